@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed .venv/.kernels
+
+.PHONY: demo test bench
+
+demo: $(READY)
+	$(BIN)/foreword demo
+
+test: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+# make bench [DATA=folder] [BASELINE=script] [ONLY="name ..."]: see docs/benchmarks.md
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(DATA) $(if $(ONLY),--only $(ONLY)) $(if $(BASELINE),--baseline $(BASELINE))
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+# Numba's cache notices an edit to a kernel's own file, but not to a helper that it takes from another.
+.venv/.kernels: .venv/.installed $(shell grep -rl --include='*.py' '^@inline' src)
+	find src -name '*.nb[ic]' -delete
+	touch $@
