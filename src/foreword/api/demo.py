@@ -1,0 +1,74 @@
+"""The text and the models of `foreword demo`."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from foreword.api.mixing import mix
+from foreword.api.training import train
+from foreword.errors import ForewordError, require_extra, warn
+from foreword.model.contract import LanguageModel
+from foreword.text.corpus import Corpus
+from foreword.text.encoding import text_blocks
+from foreword.text.settings import InputSettings
+from foreword.text.tokenizers import WordTokenizer
+
+Sentences = list[list[str]]
+_FEWEST_SENTENCES = 40
+_MOST_SENTENCES = 200_000
+
+
+class DemoText(NamedTuple):
+    name: str
+    train: Sentences
+    valid: Sentences
+    test: Sentences
+
+    @property
+    def tokens(self) -> int:
+        return sum(map(len, self.train))
+
+
+def _python_documentation() -> Corpus:
+    from pydoc_data.topics import topics
+
+    corpus = Corpus.from_lines(f"{topic}\n\n" for topic in topics.values())
+    corpus.name = "Python's documentation"
+    return corpus
+
+
+def prepare(path: str | None, encoding: str) -> DemoText:
+    """Sentences in three parts. Each is kept once, so that no held-out sentence is also a training one."""
+    corpus = Corpus(path, encoding=InputSettings(encoding=encoding).encoding) if path else _python_documentation()
+    tokenizer, lines = WordTokenizer(lowercase=True), dict[str, None]()
+    for block in text_blocks(corpus, tokenizer):
+        lines |= dict.fromkeys(tokenizer.tokenize(block).split("\n")[:-1])
+        if len(lines) > _MOST_SENTENCES:
+            break
+    if len(lines) < _FEWEST_SENTENCES:
+        raise ForewordError(
+            f"{corpus.name} has {len(lines)} different sentences, and the demo needs {_FEWEST_SENTENCES}"
+        )
+    text, run = DemoText(corpus.name, [], [], []), max(1, min(10, len(lines) // 200))
+    for index, line in enumerate(lines):
+        {9: text.valid, 19: text.test}.get(index // run % 20, text.train).append(line.split(" "))
+    return text
+
+
+def train_models(text: DemoText, minutes: float) -> dict[str, LanguageModel]:
+    words: dict[str, Any] = {"tokenizer": "words", "lowercase": True, "min_count": 2, "max_vocab": 10_000}
+    models = {"5-gram": train(text.train, order=5, **words)}
+    try:
+        require_extra("neural", "torch", "the demo's LSTM")
+    except ForewordError as missing:
+        warn(str(missing))
+        return models
+    models["LSTM"] = train(text.train, model="lstm", valid=text.valid, minutes=minutes, **words)
+    models["both mixed"] = mix(models.values(), valid=text.valid)
+    return models
+
+
+def common_openings(text: DemoText) -> list[list[str]]:
+    """The text's two commonest ways to start a sentence with two words."""
+    openings = Counter(tuple(sentence[:2]) for sentence in text.train)
+    ranked = sorted(openings, key=lambda opening: (not all(map(str.isalpha, opening)), -openings[opening]))
+    return [list(opening) for opening in ranked[:2]]

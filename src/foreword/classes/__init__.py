@@ -1,0 +1,1 @@
+"""Word classes: a number for each word of a vocabulary."""

@@ -1,0 +1,49 @@
+"""Files of word classes: a row of `word<TAB>class` for each word."""
+
+import csv
+import re
+
+import numpy as np
+
+from foreword.errors import ForewordError, warn
+from foreword.runtime.arrays import Ints
+from foreword.runtime.files import FilePath
+from foreword.text.encoding import Lexicon
+from foreword.text.lines import read_lines
+from foreword.text.tokenizers import split_on_spaces
+from foreword.text.wordtable import MARKERS
+
+_HEADER = re.compile(r"(word|token)s?\W+(class|cluster)\w*", re.IGNORECASE)
+
+
+def _fields(line: str) -> list[str]:
+    """White space separates the two. A row with none is as a spreadsheet saved it."""
+    fields = split_on_spaces(line)
+    if len(fields) == 1 and (separator := re.search(r'([,;|])"?[^,;|"]*"?$', fields[0])):
+        fields = [field for field in next(csv.reader(fields, delimiter=separator[1])) if field]
+    return [field[1:-1].replace('""', '"') if re.fullmatch(r'".+"', field) else field for field in fields]
+
+
+def read_classes(path: FilePath, lexicon: Lexicon, encoding: str = "utf-8") -> Ints:
+    """The class of each word of the vocabulary. Words that the file leaves out share one more class."""
+    labels: dict[str, str] = {}
+    for number, line in enumerate(read_lines(path, encoding), start=1):
+        fields = _fields(line)
+        if not fields or (not labels and _HEADER.fullmatch(" ".join(fields))):
+            continue
+        if len(fields) != 2:
+            raise ForewordError(f"{path}:{number}: expected a word, a tab and its class, not {line!r:.60}")
+        if labels.setdefault(fields[0], fields[1]) != fields[1]:
+            raise ForewordError(
+                f"{path}:{number}: {fields[0]!r} is already in class {labels[fields[0]]}; give each word one class"
+            )
+    labels = {lexicon.tokenizer.fold(word): label for word, label in labels.items()} | labels
+    words = lexicon.vocabulary[len(MARKERS) :]
+    unlisted = sum(word not in labels for word in words)
+    if unlisted == len(words):
+        raise ForewordError(f"no word of the vocabulary is in {path}; each row is a word, a tab and its class")
+    if unlisted:
+        warn(f"{path} leaves out {unlisted:,} of the {len(words):,} words, which share one more class")
+    numbers: dict[str | None, int] = {}
+    named = [*(labels.get(marker, f" {marker}") for marker in MARKERS), *map(labels.get, words)]
+    return np.array([numbers.setdefault(label, len(numbers)) for label in named], np.int64)

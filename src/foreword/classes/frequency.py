@@ -1,0 +1,18 @@
+"""Classes by frequency."""
+
+import numpy as np
+
+from foreword.runtime.arrays import Ints
+
+
+def frequency_bins(counts: Ints, bins: int, alone: int = 0) -> Ints:
+    """A class each for the `alone` commonest words, and then `bins` classes of equal summed sqrt(count).
+
+    Square roots keep the bins of rare words, which equal counts would make huge, small enough to score.
+    """
+    ranked = np.argsort(-counts, kind="stable")
+    weights = np.sqrt(counts[ranked[alone:]] + 1.0)
+    classes = np.empty(len(counts), np.int64)
+    classes[ranked[:alone]] = np.arange(min(alone, len(counts)))
+    classes[ranked[alone:]] = alone + (np.cumsum(weights) - weights) * bins // max(weights.sum(), 1)
+    return classes

@@ -1,0 +1,23 @@
+from typing import Annotated, Any
+
+import typer
+
+from foreword.cli.flags import with_flags
+from foreword.text.settings import InputSettings
+
+
+@with_flags(InputSettings)
+def run(
+    source: Annotated[str, typer.Argument(metavar="IN", help="A .fw or ARPA file.")],
+    target: Annotated[str, typer.Argument(metavar="OUT", help="The suffix picks the format; - writes ARPA.")],
+    **options: Any,
+) -> None:
+    """Write a model in another format: .fw, .arpa, or .arpa with .gz, .bz2, .xz or .zst."""
+    from foreword.api.loading import open_model
+    from foreword.model.saving import output_format
+    from foreword.runtime import threads
+
+    settings = InputSettings.pick(options)
+    output_format(target, ngram=True)
+    with threads.limit(settings.threads):
+        open_model(source, settings.encoding, "cpu", verify=True).save(target)

@@ -1,0 +1,40 @@
+from typing import Annotated
+
+import typer
+
+from foreword.cli.printing import print_evaluations, print_table
+from foreword.cli.process import tell
+
+
+def run(
+    file: Annotated[
+        str | None,
+        typer.Argument(metavar="[FILE]", help="Any prose; by default, Python's own documentation."),
+    ] = None,
+    minutes: Annotated[float, typer.Option(metavar="X", help="Time for the LSTM.")] = 0.6,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="The encoding of FILE.")] = "utf-8",
+) -> None:
+    """Train an n-gram model and an LSTM on real text, and compare them on text that they have not seen."""
+    from foreword.api import demo
+
+    text = demo.prepare(file, encoding)
+    tell(f"training on {text.tokens:,} tokens of {text.name}")
+    models = demo.train_models(text, minutes)
+
+    print("\nPerplexity on held-out text (lower is better)")
+    print_evaluations([(name, model.evaluate(text.test)) for name, model in models.items()])
+    print("\nThe next word")
+    contexts = demo.common_openings(text)
+    rows = [
+        [
+            " ".join(context) + " ...",
+            name,
+            "  ".join(f"{word} {p:.0%}" for word, p in model.predict(context, k=4)),
+        ]
+        for context in contexts
+        for name, model in models.items()
+    ]
+    print_table(["", "", ""], rows, left=3)
+    print("\nA sampled sentence")
+    samples = [[name, model.generate(contexts[0], seed=1, top_k=20, max_tokens=30)] for name, model in models.items()]
+    print_table(["", ""], samples, left=2)

@@ -1,0 +1,39 @@
+from collections.abc import Iterator
+from typing import Any
+
+import foreword
+from foreword.cli.flags import AsJson, ModelPath
+from foreword.cli.printing import print_json
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_shown(item)}" for name, item in value.items())
+    if isinstance(value, list | tuple):
+        return "  ".join(map(_shown, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _lines(info: dict[str, Any], indent: str = "") -> Iterator[str]:
+    for name, value in info.items():
+        if name == "parts":
+            for number, part in enumerate(value, start=1):
+                yield f"{indent}part {number}"
+                yield from _lines(part, indent + "  ")
+        elif name == "learning_curve":
+            yield f"{indent}learning curve"
+            row = "  epoch {epoch:6.2f}  {seconds:7.0f} s  validation perplexity {valid_perplexity:,.1f}"
+            yield from (indent + row.format(**point) for point in value)
+        elif value is not None:
+            yield f"{indent}{name.replace('_', ' '):<17}{_shown(value)}"
+
+
+def run(model: ModelPath, as_json: AsJson = False) -> None:
+    """Describe a model: its kind, its size, and how it was trained."""
+    info = foreword.load(model, device="cpu").info()
+    if as_json:
+        print_json(info)
+    else:
+        print("\n".join(_lines(info)))

@@ -1,0 +1,27 @@
+from typing import Annotated
+
+import typer
+
+import foreword
+from foreword.cli.flags import AsJson, Device, ModelPath, typed_text
+from foreword.cli.printing import print_json
+from foreword.errors import warn
+
+
+def run(
+    model: ModelPath,
+    context: Annotated[str, typer.Argument(metavar="[CONTEXT]", help="The sentence so far, in quotes.")] = "",
+    k: Annotated[int, typer.Option("-k", metavar="N", help="How many words to list.")] = 5,
+    prefix: Annotated[str, typer.Option(metavar="TEXT", help="List only words that start with this.")] = "",
+    as_json: AsJson = False,
+    device: Device = None,
+) -> None:
+    """List the likeliest next words and their probabilities, best first."""
+    predictions = foreword.load(model, device=device).predict(typed_text(context), k=k, prefix=typed_text(prefix))
+    if not predictions:
+        warn(f"no word that the model can predict here starts with {typed_text(prefix)!r}")
+    for word, probability in predictions:
+        if as_json:
+            print_json({"word": word, "probability": probability})
+        else:
+            print(f"{word}\t{probability:.6g}")

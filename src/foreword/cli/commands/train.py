@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from foreword.api.settings import MODELS, TRAINING_SETTINGS
+from foreword.cli.flags import Output, TextPaths, with_flags
+from foreword.cli.process import tell
+
+
+@with_flags(*TRAINING_SETTINGS)
+def run(
+    command: typer.Context,
+    text: TextPaths,
+    output: Output,
+    model: Annotated[str | None, typer.Option(metavar="|".join(MODELS), help="[default: ngram]")] = None,
+    valid: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Held-out text for neural models (default: a slice of TEXT)."),
+    ] = None,
+    **options: Any,
+) -> None:
+    """Train a model on text: one sentence a line, or raw prose with --tokenizer words."""
+    from foreword.api.training import train_since
+    from foreword.model.saving import output_format
+    from foreword.model.stopping import TrainingDiverged, TrainingInterrupted
+    from foreword.runtime import threads
+    from foreword.text.corpus import Corpus
+    from foreword.text.settings import InputSettings
+
+    counting = (model or "ngram").lower() == "ngram" and options["init"] is None
+    output_format(output, ngram=counting)
+    if not counting:
+        options["checkpoint"] = options["checkpoint"] or f"{output}.checkpoint"
+    leading = os.environ.get("RANK", "0") == "0"  # under torchrun, one process writes
+    reading = InputSettings.pick(options)
+    try:
+        trained = train_since(command.obj, Corpus(*text, encoding=reading.encoding), model, valid, options)
+    except (TrainingInterrupted, TrainingDiverged) as stopped:
+        if leading and stopped.model:
+            # An unfinished model never takes the place of an older one.
+            target = Path(output).with_suffix(".partial.fw") if Path(output).exists() else Path(output)
+            stopped.model.save(target)
+            tell(f"stopped early; the best model so far is in {target}")
+        raise
+    if leading or counting:
+        with threads.limit(reading.threads):
+            trained.save(output)
+        if not counting:
+            Path(options["checkpoint"]).unlink(missing_ok=True)
+        tell(f"wrote {output}: {trained.kind}, {len(trained.vocabulary):,} words")

@@ -1,0 +1,56 @@
+"""Tables and JSON on standard output."""
+
+import json
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from foreword.model.evaluation import Evaluation
+
+
+def print_json(record: Mapping[str, Any]) -> None:
+    """JSON has no infinity, so it is written as 1e999, which parsers read as one or as their largest number."""
+
+    def written(value: Any) -> str:
+        if isinstance(value, float) and math.isinf(value):
+            return "1e999" if value > 0 else "-1e999"
+        return json.dumps(value, ensure_ascii=False)
+
+    print("{" + ", ".join(f"{written(name)}: {written(value)}" for name, value in record.items()) + "}")
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> None:
+    """The first `left` columns are text, and the rest numbers. No cell is cut short or read as markup."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, show_header=any(header))
+    for index, title in enumerate(header):
+        table.add_column(title, justify="left" if index < left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def print_evaluations(results: Sequence[tuple[str, "Evaluation"]]) -> None:
+    header = ["model", "perplexity", "known only", "tokens", "unknown", "bits/byte", "per word"]
+    rows = [
+        [
+            name,
+            f"{result.perplexity:,.2f}",
+            f"{result.perplexity_known:,.2f}",
+            f"{result.tokens:,}",
+            f"{result.oov:,} ({result.oov_rate:.2%})",
+            f"{result.bits_per_byte:.3f}",
+            f"{result.perplexity_per_word:,.2f}",
+        ]
+        for name, result in results
+    ]
+    columns = len(header) - all(row[1] == row[-1] for row in rows)  # where tokens are words, it says nothing new
+    print_table(header[:columns], [row[:columns] for row in rows])
+    signatures = {result.signature for _, result in results}
+    for name, result in results[: 1 if len(signatures) == 1 else None]:
+        print(f"signature{'' if len(signatures) == 1 else f' of {name}'}: {result.signature}")

@@ -1,0 +1,25 @@
+"""What Foreword raises and warns about. A message gives the value, the cause and the fix."""
+
+import warnings
+from importlib.util import find_spec
+
+
+class ForewordError(ValueError):
+    """A mistake in a file, a text or an option, which the user can mend."""
+
+
+class ForewordWarning(UserWarning):
+    """The work went on, but its result may not be what the user expects."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, ForewordWarning, stacklevel=2)
+
+
+def require_extra(extra: str, module: str, purpose: str) -> None:
+    """Refuse, with the install command, when an optional dependency is missing."""
+    if find_spec(module) is None:
+        raise ForewordError(
+            f"{purpose} needs {module}, which is not installed; in Foreword's source folder run: "
+            f'pip install ".[{extra}]" (from a package index: pip install "foreword[{extra}]")'
+        )

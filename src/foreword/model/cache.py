@@ -1,0 +1,58 @@
+"""Caches: a word that was just read is likelier to come again (Kuhn and De Mori 1990)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foreword.model.settings import MAX_CACHE_TOKENS
+from foreword.runtime.arrays import Floats, Ids, Ints, exp10
+from foreword.runtime.jit import kernel
+from foreword.text.wordtable import BOS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cache:
+    size: int = 500  # tokens
+    weight: float = 0.1
+    sharpness: float = 15.0  # of the continuous cache's attention
+
+    def __post_init__(self) -> None:
+        if not (self.size in range(1, MAX_CACHE_TOKENS + 1) and 0 <= self.weight < 1):
+            raise ValueError("its cache is out of range")
+
+    def blend(self, log10_probs: Floats, cache_probs: Floats) -> Floats:
+        """(1 - weight) P(model) + weight P(cache). Where the cache says NaN, it has no say."""
+        with np.errstate(divide="ignore"):
+            mixed = np.log10((1 - self.weight) * exp10(log10_probs) + self.weight * cache_probs)
+        return np.where(np.isnan(cache_probs), log10_probs, mixed).astype(np.float32)
+
+
+@kernel
+def _recent_shares(ids: Ids, seen: int, ring: Ids, counts: Ints, shares: Floats) -> int:
+    """Each id's share of the tokens in `ring`, which it then joins. `counts` tallies the ring."""
+    for at in range(len(ids)):
+        shares[at] = np.nan
+        if ids[at] != BOS:
+            if seen:
+                shares[at] = counts[ids[at]] / min(seen, len(ring))
+            counts[ring[seen % len(ring)]] -= seen >= len(ring)
+            ring[seen % len(ring)] = ids[at]
+            counts[ids[at]] += 1
+            seen += 1
+    return seen
+
+
+class UnigramCache:
+    """P(w) is the share of w among the last `size` tokens."""
+
+    def __init__(self, size: int, vocabulary_size: int) -> None:
+        self._ring, self._counts, self._seen = (
+            np.zeros(size, np.uint32),
+            np.zeros(vocabulary_size, np.int64),
+            0,
+        )
+
+    def read(self, ids: Ids) -> Floats:
+        shares = np.empty(len(ids), np.float32)
+        self._seen = _recent_shares(ids, self._seen, self._ring, self._counts, shares)
+        return shares

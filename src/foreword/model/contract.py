@@ -1,0 +1,212 @@
+"""`LanguageModel`: what a kind of model supplies, and all that users get in return."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from itertools import islice
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foreword import store
+from foreword.errors import ForewordError, warn
+from foreword.model import evaluation, sampling, saving
+from foreword.model.cache import Cache, UnigramCache
+from foreword.model.evaluation import Evaluation, Reader
+from foreword.model.settings import EvalSettings, SamplingSettings
+from foreword.runtime import threads
+from foreword.runtime.arrays import Doubles, Floats, Ids
+from foreword.runtime.files import FilePath
+from foreword.runtime.options import refuse_unknown
+from foreword.store import Bundle
+from foreword.text.corpus import Corpus, Source
+from foreword.text.encoding import Lexicon, Sentence
+from foreword.text.tokenizers import split_on_spaces
+from foreword.text.vocabulary import Vocabulary
+from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
+
+State = Any  # never changed in place, and picklable
+
+_LINES_A_BATCH = 1 << 15
+
+
+class TokenScore(NamedTuple):
+    token: str
+    log10_prob: float
+    oov: bool
+
+    @property
+    def surprisal_bits(self) -> float:
+        return 0.0 - self.log10_prob / math.log10(2)
+
+
+class LanguageModel(ABC):
+    """A model from `foreword.train` or `foreword.load`.
+
+    The methods down to `vocabulary` are how the parts of Foreword talk to each other, and are not public;
+    docs/python.md lists what is.
+    """
+
+    kind: str
+    context: str = "sentence"
+    cache: Cache | None = None  # one that was tuned with the model
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
+
+    @abstractmethod
+    def score_ids(self, ids: Ids) -> Floats:
+        """log10 P of each id of `<s> ... </s> <s> ... </s>`, given its own sentence so far; 0 for `<s>`."""
+
+    @abstractmethod
+    def first_state(self) -> State:
+        """The state after `<s>`."""
+
+    @abstractmethod
+    def next_state(self, state: State, token: int) -> State: ...
+
+    @abstractmethod
+    def next_probs(self, state: State) -> Doubles:
+        """A new array with the probability of each id; 0 for `<s>`."""
+
+    @abstractmethod
+    def details(self) -> dict[str, Any]:
+        """What `info` says of this kind of model."""
+
+    @abstractmethod
+    def parameters(self) -> Bundle:
+        """What a file must hold beside the lexicon."""
+
+    def reader(self, settings: EvalSettings) -> Reader:
+        """A scorer of running text. A model that carries its own state from line to line overrides this."""
+        return self.with_unigram_cache(self.score_ids, settings)
+
+    def adaptations(self, settings: EvalSettings) -> set[str]:
+        """The ways in which `reader` learns from the text, for the signature."""
+        return {f"cache-{cache.size}"} if (cache := self.cache_for(settings)) else set()
+
+    def cache_for(self, settings: EvalSettings) -> Cache | None:
+        if settings.cache == 0 or settings.context == "sentence":
+            return None
+        return self.cache if settings.cache is None else replace(self.cache or Cache(), size=settings.cache)
+
+    def with_unigram_cache(self, read: Reader, settings: EvalSettings) -> Reader:
+        if (cache := self.cache_for(settings)) is None:
+            return read
+        recent = UnigramCache(cache.size, len(self.vocabulary))
+        return lambda ids: cache.blend(read(ids), recent.read(ids))
+
+    def token_scores(self, sentences: Sequence[Sentence]) -> list[list[TokenScore]]:
+        ids, _ = self.lexicon.encode_lines(sentences)
+        scored = zip(self.score_ids(ids)[ids != BOS].tolist(), (ids[ids != BOS] == UNK).tolist(), strict=True)
+        lines = (self.lexicon.tokenize_line(sentence).replace("\n", f" {MARKERS[EOS]} ") for sentence in sentences)
+        return [[TokenScore(token, *next(scored)) for token in split_on_spaces(line)] for line in lines]
+
+    def pack(self) -> Bundle:
+        return (
+            Bundle({"kind": self.kind, "cache": self.cache and asdict(self.cache)})
+            | saving.pack_lexicon(self.lexicon)
+            | self.parameters()
+        )
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.lexicon.vocabulary
+
+    def evaluate(self, text: Source, **options: Any) -> Evaluation:
+        """Perplexity on a path, paths, token lists or a `Corpus`. Options are the flags of `foreword eval`."""
+        refuse_unknown(options, EvalSettings.names())
+        settings = EvalSettings.pick(options)
+        adaptations = self.adaptations(settings)
+        if settings.dynamic and "dynamic" not in adaptations:
+            warn(f"--dynamic has no effect on a model with no neural part, such as this {self.kind} model")
+        context = settings.context or self.context
+        signature = evaluation.signature(self.lexicon, settings.keep_blank_lines, context, adaptations)
+        with threads.limit(settings.threads):
+            blocks = self.lexicon.encode(Corpus.of(text, settings.encoding), settings.keep_blank_lines)
+            return evaluation.evaluate(self.reader(settings), blocks, signature)
+
+    def score(self, sentence: Sentence) -> float:
+        """log10 P of a sentence, given `<s>` and with `</s>`."""
+        return float(self.score_many([sentence])[0])
+
+    def score_many(self, sentences: Iterable[Sentence]) -> Doubles:
+        """`score` for each sentence, at the speed of a batch and without the GIL."""
+        if isinstance(sentences, str):
+            raise ForewordError("score_many takes a list of sentences; for one sentence, call score")
+        scores, rest = [np.zeros(0)], iter(sentences)
+        while batch := list(islice(rest, _LINES_A_BATCH)):
+            ids, starts = self.lexicon.encode_lines(batch)
+            scores.append(np.add.reduceat(self.score_ids(ids), starts, dtype=np.float64))
+        return np.concatenate(scores)
+
+    def score_tokens(self, sentence: Sentence) -> list[TokenScore]:
+        """The terms that add up to `score(sentence)`: one for each token, and one for `</s>`."""
+        return self.token_scores([sentence])[0]
+
+    def distribution(self, context: Sentence = "") -> Doubles:
+        """The probability of each word of `vocabulary` after `context`, which starts a sentence."""
+        return self.next_probs(self._state_after(self._context_tokens(context)))
+
+    def predict(self, context: Sentence = "", *, k: int = 5, prefix: str = "") -> list[tuple[str, float]]:
+        """The `k` likeliest next words that start with `prefix`, best first. `<unk>` is never offered."""
+        if not isinstance(k, Integral) or k < 1:
+            raise ForewordError(f"-k is {k!r}; it must be a whole number of at least 1")
+        probs = self.distribution(context)
+        probs[UNK] = 0
+        if prefix:
+            candidates = self.vocabulary.starting_with(self.lexicon.tokenizer.fold(prefix))
+            chosen = candidates[sampling.best(probs[candidates], k)]
+        else:
+            chosen = sampling.best(probs, k)
+        return [(self.vocabulary[word], float(probs[word])) for word in chosen.tolist()]
+
+    def generate(self, prompt: Sentence = "", **options: Any) -> str:
+        """`prompt`, continued at random to the end of a sentence. Options are the flags of `foreword generate`."""
+        refuse_unknown(options, SamplingSettings.names())
+        settings = SamplingSettings.pick(options)
+        random = np.random.default_rng(settings.seed)
+        tokens = self._context_tokens(prompt)
+        state = self._state_after(tokens)
+        for _ in range(settings.max_tokens):
+            probs = self.next_probs(state)
+            probs[UNK] = 0
+            if not probs.any() or (token := sampling.draw(probs, settings, random)) == EOS:
+                break
+            tokens.append(self.vocabulary[token])
+            state = self.next_state(state, token)
+        return self.lexicon.tokenizer.detokenize(tokens)
+
+    def info(self) -> dict[str, Any]:
+        """What `foreword info --json` prints."""
+        tokenizer = self.lexicon.tokenizer
+        return {
+            "kind": self.kind,
+            "vocabulary_size": len(self.vocabulary),
+            "tokenizer": tokenizer.name,
+            "lowercase": tokenizer.lowercase,
+            "context": self.context,
+            **({"cache": asdict(self.cache)} if self.cache else {}),
+            **self.details(),
+        }
+
+    def save(self, path: FilePath) -> None:
+        """Write the model, whole or not at all. The suffix picks the format: .fw, .arpa, .arpa.gz."""
+        saving.output_format(path, ngram=False)
+        store.write(path, self.pack())
+
+    def _context_tokens(self, context: Sentence) -> list[str]:
+        if isinstance(context, str):
+            return self.lexicon.tokenizer.tokenize_context(context)
+        return split_on_spaces(self.lexicon.tokenize_line(context))
+
+    def _state_after(self, tokens: list[str]) -> State:
+        state = self.first_state()
+        for token in self.vocabulary.ids_of(tokens):
+            state = self.next_state(state, UNK if token in (BOS, EOS) else token)
+        return state
+
+    def __repr__(self) -> str:
+        return f"<foreword {self.kind} model of {len(self.vocabulary):,} words>"

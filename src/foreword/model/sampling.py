@@ -1,0 +1,26 @@
+"""Choosing from a next-token distribution: the best few, or one at random."""
+
+import numpy as np
+
+from foreword.model.settings import SamplingSettings
+from foreword.runtime.arrays import Doubles, Ints
+
+
+def best(probs: Doubles, k: int) -> Ints:
+    """The indices of the `k` largest probabilities above zero, best first; a tie goes to the lower index."""
+    floor = np.partition(probs, -k)[-k] if k < len(probs) else 0.0
+    contenders = np.flatnonzero(probs >= floor if floor > 0 else probs > 0)
+    return contenders[np.argsort(-probs[contenders], kind="stable")[:k]]
+
+
+def draw(probs: Doubles, settings: SamplingSettings, random: np.random.Generator) -> int:
+    """One index, after temperature, then top-k, then top-p (Holtzman et al. 2020)."""
+    if settings.temperature == 0:
+        return int(probs.argmax())
+    weights = (probs / probs.max()) ** (1 / settings.temperature)
+    if settings.top_k is None and settings.top_p == 1:
+        return int(random.choice(len(weights), p=weights / weights.sum()))
+    choices = best(weights, settings.top_k or len(weights))
+    running = np.cumsum(weights[choices])
+    choices = choices[: np.searchsorted(running, settings.top_p * running[-1]) + 1]
+    return int(random.choice(choices, p=weights[choices] / weights[choices].sum()))

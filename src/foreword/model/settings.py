@@ -1,0 +1,42 @@
+"""The options of evaluation and of sampling."""
+
+from dataclasses import dataclass
+
+from foreword.errors import ForewordError
+from foreword.runtime.options import Settings, option
+from foreword.text.settings import ReadSettings
+
+CONTEXTS = ("sentence", "document")
+MAX_CACHE_TOKENS = 100_000
+DEVICE_HELP = "cpu, cuda or cuda:N, for neural models (default: a GPU if there is one)."
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvalSettings(ReadSettings):
+    context: str | None = option(
+        None, "Start each line afresh, or carry state across lines (default: as trained).", choices=CONTEXTS
+    )
+    cache: int | None = option(
+        None,
+        "Favour the last N tokens read; 0 turns a model's own cache off.",
+        at_least=0,
+        at_most=MAX_CACHE_TOKENS,
+    )
+    dynamic: bool = option(False, "Let a neural model go on learning from what it has scored.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.context == "sentence" and (self.cache or self.dynamic):
+            raise ForewordError(
+                "--cache and --dynamic carry what they learn from line to line, which --context sentence forbids; "
+                "leave that out"
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SamplingSettings(Settings):
+    max_tokens: int = option(100, "Stop a sentence after this many new tokens.", at_least=0)
+    temperature: float = option(1.0, "Below 1 is safer, above 1 wilder; 0 takes the likeliest.", at_least=0)
+    top_k: int | None = option(None, "Draw from only this many of the likeliest tokens.", at_least=1)
+    top_p: float = option(1.0, "Draw from the likeliest tokens that hold this share.", above=0, at_most=1)
+    seed: int | None = option(None, "The same seed gives the same text.", at_least=0)

@@ -1,0 +1,63 @@
+"""What an architecture supplies: a map from the embeddings so far to a vector that predicts the next word."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from foreword.neural.cells import NAMES
+
+Memory = tuple[Tensor, ...]  # what a cell carries from one call to the next; empty at the start
+Dropout = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    cell: str
+    width: int
+    layers: int
+    window: int  # these two are for the feed-forward cell
+    direct: bool
+
+
+class BaseCell(nn.Module):
+    recurrent: ClassVar[bool] = True
+    rate_scale: ClassVar[float] = 1.0  # the learning rate and the dropout that suit it, against the LSTM's
+    dropout_scale: ClassVar[float] = 1.0
+    row_rate_scale: ClassVar[float] = 3.0  # how much faster than the cell the embeddings learn
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+
+    def forward(self, embedded: Tensor, memory: Memory, drop: Dropout) -> tuple[Tensor, Memory]:
+        """[time, stream, width] in and out. `drop` is for the cell's inner layers."""
+        raise NotImplementedError
+
+
+class StackedCell(BaseCell):
+    """Layers of one of PyTorch's fused recurrences, which run on oneDNN or cuDNN."""
+
+    layer: ClassVar[Callable[[int, int], nn.Module]]
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        width = architecture.width
+        self.layers = nn.ModuleList(type(self).layer(width, width) for _ in range(architecture.layers))
+
+    def forward(self, embedded: Tensor, memory: Memory, drop: Dropout) -> tuple[Tensor, Memory]:
+        carried: list[Tensor] = []
+        hidden, each = embedded, len(memory) // len(self.layers)
+        for depth, layer in enumerate(self.layers):
+            own = memory[depth * each : (depth + 1) * each]
+            hidden, state = layer(drop(hidden) if depth else hidden, own[0] if each == 1 else own or None)
+            carried.extend(state if isinstance(state, tuple) else [state])
+        return hidden, tuple(carried)
+
+
+def cell_class(name: str) -> type[BaseCell]:
+    if name not in NAMES:
+        raise ValueError(f"it names an unknown architecture, {name!r}")
+    found: type[BaseCell] = import_module(f"foreword.neural.cells.{name}").Cell
+    return found

@@ -1,0 +1,9 @@
+"""Long short-term memory (Hochreiter and Schmidhuber 1997)."""
+
+from torch import nn
+
+from foreword.neural.cell import StackedCell
+
+
+class Cell(StackedCell):
+    layer = nn.LSTM

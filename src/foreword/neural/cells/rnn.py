@@ -1,0 +1,11 @@
+"""Elman's (1990) recurrent network: h = tanh(W x + U h + b)."""
+
+from torch import nn
+
+from foreword.neural.cell import StackedCell
+
+
+class Cell(StackedCell):
+    layer = nn.RNN
+    rate_scale = 0.25
+    dropout_scale = 0.6

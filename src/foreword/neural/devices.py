@@ -1,0 +1,63 @@
+"""Where a network runs, and in which number type."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from foreword.errors import ForewordError
+from foreword.runtime import threads
+from foreword.runtime.arrays import Array
+
+
+def choose_device(name: str | None) -> torch.device:
+    name = name.lower() if name else "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cpu":
+        return torch.device(name)
+    if not (named := re.fullmatch(r"cuda(?::(\d{1,3}))?", name)):
+        raise ForewordError(f"--device is {name!r}; it must be cpu, cuda or cuda:N")
+    index = int(named[1] or os.environ.get("LOCAL_RANK", 0))
+    if index >= torch.cuda.device_count():
+        raise ForewordError(
+            f"--device is {name!r}, but PyTorch sees {torch.cuda.device_count()} GPUs; pass --device cpu"
+        )
+    return torch.device("cuda", index)
+
+
+def fastest_precision(device: torch.device) -> str:
+    """bfloat16 where the hardware multiplies it natively: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return "bfloat16" if native else "float32"
+
+
+def autocast(device: torch.device, precision: str) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16")
+
+
+def send(array: Array, device: torch.device) -> Tensor:
+    """From pinned memory, the copy to a GPU does not wait for the work queued there."""
+    tensor = torch.from_numpy(array)
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+
+
+@contextmanager
+def running(advice: str) -> Iterator[None]:
+    """Hold PyTorch to the threads asked for, and give `advice` if memory runs out."""
+    before, wanted = torch.get_num_threads(), threads.requested.get()
+    try:
+        if wanted:
+            torch.set_num_threads(wanted)
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if isinstance(error, RuntimeError) and not re.search("allocate|out of memory|bad_alloc", str(error)):
+            raise
+        raise ForewordError(f"out of memory; {advice}") from error
+    finally:
+        if wanted:
+            torch.set_num_threads(before)

@@ -1,0 +1,95 @@
+"""From gradients to updates. Only the table rows that a step touched are read or written.
+
+These call PyTorch's fused update directly: building a `torch.optim` object imports its compiler, which
+takes as long as a hundred training steps.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.optim.adamw import adamw
+
+from foreword.neural.network import Network
+
+_MOMENTUM, _FORGETTING = 0.8, 0.99
+_ROW_FORGETTING = 0.999
+_STEPS_BETWEEN_DECAYS = 32
+
+
+class RowGradients(NamedTuple):
+    rows: Tensor  # different from each other
+    table: Tensor
+    bias: Tensor
+
+
+class Sgd:
+    """Plain stochastic gradient descent."""
+
+    largest_norm = 0.25
+
+    def __init__(self, network: Network, weight_decay: float) -> None:
+        self.network, self.weight_decay = network, weight_decay
+        self.weights: list[Tensor] = list(network.cell.parameters())
+        self.state: dict[str, Tensor] = {}  # what a checkpoint must hold
+
+    @torch.no_grad()
+    def update(self, touched: RowGradients, tokens: int, rate: float, step: int) -> None:
+        """The gradients are sums over `tokens`. Their mean is clipped to `largest_norm`."""
+        gradients = [weights.grad for weights in self.weights if weights.grad is not None]
+        norm = torch.nn.utils.get_total_norm([*gradients, touched.table, touched.bias])
+        scale = 1 / (norm / self.largest_norm).clamp(min=tokens)
+        for gradient in (*gradients, touched.table, touched.bias):
+            gradient.mul_(scale)
+        self._descend(gradients, touched, rate, step)
+
+    def _descend(self, gradients: list[Tensor], touched: RowGradients, rate: float, step: int) -> None:
+        for weights, gradient in zip(self.weights, gradients, strict=True):
+            weights.sub_(gradient, alpha=rate)
+        self.network.table.index_add_(0, touched.rows, touched.table, alpha=-rate)
+        self.network.bias.index_add_(0, touched.rows, touched.bias, alpha=-rate)
+
+
+class AdamW(Sgd):
+    """AdamW for the cell. A table row has one running square and no momentum, so an idle row needs no work."""
+
+    largest_norm = 1.0
+
+    def __init__(self, network: Network, weight_decay: float) -> None:
+        super().__init__(network, weight_decay)
+        self._means = [torch.zeros_like(weights) for weights in self.weights]
+        self._squares = [torch.zeros_like(weights) for weights in self.weights]
+        self._steps = [torch.zeros((), device=network.device) for _ in self.weights]
+        self._row_squares = torch.zeros(2, len(network.bias), device=network.device)
+        tensors = [self._row_squares, *self._means, *self._squares, *self._steps]
+        self.state = {str(index): tensor for index, tensor in enumerate(tensors)}
+
+    def _descend(self, gradients: list[Tensor], touched: RowGradients, rate: float, step: int) -> None:
+        adamw(
+            self.weights,
+            gradients,
+            self._means,
+            self._squares,
+            max_exp_avg_sqs=[],
+            state_steps=self._steps,
+            beta1=_MOMENTUM,
+            beta2=_FORGETTING,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+            fused=True,
+            lr=rate,
+            weight_decay=self.weight_decay,
+        )
+        table, rate = self.network.table, rate * self.network.cell.row_rate_scale
+        squares = torch.stack([touched.table.norm(dim=1).square() / table.shape[1], touched.bias.square()])
+        self._row_squares.mul_(_ROW_FORGETTING).index_add_(1, touched.rows, squares, alpha=1 - _ROW_FORGETTING)
+        deviations = (self._row_squares[:, touched.rows] / (1 - _ROW_FORGETTING ** (step + 1))).sqrt()
+        sizes = -rate / (deviations + 1e-8)
+        table.index_add_(0, touched.rows, touched.table.mul_(sizes[0, :, None]))
+        self.network.bias.index_add_(0, touched.rows, touched.bias * sizes[1])
+        if step % _STEPS_BETWEEN_DECAYS == 0:
+            table.mul_(max(0.0, 1 - rate * self.weight_decay) ** _STEPS_BETWEEN_DECAYS)
+
+
+OPTIMIZERS = {"adamw": AdamW, "sgd": Sgd}

@@ -1,0 +1,44 @@
+"""The options of neural training. What is left at None is chosen in `plan.py`."""
+
+from dataclasses import dataclass
+
+from foreword.errors import ForewordError
+from foreword.model.settings import CONTEXTS, DEVICE_HELP
+from foreword.runtime.options import Settings, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralSettings(Settings):
+    minutes: float | None = option(None, "Wall-clock budget for the whole command.", above=0)
+    epochs: int | None = option(None, "Passes over the text, in place of --minutes.", at_least=1)
+    context: str | None = option(
+        None, "Start each line afresh (the default), or carry state across lines.", choices=CONTEXTS
+    )
+    seed: int = option(0, "With --epochs, the same seed gives the same model.", at_least=0, below=2**63)
+    device: str | None = option(None, DEVICE_HELP, metavar="NAME")
+    init: str | None = option(None, "Adapt this trained neural model to the text.", metavar="MODEL")
+    checkpoint: str | None = option(None, "Where to keep the state that --resume needs.", metavar="FILE")
+    resume: bool = option(False, "Go on from the checkpoint of the same command.")
+
+    width: int | None = option(None, "Size of the embeddings and the state.", at_least=1, at_most=16384)
+    layers: int | None = option(None, "Hidden layers.", at_least=1, at_most=32)
+    window: int | None = option(None, "Words that the feed-forward model sees.", at_least=1, at_most=256)
+    direct: bool = option(False, "Connect the feed-forward model's window straight to its output too.")
+    softmax: str | None = option(None, "Over all words, or a class and then a word.", choices=("full", "class"))
+    classes: str | None = option(None, "Rows of word<TAB>class for --softmax class.", metavar="FILE")
+
+    bptt: int | None = option(None, "Steps that gradients flow back through.", at_least=1, at_most=4096)
+    batch: int | None = option(None, "Sequences in a step, in each process.", at_least=1, at_most=65536)
+    dropout: float | None = option(None, "Share of units dropped in training.", at_least=0, below=1)
+    learning_rate: float | None = option(None, "The peak rate; it then falls to zero.", above=0)
+    optimizer: str = option("adamw", "How gradients become updates.", choices=("adamw", "sgd"))
+    precision: str | None = option(None, "Number type of training's products.", choices=("bfloat16", "float32"))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.minutes is not None and self.epochs is not None:
+            raise ForewordError("--minutes and --epochs both set the length of training; give one of them")
+        if self.classes is not None and self.softmax == "full":
+            raise ForewordError("--classes is for --softmax class; leave out one of the two")
+        if self.resume and self.checkpoint is None:
+            raise ForewordError("resume needs the path of a checkpoint: pass checkpoint=... too")

@@ -1,0 +1,169 @@
+"""Output layers: exact log-probabilities for scoring, and a sampled loss for training.
+
+Both read the embedding table and a bias for each of its rows. `<s>` is never predicted: its bias is
+`NEVER`, and in training it stands for padding, as a target and as a sample.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from foreword.neural.devices import send
+from foreword.neural.proposal import Proposal
+from foreword.runtime.arrays import Floats, Ints
+from foreword.text.wordtable import BOS
+
+NEVER = -30_000.0
+IGNORED = -100  # cross_entropy's mark for a target that does not count
+SAMPLES = 767
+_LOGITS_AT_ONCE = 1 << 21
+
+
+class Draw(NamedTuple):
+    """What one training step needs of the table."""
+
+    candidates: Ints  # the rows that every target is set against
+    columns: Ints  # for each target, where it stands among them; see the layer
+
+
+def exact_log_probs(hidden: Tensor, table: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+    """log softmax(hidden @ table.T + bias)[targets], a cache-sized piece at a time."""
+    log_probs = hidden.new_empty(len(hidden), dtype=torch.float32)
+    rows = max(64, _LOGITS_AT_ONCE // len(table))
+    for begin in range(0, len(hidden), rows):
+        logits = functional.linear(hidden[begin : begin + rows], table, bias)
+        scores = logits.log_softmax(1, dtype=torch.float32)
+        log_probs[begin : begin + rows] = scores.gather(1, targets[begin : begin + rows, None])[:, 0]
+    return log_probs
+
+
+def _columns(drawn: Ints, targets: Ints, size: int) -> Ints:
+    """Each target's column among its group's samples, or the spare column 0 if it was not drawn."""
+    column_of = np.zeros(size, np.int64)
+    column_of[drawn] = np.arange(drawn.shape[1])
+    column_of[BOS] = IGNORED
+    return column_of[targets]
+
+
+class _SampledLoss(torch.autograd.Function):
+    """Summed cross-entropy over the samples and the target (Bengio and Senecal 2008; Jean et al. 2015).
+
+    All logits are already less the log of their word's chance to be drawn. The gradient is written out,
+    as softmax - 1 at the target, because autograd's own makes four more passes over the logits.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, target_logits: Tensor, columns: Tensor) -> Tensor:
+        at = torch.arange(len(logits), device=logits.device), columns.clamp(min=0)
+        logits = logits.detach()  # overwritten in place: nothing else reads it
+        logits[at] = target_logits.to(logits.dtype).masked_fill(columns == IGNORED, -NEVER)
+        probs = logits.softmax(1, dtype=logits.dtype)
+        right = probs[at].float()
+        probs[at] = 0
+        ctx.save_for_backward(probs, right - 1)
+        return -right.clamp(min=1e-30).log().sum()
+
+    @staticmethod
+    def backward(ctx: Any, *_: Tensor) -> tuple[Tensor | None, ...]:
+        """The loss enters the total with weight 1."""
+        return *ctx.saved_tensors, None
+
+
+_sampled_loss: Callable[[Tensor, Tensor, Tensor], Tensor] = _SampledLoss.apply
+
+
+class FullSoftmax:
+    """P(w | h) = softmax over all words."""
+
+    def __init__(self, size: int) -> None:
+        self.rows = self.words = size
+
+    def first_bias(self, counts: Ints) -> Floats:
+        """The unigram model."""
+        return np.log((counts + 1) / (counts + 1).sum()).astype(np.float32)
+
+    def log_probs(self, hidden: Tensor, table: Tensor, bias: Tensor, targets: Ints) -> Tensor:
+        return exact_log_probs(hidden, table, bias, send(targets, hidden.device))
+
+    def distribution(self, hidden: Tensor, table: Tensor, bias: Tensor) -> Tensor:
+        return functional.linear(hidden, table, bias).double().softmax(0)
+
+    def proposal(self, counts: Ints) -> Proposal:
+        return Proposal([np.delete(np.arange(self.words), BOS)], counts, min(SAMPLES, self.words - 1))
+
+    def draw(self, proposal: Proposal, targets: Ints, random: np.random.Generator) -> Draw:
+        drawn = np.insert(proposal.draw(random, BOS), 0, BOS, axis=1)
+        return Draw(drawn[0], _columns(drawn, targets, self.words)[None])
+
+    def loss(self, logits: Tensor, target_logits: Tensor, columns: Tensor) -> Tensor:
+        return _sampled_loss(logits, target_logits, columns[0])
+
+
+class ClassSoftmax(FullSoftmax):
+    """P(w | h) = P(class of w | h) P(w | its class, h) (Goodman 2001): exact with no pass over all words.
+
+    A class of one word uses that word's row of the table. Each larger one has a row after the words'.
+    """
+
+    def __init__(self, classes: Ints) -> None:
+        self.words, self.classes = len(classes), classes
+        ranked = np.argsort(classes, kind="stable")
+        members = np.split(ranked, np.flatnonzero(np.diff(classes[ranked])) + 1)
+        self._groups = [group for group in members if len(group) > 1]
+        self.rows = self.words + len(self._groups)
+        alone = np.array([group[0] for group in members if len(group) == 1], np.int64)
+        self._class_rows = np.concatenate([np.arange(self.words, self.rows), alone])
+        self._class_of, self._rank_of = np.zeros((2, self.words), np.int64)  # groups come first
+        self._class_of[alone] = np.arange(len(self._groups), len(members))
+        for index, group in enumerate(self._groups):
+            self._class_of[group], self._rank_of[group] = index, np.arange(len(group))
+        self._samples = max(7, 1024 // len(self._groups) - 1)
+
+    def first_bias(self, counts: Ints) -> Floats:
+        words = super().first_bias(counts)
+        return np.append(words, np.array([np.logaddexp.reduce(words[group]) for group in self._groups]))
+
+    def log_probs(self, hidden: Tensor, table: Tensor, bias: Tensor, targets: Ints) -> Tensor:
+        def among(rows: Ints, states: Tensor, chosen: Ints) -> Tensor:
+            index = send(rows, hidden.device)
+            return exact_log_probs(states, table[index], bias[index], send(chosen, hidden.device))
+
+        classes = self._class_of[targets]
+        log_probs = among(self._class_rows, hidden, classes)
+        ranked = np.argsort(classes, kind="stable")
+        bounds = classes[ranked].searchsorted(np.arange(len(self._groups) + 1))
+        for index in np.flatnonzero(np.diff(bounds)):
+            inside = ranked[bounds[index] : bounds[index + 1]]
+            at = send(inside, hidden.device)
+            log_probs[at] += among(self._groups[index], hidden[at], self._rank_of[targets[inside]])
+        return log_probs
+
+    def distribution(self, hidden: Tensor, table: Tensor, bias: Tensor) -> Tensor:
+        logits = functional.linear(hidden, table, bias).double().cpu()
+        probs = logits[self._class_rows].softmax(0)[self._class_of]
+        for group in map(torch.from_numpy, self._groups):
+            probs[group] *= logits[group].softmax(0)
+        return probs
+
+    def proposal(self, counts: Ints) -> Proposal:
+        return Proposal(self._groups, np.pad(counts, (0, len(self._groups))), self._samples)
+
+    def draw(self, proposal: Proposal, targets: Ints, random: np.random.Generator) -> Draw:
+        """Columns: the target's class, and its place among that class's samples."""
+        drawn = np.insert(proposal.draw(random, BOS), 0, BOS, axis=1)
+        classes = np.where(targets == BOS, IGNORED, self._class_of[targets])
+        places = np.where(classes < len(self._groups), _columns(drawn, targets, self.words), IGNORED)
+        return Draw(np.concatenate([self._class_rows, drawn.ravel()]), np.stack([classes, places]))
+
+    def loss(self, logits: Tensor, target_logits: Tensor, columns: Tensor) -> Tensor:
+        classes, places = columns
+        class_logits, sample_logits = logits.split([len(self._class_rows), logits.shape[1] - len(self._class_rows)], 1)
+        own = classes.clamp(0, len(self._groups) - 1)[:, None] * (self._samples + 1)
+        within = sample_logits.gather(1, own + torch.arange(self._samples + 1, device=logits.device))
+        return functional.cross_entropy(class_logits, classes, reduction="sum") + _sampled_loss(
+            within, target_logits, places
+        )

@@ -1,0 +1,45 @@
+"""The processes that train one model together, as `torchrun` starts them. Usually there is just one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, distributed, nn
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+
+    def shared(self, cell: nn.Module) -> nn.Module:
+        """The cell, with its gradients averaged over the team."""
+        return nn.parallel.DistributedDataParallel(cell) if self.size > 1 else cell
+
+    def average(self, tensor: Tensor) -> Tensor:
+        if self.size > 1:
+            distributed.all_reduce(tensor)
+            tensor /= self.size
+        return tensor
+
+    def agree(self, value: float) -> float:
+        """One value for all, such as a clock's, so that all take the same branch."""
+        return float(self.average(torch.tensor(value, dtype=torch.float64))) if self.size > 1 else value
+
+
+@contextmanager
+def joined(device: torch.device) -> Iterator[Team]:
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "MASTER_ADDR" not in os.environ:
+        yield Team()
+        return
+    if ours := not distributed.is_initialized():
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Team(distributed.get_rank(), distributed.get_world_size())
+    finally:
+        if ours:
+            distributed.destroy_process_group()

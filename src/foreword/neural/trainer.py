@@ -1,0 +1,153 @@
+"""The training loop that all architectures share."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from itertools import count, islice
+
+import numpy as np
+import torch
+
+from foreword.neural.batches import Batch, Epoch, Stream
+from foreword.neural.learner import Learner
+from foreword.neural.plan import Plan
+from foreword.neural.validation import Validator
+from foreword.runtime import progress
+from foreword.runtime.clock import Budget
+from foreword.store import Bundle
+from foreword.text.holdout import VALIDATION_TOKENS
+from foreword.text.wordtable import BOS
+
+_WARM_UP = 0.03
+_STEPS_BETWEEN_LOOKS = 16  # at the loss; each look makes a GPU's host wait
+
+
+class DivergedError(Exception):
+    """The loss is no longer finite, or is far worse than guessing."""
+
+
+@dataclass
+class Position:
+    """How far a run has come."""
+
+    epoch: int = 0
+    batch: int = 0
+    tokens: int = 0
+    seconds: float = 0.0  # of the whole command, over all the times that it was resumed
+    share: float = 0.0  # of the schedule
+    checks: int = 0
+
+
+class Trainer:
+    def __init__(self, learner: Learner, stream: Stream, validator: Validator, plan: Plan) -> None:
+        self.learner, self.stream, self.validator, self.plan = learner, stream, validator, plan
+        self.position = Position()
+        self._epochs = self._started = 0.0
+        self._loss, self._loss_tokens = 0.0, 0  # since the last check
+
+    def run(self, budget: Budget, on_check: Callable[[], None]) -> None:
+        """Train until the epochs are done or the budget is spent."""
+        position, plan, team = self.position, self.plan, self.learner.team
+        self._started = budget.started - position.seconds
+        if not self.validator.curve:
+            self.check()
+        checks = int(min(20, max(3, plan.expected_tokens / (25 * VALIDATION_TOKENS))))
+        first_share, began = position.share, time.monotonic()
+        deadline = self._started + (budget.seconds or 0) - self.validator.seconds
+        recent, tokens = torch.zeros((), device=self.learner.network.device), 0
+        with progress.bar("Training", 1) as report:
+            for batch in self._batches():
+                if plan.epochs:
+                    position.share = self._epochs / plan.epochs
+                else:
+                    spent = team.agree((time.monotonic() - began) / max(deadline - began, 1e-9))
+                    position.share = first_share + (1 - first_share) * spent
+                if position.share >= 1:
+                    break
+                recent += self.learner.step(batch, self._rate(), self._dropout())
+                position.batch += 1
+                tokens += int(np.count_nonzero(batch.targets != BOS))
+                due = position.share * checks >= position.checks + 1
+                if due or self.learner.steps % _STEPS_BETWEEN_LOOKS == 0:
+                    self._look(float(recent), tokens)
+                    recent, tokens = torch.zeros_like(recent), 0
+                    report(position.share)
+                if due:
+                    position.checks = int(position.share * checks)
+                    self.check()
+                    on_check()
+        self._look(float(recent), tokens)
+        self.check()
+
+    def _batches(self) -> Iterator[Batch]:
+        position, plan = self.position, self.plan
+        for position.epoch in count(position.epoch):  # noqa: B020
+            random = np.random.default_rng([plan.seed, position.epoch, 0, 1])
+            epoch = Epoch(self.stream, plan.context, plan.batch * self.learner.team.size, plan.bptt, random)
+            size = len(epoch)
+            for batch in islice(epoch, position.batch, None):
+                self._epochs = position.epoch + position.batch / size
+                yield batch
+            position.batch = 0
+
+    def _rate(self) -> float:
+        """A short warm-up, and then a straight line to zero."""
+        share = self.position.share
+        return self.plan.learning_rate * min(0.01 + share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
+
+    def _dropout(self) -> float:
+        return self.plan.dropout
+
+    def _look(self, loss: float, tokens: int) -> None:
+        team = self.learner.team
+        loss = team.agree(loss) * team.size
+        self.position.tokens += tokens
+        self._loss, self._loss_tokens = self._loss + loss, self._loss_tokens + tokens
+        guessing = math.log(self.learner.network.softmax.words)
+        if not loss <= tokens * (2 * guessing + 2):
+            raise DivergedError(f"the loss was {loss / tokens:.3g} a token, where guessing gives {guessing:.3g}")
+
+    def check(self) -> None:
+        """Validate, and add a point to the learning curve."""
+        position, loss = self.position, self._loss / self._loss_tokens if self._loss_tokens else None
+        position.seconds, self._loss, self._loss_tokens = time.monotonic() - self._started, 0.0, 0
+        point = {
+            "epoch": round(self._epochs, 3),
+            "tokens": position.tokens,
+            "seconds": round(position.seconds, 2),
+        }
+        if not self.validator.check(self.learner.network, **point, train_loss=loss):
+            raise DivergedError("the validation perplexity was not a finite number")
+        if self.learner.team.rank == 0 and position.tokens:
+            perplexity = self.validator.curve[-1]["valid_perplexity"]
+            logging.getLogger("foreword").info(
+                "epoch %.2f, %.0f s: validation perplexity %.1f", self._epochs, position.seconds, perplexity
+            )
+
+    def pack(self) -> Bundle:
+        """All that changes as training goes on, but for the best weights and the curve."""
+        learner = self.learner
+        tensors = {f"optimizer/{name}": tensor for name, tensor in learner.optimizer.state.items()}
+        tensors |= {f"memory/{index}": tensor for index, tensor in enumerate(learner.memory)}
+        arrays = {name: tensor.float().cpu().numpy() for name, tensor in tensors.items()}
+        metadata = {
+            "position": asdict(self.position),
+            "steps": learner.steps,
+            "memories": len(learner.memory),
+        }
+        return Bundle(metadata, arrays) | learner.network.pack().under("network")
+
+    def restore(self, bundle: Bundle) -> None:
+        """The reverse of `pack`, for a trainer that was given the packed network."""
+        learner = self.learner
+        self.position, learner.steps = Position(**bundle.metadata["position"]), bundle.metadata["steps"]
+        for name, tensor in learner.optimizer.state.items():
+            tensor.copy_(torch.tensor(bundle.arrays[f"optimizer/{name}"]))
+        learner.memory = tuple(
+            torch.tensor(bundle.arrays[f"memory/{index}"]).to(
+                learner.network.device, getattr(torch, self.plan.precision)
+            )
+            for index in range(bundle.metadata["memories"])
+        )

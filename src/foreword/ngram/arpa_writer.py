@@ -1,0 +1,107 @@
+"""Write ARPA, in the one strict form that every reader takes. See docs/arpa.md."""
+
+from functools import partial
+
+import numpy as np
+
+from foreword.ngram.assembly import entries_of
+from foreword.ngram.trie import Trie
+from foreword.runtime import files, progress, threads
+from foreword.runtime.arrays import Bytes, Floats, Ids, Ints, read_only
+from foreword.runtime.files import FilePath
+from foreword.runtime.jit import inline, kernel, load_eight, signed, store_eight
+from foreword.text.vocabulary import Vocabulary
+from foreword.text.wordtable import EOS, NEWLINE
+
+LOG10_ZERO = -99.0
+
+_TAB, _SPACE, _MINUS, _POINT, _ZERO = b"\t -.0"
+_DECIMALS = 7
+_NUMBER_BYTES = 16  # a sign, six digits, a point, the decimals and a separator
+
+
+@inline
+def _write_digits(out: Bytes, at: int, value: int, digits: int) -> int:
+    rest = np.uint64(value)
+    for place in range(digits):
+        out[at + digits - 1 - place] = _ZERO + signed(rest % np.uint64(10))
+        rest //= np.uint64(10)
+    return at + digits
+
+
+@inline
+def _write_number(out: Bytes, at: int, value: float) -> int:
+    """Fixed-point, with no trailing zeros. The logarithm of zero is written as -99."""
+    value = min(value, 999_999.0) if value > -999_999.0 else LOG10_ZERO
+    scaled = int(abs(value) * 10.0**_DECIMALS + 0.5)
+    whole, fraction = scaled // 10**_DECIMALS, scaled % 10**_DECIMALS
+    out[at] = _MINUS
+    at += value < 0 and scaled > 0
+    digits = 1
+    while whole >= 10**digits:
+        digits += 1
+    at = _write_digits(out, at, whole, digits)
+    if fraction:
+        out[at] = _POINT
+        at = _write_digits(out, at + 1, fraction, _DECIMALS)
+        while out[at - 1] == _ZERO:
+            at -= 1
+    return at
+
+
+@inline
+def _write_words(out: Bytes, at: int, ngram: Ids, spellings: Bytes, offsets: Ints) -> int:
+    """The words with spaces between them. Up to eight bytes past the end are overwritten."""
+    for word in ngram:
+        begin, length = offsets[word], offsets[signed(word) + 1] - offsets[word]
+        for done in range(0, length, 8):
+            store_eight(out, at + done, load_eight(spellings, begin + done))
+        at += length
+        out[at - 1] = _SPACE
+    return at - 1
+
+
+@kernel
+def _write_lines(
+    ngrams: Ids,
+    log10_probs: Floats,
+    log10_backoffs: Floats,
+    top: bool,
+    spellings: Bytes,
+    offsets: Ints,
+    out: Bytes,
+) -> int:
+    at, order = 0, ngrams.shape[1]
+    for row in range(len(ngrams)):
+        at = _write_number(out, at, log10_probs[row])
+        out[at] = _TAB
+        at = _write_words(out, at + 1, ngrams[row], spellings, offsets)
+        if not top and ngrams[row, order - 1] != EOS:
+            out[at] = _TAB
+            at = _write_number(out, at + 1, log10_backoffs[row])
+        out[at] = NEWLINE
+        at += 1
+    return at
+
+
+def write_arpa(path: FilePath, trie: Trie, vocabulary: Vocabulary) -> None:
+    trie.check_links()
+    _, spellings, offsets = vocabulary.table.slots
+    lengths = np.diff(offsets[: len(vocabulary) + 1]).astype(np.uint32)
+
+    def format_lines(order: int, nodes: slice) -> Bytes:
+        ngrams, log10_probs, log10_backoffs = entries_of(trie, order, nodes)
+        out = np.empty(int(lengths.take(ngrams).sum()) + (2 * len(ngrams) + 1) * _NUMBER_BYTES, np.uint8)
+        top = order == trie.order
+        return out[: _write_lines(ngrams, log10_probs, read_only(log10_backoffs), top, spellings, offsets, out)]
+
+    with files.writing(path) as stream, progress.bar("Writing ARPA", len(trie.words)) as report:
+        counts = "".join(f"ngram {order}={size}\n" for order, size in enumerate(trie.sizes, start=1))
+        stream.write(f"\\data\\\n{counts}".encode())
+        for order in range(1, trie.order + 1):
+            stream.write(f"\n\\{order}-grams:\n".encode())
+            spans = trie.spans(order)
+            for nodes, lines in zip(spans, threads.stream(partial(format_lines, order), spans), strict=True):
+                stream.write(lines.data)
+                report(nodes.stop)
+        stream.write(b"\n\\end\\\n")

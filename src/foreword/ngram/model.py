@@ -1,0 +1,99 @@
+"""The n-gram model: a trie behind the `LanguageModel` contract."""
+
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from foreword.errors import warn
+from foreword.model import saving
+from foreword.model.contract import LanguageModel
+from foreword.ngram import search
+from foreword.ngram.settings import NgramSettings
+from foreword.ngram.trie import Trie
+from foreword.runtime.arrays import Doubles, Floats, Ids, exp10
+from foreword.runtime.files import FilePath
+from foreword.store import Bundle
+from foreword.text.encoding import Lexicon, TrainingText
+from foreword.text.tokenizers import Tokenizer
+from foreword.text.wordtable import BOS
+
+History = tuple[int, ...]  # the last order - 1 ids, or fewer at the start of a sentence
+
+
+class NgramModel(LanguageModel):
+    kind = "ngram"
+
+    def __init__(self, lexicon: Lexicon, trie: Trie, settings: dict[str, Any]) -> None:
+        """`settings` records how the model was made; scoring does not depend on it."""
+        super().__init__(lexicon)
+        if trie.sizes[0] != len(lexicon.vocabulary):
+            raise ValueError("its unigrams do not match its vocabulary")
+        self.trie, self.settings = trie, settings
+
+    @classmethod
+    def train(cls, text: TrainingText, settings: NgramSettings) -> Self:
+        from foreword.ngram.counting import count_ngrams
+        from foreword.ngram.estimation import estimate
+
+        trie = estimate(count_ngrams(text.ids, text.counts, settings.order), settings)
+        return cls(text.lexicon, trie, settings.as_dict())
+
+    @classmethod
+    def unpack(cls, bundle: Bundle) -> Self:
+        trie = Trie(*(bundle.arrays[field.name] for field in fields(Trie)))
+        model = cls(saving.unpack_lexicon(bundle), trie, bundle.metadata["settings"])
+        model.cache = saving.unpack_cache(bundle)
+        return model
+
+    @property
+    def order(self) -> int:
+        return self.trie.order
+
+    def score_ids(self, ids: Ids) -> Floats:
+        return search.score(self.trie, ids)
+
+    def first_state(self) -> History:
+        return self.next_state((), BOS)
+
+    def next_state(self, state: History, token: int) -> History:
+        return (*state, token)[len(state) == self.order - 1 :]
+
+    def next_probs(self, state: History) -> Doubles:
+        """From the shortest context to the longest: scale all by its back-off, then put in its children."""
+        trie, probs = self.trie, self._unigram_probs.copy()
+        for length in range(1, len(state) + 1):
+            (node,) = search.find(trie, np.array([state[-length:]], np.uint32))
+            if node != search.MISSING:
+                seen = slice(*trie.children[node : node + 2])
+                probs *= exp10(trie.log10_backoffs[node : node + 1])
+                probs.put(trie.words[seen], exp10(trie.log10_probs[seen]), mode="clip")
+        probs[BOS] = 0
+        return probs
+
+    @cached_property
+    def _unigram_probs(self) -> Doubles:
+        return exp10(self.trie.log10_probs[self.trie.level(1)])
+
+    def details(self) -> dict[str, Any]:
+        return {**self.settings, "order": self.order, "ngram_counts": self.trie.sizes}
+
+    def parameters(self) -> Bundle:
+        return Bundle(
+            {"settings": self.settings},
+            {field.name: getattr(self.trie, field.name) for field in fields(Trie)},
+        )
+
+    def save(self, path: FilePath) -> None:
+        if saving.output_format(path, ngram=True) == "fw":
+            super().save(path)
+            return
+        from foreword.ngram.arpa_writer import write_arpa
+
+        if self.lexicon.tokenizer != Tokenizer():
+            warn(
+                f"ARPA cannot record the tokenizer ({self.lexicon.tokenizer.signature}), so text for that file "
+                "must be tokenized beforehand; a .fw file keeps it"
+            )
+        write_arpa(path, self.trie, self.vocabulary)

@@ -1,0 +1,116 @@
+"""Opening users' files: compressed or not for reading, whole or not at all for writing."""
+
+import errno
+import io
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Literal, cast
+
+from xopen import xopen
+
+from foreword.errors import ForewordError
+
+FilePath = str | os.PathLike[str]
+STANDARD_STREAM = "-"
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+HEAD_BYTES = 1 << 16
+
+_SIGNATURES: dict[Literal["fw", "arpa", "kenlm"], re.Pattern[bytes]] = {
+    "fw": re.compile(rb'\A.{8}\{"__metadata__":\{"foreword"', re.DOTALL),
+    "arpa": re.compile(rb"(?:\A|\A\xef\xbb\xbf|[\r\n])[ \t]*\\data\\\s+ngram\s+1\s*=", re.IGNORECASE),
+    "kenlm": re.compile(rb"\Ammap lm "),
+}
+
+
+def model_format(head: bytes) -> Literal["fw", "arpa", "kenlm"] | None:
+    """The model format that a file's first bytes announce, if any."""
+    return next((name for name, signature in _SIGNATURES.items() if signature.search(head)), None)
+
+
+def display_name(path: FilePath) -> str:
+    return "standard input" if path == STANDARD_STREAM else os.fspath(path)
+
+
+def plain_suffix(path: FilePath) -> str:
+    """The suffix under any compression: `.arpa` for `model.ARPA.gz`."""
+    name = Path(os.fspath(path).lower())
+    return name.with_suffix("").suffix if name.suffix in COMPRESSED_SUFFIXES else name.suffix
+
+
+def plain_size(path: FilePath) -> int | None:
+    """The bytes that reading will give, where that is known beforehand."""
+    known = Path(path).is_file() and Path(path).suffix not in COMPRESSED_SUFFIXES
+    return Path(path).stat().st_size if known else None
+
+
+def read_chunks(path: FilePath, size: int, *, eager: bool = False) -> Iterator[bytes]:
+    """A file's bytes, decompressed. With `eager`, what a pipe or a terminal has is passed on at once."""
+    check_readable(path)
+    with xopen(os.fspath(path), "rb", threads=0) as stream:
+        read = cast(io.BufferedIOBase, stream).read1 if eager else stream.read
+        try:
+            yield from iter(lambda: read(size), b"")
+        except MemoryError:
+            raise
+        except Exception as error:  # each compression library raises classes of its own
+            raise ForewordError(f"{display_name(path)} is damaged or cut short: {error}") from error
+
+
+def check_readable(path: FilePath, advice: str = "") -> None:
+    name = os.fspath(path)
+    if name != STANDARD_STREAM and not os.access(name, os.F_OK):
+        raise ForewordError(f"there is no file {name!r:.200}{advice}")
+    if Path(name).is_dir():
+        raise ForewordError(f"{name} is a folder; name the files in it, as in {Path(name, '*.txt')}")
+
+
+def check_writable(path: FilePath) -> None:
+    """Refuse an output path before long work rather than after it."""
+    target = Path(path)
+    if path == STANDARD_STREAM or _is_stream(target):
+        return
+    if target.is_dir():
+        raise ForewordError(f"{target} is a folder; name a file to write")
+    if not target.parent.is_dir():
+        raise ForewordError(f"cannot write {target}: there is no folder {target.parent}")
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+
+
+def _is_stream(target: Path) -> bool:
+    return target.is_fifo() or target.is_char_device()
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[Path]:
+    """Yield a temporary name, and rename it to `path` on success.
+
+    Whatever happens, `path` holds the old file or the new one, and a process that has mapped the old
+    one keeps it. A pipe, a device or `-` is yielded as it is.
+    """
+    check_writable(path)
+    if path == STANDARD_STREAM or _is_stream(Path(path)):
+        yield Path(path)
+        return
+    target = Path(path).resolve()
+    temporary = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.part{Path(path).suffix.lower()}")
+    try:
+        yield temporary
+        if target.exists():
+            temporary.chmod(target.stat().st_mode)
+        temporary.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: FilePath) -> Iterator[BinaryIO]:
+    """A stream that replaces `path`, compressed as its suffix says."""
+    with replacing(path) as temporary, xopen(os.fspath(temporary), "wb") as stream:
+        yield stream

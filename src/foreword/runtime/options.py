@@ -1,0 +1,101 @@
+"""Settings are frozen dataclasses. The checks, the flags and the saved metadata all follow from the fields."""
+
+import dataclasses
+import difflib
+import math
+import numbers
+import operator
+import os
+import typing
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Self
+
+from foreword.errors import ForewordError
+
+
+def option(
+    default: Any,
+    help: str,
+    *,
+    at_least: float | None = None,
+    above: float | None = None,
+    at_most: float | None = None,
+    below: float | None = None,
+    choices: Collection[str] = (),
+    metavar: str | None = None,
+) -> Any:
+    """A field of a `Settings` class."""
+    bounds = {"at least": at_least, "above": above, "at most": at_most, "below": below}
+    stated = {relation: bound for relation, bound in bounds.items() if bound is not None}
+    metadata = {"help": help, "bounds": stated, "choices": choices, "metavar": metavar}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+_RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
+    "at least": operator.ge,
+    "above": operator.gt,
+    "at most": operator.le,
+    "below": operator.lt,
+}
+_KINDS: dict[type, tuple[Any, str]] = {
+    bool: (bool, "True or False"),
+    int: (numbers.Integral, "a whole number"),
+    float: (numbers.Real, "a number"),
+    str: (str, "a string"),
+}
+
+
+def plain_type(field: dataclasses.Field[Any]) -> Any:
+    """`int` for a field of `int` or of `int | None`."""
+    return next(iter(typing.get_args(field.type)), field.type)
+
+
+def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
+    kind, choices, bounds = plain_type(field), field.metadata["choices"], field.metadata["bounds"]
+    if (value is None and field.default is None) or kind not in _KINDS:
+        return value
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    accepted, wanted = _KINDS[kind]
+    if choices:
+        value = value.lower() if isinstance(value, str) else value
+        wanted, right = "one of " + ", ".join(choices), isinstance(value, str) and value in choices
+    else:
+        right = isinstance(value, accepted) and (kind is not float or abs(value) < math.inf)
+    if right and bounds:
+        wanted = " and ".join(f"{relation} {bound:,}" for relation, bound in bounds.items())
+        right = all(_RELATIONS[relation](value, bound) for relation, bound in bounds.items())
+    if not right:
+        raise ForewordError(f"{flag(field.name)} is {value!r}; it must be {wanted}")
+    return kind(value)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls)]
+
+    @classmethod
+    def pick(cls, options: Mapping[str, Any]) -> Self:
+        """Settings from those of `options` that belong to this class. None stands for the default."""
+        return cls(**{name: options[name] for name in cls.names() if options.get(name) is not None})
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.names()}
+
+
+def refuse_unknown(options: Collection[str], known: Collection[str]) -> None:
+    for name in options:
+        if name not in known:
+            guess = difflib.get_close_matches(name, known, n=1)
+            advice = f"did you mean {guess[0]!r}?" if guess else "the options are " + ", ".join(known)
+            raise ForewordError(f"there is no option {name!r}; {advice}")

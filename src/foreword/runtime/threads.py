@@ -1,0 +1,66 @@
+"""Run GIL-free kernels on all cores. Plain threads, unlike Numba's own pool, survive a fork."""
+
+import functools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import chain, islice, pairwise
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+requested: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def count() -> int:
+    """The number of threads asked for, or else the cores that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return requested.get() or cores or 1
+
+
+@contextmanager
+def limit(threads: int | None) -> Iterator[None]:
+    token = requested.set(threads or requested.get())
+    try:
+        yield
+    finally:
+        requested.reset(token)
+
+
+@functools.cache
+def _pool(size: int, process: int) -> ThreadPoolExecutor:
+    """One pool a process, as a fork copies no threads. Work that starts on a worker stays there."""
+    return ThreadPoolExecutor(size, "foreword", initializer=requested.set, initargs=(1,))
+
+
+def stream(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+    """Like `map`, in order, but on all threads and only a few items ahead of the consumer."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2 or (size := count()) == 1:
+        yield from map(function, chain(first, items))
+        return
+    pending: deque[Future[_Result]] = deque()
+    try:
+        for item in chain(first, items):
+            pending.append(_pool(size, os.getpid()).submit(function, item))
+            if len(pending) > 2 * size:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def each(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    return list(stream(function, items))
+
+
+def spans(begin: int, end: int, size: int = 1 << 18) -> list[slice]:
+    """`range(begin, end)` in pieces of at most `size`."""
+    return [slice(low, high) for low, high in pairwise([*range(begin, end, size), end])]

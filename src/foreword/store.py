@@ -1,0 +1,137 @@
+"""The `.fw` file: named arrays and JSON metadata in the safetensors layout. See docs/file-format.md.
+
+The safetensors library is not used because it copies arrays on loading, and these are mapped.
+"""
+
+import json
+import mmap
+import os
+import re
+import struct
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from foreword.errors import ForewordError
+from foreword.runtime import files
+from foreword.runtime.arrays import Array
+from foreword.runtime.files import FilePath
+
+FORMAT_VERSION = 1
+MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
+
+_DTYPES = {"I64": "<i8", "F64": "<f8", "U64": "<u8", "F32": "<f4", "U32": "<u4", "U16": "<u2", "U8": "|u1"}
+_DTYPE_NAMES = {code: name for name, code in _DTYPES.items()}
+_NO_CHECKSUM = "0" * 16
+_HEADER_CHECKSUM = re.compile(rb'(?<="header_xxh3":")[0-9a-f]{16}')
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """What a file holds. A bundle may hold others, each under a name."""
+
+    metadata: dict[str, Any]
+    arrays: dict[str, Array] = field(default_factory=dict)
+
+    def __or__(self, other: "Bundle") -> "Bundle":
+        return Bundle(self.metadata | other.metadata, self.arrays | other.arrays)
+
+    def under(self, name: str) -> "Bundle":
+        return Bundle({name: self.metadata}, {f"{name}/{key}": array for key, array in self.arrays.items()})
+
+    def part(self, name: str) -> "Bundle":
+        """The reverse of `under`."""
+        prefix = f"{name}/"
+        arrays = {key.removeprefix(prefix): array for key, array in self.arrays.items() if key.startswith(prefix)}
+        return Bundle(self.metadata[name], arrays)
+
+
+def write(path: FilePath, bundle: Bundle) -> None:
+    # Widest items first: the layout allows no gaps, and this keeps every array aligned.
+    ranked = sorted(bundle.arrays.items(), key=lambda item: -item[1].itemsize)
+    arrays = {name: np.ascontiguousarray(array) for name, array in ranked}
+    contents = [array.reshape(-1).view(np.uint8).data for array in arrays.values()]
+
+    def checksum() -> str:
+        digest = xxhash.xxh3_64()
+        for content in contents:
+            digest.update(content)
+        return digest.hexdigest()
+
+    with files.writing(path) as stream:
+        stream.write(_header(bundle.metadata, arrays, checksum()))
+        for content in contents:
+            stream.write(content)
+
+
+def _header(metadata: Mapping[str, Any], arrays: Mapping[str, Array], data_checksum: str) -> bytes:
+    described: dict[str, Any] = {
+        "__metadata__": {
+            "foreword": str(FORMAT_VERSION),
+            "header_xxh3": _NO_CHECKSUM,
+            "data_xxh3": data_checksum,
+            "model": json.dumps(metadata),
+        }
+    }
+    offset = 0
+    for name, array in arrays.items():
+        span = [offset, offset := offset + array.nbytes]
+        described[name] = {"dtype": _DTYPE_NAMES[array.dtype.str], "shape": array.shape, "data_offsets": span}
+    text = json.dumps(described, separators=(",", ":")).encode()
+    text += b" " * (-(len(text) + 8) % 64)
+    return struct.pack("<Q", len(text)) + _signed(text)
+
+
+def _signed(header: bytes) -> bytes:
+    """The header with its own checksum, which is computed with zeros in that place."""
+    blank = _HEADER_CHECKSUM.sub(_NO_CHECKSUM.encode(), header, count=1)
+    return _HEADER_CHECKSUM.sub(xxhash.xxh3_64_hexdigest(blank).encode(), blank, count=1)
+
+
+@contextmanager
+def damage_reported(path: FilePath) -> Iterator[None]:
+    """Turn whatever goes wrong in taking a stored bundle apart into one message."""
+    try:
+        yield
+    except ForewordError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError, struct.error) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ForewordError(f"{os.fspath(path)} is damaged: {cause}; copy or train it again") from error
+
+
+def read(path: FilePath, *, verify: bool = False) -> Bundle:
+    """Map a file. The header's checksum is always tested; with `verify`, so is that of the arrays."""
+    with Path(path).open("rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    with suppress(AttributeError, OSError):  # Linux only; large pages spare scoring most TLB misses
+        mapped.madvise(mmap.MADV_HUGEPAGE)
+    with damage_reported(path):
+        (length,) = struct.unpack_from("<Q", mapped)
+        if length > min(len(mapped) - 8, MAX_HEADER_BYTES):
+            raise ValueError("its header is cut short")
+        header, data = mapped[8 : 8 + length], np.frombuffer(mapped, np.uint8, offset=8 + length)
+        if not _HEADER_CHECKSUM.search(header) or _signed(header) != header:
+            raise ValueError("its header does not match its checksum")
+        described = json.loads(header)
+        about = described.pop("__metadata__")
+        if int(about["foreword"]) > FORMAT_VERSION:
+            raise ForewordError(
+                f"{os.fspath(path)} has format version {about['foreword']}, and this Foreword reads up to "
+                f"{FORMAT_VERSION}; upgrade Foreword"
+            )
+        expected = max((entry["data_offsets"][1] for entry in described.values()), default=0)
+        if len(data) != expected:
+            raise ValueError(f"it holds {len(data):,} bytes of data, and its header promises {expected:,}")
+        if verify and xxhash.xxh3_64_hexdigest(data.data) != about["data_xxh3"]:
+            raise ValueError("its data does not match its checksum")
+        arrays = {
+            name: data[slice(*entry["data_offsets"])].view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+            for name, entry in described.items()
+        }
+        return Bundle(json.loads(about["model"]), arrays)

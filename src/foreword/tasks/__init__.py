@@ -1,0 +1,1 @@
+"""Jobs that put a model to work."""

@@ -1,0 +1,84 @@
+"""A body of text, wherever it comes from."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from foreword.errors import ForewordError
+from foreword.runtime import files, progress
+from foreword.runtime.files import FilePath
+from foreword.text.lines import BYTE_ORDER_MARK, read_blocks
+from foreword.text.tokenizers import join_tokens
+
+Source: TypeAlias = "Corpus | FilePath | Iterable[FilePath] | Iterable[Sequence[str]]"
+
+_LINES_A_BLOCK = 1 << 14
+_IN_MEMORY = "sentences held in memory go in as foreword.Corpus.from_lines(...) or as lists of tokens"
+
+
+class Corpus:
+    """Text to train on or to evaluate: the named files, or `Corpus.from_lines(...)`."""
+
+    def __init__(self, *paths: FilePath, encoding: str = "utf-8") -> None:
+        for path in paths:
+            files.check_readable(path)
+        self._paths, self._encoding = paths, encoding
+        self._held: list[str] = []  # blocks of lines
+        self.tokenized = False
+        self.name = ", ".join(map(files.display_name, paths)) or "the text"
+
+    @classmethod
+    def from_lines(cls, lines: Iterable[str]) -> Self:
+        """Text held in memory, read as a file with these lines would be."""
+        corpus = cls()
+        rest = iter([lines] if isinstance(lines, str) else lines)
+        while batch := list(islice(rest, _LINES_A_BLOCK)):
+            for line in batch:
+                if not isinstance(line, str):
+                    raise ForewordError(f"Corpus.from_lines takes strings, and got {line!r:.60}")
+            text = "".join(line if line.endswith(("\n", "\r")) else line + "\n" for line in batch)
+            corpus._held.append(text.replace("\r\n", "\n").replace("\r", "\n").removeprefix(BYTE_ORDER_MARK))
+        return corpus
+
+    @classmethod
+    def of(cls, source: Source, encoding: str = "utf-8") -> "Corpus":
+        """The corpus that a caller meant: by a path, several paths, or lists of tokens."""
+        if isinstance(source, Corpus):
+            return source
+        if isinstance(source, str | os.PathLike):
+            return cls(source, encoding=encoding)
+        if not isinstance(source, Iterable):
+            raise ForewordError(f"{source!r:.60} is not a path; {_IN_MEMORY}")
+        items: list[Any] = list(source)
+        if all(isinstance(item, str | os.PathLike) for item in items):
+            for item in items:
+                files.check_readable(item, advice=f"; a list of strings is a list of paths, and {_IN_MEMORY}")
+            return cls(*items, encoding=encoding)
+        corpus = cls.from_lines(map(join_tokens, items))
+        corpus.tokenized = True
+        return corpus
+
+    def rereadable(self) -> "Corpus":
+        """This text in a form that can be read again, which a pipe cannot."""
+        if all(Path(path).is_file() for path in self._paths):
+            return self
+        held = Corpus.from_lines(block for document in self.documents() for block in document)
+        held.name = self.name
+        return held
+
+    def documents(self) -> Iterator[Iterable[str]]:
+        """For each file, its text in blocks of whole lines."""
+        if self._held:
+            yield self._held
+        for path in self._paths:
+            yield self._read(path)
+
+    def _read(self, path: FilePath) -> Iterator[str]:
+        done = 0
+        with progress.bar(f"Reading {files.display_name(path)}", files.plain_size(path)) as report:
+            for block in read_blocks(path, self._encoding):
+                yield block
+                done += len(block)
+                report(done)

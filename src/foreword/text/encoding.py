@@ -1,0 +1,106 @@
+"""Text becomes an array of token ids here, once: `<s> word ... </s> <s> word ... </s>`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.errors import ForewordError, warn
+from foreword.runtime import threads
+from foreword.runtime.arrays import Ids, Ints
+from foreword.text.corpus import Corpus
+from foreword.text.tokenizers import Tokenizer, join_tokens, strip_markers
+from foreword.text.vocabulary import Vocabulary, encode_utf8
+from foreword.text.wordtable import BOS
+
+Sentence = str | Sequence[str]  # text, or tokens
+
+
+class Encoded(NamedTuple):
+    """A block of sentences, and the size of its text in units that no tokenizer changes."""
+
+    ids: Ids
+    words: int  # as white space divides them, with one for each line end
+    bytes: int  # UTF-8, with one space or line end after each word
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """A tokenizer and a vocabulary: all that it takes to read text as a model's training text was read."""
+
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+
+    def encode(self, corpus: Corpus, keep_blank_lines: bool = False) -> Iterator[Encoded]:
+        """The corpus in blocks of whole sentences."""
+        table = self.vocabulary.table
+
+        def scan(block: str) -> tuple[Encoded, int]:
+            tokens = plain = table.scan(tokenize_block(block, corpus, self.tokenizer), keep_blank=keep_blank_lines)
+            if self.tokenizer != Tokenizer():
+                plain = table.scan(
+                    tokenize_block(block + "\n" * (block[-1:] != "\n"), corpus, Tokenizer()),
+                    keep_blank=keep_blank_lines,
+                )
+            lines = int(np.count_nonzero(plain.ids == BOS))
+            words = len(plain.ids) - 2 * lines
+            return Encoded(tokens.ids, words + lines, plain.word_bytes + max(words, lines)), tokens.stray_markers
+
+        strays = size = 0
+        for encoded, more_strays in threads.stream(scan, text_blocks(corpus, self.tokenizer)):
+            strays, size = strays + more_strays, size + len(encoded.ids)
+            yield encoded
+        check_sentences(corpus, size, strays)
+
+    def encode_all(self, corpus: Corpus, keep_blank_lines: bool = False) -> Ids:
+        return np.concatenate([encoded.ids for encoded in self.encode(corpus, keep_blank_lines)])
+
+    def tokenize_line(self, line: Sentence) -> str:
+        """One or, if the tokenizer splits it, several lines of tokens."""
+        if isinstance(line, str):
+            return self.tokenizer.tokenize_line(line)
+        return self.tokenizer.fold(strip_markers(join_tokens(line))) + "\n"
+
+    def encode_lines(self, lines: Sequence[Sentence]) -> tuple[Ids, Ints]:
+        """The ids of all lines, blank ones too, and where each line starts among them."""
+        tokenized = [self.tokenize_line(line) for line in lines]
+        ids = self.vocabulary.table.scan(encode_utf8("".join(tokenized)), keep_blank=True).ids
+        starts = np.flatnonzero(ids == BOS)
+        if len(starts) > len(lines):
+            starts = starts[np.cumsum([0, *(text.count("\n") for text in tokenized[:-1])])]
+        return ids, starts
+
+
+@dataclass(frozen=True)
+class TrainingText:
+    lexicon: Lexicon
+    ids: Ids
+
+    @cached_property
+    def counts(self) -> Ints:
+        """How often each word of the vocabulary occurs."""
+        counts = np.zeros(len(self.lexicon.vocabulary), np.int64)
+        for span in threads.spans(0, len(self.ids), 1 << 22):  # bincount copies its input to int64
+            counts += np.bincount(self.ids[span], minlength=len(counts))
+        return counts
+
+
+def text_blocks(corpus: Corpus, tokenizer: Tokenizer) -> Iterator[str]:
+    for document in corpus.documents():
+        yield from document if corpus.tokenized else tokenizer.regroup(document)
+
+
+def tokenize_block(block: str, corpus: Corpus, tokenizer: Tokenizer) -> bytes:
+    return encode_utf8(tokenizer.fold(strip_markers(block)) if corpus.tokenized else tokenizer.tokenize(block))
+
+
+def check_sentences(corpus: Corpus, size: int, stray_markers: int) -> None:
+    if size == 0:
+        raise ForewordError(f"{corpus.name} holds no sentences: it is empty, or all its lines are blank")
+    if stray_markers:
+        warn(
+            f"{corpus.name} has <s> or </s> inside a line {stray_markers:,} times, and each was read as <unk>; "
+            "put one sentence on each line"
+        )

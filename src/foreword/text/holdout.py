@@ -1,0 +1,49 @@
+"""Set part of a text aside for validation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.errors import warn
+from foreword.runtime.arrays import Ids
+from foreword.text.encoding import TrainingText
+from foreword.text.wordtable import BOS
+
+VALIDATION_TOKENS = 20_000  # enough to rank checkpoints, since each is scored on the same ones
+_PASSAGES = 16
+
+
+class Split(NamedTuple):
+    train: TrainingText
+    valid: Ids
+
+
+def split_text(text: TrainingText, valid: Ids | None) -> Split:
+    """With no validation text, set aside a twentieth of the training text, up to `VALIDATION_TOKENS`."""
+    if valid is not None:
+        return Split(text, valid)
+    rest, aside = set_aside(text.ids, min(len(text.ids) // 20, VALIDATION_TOKENS))
+    if len(aside):
+        return Split(TrainingText(text.lexicon, rest), aside)
+    warn("the text has too few sentences to set some aside, so validation is on the training text; pass --valid")
+    return Split(text, text.ids)
+
+
+def set_aside(ids: Ids, tokens: int) -> tuple[Ids, Ids]:
+    """The rest of a text, and about `tokens` of it: runs of whole sentences from all along its length.
+
+    The second is empty if the text has too few sentences to spare any.
+    """
+    starts = np.append(np.flatnonzero(ids == BOS), len(ids))
+    passages = min(_PASSAGES, len(starts) // 10)
+    kept, aside, done = [], [ids[:0]], 0
+    for passage in range(1, passages + 1):
+        end = starts[starts.searchsorted(len(ids) * passage // passages, side="right") - 1]
+        begin = starts[starts.searchsorted(end - tokens // passages)]
+        if begin == end > 0:  # at least one sentence, unless it is far too long
+            begin = starts[starts.searchsorted(end) - 1]
+        if begin > done and end - begin <= 4 * tokens:
+            kept.append(ids[done:begin])
+            aside.append(ids[begin:end])
+            done = end
+    return np.concatenate([*kept, ids[done:]]), np.concatenate(aside)

@@ -1,0 +1,47 @@
+"""Subwords, through a SentencePiece model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import xxhash
+
+from foreword.errors import ForewordError, require_extra
+from foreword.text.tokenizers import SPACE_MARK, Tokenizer, split_on_spaces
+from foreword.text.vocabulary import encode_utf8
+
+
+@dataclass(frozen=True)
+class SubwordTokenizer(Tokenizer):
+    name = "sentencepiece"
+    model: bytes = field(default=b"", repr=False)  # the whole .model file
+
+    @cached_property
+    def processor(self) -> Any:
+        require_extra("subwords", "sentencepiece", "a SentencePiece tokenizer")
+        import sentencepiece
+
+        processor = sentencepiece.SentencePieceProcessor()
+        try:
+            processor.LoadFromSerializedProto(self.model)
+        except RuntimeError:
+            raise ForewordError(
+                "the --tokenizer file is not a SentencePiece model; pass the .model that spm_train wrote"
+            ) from None
+        return processor
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SubwordTokenizer, (self.lowercase, self.model)
+
+    @property
+    def signature(self) -> str:
+        return f"{super().signature}-{xxhash.xxh3_64_hexdigest(self.model)[:8]}"
+
+    def detokenize(self, tokens: Sequence[str]) -> str:
+        return str(self.processor.decode_pieces(list(tokens))).replace(SPACE_MARK, " ").strip()
+
+    def _split(self, block: str) -> str:
+        encode_utf8(block)  # for its message: SentencePiece raises a TypeError on a lone surrogate
+        lines = [" ".join(split_on_spaces(line)) for line in self.fold(block).split("\n")]
+        return "\n".join(" ".join(self.processor.encode(line, out_type=str)) for line in lines)

@@ -1,0 +1,109 @@
+"""Tokenizers. Each rewrites text as a sentence a line, with ASCII spaces between the tokens."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from foreword.errors import ForewordError
+
+SPACE_MARK = "▁"  # a space as a token, as SentencePiece writes it
+
+_SPACES = re.compile(r"[ \t\n\r\f\v]+")
+_MARKERS = re.compile(r"^[ \t]*<s>(?![^ \t\n])|(?<![^ \t\n])</s>[ \t]*$", re.MULTILINE)
+
+
+def split_on_spaces(text: str) -> list[str]:
+    """Unlike `str.split`, this keeps U+0085, U+00A0 and their like inside a token."""
+    return [token for token in _SPACES.split(text) if token]
+
+
+def strip_markers(text: str) -> str:
+    """Remove a `<s>` that opens a line and a `</s>` that closes one."""
+    return _MARKERS.sub("", text) if "<" in text and "s>" in text else text
+
+
+def join_tokens(tokens: Sequence[str]) -> str:
+    """A caller's list of tokens as one line."""
+    if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
+        raise ForewordError(f"expected a sentence as a list of tokens, and got {tokens!r:.60}")
+    listed = list(tokens)
+    for token in listed:
+        if not isinstance(token, str) or not token or _SPACES.search(token):
+            raise ForewordError(f"{token!r:.60} cannot be a token: it must be a string with no white space")
+    return " ".join(listed)
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """Split on ASCII white space, and change nothing else."""
+
+    name: ClassVar[str] = "whitespace"
+    lowercase: bool = False
+
+    def regroup(self, blocks: Iterable[str]) -> Iterable[str]:
+        """Cut a document's blocks of lines so that each can be tokenized on its own."""
+        return blocks
+
+    def tokenize(self, block: str) -> str:
+        return self._split(strip_markers(block))
+
+    def tokenize_line(self, line: str) -> str:
+        """One line on its own: at least one sentence, though it may be empty."""
+        return self.tokenize(line.replace("\n", " ").replace("\r", " ") + "\n") or "\n"
+
+    def tokenize_context(self, text: str) -> list[str]:
+        """The tokens of the sentence that is under way at the end of `text`."""
+        return split_on_spaces(self.tokenize_line(text)[:-1].rpartition("\n")[2])
+
+    def detokenize(self, tokens: Sequence[str]) -> str:
+        return " ".join(tokens)
+
+    def fold(self, text: str) -> str:
+        return text.lower() if self.lowercase else text
+
+    @property
+    def signature(self) -> str:
+        return self.name + "+lowercase" * self.lowercase
+
+    def _split(self, block: str) -> str:
+        return self.fold(block)
+
+
+class WordTokenizer(Tokenizer):
+    """For raw prose: NFC, punctuation split off, wrapped lines joined, sentences split."""
+
+    name = "words"
+
+    def regroup(self, blocks: Iterable[str]) -> Iterable[str]:
+        from foreword.text import prose
+
+        return prose.whole_sentences(blocks)
+
+    def detokenize(self, tokens: Sequence[str]) -> str:
+        return re.sub(r" (?=[,.;:!?)\]”])|(?<=[(\[“]) ", "", " ".join(tokens))
+
+    def _split(self, block: str) -> str:
+        from foreword.text import prose
+
+        return self.fold("".join(sentence + "\n" for sentence in prose.tokenize(block)))  # capitals start sentences
+
+
+class CharacterTokenizer(Tokenizer):
+    """Each character is a token, and so is each run of white space inside a line."""
+
+    name = "chars"
+
+    def tokenize_context(self, text: str) -> list[str]:
+        tokens = super().tokenize_context(text)
+        return [*tokens, SPACE_MARK] if tokens and _SPACES.match(text[-1]) else tokens
+
+    def detokenize(self, tokens: Sequence[str]) -> str:
+        return "".join(tokens).replace(SPACE_MARK, " ")
+
+    def _split(self, block: str) -> str:
+        lines = (" ".join(SPACE_MARK.join(split_on_spaces(line))) for line in self.fold(block).split("\n"))
+        return "\n".join(lines).replace("< u n k >", "<unk>")
+
+
+TOKENIZERS = {kind.name: kind for kind in (Tokenizer, WordTokenizer, CharacterTokenizer)}

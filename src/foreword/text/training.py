@@ -1,0 +1,95 @@
+"""Read a training text, and choose its tokenizer and its vocabulary."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.errors import ForewordError, warn
+from foreword.runtime import threads
+from foreword.runtime.arrays import Ids, Ints
+from foreword.text.corpus import Corpus
+from foreword.text.encoding import Lexicon, TrainingText, check_sentences, text_blocks, tokenize_block
+from foreword.text.settings import ReadSettings, VocabularySettings
+from foreword.text.subwords import SubwordTokenizer
+from foreword.text.tokenizers import TOKENIZERS, Tokenizer
+from foreword.text.vocabulary import Vocabulary
+from foreword.text.wordlist import read_word_list
+from foreword.text.wordtable import BOS, MARKERS, UNK, Scanned, WordTable
+
+_LONGEST_USUAL_SENTENCE = 1000
+_LARGEST_SUBWORD_MODEL = 1 << 28
+
+
+def choose_tokenizer(name: str, lowercase: bool) -> Tokenizer:
+    if name.lower() in TOKENIZERS:
+        return TOKENIZERS[name.lower()](lowercase)
+    if not (Path(name).is_file() and 0 < Path(name).stat().st_size < _LARGEST_SUBWORD_MODEL):
+        raise ForewordError(
+            f"--tokenizer is {name!r}; it must be {', '.join(TOKENIZERS)} or a SentencePiece .model file"
+        )
+    return SubwordTokenizer(lowercase, Path(name).read_bytes())
+
+
+class _Block(NamedTuple):
+    """Text encoded with ids of its own, so that no thread waits for another's new words."""
+
+    scanned: Scanned
+    spellings: bytes
+    counts: Ints
+
+
+def read_training_text(corpus: Corpus, reading: ReadSettings, settings: VocabularySettings) -> TrainingText:
+    """Encode a corpus, and choose its vocabulary."""
+    tokenizer = choose_tokenizer(settings.tokenizer, settings.lowercase)
+    table = WordTable()
+    if settings.vocab is not None:
+        listed = map(tokenizer.fold, read_word_list(settings.vocab, reading.encoding))
+        table.scan(Vocabulary.of(listed).spellings, grow=True)
+
+    def scan(block: str) -> _Block:
+        own = WordTable(capacity=min(len(block), 1 << 15))
+        scanned = own.scan(tokenize_block(block, corpus, tokenizer), grow=True, keep_blank=reading.keep_blank_lines)
+        return _Block(scanned, own.spellings, np.bincount(scanned.ids, minlength=own.size))
+
+    blocks, table_ids = [], []
+    for block in threads.stream(scan, text_blocks(corpus, tokenizer)):
+        table_ids.append(table.word_ids(block.spellings, grow=settings.vocab is None))
+        table_ids[-1][: len(MARKERS)] = range(len(MARKERS))
+        blocks.append(block._replace(spellings=b""))
+    bounds = np.cumsum([0, *(len(block.scanned.ids) for block in blocks)])
+    check_sentences(corpus, bounds[-1], sum(block.scanned.stray_markers for block in blocks))
+
+    counts = np.zeros(table.size, np.int64)
+    for block, ids_in_table in zip(blocks, table_ids, strict=True):
+        np.add.at(counts, ids_in_table, block.counts)
+    if counts[BOS] == 1 and (bounds[-1] > _LONGEST_USUAL_SENTENCE or not corpus.tokenized):
+        warn(
+            f"{corpus.name} is one sentence of {bounds[-1] - 2:,} tokens; put one sentence on each line, "
+            "or pass --tokenizer words for raw prose"
+        )
+    vocabulary, final_ids = _choose_vocabulary(table, counts, settings)
+
+    ids = np.empty(bounds[-1], np.uint32)
+
+    def renumber(index: int) -> None:
+        target = ids[bounds[index] : bounds[index + 1]]
+        final_ids[table_ids[index]].take(blocks[index].scanned.ids, out=target, mode="wrap")
+
+    threads.each(renumber, range(len(blocks)))
+    return TrainingText(Lexicon(tokenizer, vocabulary), ids)
+
+
+def _choose_vocabulary(table: WordTable, counts: Ints, settings: VocabularySettings) -> tuple[Vocabulary, Ids]:
+    """The words to keep, commonest first and then first come, and the new id of each of the table's."""
+    ranked = np.argsort(-counts[len(MARKERS) :], kind="stable") + len(MARKERS)
+    kept = ranked[counts[ranked] >= (settings.min_count or 0)][: settings.max_vocab]
+    if counts[len(MARKERS) :].any() and not counts[kept].any():
+        raise ForewordError(f"no word occurs {settings.min_count} times or more; lower --min-count")
+    if settings.vocab is not None and not counts[kept].any():
+        raise ForewordError(f"no word of the text is in {settings.vocab}; check that it is the right word list")
+    kept = np.concatenate([np.arange(len(MARKERS)), kept])
+    new_ids = np.full(table.size, UNK, np.uint32)
+    new_ids[kept] = np.arange(len(kept))
+    words = table.spellings.split(b"\n")
+    return Vocabulary(b"\n".join([words[index] for index in kept.tolist()]) + b"\n"), new_ids
