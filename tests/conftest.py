@@ -1,0 +1,70 @@
+import os
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import grammar_lines
+
+import foreword
+from foreword.cli import process
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder, and a function that writes files in it."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(name, content):
+        Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return name
+
+    return write
+
+
+@pytest.fixture
+def cli(capsys, here):
+    """Run a command in this process. Unless `fails`, it must succeed; if so, it must say why in one line."""
+
+    def run(name, *arguments, fails=False):
+        capsys.readouterr()
+        status = process.run(
+            name, [os.fspath(a) if isinstance(a, Path) else str(a) for a in arguments], time.monotonic()
+        )
+        result = Result(status, *capsys.readouterr())
+        assert bool(status) == fails, result
+        assert "Traceback" not in result.err
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def texts(tmp_path_factory):
+    """Paths of made-up training, validation and test text."""
+    folder = tmp_path_factory.mktemp("texts")
+    for seed, (name, size) in enumerate([("train", 1500), ("valid", 150), ("test", 150)]):
+        (folder / name).write_text("\n".join(grammar_lines(size, seed)) + "\n", encoding="utf-8")
+    return {name: str(folder / name) for name in ("train", "valid", "test")}
+
+
+@pytest.fixture(scope="session")
+def trigram(texts):
+    return foreword.train(texts["train"], order=3)
+
+
+@pytest.fixture(scope="session")
+def lstm(texts):
+    return foreword.train(texts["train"], model="lstm", valid=texts["valid"], epochs=2, width=32)

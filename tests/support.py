@@ -1,0 +1,71 @@
+"""Made-up text, and ways to reach the public data, which is optional."""
+
+import lzma
+import os
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import strategies as st
+
+import foreword
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("FOREWORD_DATA", ROOT.parent / "shared" / "data"))
+
+corpora = st.lists(st.lists(st.sampled_from([*"abcdef", "<unk>"]), min_size=1, max_size=9), min_size=1, max_size=40)
+
+
+def grammar_lines(count, seed):
+    """Sentences with agreement, and with a long tail of rare words."""
+    draw = random.Random(seed)
+
+    def noun():
+        return draw.choice(["cat", "dog", "bird", f"thing{int(draw.paretovariate(0.4))}"])
+
+    def sentence():
+        subject = draw.choice([f"the {noun()} sees", f"a {noun()} likes", f"two {noun()} s chase"])
+        return f"{subject} {draw.choice(['the', 'a'])} {'old ' * draw.randrange(3)}{noun()}"
+
+    return [sentence() + (f" and {sentence()}" if draw.random() < 0.3 else "") for _ in range(count)]
+
+
+def train_lines(*lines, **options):
+    return foreword.train(foreword.Corpus.from_lines(lines), **options)
+
+
+def public_data(name):
+    """The path of a file of docs/benchmarks.md's data folder, plain or with .xz."""
+    for path in (DATA / name, DATA / f"{name}.xz"):
+        if path.exists():
+            return path
+    return pytest.skip(f"needs {name} in the folder that FOREWORD_DATA names")
+
+
+def public_bytes(name):
+    path = public_data(name)
+    return lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+
+
+def kenlm_scores(arpa, lines):
+    """Each line's log10 probability from KenLM's `query`, or None if it refuses the file."""
+    if not shutil.which("query"):
+        pytest.skip("needs KenLM's query on PATH")
+    text = "".join(f"{line}\n" for line in lines)
+    done = subprocess.run(["query", "-v", "sentence", arpa], input=text, capture_output=True, encoding="utf-8")
+    return None if done.returncode else [float(row.split()[1]) for row in done.stdout.splitlines()[: len(lines)]]
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "foreword", *map(str, arguments)]
+
+
+def run_process(*arguments, **options):
+    return subprocess.run(command(*arguments), capture_output=True, timeout=300, **options)
+
+
+def listing():
+    return sorted(path.name for path in Path().iterdir())
