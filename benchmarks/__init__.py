@@ -1,0 +1,1 @@
+"""Whole-process measurements, paired with peers. See docs/benchmarks.md."""

@@ -1,0 +1,45 @@
+"""Run benchmarks, print their tables, and with a data folder put them into docs/benchmarks.md."""
+
+import argparse
+import re
+import tempfile
+from pathlib import Path
+
+from benchmarks import neural, ngram
+from benchmarks.bench import Bench, Unavailable
+
+QUICK = [ngram.ngram, ngram.startup, neural.lstm]
+SLOW = [neural.family, neural.bengio, neural.auto]
+BENCHMARKS = {function.__name__: function for function in QUICK + SLOW}
+PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+
+
+def record(name: str, result: str) -> None:
+    between_markers = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    page = between_markers.sub(lambda _: f"\n{result}\n", PAGE.read_text(encoding="utf-8"))
+    PAGE.write_text(page, encoding="utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("data", nargs="?", type=Path, help="the data folder")
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=[function.__name__ for function in QUICK])
+    parser.add_argument("--baseline", type=Path, help="the script that defines B, the unit of neural budgets")
+    parser.add_argument("--pairs", type=int, default=3, help="how often each pair of commands runs")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(arguments.data, Path(scratch), arguments.baseline, arguments.pairs)
+        for name in arguments.only:
+            print(f"\n## {name}\n", flush=True)
+            try:
+                result = BENCHMARKS[name](bench)
+            except Unavailable as reason:
+                print(f"Skipped: {reason}.")
+                continue
+            print(result, flush=True)
+            if arguments.data and "not on PATH" not in result:
+                record(name, result)
+
+
+if __name__ == "__main__":
+    main()

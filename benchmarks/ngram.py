@@ -1,0 +1,71 @@
+"""N-gram training and scoring against KenLM, and start-up."""
+
+import os
+import shutil
+import statistics
+import sys
+import sysconfig
+from pathlib import Path
+
+from benchmarks.bench import PAIRED_HEADER, Bench, Run, foreword, run, table
+
+
+def has_kenlm() -> bool:
+    return all(map(shutil.which, ("lmplz", "build_binary", "query")))
+
+
+def corpus(bench: Bench) -> Path:
+    """With no data folder, the source of Python's standard library stands in for the books."""
+    if bench.data:
+        return bench.text("gutenberg/train.txt")
+    sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    lines = (line for path in sources for line in path.read_text(errors="ignore").split("\n"))
+    (bench.scratch / "python.txt").write_text("".join(f"{line}\n" for line in lines if line.strip() and "s>" not in line))
+    return bench.scratch / "python.txt"
+
+
+def lmplz(bench: Bench) -> Run:
+    return run("lmplz", "-o", 5, "-S", "4G", "-T", bench.scratch, "--arpa", bench.fresh("kenlm.arpa"), stdin=corpus(bench))
+
+
+def build_binary(bench: Bench) -> Run:
+    return run("build_binary", bench.scratch / "kenlm.arpa", bench.fresh("kenlm.probing"))
+
+
+def query(model: Path, text: Path) -> Run:
+    return run("query", "-v", "summary", model, stdin=text)
+
+
+def ngram(bench: Bench) -> str:
+    text, peer = corpus(bench), has_kenlm()
+    rows = [
+        bench.paired(
+            "text to a queryable 5-gram, against `lmplz` and `build_binary`",
+            lambda: foreword("train", text, "-o", bench.fresh("5.fw"), "--order", 5),
+            (lambda: lmplz(bench) + build_binary(bench)) if peer else None,
+        )
+    ]
+    for work, flags in [("`eval` of that text, against `query` on a probing binary", []), ("the same with `--threads 1`", ["--threads", 1])]:
+        rows.append(
+            bench.paired(
+                work,
+                lambda flags=flags: foreword("eval", bench.scratch / "5.fw", "--text", text, *flags),
+                (lambda: query(bench.scratch / "kenlm.probing", text)) if peer else None,
+            )
+        )
+    return table(PAIRED_HEADER, rows)
+
+
+def startup(bench: Bench) -> str:
+    pairs = [(foreword("--help").seconds, run(sys.executable, "-c", "pass").seconds) for _ in range(30)]
+    ours, bare = map(statistics.median, zip(*pairs, strict=True))
+    rows = [["`foreword --help`", f"{ours * 1000:.0f} ms, {ours / bare:.1f} times a bare Python start"]]
+
+    text, model = bench.scratch / "tiny.txt", bench.scratch / "tiny.fw"
+    text.write_text("the cat sat\nthe dog ran\n")
+    empty_cache = {"NUMBA_CACHE_DIR": os.fspath(bench.scratch / "kernels")}
+    for command in [("train", text, "-o", model), ("eval", model, "--text", text)]:
+        first, *later = (foreword(*command, env=empty_cache).seconds for _ in range(4))
+        warm = statistics.median(later)
+        rows.append([f"`{command[0]}` on two lines", f"{warm:.2f} s; its first run compiles for {first - warm:.1f} s"])
+    return table(["Command", "Time"], rows)
