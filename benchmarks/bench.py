@@ -34,9 +34,15 @@ class Run:
 
 
 def run(*command: object, stdin: Path | None = None, env: dict[str, str] | None = None) -> Run:
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err, Path(stdin or os.devnull).open() as source:
+    with (
+        tempfile.TemporaryFile("w+") as out,
+        tempfile.TemporaryFile("w+") as err,
+        Path(stdin or os.devnull).open() as source,
+    ):
         began = time.perf_counter()
-        child = subprocess.Popen(list(map(str, command)), stdin=source, stdout=out, stderr=err, env=os.environ | (env or {}))
+        child = subprocess.Popen(
+            list(map(str, command)), stdin=source, stdout=out, stderr=err, env=os.environ | (env or {})
+        )
         _, child.returncode, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - began
         out.seek(0), err.seek(0)

@@ -40,7 +40,9 @@ def bengio(bench: Bench) -> str:
         rows.append([f"{order}-gram", "", "", "", f"{perplexity(bench.scratch / f'brown-{order}.fw', test):.1f}"])
     mixed = bench.fresh("brown-mixed.fw")
     foreword("mix", network, bench.scratch / "brown-3.fw", "--valid", bench.text("brown/valid.txt"), "-o", mixed)
-    return table(_HEADER, [*rows, row, ["feedforward and 3-gram, mixed", "", "", "", f"**{perplexity(mixed, test):.1f}**"]])
+    return table(
+        _HEADER, [*rows, row, ["feedforward and 3-gram, mixed", "", "", "", f"**{perplexity(mixed, test):.1f}**"]]
+    )
 
 
 def auto(bench: Bench) -> str:
@@ -58,5 +60,7 @@ def auto(bench: Bench) -> str:
         foreword("train", train, "-o", ngram, *flags)
         took: Run = foreword("train", train, "-o", mixed, *flags, "--model", "auto", "--minutes", minutes)
         cost = f"{took.seconds:.0f} s, {took.peak_mb:,.0f} MB"
-        rows.append([name, f"{60 * minutes} s", cost, f"{perplexity(ngram, test):.1f}", f"**{perplexity(mixed, test):.1f}**"])
+        rows.append(
+            [name, f"{60 * minutes} s", cost, f"{perplexity(ngram, test):.1f}", f"**{perplexity(mixed, test):.1f}**"]
+        )
     return table(["Text", "Budget", "Command took", "5-gram", "auto"], rows)

@@ -20,12 +20,16 @@ def corpus(bench: Bench) -> Path:
         return bench.text("gutenberg/train.txt")
     sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     lines = (line for path in sources for line in path.read_text(errors="ignore").split("\n"))
-    (bench.scratch / "python.txt").write_text("".join(f"{line}\n" for line in lines if line.strip() and "s>" not in line))
+    (bench.scratch / "python.txt").write_text(
+        "".join(f"{line}\n" for line in lines if line.strip() and "s>" not in line)
+    )
     return bench.scratch / "python.txt"
 
 
 def lmplz(bench: Bench) -> Run:
-    return run("lmplz", "-o", 5, "-S", "4G", "-T", bench.scratch, "--arpa", bench.fresh("kenlm.arpa"), stdin=corpus(bench))
+    return run(
+        "lmplz", "-o", 5, "-S", "4G", "-T", bench.scratch, "--arpa", bench.fresh("kenlm.arpa"), stdin=corpus(bench)
+    )
 
 
 def build_binary(bench: Bench) -> Run:
@@ -45,7 +49,10 @@ def ngram(bench: Bench) -> str:
             (lambda: lmplz(bench) + build_binary(bench)) if peer else None,
         )
     ]
-    for work, flags in [("`eval` of that text, against `query` on a probing binary", []), ("the same with `--threads 1`", ["--threads", 1])]:
+    for work, flags in [
+        ("`eval` of that text, against `query` on a probing binary", []),
+        ("the same with `--threads 1`", ["--threads", 1]),
+    ]:
         rows.append(
             bench.paired(
                 work,

@@ -97,7 +97,9 @@ def test_evaluate_adds_up_the_scores(lm, texts):
 def test_perplexity_does_not_depend_on_block_size_or_threads(lm, texts, options, monkeypatch):
     whole = lm.evaluate(texts["test"], threads=1, **options)
     monkeypatch.setattr(lines, "BLOCK_BYTES", 300)
-    assert lm.evaluate(texts["test"], threads=3, **options).as_dict() == pytest.approx(whole.as_dict(), rel=1e-5)
+    pieces = lm.evaluate(texts["test"], threads=3, **options)
+    assert (pieces.tokens, pieces.oov, pieces.signature) == (whole.tokens, whole.oov, whole.signature)
+    assert (pieces.perplexity, pieces.bits_per_byte) == pytest.approx((whole.perplexity, whole.bits_per_byte), rel=1e-5)
 
 
 def test_predict_is_the_top_of_the_distribution(lm):

@@ -130,7 +130,7 @@ def test_an_ambiguous_word_list_is_refused(here):
 
 
 def test_a_line_past_the_limit_is_refused(here, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 100)
+    monkeypatch.setattr(lines, "MAX_LINE_BYTES", 100)
     with pytest.raises(foreword.ForewordError, match="t:2: the line is longer than 100"):
         foreword.train(here("t", "a\n" + "b " * 100))
 

@@ -54,7 +54,7 @@ class Bundle:
 def write(path: FilePath, bundle: Bundle) -> None:
     # Widest items first: the layout allows no gaps, and this keeps every array aligned.
     ranked = sorted(bundle.arrays.items(), key=lambda item: -item[1].itemsize)
-    arrays = {name: np.ascontiguousarray(array) for name, array in ranked}
+    arrays = {name: np.asarray(array, order="C") for name, array in ranked}
     contents = [array.reshape(-1).view(np.uint8).data for array in arrays.values()]
 
     def checksum() -> str:

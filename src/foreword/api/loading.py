@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from foreword import store
-from foreword.errors import ForewordError, require_extra
+from foreword.errors import ForewordError, require_extra, warn
 from foreword.model.contract import LanguageModel
 from foreword.neural.cells import NAMES as CELLS
 from foreword.ngram.model import NgramModel
@@ -39,7 +39,9 @@ def open_model(
         )
     from foreword.ngram.arpa_reader import read_arpa
 
-    vocabulary, trie = read_arpa(path, encoding)
+    vocabulary, trie, faults = read_arpa(path, encoding)
+    if faults:
+        warn(f"{name} is irregular: " + "; ".join(faults))
     return NgramModel(Lexicon(Tokenizer(), vocabulary), trie, {})
 
 

@@ -35,4 +35,5 @@ def checked_weights(weights: Sequence[float], parts: int) -> Doubles:
         raise ForewordError(f"--weights has {len(weights)} values for {parts} models; give one for each")
     if not all(isinstance(weight, Real) and 0 <= weight < math.inf for weight in weights) or not any(weights):
         raise ForewordError(f"--weights is {list(weights)}; each must be 0 or more, and not all 0")
-    return np.array(weights, np.float64) / sum(weights)
+    total = sum(weights)
+    return np.array(weights, np.float64) / (1 if math.isclose(total, 1) else total)  # saved weights stay as they are

@@ -5,15 +5,19 @@ The constants were chosen on the validation texts of the Penn Treebank and Brown
 
 import math
 from dataclasses import dataclass
+from itertools import takewhile
 
 import torch
 
 from foreword.neural.cell import Architecture, cell_class
 from foreword.neural.devices import fastest_precision
 from foreword.neural.settings import NeuralSettings
+from foreword.neural.softmax import SAMPLES
 
 LARGEST_FULL_SOFTMAX = 30_000  # above this, exact scoring over all words costs ten times the cell
 _WIDTHS = (64, 96, 128, 192, 256, 384, 512, 768, 1024)
+_FEWEST_STEPS = 4000  # a shorter run takes smaller batches
+_SHORTEST_MEMORY = 800  # steps in which weight decay alone shrinks a weight by a factor of e
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,12 +35,15 @@ class Plan:
     seed: int
 
 
-def _tokens_in(seconds: float, width: int, device: torch.device, precision: str) -> float:
+def _tokens_in(seconds: float, architecture: Architecture, device: torch.device, precision: str) -> float:
     """A rough guess, which picks sizes only. The schedule itself follows the clock."""
+    with torch.device("meta"):
+        weights = sum(part.numel() for part in cell_class(architecture.cell)(architecture).parameters())
+    operations = 6 * (weights + SAMPLES * architecture.width)  # for a token, forward and backward
     if device.type == "cuda":
-        return seconds * min(1e6, 2e13 / (48 * width**2))
-    operations = torch.get_num_threads() ** 0.7 * (1.6e11 if precision == "bfloat16" else 8e10)
-    return seconds * operations / (48 * width**2 + 6000 * width + 4e5)
+        return seconds * min(1e6, 2e13 / operations)
+    rate = torch.get_num_threads() ** 0.7 * (1.4e11 if precision == "bfloat16" else 6e10)
+    return seconds * rate / (operations + 6e5)
 
 
 def make_plan(
@@ -52,24 +59,25 @@ def make_plan(
     kind, precision = cell_class(cell), settings.precision or fastest_precision(device)
     epochs = None if seconds is not None else settings.epochs or min(10, math.ceil(1e7 / tokens))
 
-    def expected_at(width: int) -> float:
-        return tokens * epochs if epochs else processes * _tokens_in(max(seconds or 0, 1), width, device, precision)
+    def expected_of(architecture: Architecture) -> float:
+        if epochs:
+            return tokens * epochs
+        return processes * _tokens_in(max(seconds or 0, 1), architecture, device, precision)
 
-    def fits(width: int) -> bool:
+    def fits(architecture: Architecture) -> bool:
         """A wider network must be paid for both in text and in training."""
-        return width**2 <= tokens / 3 and width**2 <= expected_at(width) / 20
+        return architecture.width**2 <= min(tokens / 3, expected_of(architecture) / 45)
 
-    architecture = given or Architecture(
-        cell=cell,
-        width=settings.width or max(filter(fits, _WIDTHS), default=_WIDTHS[0]),
-        layers=settings.layers or 1,
-        window=settings.window or 4,
-        direct=settings.direct,
-    )
-    expected = expected_at(architecture.width)
-    bptt = settings.bptt or 32
-    largest_batch = 256 if device.type == "cuda" else 32
-    batch = settings.batch or int(max(4, min(largest_batch, expected / (bptt * 500))))
+    layers, window = settings.layers or 1, settings.window or 4
+    candidates = [
+        Architecture(cell=cell, width=width, layers=layers, window=window, direct=settings.direct)
+        for width in ([settings.width] if settings.width else _WIDTHS)
+    ]
+    architecture = given or [candidates[0], *takewhile(fits, candidates[1:])][-1]
+    expected = expected_of(architecture)
+    step = min(8192 if device.type == "cuda" else 1024, max(256, expected / processes / _FEWEST_STEPS))  # tokens
+    bptt = settings.bptt or (32 if step >= 1024 else 16)
+    batch = settings.batch or 8 * max(1, round(step / bptt / 8))
     steps_an_epoch = max(1, tokens / (batch * bptt * processes))
     rate = 0.006 * kind.rate_scale if settings.optimizer == "adamw" else 20.0 * kind.rate_scale
     rate = settings.learning_rate or rate / (4 if given else 1)
@@ -83,7 +91,7 @@ def make_plan(
         bptt=bptt,
         optimizer=settings.optimizer,
         learning_rate=rate,
-        weight_decay=min(0.1 / rate, 1 / (rate * max(1.5 * steps_an_epoch, 100))),
+        weight_decay=1 / (rate * max(1.5 * steps_an_epoch, _SHORTEST_MEMORY)),
         dropout=dropout if settings.dropout is None else settings.dropout,
         precision=precision,
         seed=settings.seed,

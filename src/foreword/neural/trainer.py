@@ -66,7 +66,7 @@ class Trainer:
                     position.share = first_share + (1 - first_share) * spent
                 if position.share >= 1:
                     break
-                recent += self.learner.step(batch, self._rate(), self._dropout())
+                recent += self.learner.step(batch, self._rate(), plan.dropout)
                 position.batch += 1
                 tokens += int(np.count_nonzero(batch.targets != BOS))
                 due = position.share * checks >= position.checks + 1
@@ -96,9 +96,6 @@ class Trainer:
         """A short warm-up, and then a straight line to zero."""
         share = self.position.share
         return self.plan.learning_rate * min(0.01 + share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
-
-    def _dropout(self) -> float:
-        return self.plan.dropout
 
     def _look(self, loss: float, tokens: int) -> None:
         team = self.learner.team

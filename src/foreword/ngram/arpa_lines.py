@@ -7,6 +7,7 @@ from foreword.ngram.arpa_writer import LOG10_ZERO
 from foreword.ngram.assembly import Entries
 from foreword.runtime.arrays import Bytes, Doubles, Floats, Ids
 from foreword.runtime.jit import inline, kernel, load_eight
+from foreword.text.lines import Block
 from foreword.text.wordtable import NEWLINE, PADDING, Slots, WordTable, find_slot, is_space, padded, token_end
 
 _PLUS, _MINUS, _POINT, _ZERO, _LETTER_E = b"+-.0e"
@@ -98,13 +99,12 @@ def _parse(
     return row, line, _FINE
 
 
-def parse_lines(lines: str, order: int, table: WordTable, name: str, first_line: int) -> Entries:
-    """`name` and `first_line` say where the lines come from, for the message about a bad one."""
-    text = padded(lines.encode())
-    room = min(int(np.count_nonzero(text == NEWLINE)), len(text) // (2 * order) + 1)
+def parse_lines(block: Block, order: int, table: WordTable, name: str) -> Entries:
+    """`name` is the file's, for the message about a bad line."""
+    room = min(block.lines, len(block.utf8) // (2 * order)) + 1
     ngrams, log10_probs, log10_backoffs = np.empty((room, order), np.uint32), *np.empty((2, room), np.float32)
-    rows, line, fault = _parse(table.slots, text, _POWERS_OF_TEN, ngrams, log10_probs, log10_backoffs)
+    rows, line, fault = _parse(table.slots, padded(block.utf8), _POWERS_OF_TEN, ngrams, log10_probs, log10_backoffs)
     if fault:
-        bad = lines.split("\n")[line].strip()
-        raise ForewordError(f"{name}:{first_line + line}: {bad!r:.100} {_FAULTS[fault].format(order=order)}")
+        bad = block.text(name).split("\n")[line].strip()
+        raise ForewordError(f"{name}:{block.first_line + line}: {bad!r:.100} {_FAULTS[fault].format(order=order)}")
     return Entries(ngrams[:rows], log10_probs[:rows], log10_backoffs[:rows])

@@ -3,80 +3,31 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from foreword.errors import ForewordError, warn
-from foreword.ngram import search
+from foreword.errors import ForewordError
 from foreword.ngram.arpa_lines import parse_lines
+from foreword.ngram.arpa_sections import DATA, Piece, read_pieces
 from foreword.ngram.assembly import Assembler, Entries
-from foreword.ngram.settings import MAX_ORDER
-from foreword.ngram.trie import NO_NODE, Trie
-from foreword.runtime import files, progress, threads
+from foreword.ngram.trie import Trie
+from foreword.runtime import files, threads
 from foreword.runtime.files import FilePath
-from foreword.text.lines import numbered_blocks
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
-_DATA, _END = 0, -1  # sections; the others are numbered by their order
-_HEADING = re.compile(r"\\(?:(data\\)|(\d{1,4})-grams:|(end\\))[ \t]*\n", re.IGNORECASE)
 _COUNT = re.compile(r"ngram\s+(\d{1,4})\s*=\s*(\d{1,18})", re.IGNORECASE)
 _SECOND_FIELD = re.compile(r"^[ \t\f\v]*\S+[ \t\f\v]+(\S+)", re.MULTILINE | re.ASCII)
-_CAPITAL_UNK = re.compile(r"<UNK>(?<!\S<UNK>)(?!\S)", re.ASCII)
+_CAPITAL_UNK = re.compile(rb"<UNK>(?<!\S<UNK>)(?!\S)")
 _LOG10_UNLISTED = -100.0  # for a marker that the file lacks, as in KenLM
 
 
-class _Piece(NamedTuple):
-    section: int
-    first_line: int
-    lines: str
-
-
-def _check_head(name: str, head: bytes) -> None:
-    found = files.model_format(head)
-    if found in ("fw", "kenlm"):
-        raise ForewordError(f"{name} is a binary model, which is mapped from disk; decompress or save it to a file")
-    if found is None and name.lower().endswith(".fw"):
-        raise ForewordError(f"{name} is damaged: it does not start as a .fw file does; copy or train it again")
-    if b"\\data\\" not in head.replace(b"\0", b"").lower():
-        raise _not_a_model(name)
-
-
-def _not_a_model(name: str) -> ForewordError:
-    return ForewordError(f"{name} is not a model; if it is text, make one with `foreword train {name} -o model.fw`")
-
-
-def _pieces(path: FilePath, encoding: str) -> Iterator[_Piece]:
-    """The lines from `\\data\\` to `\\end\\`, cut at each heading. What comes before is a preamble."""
-    name, section, done, last_line = files.display_name(path), None, 0, 0
-    with progress.bar(f"Reading {name}", files.plain_size(path)) as report:
-        for line, block, last_line in numbered_blocks(path, encoding, partial(_check_head, name)):  # noqa: B007
-            begin = 0
-            for heading in _HEADING.finditer(block) if "\\" in block else ():
-                start = block.rfind("\n", 0, heading.start()) + 1
-                if block[start : heading.start()].strip() or (section is None and not heading[1]):
-                    continue
-                if section is not None:
-                    yield _Piece(section, line, block[begin:start])
-                line, begin = line + block.count("\n", begin, heading.end()), heading.end()
-                following = _END if heading[3] else int(heading[2] or _DATA)
-                if following == _END:
-                    return
-                if section is not None and (following <= section or following > MAX_ORDER):
-                    raise ForewordError(
-                        f"{name}:{line - 1}: {heading[0].strip()} is out of place; sections go in rising order, "
-                        f"up to \\{MAX_ORDER}-grams:"
-                    )
-                section = following
-            if section is not None:
-                yield _Piece(section, line, block[begin:])
-            report(done := done + len(block))
-    if section is None:
-        raise _not_a_model(name)
-    raise ForewordError(f"{name}:{last_line}: the file ends with no \\end\\ line, so it was cut short; copy it again")
+class ArpaFile(NamedTuple):
+    vocabulary: Vocabulary
+    trie: Trie
+    faults: list[str]  # the ways in which the file is irregular
 
 
 class _Reader:
@@ -87,9 +38,9 @@ class _Reader:
         self.faults: list[str] = []
         self.capital_unk = False
 
-    def read_counts(self, pieces: Iterator[_Piece]) -> None:
+    def read_counts(self, pieces: Iterator[Piece]) -> None:
         for piece in pieces:
-            for number, line in enumerate(piece.lines.split("\n"), piece.first_line):
+            for number, line in enumerate(piece.block.text(self.name).split("\n"), piece.block.first_line):
                 if count := _COUNT.fullmatch(line.strip()):
                     self.declared[int(count[1])] = int(count[2])
                 elif line.strip():
@@ -97,8 +48,8 @@ class _Reader:
                         f"{self.name}:{number}: expected `ngram N=COUNT` or \\1-grams:, not {line!r:.60}"
                     )
 
-    def read_unigrams(self, pieces: list[_Piece]) -> Assembler:
-        words = [word for piece in pieces for word in _SECOND_FIELD.findall(piece.lines)]
+    def read_unigrams(self, pieces: list[Piece]) -> Assembler:
+        words = [word for piece in pieces for word in _SECOND_FIELD.findall(piece.block.text(self.name))]
         self.capital_unk = "<UNK>" in words and "<unk>" not in words
         self.vocabulary = Vocabulary.of(word for word in words if not (self.capital_unk and word == "<UNK>"))
         log10_probs = np.full(len(self.vocabulary), np.nan, np.float32)
@@ -117,15 +68,17 @@ class _Reader:
         assembler.repeats = repeats
         return assembler
 
-    def read_level(self, assembler: Assembler, pieces: Iterator[_Piece]) -> None:
+    def read_level(self, assembler: Assembler, pieces: Iterator[Piece]) -> None:
         assembler.add_level(threads.stream(lambda piece: assembler.place(self.parse(piece)), pieces))
 
-    def parse(self, piece: _Piece) -> Entries:
-        lines = _CAPITAL_UNK.sub("<unk>", piece.lines) if self.capital_unk else piece.lines
-        entries = parse_lines(lines, piece.section, self.vocabulary.table, self.name, piece.first_line)
+    def parse(self, piece: Piece) -> Entries:
+        section, block = piece
+        if self.capital_unk:
+            block = block._replace(utf8=_CAPITAL_UNK.sub(b"<unk>", block.utf8))
+        entries = parse_lines(block, section, self.vocabulary.table, self.name)
         positive = entries.log10_probs > 0
         entries.log10_probs[positive] = 0
-        self.tallies.append((piece.section, len(positive), int(positive.sum()), bool(entries.log10_backoffs.any())))
+        self.tallies.append((section, len(positive), int(positive.sum()), bool(entries.log10_backoffs.any())))
         return entries
 
     def note_faults(self, assembler: Assembler, trie: Trie) -> None:
@@ -137,21 +90,20 @@ class _Reader:
                 self.faults.append(f"it declares {declared:,} {order}-grams and holds {found[order]:,}")
         if any(weighted for order, _, _, weighted in self.tallies if order == trie.order):
             self.faults.append("its top order has back-off weights, which are ignored")
-        suffixes = search.suffix_links(trie)[trie.level(1).stop :]
         for count, fault in [
             (sum(tally[2] for tally in self.tallies), "have a log10 probability above 0, which is read as 0"),
             (assembler.repeats, "are repeats, of which the first counts"),
             (assembler.orphans, "lack their context, which is added with no change to any score"),
-            (np.count_nonzero(suffixes == NO_NODE), "lack their suffix"),
+            (assembler.lacking_suffixes, "lack their suffix, which is added with no change to any score"),
         ]:
             if count:
                 self.faults.append(f"{count:,} of its n-grams {fault}")
 
 
-def read_arpa(path: FilePath, encoding: str = "utf-8") -> tuple[Vocabulary, Trie]:
+def read_arpa(path: FilePath, encoding: str = "utf-8") -> ArpaFile:
     reader, assembler = _Reader(files.display_name(path)), None
-    for section, pieces in groupby(_pieces(path, encoding), key=lambda piece: piece.section):
-        if section == _DATA:
+    for section, pieces in groupby(read_pieces(path, encoding), key=lambda piece: piece.section):
+        if section == DATA:
             reader.read_counts(pieces)
         elif section == 1:
             assembler = reader.read_unigrams(list(pieces))
@@ -163,6 +115,6 @@ def read_arpa(path: FilePath, encoding: str = "utf-8") -> tuple[Vocabulary, Trie
         raise ForewordError(f"{reader.name} has no \\1-grams: section")
     trie = assembler.finish()
     reader.note_faults(assembler, trie)
-    if reader.faults:
-        warn(f"{reader.name} is irregular: " + "; ".join(reader.faults))
-    return reader.vocabulary, trie
+    if trie.sizes[1:] == [0] and not trie.log10_backoffs.any():  # how a unigram model is written, for KenLM's sake
+        trie = trie.truncated(1)
+    return ArpaFile(reader.vocabulary, trie, reader.faults)

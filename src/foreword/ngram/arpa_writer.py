@@ -87,20 +87,21 @@ def _write_lines(
 def write_arpa(path: FilePath, trie: Trie, vocabulary: Vocabulary) -> None:
     trie.check_links()
     _, spellings, offsets = vocabulary.table.slots
+    sizes = trie.sizes + [0] * (trie.order == 1)  # KenLM refuses a file with no section of 2-grams
     lengths = np.diff(offsets[: len(vocabulary) + 1]).astype(np.uint32)
 
     def format_lines(order: int, nodes: slice) -> Bytes:
         ngrams, log10_probs, log10_backoffs = entries_of(trie, order, nodes)
         out = np.empty(int(lengths.take(ngrams).sum()) + (2 * len(ngrams) + 1) * _NUMBER_BYTES, np.uint8)
-        top = order == trie.order
+        top = order == len(sizes)
         return out[: _write_lines(ngrams, log10_probs, read_only(log10_backoffs), top, spellings, offsets, out)]
 
     with files.writing(path) as stream, progress.bar("Writing ARPA", len(trie.words)) as report:
-        counts = "".join(f"ngram {order}={size}\n" for order, size in enumerate(trie.sizes, start=1))
+        counts = "".join(f"ngram {order}={size}\n" for order, size in enumerate(sizes, start=1))
         stream.write(f"\\data\\\n{counts}".encode())
-        for order in range(1, trie.order + 1):
+        for order in range(1, len(sizes) + 1):
             stream.write(f"\n\\{order}-grams:\n".encode())
-            spans = trie.spans(order)
+            spans = trie.spans(order) if sizes[order - 1] else []
             for nodes, lines in zip(spans, threads.stream(partial(format_lines, order), spans), strict=True):
                 stream.write(lines.data)
                 report(nodes.stop)

@@ -161,20 +161,6 @@ def find(trie: Shape, ngrams: Ids) -> Ints:
     return nodes
 
 
-def score_last(trie: Trie, ngrams: Ids) -> Floats:
-    """log10 P of each row's last word given the rest, by the back-off definition. Rows have any length."""
-    ngrams = ngrams[:, -trie.order :]
-    if ngrams.shape[1] == 1:
-        return trie.log10_probs[ngrams[:, 0]]
-    contexts = find(trie, ngrams[:, :-1])
-    nodes = children_of(trie, ngrams.shape[1], contexts, ngrams[:, -1])
-    scores, unseen = trie.log10_probs[nodes], np.flatnonzero(nodes == MISSING)
-    if len(unseen):
-        backoffs = np.where(contexts[unseen] == MISSING, 0, trie.log10_backoffs[contexts[unseen]])
-        scores[unseen] = backoffs + score_last(trie, ngrams[unseen, 1:])
-    return scores
-
-
 def suffix_links(trie: Shape) -> Ids:
     """For each node above the unigrams, that of its n-gram less the first word, or `NO_NODE`."""
     suffixes = np.full(len(trie.words), NO_NODE, np.uint32)

@@ -9,7 +9,7 @@ import numpy as np
 from foreword.errors import ForewordError
 from foreword.ngram.settings import MAX_ORDER
 from foreword.runtime import threads
-from foreword.runtime.arrays import Floats, Ids, Ints, read_only
+from foreword.runtime.arrays import Floats, Ids, Ints, Mask, read_only
 
 MAX_NODES = (1 << 32) - 2
 NO_NODE = (1 << 32) - 1
@@ -80,7 +80,10 @@ class Shape:
 
 @dataclass(frozen=True)
 class Trie(Shape):
-    """P(w | h) is that of node `h w` if there is one, and else backoff(h) P(w | h less its first word)."""
+    """P(w | h) is that of node `h w` if there is one, and else backoff(h) P(w | h less its first word).
+
+    With each n-gram a trie holds its suffix, the n-gram less its first word, as KenLM requires of a file.
+    """
 
     log10_probs: Floats
     log10_backoffs: Floats  # none for the top order
@@ -103,6 +106,29 @@ class Trie(Shape):
             array = getattr(self, name)
             if array.dtype != dtype or array.shape != (size,):
                 raise ValueError(f"its array of {name} has the wrong type or size")
+
+    def truncated(self, order: int) -> "Trie":
+        contexts, nodes = self.level_starts[order - 1 : order + 1]
+        return Trie(
+            self.level_starts[: order + 1],
+            self.words[:nodes],
+            self.children[: contexts + 1],
+            self.log10_probs[:nodes],
+            self.log10_backoffs[:contexts],
+        )
+
+    def subset(self, kept: Mask) -> "Trie":
+        """Only the `kept` nodes, which must include the context and the suffix of each. Words are renumbered."""
+        new_nodes = np.zeros(len(kept) + 1, np.uint32)  # for a node that goes, the next that stays
+        np.cumsum(kept, out=new_nodes[1:])
+        contexts = kept[: len(self.log10_backoffs)]
+        return Trie(
+            new_nodes[self.level_starts].astype(np.int64),
+            new_nodes[self.words[kept]],
+            new_nodes[self.children[np.append(contexts, True)]],
+            self.log10_probs[kept],
+            self.log10_backoffs[contexts],
+        )
 
 
 def check_capacity(count: int, what: str) -> None:

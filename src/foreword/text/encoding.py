@@ -11,7 +11,7 @@ from foreword.errors import ForewordError, warn
 from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
 from foreword.text.corpus import Corpus
-from foreword.text.tokenizers import Tokenizer, join_tokens, strip_markers
+from foreword.text.tokenizers import Tokenizer, join_tokens, split_on_spaces, strip_markers
 from foreword.text.vocabulary import Vocabulary, encode_utf8
 from foreword.text.wordtable import BOS
 
@@ -39,14 +39,15 @@ class Lexicon:
 
         def scan(block: str) -> tuple[Encoded, int]:
             tokens = plain = table.scan(tokenize_block(block, corpus, self.tokenizer), keep_blank=keep_blank_lines)
+            unfinished = 0  # a block of prose may end inside a line, whose end the next block counts
             if self.tokenizer != Tokenizer():
-                plain = table.scan(
-                    tokenize_block(block + "\n" * (block[-1:] != "\n"), corpus, Tokenizer()),
-                    keep_blank=keep_blank_lines,
-                )
+                unfinished = bool(split_on_spaces(block.rpartition("\n")[2]))
+                lines_of_words = tokenize_block(block + "\n" * unfinished, corpus, Tokenizer())
+                plain = table.scan(lines_of_words, keep_blank=keep_blank_lines)
             lines = int(np.count_nonzero(plain.ids == BOS))
             words = len(plain.ids) - 2 * lines
-            return Encoded(tokens.ids, words + lines, plain.word_bytes + max(words, lines)), tokens.stray_markers
+            encoded = Encoded(tokens.ids, words + lines - unfinished, plain.word_bytes + max(words, lines))
+            return encoded, tokens.stray_markers
 
         strays = size = 0
         for encoded, more_strays in threads.stream(scan, text_blocks(corpus, self.tokenizer)):

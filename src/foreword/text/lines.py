@@ -2,67 +2,76 @@
 
 import codecs
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
+
+import numpy as np
 
 from foreword.errors import ForewordError
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
 
 BLOCK_BYTES = 1 << 21
-MAX_LINE_CHARACTERS = 500_000_000
+MAX_LINE_BYTES = 500_000_000
 BYTE_ORDER_MARK = "\ufeff"
+
+_ENCODING_ADVICE = "pass --encoding (cp1252 is usual on Windows, and utf-16 for its 'Unicode text')"
 
 
 class Block(NamedTuple):
+    """Whole lines, each of which ends in one newline. They stay bytes, since kernels read bytes."""
+
     first_line: int
-    text: str  # every line, the last one too, ends in one \n
-    last_line: int
+    utf8: bytes
+    lines: int
+
+    def text(self, name: str) -> str:
+        try:
+            return self.utf8.decode()
+        except UnicodeDecodeError as error:
+            raise _undecodable(error, name, self.first_line, "utf-8") from None
 
 
 def numbered_blocks(
     path: FilePath, encoding: str, check_head: Callable[[bytes], None], *, eager: bool = False
 ) -> Iterator[Block]:
     """`check_head` may refuse the file by its first bytes. For `eager`, see `files.read_chunks`."""
-    name = files.display_name(path)
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    unfinished: list[str] = []  # the pieces of a line that is still being read
-    lines = 0
-    for raw in chain(files.read_chunks(path, BLOCK_BYTES, eager=eager), [b""]):
-        if not unfinished:
-            check_head(raw[: files.HEAD_BYTES])
-        try:
-            text = decoder.decode(raw, final=not raw)
-        except UnicodeError as error:
-            raise _undecodable(error, name, lines, encoding) from None
-        if not unfinished:
-            text = _opening(text, name)
-        if end := text.rfind("\n") + 1:
-            yield Block(lines + 1, "".join([*unfinished, text[:end]]), lines := lines + text.count("\n"))
-            unfinished.clear()
-        unfinished.append(text[end:])
-        if sum(map(len, unfinished)) > MAX_LINE_CHARACTERS:
-            raise ForewordError(
-                f"{name}:{lines + 1}: the line is longer than {MAX_LINE_CHARACTERS:,} characters; "
-                "put one sentence on each line"
-            )
-    if last := "".join(unfinished):
-        yield Block(lines + 1, last + "\n", lines + 1)
+    name, chunks = files.display_name(path), files.read_chunks(path, BLOCK_BYTES, eager=eager)
+    check_head((head := next(chunks, b""))[: files.HEAD_BYTES])
+    unfinished: list[bytes] = []  # the pieces of a line that is still being read
+    line = 1
+    try:
+        for chunk in _with_plain_newlines(_as_utf8(chain([head], chunks), encoding)):
+            if not unfinished:
+                chunk = _opening(chunk, name)
+            if end := chunk.rfind(b"\n") + 1:
+                lines = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+                yield Block(line, b"".join([*unfinished, memoryview(chunk)[:end]]), lines)
+                line, unfinished = line + lines, []
+            unfinished.append(chunk[end:])
+            if sum(map(len, unfinished)) > MAX_LINE_BYTES:
+                raise ForewordError(
+                    f"{name}:{line}: the line is longer than {MAX_LINE_BYTES:,} bytes; put one sentence on each line"
+                )
+    except UnicodeError as error:
+        raise _undecodable(error, name, line, encoding) from None
+    if last := b"".join(unfinished):
+        yield Block(line, last + b"\n", 1)
 
 
 def read_blocks(path: FilePath, encoding: str = "utf-8", *, eager: bool = False) -> Iterator[str]:
     """The blocks of a file that is meant to be text, and not a model."""
+    name = files.display_name(path)
 
     def refuse_model(head: bytes) -> None:
         if files.model_format(head):
-            name = files.display_name(path)
             raise ForewordError(
                 f"{name} is a model, not text; use it as in `foreword eval {name} --text TEXT`, "
                 "or change its format with `foreword convert`"
             )
 
-    return (block.text for block in numbered_blocks(path, encoding, refuse_model, eager=eager))
+    return (block.text(name) for block in numbered_blocks(path, encoding, refuse_model, eager=eager))
 
 
 def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
@@ -70,16 +79,26 @@ def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
         yield from block[:-1].split("\n")
 
 
-def _opening(text: str, name: str) -> str:
-    if "\0" in text[:64]:
-        raise ForewordError(f"{name}:1: it starts with NUL bytes; if it is text, try --encoding utf-16-le")
-    return text.removeprefix(BYTE_ORDER_MARK)
+def _as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterable[bytes]:
+    return chunks if codecs.lookup(encoding).name == "utf-8" else map(str.encode, codecs.iterdecode(chunks, encoding))
 
 
-def _undecodable(error: UnicodeError, name: str, lines: int, encoding: str) -> ForewordError:
-    advice = "pass --encoding (cp1252 is usual on Windows, and utf-16 for its 'Unicode text')"
+def _with_plain_newlines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    after_return = False
+    for chunk in chunks:
+        chunk, after_return = chunk.removeprefix(b"\n") if after_return else chunk, chunk.endswith(b"\r")
+        yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
+
+
+def _opening(chunk: bytes, name: str) -> bytes:
+    if b"\0" in chunk[:64]:
+        raise ForewordError(f"{name}:1: it starts with NUL bytes, so it is not UTF-8 text; {_ENCODING_ADVICE}")
+    return chunk.removeprefix(codecs.BOM_UTF8)
+
+
+def _undecodable(error: UnicodeError, name: str, first_line: int, encoding: str) -> ForewordError:
     if not isinstance(error, UnicodeDecodeError):
-        return ForewordError(f"{name}:{lines + 1}: {error}; {advice}")
+        return ForewordError(f"{name}:{first_line}: {error}; {_ENCODING_ADVICE}")
     before = io.StringIO(error.object[: error.start].decode(encoding, "replace"), newline=None).read()
-    line, byte = lines + before.count("\n") + 1, error.object[error.start]
-    return ForewordError(f"{name}:{line}: byte 0x{byte:02X} is not {encoding.upper()}; {advice}")
+    line, byte = first_line + before.count("\n"), error.object[error.start]
+    return ForewordError(f"{name}:{line}: byte 0x{byte:02X} is not {encoding.upper()}; {_ENCODING_ADVICE}")

@@ -58,11 +58,11 @@ def read_training_text(corpus: Corpus, reading: ReadSettings, settings: Vocabula
         table_ids[-1][: len(MARKERS)] = range(len(MARKERS))
         blocks.append(block._replace(spellings=b""))
     bounds = np.cumsum([0, *(len(block.scanned.ids) for block in blocks)])
-    check_sentences(corpus, bounds[-1], sum(block.scanned.stray_markers for block in blocks))
 
     counts = np.zeros(table.size, np.int64)
     for block, ids_in_table in zip(blocks, table_ids, strict=True):
         np.add.at(counts, ids_in_table, block.counts)
+    check_sentences(corpus, bounds[-1] - 2 * counts[BOS], sum(block.scanned.stray_markers for block in blocks))
     if counts[BOS] == 1 and (bounds[-1] > _LONGEST_USUAL_SENTENCE or not corpus.tokenized):
         warn(
             f"{corpus.name} is one sentence of {bounds[-1] - 2:,} tokens; put one sentence on each line, "

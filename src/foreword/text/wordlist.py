@@ -16,8 +16,9 @@ def read_word_list(path: FilePath, encoding: str = "utf-8") -> list[str]:
     rows = {number: fields for number, fields in numbered if fields}
     if not rows:
         raise ForewordError(f"{path} holds no words; a word list has one word on each line")
-    first, *rest = (_WORD_AND_NUMBER.fullmatch(" ".join(fields)) for fields in rows.values())
-    if all(rest) and len(rest) >= (1 if first else 2):
+    lines = [" ".join(fields) for fields in rows.values()]
+    first, *rest = map(_WORD_AND_NUMBER.fullmatch, lines)
+    if rest and all(rest) and (first or (len(rest) > 1 and re.search(r".[ ,;|].", lines[0]))):
         return [row["bare"] or row["quoted"].replace('""', '"') for row in (first, *rest) if row]
     for number, fields in rows.items():
         if rest and len(fields) > 1:
