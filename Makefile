@@ -23,6 +23,6 @@ bench: $(READY)
 	touch $@
 
 # Numba's cache notices an edit to a kernel's own file, but not to a helper that it takes from another.
-.venv/.kernels: .venv/.installed $(shell grep -rl --include='*.py' '^@inline' src)
+.venv/.kernels: .venv/.installed $(shell grep -rlE --include='*.py' '^@(inline|generic)' src)
 	find src -name '*.nb[ic]' -delete
 	touch $@

@@ -5,12 +5,13 @@ import re
 import tempfile
 from pathlib import Path
 
-from benchmarks import neural, ngram
+from benchmarks import neural, ngram, toolkit
 from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
-SLOW = [neural.family, neural.bengio, neural.auto]
-BENCHMARKS = {function.__name__: function for function in QUICK + SLOW}
+TOOLKIT = [toolkit.arpa, toolkit.compact, toolkit.pruning, toolkit.adaptation, toolkit.smoothings]
+SLOW = [neural.family, neural.feedforward, neural.auto]
+BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW}
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 

@@ -28,21 +28,21 @@ def lstm(bench: Bench) -> str:
 
 
 def family(bench: Bench) -> str:
-    budgets = {"feedforward": 0.75, "rnn": 2.5, "gru": 2.5, "lstm": 2.5, "auto": 2.5}
-    return table(_HEADER, [_train(bench, "ptb", kind, share)[1] for kind, share in budgets.items()])
+    return table(_HEADER, [_train(bench, "ptb", kind, 2.5)[1] for kind in ("rnn", "gru", "lstm", "auto")])
 
 
-def bengio(bench: Bench) -> str:
+def feedforward(bench: Bench) -> str:
+    rows = [["Penn Treebank", *_train(bench, "ptb", "feedforward", 0.75)[1]]]
     network, row = _train(bench, "brown", "feedforward", 2.5)
-    rows, test = [], bench.text("brown/test.txt")
-    for order in (3, 5):
-        foreword("train", bench.text("brown/train.txt"), "-o", bench.fresh(f"brown-{order}.fw"), "--order", order)
-        rows.append([f"{order}-gram", "", "", "", f"{perplexity(bench.scratch / f'brown-{order}.fw', test):.1f}"])
-    mixed = bench.fresh("brown-mixed.fw")
-    foreword("mix", network, bench.scratch / "brown-3.fw", "--valid", bench.text("brown/valid.txt"), "-o", mixed)
-    return table(
-        _HEADER, [*rows, row, ["feedforward and 3-gram, mixed", "", "", "", f"**{perplexity(mixed, test):.1f}**"]]
-    )
+    rows.append(["Brown", *row])
+    models = {name: bench.fresh(f"{name}.fw") for name in ("3-gram", "5-gram", "feedforward mixed with the 3-gram")}
+    trigram, fivegram, mixed = models.values()
+    foreword("train", bench.text("brown/train.txt"), "-o", trigram, "--order", 3)
+    foreword("train", bench.text("brown/train.txt"), "-o", fivegram, "--order", 5)
+    foreword("mix", network, trigram, "--valid", bench.text("brown/valid.txt"), "-o", mixed)
+    for name, model in models.items():
+        rows.append(["Brown", name, "", "", "", f"**{perplexity(model, bench.text('brown/test.txt')):.1f}**"])
+    return table(["Text", *_HEADER], rows)
 
 
 def auto(bench: Bench) -> str:

@@ -6,9 +6,12 @@ import random
 import shutil
 import subprocess
 import sys
+import tempfile
+import warnings
 from pathlib import Path
 
 import pytest
+import twins
 from hypothesis import strategies as st
 
 import foreword
@@ -69,3 +72,20 @@ def run_process(*arguments, **options):
 
 def listing():
     return sorted(path.name for path in Path().iterdir())
+
+
+def as_arpa(lm):
+    """The plain twin of a model's ARPA file, and the model that the file gives back."""
+    with tempfile.TemporaryDirectory() as folder:
+        lm.save(path := Path(folder, "m.arpa"))
+        with warnings.catch_warnings(action="error"):
+            return twins.Arpa(path), foreword.load(path)
+
+
+def assert_sound(lm, sentences):
+    """Every context of an n-gram model sums to 1, and ARPA keeps its scores."""
+    twin, loaded = as_arpa(lm)
+    for context in [(), *twin.log10_backoffs]:
+        assert sum(twin.prob(word, context) for word in twin.words) == pytest.approx(1, abs=1e-5), context
+    assert loaded.score_many(sentences) == pytest.approx(lm.score_many(sentences), abs=1e-4)
+    assert loaded.info()["ngram_counts"][0] == len(lm.vocabulary)

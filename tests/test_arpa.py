@@ -163,3 +163,21 @@ def test_other_tools_files(here, name):
     assert [twins.score(twins.Arpa("strict.arpa"), line.split()) for line in tests] == ours
     assert kenlm_scores("strict.arpa", tests) == ours
     assert kenlm_scores("m.arpa", tests) in (None, ours)
+
+
+def test_no_probability_is_spent_on_predicting_the_start_marker(here):
+    irstlm_like = CLEAN.replace("2=4", "2=5").replace("-0.3\ta b", "-0.5\t<s> <s>\n-0.3\ta b")
+    assert foreword.prune(here("m.arpa", irstlm_like), threshold=0).distribution("").sum() == pytest.approx(1)
+
+
+def test_another_encoding_names_the_way_out(cli, here):
+    here("m.arpa", CLEAN.replace("\tb\t", "\té\t").replace("b ", "é ").replace(" b", " é").encode("cp1252"))
+    assert "to `foreword convert m.arpa model.fw`" in cli("info", "m.arpa", fails=True).err
+    cli("convert", "m.arpa", "model.fw", "--encoding", "cp1252")
+    assert "é" in foreword.load("model.fw").vocabulary
+
+
+def test_a_truncated_compressed_file_is_refused_with_a_line(here, trigram):
+    trigram.save("m.arpa.gz")
+    with pytest.raises(foreword.ForewordError, match=r"cut\.arpa\.gz:\d+: .* cut short"):
+        foreword.load(here("cut.arpa.gz", Path("m.arpa.gz").read_bytes()[:1000]))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import grammar_lines
+from support import grammar_lines, train_lines
 
 import foreword
 from foreword.text import lines
@@ -18,6 +18,7 @@ NEURAL = {"epochs": 1, "width": 24}
 KINDS = {
     "unigram": {"order": 1},
     "5-gram": {"order": 5},
+    "katz-cut-off": {"order": 3, "smoothing": "katz", "prune": [0, 0, 1]},
     "lstm": {"model": "lstm", **NEURAL},
     "lstm-document": {"model": "lstm", "context": "document", "layers": 2, **NEURAL},
     "lstm-class-softmax": {"model": "lstm", "softmax": "class", **NEURAL},
@@ -38,7 +39,22 @@ def _mixture(trigram, lstm, folder):
     return foreword.mix([foreword.mix([trigram, other], weights=[3, 1]), lstm], weights=[0.5, 0.5])
 
 
-DERIVED = {"arpa": _from_arpa, "mixture": _mixture}
+def _merged(trigram, lstm, folder):
+    return foreword.mix([trigram, train_lines("the zebra runs", "a gnu sees", order=4)], weights=[3, 1], merge=True)
+
+
+def _compact(trigram, lstm, folder):
+    trigram.save(folder / "compact.fw", compact=True)
+    return foreword.load(folder / "compact.fw")
+
+
+DERIVED = {
+    "arpa": _from_arpa,
+    "mixture": _mixture,
+    "merged": _merged,
+    "pruned": lambda trigram, lstm, folder: foreword.prune(trigram, size="40%"),
+    "compact": _compact,
+}
 
 
 @pytest.fixture(scope="module", params=[*KINDS, *DERIVED])
@@ -52,7 +68,7 @@ def lm(request, texts, trigram, lstm, tmp_path_factory):
 def test_distribution_sums_to_one(lm, context):
     probs = lm.distribution(context)
     assert probs.shape == (len(lm.vocabulary),)
-    assert probs.sum() == pytest.approx(1, abs=1e-5)
+    assert probs.sum() == pytest.approx(1, abs=0.02 if lm.info().get("compact") else 1e-5)  # it is quantised
     assert probs[lm.vocabulary.index("<s>")] == 0
     assert np.count_nonzero(probs > 0) == len(probs) - 1
 

@@ -89,3 +89,16 @@ def test_auto_does_no_worse_than_its_ngram_part(texts, context):
     assert result.perplexity <= ngram.evaluate(texts["test"]).perplexity
     assert ("adapts:cache" in result.signature) == (context == "document")
     assert "adapts:no" in lm.evaluate(texts["test"], cache=0).signature
+
+
+def test_blank_validation_text_is_refused(trigram, lstm):
+    with pytest.raises(foreword.ForewordError, match="holds no sentences"):
+        foreword.mix([trigram, lstm], valid=foreword.Corpus.from_lines(["", ""]))
+
+
+def test_the_signature_says_when_parts_differ_in_context(trigram, lstm, texts):
+    carrying = foreword.train(texts["valid"], model="lstm", context="document", epochs=1, width=8)
+    assert foreword.mix([trigram, carrying], weights=[1, 1]).info()["context"] == "document"
+    assert (
+        "context:document+sentence" in foreword.mix([lstm, carrying], weights=[1, 1]).evaluate(texts["test"]).signature
+    )

@@ -16,7 +16,7 @@ from foreword.text.wordtable import BOS
 
 def lstm_by_loops(lm, sentences, carry):
     """Each sentence's log10 probability, from the equations."""
-    weights = {name: value.double().numpy() for name, value in lm.network.state_dict().items()}
+    weights = {name: value.double().cpu().numpy() for name, value in lm.network.state_dict().items()}
     table, own = weights["table"], {name.split(".")[-1]: value for name, value in weights.items()}
     h = c = zeros = np.zeros(table.shape[1])
     for sentence in sentences:

@@ -102,6 +102,38 @@ def test_a_kill_is_resumed_and_ctrl_c_saves_the_best_so_far(texts, here):
     assert curve[: len(first)] == first != curve
 
 
+def test_ctrl_c_leaves_a_checkpoint_of_that_moment(texts, here, monkeypatch):
+    with monkeypatch.context() as patch:
+        at_step(patch, 7, fail(KeyboardInterrupt()))
+        with pytest.raises(KeyboardInterrupt):
+            foreword.train(texts["train"], checkpoint="state", **SMALL)
+    resumed = foreword.train(texts["train"], checkpoint="state", resume=True, **SMALL)
+    assert resumed.info()["learning_curve"][1]["epoch"] < 0.2
+
+
+def test_ctrl_c_while_auto_fits_its_weights_keeps_both_parts(texts, monkeypatch):
+    monkeypatch.setattr("foreword.tasks.auto.fit_weights", fail(KeyboardInterrupt()))
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        foreword.train(texts["train"], **SMALL | {"model": "auto"})
+    assert stopped.value.model.info()["weights"] == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("checkpoint", "message"),
+    [("./m.fw", "cannot be the output"), ("old.fw", "not a checkpoint"), ("t", "not a check")],
+)
+def test_a_checkpoint_never_takes_another_files_place(cli, here, lstm, checkpoint, message):
+    lstm.save("old.fw")
+    assert message in cli("train", here("t", "a b\n"), "-o", "m.fw", *FLAGS, "--checkpoint", checkpoint, fails=True).err
+    assert listing() == ["old.fw", "t"]
+
+
+def test_bfloat16_falls_back_where_the_processor_lacks_it(texts, monkeypatch):
+    monkeypatch.setattr("foreword.neural.devices.fastest_precision", lambda device: "float32")
+    with pytest.warns(foreword.ForewordWarning, match="no native bfloat16"):
+        assert foreword.train(texts["valid"], precision="bfloat16", **SMALL).info()["precision"] == "float32"
+
+
 def test_a_rate_that_diverges_is_named(cli, texts):
     said = cli("train", texts["train"], "-o", "m.fw", *FLAGS, "--learning-rate", 1e4, fails=True).err
     assert "diverged" in said
@@ -126,6 +158,7 @@ def test_init_adapts_a_trained_model(lstm, here):
     train, test = ([line.split()[::-1] for line in grammar_lines(size, size)] for size in (400, 50))
     adapted = foreword.train(train, init="old.fw", epochs=3)
     assert (adapted.vocabulary, adapted.info()["width"]) == (lstm.vocabulary, 32)
+    assert adapted.info()["weight_decay"] == 0 < lstm.info()["weight_decay"]  # decay would erase unseen words
     assert adapted.evaluate(test).perplexity < lstm.evaluate(test).perplexity / 2
 
 
@@ -140,6 +173,7 @@ def test_two_processes_make_the_model_that_one_makes_with_twice_the_batch(texts,
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     shared = {"epochs": 1, "context": context, "dropout": 0, "precision": "float32", "learning_rate": 0.005, "bptt": 16}
+    shared["device"] = "cpu"
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
     address = ["--master-addr", "127.0.0.1", "--master-port", str(port)]
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in shared.items()]

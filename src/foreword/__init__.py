@@ -4,6 +4,7 @@ TYPE_CHECKING = False  # importing typing for this name would slow `foreword --h
 if TYPE_CHECKING:
     from foreword.api.loading import load
     from foreword.api.mixing import mix
+    from foreword.api.pruning import prune
     from foreword.api.training import train
     from foreword.errors import ForewordError, ForewordWarning
     from foreword.model.contract import LanguageModel
@@ -19,6 +20,7 @@ __all__ = [
     "LanguageModel",
     "load",
     "mix",
+    "prune",
     "train",
 ]
 
@@ -30,6 +32,7 @@ _HOMES = {
     "LanguageModel": "model.contract",
     "load": "api.loading",
     "mix": "api.mixing",
+    "prune": "api.pruning",
     "train": "api.training",
 }
 

@@ -1,1 +1,1 @@
-"""`train`, `load` and `mix`: choosing the kind of model that a caller means."""
+"""`train`, `load`, `mix` and `prune`: choosing the kind of model that a caller means."""

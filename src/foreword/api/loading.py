@@ -1,7 +1,7 @@
 """Open a model file of any format."""
 
+import os
 from functools import partial
-from pathlib import Path
 
 from foreword import store
 from foreword.errors import ForewordError, require_extra, warn
@@ -12,37 +12,49 @@ from foreword.runtime import files
 from foreword.runtime.files import FilePath
 from foreword.store import Bundle
 from foreword.text.encoding import Lexicon
+from foreword.text.lines import Undecodable
 from foreword.text.settings import InputSettings
 from foreword.text.tokenizers import Tokenizer
 
 
 def load(path: FilePath, *, encoding: str = "utf-8", device: str | None = None) -> LanguageModel:
     """Open a .fw file, which is mapped and not read, or an ARPA file in `encoding`, compressed or not."""
-    return open_model(path, InputSettings(encoding=encoding).encoding, device)
+    return _told_of_faults(path, *open_model(path, InputSettings(encoding=encoding).encoding, device, verify=False))
 
 
-def open_model(
-    path: FilePath, encoding: str = "utf-8", device: str | None = None, *, verify: bool = False
-) -> LanguageModel:
-    """With `verify`, all of a .fw file is first compared with its checksum."""
+def model_of(source: LanguageModel | FilePath, encoding: str = "utf-8", device: str | None = None) -> LanguageModel:
+    """A model from which another will be made, so that damage to its file must not pass unseen."""
+    if isinstance(source, LanguageModel):
+        return source
+    return _told_of_faults(source, *open_model(source, encoding, device, verify=True))
+
+
+def _told_of_faults(path: FilePath, model: LanguageModel, faults: list[str]) -> LanguageModel:
+    if faults:
+        warn(f"{files.display_name(path)} is irregular: " + "; ".join(faults))
+    return model
+
+
+def open_model(path: FilePath, encoding: str, device: str | None, *, verify: bool) -> tuple[LanguageModel, list[str]]:
+    """The model, and how its file is irregular. With `verify`, all of a .fw file is compared with its checksum."""
+    if not isinstance(path, str | os.PathLike):
+        raise ForewordError(f"expected the path of a model, and got {path!r:.60}")
     files.check_readable(path)
-    name, found = files.display_name(path), None
-    if Path(path).is_file():  # a pipe can be read only once, and only as ARPA
-        with Path(path).open("rb") as file:
-            found = files.model_format(file.read(files.HEAD_BYTES))
+    name, found = files.display_name(path), files.stored_format(path)
     if found == "fw":
         with store.damage_reported(path):
-            return _unpack(store.read(path, verify=verify), device)
+            return _unpack(store.read(path, verify=verify), device), []
     if found == "kenlm":
         raise ForewordError(
             f"{name} is a KenLM binary, which Foreword does not read; use the ARPA file that it came from"
         )
     from foreword.ngram.arpa_reader import read_arpa
 
-    vocabulary, trie, faults = read_arpa(path, encoding)
-    if faults:
-        warn(f"{name} is irregular: " + "; ".join(faults))
-    return NgramModel(Lexicon(Tokenizer(), vocabulary), trie, {})
+    try:
+        vocabulary, trie, faults = read_arpa(path, encoding)
+    except Undecodable as error:  # elsewhere the flag is about the text
+        raise ForewordError(f"{error} to `foreword convert {name} model.fw`, and use that file") from None
+    return NgramModel(Lexicon(Tokenizer(), vocabulary), trie, {"source": "arpa"}), faults
 
 
 def _unpack(bundle: Bundle, device: str | None) -> LanguageModel:

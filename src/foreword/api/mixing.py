@@ -4,16 +4,19 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from foreword.api.loading import load
+from foreword.api.loading import model_of
+from foreword.combine.merging import check_mergeable, merged
 from foreword.combine.mixture import Mixture
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.model.contract import LanguageModel
 from foreword.model.settings import EvalSettings
+from foreword.ngram.model import NgramModel
 from foreword.runtime import threads
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import refuse_unknown
 from foreword.text.corpus import Corpus, Source
 from foreword.text.settings import ReadSettings
+from foreword.text.tokenizers import Tokenizer
 
 
 def mix(
@@ -21,19 +24,43 @@ def mix(
     *,
     valid: "Source | None" = None,
     weights: Sequence[float] | None = None,
+    merge: bool = False,
+    device: str | None = None,
     **options: Any,
 ) -> LanguageModel:
-    """The weighted average of models or model files: with `weights`, or those that suit `valid` best."""
+    """The weighted average of models or model files: with `weights`, or those that suit `valid` best.
+
+    With `merge`, n-gram models, or one mixture of them, become one n-gram model, which ARPA can hold.
+    """
     refuse_unknown(options, ReadSettings.names())
     settings = EvalSettings.pick(options)
-    if (valid is None) == (weights is None):
-        raise ForewordError("give either --valid, a text to fit the weights on, or --weights")
     listed = [models] if isinstance(models, str | os.PathLike | LanguageModel) else list(models)
-    if len(listed) < 2:
-        raise ForewordError(f"a mixture needs two models or more, and got {len(listed)}")
+    if len(listed) > 1 and (valid is None) == (weights is None):
+        raise ForewordError("give either --valid, a text to fit the weights on, or --weights")
     corpus = None if valid is None else Corpus.of(valid, settings.encoding)
     with threads.limit(settings.threads):
-        parts = [model if isinstance(model, LanguageModel) else load(model) for model in listed]
-        return (
-            Mixture.fit(parts, corpus, settings) if corpus else Mixture(parts, [] if weights is None else list(weights))
-        )
+        parts = _with_one_tokenizer([model_of(model, device=device) for model in listed])
+        if merge:
+            check_mergeable(parts)
+        if merge and len(parts) == 1 and isinstance(parts[0], Mixture) and valid is None and weights is None:
+            return merged(parts[0])
+        if len(parts) < 2:
+            raise ForewordError(f"a mixture needs two models or more, and got {len(parts)}")
+        if corpus:
+            mixture = Mixture.fit(parts, corpus, settings)
+        else:
+            mixture = Mixture(parts, [] if weights is None else list(weights))
+        return merged(mixture) if merge else mixture
+
+
+def _with_one_tokenizer(models: list[LanguageModel]) -> list[LanguageModel]:
+    """ARPA records no tokenizer, so a model that came from it takes that of the others."""
+    shared = next((model.lexicon.tokenizer for model in models if model.lexicon.tokenizer != Tokenizer()), None)
+
+    def adopting(model: LanguageModel) -> LanguageModel:
+        if not (shared and isinstance(model, NgramModel) and model.settings.get("source") == "arpa"):
+            return model
+        warn(f"ARPA records no tokenizer, so that part is taken to have been trained with {shared.signature} too")
+        return model.with_tokenizer(shared)
+
+    return [adopting(model) for model in models]

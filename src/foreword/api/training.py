@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from foreword.api.loading import load
+from foreword.api.loading import model_of
 from foreword.api.settings import MODELS, TRAINING_SETTINGS
 from foreword.errors import ForewordError, require_extra, warn
 from foreword.model.contract import LanguageModel
@@ -37,7 +38,7 @@ def train_since(
     started: float, source: Source, kind: str | None, valid: "Source | None", options: Mapping[str, Any]
 ) -> LanguageModel:
     """`train`, with --minutes counted from an earlier reading of `time.monotonic`."""
-    refuse_unknown(options, [name for settings in TRAINING_SETTINGS for name in settings.names()])
+    refuse_unknown(options, sorted({name for settings in TRAINING_SETTINGS for name in settings.names()}))
     reading, words = ReadSettings.pick(options), VocabularySettings.pick(options)
     ngram, neural = NgramSettings.pick(options), NeuralSettings.pick(options)
     corpus = Corpus.of(source, reading.encoding)
@@ -47,6 +48,11 @@ def train_since(
     if kind not in MODELS:
         raise ForewordError(f"--model is {kind!r}; it must be one of {', '.join(MODELS)}")
     _warn_of_idle_options(kind, {**options, "valid": valid}, adapting=start is not None)
+    if NgramSettings in MODELS[kind]:
+        if options.get("add_k") is not None and ngram.smoothing != "add-k":
+            warn(f"--add-k has no effect with --smoothing {ngram.smoothing}; pass --smoothing add-k")
+        if ngram.cut_off(1):
+            words = replace(words, min_count=max(words.min_count or 0, ngram.cut_off(1) + 1))
 
     with threads.limit(reading.threads):
         if kind == "ngram":
@@ -70,7 +76,7 @@ def train_since(
 def _starting_model(settings: NeuralSettings, kind: str | None) -> "NeuralModel | None":
     if settings.init is None:
         return None
-    start: Any = load(settings.init, device="cpu")
+    start: Any = model_of(settings.init, device="cpu")
     if start.kind not in CELLS:
         raise ForewordError(
             f"--init adapts a neural model, and {settings.init} is of the kind {start.kind}; use `foreword mix`"
@@ -82,7 +88,9 @@ def _starting_model(settings: NeuralSettings, kind: str | None) -> "NeuralModel 
 
 def _warn_of_idle_options(kind: str, options: Mapping[str, Any], adapting: bool) -> None:
     used = {*ReadSettings.names(), *VocabularySettings.names()}.union(*(own.names() for own in MODELS[kind]))
-    used |= {"seed", "context"} if kind == "ngram" else {"valid"}  # an n-gram model meets both as it is
+    used |= {"seed"} if kind == "ngram" else {"valid"}  # an n-gram model is the same with any seed
+    if options.get("context") == "sentence":
+        used.add("context")
     if kind != "feedforward":
         used -= {"window", "direct"}
     if adapting:

@@ -3,15 +3,13 @@
 import dataclasses
 import inspect
 import re
-import typing
 from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 import typer
 
-from foreword.errors import ForewordError
 from foreword.model.settings import DEVICE_HELP
-from foreword.runtime.options import Settings, flag, plain_type
+from foreword.runtime.options import Settings, flag, is_list, plain_type
 
 Command = Callable[..., None]
 
@@ -34,10 +32,10 @@ _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e-?\d+)?,?")
 def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
     """The flag's default is None, which leaves the choice to the settings class."""
     about, kind = field.metadata, plain_type(field)
-    default = "" if field.default in (None, False) else f"  [default: {field.default}]"
+    default = "" if field.default in (None, False, ()) else f"  [default: {field.default}]"
     metavar = about["metavar"] or "|".join(about["choices"]) or {int: "N", float: "X"}.get(kind)
     option = typer.Option(None, flag(field.name), help=about["help"] + default, metavar=metavar, show_default=False)
-    annotation = (str if typing.get_origin(kind) else kind) | None
+    annotation = (str if is_list(field) else kind) | None
     return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=annotation)
 
 
@@ -46,7 +44,8 @@ def with_flags(*classes: type[Settings], without: Collection[str] = ()) -> Calla
 
     def decorate(command: Command) -> Command:
         *own, _ = inspect.signature(command).parameters.values()
-        fields = [field for settings in classes for field in dataclasses.fields(settings) if field.name not in without]
+        by_name = {field.name: field for settings in classes for field in dataclasses.fields(settings)}
+        fields = [field for name, field in by_name.items() if name not in without]
         command.__signature__ = inspect.Signature([*own, *map(_parameter, fields)])  # type: ignore[attr-defined]
         return command
 
@@ -62,14 +61,6 @@ def join_number_lists(arguments: list[str]) -> list[str]:
         else:
             joined.append(argument)
     return joined
-
-
-def numbers(text: str, name: str, kind: Callable[[str], Any]) -> list[Any]:
-    try:
-        return [kind(part) for part in text.replace(",", " ").split()]
-    except ValueError:
-        wanted = "whole numbers" if kind is int else "numbers"
-        raise ForewordError(f"{name} is {text!r}; it must be a list of {wanted}") from None
 
 
 def typed_text(argument: str) -> str:

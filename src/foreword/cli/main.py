@@ -12,8 +12,11 @@ COMMANDS = {  # each is the function `run` in the module of its name
     "predict": "List the likeliest next words.",
     "generate": "Sample sentences.",
     "mix": "Combine models.",
+    "prune": "Make an n-gram model smaller.",
     "convert": "Write a model in another format.",
     "info": "Describe a model.",
+    "check": "Test a model's file and its sums.",
+    "counts": "Print the n-gram counts of a text.",
     "demo": "Train and compare two models, in about a minute.",
 }
 

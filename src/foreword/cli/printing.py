@@ -14,11 +14,15 @@ def print_json(record: Mapping[str, Any]) -> None:
     """JSON has no infinity, so it is written as 1e999, which parsers read as one or as their largest number."""
 
     def written(value: Any) -> str:
-        if isinstance(value, float) and math.isinf(value):
-            return "1e999" if value > 0 else "-1e999"
+        if isinstance(value, Mapping):
+            return "{" + ", ".join(f"{written(name)}: {written(item)}" for name, item in value.items()) + "}"
+        if isinstance(value, list):
+            return "[" + ", ".join(map(written, value)) + "]"
+        if isinstance(value, float) and not math.isfinite(value):
+            return "1e999" if value > 0 else "-1e999" if value < 0 else "null"
         return json.dumps(value, ensure_ascii=False)
 
-    print("{" + ", ".join(f"{written(name)}: {written(value)}" for name, value in record.items()) + "}")
+    print(written(record))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> None:

@@ -23,7 +23,7 @@ class Mixture(LanguageModel):
     def __init__(self, parts: Sequence[LanguageModel], weights: Sequence[float]) -> None:
         super().__init__(union_of([part.lexicon for part in parts]))
         self.parts, self.weights = tuple(parts), checked_weights(weights, len(parts))
-        self.context = "document" if any(part.context == "document" for part in parts) else "sentence"
+        self.context = "+".join(sorted(self.contexts())) or "sentence"
 
     @classmethod
     def fit(cls, parts: Sequence[LanguageModel], valid: Corpus, settings: EvalSettings) -> Self:
@@ -44,6 +44,9 @@ class Mixture(LanguageModel):
         for index, part in enumerate(self.parts):
             bundle |= part.pack().under(f"part{index}")
         return bundle
+
+    def compacted(self) -> "Mixture":
+        return Mixture([part.compacted() for part in self.parts], self.weights.tolist())
 
     @cached_property
     def widenings(self) -> list[Widening]:
@@ -70,6 +73,9 @@ class Mixture(LanguageModel):
 
     def adaptations(self, settings: EvalSettings) -> set[str]:
         return set().union(*(part.adaptations(settings) for part in self.parts))
+
+    def contexts(self) -> set[str]:
+        return set().union(*(part.contexts() for part in self.parts))
 
     def first_state(self) -> tuple[State, ...]:
         return tuple(part.first_state() for part in self.parts)

@@ -87,6 +87,10 @@ class LanguageModel(ABC):
         """The ways in which `reader` learns from the text, for the signature."""
         return {f"cache-{cache.size}"} if (cache := self.cache_for(settings)) else set()
 
+    def contexts(self) -> set[str]:
+        """Those in which it, or its parts, read by default; none where the context makes no difference."""
+        return {self.context}
+
     def cache_for(self, settings: EvalSettings) -> Cache | None:
         if settings.cache == 0 or settings.context == "sentence":
             return None
@@ -103,6 +107,10 @@ class LanguageModel(ABC):
         scored = zip(self.score_ids(ids)[ids != BOS].tolist(), (ids[ids != BOS] == UNK).tolist(), strict=True)
         lines = (self.lexicon.tokenize_line(sentence).replace("\n", f" {MARKERS[EOS]} ") for sentence in sentences)
         return [[TokenScore(token, *next(scored)) for token in split_on_spaces(line)] for line in lines]
+
+    def compacted(self) -> "LanguageModel":
+        warn(f"--compact is for n-gram models, and leaves the {self.kind} model as it is")
+        return self
 
     def pack(self) -> Bundle:
         return (
@@ -192,10 +200,10 @@ class LanguageModel(ABC):
             **self.details(),
         }
 
-    def save(self, path: FilePath) -> None:
+    def save(self, path: FilePath, *, compact: bool = False) -> None:
         """Write the model, whole or not at all. The suffix picks the format: .fw, .arpa, .arpa.gz."""
         saving.output_format(path, ngram=False)
-        store.write(path, self.pack())
+        store.write(path, (self.compacted() if compact else self).pack())
 
     def _context_tokens(self, context: Sentence) -> list[str]:
         if isinstance(context, str):

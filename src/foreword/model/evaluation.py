@@ -60,8 +60,6 @@ def evaluate(read: Reader, blocks: Iterable[Encoded], signature: str) -> Evaluat
     log10_known = log10_unknown = 0.0
     size = words = text_bytes = sentences = oov = impossible = 0
     for block in blocks:
-        if not len(block.ids):
-            continue
         log10_probs, unknown = read(block.ids), np.flatnonzero(block.ids == UNK)
         impossible += int(np.count_nonzero(log10_probs == -np.inf))
         log10_unknown += float(log10_probs[unknown].sum(dtype=np.float64))

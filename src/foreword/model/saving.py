@@ -19,7 +19,7 @@ from foreword.text.vocabulary import Vocabulary
 _ARPA_SUFFIXES = (".arpa", ".lm")
 
 
-def output_format(path: FilePath, *, ngram: bool) -> Literal["fw", "arpa"]:
+def output_format(path: FilePath, *, ngram: bool, compact: bool = False) -> Literal["fw", "arpa"]:
     """The format that a file's suffix asks for, if a model can be written there."""
     files.check_writable(path)
     if Path(path).suffix.lower() == ".fw":
@@ -31,6 +31,8 @@ def output_format(path: FilePath, *, ngram: bool) -> Literal["fw", "arpa"]:
         )
     if not ngram:
         raise ForewordError(f"ARPA holds only n-gram models; end the name {os.fspath(path)!r} in .fw")
+    if compact:
+        raise ForewordError(f"--compact is a form of the .fw file; end the name {os.fspath(path)!r} in .fw")
     return "arpa"
 
 

@@ -3,14 +3,16 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 from torch import Tensor
 
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array
+
+SCORING_ADVICE = "pass --device cpu if the model is on a GPU, or lower --cache if you gave one"
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -34,6 +36,28 @@ def fastest_precision(device: torch.device) -> str:
     else:
         native = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
     return "bfloat16" if native else "float32"
+
+
+def usable_precision(device: torch.device, wanted: str) -> str:
+    if wanted == "bfloat16" and fastest_precision(device) != wanted:
+        warn(f"this {device.type} device has no native bfloat16, so training uses float32")
+        return "float32"
+    return wanted
+
+
+def input_dtype(device: torch.device, precision: str) -> torch.dtype:
+    """What a cell is given in training. Older cuDNN refuses bfloat16, so on a GPU autocast picks the type."""
+    return torch.bfloat16 if precision == "bfloat16" and device.type == "cpu" else torch.float32
+
+
+def take_rows(table: Tensor, rows: Tensor) -> Tensor:
+    """On a CPU `index_select` has the quicker gradient, but on a GPU its sums come in no fixed order."""
+    return table.index_select(0, rows) if table.device.type == "cpu" else torch.nn.functional.embedding(rows, table)
+
+
+def full_float32(device: torch.device) -> AbstractContextManager[object]:
+    """By default cuDNN rounds float32 to ten bits, and a score would then depend on its batch."""
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if device.type == "cuda" else nullcontext()
 
 
 def autocast(device: torch.device, precision: str) -> torch.autocast:

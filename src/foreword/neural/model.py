@@ -16,7 +16,7 @@ from foreword.model.settings import EvalSettings
 from foreword.neural import reading
 from foreword.neural.batches import Stream
 from foreword.neural.cache import ContinuousCache
-from foreword.neural.devices import choose_device
+from foreword.neural.devices import SCORING_ADVICE, choose_device, running
 from foreword.neural.network import Network
 from foreword.neural.softmax import ClassSoftmax
 from foreword.runtime.arrays import Doubles, Floats, Ids, Ints
@@ -42,7 +42,8 @@ class NeuralModel(LanguageModel):
     @classmethod
     def unpack(cls, bundle: Bundle, device: str | None = None) -> Self:
         lexicon = saving.unpack_lexicon(bundle)
-        network = Network.unpack(bundle.part("network"), len(lexicon.vocabulary)).to(choose_device(device))
+        with running(SCORING_ADVICE):
+            network = Network.unpack(bundle.part("network"), len(lexicon.vocabulary)).to(choose_device(device))
         model = cls(lexicon, network, bundle.arrays["counts"], bundle.metadata["training"])
         model.cache = saving.unpack_cache(bundle)
         return model
@@ -80,12 +81,14 @@ class NeuralModel(LanguageModel):
         return self.next_state(NeuralState(np.zeros(0, np.float32), ()), EOS)
 
     @torch.no_grad()
+    @running(SCORING_ADVICE)
     def next_state(self, state: NeuralState, token: int) -> NeuralState:
         memory = tuple(torch.tensor(part, device=self.network.device) for part in state.memory)
         vectors, memory = self.network.advance(np.array([[token]], np.int64), memory)
         return NeuralState(vectors[0, 0].cpu().numpy(), tuple(part.cpu().numpy() for part in memory))
 
     @torch.no_grad()
+    @running(SCORING_ADVICE)
     def next_probs(self, state: NeuralState) -> Doubles:
         network = self.network
         vector = torch.tensor(state.vector, device=network.device)

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from foreword.neural.cell import Architecture, Memory, cell_class
-from foreword.neural.devices import send
-from foreword.neural.softmax import NEVER, ClassSoftmax, FullSoftmax
+from foreword.neural.devices import full_float32, send
+from foreword.neural.softmax import NEVER, ClassSoftmax, FullSoftmax, Softmax
 from foreword.runtime import threads
 from foreword.runtime.arrays import Floats, Ints
 from foreword.store import Bundle
@@ -25,7 +25,7 @@ class Network(nn.Module):
     table: Tensor  # [rows, width]; a buffer, since training updates only the rows that it touches
     bias: Tensor
 
-    def __init__(self, architecture: Architecture, softmax: FullSoftmax) -> None:
+    def __init__(self, architecture: Architecture, softmax: Softmax) -> None:
         super().__init__()
         self.architecture, self.softmax = architecture, softmax
         self.cell = cell_class(architecture.cell)(architecture)
@@ -33,7 +33,7 @@ class Network(nn.Module):
         self.register_buffer("bias", torch.empty(softmax.rows))
 
     @classmethod
-    def untrained(cls, architecture: Architecture, softmax: FullSoftmax, counts: Ints, seed: int) -> Self:
+    def untrained(cls, architecture: Architecture, softmax: Softmax, counts: Ints, seed: int) -> Self:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             network = cls(architecture, softmax)
@@ -68,7 +68,8 @@ class Network(nn.Module):
     def advance(self, inputs: Ints, memory: Memory) -> tuple[Tensor, Memory]:
         """[time, stream] ids give [time, stream, width] vectors, each of which predicts the next token."""
         embedded = nn.functional.embedding(send(inputs, self.device), self.table)
-        hidden, memory = self.cell(embedded, memory, lambda kept: kept)
+        with full_float32(self.device):
+            hidden, memory = self.cell(embedded, memory, lambda kept: kept)
         return hidden, memory
 
     def read_stream(self, inputs: Ints, memory: Memory) -> tuple[Tensor, Memory]:

@@ -1,10 +1,11 @@
-"""From gradients to updates. Only the table rows that a step touched are read or written.
+"""From gradients to updates. A step moves only the table rows that it touched; decay comes now and then.
 
 These call PyTorch's fused update directly: building a `torch.optim` object imports its compiler, which
 takes as long as a hundred training steps.
 """
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -23,10 +24,10 @@ class RowGradients(NamedTuple):
     bias: Tensor
 
 
-class Sgd:
-    """Plain stochastic gradient descent."""
-
-    largest_norm = 0.25
+class Optimizer(ABC):
+    usual_rate: ClassVar[float]  # for an LSTM
+    largest_norm: ClassVar[float]
+    decays: ClassVar[bool]
 
     def __init__(self, network: Network, weight_decay: float) -> None:
         self.network, self.weight_decay = network, weight_decay
@@ -43,6 +44,15 @@ class Sgd:
             gradient.mul_(scale)
         self._descend(gradients, touched, rate, step)
 
+    @abstractmethod
+    def _descend(self, gradients: list[Tensor], touched: RowGradients, rate: float, step: int) -> None: ...
+
+
+class Sgd(Optimizer):
+    """Plain stochastic gradient descent."""
+
+    usual_rate, largest_norm, decays = 20.0, 0.25, False
+
     def _descend(self, gradients: list[Tensor], touched: RowGradients, rate: float, step: int) -> None:
         for weights, gradient in zip(self.weights, gradients, strict=True):
             weights.sub_(gradient, alpha=rate)
@@ -50,10 +60,10 @@ class Sgd:
         self.network.bias.index_add_(0, touched.rows, touched.bias, alpha=-rate)
 
 
-class AdamW(Sgd):
+class AdamW(Optimizer):
     """AdamW for the cell. A table row has one running square and no momentum, so an idle row needs no work."""
 
-    largest_norm = 1.0
+    usual_rate, largest_norm, decays = 0.006, 1.0, True
 
     def __init__(self, network: Network, weight_decay: float) -> None:
         super().__init__(network, weight_decay)
@@ -88,8 +98,8 @@ class AdamW(Sgd):
         sizes = -rate / (deviations + 1e-8)
         table.index_add_(0, touched.rows, touched.table.mul_(sizes[0, :, None]))
         self.network.bias.index_add_(0, touched.rows, touched.bias * sizes[1])
-        if step % _STEPS_BETWEEN_DECAYS == 0:
+        if self.weight_decay and step % _STEPS_BETWEEN_DECAYS == 0:
             table.mul_(max(0.0, 1 - rate * self.weight_decay) ** _STEPS_BETWEEN_DECAYS)
 
 
-OPTIMIZERS = {"adamw": AdamW, "sgd": Sgd}
+OPTIMIZERS: dict[str, type[Optimizer]] = {"adamw": AdamW, "sgd": Sgd}

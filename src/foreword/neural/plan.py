@@ -10,7 +10,8 @@ from itertools import takewhile
 import torch
 
 from foreword.neural.cell import Architecture, cell_class
-from foreword.neural.devices import fastest_precision
+from foreword.neural.devices import fastest_precision, usable_precision
+from foreword.neural.optimizers import OPTIMIZERS
 from foreword.neural.settings import NeuralSettings
 from foreword.neural.softmax import SAMPLES
 
@@ -56,7 +57,7 @@ def make_plan(
     processes: int,
 ) -> tuple[Architecture, Plan]:
     """`given` is the architecture of a model that is being adapted, and `seconds` is what --minutes leaves."""
-    kind, precision = cell_class(cell), settings.precision or fastest_precision(device)
+    kind, precision = cell_class(cell), usable_precision(device, settings.precision or fastest_precision(device))
     epochs = None if seconds is not None else settings.epochs or min(10, math.ceil(1e7 / tokens))
 
     def expected_of(architecture: Architecture) -> float:
@@ -79,8 +80,9 @@ def make_plan(
     bptt = settings.bptt or (32 if step >= 1024 else 16)
     batch = settings.batch or 8 * max(1, round(step / bptt / 8))
     steps_an_epoch = max(1, tokens / (batch * bptt * processes))
-    rate = 0.006 * kind.rate_scale if settings.optimizer == "adamw" else 20.0 * kind.rate_scale
-    rate = settings.learning_rate or rate / (4 if given else 1)
+    optimizer = OPTIMIZERS[settings.optimizer]
+    rate = settings.learning_rate or optimizer.usual_rate * kind.rate_scale / (4 if given else 1)
+    decays = optimizer.decays and not given  # decay would erase what an adapted model knows and the new text lacks
     passes = expected / tokens
     dropout = min(0.5, 0.1 * math.log2(max(1, passes))) * kind.dropout_scale
     return architecture, Plan(
@@ -91,7 +93,7 @@ def make_plan(
         bptt=bptt,
         optimizer=settings.optimizer,
         learning_rate=rate,
-        weight_decay=1 / (rate * max(1.5 * steps_an_epoch, _SHORTEST_MEMORY)),
+        weight_decay=1 / (rate * max(1.5 * steps_an_epoch, _SHORTEST_MEMORY)) if decays else 0.0,
         dropout=dropout if settings.dropout is None else settings.dropout,
         precision=precision,
         seed=settings.seed,

@@ -107,6 +107,6 @@ def score(
 ) -> Floats:
     """log10 P of each id, with 0 for `<s>`. `adjust` may change each piece's scores, as a cache does."""
     scores = np.zeros(len(ids), np.float32)
-    with torch.no_grad(), devices.running("pass --device cpu, or a smaller --cache"):
+    with torch.no_grad(), devices.running(devices.SCORING_ADVICE):
         scores[ids != BOS] = np.concatenate([adjust(*piece) if adjust else piece[2] for piece in read(Stream.of(ids))])
     return scores

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from foreword.errors import ForewordError
 from foreword.model.settings import CONTEXTS, DEVICE_HELP
-from foreword.runtime.options import Settings, option
+from foreword.runtime.options import option
+from foreword.text.settings import InputSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class NeuralSettings(Settings):
+class NeuralSettings(InputSettings):
     minutes: float | None = option(None, "Wall-clock budget for the whole command.", above=0)
     epochs: int | None = option(None, "Passes over the text, in place of --minutes.", at_least=1)
     context: str | None = option(
@@ -41,4 +42,4 @@ class NeuralSettings(Settings):
         if self.classes is not None and self.softmax == "full":
             raise ForewordError("--classes is for --softmax class; leave out one of the two")
         if self.resume and self.checkpoint is None:
-            raise ForewordError("resume needs the path of a checkpoint: pass checkpoint=... too")
+            raise ForewordError("--resume needs a neural --model, and in Python also checkpoint=PATH")

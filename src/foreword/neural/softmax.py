@@ -76,6 +76,10 @@ class _SampledLoss(torch.autograd.Function):
 _sampled_loss: Callable[[Tensor, Tensor, Tensor], Tensor] = _SampledLoss.apply
 
 
+def _unigram_log_probs(counts: Ints) -> Floats:
+    return np.log((counts + 1) / (counts + 1).sum()).astype(np.float32)
+
+
 class FullSoftmax:
     """P(w | h) = softmax over all words."""
 
@@ -83,8 +87,7 @@ class FullSoftmax:
         self.rows = self.words = size
 
     def first_bias(self, counts: Ints) -> Floats:
-        """The unigram model."""
-        return np.log((counts + 1) / (counts + 1).sum()).astype(np.float32)
+        return _unigram_log_probs(counts)
 
     def log_probs(self, hidden: Tensor, table: Tensor, bias: Tensor, targets: Ints) -> Tensor:
         return exact_log_probs(hidden, table, bias, send(targets, hidden.device))
@@ -103,7 +106,7 @@ class FullSoftmax:
         return _sampled_loss(logits, target_logits, columns[0])
 
 
-class ClassSoftmax(FullSoftmax):
+class ClassSoftmax:
     """P(w | h) = P(class of w | h) P(w | its class, h) (Goodman 2001): exact with no pass over all words.
 
     A class of one word uses that word's row of the table. Each larger one has a row after the words'.
@@ -124,7 +127,7 @@ class ClassSoftmax(FullSoftmax):
         self._samples = max(7, 1024 // len(self._groups) - 1)
 
     def first_bias(self, counts: Ints) -> Floats:
-        words = super().first_bias(counts)
+        words = _unigram_log_probs(counts)
         return np.append(words, np.array([np.logaddexp.reduce(words[group]) for group in self._groups]))
 
     def log_probs(self, hidden: Tensor, table: Tensor, bias: Tensor, targets: Ints) -> Tensor:
@@ -167,3 +170,6 @@ class ClassSoftmax(FullSoftmax):
         return functional.cross_entropy(class_logits, classes, reduction="sum") + _sampled_loss(
             within, target_logits, places
         )
+
+
+Softmax = FullSoftmax | ClassSoftmax

@@ -4,9 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed, nn
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,13 @@ class Team:
             distributed.all_reduce(tensor)
             tensor /= self.size
         return tensor
+
+    def firsts(self, value: _Value) -> _Value:
+        """The first process's value, since the machines and their disks may differ."""
+        values = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(values, device=torch.device("cpu"))
+        return values[0]
 
     def agree(self, value: float) -> float:
         """One value for all, such as a clock's, so that all take the same branch."""

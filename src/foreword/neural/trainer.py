@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import count, islice
 
 import numpy as np
@@ -16,11 +16,11 @@ from foreword.neural.plan import Plan
 from foreword.neural.validation import Validator
 from foreword.runtime import progress
 from foreword.runtime.clock import Budget
-from foreword.store import Bundle
 from foreword.text.holdout import VALIDATION_TOKENS
 from foreword.text.wordtable import BOS
 
 _WARM_UP = 0.03
+_SHARE_FOR_CHECKS = 0.04  # of a time budget, at most
 _STEPS_BETWEEN_LOOKS = 16  # at the loss; each look makes a GPU's host wait
 
 
@@ -40,6 +40,12 @@ class Position:
     checks: int = 0
 
 
+def _next_affordable(cost: float, deadline: float) -> float:
+    """When the next check may be made, if the one just made took `cost` seconds."""
+    moment = time.monotonic() + cost / _SHARE_FOR_CHECKS
+    return moment if moment + 2 * cost < deadline else math.inf
+
+
 class Trainer:
     def __init__(self, learner: Learner, stream: Stream, validator: Validator, plan: Plan) -> None:
         self.learner, self.stream, self.validator, self.plan = learner, stream, validator, plan
@@ -56,6 +62,7 @@ class Trainer:
         checks = int(min(20, max(3, plan.expected_tokens / (25 * VALIDATION_TOKENS))))
         first_share, began = position.share, time.monotonic()
         deadline = self._started + (budget.seconds or 0) - self.validator.seconds
+        affordable = _next_affordable(self.validator.seconds, deadline)
         recent, tokens = torch.zeros((), device=self.learner.network.device), 0
         with progress.bar("Training", 1) as report:
             for batch in self._batches():
@@ -69,15 +76,19 @@ class Trainer:
                 recent += self.learner.step(batch, self._rate(), plan.dropout)
                 position.batch += 1
                 tokens += int(np.count_nonzero(batch.targets != BOS))
+                # Checks are evenly spaced, but on a budget they wait until training has paid for them.
                 due = position.share * checks >= position.checks + 1
+                due = due and (plan.epochs is not None or team.agree(time.monotonic() - affordable) > 0)
                 if due or self.learner.steps % _STEPS_BETWEEN_LOOKS == 0:
                     self._look(float(recent), tokens)
                     recent, tokens = torch.zeros_like(recent), 0
                     report(position.share)
                 if due:
                     position.checks = int(position.share * checks)
+                    before = time.monotonic()
                     self.check()
                     on_check()
+                    affordable = _next_affordable(time.monotonic() - before, deadline)
         self._look(float(recent), tokens)
         self.check()
 
@@ -122,29 +133,3 @@ class Trainer:
             logging.getLogger("foreword").info(
                 "epoch %.2f, %.0f s: validation perplexity %.1f", self._epochs, position.seconds, perplexity
             )
-
-    def pack(self) -> Bundle:
-        """All that changes as training goes on, but for the best weights and the curve."""
-        learner = self.learner
-        tensors = {f"optimizer/{name}": tensor for name, tensor in learner.optimizer.state.items()}
-        tensors |= {f"memory/{index}": tensor for index, tensor in enumerate(learner.memory)}
-        arrays = {name: tensor.float().cpu().numpy() for name, tensor in tensors.items()}
-        metadata = {
-            "position": asdict(self.position),
-            "steps": learner.steps,
-            "memories": len(learner.memory),
-        }
-        return Bundle(metadata, arrays) | learner.network.pack().under("network")
-
-    def restore(self, bundle: Bundle) -> None:
-        """The reverse of `pack`, for a trainer that was given the packed network."""
-        learner = self.learner
-        self.position, learner.steps = Position(**bundle.metadata["position"]), bundle.metadata["steps"]
-        for name, tensor in learner.optimizer.state.items():
-            tensor.copy_(torch.tensor(bundle.arrays[f"optimizer/{name}"]))
-        learner.memory = tuple(
-            torch.tensor(bundle.arrays[f"memory/{index}"]).to(
-                learner.network.device, getattr(torch, self.plan.precision)
-            )
-            for index in range(bundle.metadata["memories"])
-        )

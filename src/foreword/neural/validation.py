@@ -11,7 +11,6 @@ from foreword.model.evaluation import perplexity_of
 from foreword.neural.batches import Stream
 from foreword.neural.devices import autocast
 from foreword.neural.network import Network
-from foreword.neural.plan import Plan
 from foreword.runtime.arrays import Ids
 from foreword.store import Bundle
 from foreword.text.holdout import VALIDATION_TOKENS, set_aside
@@ -20,14 +19,14 @@ _PASSAGE = 1024
 
 
 class Validator:
-    def __init__(self, ids: Ids, plan: Plan) -> None:
+    def __init__(self, ids: Ids, context: str, precision: str) -> None:
         sample = set_aside(ids, VALIDATION_TOKENS)[1] if len(ids) > 2 * VALIDATION_TOKENS else ids
         stream = Stream.of(sample if len(sample) else ids)
         self._inputs, self._targets = stream.pairs(slice(0, min(stream.size, VALIDATION_TOKENS)))
         self._starts = stream.starts[stream.starts < len(self._inputs)]
-        if plan.context == "document":  # passages side by side are far quicker than one stream
+        if context == "document":  # passages side by side are far quicker than one stream
             self._starts = self._starts[np.unique(self._starts // _PASSAGE, return_index=True)[1]]
-        self._precision = plan.precision
+        self._precision = precision
         self.curve: list[dict[str, Any]] = []
         self.best: Bundle | None = None
         self.seconds = 0.0  # that the last check took

@@ -3,8 +3,8 @@
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.ngram.arpa_writer import LOG10_ZERO
 from foreword.ngram.assembly import Entries
+from foreword.ngram.spelling import LOG10_ZERO
 from foreword.runtime.arrays import Bytes, Doubles, Floats, Ids
 from foreword.runtime.jit import inline, kernel, load_eight
 from foreword.text.lines import Block

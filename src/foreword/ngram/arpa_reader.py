@@ -78,6 +78,7 @@ class _Reader:
         entries = parse_lines(block, section, self.vocabulary.table, self.name)
         positive = entries.log10_probs > 0
         entries.log10_probs[positive] = 0
+        entries.log10_probs[entries.ngrams[:, -1] == BOS] = -np.inf  # it is never predicted
         self.tallies.append((section, len(positive), int(positive.sum()), bool(entries.log10_backoffs.any())))
         return entries
 

@@ -5,28 +5,18 @@ from functools import partial
 import numpy as np
 
 from foreword.ngram.assembly import entries_of
+from foreword.ngram.spelling import LOG10_ZERO, TAB, ZERO, write_digits, write_whole, write_words
 from foreword.ngram.trie import Trie
 from foreword.runtime import files, progress, threads
 from foreword.runtime.arrays import Bytes, Floats, Ids, Ints, read_only
 from foreword.runtime.files import FilePath
-from foreword.runtime.jit import inline, kernel, load_eight, signed, store_eight
+from foreword.runtime.jit import inline, kernel
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import EOS, NEWLINE
 
-LOG10_ZERO = -99.0
-
-_TAB, _SPACE, _MINUS, _POINT, _ZERO = b"\t -.0"
+_MINUS, _POINT = b"-."
 _DECIMALS = 7
 _NUMBER_BYTES = 16  # a sign, six digits, a point, the decimals and a separator
-
-
-@inline
-def _write_digits(out: Bytes, at: int, value: int, digits: int) -> int:
-    rest = np.uint64(value)
-    for place in range(digits):
-        out[at + digits - 1 - place] = _ZERO + signed(rest % np.uint64(10))
-        rest //= np.uint64(10)
-    return at + digits
 
 
 @inline
@@ -37,28 +27,13 @@ def _write_number(out: Bytes, at: int, value: float) -> int:
     whole, fraction = scaled // 10**_DECIMALS, scaled % 10**_DECIMALS
     out[at] = _MINUS
     at += value < 0 and scaled > 0
-    digits = 1
-    while whole >= 10**digits:
-        digits += 1
-    at = _write_digits(out, at, whole, digits)
+    at = write_whole(out, at, whole)
     if fraction:
         out[at] = _POINT
-        at = _write_digits(out, at + 1, fraction, _DECIMALS)
-        while out[at - 1] == _ZERO:
+        at = write_digits(out, at + 1, fraction, _DECIMALS)
+        while out[at - 1] == ZERO:
             at -= 1
     return at
-
-
-@inline
-def _write_words(out: Bytes, at: int, ngram: Ids, spellings: Bytes, offsets: Ints) -> int:
-    """The words with spaces between them. Up to eight bytes past the end are overwritten."""
-    for word in ngram:
-        begin, length = offsets[word], offsets[signed(word) + 1] - offsets[word]
-        for done in range(0, length, 8):
-            store_eight(out, at + done, load_eight(spellings, begin + done))
-        at += length
-        out[at - 1] = _SPACE
-    return at - 1
 
 
 @kernel
@@ -74,10 +49,10 @@ def _write_lines(
     at, order = 0, ngrams.shape[1]
     for row in range(len(ngrams)):
         at = _write_number(out, at, log10_probs[row])
-        out[at] = _TAB
-        at = _write_words(out, at + 1, ngrams[row], spellings, offsets)
+        out[at] = TAB
+        at = write_words(out, at + 1, ngrams[row], spellings, offsets)
         if not top and ngrams[row, order - 1] != EOS:
-            out[at] = _TAB
+            out[at] = TAB
             at = _write_number(out, at + 1, log10_backoffs[row])
         out[at] = NEWLINE
         at += 1
@@ -85,10 +60,9 @@ def _write_lines(
 
 
 def write_arpa(path: FilePath, trie: Trie, vocabulary: Vocabulary) -> None:
-    trie.check_links()
     _, spellings, offsets = vocabulary.table.slots
     sizes = trie.sizes + [0] * (trie.order == 1)  # KenLM refuses a file with no section of 2-grams
-    lengths = np.diff(offsets[: len(vocabulary) + 1]).astype(np.uint32)
+    lengths = vocabulary.lengths
 
     def format_lines(order: int, nodes: slice) -> Bytes:
         ngrams, log10_probs, log10_backoffs = entries_of(trie, order, nodes)
@@ -96,7 +70,7 @@ def write_arpa(path: FilePath, trie: Trie, vocabulary: Vocabulary) -> None:
         top = order == len(sizes)
         return out[: _write_lines(ngrams, log10_probs, read_only(log10_backoffs), top, spellings, offsets, out)]
 
-    with files.writing(path) as stream, progress.bar("Writing ARPA", len(trie.words)) as report:
+    with files.writing(path) as stream, progress.bar("Writing ARPA", trie.nodes, shown=not stream.isatty()) as report:
         counts = "".join(f"ngram {order}={size}\n" for order, size in enumerate(sizes, start=1))
         stream.write(f"\\data\\\n{counts}".encode())
         for order in range(1, len(sizes) + 1):

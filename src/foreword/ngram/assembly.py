@@ -134,8 +134,7 @@ class Assembler:
 
     def _trie(self) -> Trie:
         backoffs = np.concatenate([np.zeros(0, np.float32), *self._log10_backoffs[:-1]])
-        shape = self.shape
-        return Trie(shape.level_starts, shape.words, shape.children, np.concatenate(self._log10_probs), backoffs)
+        return Trie.on(self.shape, np.concatenate(self._log10_probs), backoffs)
 
     def _completed(self, trie: Trie, wanted: list[Ids]) -> Trie:
         """Assemble again, with the orphans and with every part of the `wanted` n-grams."""

@@ -17,12 +17,11 @@ import numpy as np
 from foreword.ngram.trie import NO_NODE, Shape, check_capacity
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Ids, Ints
-from foreword.runtime.jit import choose, kernel, prefetch, signed
+from foreword.runtime.jit import AHEAD, choose, kernel, prefetch, signed
 from foreword.text.wordtable import EOS
 
 _NODE, _BEFORE = 0, 1  # columns of an occurrence
 _TOKENS, _TYPES, _LAST_NODE = 0, 1, 2  # columns of a word's tally
-_AHEAD = 32  # rows between a prefetch and its use
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class CountedTrie(Shape):
 def _tally(text: Ids, occurrences: Ids, preceding: Ids, tallies: Ids, continuations: Ids) -> None:
     """Fetch the word before each occurrence. Count its tokens and types, and each node's continuations."""
     for row in range(len(occurrences)):
-        prefetch(text, occurrences[min(row + _AHEAD, len(occurrences) - 1), _BEFORE])
+        prefetch(text, occurrences[min(row + AHEAD, len(occurrences) - 1), _BEFORE])
         preceding[row] = text[occurrences[row, _BEFORE]]
     for row in range(len(occurrences)):
         node, word = occurrences[row, _NODE], preceding[row]
@@ -65,7 +64,7 @@ def _number(shorter: Ids, dealt: Ids, first_node: int, words: Ids, children: Ids
     """Give each run of equal n-grams in `dealt` a node, and replace the suffix in its rows by that node."""
     node, count, last_parent, last_suffix = first_node - 1, 0, NO_NODE, NO_NODE
     for row in range(len(dealt)):
-        prefetch(words, dealt[min(row + _AHEAD, len(dealt) - 1), _NODE])
+        prefetch(words, dealt[min(row + AHEAD, len(dealt) - 1), _NODE])
         parent, suffix = signed(shorter[row, _NODE]), signed(dealt[row, _NODE])
         if suffix != NO_NODE:
             new = (parent != last_parent) | (suffix != last_suffix)

@@ -1,18 +1,38 @@
 """From counts to probabilities and back-off weights, an order at a time."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from foreword.errors import warn
 from foreword.ngram.counting import CountedTrie
 from foreword.ngram.settings import NgramSettings
-from foreword.ngram.smoothings import LARGEST_TALLIED_COUNT, SMOOTHINGS, Discounting
+from foreword.ngram.smoothings import LARGEST_TALLIED_COUNT, SMOOTHINGS, Order
 from foreword.ngram.trie import Trie
 from foreword.runtime import progress, threads
-from foreword.runtime.arrays import Doubles, Floats, Ids, Ints, read_only
-from foreword.runtime.jit import kernel, prefetch, signed
+from foreword.runtime.arrays import Array, Doubles, Ids, Ints, read_only, to_log10
+from foreword.runtime.jit import AHEAD, kernel, prefetch, signed
 from foreword.text.wordtable import BOS
 
-_AHEAD = 32
+_NOTHING = 1e-11  # what rounding leaves of a probability of zero
+
+
+class _Rule(NamedTuple):
+    """A `Discounting` as the kernel takes it."""
+
+    discounts: Doubles  # from a count of 0 on
+    per_word: float
+    extra: float
+    extra_if_full: float
+    interpolated: bool
+    words: int  # that can be predicted
+    cut_off: int  # an n-gram that occurs no more often than this gives all of its count to the lower order
+
+
+class _Nodes(NamedTuple):
+    counts: Ids  # those that the smoothing works on
+    occurrences: Ids
+    suffixes: Ids
 
 
 @kernel
@@ -26,32 +46,35 @@ def _tally_counts(counts: Ids, n: Ints) -> None:
 
 
 @kernel
-def _interpolate(
-    children: Ids,
-    counts: Ids,
-    suffixes: Ids,
-    lower: Floats,
-    discounts: Doubles,
-    probs: Floats,
-    backoffs: Floats,
-) -> None:
-    """P(w | h) = (c(hw) - D(c(hw))) / c(h.) + backoff(h) P(w | h'), for a run of contexts h.
+def _smooth(children: Ids, nodes: _Nodes, rule: _Rule, lower: Array, probs: Array, backoffs: Array) -> None:
+    """For a run of contexts h, with h' for h less its first word, and `rest` for what the seen words leave:
 
-    backoff(h) is the sum of the discounts over c(h.), and h' is h less its first word.
+    interpolated,  P(w | h) = kept(hw) + rest P(w | h'),  and backoff(h) = rest;
+    backing off,   P(w | h) = kept(hw),                   and backoff(h) = rest / P(the unseen words | h').
+
+    With no unseen word to give the rest to, a context is interpolated.
     """
-    largest, last = len(discounts) - 1, len(suffixes) - 1
+    counts, occurrences, suffixes = nodes
+    largest, last = len(rule.discounts) - 1, len(suffixes) - 1
     for context in range(len(backoffs)):
         begin, end = signed(children[context]), signed(children[context + 1])
-        total, spared = 0, 0.0
+        total, words, listed, spared, unseen = 0, 0, 0, 0.0, 1.0
         for node in range(begin, end):
-            prefetch(lower, suffixes[min(node + _AHEAD, last)])
-            total += counts[node]
-            spared += discounts[min(counts[node], largest)]
-        scale = 1 / max(total, 1)
-        backoffs[context] = backoff = spared * scale if total else 1.0
+            prefetch(lower, suffixes[min(node + AHEAD, last)])
+            count, stays = counts[node], occurrences[node] > rule.cut_off
+            total, words = total + count, words + (count > 0)
+            spared += rule.discounts[min(count, largest)] if stays else count
+            if stays and not rule.interpolated:
+                listed, unseen = listed + 1, unseen - lower[suffixes[node]]
+        added = rule.per_word * words + rule.extra + (rule.extra_if_full if spared == 0 else 0.0)
+        scale = 1 / (total + added) if total else 0.0
+        rest = max(0.0, spared + added) * scale if total else 1.0
+        interpolated = rule.interpolated or listed == rule.words or unseen < _NOTHING
+        backoffs[context] = backoff = rest if interpolated else rest / unseen
         for node in range(begin, end):
-            kept = counts[node] - discounts[min(counts[node], largest)]
-            probs[node] = kept * scale + backoff * lower[suffixes[node]]
+            count, stays = counts[node], occurrences[node] > rule.cut_off
+            kept = (count - rule.discounts[min(count, largest)]) * scale if stays else 0.0
+            probs[node] = kept + (backoff * lower[suffixes[node]] if interpolated or not stays else 0.0)
 
 
 def _counts_of_counts(counts: Ids) -> list[int]:
@@ -64,63 +87,65 @@ def _counts_of_counts(counts: Ids) -> list[int]:
     return [sum(int(n[count]) for n in tallies) for count in range(LARGEST_TALLIED_COUNT + 1)]
 
 
-def _to_log10(values: Floats) -> None:
-    def convert(span: slice) -> None:
-        with np.errstate(divide="ignore"):
-            np.log10(values[span], out=values[span])
+class _Estimator:
+    def __init__(self, counted: CountedTrie, settings: NgramSettings) -> None:
+        self.counted, self.settings, self.smoothing = counted, settings, SMOOTHINGS[settings.smoothing]
+        dtype = np.float32 if self.smoothing.interpolated else np.float64  # backing off subtracts sums from 1
+        self.probs, self.backoffs = np.empty(len(counted.words), dtype), np.empty(len(counted.children) - 1, dtype)
+        self.fell_back: list[int] = []
 
-    threads.each(convert, threads.spans(0, len(values)))
+    def estimate_unigrams(self) -> None:
+        """They are the children of the empty context, which backs off to all words but `<s>` alike."""
+        size = self.counted.sizes[0]
+        counts = read_only(np.where(np.arange(size) == BOS, np.uint32(0), self._counts(1)[:size]))
+        children, suffixes = read_only(np.array([0, size], np.uint32)), read_only(np.zeros(size, np.uint32))
+        uniform, unused = np.full((2, 1), 1 / (size - 1), self.probs.dtype)
+        _smooth(children, _Nodes(counts, counts, suffixes), self._rule(1, counts), uniform, self.probs, unused)
+        self.probs[BOS] = 0
 
+    def estimate_level(self, order: int) -> None:
+        counted = self.counted
+        nodes = _Nodes(self._counts(order), counted.counts, counted.suffixes)
+        rule = self._rule(order, nodes.counts[counted.level(order)])
 
-def _estimate_unigrams(counts: Ids, discounting: Discounting, probs: Floats) -> None:
-    """Unigrams are the children of the empty context, which backs off to all words but `<s>` alike."""
-    size = len(counts)
-    uniform = np.array([1 / (size - 1)], np.float32)
-    children, suffixes = np.array([0, size], np.uint32), np.zeros(size, np.uint32)
-    discounts = np.array([0.0, *discounting.discounts])
-    _interpolate(read_only(children), counts, read_only(suffixes), uniform, discounts, probs, np.empty(1, np.float32))
-    probs[BOS] = 0
+        def estimate(contexts: slice) -> None:
+            children = counted.children[contexts.start : contexts.stop + 1]
+            _smooth(children, nodes, rule, self.probs, self.probs, self.backoffs[contexts])
 
+        threads.each(estimate, counted.spans(order - 1))
 
-def _estimate_level(
-    counted: CountedTrie, order: int, counts: Ids, discounting: Discounting, probs: Floats, backoffs: Floats
-) -> None:
-    discounts = np.array([0.0, *discounting.discounts])
+    def _counts(self, order: int) -> Ids:
+        counted = self.counted
+        return counted.continuations if self.smoothing.continuations and order < counted.order else counted.counts
 
-    def estimate(contexts: slice) -> None:
-        children = counted.children[contexts.start : contexts.stop + 1]
-        _interpolate(children, counts, counted.suffixes, probs, discounts, probs, backoffs[contexts])
-
-    threads.each(estimate, counted.spans(order - 1))
+    def _rule(self, order: int, counts: Ids) -> _Rule:
+        known = Order(_counts_of_counts(counts), self.counted.sizes[0] - 1, self.settings.add_k)
+        found = self.smoothing.estimate(known)
+        if found is None and len(counts):
+            self.fell_back.append(order)
+        discounts, per_word, extra, extra_if_full = found or self.smoothing.fallback
+        cut_off = self.settings.cut_off(order) if order > 1 else 0  # rare words are already <unk>
+        interpolated = self.smoothing.interpolated
+        return _Rule(np.array([0.0, *discounts]), per_word, extra, extra_if_full, interpolated, known.words, cut_off)
 
 
 def estimate(counted: CountedTrie, settings: NgramSettings) -> Trie:
-    smoothing = SMOOTHINGS[settings.smoothing]
-    probs, backoffs = (
-        np.empty(len(counted.words), np.float32),
-        np.empty(len(counted.children) - 1, np.float32),
-    )
-    fell_back = []
-    with progress.bar("Smoothing", len(probs)) as report:
-        for order in range(1, counted.order + 1):
-            level = counted.level(order)
-            counts = counted.continuations if order < counted.order else counted.counts
-            if order == 1:
-                counts = read_only(np.where(counted.words[level] == BOS, np.uint32(0), counts[level]))
-            discounting = smoothing.estimate(_counts_of_counts(counts[level]))
-            if discounting is None and level.stop > level.start:
-                fell_back.append(order)
-            if order == 1:
-                _estimate_unigrams(counts, discounting or smoothing.fallback, probs)
-            else:
-                _estimate_level(counted, order, counts, discounting or smoothing.fallback, probs, backoffs)
-            report(level.stop)
-    if fell_back:
+    estimator = _Estimator(counted, settings)
+    with progress.bar("Smoothing", len(counted.words)) as report:
+        estimator.estimate_unigrams()
+        for order in range(2, counted.order + 1):
+            report(counted.level(order).start)
+            estimator.estimate_level(order)
+    if orders := estimator.fell_back:
         warn(
-            f"used the fallback discounts {', '.join(f'{d:g}' for d in smoothing.fallback.discounts)} for "
-            f"order{'s' * (len(fell_back) > 1)} {', '.join(map(str, fell_back))}: too few n-grams are rare to "
+            f"used the fallback discounts {', '.join(f'{d:g}' for d in estimator.smoothing.fallback.discounts)} for "
+            f"order{'s' * (len(orders) > 1)} {', '.join(map(str, orders))}: too few n-grams are rare to "
             "estimate them, as is usual with little text or a small vocabulary"
         )
-    _to_log10(probs)
-    _to_log10(backoffs)
-    return Trie(counted.level_starts, counted.words, counted.children, probs, backoffs)
+    trie = Trie.on(counted, to_log10(estimator.probs), to_log10(estimator.backoffs))
+    if not any(settings.prune):
+        return trie
+    kept = np.ones(len(counted.words), bool)
+    for order in range(2, counted.order + 1):
+        kept[counted.level(order)] = counted.counts[counted.level(order)] > settings.cut_off(order)
+    return trie.subset(kept)

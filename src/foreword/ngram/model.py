@@ -1,6 +1,5 @@
 """The n-gram model: a trie behind the `LanguageModel` contract."""
 
-from dataclasses import fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +9,8 @@ from foreword.errors import warn
 from foreword.model import saving
 from foreword.model.contract import LanguageModel
 from foreword.ngram import search
+from foreword.ngram.columns import read
+from foreword.ngram.compact import CompactTrie
 from foreword.ngram.settings import NgramSettings
 from foreword.ngram.trie import Trie
 from foreword.runtime.arrays import Doubles, Floats, Ids, exp10
@@ -25,7 +26,7 @@ History = tuple[int, ...]  # the last order - 1 ids, or fewer at the start of a 
 class NgramModel(LanguageModel):
     kind = "ngram"
 
-    def __init__(self, lexicon: Lexicon, trie: Trie, settings: dict[str, Any]) -> None:
+    def __init__(self, lexicon: Lexicon, trie: Trie | CompactTrie, settings: dict[str, Any]) -> None:
         """`settings` records how the model was made; scoring does not depend on it."""
         super().__init__(lexicon)
         if trie.sizes[0] != len(lexicon.vocabulary):
@@ -36,13 +37,16 @@ class NgramModel(LanguageModel):
     def train(cls, text: TrainingText, settings: NgramSettings) -> Self:
         from foreword.ngram.counting import count_ngrams
         from foreword.ngram.estimation import estimate
+        from foreword.ngram.sizing import warn_if_bare
 
-        trie = estimate(count_ngrams(text.ids, text.counts, settings.order), settings)
-        return cls(text.lexicon, trie, settings.as_dict())
+        counted = count_ngrams(text.ids, text.counts, settings.order)
+        trie = estimate(counted, settings)
+        warn_if_bare(counted, trie, "lower --prune")
+        return cls(text.lexicon, trie, settings.in_effect())
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> Self:
-        trie = Trie(*(bundle.arrays[field.name] for field in fields(Trie)))
+        trie = (CompactTrie if bundle.metadata["compact"] else Trie).from_arrays(bundle.arrays)
         model = cls(saving.unpack_lexicon(bundle), trie, bundle.metadata["settings"])
         model.cache = saving.unpack_cache(bundle)
         return model
@@ -51,8 +55,30 @@ class NgramModel(LanguageModel):
     def order(self) -> int:
         return self.trie.order
 
+    @property
+    def compact(self) -> bool:
+        return isinstance(self.trie, CompactTrie)
+
+    def plain_trie(self) -> Trie:
+        """The trie for work that walks all of it, with its links checked."""
+        trie = self.trie.expanded() if isinstance(self.trie, CompactTrie) else self.trie
+        trie.check_links()
+        return trie
+
+    def with_tokenizer(self, tokenizer: Tokenizer) -> "NgramModel":
+        return NgramModel(Lexicon(tokenizer, self.vocabulary), self.trie, self.settings)
+
+    def compacted(self) -> "NgramModel":
+        trie = self.trie if self.compact else CompactTrie.of(self.plain_trie())
+        model = NgramModel(self.lexicon, trie, self.settings)
+        model.cache = self.cache
+        return model
+
     def score_ids(self, ids: Ids) -> Floats:
         return search.score(self.trie, ids)
+
+    def contexts(self) -> set[str]:
+        return set()
 
     def first_state(self) -> History:
         return self.next_state((), BOS)
@@ -66,28 +92,25 @@ class NgramModel(LanguageModel):
         for length in range(1, len(state) + 1):
             (node,) = search.find(trie, np.array([state[-length:]], np.uint32))
             if node != search.MISSING:
-                seen = slice(*trie.children[node : node + 2])
-                probs *= exp10(trie.log10_backoffs[node : node + 1])
-                probs.put(trie.words[seen], exp10(trie.log10_probs[seen]), mode="clip")
+                seen = np.minimum(read(trie.children, node, node + 2), trie.nodes).tolist()
+                probs *= exp10(read(trie.log10_backoffs, node, node + 1))
+                probs.put(read(trie.words, *seen), exp10(read(trie.log10_probs, *seen)), mode="clip")
         probs[BOS] = 0
         return probs
 
     @cached_property
     def _unigram_probs(self) -> Doubles:
-        return exp10(self.trie.log10_probs[self.trie.level(1)])
+        return exp10(read(self.trie.log10_probs, 0, len(self.vocabulary)))
 
     def details(self) -> dict[str, Any]:
-        return {**self.settings, "order": self.order, "ngram_counts": self.trie.sizes}
+        return {**self.settings, "order": self.order, "ngram_counts": self.trie.sizes, "compact": self.compact}
 
     def parameters(self) -> Bundle:
-        return Bundle(
-            {"settings": self.settings},
-            {field.name: getattr(self.trie, field.name) for field in fields(Trie)},
-        )
+        return Bundle({"settings": self.settings, "compact": self.compact}, self.trie.arrays())
 
-    def save(self, path: FilePath) -> None:
-        if saving.output_format(path, ngram=True) == "fw":
-            super().save(path)
+    def save(self, path: FilePath, *, compact: bool = False) -> None:
+        if saving.output_format(path, ngram=True, compact=compact) == "fw":
+            super().save(path, compact=compact)
             return
         from foreword.ngram.arpa_writer import write_arpa
 
@@ -96,4 +119,4 @@ class NgramModel(LanguageModel):
                 f"ARPA cannot record the tokenizer ({self.lexicon.tokenizer.signature}), so text for that file "
                 "must be tokenized beforehand; a .fw file keeps it"
             )
-        write_arpa(path, self.trie, self.vocabulary)
+        write_arpa(path, self.plain_trie(), self.vocabulary)

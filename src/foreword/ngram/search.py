@@ -5,24 +5,38 @@ prefetching its next probe, so that their waits overlap.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from foreword.ngram.trie import NO_NODE, Shape, Trie
+from foreword.errors import ForewordError
+from foreword.ngram.columns import Column, Packed, fetch, item
+from foreword.ngram.compact import CompactTrie
+from foreword.ngram.trie import DAMAGED, NO_NODE, Shape, Trie
 from foreword.runtime import threads
-from foreword.runtime.arrays import Array, Floats, Ids, Ints
-from foreword.runtime.jit import choose, inline, kernel, match_sixteen, prefetch, signed, trailing_zeros, unsigned
+from foreword.runtime.arrays import Array, Floats, Ids, Ints, read_only
+from foreword.runtime.jit import (
+    AHEAD,
+    choose,
+    generic,
+    inline,
+    kernel,
+    match_sixteen,
+    signed,
+    trailing_zeros,
+    unsigned,
+    variant,
+)
 from foreword.text.wordtable import BOS
 
 MISSING = -1
 _BATCH = 2048
-_AHEAD = 32
 _SCANNED = 16
 _TOKENS_A_TASK = 1 << 16
 
 
 @inline
-def _narrow(words: Ids, targets: Ids, begins: Ints, widths: Ints, waiting: Ints) -> None:
+def _narrow(words: Column, targets: Ids, begins: Ints, widths: Ints, waiting: Ints) -> None:
     """Halve each range of siblings, keeping the side with its target, until `_SCANNED` or fewer are left."""
     active = 0
     for i in range(len(targets)):
@@ -32,9 +46,9 @@ def _narrow(words: Ids, targets: Ids, begins: Ints, widths: Ints, waiting: Ints)
         for slot in range(active):
             i = unsigned(waiting[slot])
             half = widths[i] >> 1
-            begins[i] += choose(words[unsigned(begins[i] + half)] <= targets[i], half, 0)
+            begins[i] += choose(item(words, begins[i] + half) <= targets[i], half, 0)
             widths[i] -= half
-            prefetch(words, begins[i] + (widths[i] >> 1))
+            fetch(words, begins[i] + (widths[i] >> 1))
         before, active = active, 0
         for slot in range(before):
             i = unsigned(waiting[slot])
@@ -42,8 +56,8 @@ def _narrow(words: Ids, targets: Ids, begins: Ints, widths: Ints, waiting: Ints)
             active += widths[i] > _SCANNED
 
 
-@inline
-def _scan(words: Ids, begin: int, width: int, target: int) -> int:
+@generic
+def _scan(words: Any, begin: int, width: int, target: int) -> int:
     """The node with the target word among at most `_SCANNED` siblings."""
     if begin + _SCANNED <= len(words):
         matches = match_sixteen(words, begin, target) & ((1 << width) - 1)
@@ -54,24 +68,33 @@ def _scan(words: Ids, begin: int, width: int, target: int) -> int:
     return MISSING
 
 
+@variant(_scan, Packed)
+def _scan_packed(words: Packed, begin: int, width: int, target: int) -> int:
+    for _ in range(4):  # halvings that bring `_SCANNED` down to one
+        half = width >> 1
+        begin += choose(item(words, begin + half) <= target, half, 0)
+        width -= half
+    return choose((width > 0) & (item(words, begin) == target), begin, MISSING)
+
+
 @inline
 def _find_children(
-    words: Ids, children: Ids, level_end: int, parents: Ints, targets: Ids, found: Ints, scratch: Ints
+    words: Column, children: Column, level_end: int, parents: Ints, targets: Ids, found: Ints, scratch: Ints
 ) -> None:
     """found[i] is the child of parents[i] whose word is targets[i]. Either may be `MISSING`."""
     widths = scratch[0]
     for i in range(len(targets)):
-        prefetch(children, parents[i + _AHEAD if i + _AHEAD < len(targets) else i])
+        fetch(children, parents[i + AHEAD if i + AHEAD < len(targets) else i])
         parent = max(parents[i], 0)
-        begin, end = signed(children[parent]), min(signed(children[parent + 1]), level_end)
+        begin, end = signed(item(children, parent)), min(signed(item(children, parent + 1)), level_end)
         # Siblings' words differ and ascend, so word w is among the first w + 1. Common words have low ids.
         width = choose(parents[i] == MISSING, 0, max(0, min(end - begin, signed(targets[i]) + 1)))
         found[i], widths[i] = begin, width
-        prefetch(words, begin + (width >> 1))
+        fetch(words, begin + (width >> 1))
     _narrow(words, targets, found, widths, scratch[1])
     for i in range(len(targets)):
-        prefetch(words, found[i])
-        prefetch(words, found[i] + _SCANNED - 1)
+        fetch(words, found[i])
+        fetch(words, found[i] + _SCANNED - 1)
     for i in range(len(targets)):
         found[i] = _scan(words, found[i], widths[i], targets[i])
 
@@ -79,10 +102,10 @@ def _find_children(
 @kernel
 def _score(
     level_starts: Ints,
-    words: Ids,
-    children: Ids,
-    log10_probs: Floats,
-    log10_backoffs: Floats,
+    words: Column,
+    children: Column,
+    log10_probs: Column,
+    log10_backoffs: Column,
     ids: Ids,
     begin: int,
     end: int,
@@ -109,20 +132,20 @@ def _score(
             _find_children(words, children, level_starts[level], nodes, text, found, scratch)
             for i in range(lead, len(text)):
                 backs_off = (nodes[i] != MISSING) & (found[i] == MISSING)
-                weight = log10_backoffs[choose(backs_off, nodes[i], 0)]
+                weight = item(log10_backoffs, choose(backs_off, nodes[i], 0))
                 so_far = scores[first - lead + i] + (weight if backs_off else np.float32(0))
                 scores[first - lead + i] = so_far if found[i] == MISSING else np.float32(0)
                 longest[i] = max(longest[i], found[i])
             for i in range(len(text)):
                 nodes[i + 1] = found[i]
         for i in range(lead, len(text)):
-            prefetch(log10_probs, longest[i])
+            fetch(log10_probs, longest[i])
         for i in range(lead, len(text)):
-            so_far = scores[first - lead + i] + log10_probs[longest[i]]
+            so_far = scores[first - lead + i] + item(log10_probs, longest[i])
             scores[first - lead + i] = np.float32(0) if text[i] == BOS else so_far
 
 
-def score(trie: Trie, ids: Ids) -> Floats:
+def score(trie: Trie | CompactTrie, ids: Ids) -> Floats:
     """log10 P of each id given those before it, back to `<s>`. Every id must be in the vocabulary."""
     scores = np.empty(len(ids), np.float32)
 
@@ -136,7 +159,7 @@ def score(trie: Trie, ids: Ids) -> Floats:
 
 
 @kernel
-def _descend(words: Ids, children: Ids, level_end: int, nodes: Ints, targets: Ids, scratch: Ints) -> None:
+def _descend(words: Column, children: Column, level_end: int, nodes: Ints, targets: Ids, scratch: Ints) -> None:
     found = scratch[2]
     for first in range(0, len(nodes), _BATCH):
         batch = targets[first : first + _BATCH]
@@ -145,7 +168,7 @@ def _descend(words: Ids, children: Ids, level_end: int, nodes: Ints, targets: Id
             nodes[first + i] = found[i]
 
 
-def children_of(trie: Shape, order: int, parents: Array, words: Ids) -> Ints:
+def children_of(trie: Shape | CompactTrie, order: int, parents: Array, words: Ids) -> Ints:
     """The node of the given order that extends each parent by each word. `MISSING` has no children."""
     nodes = parents.astype(np.int64)
     scratch = np.empty((3, _BATCH), np.int64)
@@ -153,7 +176,7 @@ def children_of(trie: Shape, order: int, parents: Array, words: Ids) -> Ints:
     return nodes
 
 
-def find(trie: Shape, ngrams: Ids) -> Ints:
+def find(trie: Shape | CompactTrie, ngrams: Ids) -> Ints:
     """The node of each row of `ngrams`, or `MISSING`. Rows are no longer than the trie's order."""
     nodes = ngrams[:, 0].astype(np.int64)
     for column in range(1, ngrams.shape[1]):
@@ -173,4 +196,12 @@ def suffix_links(trie: Shape) -> Ids:
 
     for order in range(3, trie.order + 1):
         threads.each(partial(link, order), trie.spans(order))
+    return read_only(suffixes)
+
+
+def whole_suffix_links(trie: Shape) -> Ids:
+    """`suffix_links`, for kernels that follow them."""
+    suffixes = suffix_links(trie)
+    if suffixes[trie.level(1).stop :].max(initial=0) == NO_NODE:
+        raise ForewordError(DAMAGED)
     return suffixes

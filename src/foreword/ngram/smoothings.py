@@ -1,32 +1,42 @@
-"""Smoothings. Each turns one order's counts of counts into a `Discounting`; one kernel does the rest.
+"""Smoothings. Each turns what is known of one order into a `Discounting`; one kernel does the rest.
 
 The definitions follow Chen and Goodman (1998), and docs/ngram.md states them.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-LARGEST_TALLIED_COUNT = 4
+LARGEST_TALLIED_COUNT = 6
 
 
-@dataclass(frozen=True)
-class Discounting:
-    """A word seen c times after a context seen `total` times keeps (c - discount(c)) / total.
+class Order(NamedTuple):
+    n: Sequence[int]  # n[c] of its n-grams have the count c
+    words: int  # that can be predicted
+    k: float  # --add-k
 
-    What is left is shared out by the next lower order.
+
+class Discounting(NamedTuple):
+    """A word seen c times after a context keeps (c - discount(c)) / divisor. The next lower order shares the rest.
+
+    The divisor is the context's count, plus `per_word` for each different word after it, plus `extra`.
     """
 
-    discounts: Sequence[float]  # for counts of 1, 2, ...; the last serves every larger count too
+    discounts: Sequence[float] = (0.0,)  # for counts of 1, 2, ...; the last serves every larger count too
+    per_word: float = 0.0
+    extra: float = 0.0
+    extra_if_full: float = 0.0  # joins the divisor where nothing would be left
 
 
-@dataclass(frozen=True)
-class Smoothing:
-    estimate: Callable[[Sequence[int]], Discounting | None]  # from n[c], the n-grams seen c times
-    fallback: Discounting  # where `estimate` has too little to go on
+class Smoothing(NamedTuple):
+    estimate: Callable[[Order], Discounting | None]
+    fallback: Discounting = Discounting([0.5])  # where `estimate` has too little to go on
+    continuations: bool = False  # whether lower orders count the different words before an n-gram
+    interpolated: bool = True  # whether seen words get some of the rest too
 
 
-def _modified_kneser_ney(n: Sequence[int]) -> Discounting | None:
-    """Equation 26: D(c) = c - (c + 1) Y n[c + 1] / n[c], with Y = n[1] / (n[1] + 2 n[2])."""
+def _modified_kneser_ney(order: Order) -> Discounting | None:
+    """D(c) = c - (c + 1) Y n[c + 1] / n[c], with Y = n[1] / (n[1] + 2 n[2])."""
+    n = order.n
     if not all(n[1:4]):
         return None
     y = n[1] / (n[1] + 2 * n[2])
@@ -34,6 +44,31 @@ def _modified_kneser_ney(n: Sequence[int]) -> Discounting | None:
     return Discounting(discounts) if min(discounts) > 0 else None
 
 
+def _one_discount(order: Order) -> Discounting | None:
+    n = order.n
+    return Discounting([n[1] / (n[1] + 2 * n[2])]) if n[1] and n[2] else None
+
+
+def _good_turing(order: Order) -> Discounting | None:
+    """Katz's: c* = (c + 1) n[c + 1] / n[c] up to a count of 5, scaled so that the discounts add up to n[1].
+
+    Where the counts of counts are too ragged for that, the limit of 5 is lowered.
+    """
+    n = order.n
+    for limit in range(LARGEST_TALLIED_COUNT - 1, 1, -1):
+        if all(n[1 : limit + 2]) and (scale := 1 - (limit + 1) * n[limit + 1] / n[1]) > 0:
+            discounts = [(c - (c + 1) * n[c + 1] / n[c]) / scale for c in range(1, limit + 1)]
+            if all(0 < discount < c for c, discount in enumerate(discounts, start=1)):
+                return Discounting([*discounts, 0.0], extra_if_full=1.0)
+    return None
+
+
 SMOOTHINGS = {
-    "kneser-ney": Smoothing(_modified_kneser_ney, fallback=Discounting([0.5, 1.0, 1.5])),
+    "kneser-ney": Smoothing(_modified_kneser_ney, Discounting([0.5, 1.0, 1.5]), continuations=True),
+    "kneser-ney-plain": Smoothing(_one_discount, continuations=True),
+    "absolute": Smoothing(_one_discount),
+    "witten-bell": Smoothing(lambda order: Discounting(per_word=1.0)),
+    "katz": Smoothing(_good_turing, interpolated=False),
+    "add-k": Smoothing(lambda order: Discounting([-order.k], extra=order.k * order.words), interpolated=False),
+    "mle": Smoothing(lambda order: Discounting()),
 }

@@ -1,38 +1,40 @@
 """The forward trie that holds a back-off model."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from foreword.errors import ForewordError
 from foreword.ngram.settings import MAX_ORDER
 from foreword.runtime import threads
-from foreword.runtime.arrays import Floats, Ids, Ints, Mask, read_only
+from foreword.runtime.arrays import Array, Floats, Ids, Ints, Mask, read_only
 
 MAX_NODES = (1 << 32) - 2
 NO_NODE = (1 << 32) - 1
+DAMAGED = "the model's n-grams are damaged; copy or train it again"
+
+
+def checked_array(arrays: Mapping[str, Array], name: str, dtype: type, *shape: int) -> Array:
+    if arrays[name].dtype != dtype or arrays[name].shape != shape:
+        raise ValueError(f"its array {name} has the wrong type or size")
+    return read_only(arrays[name])
 
 
 @dataclass(frozen=True)
-class Shape:
-    """Which n-grams there are.
-
-    Nodes are numbered level by level, and within a level in the order of their word ids. A unigram's node
-    is its word id. The children of a node, the n-grams that extend it by one word, are thus contiguous.
-    """
+class Levels:
+    """Nodes are numbered level by level, and within a level in the order of their word ids."""
 
     level_starts: Ints  # the first node of each order, and then the number of nodes
-    words: Ids  # each node's last word
-    children: Ids  # node's children are children[node] up to children[node + 1]; the top order has none
 
-    def __post_init__(self) -> None:
-        for field in fields(self):
-            object.__setattr__(self, field.name, read_only(getattr(self, field.name)))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Levels":
+        levels = Levels(checked_array(arrays, "level_starts", np.int64, arrays["level_starts"].size))
+        if not 1 <= levels.order <= MAX_ORDER or levels.level_starts[0] != 0 or min(levels.sizes) < 0:
+            raise ValueError("its table of levels is malformed")
+        return levels
 
     @property
     def order(self) -> int:
@@ -41,6 +43,15 @@ class Shape:
     @property
     def sizes(self) -> list[int]:
         return [end - begin for begin, end in pairwise(self.level_starts.tolist())]
+
+    @property
+    def nodes(self) -> int:
+        return int(self.level_starts[-1])
+
+    @property
+    def contexts(self) -> int:
+        """How many nodes lie below the top order."""
+        return int(self.level_starts[-2])
 
     def level(self, order: int) -> slice:
         """The nodes of the n-grams with `order` words."""
@@ -51,12 +62,39 @@ class Shape:
         level = self.level(order)
         return threads.spans(level.start, level.stop, 1 << 16)
 
+
+@dataclass(frozen=True)
+class Shape(Levels):
+    """Which n-grams there are.
+
+    A unigram's node is its word id. The children of a node, the n-grams that extend it by one word, are contiguous.
+    """
+
+    words: Ids  # each node's last word
+    children: Ids  # node's children are children[node] up to children[node + 1]; the top order has none
+
+    def __post_init__(self) -> None:
+        for name, array in self.arrays().items():
+            object.__setattr__(self, name, read_only(array))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(self.arrays().values())
+
+    def arrays(self) -> dict[str, Array]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def parents(self, nodes: slice) -> Ints:
         """The context of each of a run of nodes above the unigrams."""
         ends = np.array([nodes.start, nodes.stop - 1], self.children.dtype)
         first, last = self.children.searchsorted(ends, side="right") - 1
         bounds = np.clip(self.children[first : last + 2], nodes.start, nodes.stop)
         return np.repeat(np.arange(first, last + 1), np.diff(bounds))
+
+    def descent(self, last_order: int | None = None) -> Iterator[tuple[slice, Ints]]:
+        """Runs of nodes with their parents, from the bigrams to the top or to `last_order`."""
+        for order in range(2, (last_order or self.order) + 1):
+            for nodes in self.spans(order):
+                yield nodes, self.parents(nodes)
 
     def ngrams(self, order: int, nodes: slice) -> Ids:
         """A row of word ids for each of a run of nodes of one order."""
@@ -73,9 +111,10 @@ class Shape:
         if not (
             np.array_equal(self.children[self.level_starts[:-1]], self.level_starts[1:])
             and np.all(self.children[:-1] <= self.children[1:])
+            and np.array_equal(self.words[self.level(1)], np.arange(self.sizes[0]))
             and self.words.max() < self.sizes[0]
         ):
-            raise ForewordError("the model's n-grams are damaged; copy or train it again")
+            raise ForewordError(DAMAGED)
 
 
 @dataclass(frozen=True)
@@ -88,24 +127,21 @@ class Trie(Shape):
     log10_probs: Floats
     log10_backoffs: Floats  # none for the top order
 
-    def __post_init__(self) -> None:
-        """Check all that scoring takes on trust. It clamps the offsets and words that it reads."""
-        super().__post_init__()
-        starts = self.level_starts
-        if starts.dtype != np.int64 or starts.ndim != 1 or not 1 <= self.order <= MAX_ORDER:
-            raise ValueError("its table of levels is malformed")
-        if starts[0] != 0 or min(self.sizes) < 0:
-            raise ValueError("its levels overlap")
-        nodes, contexts = starts[-1], starts[-2]
-        for name, dtype, size in [
-            ("words", np.uint32, nodes),
-            ("children", np.uint32, contexts + 1),
-            ("log10_probs", np.float32, nodes),
-            ("log10_backoffs", np.float32, contexts),
-        ]:
-            array = getattr(self, name)
-            if array.dtype != dtype or array.shape != (size,):
-                raise ValueError(f"its array of {name} has the wrong type or size")
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        """Checks all that scoring takes on trust. It clamps the offsets and words that it reads."""
+        levels = Levels.from_arrays(arrays)
+        return cls(
+            levels.level_starts,
+            checked_array(arrays, "words", np.uint32, levels.nodes),
+            checked_array(arrays, "children", np.uint32, levels.contexts + 1),
+            checked_array(arrays, "log10_probs", np.float32, levels.nodes),
+            checked_array(arrays, "log10_backoffs", np.float32, levels.contexts),
+        )
+
+    @classmethod
+    def on(cls, shape: Shape, log10_probs: Floats, log10_backoffs: Floats) -> "Trie":
+        return cls(shape.level_starts, shape.words, shape.children, log10_probs, log10_backoffs)
 
     def truncated(self, order: int) -> "Trie":
         contexts, nodes = self.level_starts[order - 1 : order + 1]
@@ -121,7 +157,7 @@ class Trie(Shape):
         """Only the `kept` nodes, which must include the context and the suffix of each. Words are renumbered."""
         new_nodes = np.zeros(len(kept) + 1, np.uint32)  # for a node that goes, the next that stays
         np.cumsum(kept, out=new_nodes[1:])
-        contexts = kept[: len(self.log10_backoffs)]
+        contexts = kept[: self.contexts]
         return Trie(
             new_nodes[self.level_starts].astype(np.int64),
             new_nodes[self.words[kept]],

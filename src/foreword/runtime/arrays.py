@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from foreword.runtime import threads
+
 Array = NDArray[Any]
 Bytes = NDArray[np.uint8]
 Ids = NDArray[np.uint32]  # of tokens or of trie nodes
@@ -19,6 +21,17 @@ _Scalar = TypeVar("_Scalar", bound=np.generic)
 def exp10(log10_values: Floats) -> Doubles:
     values: Doubles = np.exp(np.multiply(log10_values, np.log(10), dtype=np.float64))
     return values
+
+
+def to_log10(values: Array) -> Floats:
+    """On all threads, and in the place of `values`."""
+
+    def convert(span: slice) -> None:
+        with np.errstate(divide="ignore"):
+            np.log10(values[span], out=values[span])
+
+    threads.each(convert, threads.spans(0, len(values)))
+    return values.astype(np.float32, copy=False)
 
 
 def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:

@@ -26,9 +26,21 @@ _SIGNATURES: dict[Literal["fw", "arpa", "kenlm"], re.Pattern[bytes]] = {
 }
 
 
+class DamagedStream(ForewordError):
+    """Compressed data that does not decompress."""
+
+
 def model_format(head: bytes) -> Literal["fw", "arpa", "kenlm"] | None:
     """The model format that a file's first bytes announce, if any."""
     return next((name for name, signature in _SIGNATURES.items() if signature.search(head)), None)
+
+
+def stored_format(path: FilePath) -> Literal["fw", "arpa", "kenlm"] | None:
+    """`model_format` of a file on disk. A pipe can be read only once, so it gives None."""
+    if not Path(path).is_file():
+        return None
+    with Path(path).open("rb") as file:
+        return model_format(file.read(HEAD_BYTES))
 
 
 def display_name(path: FilePath) -> str:
@@ -57,7 +69,7 @@ def read_chunks(path: FilePath, size: int, *, eager: bool = False) -> Iterator[b
         except MemoryError:
             raise
         except Exception as error:  # each compression library raises classes of its own
-            raise ForewordError(f"{display_name(path)} is damaged or cut short: {error}") from error
+            raise DamagedStream(f"it is damaged or cut short: {error}") from error
 
 
 def check_readable(path: FilePath, advice: str = "") -> None:

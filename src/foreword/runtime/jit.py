@@ -12,9 +12,11 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils, event, types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+AHEAD = 32  # items between a prefetch and its use
 
 # Without Numba's runtime, passing an array to a helper costs no atomic reference count.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -31,6 +33,23 @@ def kernel(function: _Function) -> _Function:
 def inline(function: _Function) -> _Function:
     """A named step of a kernel, which LLVM merges into its caller."""
     return cast(_Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def _compile_for(step: Callable[..., Any], kind: type | None, function: _Function) -> _Function:
+    def pick(first: Any, *rest: Any) -> _Function | None:
+        return function if getattr(first, "instance_class", None) is kind else None
+
+    overload(step, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(pick)
+    return function
+
+
+def generic(step: _Function) -> _Function:
+    """An inlined step whose first argument is an array, or else a named tuple for which it has a `variant`."""
+    return _compile_for(step, None, step)
+
+
+def variant(step: Callable[..., Any], kind: type) -> Callable[[_Function], _Function]:
+    return functools.partial(_compile_for, step, kind)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -7,7 +7,7 @@ import numbers
 import operator
 import os
 import typing
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from foreword.errors import ForewordError
@@ -50,14 +50,30 @@ _KINDS: dict[type, tuple[Any, str]] = {
 
 
 def plain_type(field: dataclasses.Field[Any]) -> Any:
-    """`int` for a field of `int` or of `int | None`."""
+    """`int` for a field of `int`, `int | None` or `Sequence[int]`."""
     return next(iter(typing.get_args(field.type)), field.type)
+
+
+def is_list(field: dataclasses.Field[Any]) -> bool:
+    return typing.get_origin(field.type) is Sequence
+
+
+def number_list(text: str, name: str, kind: Callable[[str], Any]) -> list[Any]:
+    try:
+        return [kind(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        wanted = "whole numbers" if kind is int else "numbers"
+        raise ForewordError(f"{name} is {text!r}; it must be a list of {wanted}") from None
 
 
 def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     kind, choices, bounds = plain_type(field), field.metadata["choices"], field.metadata["bounds"]
-    if (value is None and field.default is None) or kind not in _KINDS:
+    if value is None and field.default is None:
         return value
+    if is_list(field):  # the command line gives a string
+        if isinstance(value, str):
+            return number_list(value, flag(field.name), kind)
+        return list(value) if isinstance(value, Iterable) else [value]
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     accepted, wanted = _KINDS[kind]

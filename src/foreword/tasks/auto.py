@@ -1,11 +1,15 @@
 """`--model auto`: spend a budget on an n-gram model and an LSTM, and mix them."""
 
+import math
+import time
+
 import numpy as np
 from torch import Tensor
 
 from foreword.combine.mixture import Mixture
 from foreword.combine.weights import fit_weights
 from foreword.model.cache import Cache, UnigramCache
+from foreword.model.contract import LanguageModel
 from foreword.model.settings import EvalSettings
 from foreword.model.stopping import TrainingDiverged, TrainingInterrupted
 from foreword.neural import reading
@@ -23,32 +27,42 @@ from foreword.text.wordtable import BOS
 
 _UNIGRAM_CACHE, _CONTINUOUS_CACHE = 200, 2000
 _SHARPNESSES = (5.0, 8.0, 11.0, 15.0, 20.0)
-_MOST_TUNING_TOKENS = 25_000
+_FEWEST_TUNING_TOKENS, _MOST_TUNING_TOKENS = 4_000, 25_000
 _TUNING_TOKENS_A_SECOND = 7_000  # on two cores; this and the next size the reserve at the end
 _NGRAMS_SAVED_A_SECOND = 30e6
+_SHARE_FOR_TUNING, _SHARE_FOR_RECOUNTING = 0.03, 0.1  # of the budget
 
 
 def train_auto(
     whole: TrainingText, split: Split, ngram_settings: NgramSettings, settings: NeuralSettings, budget: Budget
 ) -> Mixture:
-    tuning = split.valid[
-        : int(min(_MOST_TUNING_TOKENS, 2000 + 0.03 * _TUNING_TOKENS_A_SECOND * (budget.seconds or 1e9)))
-    ]
+    seconds = budget.seconds or math.inf
+    affordable = max(_FEWEST_TUNING_TOKENS, _SHARE_FOR_TUNING * seconds * _TUNING_TOKENS_A_SECOND)
+    tuning = split.valid[: int(min(_MOST_TUNING_TOKENS, affordable))]
     tuning = tuning[:-1] if tuning[-1] == BOS else tuning
-    # The weights are fitted with an n-gram model that has not seen the validation text; the one kept has.
+
+    # Weights are fitted with n-grams that have not seen the validation text. Time allowing, those kept have.
+    began = time.monotonic()
     ngram = NgramModel.train(split.train, ngram_settings)
     ngram_probs = exp10(ngram.score_ids(tuning))[tuning != BOS]
-    if split.train is not whole:
+    if split.train is not whole and time.monotonic() - began < _SHARE_FOR_RECOUNTING * seconds:
         del ngram
         ngram = NgramModel.train(whole, ngram_settings)
-    reserve = len(tuning) / _TUNING_TOKENS_A_SECOND + len(ngram.trie.words) / _NGRAMS_SAVED_A_SECOND
+
+    def mixed(neural: LanguageModel) -> Mixture:
+        assert isinstance(neural, NeuralModel)
+        try:
+            return _mix(ngram, ngram_probs, neural, tuning)
+        except KeyboardInterrupt:
+            raise TrainingInterrupted(Mixture([ngram, neural], [1, 1])) from None
+
+    reserve = len(tuning) / _TUNING_TOKENS_A_SECOND + ngram.trie.nodes / _NGRAMS_SAVED_A_SECOND
     try:
         neural = train_network("lstm", split, settings, budget.less(reserve))
     except (TrainingInterrupted, TrainingDiverged) as stopped:
-        assert isinstance(stopped.model, NeuralModel)
-        stopped.model = _mix(ngram, ngram_probs, stopped.model, tuning)
+        stopped.model = mixed(stopped.model) if stopped.model else ngram
         raise
-    return _mix(ngram, ngram_probs, neural, tuning)
+    return mixed(neural)
 
 
 def _mix(ngram: NgramModel, ngram_probs: Doubles, neural: NeuralModel, tuning: Ids) -> Mixture:

@@ -52,7 +52,8 @@ class Lexicon:
         strays = size = 0
         for encoded, more_strays in threads.stream(scan, text_blocks(corpus, self.tokenizer)):
             strays, size = strays + more_strays, size + len(encoded.ids)
-            yield encoded
+            if len(encoded.ids):
+                yield encoded
         check_sentences(corpus, size, strays)
 
     def encode_all(self, corpus: Corpus, keep_blank_lines: bool = False) -> Ids:

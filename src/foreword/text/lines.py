@@ -19,6 +19,10 @@ BYTE_ORDER_MARK = "\ufeff"
 _ENCODING_ADVICE = "pass --encoding (cp1252 is usual on Windows, and utf-16 for its 'Unicode text')"
 
 
+class Undecodable(ForewordError):
+    """Bytes that are not in the encoding that was named."""
+
+
 class Block(NamedTuple):
     """Whole lines, each of which ends in one newline. They stay bytes, since kernels read bytes."""
 
@@ -38,10 +42,10 @@ def numbered_blocks(
 ) -> Iterator[Block]:
     """`check_head` may refuse the file by its first bytes. For `eager`, see `files.read_chunks`."""
     name, chunks = files.display_name(path), files.read_chunks(path, BLOCK_BYTES, eager=eager)
-    check_head((head := next(chunks, b""))[: files.HEAD_BYTES])
     unfinished: list[bytes] = []  # the pieces of a line that is still being read
     line = 1
     try:
+        check_head((head := next(chunks, b""))[: files.HEAD_BYTES])
         for chunk in _with_plain_newlines(_as_utf8(chain([head], chunks), encoding)):
             if not unfinished:
                 chunk = _opening(chunk, name)
@@ -56,6 +60,8 @@ def numbered_blocks(
                 )
     except UnicodeError as error:
         raise _undecodable(error, name, line, encoding) from None
+    except files.DamagedStream as error:
+        raise ForewordError(f"{name}:{line}: from this line or a later one on, {error}") from error
     if last := b"".join(unfinished):
         yield Block(line, last + b"\n", 1)
 
@@ -92,13 +98,13 @@ def _with_plain_newlines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 def _opening(chunk: bytes, name: str) -> bytes:
     if b"\0" in chunk[:64]:
-        raise ForewordError(f"{name}:1: it starts with NUL bytes, so it is not UTF-8 text; {_ENCODING_ADVICE}")
+        raise Undecodable(f"{name}:1: it starts with NUL bytes, so it is not UTF-8 text; {_ENCODING_ADVICE}")
     return chunk.removeprefix(codecs.BOM_UTF8)
 
 
 def _undecodable(error: UnicodeError, name: str, first_line: int, encoding: str) -> ForewordError:
     if not isinstance(error, UnicodeDecodeError):
-        return ForewordError(f"{name}:{first_line}: {error}; {_ENCODING_ADVICE}")
+        return Undecodable(f"{name}:{first_line}: {error}; {_ENCODING_ADVICE}")
     before = io.StringIO(error.object[: error.start].decode(encoding, "replace"), newline=None).read()
     line, byte = first_line + before.count("\n"), error.object[error.start]
-    return ForewordError(f"{name}:{line}: byte 0x{byte:02X} is not {encoding.upper()}; {_ENCODING_ADVICE}")
+    return Undecodable(f"{name}:{line}: byte 0x{byte:02X} is not {encoding.upper()}; {_ENCODING_ADVICE}")

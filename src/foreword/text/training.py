@@ -85,7 +85,9 @@ def _choose_vocabulary(table: WordTable, counts: Ints, settings: VocabularySetti
     ranked = np.argsort(-counts[len(MARKERS) :], kind="stable") + len(MARKERS)
     kept = ranked[counts[ranked] >= (settings.min_count or 0)][: settings.max_vocab]
     if counts[len(MARKERS) :].any() and not counts[kept].any():
-        raise ForewordError(f"no word occurs {settings.min_count} times or more; lower --min-count")
+        raise ForewordError(
+            f"no word occurs {settings.min_count} times or more; lower --min-count, or the first number of --prune"
+        )
     if settings.vocab is not None and not counts[kept].any():
         raise ForewordError(f"no word of the text is in {settings.vocab}; check that it is the right word list")
     kept = np.concatenate([np.arange(len(MARKERS)), kept])

@@ -47,6 +47,11 @@ class Vocabulary(Sequence[str]):
         """A hash of the set of words, whatever their order."""
         return f"{sum(map(xxhash.xxh3_64_intdigest, self.spellings.split())) % (1 << 48):012x}"
 
+    @cached_property
+    def lengths(self) -> Ids:
+        """The bytes of each word, with one more for a separator."""
+        return np.diff(self.table.slots.offsets[: len(self) + 1]).astype(np.uint32)
+
     def ids_of(self, words: Iterable[str]) -> list[int]:
         return [self._ids.get(word, UNK) for word in words]
 

@@ -10,14 +10,15 @@ from foreword.text.settings import InputSettings
 def run(
     source: Annotated[str, typer.Argument(metavar="IN", help="A .fw or ARPA file.")],
     target: Annotated[str, typer.Argument(metavar="OUT", help="The suffix picks the format; - writes ARPA.")],
+    compact: Annotated[bool, typer.Option("--compact", help="Quantise n-grams to a third of the size.")] = False,
     **options: Any,
 ) -> None:
     """Write a model in another format: .fw, .arpa, or .arpa with .gz, .bz2, .xz or .zst."""
-    from foreword.api.loading import open_model
+    from foreword.api.loading import model_of
     from foreword.model.saving import output_format
     from foreword.runtime import threads
 
     settings = InputSettings.pick(options)
-    output_format(target, ngram=True)
+    output_format(target, ngram=True, compact=compact)
     with threads.limit(settings.threads):
-        open_model(source, settings.encoding, "cpu", verify=True).save(target)
+        model_of(source, settings.encoding, "cpu").save(target, compact=compact)

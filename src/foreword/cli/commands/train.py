@@ -7,6 +7,7 @@ import typer
 from foreword.api.settings import MODELS, TRAINING_SETTINGS
 from foreword.cli.flags import Output, TextPaths, with_flags
 from foreword.cli.process import tell
+from foreword.errors import ForewordError
 
 
 @with_flags(*TRAINING_SETTINGS)
@@ -33,6 +34,8 @@ def run(
     output_format(output, ngram=counting)
     if not counting:
         options["checkpoint"] = options["checkpoint"] or f"{output}.checkpoint"
+        if Path(options["checkpoint"]).resolve() == Path(output).resolve():
+            raise ForewordError("--checkpoint is deleted when training ends, so it cannot be the output too")
     leading = os.environ.get("RANK", "0") == "0"  # under torchrun, one process writes
     reading = InputSettings.pick(options)
     try:
@@ -47,6 +50,6 @@ def run(
     if leading or counting:
         with threads.limit(reading.threads):
             trained.save(output)
-        if not counting:
-            Path(options["checkpoint"]).unlink(missing_ok=True)
+        if not counting and Path(options["checkpoint"]).is_file():
+            Path(options["checkpoint"]).unlink()
         tell(f"wrote {output}: {trained.kind}, {len(trained.vocabulary):,} words")

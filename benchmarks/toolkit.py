@@ -1,0 +1,105 @@
+"""ARPA, compact files, pruning, merging and smoothings."""
+
+from pathlib import Path
+
+from benchmarks.bench import PAIRED_HEADER, Bench, Unavailable, foreword, info, megabytes, perplexity, run, table
+from benchmarks.ngram import build_binary, corpus, has_kenlm, lmplz, query
+
+SMOOTHINGS = ("kneser-ney", "kneser-ney-plain", "absolute", "katz", "witten-bell", "add-k", "mle")
+
+
+def _trained(bench: Bench, name: str, text: Path, *flags: object) -> Path:
+    foreword("train", text, "-o", model := bench.fresh(name), *flags)
+    return model
+
+
+def _kenlm_arpa(bench: Bench) -> Path:
+    if not has_kenlm():
+        raise Unavailable("it needs KenLM's programs on PATH")
+    if not (bench.scratch / "kenlm.arpa").exists():
+        lmplz(bench)
+    return bench.scratch / "kenlm.arpa"
+
+
+def arpa(bench: Bench) -> str:
+    theirs = _kenlm_arpa(bench)
+    writing = bench.paired(
+        "text to ARPA, against `lmplz`",
+        lambda: foreword("train", corpus(bench), "-o", bench.fresh("ours.arpa")),
+        lambda: lmplz(bench),
+    )
+    reading = bench.paired(
+        "`lmplz`'s ARPA to `.fw`, against `build_binary`",
+        lambda: foreword("convert", theirs, bench.fresh("converted.fw")),
+        lambda: build_binary(bench),
+    )
+    return table(PAIRED_HEADER, [writing, reading])
+
+
+def compact(bench: Bench) -> str:
+    text, test = corpus(bench), bench.text("gutenberg/heldout.txt")
+    whole, small, trie = _trained(bench, "5.fw", text), bench.fresh("compact.fw"), bench.fresh("kenlm.trie")
+    run("build_binary", "-q", 8, "-b", 8, "-a", 22, "-T", bench.scratch / "sort", "trie", _kenlm_arpa(bench), trie)
+    build_binary(bench)
+    probing = bench.scratch / "kenlm.probing"
+    foreword("convert", whole, small, "--compact")
+    sizes = [
+        [name, f"{megabytes(path):.1f} MB", f"{score:.2f}"]
+        for name, path, score in [
+            ("`.fw`", whole, perplexity(whole, test)),
+            ("KenLM's probing binary", probing, _kenlm_perplexity(probing, test)),
+            ("compact `.fw`", small, perplexity(small, test)),
+            ("KenLM's 8-bit trie", trie, _kenlm_perplexity(trie, test)),
+        ]
+    ]
+    speed = bench.paired(
+        "`eval` of the training text, compact, against `query` on that trie",
+        lambda: foreword("eval", small, "--text", text),
+        lambda: query(trie, text),
+    )
+    return table(["File", "Size", "Perplexity"], sizes) + "\n" + table(PAIRED_HEADER, [speed])
+
+
+def _kenlm_perplexity(model: Path, text: Path) -> float:
+    return float(query(model, text).out.split("\n")[0].split()[-1])
+
+
+def pruning(bench: Bench) -> str:
+    text, test = corpus(bench), bench.text("gutenberg/heldout.txt")
+    whole, rows = _trained(bench, "5.fw", text), []
+    for cut_offs in ("0 0 1", "0 1", "0 3"):
+        cut = _trained(bench, "cut.fw", text, "--prune", cut_offs)
+        size, scores = sum(info(cut)["ngram_counts"]), [perplexity(cut, test)]
+        for method in ("refit", "stolcke"):
+            foreword("prune", whole, "-o", pruned := bench.fresh("pruned.fw"), "--size", size, "--method", method)
+            scores.append(perplexity(pruned, test))
+        share = size / sum(info(whole)["ngram_counts"])
+        rows.append([f"{size:,} ({share:.0%})", f"`{cut_offs}`", *(f"{score:.1f}" for score in scores)])
+    speed = bench.paired(
+        "`prune --size 10%`, against training with `lmplz`",
+        lambda: foreword("prune", whole, "-o", bench.fresh("pruned.fw"), "--size", "10%"),
+        (lambda: lmplz(bench)) if has_kenlm() else None,
+    )
+    header = ["N-grams", "`--prune`", "Perplexity: cut-offs", "`refit`", "`stolcke`"]
+    return table(header, rows) + "\n" + table(PAIRED_HEADER, [speed])
+
+
+def adaptation(bench: Bench) -> str:
+    train, valid, test = (bench.text(f"brown/{part}.txt") for part in ("train", "valid", "test"))
+    words = bench.scratch / "words.txt"
+    words.write_text("\n".join(dict.fromkeys(train.read_text(encoding="utf-8").split())), encoding="utf-8")
+    parts = _trained(bench, "books.fw", corpus(bench), "--vocab", words), _trained(bench, "brown.fw", train)
+    foreword("mix", *parts, "--valid", valid, "-o", mixed := bench.fresh("mixed.fw"))
+    took = foreword("mix", *parts, "--valid", valid, "-o", merged := bench.fresh("merged.fw"), "--merge")
+    names = "gutenberg", "Brown", "both, mixed at run time", f"both, merged ({took.seconds:.0f} s)"
+    scores = (f"{perplexity(model, test):.1f}" for model in (*parts, mixed, merged))
+    return table(["Model", "Brown test perplexity"], zip(names, scores, strict=True))
+
+
+def smoothings(bench: Bench) -> str:
+    def score(smoothing: str, order: int) -> str:
+        model = _trained(bench, "ptb.fw", bench.text("ptb/train.txt"), "--smoothing", smoothing, "--order", order)
+        return f"{perplexity(model, bench.text('ptb/test.txt')):,.1f}"
+
+    rows = ([f"`{name}`", *(score(name, order) for order in range(1, 6))] for name in SMOOTHINGS)
+    return table(["Smoothing", "Order 1", "2", "3", "4", "5"], rows)

@@ -1,0 +1,56 @@
+"""Prune an n-gram model."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from foreword.api.loading import model_of
+from foreword.errors import ForewordError
+from foreword.model.contract import LanguageModel
+from foreword.ngram import pruning, sizing
+from foreword.ngram.model import NgramModel
+from foreword.ngram.settings import PruneSettings
+from foreword.ngram.trie import Trie
+from foreword.runtime import threads
+from foreword.runtime.files import FilePath
+from foreword.runtime.options import refuse_unknown
+from foreword.text.encoding import Lexicon
+from foreword.text.settings import InputSettings
+from foreword.text.vocabulary import Vocabulary
+from foreword.text.wordlist import read_word_list
+from foreword.text.wordtable import MARKERS
+
+
+def prune(model: LanguageModel | FilePath, **options: Any) -> LanguageModel:
+    """A smaller copy of an n-gram model or its file. Options are the flags of `foreword prune`."""
+    return prune_for("fw", model, options)
+
+
+def prune_for(output: Literal["fw", "arpa"], source: LanguageModel | FilePath, options: dict[str, Any]) -> NgramModel:
+    """`prune`, with a --size in bytes counted in the format `output`."""
+    refuse_unknown(options, PruneSettings.names() + InputSettings.names())
+    settings, reading = PruneSettings.pick(options), InputSettings.pick(options)
+    with threads.limit(reading.threads):
+        model = model_of(source, reading.encoding)
+        if not isinstance(model, NgramModel):
+            advice = "; make it one with `foreword mix MIXTURE --merge -o OUT`" * (model.kind == "mixture")
+            raise ForewordError(f"only an n-gram model can be pruned, and this is of the kind {model.kind}{advice}")
+        trie, lexicon = model.plain_trie(), model.lexicon
+        if settings.vocab is not None:
+            trie, lexicon = _with_listed_words(trie, lexicon, settings.vocab, reading.encoding)
+        made = model.settings
+        if settings.threshold is not None or settings.size is not None:
+            choose = sizing.choice(settings, trie, lexicon, model.trie.nodes, output)
+            trie = pruning.prune(trie, settings.method, choose)
+            made = made | {"pruned_by": settings.method}
+    sizing.warn_if_bare(model.trie, trie, "keep more")
+    return NgramModel(lexicon, trie, made)
+
+
+def _with_listed_words(trie: Trie, lexicon: Lexicon, path: str, encoding: str) -> tuple[Trie, Lexicon]:
+    vocabulary, kept = lexicon.vocabulary, np.zeros(len(lexicon.vocabulary), bool)
+    kept[vocabulary.ids_of([*MARKERS, *map(lexicon.tokenizer.fold, read_word_list(path, encoding))])] = True
+    if not kept[len(MARKERS) :].any():
+        raise ForewordError(f"no word of the model is in {path}; check that it is the right word list")
+    words = Vocabulary.of(vocabulary[word] for word in np.flatnonzero(kept).tolist())
+    return pruning.keep_words(trie, kept), Lexicon(lexicon.tokenizer, words)

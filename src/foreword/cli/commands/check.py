@@ -1,0 +1,40 @@
+from typing import Annotated, Any
+
+import typer
+
+from foreword.cli.flags import AsJson, ModelPath, with_flags
+from foreword.cli.printing import print_json
+from foreword.text.settings import InputSettings
+
+
+@with_flags(InputSettings)
+def run(
+    model: ModelPath,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(min=1e-12, max=1, metavar="X", help="How far from 1 a sum may be (default: 0.001; compact 0.1)."),
+    ] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Report a file's structural faults, and whether each context sums to one. Exits with 1 if not all is well."""
+    from foreword.api.loading import open_model
+    from foreword.runtime import threads
+    from foreword.tasks.check import check_sums
+
+    settings = InputSettings.pick(options)
+    with threads.limit(settings.threads):
+        opened, faults = open_model(model, settings.encoding, "cpu", verify=True)
+        parts = check_sums(opened, tolerance)
+    sound = not faults and not any(sums.wrong for sums in parts)
+    if as_json:
+        print_json({"model": model, "ok": sound, "faults": faults, "sums": [sums._asdict() for sums in parts]})
+    else:
+        print("\n".join(f"fault: {fault}" for fault in faults) or "no structural faults")
+        for sums in parts:
+            after = f"after {sums.worst_context!r}" if sums.worst_context else "with no context"
+            print(
+                f"{sums.kind}: {sums.contexts - sums.wrong:,} of {sums.contexts:,} contexts sum to 1 within "
+                f"{sums.tolerance:g}; the worst sum is {sums.worst_sum:.7g}, {after}"
+            )
+    raise typer.Exit(0 if sound else 1)

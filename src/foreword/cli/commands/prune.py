@@ -1,0 +1,19 @@
+from typing import Any
+
+from foreword.cli.flags import ModelPath, Output, with_flags
+from foreword.cli.process import tell
+from foreword.ngram.settings import PruneSettings
+from foreword.text.settings import InputSettings
+
+
+@with_flags(PruneSettings, InputSettings)
+def run(model: ModelPath, output: Output, **options: Any) -> None:
+    """Make an n-gram model smaller: by relative entropy, to a word list, or both."""
+    from foreword.api.pruning import prune_for
+    from foreword.model.saving import output_format
+    from foreword.runtime import threads
+
+    pruned = prune_for(output_format(output, ngram=True), model, options)
+    with threads.limit(options["threads"]):
+        pruned.save(output)
+    tell(f"wrote {output}: {pruned.trie.nodes:,} n-grams, {len(pruned.vocabulary):,} words")

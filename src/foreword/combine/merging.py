@@ -1,0 +1,30 @@
+"""A mixture of n-gram models as one static n-gram model."""
+
+from collections.abc import Sequence
+
+from foreword.combine.mixture import Mixture
+from foreword.errors import ForewordError
+from foreword.model.contract import LanguageModel
+from foreword.ngram import merging
+from foreword.ngram.model import NgramModel
+
+
+def check_mergeable(models: Sequence[LanguageModel]) -> None:
+    for model in models:
+        if isinstance(model, Mixture):
+            check_mergeable(model.parts)
+        elif not isinstance(model, NgramModel):
+            raise ForewordError(
+                f"only n-gram models can be merged, and one is of the kind {model.kind}; "
+                "leave out --merge, and write a .fw file"
+            )
+
+
+def merged(mixture: Mixture) -> NgramModel:
+    check_mergeable(mixture.parts)
+    parts, weights = [], mixture.weights.tolist()
+    for model, weight, widening in zip(mixture.parts, weights, mixture.widenings, strict=True):
+        ngram = merged(model) if isinstance(model, Mixture) else model
+        assert isinstance(ngram, NgramModel)
+        parts.append(merging.Part(ngram.plain_trie(), weight, widening.own_ids, float(widening.log10_share)))
+    return NgramModel(mixture.lexicon, merging.merge(parts), {"weights": weights})

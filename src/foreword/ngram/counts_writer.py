@@ -1,0 +1,47 @@
+"""Write n-gram counts as text: the words, a tab and the count."""
+
+from functools import partial
+
+import numpy as np
+
+from foreword.ngram.counting import CountedTrie
+from foreword.ngram.spelling import TAB, write_whole, write_words
+from foreword.runtime import files, progress, threads
+from foreword.runtime.arrays import Bytes, Ids, Ints
+from foreword.runtime.files import FilePath
+from foreword.runtime.jit import kernel, signed
+from foreword.text.vocabulary import Vocabulary
+from foreword.text.wordtable import NEWLINE
+
+_COUNT_BYTES = 11  # ten digits and a newline
+
+
+@kernel
+def _write_lines(ngrams: Ids, counts: Ids, spellings: Bytes, offsets: Ints, out: Bytes) -> int:
+    at = 0
+    for row in range(len(ngrams)):
+        if counts[row]:
+            at = write_words(out, at, ngrams[row], spellings, offsets)
+            out[at] = TAB
+            at = write_whole(out, at + 1, signed(counts[row]))
+            out[at] = NEWLINE
+            at += 1
+    return at
+
+
+def write_counts(path: FilePath, counted: CountedTrie, vocabulary: Vocabulary) -> None:
+    (_, spellings, offsets), lengths = vocabulary.table.slots, vocabulary.lengths
+
+    def format_lines(order: int, nodes: slice) -> Bytes:
+        ngrams = counted.ngrams(order, nodes)
+        out = np.empty(int(lengths.take(ngrams).sum()) + len(ngrams) * _COUNT_BYTES, np.uint8)
+        return out[: _write_lines(ngrams, counted.counts[nodes], spellings, offsets, out)]
+
+    with (
+        files.writing(path) as stream,
+        progress.bar("Writing counts", counted.order, shown=not stream.isatty()) as report,
+    ):
+        for order in range(1, counted.order + 1):
+            for lines in threads.stream(partial(format_lines, order), counted.spans(order)):
+                stream.write(lines.data)
+            report(order)

@@ -1,0 +1,47 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from support import ROOT, grammar_lines, run_process
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def run_line(cli, line):
+    """In this process, and with budgets cut short, unless the line has a pipe."""
+    words = shlex.split(re.sub(r"--minutes \S+", "--minutes 0.03", line), comments=True)
+    if words[0] == "echo":
+        assert words[2:4] == ["|", "foreword"]
+        assert run_process(*words[4:], input=words[1].encode(), check=True).stdout
+    else:
+        assert words[0] == "foreword"
+        cli(*words[1:])
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_examples_run(page, cli, here, texts):
+    for name, path in texts.items():
+        shutil.copy(path, f"{name}.txt")
+    here("other.txt", "\n".join(line.replace("cat", "gnu") for line in grammar_lines(200, seed=5)))
+    here("novel.txt", "The cat sat. The dog\nran, and the cat saw it.\n")
+    here("words.txt", "the\ncat\ndog\n")
+    names = {}
+    for language, code in EXAMPLE.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(code, names)
+        else:
+            for line in code.splitlines():
+                run_line(cli, line)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text("utf-8"), re.MULTILINE)
+        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (path, anchor)
