@@ -105,6 +105,10 @@ def test_a_mistake_is_one_message_and_leaves_the_model_whole(cli, here, model, a
     assert (Path(model).read_bytes(), listing()) == (before, ["m.fw", "t"])
 
 
+def test_standard_input_serves_the_model_or_the_text(cli):
+    assert "cannot both" in cli("score", "-", fails=True).err
+
+
 def test_options_that_do_nothing_are_named(cli, texts):
     assert (
         "--minutes has no effect with --model ngram" in cli("train", texts["train"], "-o", "m.fw", "--minutes", 1).err

@@ -44,4 +44,7 @@ def test_examples_run(page, cli, here, texts):
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text("utf-8"), re.MULTILINE)
-        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (path, anchor)
+        assert not anchor or anchor in [heading.lower().replace(",", "").replace(" ", "-") for heading in headings], (
+            path,
+            anchor,
+        )

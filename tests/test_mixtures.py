@@ -102,3 +102,8 @@ def test_the_signature_says_when_parts_differ_in_context(trigram, lstm, texts):
     assert (
         "context:document+sentence" in foreword.mix([lstm, carrying], weights=[1, 1]).evaluate(texts["test"]).signature
     )
+
+
+def test_weights_fitted_on_training_text_are_questioned(lstm, texts):
+    with pytest.warns(foreword.ForewordWarning, match="next to no weight"):
+        foreword.mix([foreword.train(texts["valid"], order=9, smoothing="mle"), lstm], valid=texts["valid"])

@@ -86,7 +86,7 @@ def test_the_default_method_beats_the_other_and_cut_offs_at_a_tenth():
 def test_a_size_in_bytes_is_that_of_the_output(cli, texts, output):
     foreword.train(texts["train"]).save("whole.fw")
     cli("prune", "whole.fw", "-o", output, "--size", "60KB")
-    assert 48_000 < Path(output).stat().st_size <= 60_000
+    assert 54_000 < Path(output).stat().st_size <= 60_000
 
 
 @each_method
@@ -122,6 +122,9 @@ def test_pruning_that_leaves_almost_nothing_warns(cli, trigram, texts, command):
         ({}, "say what to drop"),
         ({"size": 10, "threshold": 0.1}, "give one of them"),
         ({"size": "0.5"}, "a share of them"),
+        ({"size": "2M"}, "a number of bytes"),
+        ({"size": 0.1}, "a share of them"),
+        ({"vocab": ["a"]}, "the path of a file"),
         ({"size": "200%"}, "a share of them"),
         ({"threshold": -1}, "at least 0"),
         ({"treshold": 1}, "did you mean 'threshold'"),
@@ -135,3 +138,10 @@ def test_bad_options_are_refused(trigram, options, message):
 def test_only_an_ngram_model_can_be_pruned(lstm):
     with pytest.raises(foreword.ForewordError, match="only an n-gram model"):
         foreword.prune(lstm, size=10)
+
+
+def test_a_source_that_is_rounded_or_does_not_sum_to_one_is_named(cli, here, trigram):
+    trigram.save("compact.fw", compact=True)
+    assert "are rounded" in cli("prune", "compact.fw", "-o", "m.fw", "--size", "50%").err
+    here("half.arpa", "\\data\\\nngram 1=2\n\\1-grams:\n-0.60206 <unk>\n-0.60206 </s>\n\\end\\\n")
+    assert "add up to 0.5" in cli("mix", "half.arpa", "m.fw", "-o", "m.arpa", "--weights", 1, 1).err

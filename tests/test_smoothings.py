@@ -143,3 +143,9 @@ def test_counts_are_those_of_a_counter(cli, texts):
     rows = [line.split("\t") for line in Path("counts").read_text().splitlines()]
     expected = twins.count_ngrams(map(str.split, Path(texts["train"]).read_text().splitlines()), 3)
     assert sorted((tuple(gram.split(" ")), int(count)) for gram, count in rows) == sorted(expected.items())
+
+
+@pytest.mark.parametrize("output", ["./text", "m.fw"])
+def test_counts_never_replace_their_text_or_a_model(cli, here, trigram, output):
+    trigram.save("m.fw")
+    assert "would replace it" in cli("counts", here("text", "a b\n"), "-o", output, fails=True).err

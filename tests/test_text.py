@@ -157,5 +157,7 @@ def test_subwords(here, texts):
     assert result.oov == 0
     assert result.perplexity_per_word > result.perplexity
     assert lm.generate("the cat", seed=1).startswith("the cat ")
+    assert [row.token for row in lm.score_tokens("the <unk> sees") if row.oov] == ["<unk>"]
+    assert lm.predict("the cat", k=1, prefix="s")[0][0].startswith("▁s")
     with pytest.raises(foreword.ForewordError, match="not a SentencePiece model"):
         foreword.train(texts["train"], tokenizer="pieces.model")

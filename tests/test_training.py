@@ -134,10 +134,17 @@ def test_bfloat16_falls_back_where_the_processor_lacks_it(texts, monkeypatch):
         assert foreword.train(texts["valid"], precision="bfloat16", **SMALL).info()["precision"] == "float32"
 
 
+def test_init_warns_of_a_text_that_the_model_has_no_words_for(lstm, here):
+    lstm.save("old.fw")
+    with pytest.warns(foreword.ForewordWarning, match="40% of the text is unknown to old.fw"):
+        foreword.train([["the", "gnu", "grazes"]] * 50, init="old.fw", epochs=1)
+
+
 def test_a_rate_that_diverges_is_named(cli, texts):
     said = cli("train", texts["train"], "-o", "m.fw", *FLAGS, "--learning-rate", 1e4, fails=True).err
     assert "diverged" in said
     assert "lower --learning-rate" in said
+    assert "the model is as it started" in said
     assert foreword.load("m.fw").evaluate(texts["test"]).perplexity < 50
 
 

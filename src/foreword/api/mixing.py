@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from foreword.api.loading import model_of
 from foreword.combine.merging import check_mergeable, merged
 from foreword.combine.mixture import Mixture
@@ -17,6 +19,8 @@ from foreword.runtime.options import refuse_unknown
 from foreword.text.corpus import Corpus, Source
 from foreword.text.settings import ReadSettings
 from foreword.text.tokenizers import Tokenizer
+
+_NEGLIGIBLE_WEIGHT = 1e-3
 
 
 def mix(
@@ -46,10 +50,17 @@ def mix(
             return merged(parts[0])
         if len(parts) < 2:
             raise ForewordError(f"a mixture needs two models or more, and got {len(parts)}")
+        if len({part.vocabulary.digest for part in parts}) > 1:
+            warn(
+                "the models have different vocabularies, so each spreads its probability of <unk> over the words "
+                "that it lacks; to compare the result's perplexity with theirs, train them with one --vocab"
+            )
         if corpus:
             mixture = Mixture.fit(parts, corpus, settings)
+            if mixture.weights.min() < _NEGLIGIBLE_WEIGHT:
+                warn(f"a model got next to no weight; check that no other was trained on {corpus.name}")
         else:
-            mixture = Mixture(parts, [] if weights is None else list(weights))
+            mixture = Mixture(parts, [] if weights is None else np.atleast_1d(weights).tolist())
         return merged(mixture) if merge else mixture
 
 

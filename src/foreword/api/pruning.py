@@ -9,6 +9,7 @@ from foreword.errors import ForewordError
 from foreword.model.contract import LanguageModel
 from foreword.ngram import pruning, sizing
 from foreword.ngram.model import NgramModel
+from foreword.ngram.normalising import warn_if_unnormalised
 from foreword.ngram.settings import PruneSettings
 from foreword.ngram.trie import Trie
 from foreword.runtime import threads
@@ -35,7 +36,8 @@ def prune_for(output: Literal["fw", "arpa"], source: LanguageModel | FilePath, o
         if not isinstance(model, NgramModel):
             advice = "; make it one with `foreword mix MIXTURE --merge -o OUT`" * (model.kind == "mixture")
             raise ForewordError(f"only an n-gram model can be pruned, and this is of the kind {model.kind}{advice}")
-        trie, lexicon = model.plain_trie(), model.lexicon
+        trie, lexicon = model.source_trie(), model.lexicon
+        warn_if_unnormalised(trie)
         if settings.vocab is not None:
             trie, lexicon = _with_listed_words(trie, lexicon, settings.vocab, reading.encoding)
         made = model.settings

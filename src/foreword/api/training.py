@@ -21,11 +21,13 @@ from foreword.text.encoding import TrainingText
 from foreword.text.holdout import split_text
 from foreword.text.settings import ReadSettings, VocabularySettings
 from foreword.text.training import read_training_text
+from foreword.text.wordtable import UNK
 
 if TYPE_CHECKING:
     from foreword.neural.model import NeuralModel
 
 _SECONDS_TO_SAVE_AND_EXIT = 0.7
+_MOST_UNKNOWN_TO_ADAPT = 0.1
 _SHAPE = ("width", "layers", "window", "direct", "softmax", "classes")
 
 
@@ -63,6 +65,11 @@ def train_since(
 
         if start:
             text = TrainingText(start.lexicon, start.lexicon.encode_all(corpus, reading.keep_blank_lines))
+            if (unknown := text.counts[UNK] / len(text.ids)) > _MOST_UNKNOWN_TO_ADAPT:
+                warn(
+                    f"{unknown:.0%} of {corpus.name} is unknown to {neural.init}, which cannot learn new words; "
+                    "train that with a --vocab that covers both texts, or with subwords"
+                )
         else:
             text = read_training_text(corpus, reading, words)
         valid_ids = text.lexicon.encode_all(valid_corpus, reading.keep_blank_lines) if valid_corpus else None

@@ -39,17 +39,21 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: i
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
 
 
+def _perplexity(value: float) -> str:
+    return f"{value:,.2f}" if value < 1e9 else f"{value:.2e}"
+
+
 def print_evaluations(results: Sequence[tuple[str, "Evaluation"]]) -> None:
     header = ["model", "perplexity", "known only", "tokens", "unknown", "bits/byte", "per word"]
     rows = [
         [
             name,
-            f"{result.perplexity:,.2f}",
-            f"{result.perplexity_known:,.2f}",
+            _perplexity(result.perplexity),
+            _perplexity(result.perplexity_known),
             f"{result.tokens:,}",
             f"{result.oov:,} ({result.oov_rate:.2%})",
             f"{result.bits_per_byte:.3f}",
-            f"{result.perplexity_per_word:,.2f}",
+            _perplexity(result.perplexity_per_word),
         ]
         for name, result in results
     ]

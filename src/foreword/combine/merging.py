@@ -16,7 +16,7 @@ def check_mergeable(models: Sequence[LanguageModel]) -> None:
         elif not isinstance(model, NgramModel):
             raise ForewordError(
                 f"only n-gram models can be merged, and one is of the kind {model.kind}; "
-                "leave out --merge, and write a .fw file"
+                "write a .fw file, without --merge"
             )
 
 
@@ -26,5 +26,5 @@ def merged(mixture: Mixture) -> NgramModel:
     for model, weight, widening in zip(mixture.parts, weights, mixture.widenings, strict=True):
         ngram = merged(model) if isinstance(model, Mixture) else model
         assert isinstance(ngram, NgramModel)
-        parts.append(merging.Part(ngram.plain_trie(), weight, widening.own_ids, float(widening.log10_share)))
+        parts.append(merging.Part(ngram.source_trie(), weight, widening.own_ids, float(widening.log10_share)))
     return NgramModel(mixture.lexicon, merging.merge(parts), {"weights": weights})

@@ -165,7 +165,7 @@ class LanguageModel(ABC):
         probs = self.distribution(context)
         probs[UNK] = 0
         if prefix:
-            candidates = self.vocabulary.starting_with(self.lexicon.tokenizer.fold(prefix))
+            candidates = self.vocabulary.starting_with(self.lexicon.tokenizer.word_start(prefix))
             chosen = candidates[sampling.best(probs[candidates], k)]
         else:
             chosen = sampling.best(probs, k)

@@ -30,7 +30,10 @@ def output_format(path: FilePath, *, ngram: bool, compact: bool = False) -> Lite
             ".lm, which .gz, .bz2, .xz or .zst may follow"
         )
     if not ngram:
-        raise ForewordError(f"ARPA holds only n-gram models; end the name {os.fspath(path)!r} in .fw")
+        raise ForewordError(
+            f"ARPA holds only n-gram models; end the name {os.fspath(path)!r} in .fw, or merge a mixture of "
+            "n-gram models with `foreword mix MIXTURE -o OUT.arpa`"
+        )
     if compact:
         raise ForewordError(f"--compact is a form of the .fw file; end the name {os.fspath(path)!r} in .fw")
     return "arpa"

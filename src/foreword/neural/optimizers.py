@@ -16,6 +16,7 @@ from foreword.neural.network import Network
 _MOMENTUM, _FORGETTING = 0.8, 0.99
 _ROW_FORGETTING = 0.999
 _STEPS_BETWEEN_DECAYS = 32
+_CELL_DECAY = 0.5  # against the table's, whose rare rows overfit first
 
 
 class RowGradients(NamedTuple):
@@ -25,7 +26,7 @@ class RowGradients(NamedTuple):
 
 
 class Optimizer(ABC):
-    usual_rate: ClassVar[float]  # for an LSTM
+    usual_rate: ClassVar[float]  # for an LSTM of width 256
     largest_norm: ClassVar[float]
     decays: ClassVar[bool]
 
@@ -63,7 +64,7 @@ class Sgd(Optimizer):
 class AdamW(Optimizer):
     """AdamW for the cell. A table row has one running square and no momentum, so an idle row needs no work."""
 
-    usual_rate, largest_norm, decays = 0.006, 1.0, True
+    usual_rate, largest_norm, decays = 0.007, 1.0, True
 
     def __init__(self, network: Network, weight_decay: float) -> None:
         super().__init__(network, weight_decay)
@@ -89,7 +90,7 @@ class AdamW(Optimizer):
             maximize=False,
             fused=True,
             lr=rate,
-            weight_decay=self.weight_decay,
+            weight_decay=self.weight_decay * _CELL_DECAY,
         )
         table, rate = self.network.table, rate * self.network.cell.row_rate_scale
         squares = torch.stack([touched.table.norm(dim=1).square() / table.shape[1], touched.bias.square()])

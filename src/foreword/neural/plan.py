@@ -18,7 +18,7 @@ from foreword.neural.softmax import SAMPLES
 LARGEST_FULL_SOFTMAX = 30_000  # above this, exact scoring over all words costs ten times the cell
 _WIDTHS = (64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _FEWEST_STEPS = 4000  # a shorter run takes smaller batches
-_SHORTEST_MEMORY = 800  # steps in which weight decay alone shrinks a weight by a factor of e
+_SHORTEST_MEMORY = 300  # steps in which weight decay alone shrinks a weight by a factor of e
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,10 +81,11 @@ def make_plan(
     batch = settings.batch or 8 * max(1, round(step / bptt / 8))
     steps_an_epoch = max(1, tokens / (batch * bptt * processes))
     optimizer = OPTIMIZERS[settings.optimizer]
-    rate = settings.learning_rate or optimizer.usual_rate * kind.rate_scale / (4 if given else 1)
+    usual_rate = optimizer.usual_rate * kind.rate_scale * math.sqrt(256 / max(architecture.width, 128))
+    rate = settings.learning_rate or usual_rate / (4 if given else 1)
     decays = optimizer.decays and not given  # decay would erase what an adapted model knows and the new text lacks
     passes = expected / tokens
-    dropout = min(0.5, 0.1 * math.log2(max(1, passes))) * kind.dropout_scale
+    dropout = min(0.5, 0.07 * math.log2(max(1, passes))) * kind.dropout_scale
     return architecture, Plan(
         context=settings.context or "sentence",
         epochs=epochs,

@@ -16,7 +16,6 @@ from foreword.neural.plan import Plan
 from foreword.neural.validation import Validator
 from foreword.runtime import progress
 from foreword.runtime.clock import Budget
-from foreword.text.holdout import VALIDATION_TOKENS
 from foreword.text.wordtable import BOS
 
 _WARM_UP = 0.03
@@ -59,7 +58,7 @@ class Trainer:
         self._started = budget.started - position.seconds
         if not self.validator.curve:
             self.check()
-        checks = int(min(20, max(3, plan.expected_tokens / (25 * VALIDATION_TOKENS))))
+        checks = int(min(20, max(3, plan.expected_tokens / (25 * self.validator.tokens))))
         first_share, began = position.share, time.monotonic()
         deadline = self._started + (budget.seconds or 0) - self.validator.seconds
         affordable = _next_affordable(self.validator.seconds, deadline)

@@ -1,5 +1,6 @@
 """Set a training run up, from nothing, from a trained model or from a checkpoint, and see it to its end."""
 
+import logging
 import math
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -60,6 +61,7 @@ def train_network(
         trainer = Trainer(learner, stream, Validator(valid, plan.context, precision), plan)
         if saved:
             checkpoint.restore(saved, trainer)
+            logging.getLogger("foreword").info("resuming at %.0f%% of the run", 100 * trainer.position.share)
         return _Run(trainer, text, fingerprint, settings.checkpoint if processes.rank == 0 else None).finish(budget)
 
 
@@ -82,19 +84,29 @@ class _Run:
                 self.save_checkpoint()
             raise TrainingInterrupted(self.best_model()) from None
         except DivergedError as error:
+            self.say_what_was_kept()
             raise TrainingDiverged(
                 f"training diverged at step {trainer.learner.steps:,}: {error}; lower --learning-rate, which was "
                 f"{trainer.plan.learning_rate:g}",
                 self.best_model() if validator.best else None,
             ) from None
-        if not trainer.learner.steps:
+        self.say_what_was_kept()
+        return self.best_model()
+
+    def say_what_was_kept(self) -> None:
+        curve = self.trainer.validator.curve
+        best = min(curve, key=lambda point: point["valid_perplexity"], default=None)
+        if best is None or self.trainer.learner.team.rank:
+            return
+        if not self.trainer.learner.steps:
             warn("the time ran out before training began, so the model is untrained; raise --minutes")
-        elif validator.best_perplexity == validator.curve[0]["valid_perplexity"]:
+        elif best is curve[0]:
             warn(
                 "training never improved on the validation text, so the model is as it started; "
                 "use more text or a lower --learning-rate"
             )
-        return self.best_model()
+        elif best is not curve[-1]:
+            logging.getLogger("foreword").info("kept the weights of epoch %.2f, which did best", best["epoch"])
 
     def best_model(self, device: torch.device | None = None) -> NeuralModel:
         trainer, best = self.trainer, self.trainer.validator.best

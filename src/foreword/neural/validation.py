@@ -32,6 +32,10 @@ class Validator:
         self.seconds = 0.0  # that the last check took
 
     @property
+    def tokens(self) -> int:
+        return len(self._targets)
+
+    @property
     def best_perplexity(self) -> float:
         return float(min((point["valid_perplexity"] for point in self.curve), default=math.inf))
 

@@ -32,7 +32,10 @@ def _check_head(name: str, head: bytes) -> None:
 
 
 def _not_a_model(name: str) -> ForewordError:
-    return ForewordError(f"{name} is not a model; if it is text, make one with `foreword train {name} -o model.fw`")
+    return ForewordError(
+        f"{name} is not a model; if it is text, make one with `foreword train {name} -o model.fw`, "
+        "or for `eval` put --text before each text file"
+    )
 
 
 def _cut_at_headings(block: Block) -> Iterator[tuple[Block, re.Match[bytes] | None]]:

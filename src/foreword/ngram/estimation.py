@@ -140,7 +140,7 @@ def estimate(counted: CountedTrie, settings: NgramSettings) -> Trie:
         warn(
             f"used the fallback discounts {', '.join(f'{d:g}' for d in estimator.smoothing.fallback.discounts)} for "
             f"order{'s' * (len(orders) > 1)} {', '.join(map(str, orders))}: too few n-grams are rare to "
-            "estimate them, as is usual with little text or a small vocabulary"
+            "estimate them, as is usual with little text or with rare words made <unk>; the model is still sound"
         )
     trie = Trie.on(counted, to_log10(estimator.probs), to_log10(estimator.backoffs))
     if not any(settings.prune):

@@ -8,7 +8,7 @@ import numpy as np
 
 from foreword.ngram import search
 from foreword.ngram.assembly import Assembler, Entries, entries_of
-from foreword.ngram.normalising import normalise
+from foreword.ngram.normalising import normalise, warn_if_unnormalised
 from foreword.ngram.trie import Shape, Trie
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Doubles, Floats, Ids, exp10, to_log10
@@ -80,6 +80,7 @@ def merge(parts: Sequence[Part]) -> Trie:
         probs, backoffs = np.zeros(len(shape.words)), np.zeros(len(shape.children) - 1)
         for done, part in enumerate(parts, start=1):
             report(done)
+            warn_if_unnormalised(part.trie)
             _add_part(shape, suffixes, part, probs, backoffs)
         normalise(shape, suffixes, probs, backoffs)
     return Trie.on(shape, to_log10(probs), to_log10(backoffs))

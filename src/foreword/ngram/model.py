@@ -65,6 +65,12 @@ class NgramModel(LanguageModel):
         trie.check_links()
         return trie
 
+    def source_trie(self) -> Trie:
+        """`plain_trie`, for making another model from this one."""
+        if self.compact:
+            warn("the values of a compact model are rounded, and stay so; start from the full model if you have it")
+        return self.plain_trie()
+
     def with_tokenizer(self, tokenizer: Tokenizer) -> "NgramModel":
         return NgramModel(Lexicon(tokenizer, self.vocabulary), self.trie, self.settings)
 
@@ -119,4 +125,4 @@ class NgramModel(LanguageModel):
                 f"ARPA cannot record the tokenizer ({self.lexicon.tokenizer.signature}), so text for that file "
                 "must be tokenized beforehand; a .fw file keeps it"
             )
-        write_arpa(path, self.plain_trie(), self.vocabulary)
+        write_arpa(path, self.source_trie(), self.vocabulary)

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from foreword.errors import warn
 from foreword.ngram.trie import Shape, Trie
 from foreword.runtime import threads
 from foreword.runtime.arrays import Doubles, Ids, exp10
@@ -41,6 +42,12 @@ def _normalise(children: Ids, suffixes: Ids, probs: Doubles, backoffs: Doubles, 
             backoffs[context] /= total
             for node in range(signed(children[context]), signed(children[context + 1])):
                 probs[node] /= total
+
+
+def warn_if_unnormalised(trie: Trie) -> None:
+    """A quick test, on the unigrams alone, of a model that is about to be normalised."""
+    if not abs((total := exp10(trie.log10_probs[trie.level(1)]).sum()) - 1) < 0.01:
+        warn(f"a model's 1-grams add up to {total:.3g}; the result is scaled to add up to 1, which changes its scores")
 
 
 def normalise(shape: Shape, suffixes: Ids, probs: Doubles, backoffs: Doubles) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from foreword.errors import ForewordError
@@ -12,7 +12,7 @@ from foreword.runtime.options import Settings, option
 
 MAX_ORDER = 20
 
-_SIZE = re.compile(r"(\d+\.?\d*(?:e\d\d?)?|\.\d+) ?(%|[kmg]?(?:i?b)?)")
+_SIZE = re.compile(r"(\d+\.?\d*(?:e\d\d?)?|\.\d+) ?(%|b|[kmg]i?b|)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +57,7 @@ class PruneSettings(Settings):
     )
 
     def __post_init__(self) -> None:
-        if isinstance(self.size, Integral):
+        if isinstance(self.size, Real):
             object.__setattr__(self, "size", str(self.size))
         super().__post_init__()
         if self.threshold is not None and self.size is not None:

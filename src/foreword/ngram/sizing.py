@@ -15,7 +15,6 @@ from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Floats, Mask
 from foreword.text.encoding import Lexicon
 from foreword.text.vocabulary import Vocabulary
-from foreword.text.wordtable import EOS
 
 Choice = Callable[[Floats], Mask]
 """From each node's worth, the nodes to keep: all those above some value, so that no context or suffix is lost."""
@@ -25,16 +24,18 @@ _ARPA_NUMBER_BYTES = 11  # -1.2345678 and a tab
 _IGNORED_BITS = 9  # of a worth's float32; the others rank it
 
 
-def _file_bytes(trie: Trie, vocabulary: Vocabulary, output: Literal["fw", "arpa"]) -> Array:
+def _file_bytes(trie: Trie, vocabulary: Vocabulary, output: Literal["fw", "arpa"], worth: Floats) -> Array:
     """What each node adds to a file."""
-    numbers = np.where(np.arange(trie.nodes) < trie.contexts, np.uint8(2), np.uint8(1))  # with a back-off, or not
-    if output == "fw":
-        return numbers * np.uint8(8)  # a word goes with the probability, and an offset with the back-off
-    numbers[trie.words == EOS] = 1
+    if output == "fw":  # a word and a probability; for a context, an offset and a back-off too
+        return np.where(np.arange(trie.nodes) < trie.contexts, np.uint8(16), np.uint8(8))
     sizes = vocabulary.lengths[trie.words]
     for nodes, parents in trie.descent():
         sizes[nodes] += sizes[parents]
-    return sizes + numbers * _ARPA_NUMBER_BYTES
+    sizes[: trie.contexts] += len("\t0")
+    for nodes, parents in trie.descent():  # a context's back-off needs digits once its worthiest child stays
+        ranked = np.lexsort((-worth[nodes], parents))
+        sizes[nodes][ranked[np.diff(parents, prepend=-1) > 0]] += _ARPA_NUMBER_BYTES - len("\t0")
+    return sizes + _ARPA_NUMBER_BYTES
 
 
 def _worthiest(room: float, costs: Array, worth: Floats) -> Mask:
@@ -59,7 +60,7 @@ def choice(settings: PruneSettings, trie: Trie, lexicon: Lexicon, whole: int, ou
     if unit == "bytes":
         stored = pack_lexicon(lexicon).arrays.values() if output == "fw" else []
         room = amount - _HEADER_BYTES - sum(array.nbytes for array in stored)
-        return partial(_worthiest, room, _file_bytes(trie, lexicon.vocabulary, output))
+        return lambda worth: _worthiest(room, _file_bytes(trie, lexicon.vocabulary, output, worth), worth)
     return partial(_worthiest, amount * whole / 100 if unit == "percent" else amount, np.ones(trie.nodes, np.uint8))
 
 

@@ -77,11 +77,14 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     accepted, wanted = _KINDS[kind]
+    if field.metadata["metavar"] in ("FILE", "MODEL"):
+        wanted = "the path of a file"
     if choices:
         value = value.lower() if isinstance(value, str) else value
         wanted, right = "one of " + ", ".join(choices), isinstance(value, str) and value in choices
     else:
         right = isinstance(value, accepted) and (kind is not float or abs(value) < math.inf)
+    right = right and (kind is bool or not isinstance(value, bool))
     if right and bounds:
         wanted = " and ".join(f"{relation} {bound:,}" for relation, bound in bounds.items())
         right = all(_RELATIONS[relation](value, bound) for relation, bound in bounds.items())

@@ -41,7 +41,13 @@ class SubwordTokenizer(Tokenizer):
     def detokenize(self, tokens: Sequence[str]) -> str:
         return str(self.processor.decode_pieces(list(tokens))).replace(SPACE_MARK, " ").strip()
 
+    def word_start(self, prefix: str) -> str:
+        return SPACE_MARK + self.fold(prefix).removeprefix(SPACE_MARK)
+
     def _split(self, block: str) -> str:
         encode_utf8(block)  # for its message: SentencePiece raises a TypeError on a lone surrogate
         lines = [" ".join(split_on_spaces(line)) for line in self.fold(block).split("\n")]
-        return "\n".join(" ".join(self.processor.encode(line, out_type=str)) for line in lines)
+        return "\n".join(" <unk> ".join(map(self._pieces, line.split("<unk>"))) for line in lines)
+
+    def _pieces(self, text: str) -> str:
+        return " ".join(self.processor.encode(text, out_type=str))

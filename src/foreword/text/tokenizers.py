@@ -62,6 +62,10 @@ class Tokenizer:
     def fold(self, text: str) -> str:
         return text.lower() if self.lowercase else text
 
+    def word_start(self, prefix: str) -> str:
+        """How the first token of a word that starts with `prefix` starts."""
+        return self.fold(prefix)
+
     @property
     def signature(self) -> str:
         return self.name + "+lowercase" * self.lowercase

@@ -26,7 +26,7 @@ def choose_tokenizer(name: str, lowercase: bool) -> Tokenizer:
         return TOKENIZERS[name.lower()](lowercase)
     if not (Path(name).is_file() and 0 < Path(name).stat().st_size < _LARGEST_SUBWORD_MODEL):
         raise ForewordError(
-            f"--tokenizer is {name!r}; it must be {', '.join(TOKENIZERS)} or a SentencePiece .model file"
+            f"--tokenizer is {name!r}; it must be {', '.join(TOKENIZERS)} or a SentencePiece .model that exists"
         )
     return SubwordTokenizer(lowercase, Path(name).read_bytes())
 

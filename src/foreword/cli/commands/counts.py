@@ -1,8 +1,10 @@
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from foreword.cli.flags import TextPaths, with_flags
+from foreword.errors import ForewordError
 from foreword.ngram.settings import NgramSettings
 from foreword.text.settings import ReadSettings, VocabularySettings
 
@@ -24,6 +26,9 @@ def run(
 
     reading, order = ReadSettings.pick(options), NgramSettings.pick(options).order
     files.check_writable(output)
+    inputs = [Path(path).resolve() for path in text]
+    if Path(output).is_file() and (files.stored_format(output) or Path(output).resolve() in inputs):
+        raise ForewordError(f"{output} is a model or an input, and the counts would replace it; name another file")
     with threads.limit(reading.threads):
         read = read_training_text(Corpus(*text, encoding=reading.encoding), reading, VocabularySettings.pick(options))
         write_counts(output, count_ngrams(read.ids, read.counts, order), read.lexicon.vocabulary)

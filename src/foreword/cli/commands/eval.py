@@ -37,5 +37,6 @@ def run(
     if len(lexicons) > 1:
         warn(
             "the models have different vocabularies or tokenizers, so their perplexities do not compare: "
-            "a smaller vocabulary scores better by calling more words unknown; train them with one --vocab"
+            "a smaller vocabulary scores better by calling more words unknown; train them with one --vocab, "
+            "or across tokenizers compare bits per byte, if few words are unknown"
         )

@@ -5,6 +5,7 @@ import typer
 
 import foreword
 from foreword.cli.flags import Device, ModelPath, with_flags
+from foreword.errors import ForewordError
 from foreword.text.settings import InputSettings
 
 
@@ -22,6 +23,8 @@ def run(
 
     settings = InputSettings.pick(options)
     files.check_readable(text, advice="; to score a sentence, send it to standard input")
+    if model == text == files.STANDARD_STREAM:
+        raise ForewordError("the model and the text cannot both come from standard input; name a file for one")
     with threads.limit(settings.threads):
         scorer = foreword.load(model, device=device)
         if tokens:

@@ -46,6 +46,8 @@ def run(
             target = Path(output).with_suffix(".partial.fw") if Path(output).exists() else Path(output)
             stopped.model.save(target)
             tell(f"stopped early; the best model so far is in {target}")
+            if isinstance(stopped, TrainingInterrupted):
+                tell("to go on, repeat the command with --resume")
         raise
     if leading or counting:
         with threads.limit(reading.threads):

@@ -8,7 +8,7 @@ from foreword.neural.cell import Architecture, BaseCell, Dropout, Memory
 
 class Cell(BaseCell):
     recurrent = False
-    rate_scale = 0.5
+    rate_scale = 0.6
     dropout_scale = 0.7
 
     def __init__(self, architecture: Architecture) -> None:

@@ -7,4 +7,4 @@ from foreword.neural.cell import StackedCell
 
 class Cell(StackedCell):
     layer = nn.GRU
-    rate_scale = 0.6
+    rate_scale = 0.9

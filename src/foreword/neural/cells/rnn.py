@@ -7,5 +7,5 @@ from foreword.neural.cell import StackedCell
 
 class Cell(StackedCell):
     layer = nn.RNN
-    rate_scale = 0.25
+    rate_scale = 0.6
     dropout_scale = 0.6
