@@ -2,6 +2,7 @@ import random
 import re
 import warnings
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import twins
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from support import corpora, kenlm_scores, public_bytes
 
 import foreword
+from foreword.ngram import assembly
 from foreword.text import lines
 
 CLEAN = """\\data\\
@@ -91,9 +93,9 @@ def test_any_missing_ngrams_follow_the_back_off_definition(tmp_path_factory, tra
     path.write_text("\n".join(row for row in rows if not re.search(r"\t.* ", row) or draw.random() < 0.6))
     twin = twins.Arpa(path)
     twin.order = order
-    assert foreword.load(path).score_many(train) == pytest.approx(
-        [twins.score(twin, words) for words in train], abs=1e-4
-    )
+    with patch.object(assembly, "_CONTEXTS_A_BUCKET", draw.choice([1, 4, 1000])):
+        loaded = foreword.load(path)
+    assert loaded.score_many(train) == pytest.approx([twins.score(twin, words) for words in train], abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -181,3 +183,9 @@ def test_a_truncated_compressed_file_is_refused_with_a_line(here, trigram):
     trigram.save("m.arpa.gz")
     with pytest.raises(foreword.ForewordError, match=r"cut\.arpa\.gz:\d+: .* cut short"):
         foreword.load(here("cut.arpa.gz", Path("m.arpa.gz").read_bytes()[:1000]))
+
+
+@given(st.from_regex(r"-[0-9]{0,12}\.[0-9]{1,25}(e-?[0-9])?", fullmatch=True).filter(lambda text: float(text) != -99))
+def test_numbers_are_read_as_python_reads_them(tmp_path_factory, number):
+    (path := tmp_path_factory.getbasetemp() / "number.arpa").write_text(CLEAN.replace("-0.2\t", f"{number}\t"))
+    assert foreword.load(path).score_tokens("a")[0].log10_prob == pytest.approx(float(number), rel=1e-7, abs=1e-30)

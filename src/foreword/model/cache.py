@@ -14,7 +14,7 @@ from foreword.text.wordtable import BOS
 class Cache:
     size: int = 500  # tokens
     weight: float = 0.1
-    sharpness: float = 15.0  # of the continuous cache's attention
+    sharpness: float = 11.0  # of the continuous cache's attention
 
     def __post_init__(self) -> None:
         if not (self.size in range(1, MAX_CACHE_TOKENS + 1) and 0 <= self.weight < 1):

@@ -24,7 +24,7 @@ Pieces = Iterator[tuple[Tensor, Ints, Floats]]
 _TOKENS_AT_ONCE = 1 << 15
 _SHARED_DEPTH = 64
 _DYNAMIC_SPAN = 20
-_DYNAMIC_RATE = 1.0
+_DYNAMIC_RATE = 1.5
 
 
 def _first_alike(targets: Ints, starts: Ints) -> Ints:

@@ -3,13 +3,24 @@
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.ngram.assembly import Entries
+from foreword.ngram.entries import Entries
 from foreword.ngram.spelling import LOG10_ZERO
-from foreword.runtime.arrays import Bytes, Doubles, Floats, Ids
-from foreword.runtime.jit import inline, kernel, load_eight
+from foreword.runtime.arrays import Bytes, Doubles, Ints
+from foreword.runtime.jit import choose, inline, kernel, load_eight, prefetch, trailing_zeros
 from foreword.text.lines import Block
-from foreword.text.wordtable import NEWLINE, PADDING, Slots, WordTable, find_slot, is_space, padded, token_end
+from foreword.text.wordtable import (
+    NEWLINE,
+    PADDING,
+    Slots,
+    WordTable,
+    find_slot,
+    first_slot,
+    is_space,
+    padded,
+    token_end,
+)
 
+_LINES_AT_ONCE = 32
 _PLUS, _MINUS, _POINT, _ZERO, _LETTER_E = b"+-.0e"
 _MINUS_INF = int.from_bytes(b"-inf", "little")
 _POWERS_OF_TEN: Doubles = np.array([float(f"1e{power}") for power in range(-60, 61)])
@@ -28,6 +39,18 @@ def _skip_spaces(text: Bytes, at: int) -> int:
     while is_space(text[at]) and text[at] != NEWLINE:
         at += 1
     return at
+
+
+@inline
+def _read_up_to_eight_digits(text: Bytes, at: int) -> tuple[int, int]:
+    """Their value and their number, with no branch: pairs of digits are joined, then fours, then all eight."""
+    eight = load_eight(text, at) ^ 0x3030303030303030  # a digit's byte is now its value
+    not_digits = ((eight + 0x0606060606060606) | eight) & ~0x0F0F0F0F0F0F0F0F
+    count = trailing_zeros(not_digits) >> 3
+    eight = choose(count > 0, eight << (64 - 8 * count & 63), 0)
+    eight = (eight * 10 + (eight >> 8)) & 0x00FF00FF00FF00FF
+    eight = (eight * 100 + (eight >> 16)) & 0x0000FFFF0000FFFF
+    return (eight * 10_000 + (eight >> 32)) & 0xFFFFFFFF, count
 
 
 @inline
@@ -53,7 +76,8 @@ def _read_number(text: Bytes, at: int, powers: Doubles) -> tuple[float, int]:
     mantissa, at, exponent = _read_digits(text, begin, 0)
     digits = at - begin
     if text[at] == _POINT:
-        mantissa, end, dropped = _read_digits(text, at + 1, mantissa)
+        decimals, count = _read_up_to_eight_digits(text, at + 1) if mantissa < 10**7 else (0, 0)
+        mantissa, end, dropped = _read_digits(text, at + 1 + count, int(mantissa * powers[60 + count]) + decimals)
         exponent, digits, at = exponent - (end - at - 1 - dropped), digits + end - at - 1, end
     if text[at] | 0x20 == _LETTER_E:
         begin = at + 1 + ((text[at + 1] == _MINUS) | (text[at + 1] == _PLUS))
@@ -69,42 +93,64 @@ def _read_number(text: Bytes, at: int, powers: Doubles) -> tuple[float, int]:
     return (-np.inf if value == LOG10_ZERO else value), at
 
 
-@kernel
-def _parse(
-    table: Slots, text: Bytes, powers: Doubles, ngrams: Ids, log10_probs: Floats, log10_backoffs: Floats
-) -> tuple[int, int, int]:
-    """Fill a row for each line that is not blank. Returns the rows, the lines read, and the fault met."""
-    at = row = line = 0
-    while at < len(text) - len(PADDING):
+@inline
+def _split_line(
+    table: Slots, text: Bytes, at: int, powers: Doubles, entries: Entries, row: int, spans: Ints
+) -> tuple[int, int]:
+    """Read a line's numbers, and note each word's begin, end and first slot. Returns its end and its fault."""
+    entries.log10_probs[row], at = _read_number(text, at, powers)
+    if np.isnan(entries.log10_probs[row]):
+        return at, _BAD_PROBABILITY
+    for column in range(entries.ngrams.shape[1]):
+        begin = _skip_spaces(text, at)
+        at = token_end(text, begin)
+        if at == begin:
+            return at, _TOO_FEW_WORDS
+        slot = first_slot(table, text, begin, at)
+        prefetch(table.heads_and_ids, slot)
+        spans[column, 0], spans[column, 1], spans[column, 2] = begin, at, slot
+    at, entries.log10_backoffs[row] = _skip_spaces(text, at), 0
+    if text[at] != NEWLINE:
+        entries.log10_backoffs[row], at = _read_number(text, at, powers)
         at = _skip_spaces(text, at)
-        if text[at] != NEWLINE:
-            log10_probs[row], at = _read_number(text, at, powers)
-            if np.isnan(log10_probs[row]):
-                return row, line, _BAD_PROBABILITY
-            for column in range(ngrams.shape[1]):
-                begin = _skip_spaces(text, at)
-                at = token_end(text, begin)
-                entry = table.heads_and_ids[find_slot(table, text, begin, at) + 1]
-                if entry == 0:
-                    return row, line, _UNLISTED_WORD if at > begin else _TOO_FEW_WORDS
-                ngrams[row, column] = entry & 0xFFFFFFFF
-            at, log10_backoffs[row] = _skip_spaces(text, at), 0
+    return at, _BAD_ENDING if np.isnan(entries.log10_backoffs[row]) or text[at] != NEWLINE else _FINE
+
+
+@kernel
+def _parse(table: Slots, text: Bytes, powers: Doubles, entries: Entries, spans: Ints) -> tuple[int, int, int]:
+    """Fill a row for each line that is not blank. Returns the rows, and the place and kind of any fault.
+
+    The words of a few lines are looked up together, once their slots have had time to reach the cache.
+    """
+    at = row = 0
+    while at < len(text) - len(PADDING):
+        first = row
+        while at < len(text) - len(PADDING) and row - first < len(spans):
+            at = _skip_spaces(text, at)
             if text[at] != NEWLINE:
-                log10_backoffs[row], at = _read_number(text, at, powers)
-                at = _skip_spaces(text, at)
-                if np.isnan(log10_backoffs[row]) or text[at] != NEWLINE:
-                    return row, line, _BAD_ENDING
-            row += 1
-        at, line = at + 1, line + 1
-    return row, line, _FINE
+                at, fault = _split_line(table, text, at, powers, entries, row, spans[row - first])
+                if fault:
+                    return row, at, fault
+                row += 1
+            at += 1
+        for line in range(row - first):
+            for column in range(entries.ngrams.shape[1]):
+                begin, end, slot = spans[line, column, 0], spans[line, column, 1], spans[line, column, 2]
+                entry = table.heads_and_ids[find_slot(table, slot, text, begin, end) + 1]
+                if entry == 0:
+                    return row, begin, _UNLISTED_WORD
+                entries.ngrams[first + line, column] = entry & 0xFFFFFFFF
+    return row, at, _FINE
 
 
 def parse_lines(block: Block, order: int, table: WordTable, name: str) -> Entries:
     """`name` is the file's, for the message about a bad line."""
     room = min(block.lines, len(block.utf8) // (2 * order)) + 1
-    ngrams, log10_probs, log10_backoffs = np.empty((room, order), np.uint32), *np.empty((2, room), np.float32)
-    rows, line, fault = _parse(table.slots, padded(block.utf8), _POWERS_OF_TEN, ngrams, log10_probs, log10_backoffs)
+    entries = Entries(np.empty((room, order), np.uint32), *np.empty((2, room), np.float32))
+    spans = np.empty((_LINES_AT_ONCE, order, 3), np.int64)
+    rows, at, fault = _parse(table.slots, padded(block.utf8), _POWERS_OF_TEN, entries, spans)
     if fault:
+        line = block.utf8.count(b"\n", 0, at)
         bad = block.text(name).split("\n")[line].strip()
         raise ForewordError(f"{name}:{block.first_line + line}: {bad!r:.100} {_FAULTS[fault].format(order=order)}")
-    return Entries(ngrams[:rows], log10_probs[:rows], log10_backoffs[:rows])
+    return entries.select(slice(rows))

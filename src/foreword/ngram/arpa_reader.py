@@ -11,7 +11,8 @@ import numpy as np
 from foreword.errors import ForewordError
 from foreword.ngram.arpa_lines import parse_lines
 from foreword.ngram.arpa_sections import DATA, Piece, read_pieces
-from foreword.ngram.assembly import Assembler, Entries
+from foreword.ngram.assembly import Assembler
+from foreword.ngram.entries import Entries
 from foreword.ngram.trie import Trie
 from foreword.runtime import files, threads
 from foreword.runtime.files import FilePath

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from foreword.ngram.assembly import entries_of
+from foreword.ngram.entries import Entries
 from foreword.ngram.spelling import LOG10_ZERO, TAB, ZERO, write_digits, write_whole, write_words
 from foreword.ngram.trie import Trie
 from foreword.runtime import files, progress, threads
@@ -65,7 +65,7 @@ def write_arpa(path: FilePath, trie: Trie, vocabulary: Vocabulary) -> None:
     lengths = vocabulary.lengths
 
     def format_lines(order: int, nodes: slice) -> Bytes:
-        ngrams, log10_probs, log10_backoffs = entries_of(trie, order, nodes)
+        ngrams, log10_probs, log10_backoffs = Entries.of(trie, order, nodes)
         out = np.empty(int(lengths.take(ngrams).sum()) + (2 * len(ngrams) + 1) * _NUMBER_BYTES, np.uint8)
         top = order == len(sizes)
         return out[: _write_lines(ngrams, log10_probs, read_only(log10_backoffs), top, spellings, offsets, out)]

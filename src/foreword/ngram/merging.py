@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.ngram import search
-from foreword.ngram.assembly import Assembler, Entries, entries_of
+from foreword.ngram.assembly import Assembler
+from foreword.ngram.entries import Entries
 from foreword.ngram.normalising import normalise, warn_if_unnormalised
 from foreword.ngram.trie import Shape, Trie
 from foreword.runtime import progress, threads
@@ -29,9 +30,9 @@ def _union(parts: Sequence[Part]) -> Shape:
     for part, ids in zip(parts, merged_ids, strict=True):
         ids[part.own_ids], ids[UNK] = np.arange(size), UNK
 
-    def place(piece: tuple[Trie, Ids, slice]) -> Entries:
+    def place(piece: tuple[Trie, Ids, slice]) -> list[Entries]:
         trie, ids, nodes = piece
-        entries = entries_of(trie, assembler.order + 1, nodes)
+        entries = Entries.of(trie, assembler.order + 1, nodes)
         return assembler.place(entries._replace(ngrams=ids[entries.ngrams]))
 
     for order in range(2, max(part.trie.order for part in parts) + 1):

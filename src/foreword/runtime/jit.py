@@ -7,11 +7,12 @@ They compute in int64, since Numba turns a mix of int64 and uint64 into a float,
 import functools
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, event, types
+from numba.core import caching, cgutils, event, types
 from numba.extending import intrinsic, overload
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -20,14 +21,29 @@ AHEAD = 32  # items between a prefetch and its use
 
 # Without Numba's runtime, passing an array to a helper costs no atomic reference count.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_LAST_CHECKED_NUMBA = (0, 68)
+
+
+class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba imports its whole compiler before it loads cached code, which is a third of a command's start-up.
+
+    Code that does without Numba's runtime needs none of that. This rests on Numba's insides, so versions that
+    have not been checked keep their own cache class.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: _Function) -> _Function:
     """Compile on the first call, keep the code on disk, and run without the GIL."""
-    try:
-        return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return cast(_Function, numba.njit(**_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
+        compiled.enable_caching()
+        if numba.version_info.short <= _LAST_CHECKED_NUMBA:
+            compiled._cache = _QuickCache(function)
+    return cast(_Function, compiled)
 
 
 def inline(function: _Function) -> _Function:

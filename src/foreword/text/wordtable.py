@@ -66,22 +66,26 @@ def _same_tail(text: Bytes, begin: int, end: int, spellings: Bytes, offset: int)
 
 
 @inline
-def find_slot(table: Slots, text: Bytes, begin: int, end: int) -> int:
-    """The index of the slot that holds `text[begin:end]`, or of the empty one where it would go."""
-    slots, head = table.heads_and_ids, _up_to_eight(text, begin, end)
-    mixed = head * _MIX
+def first_slot(table: Slots, text: Bytes, begin: int, end: int) -> int:
+    """Where the search for `text[begin:end]` starts."""
+    mixed = _up_to_eight(text, begin, end) * _MIX
     for at in range(begin + 8, end, 8):
         mixed = (mixed ^ (mixed >> 29) ^ _up_to_eight(text, at, end)) * _MIX
-    slot = ((mixed ^ (mixed >> 32)) * _MIX) >> 31
+    return ((mixed ^ (mixed >> 32)) * _MIX) >> 31 & (len(table.heads_and_ids) - 2)
+
+
+@inline
+def find_slot(table: Slots, slot: int, text: Bytes, begin: int, end: int) -> int:
+    """From `first_slot` on, the slot that holds `text[begin:end]`, or the empty one where it would go."""
+    slots, head = table.heads_and_ids, _up_to_eight(text, begin, end)
     while True:
-        slot &= len(slots) - 2
         entry = slots[slot + 1]
         if slots[slot] == head and entry >> 32 == end - begin:
             if end - begin <= 8 or _same_tail(text, begin, end, table.spellings, table.offsets[entry & 0xFFFFFFFF]):
                 return slot
         elif entry == 0:
             return slot
-        slot += 2
+        slot = (slot + 2) & (len(slots) - 2)
 
 
 @inline
@@ -110,7 +114,7 @@ def _scan(table: Slots, size: int, grow: bool, keep_blank: bool, text: Bytes, id
         while text[at] != NEWLINE:
             end = token_end(text, at)
             if end > at:
-                slot = find_slot(table, text, at, end)
+                slot = find_slot(table, first_slot(table, text, at, end), text, at, end)
                 if grow and table.heads_and_ids[slot + 1] == 0:
                     if size == len(table.offsets) - 1:
                         return -1, 0, 0, 0
