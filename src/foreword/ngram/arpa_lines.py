@@ -6,13 +6,14 @@ from foreword.errors import ForewordError
 from foreword.ngram.entries import Entries
 from foreword.ngram.spelling import LOG10_ZERO
 from foreword.runtime.arrays import Bytes, Doubles, Ints
-from foreword.runtime.jit import choose, inline, kernel, load_eight, prefetch, trailing_zeros
+from foreword.runtime.jit import choose, inline, kernel, load_eight, prefetch, trailing_zeros, unsigned
 from foreword.text.lines import Block
 from foreword.text.wordtable import (
     NEWLINE,
     PADDING,
     Slots,
     WordTable,
+    byte_at,
     find_slot,
     first_slot,
     is_space,
@@ -36,7 +37,7 @@ _FAULTS = {
 
 @inline
 def _skip_spaces(text: Bytes, at: int) -> int:
-    while is_space(text[at]) and text[at] != NEWLINE:
+    while is_space(byte_at(text, at)) and byte_at(text, at) != NEWLINE:
         at += 1
     return at
 
@@ -57,9 +58,9 @@ def _read_up_to_eight_digits(text: Bytes, at: int) -> tuple[int, int]:
 def _read_digits(text: Bytes, at: int, value: int) -> tuple[int, int, int]:
     """Append digits to `value` while it has room. Returns it, the end, and how many digits were left off."""
     dropped = 0
-    while _ZERO <= text[at] <= _ZERO + 9:
+    while _ZERO <= byte_at(text, at) <= _ZERO + 9:
         if value < 10**17:
-            value = 10 * value + text[at] - _ZERO
+            value = 10 * value + byte_at(text, at) - _ZERO
         else:
             dropped += 1
         at += 1
@@ -69,26 +70,26 @@ def _read_digits(text: Bytes, at: int, value: int) -> tuple[int, int, int]:
 @inline
 def _read_number(text: Bytes, at: int, powers: Doubles) -> tuple[float, int]:
     """The number and its end, or NaN if the token is not one. -99 stands for the logarithm of zero."""
-    negative = text[at] == _MINUS
+    negative = byte_at(text, at) == _MINUS
     if negative and (load_eight(text, at) | 0x20202000) & 0xFFFFFFFF == _MINUS_INF:
         return -np.inf, token_end(text, at)
-    begin = at + (negative | (text[at] == _PLUS))
+    begin = at + (negative | (byte_at(text, at) == _PLUS))
     mantissa, at, exponent = _read_digits(text, begin, 0)
     digits = at - begin
-    if text[at] == _POINT:
+    if byte_at(text, at) == _POINT:
         decimals, count = _read_up_to_eight_digits(text, at + 1) if mantissa < 10**7 else (0, 0)
         mantissa, end, dropped = _read_digits(text, at + 1 + count, int(mantissa * powers[60 + count]) + decimals)
         exponent, digits, at = exponent - (end - at - 1 - dropped), digits + end - at - 1, end
-    if text[at] | 0x20 == _LETTER_E:
-        begin = at + 1 + ((text[at + 1] == _MINUS) | (text[at + 1] == _PLUS))
+    if byte_at(text, at) | 0x20 == _LETTER_E:
+        begin = at + 1 + ((byte_at(text, at + 1) == _MINUS) | (byte_at(text, at + 1) == _PLUS))
         shift, end, _ = _read_digits(text, begin, 0)
         exponent, digits, at = (
-            exponent + (-shift if text[at + 1] == _MINUS else shift),
+            exponent + (-shift if byte_at(text, at + 1) == _MINUS else shift),
             digits * (end > begin),
             end,
         )
     value = (-mantissa if negative else mantissa) * powers[max(0, min(exponent + 60, 120))]
-    if digits == 0 or not is_space(text[at]) or value > 1e38:
+    if digits == 0 or not is_space(byte_at(text, at)) or value > 1e38:
         return np.nan, at
     return (-np.inf if value == LOG10_ZERO else value), at
 
@@ -110,10 +111,10 @@ def _split_line(
         prefetch(table.heads_and_ids, slot)
         spans[column, 0], spans[column, 1], spans[column, 2] = begin, at, slot
     at, entries.log10_backoffs[row] = _skip_spaces(text, at), 0
-    if text[at] != NEWLINE:
+    if byte_at(text, at) != NEWLINE:
         entries.log10_backoffs[row], at = _read_number(text, at, powers)
         at = _skip_spaces(text, at)
-    return at, _BAD_ENDING if np.isnan(entries.log10_backoffs[row]) or text[at] != NEWLINE else _FINE
+    return at, _BAD_ENDING if np.isnan(entries.log10_backoffs[row]) or byte_at(text, at) != NEWLINE else _FINE
 
 
 @kernel
@@ -127,7 +128,7 @@ def _parse(table: Slots, text: Bytes, powers: Doubles, entries: Entries, spans: 
         first = row
         while at < len(text) - len(PADDING) and row - first < len(spans):
             at = _skip_spaces(text, at)
-            if text[at] != NEWLINE:
+            if byte_at(text, at) != NEWLINE:
                 at, fault = _split_line(table, text, at, powers, entries, row, spans[row - first])
                 if fault:
                     return row, at, fault
@@ -135,10 +136,10 @@ def _parse(table: Slots, text: Bytes, powers: Doubles, entries: Entries, spans: 
             at += 1
         for line in range(row - first):
             for column in range(entries.ngrams.shape[1]):
-                begin, end, slot = spans[line, column, 0], spans[line, column, 1], spans[line, column, 2]
-                entry = table.heads_and_ids[find_slot(table, slot, text, begin, end) + 1]
+                span = spans[unsigned(line), unsigned(column)]
+                entry = table.heads_and_ids[unsigned(find_slot(table, span[2], text, span[0], span[1]) + 1)]
                 if entry == 0:
-                    return row, begin, _UNLISTED_WORD
+                    return row, span[0], _UNLISTED_WORD
                 entries.ngrams[first + line, column] = entry & 0xFFFFFFFF
     return row, at, _FINE
 
@@ -148,9 +149,14 @@ def parse_lines(block: Block, order: int, table: WordTable, name: str) -> Entrie
     room = min(block.lines, len(block.utf8) // (2 * order)) + 1
     entries = Entries(np.empty((room, order), np.uint32), *np.empty((2, room), np.float32))
     spans = np.empty((_LINES_AT_ONCE, order, 3), np.int64)
-    rows, at, fault = _parse(table.slots, padded(block.utf8), _POWERS_OF_TEN, entries, spans)
-    if fault:
-        line = block.utf8.count(b"\n", 0, at)
-        bad = block.text(name).split("\n")[line].strip()
-        raise ForewordError(f"{name}:{block.first_line + line}: {bad!r:.100} {_FAULTS[fault].format(order=order)}")
+    # All but the last lines are parsed where they lie, with the bytes that follow as their padding.
+    tail, rows = block.utf8.rfind(b"\n", 0, -len(PADDING)) + 1, 0
+    body = np.frombuffer(block.utf8, np.uint8)[: tail + len(PADDING)]
+    for start, text in [(0, body), (tail, padded(block.utf8[tail:]))]:
+        filled, at, fault = _parse(table.slots, text, _POWERS_OF_TEN, entries.select(slice(rows, None)), spans)
+        if fault:
+            line = block.utf8.count(b"\n", 0, start + at)
+            bad = block.text(name).split("\n")[line].strip()
+            raise ForewordError(f"{name}:{block.first_line + line}: {bad!r:.100} {_FAULTS[fault].format(order=order)}")
+        rows += filled
     return entries.select(slice(rows))

@@ -190,7 +190,7 @@ def suffix_links(trie: Shape) -> Ids:
     suffixes[trie.level(1).stop :] = trie.words[trie.level(1).stop :]  # right for bigrams
 
     def link(order: int, nodes: slice) -> None:
-        shorter = suffixes[trie.parents(nodes)].astype(np.int64)
+        shorter = suffixes.take(trie.parents(nodes)).astype(np.int64)
         shorter[shorter == NO_NODE] = MISSING
         suffixes[nodes] = children_of(trie, order - 1, shorter, trie.words[nodes])  # MISSING wraps to NO_NODE
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.runtime.arrays import Bytes, Ids, Ints
-from foreword.runtime.jit import choose, inline, kernel, load_eight, store_eight, trailing_zeros
+from foreword.runtime.jit import choose, inline, kernel, load_eight, store_eight, trailing_zeros, unsigned
 
 UNK, BOS, EOS = 0, 1, 2
 MARKERS = ("<unk>", "<s>", "</s>")
@@ -33,6 +33,11 @@ def padded(text: bytes) -> Bytes:
 
 
 @inline
+def byte_at(text: Bytes, at: int) -> int:
+    return text[unsigned(at)]
+
+
+@inline
 def is_space(byte: int) -> bool:
     return (byte == 32) | ((byte >= 9) & (byte <= 13))
 
@@ -47,7 +52,7 @@ def token_end(text: Bytes, at: int) -> int:
             at += 8
             continue
         at += trailing_zeros(below_33) >> 3
-        if is_space(text[at]):
+        if is_space(byte_at(text, at)):
             return at
         at += 1
 
@@ -79,8 +84,8 @@ def find_slot(table: Slots, slot: int, text: Bytes, begin: int, end: int) -> int
     """From `first_slot` on, the slot that holds `text[begin:end]`, or the empty one where it would go."""
     slots, head = table.heads_and_ids, _up_to_eight(text, begin, end)
     while True:
-        entry = slots[slot + 1]
-        if slots[slot] == head and entry >> 32 == end - begin:
+        entry = slots[unsigned(slot + 1)]
+        if slots[unsigned(slot)] == head and entry >> 32 == end - begin:
             if end - begin <= 8 or _same_tail(text, begin, end, table.spellings, table.offsets[entry & 0xFFFFFFFF]):
                 return slot
         elif entry == 0:
@@ -111,7 +116,7 @@ def _scan(table: Slots, size: int, grow: bool, keep_blank: bool, text: Bytes, id
         opened = written
         ids[written] = BOS
         written += 1
-        while text[at] != NEWLINE:
+        while byte_at(text, at) != NEWLINE:
             end = token_end(text, at)
             if end > at:
                 slot = find_slot(table, first_slot(table, text, at, end), text, at, end)
@@ -124,7 +129,7 @@ def _scan(table: Slots, size: int, grow: bool, keep_blank: bool, text: Bytes, id
                 stray = (word == BOS) | (word == EOS)
                 ids[written] = choose(stray, UNK, word)
                 written, word_bytes, strays = written + 1, word_bytes + end - at, strays + stray
-            at = end + (text[end] != NEWLINE)
+            at = end + (byte_at(text, end) != NEWLINE)
         at += 1
         ids[written] = EOS
         written = written + 1 if keep_blank or written > opened + 1 else opened
