@@ -5,13 +5,14 @@ import re
 import tempfile
 from pathlib import Path
 
-from benchmarks import neural, ngram, toolkit
+from benchmarks import neural, ngram, toolkit, words
 from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
 TOOLKIT = [toolkit.arpa, toolkit.compact, toolkit.pruning, toolkit.adaptation, toolkit.smoothings]
 SLOW = [neural.family, neural.feedforward, neural.auto]
-BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW}
+WORDS = [words.classes, words.classifiers, words.vectors, words.chunker]
+BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS}
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 
@@ -27,9 +28,10 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=[function.__name__ for function in QUICK])
     parser.add_argument("--baseline", type=Path, help="the script that defines B, the unit of neural budgets")
     parser.add_argument("--pairs", type=int, default=3, help="how often each pair of commands runs")
+    parser.add_argument("--keep", type=Path, help="a folder in which to make the files, and leave them")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.data, Path(scratch), arguments.baseline, arguments.pairs)
+        bench = Bench(arguments.data, arguments.keep or Path(scratch), arguments.baseline, arguments.pairs)
         for name in arguments.only:
             print(f"\n## {name}\n", flush=True)
             try:

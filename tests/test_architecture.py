@@ -11,7 +11,8 @@ FLOORS = [
     {"store", "classes"},
     {"model"},
     {"ngram", "neural"},
-    {"combine"},
+    {"combine", "vectors"},
+    {"classify"},
     {"tasks"},
     {"api"},
     {"cli"},
@@ -34,12 +35,13 @@ def test_imports_point_down_only():
     ("code", "unwanted"),
     [
         ("import foreword.cli.main", {"typer", "numpy", "typing"}),
-        ("from foreword.cli.commands import train, eval", {"numpy", "numba"}),
+        ("from foreword.cli.commands import classes, classify, eval, train, vectors", {"numpy", "numba"}),
         (
             "import foreword as f; f.train([['a']]).save('m.fw'); m = f.load('m.fw'); m.save('m.arpa');"
             "f.mix([m, 'm.arpa'], valid=[['a']]).predict('a')",
             {"torch"},
         ),
+        ("import foreword as f; f.classify.train([(0, 'a'), (1, 'b')], model='mlp')", {"torch", "sklearn"}),
         ("import foreword as f; f.train([['a']], model='lstm', epochs=1).score('a')", {"torch._dynamo"}),
     ],
 )

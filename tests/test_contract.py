@@ -19,6 +19,7 @@ KINDS = {
     "unigram": {"order": 1},
     "5-gram": {"order": 5},
     "katz-cut-off": {"order": 3, "smoothing": "katz", "prune": [0, 0, 1]},
+    "class": {"model": "class", "order": 3},
     "lstm": {"model": "lstm", **NEURAL},
     "lstm-document": {"model": "lstm", "context": "document", "layers": 2, **NEURAL},
     "lstm-class-softmax": {"model": "lstm", "softmax": "class", **NEURAL},

@@ -31,6 +31,8 @@ def test_examples_run(page, cli, here, texts):
     here("other.txt", "\n".join(line.replace("cat", "gnu") for line in grammar_lines(200, seed=5)))
     here("novel.txt", "The cat sat. The dog\nran, and the cat saw it.\n")
     here("words.txt", "the\ncat\ndog\n")
+    here("pairs.tsv", "cat\tdog\t9\ncat\tthe\t1\nsees\tlikes\t7\n")
+    here("labelled.tsv", "pet\tthe cat sat\nfood\ta ripe pear\n")
     names = {}
     for language, code in EXAMPLE.findall(page.read_text("utf-8")):
         if language == "python":

@@ -1,7 +1,11 @@
 """Train a language model on your own text, and put it to work."""
 
+from foreword.runtime.lazy import lazy_names
+
 TYPE_CHECKING = False  # importing typing for this name would slow `foreword --help`
 if TYPE_CHECKING:
+    from foreword import classify, vectors
+    from foreword.api.clustering import word_classes
     from foreword.api.loading import load
     from foreword.api.mixing import mix
     from foreword.api.pruning import prune
@@ -18,32 +22,30 @@ __all__ = [
     "ForewordError",
     "ForewordWarning",
     "LanguageModel",
+    "classify",
     "load",
     "mix",
     "prune",
     "train",
+    "vectors",
+    "word_classes",
 ]
 
-_HOMES = {
-    "Corpus": "text.corpus",
-    "Evaluation": "model.evaluation",
-    "ForewordError": "errors",
-    "ForewordWarning": "errors",
-    "LanguageModel": "model.contract",
-    "load": "api.loading",
-    "mix": "api.mixing",
-    "prune": "api.pruning",
-    "train": "api.training",
-}
-
-
-def __getattr__(name: str) -> object:
-    """Import each public name on first use, so that `import foreword` loads neither NumPy nor Numba."""
-    if name not in _HOMES:
-        raise AttributeError(f"module 'foreword' has no attribute {name!r}")
-    from importlib import import_module
-
-    return getattr(import_module(f"foreword.{_HOMES[name]}"), name)
+__getattr__ = lazy_names(
+    __name__,
+    Corpus="text.corpus",
+    Evaluation="model.evaluation",
+    ForewordError="errors",
+    ForewordWarning="errors",
+    LanguageModel="model.contract",
+    classify="classify",
+    load="api.loading",
+    mix="api.mixing",
+    prune="api.pruning",
+    train="api.training",
+    vectors="vectors",
+    word_classes="api.clustering",
+)
 
 
 def __dir__() -> list[str]:

@@ -61,6 +61,12 @@ def _unpack(bundle: Bundle, device: str | None) -> LanguageModel:
     kind = bundle.metadata["kind"]
     if kind == NgramModel.kind:
         return NgramModel.unpack(bundle)
+    if kind == "class":
+        from foreword.combine.classbased import ClassModel
+
+        return ClassModel.unpack(bundle)
+    if kind == "classifier":
+        raise ForewordError("the file holds a classifier, not a language model; use it with `foreword classify`")
     if kind == "mixture":
         from foreword.combine.mixture import Mixture
 

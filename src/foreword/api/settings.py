@@ -1,5 +1,6 @@
 """Which kinds of model there are, and which options each takes. Light enough for `--help`."""
 
+from foreword.classes.settings import ClassSettings
 from foreword.neural.cells import NAMES as CELLS
 from foreword.neural.settings import NeuralSettings
 from foreword.ngram.settings import NgramSettings
@@ -8,6 +9,7 @@ from foreword.text.settings import ReadSettings, VocabularySettings
 
 MODELS: dict[str, tuple[type[Settings], ...]] = {
     "ngram": (NgramSettings,),
+    "class": (NgramSettings, ClassSettings),
     **dict.fromkeys(CELLS, (NeuralSettings,)),
     "auto": (NgramSettings, NeuralSettings),
 }

@@ -59,6 +59,12 @@ def train_since(
     with threads.limit(reading.threads):
         if kind == "ngram":
             return NgramModel.train(read_training_text(corpus, reading, words), ngram)
+        if kind == "class":
+            from foreword.tasks.classmodel import train_class_model
+
+            return train_class_model(
+                read_training_text(corpus, reading, words), ngram, neural.classes, reading.encoding
+            )
         require_extra("neural", "torch", f"--model {kind}")
         from foreword.neural.training import train_network
         from foreword.tasks.auto import train_auto
@@ -95,7 +101,7 @@ def _starting_model(settings: NeuralSettings, kind: str | None) -> "NeuralModel 
 
 def _warn_of_idle_options(kind: str, options: Mapping[str, Any], adapting: bool) -> None:
     used = {*ReadSettings.names(), *VocabularySettings.names()}.union(*(own.names() for own in MODELS[kind]))
-    used |= {"seed"} if kind == "ngram" else {"valid"}  # an n-gram model is the same with any seed
+    used |= {"valid"} if NeuralSettings in MODELS[kind] else {"seed"}  # a counted model is the same with any seed
     if options.get("context") == "sentence":
         used.add("context")
     if kind != "feedforward":

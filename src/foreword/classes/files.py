@@ -2,18 +2,21 @@
 
 import csv
 import re
+from collections.abc import Mapping
 
 import numpy as np
 
 from foreword.errors import ForewordError, warn
+from foreword.runtime import files
 from foreword.runtime.arrays import Ints
 from foreword.runtime.files import FilePath
 from foreword.text.encoding import Lexicon
 from foreword.text.lines import read_lines
-from foreword.text.tokenizers import split_on_spaces
+from foreword.text.tokenizers import Tokenizer, split_on_spaces
 from foreword.text.wordtable import MARKERS
 
 _HEADER = re.compile(r"(word|token)s?\W+(class|cluster)\w*", re.IGNORECASE)
+_QUOTED = re.compile(r'".+"')
 
 
 def _fields(line: str) -> list[str]:
@@ -21,11 +24,11 @@ def _fields(line: str) -> list[str]:
     fields = split_on_spaces(line)
     if len(fields) == 1 and (separator := re.search(r'([,;|])"?[^,;|"]*"?$', fields[0])):
         fields = [field for field in next(csv.reader(fields, delimiter=separator[1])) if field]
-    return [field[1:-1].replace('""', '"') if re.fullmatch(r'".+"', field) else field for field in fields]
+    return [field[1:-1].replace('""', '"') if _QUOTED.fullmatch(field) else field for field in fields]
 
 
-def read_classes(path: FilePath, lexicon: Lexicon, encoding: str = "utf-8") -> Ints:
-    """The class of each word of the vocabulary. Words that the file leaves out share one more class."""
+def read_labels(path: FilePath, tokenizer: Tokenizer, encoding: str) -> dict[str, str]:
+    """The name of each word's class. A word is there as written, and as the tokenizer folds it."""
     labels: dict[str, str] = {}
     for number, line in enumerate(read_lines(path, encoding), start=1):
         fields = _fields(line)
@@ -37,13 +40,27 @@ def read_classes(path: FilePath, lexicon: Lexicon, encoding: str = "utf-8") -> I
             raise ForewordError(
                 f"{path}:{number}: {fields[0]!r} is already in class {labels[fields[0]]}; give each word one class"
             )
-    labels = {lexicon.tokenizer.fold(word): label for word, label in labels.items()} | labels
-    words = lexicon.vocabulary[len(MARKERS) :]
+    if not labels:
+        raise ForewordError(f"{path} holds no classes; each row is a word, a tab and its class")
+    return {tokenizer.fold(word): label for word, label in reversed(labels.items())} | labels
+
+
+def read_classes(path: FilePath, lexicon: Lexicon, encoding: str = "utf-8") -> Ints:
+    """The class of each word of the vocabulary. The markers have 0 to 2, and unlisted words share one more."""
+    labels, words = read_labels(path, lexicon.tokenizer, encoding), lexicon.vocabulary[len(MARKERS) :]
     unlisted = sum(word not in labels for word in words)
     if unlisted == len(words):
         raise ForewordError(f"no word of the vocabulary is in {path}; each row is a word, a tab and its class")
     if unlisted:
         warn(f"{path} leaves out {unlisted:,} of the {len(words):,} words, which share one more class")
     numbers: dict[str | None, int] = {}
-    named = [*(labels.get(marker, f" {marker}") for marker in MARKERS), *map(labels.get, words)]
-    return np.array([numbers.setdefault(label, len(numbers)) for label in named], np.int64)
+    classes = [numbers.setdefault(labels.get(word), len(MARKERS) + len(numbers)) for word in words]
+    return np.array([*range(len(MARKERS)), *classes], np.int64)
+
+
+def write_classes(path: FilePath, labels: Mapping[str, str]) -> None:
+    def written(word: str) -> str:
+        return '"' + word.replace('"', '""') + '"' if _QUOTED.fullmatch(word) else word
+
+    with files.writing(path) as stream:
+        stream.write("".join(f"{written(word)}\t{label}\n" for word, label in labels.items()).encode())

@@ -16,3 +16,13 @@ def frequency_bins(counts: Ints, bins: int, alone: int = 0) -> Ints:
     classes[ranked[:alone]] = np.arange(min(alone, len(counts)))
     classes[ranked[alone:]] = alone + (np.cumsum(weights) - weights) * bins // max(weights.sum(), 1)
     return classes
+
+
+def even_bins(counts: Ints, bins: int) -> Ints:
+    """`frequency_bins` with none left empty: words too common to share a bin get one each."""
+    weights = np.sqrt(np.sort(counts)[::-1] + 1.0)
+    if bins >= len(counts):
+        return frequency_bins(counts, 0, alone=len(counts))
+    bin_weights = np.cumsum(weights[::-1])[::-1][:bins] / (bins - np.arange(bins))  # if the first k are alone
+    alone = int(np.argmax(weights[:bins] <= bin_weights))
+    return frequency_bins(counts, bins - alone, alone)

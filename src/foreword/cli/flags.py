@@ -22,17 +22,21 @@ Output = Annotated[
     str,
     typer.Option("-o", "--output", metavar="FILE", help="The suffix picks the format: .fw, .arpa, .arpa.gz."),
 ]
+TextOutput = Annotated[
+    str, typer.Option("-o", "--output", metavar="FILE", help="A file, compressed as its suffix says.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 Device = Annotated[str | None, typer.Option(metavar="NAME", help=DEVICE_HELP)]
 
-_NUMBER_LISTS = ("--prune", "--weights")
+_NUMBER_LISTS = ("--prune", "--weights", "--hidden")
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e-?\d+)?,?")
 
 
 def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
     """The flag's default is None, which leaves the choice to the settings class."""
     about, kind = field.metadata, plain_type(field)
-    default = "" if field.default in (None, False, ()) else f"  [default: {field.default}]"
+    shown = " ".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
+    default = "" if shown is None or shown is False or shown == "" else f"  [default: {shown}]"
     metavar = about["metavar"] or "|".join(about["choices"]) or {int: "N", float: "X"}.get(kind)
     option = typer.Option(None, flag(field.name), help=about["help"] + default, metavar=metavar, show_default=False)
     annotation = (str if is_list(field) else kind) | None

@@ -5,7 +5,7 @@ import time
 
 from foreword import __version__
 
-COMMANDS = {  # each is the function `run` in the module of its name
+COMMANDS = {  # each is the function `run`, or the `SUBCOMMANDS`, in the module of its name
     "train": "Train a model on text.",
     "eval": "Measure models' perplexity on text.",
     "score": "Give the log10 probability of each line.",
@@ -17,6 +17,9 @@ COMMANDS = {  # each is the function `run` in the module of its name
     "info": "Describe a model.",
     "check": "Test a model's file and its sums.",
     "counts": "Print the n-gram counts of a text.",
+    "classes": "Group words into classes.",
+    "vectors": "Export, search, test or plot word vectors.",
+    "classify": "Train and use a text classifier.",
     "demo": "Train and compare two models, in about a minute.",
 }
 

@@ -25,6 +25,14 @@ def print_json(record: Mapping[str, Any]) -> None:
     print(written(record))
 
 
+def print_ranked(words: Sequence[tuple[str, float]], measure: str, as_json: bool) -> None:
+    for word, value in words:
+        if as_json:
+            print_json({"word": word, measure: value})
+        else:
+            print(f"{word}\t{value:.6g}")
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> None:
     """The first `left` columns are text, and the rest numbers. No cell is cut short or read as markup."""
     from rich.console import Console

@@ -64,10 +64,17 @@ def _messages_shown() -> Iterator[None]:
 
 def run(name: str, arguments: list[str], started: float) -> int:
     """The exit status. `started` is when the process began, by `time.monotonic`."""
-    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-    app.command(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})(
-        import_module(f"foreword.cli.commands.{name}").run
+    help_settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings=help_settings,
+        no_args_is_help=True,
     )
+    module = import_module(f"foreword.cli.commands.{name}")
+    for subcommand, function in (getattr(module, "SUBCOMMANDS", None) or {name: module.run}).items():
+        app.command(subcommand, context_settings=help_settings)(function)
     try:
         with _messages_shown():
             try:

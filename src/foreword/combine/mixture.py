@@ -11,6 +11,7 @@ from foreword.combine.weights import checked_weights, fit_weights
 from foreword.model.contract import LanguageModel, State
 from foreword.model.evaluation import Reader
 from foreword.model.settings import EvalSettings
+from foreword.model.vectors import WordVectors
 from foreword.runtime.arrays import Doubles, Floats, Ids, exp10
 from foreword.store import Bundle
 from foreword.text.corpus import Corpus
@@ -47,6 +48,9 @@ class Mixture(LanguageModel):
 
     def compacted(self) -> "Mixture":
         return Mixture([part.compacted() for part in self.parts], self.weights.tolist())
+
+    def word_vectors(self) -> WordVectors | None:
+        return next(filter(None, (part.word_vectors() for part in self.parts)), None)
 
     @cached_property
     def widenings(self) -> list[Widening]:

@@ -4,8 +4,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
+from functools import cached_property
 from itertools import islice
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from foreword.model import evaluation, sampling, saving
 from foreword.model.cache import Cache, UnigramCache
 from foreword.model.evaluation import Evaluation, Reader
 from foreword.model.settings import EvalSettings, SamplingSettings
+from foreword.model.vectors import NoVectors, WordVectors
 from foreword.runtime import threads
 from foreword.runtime.arrays import Doubles, Floats, Ids
 from foreword.runtime.files import FilePath
@@ -112,6 +113,9 @@ class LanguageModel(ABC):
         warn(f"--compact is for n-gram models, and leaves the {self.kind} model as it is")
         return self
 
+    def word_vectors(self) -> WordVectors | None:
+        return None
+
     def pack(self) -> Bundle:
         return (
             Bundle({"kind": self.kind, "cache": self.cache and asdict(self.cache)})
@@ -122,6 +126,13 @@ class LanguageModel(ABC):
     @property
     def vocabulary(self) -> Vocabulary:
         return self.lexicon.vocabulary
+
+    @cached_property
+    def vectors(self) -> WordVectors:
+        """Those of a neural model, or of a mixture's first neural part."""
+        if (vectors := self.word_vectors()) is None:
+            raise NoVectors.of(self.kind)
+        return vectors
 
     def evaluate(self, text: Source, **options: Any) -> Evaluation:
         """Perplexity on a path, paths, token lists or a `Corpus`. Options are the flags of `foreword eval`."""
@@ -160,8 +171,7 @@ class LanguageModel(ABC):
 
     def predict(self, context: Sentence = "", *, k: int = 5, prefix: str = "") -> list[tuple[str, float]]:
         """The `k` likeliest next words that start with `prefix`, best first. `<unk>` is never offered."""
-        if not isinstance(k, Integral) or k < 1:
-            raise ForewordError(f"-k is {k!r}; it must be a whole number of at least 1")
+        sampling.check_k(k)
         probs = self.distribution(context)
         probs[UNK] = 0
         if prefix:

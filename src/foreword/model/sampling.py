@@ -1,9 +1,17 @@
 """Choosing from a next-token distribution: the best few, or one at random."""
 
+from numbers import Integral
+
 import numpy as np
 
+from foreword.errors import ForewordError
 from foreword.model.settings import SamplingSettings
 from foreword.runtime.arrays import Doubles, Ints
+
+
+def check_k(k: int) -> None:
+    if not isinstance(k, Integral) or k < 1:
+        raise ForewordError(f"-k is {k!r}; it must be a whole number of at least 1")
 
 
 def best(probs: Doubles, k: int) -> Ints:

@@ -13,10 +13,12 @@ from foreword.model import saving
 from foreword.model.contract import LanguageModel
 from foreword.model.evaluation import Reader
 from foreword.model.settings import EvalSettings
+from foreword.model.vectors import WordVectors
 from foreword.neural import reading
 from foreword.neural.batches import Stream
 from foreword.neural.cache import ContinuousCache
 from foreword.neural.devices import SCORING_ADVICE, choose_device, running
+from foreword.neural.embeddings import word_vectors
 from foreword.neural.network import Network
 from foreword.neural.softmax import ClassSoftmax
 from foreword.runtime.arrays import Doubles, Floats, Ids, Ints
@@ -53,6 +55,9 @@ class NeuralModel(LanguageModel):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NeuralModel.unpack, (self.pack(), str(self.network.device))
+
+    def word_vectors(self) -> WordVectors:
+        return word_vectors(self.lexicon, self.network.table.cpu().numpy())
 
     def score_ids(self, ids: Ids) -> Floats:
         return reading.score(reading.SentenceReader(self.network), ids)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from foreword.classes.settings import CLASSES_HELP
 from foreword.errors import ForewordError
 from foreword.model.settings import CONTEXTS, DEVICE_HELP
 from foreword.runtime.options import option
@@ -26,7 +27,7 @@ class NeuralSettings(InputSettings):
     window: int | None = option(None, "Words that the feed-forward model sees.", at_least=1, at_most=256)
     direct: bool = option(False, "Connect the feed-forward model's window straight to its output too.")
     softmax: str | None = option(None, "Over all words, or a class and then a word.", choices=("full", "class"))
-    classes: str | None = option(None, "Rows of word<TAB>class for --softmax class.", metavar="FILE")
+    classes: str | None = option(None, CLASSES_HELP, metavar="FILE")
 
     bptt: int | None = option(None, "Steps that gradients flow back through.", at_least=1, at_most=4096)
     batch: int | None = option(None, "Sequences in a step, in each process.", at_least=1, at_most=65536)

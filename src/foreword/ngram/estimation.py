@@ -129,14 +129,14 @@ class _Estimator:
         return _Rule(np.array([0.0, *discounts]), per_word, extra, extra_if_full, interpolated, known.words, cut_off)
 
 
-def estimate(counted: CountedTrie, settings: NgramSettings) -> Trie:
+def estimate(counted: CountedTrie, settings: NgramSettings, *, tell_of_fallback: bool) -> Trie:
     estimator = _Estimator(counted, settings)
     with progress.bar("Smoothing", len(counted.words)) as report:
         estimator.estimate_unigrams()
         for order in range(2, counted.order + 1):
             report(counted.level(order).start)
             estimator.estimate_level(order)
-    if orders := estimator.fell_back:
+    if tell_of_fallback and (orders := estimator.fell_back):
         warn(
             f"used the fallback discounts {', '.join(f'{d:g}' for d in estimator.smoothing.fallback.discounts)} for "
             f"order{'s' * (len(orders) > 1)} {', '.join(map(str, orders))}: too few n-grams are rare to "

@@ -34,13 +34,13 @@ class NgramModel(LanguageModel):
         self.trie, self.settings = trie, settings
 
     @classmethod
-    def train(cls, text: TrainingText, settings: NgramSettings) -> Self:
+    def train(cls, text: TrainingText, settings: NgramSettings, *, tell_of_fallback: bool = True) -> Self:
         from foreword.ngram.counting import count_ngrams
         from foreword.ngram.estimation import estimate
         from foreword.ngram.sizing import warn_if_bare
 
         counted = count_ngrams(text.ids, text.counts, settings.order)
-        trie = estimate(counted, settings)
+        trie = estimate(counted, settings, tell_of_fallback=tell_of_fallback)
         warn_if_bare(counted, trie, "lower --prune")
         return cls(text.lexicon, trie, settings.in_effect())
 

@@ -5,7 +5,7 @@ import io
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
@@ -91,6 +91,14 @@ def check_writable(path: FilePath) -> None:
         raise ForewordError(f"cannot write {target}: there is no folder {target.parent}")
     if not os.access(target.parent, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+
+
+def check_spares(path: FilePath, inputs: Iterable[FilePath]) -> None:
+    """`check_writable`, for an output that is no model: a slip must not cost the user a model or an input."""
+    check_writable(path)
+    target = Path(path).resolve()
+    if target.is_file() and (stored_format(path) or target in [Path(other).resolve() for other in inputs]):
+        raise ForewordError(f"{path} is a model or an input, and the output would replace it; name another file")
 
 
 def _is_stream(target: Path) -> bool:

@@ -149,6 +149,7 @@ def _choose(typing_context: Any, condition: Any, if_true: Any, if_false: Any) ->
     return types.int64(types.boolean, types.int64, types.int64), generate
 
 
+single: Callable[[Any], float] = numba.float32
 signed: Callable[[Any], int] = numba.int64
 unsigned: Callable[[Any], int] = numba.uint64
 """As an index, it spares the test for counting from the end."""

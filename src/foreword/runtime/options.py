@@ -32,7 +32,7 @@ def option(
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "-" * min(2, len(name)) + name.replace("_", "-")
 
 
 _RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
@@ -77,8 +77,8 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     accepted, wanted = _KINDS[kind]
-    if field.metadata["metavar"] in ("FILE", "MODEL"):
-        wanted = "the path of a file"
+    if field.metadata["metavar"] in ("FILE", "FOLDER", "MODEL"):
+        wanted = "a path"
     if choices:
         value = value.lower() if isinstance(value, str) else value
         wanted, right = "one of " + ", ".join(choices), isinstance(value, str) and value in choices

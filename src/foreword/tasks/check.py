@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foreword.combine.classbased import ClassModel
 from foreword.combine.mixture import Mixture
 from foreword.model.contract import LanguageModel
 from foreword.ngram.model import NgramModel
 from foreword.ngram.normalising import context_sums
 from foreword.ngram.search import whole_suffix_links
-from foreword.runtime.arrays import Doubles
+from foreword.runtime.arrays import Array, Doubles, exp10
 from foreword.text.wordtable import BOS, EOS, MARKERS
 
 TOLERANCE = 1e-3  # ARPA files with four decimals stay within it
@@ -28,7 +29,7 @@ class Sums(NamedTuple):
     worst_context: str
 
 
-def _errors(sums: Doubles) -> Doubles:
+def _errors(sums: Array) -> Doubles:
     return np.nan_to_num(np.abs(sums - 1), nan=np.inf)
 
 
@@ -45,6 +46,13 @@ def _every_context(model: NgramModel, tolerance: float | None) -> Sums:
         words = [model.vocabulary[word] for word in trie.ngrams(order, slice(node, node + 1))[0].tolist()]
     tolerance = tolerance or (COMPACT_TOLERANCE if model.compact else TOLERANCE)
     return Sums(model.kind, len(sums), tolerance, int((errors > tolerance).sum()), float(sums[worst]), " ".join(words))
+
+
+def _every_class(model: ClassModel, tolerance: float | None) -> Sums:
+    sums, tolerance = np.bincount(model.classes, exp10(model.log10_shares)), tolerance or TOLERANCE
+    errors = _errors(sums)
+    worst, wrong = int(errors.argmax()), int((errors > tolerance).sum())
+    return Sums("words in classes", len(sums), tolerance, wrong, float(sums[worst]), model.ngram.vocabulary[worst])
 
 
 def _sampled_contexts(model: LanguageModel, tolerance: float) -> Sums:
@@ -64,9 +72,11 @@ def _sampled_contexts(model: LanguageModel, tolerance: float) -> Sums:
 
 
 def check_sums(model: LanguageModel, tolerance: float | None = None) -> list[Sums]:
-    """One result for a model, or for each part of a mixture."""
+    """One result for a model, or one for each of its parts."""
     if isinstance(model, Mixture):
         return [sums for part in model.parts for sums in check_sums(part, tolerance)]
+    if isinstance(model, ClassModel):
+        return [_every_context(model.ngram, tolerance)._replace(kind="class n-grams"), _every_class(model, tolerance)]
     if isinstance(model, NgramModel):
         return [_every_context(model, tolerance)]
     return [_sampled_contexts(model, tolerance or TOLERANCE)]

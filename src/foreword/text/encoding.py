@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from foreword.runtime.arrays import Ids, Ints
 from foreword.text.corpus import Corpus
 from foreword.text.tokenizers import Tokenizer, join_tokens, split_on_spaces, strip_markers
 from foreword.text.vocabulary import Vocabulary, encode_utf8
-from foreword.text.wordtable import BOS
+from foreword.text.wordtable import BOS, WordTable
 
 Sentence = str | Sequence[str]  # text, or tokens
 
@@ -67,8 +67,18 @@ class Lexicon:
 
     def encode_lines(self, lines: Sequence[Sentence]) -> tuple[Ids, Ints]:
         """The ids of all lines, blank ones too, and where each line starts among them."""
+        return self._scan_lines(lines, self.vocabulary.table, grow=False)
+
+    @classmethod
+    def learn(cls, tokenizer: Tokenizer, lines: Sequence[Sentence]) -> tuple[Self, Ids, Ints]:
+        """The lexicon of all the words of these lines, and what its `encode_lines` gives for them."""
+        table = WordTable(capacity=1 << 15)
+        encoded = cls(tokenizer, Vocabulary.of([]))._scan_lines(lines, table, grow=True)
+        return cls(tokenizer, Vocabulary(table.spellings)), *encoded
+
+    def _scan_lines(self, lines: Sequence[Sentence], table: WordTable, grow: bool) -> tuple[Ids, Ints]:
         tokenized = [self.tokenize_line(line) for line in lines]
-        ids = self.vocabulary.table.scan(encode_utf8("".join(tokenized)), keep_blank=True).ids
+        ids = table.scan(encode_utf8("".join(tokenized)), grow=grow, keep_blank=True).ids
         starts = np.flatnonzero(ids == BOS)
         if len(starts) > len(lines):
             starts = starts[np.cumsum([0, *(text.count("\n") for text in tokenized[:-1])])]

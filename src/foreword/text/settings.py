@@ -28,13 +28,17 @@ class ReadSettings(InputSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class VocabularySettings(Settings):
+class TokenizerSettings(Settings):
     tokenizer: str = option(
         "whitespace",
         "whitespace (tokenized text), words (raw prose), chars or a SentencePiece FILE.model.",
         metavar="NAME",
     )
     lowercase: bool = option(False, "Lower-case all text, in training and whenever the model is used.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VocabularySettings(TokenizerSettings):
     vocab: str | None = option(None, "Use this word list, a word a line, as the vocabulary.", metavar="FILE")
     max_vocab: int | None = option(None, "Keep only this many of the commonest words.", at_least=1)
     min_count: int | None = option(None, "Keep only words seen at least this often.", at_least=1)

@@ -2,6 +2,7 @@ from typing import Annotated, Any
 
 import typer
 
+import foreword
 from foreword.cli.flags import AsJson, ModelPath, with_flags
 from foreword.cli.printing import print_json
 from foreword.text.settings import InputSettings
@@ -19,13 +20,18 @@ def run(
 ) -> None:
     """Report a file's structural faults, and whether each context sums to one. Exits with 1 if not all is well."""
     from foreword.api.loading import open_model
+    from foreword.classify.classifier import is_classifier
     from foreword.runtime import threads
-    from foreword.tasks.check import check_sums
+    from foreword.tasks.check import Sums, check_sums
 
     settings = InputSettings.pick(options)
-    with threads.limit(settings.threads):
-        opened, faults = open_model(model, settings.encoding, "cpu", verify=True)
-        parts = check_sums(opened, tolerance)
+    if is_classifier(model):  # it has no contexts, and loading it tests the file
+        foreword.classify.load(model)
+        faults, parts = list[str](), list[Sums]()
+    else:
+        with threads.limit(settings.threads):
+            opened, faults = open_model(model, settings.encoding, "cpu", verify=True)
+            parts = check_sums(opened, tolerance)
     sound = not faults and not any(sums.wrong for sums in parts)
     if as_json:
         print_json({"model": model, "ok": sound, "faults": faults, "sums": [sums._asdict() for sums in parts]})

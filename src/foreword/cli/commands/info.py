@@ -32,7 +32,9 @@ def _lines(info: dict[str, Any], indent: str = "") -> Iterator[str]:
 
 def run(model: ModelPath, as_json: AsJson = False) -> None:
     """Describe a model: its kind, its size, and how it was trained."""
-    info = foreword.load(model, device="cpu").info()
+    from foreword.classify.classifier import is_classifier
+
+    info = (foreword.classify.load(model) if is_classifier(model) else foreword.load(model, device="cpu")).info()
     if as_json:
         print_json(info)
     else:

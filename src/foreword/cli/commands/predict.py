@@ -4,7 +4,7 @@ import typer
 
 import foreword
 from foreword.cli.flags import AsJson, Device, ModelPath, typed_text
-from foreword.cli.printing import print_json
+from foreword.cli.printing import print_ranked
 from foreword.errors import warn
 
 
@@ -20,8 +20,4 @@ def run(
     predictions = foreword.load(model, device=device).predict(typed_text(context), k=k, prefix=typed_text(prefix))
     if not predictions:
         warn(f"no word that the model can predict here starts with {typed_text(prefix)!r}")
-    for word, probability in predictions:
-        if as_json:
-            print_json({"word": word, "probability": probability})
-        else:
-            print(f"{word}\t{probability:.6g}")
+    print_ranked(predictions, "probability", as_json)

@@ -30,8 +30,9 @@ def run(
     from foreword.text.corpus import Corpus
     from foreword.text.settings import InputSettings
 
-    counting = (model or "ngram").lower() == "ngram" and options["init"] is None
-    output_format(output, ngram=counting)
+    kind = (model or "ngram").lower()
+    counting = kind in ("ngram", "class") and options["init"] is None
+    output_format(output, ngram=counting and kind == "ngram")
     if not counting:
         options["checkpoint"] = options["checkpoint"] or f"{output}.checkpoint"
         if Path(options["checkpoint"]).resolve() == Path(output).resolve():

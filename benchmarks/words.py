@@ -1,0 +1,121 @@
+"""Word classes, classifiers and word vectors."""
+
+import json
+import os
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmarks.bench import PAIRED_HEADER, Bench, foreword, info, perplexity, run, table
+from benchmarks.ngram import corpus, has_kenlm, lmplz
+
+ROOT = Path(__file__).parent.parent
+BEST_FLAGS = "--model mlp --hidden 16 --tokenizer chars --order 7"  # by cross-validation on the training data
+
+
+def classes(bench: Bench) -> str:
+    speed = bench.paired(
+        "200 classes of the gutenberg text, against one run of `lmplz`",
+        lambda: foreword("classes", corpus(bench), "-o", bench.fresh("classes.tsv"), "-n", 200),
+        (lambda: lmplz(bench)) if has_kenlm() else None,
+    )
+    train, valid, test = (bench.text(f"ptb/{part}.txt") for part in ("train", "valid", "test"))
+    ngram, by_class, mixed, listed = map(bench.fresh, ("5.fw", "class.fw", "mixed.fw", "classes.tsv"))
+    foreword("train", train, "-o", ngram)
+    foreword("train", train, "-o", by_class, "--model", "class")
+    rows, number = [], info(by_class)["classes"]
+    for method in ("exchange", "frequency", "wordnet"):
+        foreword("classes", train, "-o", listed, "-n", number, "--method", method)
+        foreword("train", train, "-o", by_class, "--model", "class", "--classes", listed)
+        foreword("mix", ngram, by_class, "--valid", valid, "-o", mixed)
+        score = perplexity(mixed, test)
+        gain = f"{1 - score / perplexity(ngram, test):.1%}"
+        rows.append([f"{number} by `{method}`", f"{perplexity(by_class, test):.1f}", f"**{score:.1f}**", gain])
+    header = ["Classes", "Penn Treebank perplexity", "Mixed with the 5-gram", "Lower than the 5-gram by"]
+    return table(PAIRED_HEADER, [speed]) + "\n" + table(header, rows)
+
+
+def classifiers(bench: Bench) -> str:
+    train, test, saved = bench.text("titles/train.tsv"), bench.text("titles/test.tsv"), bench.scratch / "titles.fw"
+
+    def accuracy() -> str:
+        return f"**{json.loads(foreword('classify', 'eval', saved, test, '--json').out)['accuracy']:.2%}**"
+
+    rows = []
+    for model in ("perceptron", "softmax", "mlp"):
+        peer = sys.executable, ROOT / "benchmarks/sklearn_peer.py", model, train, bench.scratch / "peer.pickle"
+        theirs = float(run(*peer, test).out)
+        speed = bench.paired(
+            f"`--model {model}`",
+            lambda model=model: foreword("classify", "train", train, "-o", bench.fresh(saved.name), "--model", model),
+            lambda peer=peer: run(*peer),
+        )
+        rows.append([*speed, accuracy(), f"{theirs:.2%}"])
+    took = foreword("classify", "train", train, "-o", saved, *BEST_FLAGS.split())
+    rows.append([f"`{BEST_FLAGS}`", f"{took.seconds:.2f} s, {took.peak_mb:,.0f} MB", "", "", accuracy(), ""])
+    return table([*PAIRED_HEADER, "Accuracy", "The peer's"], rows)
+
+
+def _embedding_model(bench: Bench) -> Path:
+    if not (model := bench.scratch / "vectors.fw").exists():
+        flags = "--model", "lstm", "--lowercase", "--max-vocab", 30_000, "--minutes", 10
+        foreword("train", corpus(bench), "-o", model, *flags)
+    return model
+
+
+def vectors(bench: Bench) -> str:
+    from gensim.models import Word2Vec
+
+    ours, theirs, lowered = _embedding_model(bench), bench.fresh("skip-gram.bin"), bench.fresh("lowered.txt")
+    lowered.write_text(corpus(bench).read_text(encoding="utf-8").lower(), encoding="utf-8")
+    began = time.perf_counter()
+    skip_gram = Word2Vec(corpus_file=str(lowered), vector_size=128, sg=1, epochs=5, workers=os.cpu_count())
+    seconds = time.perf_counter() - began
+    skip_gram.wv.save_word2vec_format(str(theirs), binary=True)
+
+    def row(name: str, model: Path, seconds: float) -> list[str]:
+        tests = bench.text("vectors/wordsim353.tsv"), bench.text("vectors/questions-words.txt")
+        out = foreword("vectors", "eval", model, *tests, "--max-vocab", 30_000, "--json").out
+        pairs, analogies = map(json.loads, out.splitlines())
+        halves = []
+        for of_form in (False, True):
+            parts = [of for title, of in analogies["sections"].items() if title.startswith("gram") == of_form]
+            halves.append(
+                sum((of["accuracy"] or 0) * of["covered"] for of in parts) / sum(of["covered"] for of in parts)
+            )
+        return [
+            name,
+            f"{seconds:.0f} s",
+            f"{pairs['spearman']:.3f} ({pairs['coverage']:.0%})",
+            f"**{analogies['accuracy']:.1%}** ({analogies['coverage']:.0%})",
+            *(f"{half:.1%}" for half in halves),
+        ]
+
+    header = ["Vectors", "Training", "WordSim-353 rho (coverage)", "Analogies (coverage)", "of meaning", "of form"]
+    rows = [row(f"LSTM, {info(ours)['width']} wide", ours, 600), row("gensim's skip-gram, 128 wide", theirs, seconds)]
+    return table(header, rows)
+
+
+def chunker(bench: Bench) -> str:
+    train, test = bench.text("conll2000/train.txt"), bench.text("conll2000/test.txt")
+    blocks = train.read_text(encoding="utf-8").split("\n\n")
+    words = bench.fresh("conll-words.txt")
+    words.write_text("".join(" ".join(block.split()[::3]) + "\n" for block in blocks), encoding="utf-8")
+    flags: list[object] = ["--vectors", _embedding_model(bench), "--classes"]
+    for number in (50, 400):
+        flags.append(listed := bench.fresh(f"{number}.tsv"))
+        foreword(
+            "classes", corpus(bench), bench.text("brown/train.txt"), words, "-o", listed, "-n", number, "--lowercase"
+        )
+
+    def f1(arguments: list[object]) -> str:
+        out = run(sys.executable, ROOT / "examples/chunker.py", train, test, *arguments).out
+        return f"{100 * json.loads(out)['f1']:.2f}"
+
+    with ThreadPoolExecutor(2) as pool:  # nothing here is timed
+        rows = [
+            [name, *pool.map(f1, [size, size + flags])]
+            for name, size in [("1,000", ["--sentences", 1000]), ("all", [])]
+        ]
+    return table(["Training sentences", "F1 without", "F1 with vectors and classes"], rows)

@@ -1,0 +1,21 @@
+"""The perceptron, softmax regression and the MLP: on labelled text, or as scikit-learn estimators."""
+
+from typing import TYPE_CHECKING
+
+from foreword.runtime.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from foreword.classify.classifier import Classifier, load
+    from foreword.classify.estimators import MLPClassifier, PerceptronClassifier, SoftmaxClassifier
+    from foreword.classify.training import train
+
+__all__ = ["Classifier", "MLPClassifier", "PerceptronClassifier", "SoftmaxClassifier", "load", "train"]
+__getattr__ = lazy_names(
+    __name__,
+    Classifier="classify.classifier",
+    MLPClassifier="classify.estimators",
+    PerceptronClassifier="classify.estimators",
+    SoftmaxClassifier="classify.estimators",
+    load="classify.classifier",
+    train="classify.training",
+)

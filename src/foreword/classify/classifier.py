@@ -1,0 +1,121 @@
+"""A text classifier: its features, its weights and its labels."""
+
+import os
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foreword import store
+from foreword.classify.features import Features, TokenNgrams
+from foreword.classify.labelled import Data, read_labelled
+from foreword.classify.layers import Layers, softmax
+from foreword.classify.report import report
+from foreword.classify.settings import DataSettings
+from foreword.errors import ForewordError, warn
+from foreword.model.sampling import check_k
+from foreword.runtime import files
+from foreword.runtime.arrays import Doubles, Floats
+from foreword.runtime.files import FilePath
+from foreword.runtime.options import refuse_unknown
+from foreword.store import Bundle
+
+KIND = "classifier"
+MAX_LABELS = 10_000
+_TEXTS_A_BATCH = 1 << 13
+
+
+class Classifier:
+    """From `foreword.classify.train` or `foreword.classify.load`."""
+
+    def __init__(self, labels: list[str], features: Features, layers: Layers, settings: dict[str, Any]) -> None:
+        self.labels, self._features, self._layers, self._settings = labels, features, layers, settings
+
+    def _scores(self, texts: Iterable[str]) -> Floats:
+        scores, rest = [np.zeros((0, len(self.labels)), np.float32)], iter(texts)
+        if isinstance(texts, str):
+            raise ForewordError("expected a list of texts, and got one string; put it in a list")
+        while batch := list(islice(rest, _TEXTS_A_BATCH)):
+            scores.append(self._layers.scores(self._features.rows(batch)))
+        return np.concatenate(scores)
+
+    def predict(self, texts: Iterable[str]) -> list[str]:
+        return [self.labels[best] for best in self._scores(texts).argmax(axis=1).tolist()]
+
+    def predict_proba(self, texts: Iterable[str]) -> Doubles:
+        """A row for each text, and a column for each of `labels`."""
+        if self._settings["model"] == "perceptron":
+            raise ForewordError("a perceptron gives no probabilities; train with --model softmax or mlp")
+        return softmax(self._scores(texts))
+
+    def explain(self, text: str, *, k: int = 5) -> list[tuple[str, float]]:
+        """The `k` features that most favour the predicted label, each with the lead over the next that it gives."""
+        check_k(k)
+        rows, first = self._features.rows([text]), self._layers.weights[0]
+        names = [self._features.describe(column) for column in rows.columns.tolist()]
+        place = {name: index for index, name in enumerate(dict.fromkeys(names))}
+        parts = np.zeros((len(place) + 1, first.shape[1]), np.float32)  # the last row leaves nothing out
+        np.add.at(parts, [place[name] for name in names], rows.values[:, None] * first[rows.columns])
+        without = self._layers.finish(parts.sum(axis=0) - parts)
+        best, second = np.argsort(-without[-1], kind="stable")[:2]
+        leads = without[:, best] - without[:, second]
+        ranked = sorted(zip(place, (leads[-1] - leads[:-1]).tolist(), strict=True), key=lambda pair: -pair[1])
+        return [pair for pair in ranked[:k] if pair[1] > 0]
+
+    def evaluate(self, data: Data, **options: Any) -> dict[str, Any]:
+        """What `foreword classify eval --json` prints. Options are that command's flags."""
+        refuse_unknown(options, DataSettings.names())
+        name, right, texts = read_labelled(data, DataSettings.pick(options))
+        if strangers := sorted(set(right) - set(self.labels)):
+            cause = f"{name} has labels that the classifier lacks, such as {strangers[0]!r:.40}"
+            if set(right).isdisjoint(self.labels) or len(strangers) > MAX_LABELS:
+                raise ForewordError(f"{cause}; its own are {str(self.labels)[1:-1]:.200}")
+            warn(f"{cause}; their rows count as mistakes")
+        return report([*self.labels, *strangers], right, self.predict(texts))
+
+    def info(self) -> dict[str, Any]:
+        """What `foreword info --json` prints."""
+        ngrams = self._features.groups[0]
+        assert isinstance(ngrams, TokenNgrams)
+        return {
+            "kind": KIND,
+            "labels": self.labels,
+            "vocabulary_size": len(ngrams.lexicon.vocabulary),
+            "tokenizer": ngrams.lexicon.tokenizer.name,
+            "lowercase": ngrams.lexicon.tokenizer.lowercase,
+            "order": ngrams.index.order,
+            "features": {group.name: group.width for group in self._features.groups},
+            **self._settings,
+        }
+
+    def save(self, path: FilePath) -> None:
+        check_output(path)
+        about = Bundle({"kind": KIND, "labels": self.labels, "settings": self._settings})
+        store.write(path, about | self._features.pack().under("features") | self._layers.pack().under("layers"))
+
+    def __repr__(self) -> str:
+        return f"<foreword {self._settings['model']} classifier of {len(self.labels):,} labels>"
+
+
+def check_output(path: FilePath) -> None:
+    files.check_writable(path)
+    if Path(path).suffix.lower() != ".fw":
+        raise ForewordError(f"a classifier is saved as a .fw file; end the name {os.fspath(path)!r} in .fw")
+
+
+def is_classifier(path: FilePath) -> bool:
+    return files.stored_format(path) == "fw" and store.read(path).metadata.get("kind") == KIND
+
+
+def load(path: FilePath) -> Classifier:
+    """Open a classifier's .fw file, and compare it with its checksums."""
+    files.check_readable(path)
+    if not is_classifier(path):
+        raise ForewordError(f"{files.display_name(path)} is not a classifier; `foreword classify train` makes one")
+    with store.damage_reported(path):
+        bundle = store.read(path, verify=True)
+        labels, features = bundle.metadata["labels"], Features.unpack(bundle.part("features"))
+        layers = Layers.unpack(bundle.part("layers"), features.width, len(labels))
+        return Classifier(labels, features, layers, bundle.metadata["settings"])

@@ -1,0 +1,133 @@
+"""The three classifiers as scikit-learn estimators, on dense or sparse matrices."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from foreword.classify.layers import softmax
+from foreword.classify.learning import fit
+from foreword.classify.rows import Rows
+from foreword.classify.settings import LearningSettings
+from foreword.errors import ForewordError, require_extra
+from foreword.runtime.arrays import Array, Doubles, Floats
+
+require_extra("sklearn", "sklearn", "a scikit-learn estimator")
+
+from scipy import sparse  # noqa: E402
+from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
+from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data  # noqa: E402
+
+_MATRIX = {"accept_sparse": "csr", "dtype": np.float32}
+
+
+def _rows(matrix: Any) -> Rows:
+    held = sparse.csr_array(matrix, copy=True)
+    held.check_format()  # the kernels check no bounds
+    return Rows(held.indptr.astype(np.int64), held.indices.astype(np.uint32), held.data, int(held.shape[1]))
+
+
+class _Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    _model: str
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, **_MATRIX)
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise ForewordError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs two or more")
+        seed = self.random_state
+        seed = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31 - 1))
+        settings = LearningSettings.pick({**self.get_params(), "model": self._model, "seed": seed})
+        self.classes_, self._layers = classes, fit(_rows(X), labels.astype(np.int64), settings)
+        return self
+
+    def _scores(self, X: Any) -> Floats:
+        check_is_fitted(self, "classes_")
+        return self._layers.scores(_rows(validate_data(self, X, reset=False, **_MATRIX)))
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each class; with two classes, that of the second less that of the first."""
+        return _contrast(self._scores(X))
+
+    def predict(self, X: Any) -> Array:
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _contrast(by_class: Floats) -> Floats:
+    return by_class[..., 1] - by_class[..., 0] if by_class.shape[-1] == 2 else by_class
+
+
+class _Linear(_Estimator):
+    @property
+    def coef_(self) -> Floats:
+        return np.atleast_2d(_contrast(self._layers.weights[0]).T)
+
+    @property
+    def intercept_(self) -> Floats:
+        return np.atleast_1d(_contrast(self._layers.biases[0]))
+
+
+class PerceptronClassifier(_Linear):
+    """The perceptron. Its weights are the average over all steps, unless it is `plain`."""
+
+    _model = "perceptron"
+
+    def __init__(self, *, plain: bool = False, epochs: int | None = None, random_state: Any = 0) -> None:
+        self.plain, self.epochs, self.random_state = plain, epochs, random_state
+
+
+class SoftmaxClassifier(_Linear):
+    """Softmax regression by stochastic gradient descent. With two classes it is logistic regression."""
+
+    _model = "softmax"
+
+    def __init__(
+        self,
+        *,
+        learning_rate: float | None = None,
+        l2: float | None = None,
+        epochs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.learning_rate, self.l2, self.epochs, self.random_state = learning_rate, l2, epochs, random_state
+
+    def predict_proba(self, X: Any) -> Doubles:
+        return softmax(self._scores(X))
+
+
+class MLPClassifier(_Estimator):
+    """A multi-layer perceptron, with a layer of ReLU or tanh units for each of `hidden`."""
+
+    _model = "mlp"
+
+    def __init__(
+        self,
+        *,
+        hidden: Sequence[int] = LearningSettings.hidden,
+        activation: str = LearningSettings.activation,
+        learning_rate: float | None = None,
+        l2: float | None = None,
+        epochs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.hidden, self.activation = hidden, activation
+        self.learning_rate, self.l2, self.epochs, self.random_state = learning_rate, l2, epochs, random_state
+
+    def predict_proba(self, X: Any) -> Doubles:
+        return softmax(self._scores(X))
+
+    @property
+    def coefs_(self) -> list[Floats]:
+        return self._layers.weights
+
+    @property
+    def intercepts_(self) -> list[Floats]:
+        return self._layers.biases

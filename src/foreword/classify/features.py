@@ -1,0 +1,156 @@
+"""Texts as rows of features: n-grams of tokens, and optionally n-grams of classes and the mean word vector."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from typing import ClassVar, Self
+
+import numpy as np
+
+from foreword.classify.ngrams import NgramIndex
+from foreword.classify.rows import Rows, side_by_side
+from foreword.model.saving import pack_lexicon, unpack_lexicon
+from foreword.model.vectors import WordVectors, unit_rows
+from foreword.runtime.arrays import Array, Ids
+from foreword.store import Bundle
+from foreword.text.encoding import Lexicon
+from foreword.text.tokenizers import CharacterTokenizer, Tokenizer
+from foreword.text.vocabulary import Vocabulary
+from foreword.text.wordtable import MARKERS
+
+_CLASS_ORDER = 2
+_CLASS_LENGTH = _VECTOR_LENGTH = np.float32(0.5)  # of their part of a row, against 1 for the tokens' n-grams
+
+
+@dataclass(frozen=True)
+class TokenNgrams:
+    name: ClassVar[str] = "ngrams"
+    lexicon: Lexicon
+    index: NgramIndex
+
+    @classmethod
+    def learn(cls, texts: Sequence[str], tokenizer: Tokenizer, order: int) -> tuple[Self, Rows]:
+        lexicon, ids, starts = Lexicon.learn(tokenizer, texts)
+        index, rows = NgramIndex.learn(ids, starts, len(lexicon.vocabulary), order)
+        return cls(lexicon, index), rows
+
+    @property
+    def width(self) -> int:
+        return len(self.index.rarities)
+
+    def rows(self, texts: Sequence[str]) -> Rows:
+        return self.index.rows(*self.lexicon.encode_lines(texts))
+
+    def describe(self, column: int) -> str:
+        joiner = "" if isinstance(self.lexicon.tokenizer, CharacterTokenizer) else " "
+        return joiner.join(self.lexicon.vocabulary[token] for token in self.index.ids_of(column))
+
+    def pack(self) -> Bundle:
+        return pack_lexicon(self.lexicon) | self.index.pack()
+
+    @classmethod
+    def unpack(cls, bundle: Bundle) -> Self:
+        lexicon = unpack_lexicon(bundle)
+        return cls(lexicon, NgramIndex.unpack(bundle, len(lexicon.vocabulary)))
+
+
+@dataclass(frozen=True)
+class ClassNgrams:
+    name: ClassVar[str] = "classes"
+    lexicon: Lexicon  # of all the words that have a class, in the training texts or not
+    classes: Ids  # for each of them, its place in `names`
+    names: Vocabulary
+    index: NgramIndex
+
+    @classmethod
+    def learn(cls, texts: Sequence[str], tokenizer: Tokenizer, labels: Mapping[str, str]) -> tuple[Self, Rows]:
+        lexicon = Lexicon(tokenizer, Vocabulary.of(labels))
+        named = [f"[{labels[word]}]" for word in lexicon.vocabulary[len(MARKERS) :]]
+        names = Vocabulary.of(named)
+        classes = np.array(names.ids_of([*MARKERS, *named]), np.uint32)
+        ids, starts = lexicon.encode_lines(texts)
+        index, rows = NgramIndex.learn(classes[ids], starts, len(names), _CLASS_ORDER)
+        return cls(lexicon, classes, names, index), _scaled(rows, _CLASS_LENGTH)
+
+    @property
+    def width(self) -> int:
+        return len(self.index.rarities)
+
+    def rows(self, texts: Sequence[str]) -> Rows:
+        ids, starts = self.lexicon.encode_lines(texts)
+        return _scaled(self.index.rows(self.classes[ids], starts), _CLASS_LENGTH)
+
+    def describe(self, column: int) -> str:
+        return " ".join(self.names[number] for number in self.index.ids_of(column))
+
+    def pack(self) -> Bundle:
+        arrays: dict[str, Array] = {"classes": self.classes, "names": np.frombuffer(self.names.spellings, np.uint8)}
+        return pack_lexicon(self.lexicon) | self.index.pack() | Bundle({}, arrays)
+
+    @classmethod
+    def unpack(cls, bundle: Bundle) -> Self:
+        lexicon, classes = unpack_lexicon(bundle), bundle.arrays["classes"]
+        names = Vocabulary(bundle.arrays["names"].tobytes())
+        if len(classes) != len(lexicon.vocabulary) or classes.max() >= len(names):
+            raise ValueError("its classes do not match its vocabulary")
+        return cls(lexicon, classes, names, NgramIndex.unpack(bundle, len(names)))
+
+
+@dataclass(frozen=True)
+class MeanVector:
+    name: ClassVar[str] = "vectors"
+    vectors: WordVectors
+
+    @property
+    def width(self) -> int:
+        return self.vectors.shape[1]
+
+    def rows(self, texts: Sequence[str]) -> Rows:
+        return Rows.dense(unit_rows(self.vectors.embed(texts)) * _VECTOR_LENGTH)
+
+    def describe(self, column: int) -> str:
+        return "[word vectors]"
+
+    def pack(self) -> Bundle:
+        return pack_lexicon(self.vectors.lexicon) | Bundle({}, {"matrix": self.vectors.matrix})
+
+    @classmethod
+    def unpack(cls, bundle: Bundle) -> Self:
+        return cls(WordVectors(unpack_lexicon(bundle), bundle.arrays["matrix"]))
+
+
+Group = TokenNgrams | ClassNgrams | MeanVector
+
+
+def _scaled(rows: Rows, length: np.float32) -> Rows:
+    return rows._replace(values=rows.values * length)
+
+
+@dataclass(frozen=True)
+class Features:
+    """Groups of columns, side by side."""
+
+    groups: list[Group]
+
+    @property
+    def width(self) -> int:
+        return sum(group.width for group in self.groups)
+
+    def rows(self, texts: Sequence[str]) -> Rows:
+        return side_by_side([group.rows(texts) for group in self.groups])
+
+    def describe(self, column: int) -> str:
+        for group in self.groups[:-1]:
+            if column < group.width:
+                return group.describe(column)
+            column -= group.width
+        return self.groups[-1].describe(column)
+
+    def pack(self) -> Bundle:
+        return reduce(or_, (group.pack().under(group.name) for group in self.groups))
+
+    @classmethod
+    def unpack(cls, bundle: Bundle) -> Self:
+        kinds = (TokenNgrams, ClassNgrams, MeanVector)
+        return cls([kind.unpack(bundle.part(kind.name)) for kind in kinds if kind.name in bundle.metadata])

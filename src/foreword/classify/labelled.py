@@ -1,0 +1,129 @@
+"""Labelled text: `label<TAB>text`, fastText's `__label__` lines, or a table with named columns."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, TypeAlias
+
+from foreword.classify.settings import DataSettings
+from foreword.errors import ForewordError, warn
+from foreword.runtime import files
+from foreword.runtime.files import FilePath
+from foreword.text.lines import read_lines
+from foreword.text.tables import SEPARATORS, Row, rows_of, split_line
+
+Data: TypeAlias = FilePath | Iterable[tuple[Any, str]]
+Example = tuple[int, str, str]  # its line, its label and its text
+
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)", re.IGNORECASE)
+_LABEL_NAMES = ("label", "labels", "class", "category", "target")
+_TEXT_NAMES = ("text", "sentence", "document", "content", "message")
+_OPENING_LINES = 20  # that are not blank, in which to look for a header
+_FORMS = (
+    "a row is a label, a tab and a text, or a line with __label__NAME, or stands under a header, whose columns "
+    "--label-column and --text-column name"
+)
+
+
+class Labelled(NamedTuple):
+    name: str
+    labels: list[str]
+    texts: list[str]
+
+
+def read_labelled(data: Data, settings: DataSettings) -> Labelled:
+    """Rows with no text are left out, with a warning."""
+    if isinstance(data, str | os.PathLike):
+        name = files.display_name(data)
+        examples = list(_from_lines(list(read_lines(data, settings.encoding)), name, settings))
+    else:
+        name, examples = "the data", list(_from_pairs(data))
+    if unlabelled := [line for line, label, _ in examples if not label]:
+        raise ForewordError(f"{name}:{unlabelled[0]}: the row has no label; give it one, or remove it")
+    if not (kept := [example for example in examples if example[2]]):
+        raise ForewordError(f"{name} holds no labelled text; {_FORMS}")
+    if empty := [line for line, _, text in examples if not text]:
+        warn(f"{name}:{empty[0]}: the text is empty; such rows, {len(empty):,} in all, are left out")
+    return Labelled(name, [example[1] for example in kept], [example[2] for example in kept])
+
+
+def _from_pairs(pairs: Any) -> Iterator[Example]:
+    for number, pair in enumerate(pairs if isinstance(pairs, Iterable) else [pairs], 1):
+        if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str)):
+            raise ForewordError(f"expected a path, or pairs of a label and a text, and got {pair!r:.60}")
+        yield number, "" if pair[0] is None else " ".join(str(pair[0]).split()), pair[1].strip()
+
+
+def _from_lines(lines: list[str], name: str, settings: DataSettings) -> Iterator[Example]:
+    opening = list(islice(((number, line) for number, line in enumerate(lines, 1) if line.strip()), _OPENING_LINES))
+    label_names = [settings.label_column] if settings.label_column else _LABEL_NAMES
+    text_names = [settings.text_column] if settings.text_column else _TEXT_NAMES
+    for number, line in opening:
+        for separator in SEPARATORS:
+            header = split_line(line, separator)
+            label, text = _column(header, label_names), _column(header, text_names)
+            if len(header) == 2 and (label is None) != (text is None) and number == opening[0][0]:
+                label, text = _other_of_two(label, text, settings)
+            if label is not None and text is not None and label != text:
+                return _from_table(rows_of(lines, separator, name, skip=number), header, label, text, name)
+    if opening and (settings.label_column or settings.text_column):
+        raise ForewordError(
+            f"{name} has no header with the columns {label_names[0]!r} and {text_names[0]!r}; it starts "
+            f"{opening[0][1]!r:.100}; name both, with --label-column and --text-column"
+        )
+    if any(_FASTTEXT_LABEL.search(line) for _, line in opening):
+        return _from_fasttext(lines, name)
+    return _from_two_columns(rows_of(lines, _separator([line for _, line in opening]), name), name)
+
+
+def _column(header: list[str], names: Sequence[str]) -> int | None:
+    cells = [cell.casefold() for cell in header]
+    return next((cells.index(name) for name in map(str.casefold, map(str.strip, names)) if name in cells), None)
+
+
+def _other_of_two(label: int | None, text: int | None, settings: DataSettings) -> tuple[int | None, int | None]:
+    """Of two columns, one name is enough, but for a usual label's, which may be the first row's label."""
+    if text is not None and not settings.label_column:
+        return 1 - text, text
+    if label is not None and settings.label_column and not settings.text_column:
+        return label, 1 - label
+    return label, text
+
+
+def _separator(lines: list[str]) -> str:
+    """A tab if there is one; else the separator that gives the most lines two cells."""
+    if any("\t" in line.strip() for line in lines):
+        return "\t"
+    return max(SEPARATORS, key=lambda separator: sum(len(split_line(line, separator)) == 2 for line in lines))
+
+
+def _from_table(rows: Iterable[Row], header: list[str], label: int, text: int, name: str) -> Iterator[Example]:
+    for line, cells in rows:
+        if len(cells) > len(header):
+            raise ForewordError(
+                f"{name}:{line}: the row has {len(cells)} cells, and the header {len(header)}; put quotes around a "
+                "text that holds the separator"
+            )
+        if cells != header:  # as it recurs where files were joined
+            cells += [""] * (len(header) - len(cells))
+            yield line, " ".join(cells[label].split()), cells[text]
+
+
+def _from_two_columns(rows: Iterable[Row], name: str) -> Iterator[Example]:
+    """A row of one cell has an empty text only if other rows have that label."""
+    listed = list(rows)
+    labels = {row.cells[0] for row in listed if len(row.cells) == 2}
+    for line, cells in listed:
+        if len(cells) > 2 or cells[0] not in labels:
+            found = f"{len(cells)} cells" if len(cells) > 1 else f"only {cells[0]!r:.60}"
+            raise ForewordError(f"{name}:{line}: the row has {found}; {_FORMS}")
+        yield line, cells[0], "".join(cells[1:])
+
+
+def _from_fasttext(lines: list[str], name: str) -> Iterator[Example]:
+    for number, line in enumerate(lines, 1):
+        if len(labels := _FASTTEXT_LABEL.findall(line)) > 1:
+            raise ForewordError(f"{name}:{number}: the line has {len(labels)} labels; give each text one")
+        if line.strip():
+            yield number, "".join(labels), _FASTTEXT_LABEL.sub("", line).strip()

@@ -1,0 +1,60 @@
+"""Fit any of the classifiers to rows of features."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from foreword.classify.backprop import Descent
+from foreword.classify.layers import Layers
+from foreword.classify.perceptron import Perceptron
+from foreword.classify.rows import Rows
+from foreword.classify.settings import LearningSettings
+from foreword.errors import ForewordError
+from foreword.runtime import progress, threads
+from foreword.runtime.arrays import Ints
+
+MAX_WEIGHTS = 1_000_000_000
+_EPOCHS, _FEWEST_STEPS = 10, 20_000
+_RATES = {"softmax": 8.0, "mlp": 0.2}
+_L2_IN_ALL = 0.01  # shared among the rows, so that more data is penalised less
+
+
+def with_defaults(settings: LearningSettings, rows: int) -> LearningSettings:
+    epochs = settings.epochs or max(_EPOCHS, math.ceil(_FEWEST_STEPS / rows))
+    if settings.model == "perceptron":
+        return replace(settings, epochs=epochs)
+    l2 = _L2_IN_ALL / rows if settings.l2 is None else settings.l2
+    return replace(settings, epochs=epochs, l2=l2, learning_rate=settings.learning_rate or _RATES[settings.model])
+
+
+def fit(rows: Rows, labels: Ints, settings: LearningSettings) -> Layers:
+    """`labels` are numbered from 0, and there are two or more."""
+    settings, random = with_defaults(settings, rows.height), np.random.default_rng(settings.seed)
+    sizes = [rows.width, *(settings.hidden if settings.model == "mlp" else ()), int(labels.max()) + 1]
+    if (weights := sum(inputs * units for inputs, units in pairwise(sizes))) > MAX_WEIGHTS:
+        raise ForewordError(
+            f"{sizes[0]:,} features and {sizes[-1]:,} labels need {weights:,} weights, and the limit is "
+            f"{MAX_WEIGHTS:,}; lower --order, or use --model mlp with a small --hidden"
+        )
+    # Rows of mean square length 1 let one rate suit features of any scale. The weights get the scale back.
+    length = np.float32(math.sqrt(np.einsum("i,i", rows.values, rows.values, dtype=np.float64) / rows.height) or 1)
+    rows = rows._replace(values=rows.values / length)
+    epochs, rate, l2 = settings.epochs or 0, settings.learning_rate or 0, settings.l2 or 0
+    learner = (
+        Perceptron(rows.width, sizes[-1], averaged=not settings.plain)
+        if settings.model == "perceptron"
+        else Descent(sizes, settings.activation, rate, l2, epochs * rows.height, random)
+    )
+    with progress.bar("Training", epochs) as report:
+        for epoch in range(epochs):
+            order = random.permutation(rows.height)
+            for span in threads.spans(0, rows.height, 1 << 16):  # Ctrl-C is heard between spans
+                learner.learn(rows, labels, order[span])
+                report(epoch + span.stop / rows.height)
+    layers = learner.layers()
+    layers.weights[0] /= length
+    if not all(np.isfinite(array).all() for array in (*layers.weights, *layers.biases)):
+        raise ForewordError(f"training diverged; lower --learning-rate, which was {rate:g}")
+    return layers

@@ -1,0 +1,53 @@
+"""The options of reading labelled text, of its features, and of learning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+from foreword.errors import ForewordError
+from foreword.runtime.options import Settings, option
+from foreword.text.settings import InputSettings, TokenizerSettings
+
+MODELS = {  # and the options that only some of them take
+    "perceptron": ("plain",),
+    "softmax": ("learning_rate", "l2"),
+    "mlp": ("learning_rate", "l2", "hidden", "activation"),
+}
+MAX_HIDDEN_UNITS = 1 << 14
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSettings(InputSettings):
+    label_column: str | None = option(None, "The header of the labels' column (default: label).", metavar="NAME")
+    text_column: str | None = option(None, "The header of the texts' column (default: text).", metavar="NAME")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureSettings(TokenizerSettings):
+    order: int | None = option(None, "The longest n-gram (default: 2; with chars, 5).", at_least=1, at_most=10)
+    vectors: str | None = option(None, "Add the mean word vector, from a model or a word2vec file.", metavar="FILE")
+    classes: str | None = option(None, "Add n-grams of word classes, from rows of word<TAB>class.", metavar="FILE")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearningSettings(Settings):
+    model: str = option("softmax", "The kind of classifier.", choices=MODELS)
+    epochs: int | None = option(None, "Passes over the data (default: 10; more for few rows).", at_least=1)
+    seed: int = option(0, "The same seed gives the same model.", at_least=0)
+    plain: bool = option(False, "Keep the perceptron's last weights, and not their average.")
+    learning_rate: float | None = option(None, "The first rate; it then falls to zero.", above=0)
+    l2: float | None = option(None, "The weight of the penalty on squared weights.", at_least=0)
+    hidden: Sequence[int] = option((32,), "The units of each hidden layer.", metavar="N...")
+    activation: str = option("relu", "Of the hidden units.", choices=("relu", "tanh"))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        sizes = list(self.hidden)
+        if not (sizes and all(isinstance(size, Integral) and 0 < size <= MAX_HIDDEN_UNITS for size in sizes)):
+            raise ForewordError(
+                f"--hidden is {sizes}; it must be sizes of 1 to {MAX_HIDDEN_UNITS:,}, as in --hidden 64 32"
+            )
+        object.__setattr__(self, "hidden", [int(size) for size in sizes])
+
+    def in_effect(self) -> list[str]:
+        return ["model", "epochs", "seed", *MODELS[self.model]]

@@ -1,0 +1,96 @@
+"""From labelled text to a classifier."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from foreword.classes.files import read_labels
+from foreword.classify.classifier import MAX_LABELS, Classifier
+from foreword.classify.features import ClassNgrams, Features, Group, MeanVector, TokenNgrams
+from foreword.classify.labelled import Data, Labelled, read_labelled
+from foreword.classify.learning import fit, with_defaults
+from foreword.classify.rows import Rows, side_by_side
+from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
+from foreword.errors import ForewordError, warn
+from foreword.model.vectors import WordVectors
+from foreword.runtime.options import flag, refuse_unknown
+from foreword.text.encoding import Lexicon
+from foreword.text.tokenizers import CharacterTokenizer, Tokenizer, WordTokenizer
+from foreword.text.training import choose_tokenizer
+
+_MANY_ROWS = 20  # from here on, a label with one row is likelier a slip than a class
+
+
+def train(data: Data, **options: Any) -> Classifier:
+    """Train on a file, or on pairs of a label and a text. Options are the flags of `foreword classify train`."""
+    refuse_unknown(options, DataSettings.names() + FeatureSettings.names() + LearningSettings.names())
+    reading, wanted, learning = (
+        DataSettings.pick(options),
+        FeatureSettings.pick(options),
+        LearningSettings.pick(options),
+    )
+    idle = set(LearningSettings.names()) - set(learning.in_effect())
+    if given := [flag(name) for name, value in options.items() if name in idle and value not in (None, False)]:
+        warn(f"{', '.join(given)} {'has' if len(given) == 1 else 'have'} no effect with --model {learning.model}")
+
+    labelled = read_labelled(data, reading)
+    labels = _checked_labels(labelled)
+    features, rows = learn_features(labelled.texts, wanted, reading.encoding)
+    place = {label: index for index, label in enumerate(labels)}
+    learning = with_defaults(learning, rows.height)
+    layers = fit(rows, np.array([place[label] for label in labelled.labels], np.int64), learning)
+    return Classifier(labels, features, layers, {name: getattr(learning, name) for name in learning.in_effect()})
+
+
+def _checked_labels(labelled: Labelled) -> list[str]:
+    name, first, counts = labelled.name, labelled.labels[0], Counter(labelled.labels)
+    many = len(labelled.labels) >= _MANY_ROWS
+    if len(counts) == 1:
+        raise ForewordError(f"{name} has only the label {first!r:.60}; a classifier needs examples of two or more")
+    if len(counts) > MAX_LABELS or (many and len(counts) > 0.8 * len(labelled.labels)):
+        raise ForewordError(
+            f"{name} has {len(counts):,} labels, such as {first!r:.60}, in {len(labelled.labels):,} rows; the label "
+            f"comes before the text, or --label-column names its column, and the limit is {MAX_LABELS:,} labels"
+        )
+    if many and counts[first] == 1:
+        warn(
+            f"only the first row of {name} has the label {first!r:.60}; if that row is a header, name its columns "
+            "with --label-column and --text-column"
+        )
+    spellings: dict[str, str] = {}
+    for label in counts:
+        if (other := spellings.setdefault(label.casefold(), label)) != label:
+            warn(f"{name} has both {other!r} and {label!r}, which count as different labels")
+    return sorted(counts)
+
+
+def learn_features(texts: Sequence[str], settings: FeatureSettings, encoding: str) -> tuple[Features, Rows]:
+    tokenizer = choose_tokenizer(settings.tokenizer, settings.lowercase)
+    order = settings.order or (5 if isinstance(tokenizer, CharacterTokenizer) else 2)
+    of_words = tokenizer if type(tokenizer) is Tokenizer else WordTokenizer(settings.lowercase)
+    parts: list[tuple[Group, Rows]] = [TokenNgrams.learn(texts, tokenizer, order)]
+    if settings.classes is not None:
+        parts.append(ClassNgrams.learn(texts, of_words, read_labels(settings.classes, of_words, encoding)))
+        _check_reach(parts[-1][1], settings.classes)
+    if settings.vectors is not None:
+        mean = MeanVector(_vectors(settings.vectors, of_words))
+        parts.append((mean, mean.rows(texts)))
+        _check_reach(parts[-1][1], settings.vectors)
+    return Features([group for group, _ in parts]), side_by_side([rows for _, rows in parts])
+
+
+def _vectors(path: str, of_words: Tokenizer) -> WordVectors:
+    """A model's vectors read text with its tokenizer. Those that have the plain one take the classifier's."""
+    from foreword.vectors.loading import load
+
+    vectors = load(path)
+    if vectors.lexicon.tokenizer != Tokenizer():
+        return vectors
+    return WordVectors(Lexicon(of_words, vectors.vocabulary), vectors.matrix)
+
+
+def _check_reach(rows: Rows, path: str) -> None:
+    if not rows.values.any():
+        raise ForewordError(f"no word of the texts is in {path}; check that it is the right file, and --lowercase")

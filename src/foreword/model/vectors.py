@@ -1,0 +1,109 @@
+"""Word vectors, and the search among them."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from foreword.errors import ForewordError
+from foreword.model.sampling import check_k
+from foreword.runtime.arrays import Floats, Ids, Ints, read_only
+from foreword.runtime.jit import kernel
+from foreword.text.encoding import Lexicon, Sentence
+from foreword.text.vocabulary import Vocabulary
+from foreword.text.wordtable import EOS, MARKERS
+
+
+class NoVectors(ForewordError, AttributeError):
+    """Also an `AttributeError`, so that `hasattr(lm, "vectors")` answers."""
+
+    @classmethod
+    def of(cls, kind: str) -> Self:
+        return cls(f"this {kind} model has no word vectors; train a neural one, as with --model lstm")
+
+
+def unit_rows(matrix: Floats) -> Floats:
+    """Each row at length 1. A row of zeros stays so."""
+    return matrix / np.maximum(np.linalg.norm(matrix, axis=-1, keepdims=True), np.float32(1e-30))
+
+
+class WordVectors:
+    """A vector for each word of `vocabulary`. NumPy takes it as the matrix of them, and so does an index."""
+
+    def __init__(self, lexicon: Lexicon, matrix: Floats) -> None:
+        if matrix.ndim != 2 or len(matrix) != len(lexicon.vocabulary):
+            raise ValueError("its vectors do not match its vocabulary")
+        self.lexicon, self.matrix = lexicon, read_only(matrix)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.lexicon.vocabulary
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.matrix.shape
+
+    def near(self, word: str, *, k: int = 10) -> list[tuple[str, float]]:
+        """The `k` other words with the highest cosine, best first."""
+        return self._closest(self.units[own := self.id_of(word)], [own], k)
+
+    def analogy(self, a: str, b: str, c: str, *, k: int = 5) -> list[tuple[str, float]]:
+        """`a` is to `b` as `c` is to what? The other words closest to b - a + c (Mikolov, Yih and Zweig 2013)."""
+        given = [self.id_of(word) for word in (a, b, c)]
+        return self._closest(unit_rows(np.array([-1, 1, 1], np.float32) @ self.units[given]), given, k)
+
+    def embed(self, sentences: Iterable[Sentence]) -> Floats:
+        """For each sentence, the mean of its known words' unit vectors; zeros if it has none."""
+        if isinstance(sentences, str):
+            raise ForewordError("expected a list of sentences, and got one string; put it in a list")
+        listed = list(sentences)
+        means = np.zeros((len(listed), self.shape[1]), np.float32)
+        if listed:
+            _average(self.units, *self.lexicon.encode_lines(listed), means)
+        return means
+
+    @cached_property
+    def units(self) -> Floats:
+        return unit_rows(self.matrix)
+
+    def id_of(self, word: str) -> int:
+        if word not in self:
+            spellings = [other for other in (word.lower(), word.title(), word.upper()) if other in self]
+            advice = f"did you mean {spellings[0]!r}?" if spellings else "only the words of the vocabulary have one"
+            raise ForewordError(f"{word!r:.60} has no vector; {advice}")
+        return self.vocabulary.index(self.lexicon.tokenizer.fold(word))
+
+    def _closest(self, target: Floats, given: list[int], k: int) -> list[tuple[str, float]]:
+        check_k(k)
+        cosines, left_out = self.units @ target, {*range(len(MARKERS)), *given}
+        ranked = np.argsort(-cosines, kind="stable")[: k + len(left_out)].tolist()
+        return [(self.vocabulary[word], float(cosines[word])) for word in ranked if word not in left_out][:k]
+
+    def __getitem__(self, key: Any) -> Floats:
+        return self.matrix[self.id_of(key) if isinstance(key, str) else key]
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and self.lexicon.tokenizer.fold(word) in self.vocabulary
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.matrix, dtype) if copy else np.asarray(self.matrix, dtype)
+
+    def __repr__(self) -> str:
+        return f"<foreword vectors of {len(self):,} words, {self.shape[1]} wide>"
+
+
+@kernel
+def _average(units: Floats, ids: Ids, starts: Ints, means: Floats) -> None:
+    for line in range(len(starts)):
+        mean, known = means[line], 0
+        for word in ids[starts[line] : starts[line + 1] if line + 1 < len(starts) else len(ids)]:
+            if word > EOS:
+                known += 1
+                for column in range(len(mean)):
+                    mean[column] += units[word, column]
+        for column in range(len(mean)):
+            mean[column] /= max(known, 1)

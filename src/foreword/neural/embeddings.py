@@ -1,0 +1,19 @@
+"""A stored network's word vectors. Reading them needs no PyTorch."""
+
+import numpy as np
+
+from foreword.model import saving
+from foreword.model.vectors import WordVectors
+from foreword.runtime.arrays import Floats
+from foreword.store import Bundle
+from foreword.text.encoding import Lexicon
+
+
+def word_vectors(lexicon: Lexicon, table: Floats) -> WordVectors:
+    """The words' rows of an embedding table, less their mean, which tells no word from another."""
+    rows = table[: len(lexicon.vocabulary)]
+    return WordVectors(lexicon, rows - rows.mean(axis=0, dtype=np.float64).astype(np.float32))
+
+
+def stored_vectors(bundle: Bundle) -> WordVectors:
+    return word_vectors(saving.unpack_lexicon(bundle), bundle.part("network").arrays["table"])

@@ -1,0 +1,19 @@
+"""Public names that are imported on first use, so that a package loads neither NumPy nor Numba until it must."""
+
+TYPE_CHECKING = False  # importing typing for this name would slow `foreword --help`
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+def lazy_names(package: str, **homes: str) -> "Callable[[str], object]":
+    """A module's `__getattr__`. Each name comes with its module under `foreword`; a subpackage, with itself."""
+
+    def find(name: str) -> object:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        from importlib import import_module
+
+        module = import_module(f"foreword.{homes[name]}")
+        return module if homes[name] == name else getattr(module, name)
+
+    return find

@@ -1,0 +1,100 @@
+"""A map of words: t-SNE puts related ones together, and each label takes the nearest free place."""
+
+import math
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from foreword.errors import ForewordError, require_extra
+from foreword.model.vectors import WordVectors
+from foreword.runtime import files
+from foreword.runtime.arrays import Doubles, Floats, Ints
+from foreword.runtime.files import FilePath
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FEWEST_WORDS, MOST_WORDS = 3, 2000
+MOST_CHARACTERS = 40  # of a label
+_SUFFIXES = (".png", ".svg", ".pdf")
+_FONT_POINTS = 10
+_CELL = np.array([4, 13])  # points across and down; a label takes whole cells of one row
+_FILLED_SHARE = 0.2
+_ASPECT = 1.5
+_COLOURS = (
+    "#1f5fa8",
+    "#c2410c",
+    "#15803d",
+    "#9d174d",
+    "#6d28d9",
+    "#0e7490",
+    "#854d0e",
+    "#374151",
+    "#b91c1c",
+    "#4d7c0f",
+)
+
+
+def plot(vectors: WordVectors, path: FilePath, *, words: Iterable[str] | None = None, n: int = 300) -> None:
+    """Draw `words`, or else the `n` commonest that are all letters, as .png, .svg or .pdf."""
+    if Path(path).suffix.lower() not in _SUFFIXES:
+        raise ForewordError(f"cannot tell a format from the name {path!s}; end it in {' or '.join(_SUFFIXES)}")
+    files.check_writable(path)
+    common = islice(filter(str.isalpha, vectors.vocabulary), max(0, n))
+    figure = draw(vectors, list(dict.fromkeys(common if words is None else words)))
+    with files.replacing(path) as temporary:
+        figure.savefig(temporary, dpi=144)
+
+
+def draw(vectors: WordVectors, words: list[str]) -> "Figure":
+    if not FEWEST_WORDS <= len(words) <= MOST_WORDS:
+        raise ForewordError(f"a map takes {FEWEST_WORDS} to {MOST_WORDS:,} words, and got {len(words):,}")
+    units = vectors.units[[vectors.id_of(word) for word in words]]
+    for module in ("matplotlib", "sklearn"):
+        require_extra("plot", module, "a map of words")
+    from matplotlib.figure import Figure
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
+
+    font = FontProperties(size=_FONT_POINTS)
+    labels = [word if len(word) <= MOST_CHARACTERS else word[: MOST_CHARACTERS - 1] + "…" for word in words]
+    points = [text_to_path.get_text_width_height_descent(label, font, ismath=False)[0] for label in labels]
+    widths = np.ceil(np.array(points) * 1.05 / _CELL[0]).astype(np.int64) + 2
+    places, groups = _project(units)
+    centres, cells = _lay_out(places, widths)
+
+    margin = np.array([4, 1])
+    figure = Figure(figsize=tuple((cells + 2 * margin) * _CELL / 72))
+    for label, group, (x, y) in zip(labels, groups, (centres + margin) / (cells + 2 * margin), strict=True):
+        colour = _COLOURS[group % len(_COLOURS)]
+        figure.text(x, y, label, font=font, color=colour, ha="center", va="center_baseline", parse_math=False)
+    return figure
+
+
+def _project(units: Floats) -> tuple[Doubles, Ints]:
+    """Each word's place in the unit square, and a group of its neighbours there, for its colour."""
+    from sklearn.cluster import AgglomerativeClustering
+    from sklearn.manifold import TSNE
+
+    perplexity = max(1, min(15, len(units) / 5))
+    places = TSNE(perplexity=perplexity, metric="cosine", init="random", random_state=0).fit_transform(units)
+    groups = AgglomerativeClustering(round(math.sqrt(len(units)))).fit_predict(places)
+    return (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9), groups
+
+
+def _lay_out(places: Doubles, widths: Ints) -> tuple[Doubles, Ints]:
+    """The centre of each label and the size of the map, in cells. No cell goes to two labels."""
+    area = widths.sum() * _CELL.prod() / _FILLED_SHARE
+    cells = np.ceil(np.sqrt([area * _ASPECT, area / _ASPECT]) / _CELL).astype(np.int64)
+    cells[0] = max(cells[0], 2 * widths.max())
+    taken, centres = np.zeros(cells, bool), np.empty((len(places), 2))
+    for label, (wish, width) in enumerate(zip(places * cells, widths.tolist(), strict=True)):
+        blocked = np.lib.stride_tricks.sliding_window_view(taken, width, axis=0).any(axis=2)
+        free = np.argwhere(~blocked)
+        offset = np.array([width, 1]) / 2
+        column, row = nearest = free[np.square((free + offset - wish) * _CELL).sum(axis=1).argmin()]
+        taken[column : column + width, row], centres[label] = True, nearest + offset
+    return centres, cells

@@ -1,0 +1,41 @@
+"""Sentence vectors as a step of a scikit-learn pipeline."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from foreword.errors import require_extra
+from foreword.runtime.arrays import Array, Floats
+from foreword.text.encoding import Sentence
+from foreword.vectors.loading import VectorSource, load
+
+require_extra("sklearn", "sklearn", "SentenceVectorizer")
+
+from sklearn.base import BaseEstimator, TransformerMixin  # noqa: E402
+from sklearn.utils.validation import check_is_fitted  # noqa: E402
+
+
+class SentenceVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Turns each sentence into the mean of its words' unit vectors. `vectors` is what `vectors.load` takes."""
+
+    def __init__(self, vectors: VectorSource) -> None:
+        self.vectors = vectors
+
+    def fit(self, X: Iterable[Sentence], y: Any = None) -> Self:
+        """Loads the vectors. It learns nothing from `X`."""
+        self.vectors_ = load(self.vectors)
+        return self
+
+    def transform(self, X: Iterable[Sentence]) -> Floats:
+        check_is_fitted(self)
+        return self.vectors_.embed(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self)
+        return np.array([f"vector{column}" for column in range(self.vectors_.shape[1])], object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
