@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.bench import PAIRED_HEADER, Bench, foreword, info, perplexity, run, table
+from benchmarks.bench import PAIRED_HEADER, Bench, Run, foreword, info, perplexity, run, table
 from benchmarks.ngram import corpus, has_kenlm, lmplz
 
 ROOT = Path(__file__).parent.parent
@@ -57,17 +57,16 @@ def classifiers(bench: Bench) -> str:
     return table([*PAIRED_HEADER, "Accuracy", "The peer's"], rows)
 
 
-def _embedding_model(bench: Bench) -> Path:
-    if not (model := bench.scratch / "vectors.fw").exists():
-        flags = "--model", "lstm", "--lowercase", "--max-vocab", 30_000, "--minutes", 10
-        foreword("train", corpus(bench), "-o", model, *flags)
-    return model
+def _train_vectors(bench: Bench) -> Run:
+    flags = "--model", "lstm", "--lowercase", "--max-vocab", 30_000, "--minutes", 10
+    return foreword("train", corpus(bench), "-o", bench.fresh("vectors.fw"), *flags)
 
 
 def vectors(bench: Bench) -> str:
     from gensim.models import Word2Vec
 
-    ours, theirs, lowered = _embedding_model(bench), bench.fresh("skip-gram.bin"), bench.fresh("lowered.txt")
+    took = _train_vectors(bench)
+    ours, theirs, lowered = bench.scratch / "vectors.fw", bench.fresh("skip-gram.bin"), bench.fresh("lowered.txt")
     lowered.write_text(corpus(bench).read_text(encoding="utf-8").lower(), encoding="utf-8")
     began = time.perf_counter()
     skip_gram = Word2Vec(corpus_file=str(lowered), vector_size=128, sg=1, epochs=5, workers=os.cpu_count())
@@ -93,7 +92,10 @@ def vectors(bench: Bench) -> str:
         ]
 
     header = ["Vectors", "Training", "WordSim-353 rho (coverage)", "Analogies (coverage)", "of meaning", "of form"]
-    rows = [row(f"LSTM, {info(ours)['width']} wide", ours, 600), row("gensim's skip-gram, 128 wide", theirs, seconds)]
+    rows = [
+        row(f"LSTM, {info(ours)['width']} wide", ours, took.seconds),
+        row("gensim's skip-gram, 128 wide", theirs, seconds),
+    ]
     return table(header, rows)
 
 
@@ -102,7 +104,9 @@ def chunker(bench: Bench) -> str:
     blocks = train.read_text(encoding="utf-8").split("\n\n")
     words = bench.fresh("conll-words.txt")
     words.write_text("".join(" ".join(block.split()[::3]) + "\n" for block in blocks), encoding="utf-8")
-    flags: list[object] = ["--vectors", _embedding_model(bench), "--classes"]
+    if not (model := bench.scratch / "vectors.fw").exists():
+        _train_vectors(bench)
+    flags: list[object] = ["--vectors", model, "--classes"]
     for number in (50, 400):
         flags.append(listed := bench.fresh(f"{number}.tsv"))
         foreword(

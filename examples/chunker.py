@@ -31,7 +31,8 @@ def read_sentences(path: Path) -> list[Sentence]:
 
 def principal_components(model: Path) -> dict[str, list[float]]:
     vectors = foreword.vectors.load(model)
-    units = vectors.matrix / np.maximum(np.linalg.norm(vectors.matrix, axis=1, keepdims=True), 1e-9)
+    matrix = np.asarray(vectors)
+    units = matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-9)
     common = units[:10_000] - units[:10_000].mean(axis=0)
     reduced = units @ np.linalg.svd(common, full_matrices=False).Vh[:COMPONENTS].T
     return dict(zip(vectors.vocabulary, (SCALE * reduced / reduced[:10_000].std()).tolist(), strict=True))

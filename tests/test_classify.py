@@ -53,6 +53,7 @@ def test_features_agree_with_scikit_learns(train, test, order):
         saved("\n", "{1} __LABEL__{0}\n"),
         saved("id,text,label\n", '7,"{quoted}",{}\n,,\n'),
         saved("My examples;\n\nCategory; TEXT\n", '{}; "{quoted}"\n'),
+        saved("label,review\n", '{},"{quoted}"\n'),
         saved("kind,text\n", '{},"{quoted}"\n'),
         saved("", '{},"{quoted}"\n'),
         saved("", "{}|{}\n"),
@@ -61,6 +62,18 @@ def test_features_agree_with_scikit_learns(train, test, order):
 def test_files_as_people_save_them(here, content):
     _, labels, texts = read_labelled(here("f", content), DataSettings())
     assert list(zip(labels, texts, strict=True)) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("content", "labels", "texts"),
+    [
+        ("text\tHello\ncode\tx = 1\ntext\tGood day\n", ["text", "code", "text"], ["Hello", "x = 1", "Good day"]),
+        ('label\ttext\tyear\na\t"so\n\n""good"""\t2020\nb\t"x\n"\t1\n', ["a", "b"], ['so\n\n"good"', "x"]),
+        ('a\t"He began\nb\tand ended"\n', ["a", "b"], ['"He began', 'and ended"']),
+    ],
+)
+def test_rows_that_look_like_something_else(here, content, labels, texts):
+    assert read_labelled(here("f", content), DataSettings())[1:] == (labels, texts)
 
 
 def test_named_columns_and_a_text_of_several_lines(here):
@@ -83,6 +96,9 @@ def test_named_columns_and_a_text_of_several_lines(here):
         (TSV + "pet\ta\tb\n", "", "f:5: the row has 3 cells"),
         ("label,text\na,one, two\n", "", "f:2: the row has 3 cells"),
         ('label,text\na,"one\nb,two\n', "", "f:2: the quotes"),
+        (TSV + "label\ttext\n" + TSV, "", "f:1: the row stands above the header"),
+        ("text,label,notes\ngood, really,a,\n", "", "f:2: the row has 4 cells"),
+        ("__label__a,great film\n", "", "holds a separator"),
         ("__label__a __label__b one\n", "", "f:1: the line has 2 labels"),
         ("".join(f"text {n}\t{n % 2}\n" for n in range(30)), "", "the label comes before the text"),
         (TSV, "--label-column stars", "no header with the columns 'stars' and 'text'"),
@@ -117,7 +133,7 @@ def test_train_eval_and_predict(cli, here, model):
     rows = [line.split("\t") for line in result.out.splitlines()]
     assert [row[0] for row in rows] == ["pet", "", "food"]
     assert rows[0][1].endswith(") cat,")
-    assert "empty line" in result.err
+    assert "a text is empty" in result.err
     assert json.loads(cli("classify", "predict", "m.fw", "t", "--json").out.splitlines()[2])["label"] == "food"
 
     right, predicted = ["pet", "food", "food", "tool", "food"], ["pet", "pet", "food", "pet", "food"]
@@ -157,6 +173,19 @@ def test_other_features_reach_words_that_training_never_saw(here, options, reaso
         assert classifier.predict(["dogs", "breads"]) == ["pet", "food"]
         assert reason in dict(classifier.explain("dogs", k=20))
         assert (classifier.predict_proba(["dogs"]) == trained.predict_proba(["dogs"])).all()
+
+
+def test_vectors_are_folded_as_the_text_is_and_are_never_overwritten(cli, here, lstm):
+    here("v.txt", "Paris 1 0\nRome 1 0\nAnn 0 1\nBob 0 1\n")
+    data, vectors = [("city", "Paris"), ("name", "Ann")], foreword.vectors.load("v.txt")
+    assert foreword.classify.train(data, vectors=vectors, lowercase=True).predict(["rome", "BOB"]) == ["city", "name"]
+    lstm.save("m.fw")
+    assert "is an input" in cli("classify", "train", here("f", TSV), "-o", "m.fw", "--vectors", "m.fw", fails=True).err
+
+
+def test_labels_are_not_markup(cli, here):
+    cli("classify", "train", here("f", "[bug]\tone\n[/x]\ttwo\n"), "-o", "m.fw")
+    assert cli("classify", "eval", "m.fw", "f").out.count("[bug]") == 3
 
 
 def test_classifiers_and_language_models_are_told_apart(cli, here, trigram):

@@ -124,7 +124,7 @@ def test_pruning_that_leaves_almost_nothing_warns(cli, trigram, texts, command):
         ({"size": "0.5"}, "a share of them"),
         ({"size": "2M"}, "a number of bytes"),
         ({"size": 0.1}, "a share of them"),
-        ({"vocab": ["a"]}, "the path of a file"),
+        ({"vocab": ["a"]}, "must be a path"),
         ({"size": "200%"}, "a share of them"),
         ({"threshold": -1}, "at least 0"),
         ({"treshold": 1}, "did you mean 'threshold'"),

@@ -92,7 +92,7 @@ def test_evaluation_agrees_with_gensim(cli, here, theirs, most):
 )
 def test_pairs_as_people_save_them(here, theirs, head, row):
     def judged(text):
-        return foreword.vectors.evaluate(foreword.vectors.load("v.txt"), here("pairs", text))
+        return foreword.vectors.evaluate("v.txt", here("pairs", text))
 
     saved = head + "".join(row.format(*pair, comma=str(pair[2]).replace(".", ",")) for pair in PAIRS)
     assert judged(saved) == judged("".join(f"{a}\t{b}\t{score}\n" for a, b, score in PAIRS))
@@ -114,6 +114,8 @@ def test_pairs_as_people_save_them(here, theirs, head, row):
         ("eval v.txt f", "\n", "holds no questions"),
         ("eval v.txt f", "w1 w2 3\nw1 w3\nw2 w3 1\n", "f:2: cannot read"),
         ("eval v.txt f", "w1 w2 w3 w4\nw1 w2 w3\n", "f:2: cannot read"),
+        ("eval v.txt f", "i\tw1\tw2\t6.7\n", "f:1: cannot read"),
+        ("eval v.txt f", "w1 w2 N 7\nend\n", "f:1: cannot read"),
         ("eval v.txt f", "a b 1\n", "no row of f"),
         ("plot v.txt -o map.png --words f", "w1\nw2\ngnu", "takes 3 to 2,000 words, and got 2"),
     ],

@@ -62,9 +62,7 @@ def train_since(
         if kind == "class":
             from foreword.tasks.classmodel import train_class_model
 
-            return train_class_model(
-                read_training_text(corpus, reading, words), ngram, neural.classes, reading.encoding
-            )
+            return train_class_model(read_training_text(corpus, reading, words), ngram, neural.classes)
         require_extra("neural", "torch", f"--model {kind}")
         from foreword.neural.training import train_network
         from foreword.tasks.auto import train_auto

@@ -11,12 +11,12 @@ from foreword.runtime import files
 from foreword.runtime.arrays import Ints
 from foreword.runtime.files import FilePath
 from foreword.text.encoding import Lexicon
-from foreword.text.lines import read_lines
+from foreword.text.lines import read_utf8_lines
+from foreword.text.tables import quoted_if_needed, unquoted
 from foreword.text.tokenizers import Tokenizer, split_on_spaces
 from foreword.text.wordtable import MARKERS
 
 _HEADER = re.compile(r"(word|token)s?\W+(class|cluster)\w*", re.IGNORECASE)
-_QUOTED = re.compile(r'".+"')
 
 
 def _fields(line: str) -> list[str]:
@@ -24,13 +24,13 @@ def _fields(line: str) -> list[str]:
     fields = split_on_spaces(line)
     if len(fields) == 1 and (separator := re.search(r'([,;|])"?[^,;|"]*"?$', fields[0])):
         fields = [field for field in next(csv.reader(fields, delimiter=separator[1])) if field]
-    return [field[1:-1].replace('""', '"') if _QUOTED.fullmatch(field) else field for field in fields]
+    return list(map(unquoted, fields))
 
 
-def read_labels(path: FilePath, tokenizer: Tokenizer, encoding: str) -> dict[str, str]:
+def read_labels(path: FilePath, tokenizer: Tokenizer) -> dict[str, str]:
     """The name of each word's class. A word is there as written, and as the tokenizer folds it."""
     labels: dict[str, str] = {}
-    for number, line in enumerate(read_lines(path, encoding), start=1):
+    for number, line in enumerate(read_utf8_lines(path, "save a class file as UTF-8"), start=1):
         fields = _fields(line)
         if not fields or (not labels and _HEADER.fullmatch(" ".join(fields))):
             continue
@@ -40,14 +40,16 @@ def read_labels(path: FilePath, tokenizer: Tokenizer, encoding: str) -> dict[str
             raise ForewordError(
                 f"{path}:{number}: {fields[0]!r} is already in class {labels[fields[0]]}; give each word one class"
             )
+    if len(labels) > 1 and {word[-1:] for word in labels} in ({","}, {";"}, {"|"}):  # typed as "cat, animal"
+        labels = {unquoted(word[:-1]): label for word, label in labels.items()}
     if not labels:
         raise ForewordError(f"{path} holds no classes; each row is a word, a tab and its class")
     return {tokenizer.fold(word): label for word, label in reversed(labels.items())} | labels
 
 
-def read_classes(path: FilePath, lexicon: Lexicon, encoding: str = "utf-8") -> Ints:
+def read_classes(path: FilePath, lexicon: Lexicon) -> Ints:
     """The class of each word of the vocabulary. The markers have 0 to 2, and unlisted words share one more."""
-    labels, words = read_labels(path, lexicon.tokenizer, encoding), lexicon.vocabulary[len(MARKERS) :]
+    labels, words = read_labels(path, lexicon.tokenizer), lexicon.vocabulary[len(MARKERS) :]
     unlisted = sum(word not in labels for word in words)
     if unlisted == len(words):
         raise ForewordError(f"no word of the vocabulary is in {path}; each row is a word, a tab and its class")
@@ -59,8 +61,5 @@ def read_classes(path: FilePath, lexicon: Lexicon, encoding: str = "utf-8") -> I
 
 
 def write_classes(path: FilePath, labels: Mapping[str, str]) -> None:
-    def written(word: str) -> str:
-        return '"' + word.replace('"', '""') + '"' if _QUOTED.fullmatch(word) else word
-
     with files.writing(path) as stream:
-        stream.write("".join(f"{written(word)}\t{label}\n" for word, label in labels.items()).encode())
+        stream.write("".join(f"{quoted_if_needed(word)}\t{label}\n" for word, label in labels.items()).encode())

@@ -6,7 +6,6 @@ from foreword.errors import ForewordError
 from foreword.runtime.options import Settings, option
 
 MAX_CLASSES = 5000  # the exchange algorithm keeps two tables of this number squared
-CLASSES_HELP = "Rows of word<TAB>class, for --model class or --softmax class."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,4 +24,4 @@ class ClusteringSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class ClassSettings(Settings):
-    classes: str | None = option(None, CLASSES_HELP, metavar="FILE")
+    classes: str | None = option(None, "Rows of word<TAB>class, for --model class or --softmax class.", metavar="FILE")

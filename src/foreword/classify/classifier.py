@@ -1,7 +1,7 @@
 """A text classifier: its features, its weights and its labels."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -32,23 +32,33 @@ class Classifier:
 
     def __init__(self, labels: list[str], features: Features, layers: Layers, settings: dict[str, Any]) -> None:
         self.labels, self._features, self._layers, self._settings = labels, features, layers, settings
+        self._graded = settings["model"] != "perceptron"
 
-    def _scores(self, texts: Iterable[str]) -> Floats:
-        scores, rest = [np.zeros((0, len(self.labels)), np.float32)], iter(texts)
+    def _scores(self, texts: Iterable[str]) -> Iterator[Floats]:
+        """A batch at a time."""
         if isinstance(texts, str):
             raise ForewordError("expected a list of texts, and got one string; put it in a list")
+        rest = iter(texts)
         while batch := list(islice(rest, _TEXTS_A_BATCH)):
-            scores.append(self._layers.scores(self._features.rows(batch)))
-        return np.concatenate(scores)
+            rows = self._features.rows(batch)
+            if any(isinstance(text, str) and not text.strip() for text in batch):
+                warn("a text is empty, so there is nothing to tell its label by")
+            yield self._layers.scores(rows)
+
+    def best_labels(self, texts: Iterable[str]) -> Iterator[tuple[str, float | None]]:
+        """For each text its label, and that label's probability if the model gives one. This is not public."""
+        for scores in self._scores(texts):
+            probabilities = softmax(scores).max(axis=1).tolist() if self._graded else [None] * len(scores)
+            yield from zip([self.labels[best] for best in scores.argmax(axis=1).tolist()], probabilities, strict=True)
 
     def predict(self, texts: Iterable[str]) -> list[str]:
-        return [self.labels[best] for best in self._scores(texts).argmax(axis=1).tolist()]
+        return [label for label, _ in self.best_labels(texts)]
 
     def predict_proba(self, texts: Iterable[str]) -> Doubles:
         """A row for each text, and a column for each of `labels`."""
-        if self._settings["model"] == "perceptron":
+        if not self._graded:
             raise ForewordError("a perceptron gives no probabilities; train with --model softmax or mlp")
-        return softmax(self._scores(texts))
+        return np.concatenate([np.zeros((0, len(self.labels))), *map(softmax, self._scores(texts))])
 
     def explain(self, text: str, *, k: int = 5) -> list[tuple[str, float]]:
         """The `k` features that most favour the predicted label, each with the lead over the next that it gives."""

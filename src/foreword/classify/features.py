@@ -20,7 +20,7 @@ from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import MARKERS
 
 _CLASS_ORDER = 2
-_CLASS_LENGTH = _VECTOR_LENGTH = np.float32(0.5)  # of their part of a row, against 1 for the tokens' n-grams
+_EXTRA_LENGTH = 0.5  # of the classes' or the vectors' part of a row, against 1 for the tokens' n-grams
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ class ClassNgrams:
     classes: Ids  # for each of them, its place in `names`
     names: Vocabulary
     index: NgramIndex
+    length: float = _EXTRA_LENGTH
 
     @classmethod
     def learn(cls, texts: Sequence[str], tokenizer: Tokenizer, labels: Mapping[str, str]) -> tuple[Self, Rows]:
@@ -71,7 +72,7 @@ class ClassNgrams:
         classes = np.array(names.ids_of([*MARKERS, *named]), np.uint32)
         ids, starts = lexicon.encode_lines(texts)
         index, rows = NgramIndex.learn(classes[ids], starts, len(names), _CLASS_ORDER)
-        return cls(lexicon, classes, names, index), _scaled(rows, _CLASS_LENGTH)
+        return cls(lexicon, classes, names, index), _scaled(rows, _EXTRA_LENGTH)
 
     @property
     def width(self) -> int:
@@ -79,14 +80,14 @@ class ClassNgrams:
 
     def rows(self, texts: Sequence[str]) -> Rows:
         ids, starts = self.lexicon.encode_lines(texts)
-        return _scaled(self.index.rows(self.classes[ids], starts), _CLASS_LENGTH)
+        return _scaled(self.index.rows(self.classes[ids], starts), self.length)
 
     def describe(self, column: int) -> str:
         return " ".join(self.names[number] for number in self.index.ids_of(column))
 
     def pack(self) -> Bundle:
         arrays: dict[str, Array] = {"classes": self.classes, "names": np.frombuffer(self.names.spellings, np.uint8)}
-        return pack_lexicon(self.lexicon) | self.index.pack() | Bundle({}, arrays)
+        return pack_lexicon(self.lexicon) | self.index.pack() | Bundle({"length": self.length}, arrays)
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> Self:
@@ -94,37 +95,38 @@ class ClassNgrams:
         names = Vocabulary(bundle.arrays["names"].tobytes())
         if len(classes) != len(lexicon.vocabulary) or classes.max() >= len(names):
             raise ValueError("its classes do not match its vocabulary")
-        return cls(lexicon, classes, names, NgramIndex.unpack(bundle, len(names)))
+        return cls(lexicon, classes, names, NgramIndex.unpack(bundle, len(names)), float(bundle.metadata["length"]))
 
 
 @dataclass(frozen=True)
 class MeanVector:
     name: ClassVar[str] = "vectors"
     vectors: WordVectors
+    length: float = _EXTRA_LENGTH
 
     @property
     def width(self) -> int:
         return self.vectors.shape[1]
 
     def rows(self, texts: Sequence[str]) -> Rows:
-        return Rows.dense(unit_rows(self.vectors.embed(texts)) * _VECTOR_LENGTH)
+        return _scaled(Rows.dense(unit_rows(self.vectors.embed(texts))), self.length)
 
     def describe(self, column: int) -> str:
         return "[word vectors]"
 
     def pack(self) -> Bundle:
-        return pack_lexicon(self.vectors.lexicon) | Bundle({}, {"matrix": self.vectors.matrix})
+        return pack_lexicon(self.vectors.lexicon) | Bundle({"length": self.length}, {"matrix": self.vectors.matrix})
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> Self:
-        return cls(WordVectors(unpack_lexicon(bundle), bundle.arrays["matrix"]))
+        return cls(WordVectors(unpack_lexicon(bundle), bundle.arrays["matrix"]), float(bundle.metadata["length"]))
 
 
 Group = TokenNgrams | ClassNgrams | MeanVector
 
 
-def _scaled(rows: Rows, length: np.float32) -> Rows:
-    return rows._replace(values=rows.values * length)
+def _scaled(rows: Rows, length: float) -> Rows:
+    return rows._replace(values=rows.values * np.float32(length))
 
 
 @dataclass(frozen=True)

@@ -63,10 +63,12 @@ def _from_lines(lines: list[str], name: str, settings: DataSettings) -> Iterator
         for separator in SEPARATORS:
             header = split_line(line, separator)
             label, text = _column(header, label_names), _column(header, text_names)
-            if len(header) == 2 and (label is None) != (text is None) and number == opening[0][0]:
-                label, text = _other_of_two(label, text, settings)
+            if len(header) == 2 and number == opening[0][0]:
+                label, text = _of_two(header, label, text, [split_line(later, separator) for _, later in opening[1:]])
             if label is not None and text is not None and label != text:
-                return _from_table(rows_of(lines, separator, name, skip=number), header, label, text, name)
+                examples = list(_from_table(rows_of(lines, separator, name, skip=number - 1), label, text, name))
+                _check_titles([row for row in opening if row[0] < number], separator, label, examples, name)
+                return iter(examples)
     if opening and (settings.label_column or settings.text_column):
         raise ForewordError(
             f"{name} has no header with the columns {label_names[0]!r} and {text_names[0]!r}; it starts "
@@ -82,13 +84,22 @@ def _column(header: list[str], names: Sequence[str]) -> int | None:
     return next((cells.index(name) for name in map(str.casefold, map(str.strip, names)) if name in cells), None)
 
 
-def _other_of_two(label: int | None, text: int | None, settings: DataSettings) -> tuple[int | None, int | None]:
-    """Of two columns, one name is enough, but for a usual label's, which may be the first row's label."""
-    if text is not None and not settings.label_column:
-        return 1 - text, text
-    if label is not None and settings.label_column and not settings.text_column:
-        return label, 1 - label
-    return label, text
+def _of_two(
+    header: list[str], label: int | None, text: int | None, below: list[list[str]]
+) -> tuple[int | None, int | None]:
+    """Of two columns one name is enough, unless it comes again below, as the label of a first row would."""
+    named = text if label is None else label
+    if named is None or None not in (label, text) or any(row[named : named + 1] == [header[named]] for row in below):
+        return label, text
+    return (named, 1 - named) if text is None else (1 - named, named)
+
+
+def _check_titles(lines: list[tuple[int, str]], separator: str, label: int, examples: list[Example], name: str) -> None:
+    """What stands above the header is skipped, so it must not be data."""
+    labels = {example[1] for example in examples}
+    for number, line in lines:
+        if len(cells := split_line(line, separator)) > max(1, label) and cells[label] in labels:
+            raise ForewordError(f"{name}:{number}: the row stands above the header; move the header to the top")
 
 
 def _separator(lines: list[str]) -> str:
@@ -98,11 +109,13 @@ def _separator(lines: list[str]) -> str:
     return max(SEPARATORS, key=lambda separator: sum(len(split_line(line, separator)) == 2 for line in lines))
 
 
-def _from_table(rows: Iterable[Row], header: list[str], label: int, text: int, name: str) -> Iterator[Example]:
-    for line, cells in rows:
-        if len(cells) > len(header):
+def _from_table(rows: Iterator[Row], label: int, text: int, name: str) -> Iterator[Example]:
+    _, header, header_padding = next(rows)
+    for line, cells, padding in rows:
+        # Empty cells at the end do no harm, unless a separator in the text may have pushed them there.
+        if (width := len(cells) + max(0, padding - header_padding) * (text < len(header) - 1)) > len(header):
             raise ForewordError(
-                f"{name}:{line}: the row has {len(cells)} cells, and the header {len(header)}; put quotes around a "
+                f"{name}:{line}: the row has {width} cells, and the header {len(header)}; put quotes around a "
                 "text that holds the separator"
             )
         if cells != header:  # as it recurs where files were joined
@@ -114,7 +127,7 @@ def _from_two_columns(rows: Iterable[Row], name: str) -> Iterator[Example]:
     """A row of one cell has an empty text only if other rows have that label."""
     listed = list(rows)
     labels = {row.cells[0] for row in listed if len(row.cells) == 2}
-    for line, cells in listed:
+    for line, cells, _ in listed:
         if len(cells) > 2 or cells[0] not in labels:
             found = f"{len(cells)} cells" if len(cells) > 1 else f"only {cells[0]!r:.60}"
             raise ForewordError(f"{name}:{line}: the row has {found}; {_FORMS}")
@@ -125,5 +138,7 @@ def _from_fasttext(lines: list[str], name: str) -> Iterator[Example]:
     for number, line in enumerate(lines, 1):
         if len(labels := _FASTTEXT_LABEL.findall(line)) > 1:
             raise ForewordError(f"{name}:{number}: the line has {len(labels)} labels; give each text one")
+        if labels and re.search(r"[,;|]", labels[0]):
+            raise ForewordError(f"{name}:{number}: the label {labels[0]!r:.60} holds a separator; put a space after it")
         if line.strip():
             yield number, "".join(labels), _FASTTEXT_LABEL.sub("", line).strip()

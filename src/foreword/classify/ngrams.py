@@ -31,14 +31,17 @@ def _unigrams(ids: Ids, order: int) -> Ints:
 
 @kernel
 def _gather(found: Ints, bounds: Ints, rarities: Floats, last_rows: Ints, rows: Rows) -> None:
-    """Each row gets each of its n-grams once, at its rarity, and is then brought to the length 1."""
+    """Each row gets each of its n-grams once, at its rarity, and is then brought to the length 1.
+
+    `last_rows` has, for each n-gram, one more than the last row that it was in.
+    """
     filled = 0
     for row in range(len(bounds) - 1):
         squares = 0.0
         for numbers in found:
             for number in numbers[bounds[row] : bounds[row + 1]]:
-                if number > EOS and last_rows[number] != row:
-                    last_rows[number] = row
+                if number > EOS and last_rows[number] <= row:
+                    last_rows[number] = row + 1
                     rows.columns[filled], rows.values[filled] = number, rarities[number]
                     filled, squares = filled + 1, squares + rarities[number] ** 2
         rows.starts[row + 1] = filled
@@ -86,7 +89,7 @@ class NgramIndex:
     def _rows(self, found: Ints, starts: Ints) -> Rows:
         room, width = found.size, len(self.rarities)
         rows = Rows(np.zeros(len(starts) + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32), width)
-        _gather(found, np.append(starts, found.shape[1]), read_only(self.rarities), np.full(width, _NONE), rows)
+        _gather(found, np.append(starts, found.shape[1]), read_only(self.rarities), np.zeros(width, np.int64), rows)
         return rows._replace(columns=rows.columns[: rows.starts[-1]], values=rows.values[: rows.starts[-1]])
 
     def ids_of(self, number: int) -> list[int]:

@@ -19,11 +19,13 @@ from foreword.runtime.options import flag, refuse_unknown
 from foreword.text.encoding import Lexicon
 from foreword.text.tokenizers import CharacterTokenizer, Tokenizer, WordTokenizer
 from foreword.text.training import choose_tokenizer
+from foreword.text.vocabulary import Vocabulary
+from foreword.vectors.loading import VectorSource, load
 
 _MANY_ROWS = 20  # from here on, a label with one row is likelier a slip than a class
 
 
-def train(data: Data, **options: Any) -> Classifier:
+def train(data: Data, *, vectors: VectorSource | None = None, **options: Any) -> Classifier:
     """Train on a file, or on pairs of a label and a text. Options are the flags of `foreword classify train`."""
     refuse_unknown(options, DataSettings.names() + FeatureSettings.names() + LearningSettings.names())
     reading, wanted, learning = (
@@ -37,7 +39,7 @@ def train(data: Data, **options: Any) -> Classifier:
 
     labelled = read_labelled(data, reading)
     labels = _checked_labels(labelled)
-    features, rows = learn_features(labelled.texts, wanted, reading.encoding)
+    features, rows = learn_features(labelled.texts, wanted, vectors)
     place = {label: index for index, label in enumerate(labels)}
     learning = with_defaults(learning, rows.height)
     layers = fit(rows, np.array([place[label] for label in labelled.labels], np.int64), learning)
@@ -66,31 +68,33 @@ def _checked_labels(labelled: Labelled) -> list[str]:
     return sorted(counts)
 
 
-def learn_features(texts: Sequence[str], settings: FeatureSettings, encoding: str) -> tuple[Features, Rows]:
+def learn_features(
+    texts: Sequence[str], settings: FeatureSettings, vectors: VectorSource | None
+) -> tuple[Features, Rows]:
     tokenizer = choose_tokenizer(settings.tokenizer, settings.lowercase)
     order = settings.order or (5 if isinstance(tokenizer, CharacterTokenizer) else 2)
     of_words = tokenizer if type(tokenizer) is Tokenizer else WordTokenizer(settings.lowercase)
     parts: list[tuple[Group, Rows]] = [TokenNgrams.learn(texts, tokenizer, order)]
     if settings.classes is not None:
-        parts.append(ClassNgrams.learn(texts, of_words, read_labels(settings.classes, of_words, encoding)))
+        parts.append(ClassNgrams.learn(texts, of_words, read_labels(settings.classes, of_words)))
         _check_reach(parts[-1][1], settings.classes)
-    if settings.vectors is not None:
-        mean = MeanVector(_vectors(settings.vectors, of_words))
+    if vectors is not None:
+        mean = MeanVector(_vectors(vectors, of_words))
         parts.append((mean, mean.rows(texts)))
-        _check_reach(parts[-1][1], settings.vectors)
+        _check_reach(parts[-1][1], vectors)
     return Features([group for group, _ in parts]), side_by_side([rows for _, rows in parts])
 
 
-def _vectors(path: str, of_words: Tokenizer) -> WordVectors:
+def _vectors(source: VectorSource, of_words: Tokenizer) -> WordVectors:
     """A model's vectors read text with its tokenizer. Those that have the plain one take the classifier's."""
-    from foreword.vectors.loading import load
-
-    vectors = load(path)
+    vectors, firsts = load(source), dict[str, int]()
     if vectors.lexicon.tokenizer != Tokenizer():
         return vectors
-    return WordVectors(Lexicon(of_words, vectors.vocabulary), vectors.matrix)
+    for row, word in enumerate(vectors.vocabulary):
+        firsts.setdefault(of_words.fold(word), row)
+    return WordVectors(Lexicon(of_words, Vocabulary.of(firsts)), vectors.matrix[list(firsts.values())])
 
 
-def _check_reach(rows: Rows, path: str) -> None:
+def _check_reach(rows: Rows, source: object) -> None:
     if not rows.values.any():
-        raise ForewordError(f"no word of the texts is in {path}; check that it is the right file, and --lowercase")
+        raise ForewordError(f"no word of the texts is in {source}; check that it is the right file, and --lowercase")

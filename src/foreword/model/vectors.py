@@ -1,6 +1,6 @@
 """Word vectors, and the search among them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, Self
 
@@ -85,6 +85,9 @@ class WordVectors:
 
     def __contains__(self, word: object) -> bool:
         return isinstance(word, str) and self.lexicon.tokenizer.fold(word) in self.vocabulary
+
+    def __iter__(self) -> Iterator[Floats]:
+        return iter(self.matrix)
 
     def __len__(self) -> int:
         return len(self.matrix)

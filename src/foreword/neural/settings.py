@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from foreword.classes.settings import CLASSES_HELP
+from foreword.classes.settings import ClassSettings
 from foreword.errors import ForewordError
 from foreword.model.settings import CONTEXTS, DEVICE_HELP
 from foreword.runtime.options import option
@@ -10,7 +10,7 @@ from foreword.text.settings import InputSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class NeuralSettings(InputSettings):
+class NeuralSettings(ClassSettings, InputSettings):
     minutes: float | None = option(None, "Wall-clock budget for the whole command.", above=0)
     epochs: int | None = option(None, "Passes over the text, in place of --minutes.", at_least=1)
     context: str | None = option(
@@ -27,7 +27,6 @@ class NeuralSettings(InputSettings):
     window: int | None = option(None, "Words that the feed-forward model sees.", at_least=1, at_most=256)
     direct: bool = option(False, "Connect the feed-forward model's window straight to its output too.")
     softmax: str | None = option(None, "Over all words, or a class and then a word.", choices=("full", "class"))
-    classes: str | None = option(None, CLASSES_HELP, metavar="FILE")
 
     bptt: int | None = option(None, "Steps that gradients flow back through.", at_least=1, at_most=4096)
     batch: int | None = option(None, "Sequences in a step, in each process.", at_least=1, at_most=65536)

@@ -124,7 +124,7 @@ class _Run:
 def _softmax(text: TrainingText, settings: NeuralSettings) -> Softmax:
     size = len(text.counts)
     if settings.classes is not None:
-        classes = read_classes(settings.classes, text.lexicon, settings.encoding)
+        classes = read_classes(settings.classes, text.lexicon)
     elif settings.softmax == "class" or (settings.softmax is None and size > LARGEST_FULL_SOFTMAX):
         classes = frequency_bins(text.counts, bins=math.ceil(math.sqrt(size) / 6), alone=min(512, size // 4))
     else:

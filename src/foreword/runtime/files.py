@@ -93,12 +93,14 @@ def check_writable(path: FilePath) -> None:
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
 
 
-def check_spares(path: FilePath, inputs: Iterable[FilePath]) -> None:
-    """`check_writable`, for an output that is no model: a slip must not cost the user a model or an input."""
+def check_spares(path: FilePath, inputs: Iterable[FilePath | None], *, writes_model: bool = False) -> None:
+    """`check_writable`, and that a slip in the output's name costs the user no input, and no model for a text."""
     check_writable(path)
     target = Path(path).resolve()
-    if target.is_file() and (stored_format(path) or target in [Path(other).resolve() for other in inputs]):
-        raise ForewordError(f"{path} is a model or an input, and the output would replace it; name another file")
+    if target.is_file() and target in [Path(other).resolve() for other in inputs if other]:
+        raise ForewordError(f"{path} is an input, and the output would replace it; name another file")
+    if not writes_model and stored_format(path):
+        raise ForewordError(f"{path} is a model, and the output would replace it; name another file")
 
 
 def _is_stream(target: Path) -> bool:

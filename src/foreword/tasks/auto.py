@@ -52,7 +52,7 @@ def _probs(model: LanguageModel, tuning: Ids) -> Doubles:
 
 
 def _count(
-    whole: TrainingText, split: Split, tuning: Ids, settings: NgramSettings, neural: NeuralSettings, seconds: float
+    whole: TrainingText, split: Split, tuning: Ids, settings: NgramSettings, classes: str | None, seconds: float
 ) -> _Counted:
     """Weights are fitted with n-grams that have not seen the validation text. Time allowing, those kept have."""
     began = time.monotonic()
@@ -64,7 +64,7 @@ def _count(
     if 2 * took > _SHARE_FOR_CLUSTERING * seconds:
         return _Counted(ngram, ngram_probs, None, np.zeros_like(ngram_probs))
     deadline = time.monotonic() + _SHARE_FOR_CLUSTERING * seconds
-    by_class = train_class_model(split.train, settings, neural.classes, neural.encoding, deadline)
+    by_class = train_class_model(split.train, settings, classes, deadline)
     return _Counted(ngram, ngram_probs, by_class, _probs(by_class, tuning))
 
 
@@ -75,7 +75,7 @@ def train_auto(
     affordable = max(_FEWEST_TUNING_TOKENS, _SHARE_FOR_TUNING * seconds * _TUNING_TOKENS_A_SECOND)
     tuning = split.valid[: int(min(_MOST_TUNING_TOKENS, affordable))]
     tuning = tuning[:-1] if tuning[-1] == BOS else tuning
-    counted = _count(whole, split, tuning, ngram_settings, settings, seconds)
+    counted = _count(whole, split, tuning, ngram_settings, settings.classes, seconds)
 
     def mixed(neural: LanguageModel) -> Mixture:
         assert isinstance(neural, NeuralModel)

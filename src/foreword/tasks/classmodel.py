@@ -10,10 +10,8 @@ from foreword.text.encoding import TrainingText
 
 
 def train_class_model(
-    text: TrainingText, settings: NgramSettings, path: str | None, encoding: str, deadline: float = math.inf
+    text: TrainingText, settings: NgramSettings, path: str | None, deadline: float = math.inf
 ) -> ClassModel:
     """With no `path` of a class file, the exchange algorithm runs, until the `deadline` at the latest."""
-    classes = (
-        exchange(text, usual_number(text), deadline) if path is None else read_classes(path, text.lexicon, encoding)
-    )
+    classes = exchange(text, usual_number(text), deadline) if path is None else read_classes(path, text.lexicon)
     return ClassModel.train(text, classes, settings)

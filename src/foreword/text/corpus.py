@@ -24,7 +24,7 @@ class Corpus:
     def __init__(self, *paths: FilePath, encoding: str = "utf-8") -> None:
         for path in paths:
             files.check_readable(path)
-        self._paths, self._encoding = paths, encoding
+        self.paths, self._encoding = paths, encoding
         self._held: list[str] = []  # blocks of lines
         self.tokenized = False
         self.name = ", ".join(map(files.display_name, paths)) or "the text"
@@ -62,7 +62,7 @@ class Corpus:
 
     def rereadable(self) -> "Corpus":
         """This text in a form that can be read again, which a pipe cannot."""
-        if all(Path(path).is_file() for path in self._paths):
+        if all(Path(path).is_file() for path in self.paths):
             return self
         held = Corpus.from_lines(block for document in self.documents() for block in document)
         held.name = self.name
@@ -72,7 +72,7 @@ class Corpus:
         """For each file, its text in blocks of whole lines."""
         if self._held:
             yield self._held
-        for path in self._paths:
+        for path in self.paths:
             yield self._read(path)
 
     def _read(self, path: FilePath) -> Iterator[str]:

@@ -85,6 +85,14 @@ def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
         yield from block[:-1].split("\n")
 
 
+def read_utf8_lines(path: FilePath, advice: str) -> Iterator[str]:
+    """For a file that Foreword also writes, and to which --encoding does not apply."""
+    try:
+        yield from read_lines(path)
+    except Undecodable as error:
+        raise ForewordError(str(error).replace(_ENCODING_ADVICE, advice)) from None
+
+
 def _as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterable[bytes]:
     return chunks if codecs.lookup(encoding).name == "utf-8" else map(str.encode, codecs.iterdecode(chunks, encoding))
 

@@ -10,23 +10,30 @@ from foreword.errors import ForewordError
 SEPARATORS = "\t;|,"  # the likeliest to be meant comes first, since a cell may hold a later one
 MAX_CELL_CHARACTERS = 100_000_000
 
-_QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
+_OPEN = re.compile(r'"(?:[^"]++|"")*+')
+_QUOTED = re.compile(r'"(?:[^"]++|"")++"')
 
 
 class Row(NamedTuple):
     line: int  # on which it starts
     cells: list[str]  # without the space around each, and without empty ones at the end
+    padding: int = 0  # how many of those there were
 
 
 def _row(line: int, cells: list[str]) -> Row:
-    cells = [cell.strip() for cell in cells]
+    width, cells = len(cells), [cell.strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
-    return Row(line, cells)
+    return Row(line, cells, width - len(cells))
 
 
-def _unquoted(cell: str) -> str:
+def unquoted(cell: str) -> str:
+    """Take quotes off only where a spreadsheet could have put them on."""
     return cell[1:-1].replace('""', '"') if cell.startswith('"') and _QUOTED.fullmatch(cell) else cell
+
+
+def quoted_if_needed(cell: str) -> str:
+    return cell if unquoted(cell) == cell else '"' + cell.replace('"', '""') + '"'
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -35,18 +42,28 @@ def split_line(line: str, separator: str) -> list[str]:
 
 
 def rows_of(lines: Sequence[str], separator: str, name: str, *, skip: int = 0) -> Iterator[Row]:
-    """The rows that are not empty, after `skip` lines.
-
-    Programs write tab-separated text with its quotes as they come, so there a row is one line, and quotes are
-    taken off only where a spreadsheet could have put them on.
-    """
+    """The rows that are not empty, after `skip` lines."""
     rows = _tabbed(lines, skip) if separator == "\t" else _quoted(lines, separator, name, skip)
     return (row for row in rows if row.cells)
 
 
-def _tabbed(lines: Sequence[str], skip: int) -> Iterator[Row]:
-    for number, line in enumerate(lines[skip:], skip + 1):
-        yield _row(number, [_unquoted(cell) for cell in line.split("\t")])
+def _tabbed(lines: Sequence[str], at: int) -> Iterator[Row]:
+    """Programs write such text with its quotes as they come, so an open one is no fault."""
+    while at < len(lines):
+        first, cells, at = at + 1, lines[at].split("\t"), at + 1
+        while _OPEN.fullmatch(cells[-1]) and (last := _closing_line(lines, at)) is not None:
+            cells[-1:], at = "\n".join([cells[-1], *lines[at : last + 1]]).split("\t"), last + 1
+        yield _row(first, ["" if cell == '""' else unquoted(cell) for cell in cells])
+
+
+def _closing_line(lines: Sequence[str], begin: int) -> int | None:
+    """That which ends a quoted cell of several lines. A tab before its quote shows a row of its own."""
+    for at in range(begin, len(lines)):
+        if _QUOTED.fullmatch(opened := '"' + lines[at].partition("\t")[0]) or opened == '""':
+            return at
+        if "\t" in lines[at] or not _OPEN.fullmatch(opened):
+            break
+    return None
 
 
 def _quoted(lines: Sequence[str], separator: str, name: str, skip: int) -> Iterator[Row]:

@@ -7,10 +7,9 @@ from foreword.runtime.lazy import lazy_names
 if TYPE_CHECKING:
     from foreword.model.vectors import WordVectors
     from foreword.vectors.judging import evaluate
-    from foreword.vectors.loading import load
+    from foreword.vectors.loading import export, load
     from foreword.vectors.plotting import plot
     from foreword.vectors.transformer import SentenceVectorizer
-    from foreword.vectors.word2vec import export
 
 __all__ = ["SentenceVectorizer", "WordVectors", "evaluate", "export", "load", "plot"]
 __getattr__ = lazy_names(
@@ -18,7 +17,7 @@ __getattr__ = lazy_names(
     SentenceVectorizer="vectors.transformer",
     WordVectors="model.vectors",
     evaluate="vectors.judging",
-    export="vectors.word2vec",
+    export="vectors.loading",
     load="vectors.loading",
     plot="vectors.plotting",
 )

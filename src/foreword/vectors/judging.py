@@ -12,6 +12,7 @@ from foreword.runtime.arrays import Array, Doubles, Floats, Ints, Mask
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import refuse_unknown
 from foreword.text.wordtable import MARKERS
+from foreword.vectors.loading import VectorSource, load
 from foreword.vectors.questions import Analogy, Pair, read_questions
 from foreword.vectors.settings import JudgingSettings
 
@@ -34,11 +35,11 @@ class _Candidates:
         return rows[covered], covered
 
 
-def evaluate(vectors: WordVectors, path: FilePath, **options: Any) -> dict[str, Any]:
+def evaluate(source: VectorSource, path: FilePath, **options: Any) -> dict[str, Any]:
     """What `foreword vectors eval --json` prints for one file. Options are that command's flags."""
     refuse_unknown(options, JudgingSettings.names())
     settings = JudgingSettings.pick(options)
-    questions, candidates = read_questions(path, settings.encoding), _Candidates(vectors, settings.max_vocab)
+    questions, candidates = read_questions(path, settings.encoding), _Candidates(load(source), settings.max_vocab)
     if isinstance(questions[0], Pair):
         result = _judge_pairs(candidates, questions)
     else:

@@ -1,4 +1,4 @@
-"""Find the word vectors in whatever has them."""
+"""Find the word vectors in whatever has them, and write them for other tools."""
 
 import os
 from typing import TypeAlias
@@ -12,7 +12,7 @@ from foreword.neural.embeddings import stored_vectors
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
 from foreword.store import Bundle
-from foreword.vectors.word2vec import read_vectors
+from foreword.vectors.word2vec import read_vectors, write_vectors
 
 VectorSource: TypeAlias = WordVectors | LanguageModel | FilePath
 
@@ -35,6 +35,12 @@ def load(source: VectorSource) -> WordVectors:
         if (vectors := _find(bundle)) is None:
             raise NoVectors.of(bundle.metadata["kind"])
     return vectors
+
+
+def export(source: VectorSource, path: FilePath) -> None:
+    """Write word2vec's text (.txt, .vec) or binary (.bin) format, without the markers."""
+    files.check_spares(path, [source] if isinstance(source, str | os.PathLike) else [])
+    write_vectors(load(source), path)
 
 
 def _find(bundle: Bundle) -> WordVectors | None:

@@ -13,6 +13,7 @@ from foreword.model.vectors import WordVectors
 from foreword.runtime import files
 from foreword.runtime.arrays import Doubles, Floats, Ints
 from foreword.runtime.files import FilePath
+from foreword.vectors.loading import VectorSource, load
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,11 +39,12 @@ _COLOURS = (
 )
 
 
-def plot(vectors: WordVectors, path: FilePath, *, words: Iterable[str] | None = None, n: int = 300) -> None:
+def plot(source: VectorSource, path: FilePath, *, words: Iterable[str] | None = None, n: int = 300) -> None:
     """Draw `words`, or else the `n` commonest that are all letters, as .png, .svg or .pdf."""
     if Path(path).suffix.lower() not in _SUFFIXES:
         raise ForewordError(f"cannot tell a format from the name {path!s}; end it in {' or '.join(_SUFFIXES)}")
     files.check_writable(path)
+    vectors = load(source)
     common = islice(filter(str.isalpha, vectors.vocabulary), max(0, n))
     figure = draw(vectors, list(dict.fromkeys(common if words is None else words)))
     with files.replacing(path) as temporary:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
 from foreword.text.lines import read_lines
@@ -11,6 +11,7 @@ from foreword.text.tables import SEPARATORS, Row, split_line
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d\d?)?", re.IGNORECASE)
 _SHAPES = "a row is two words and a score, or the four words of an analogy"
+_FIRST_WORD = re.compile(r"(w|word|term)[ _]?1", re.IGNORECASE)
 _MOST_HEADINGS = 5  # rows of title and header above the pairs
 
 
@@ -33,16 +34,15 @@ def _rows(lines: list[str]) -> list[Row]:
     return [row for row in rows if row.cells]
 
 
-def _score(row: Row) -> float | None:
-    """The first number after the words, so that a column between them, as SimLex-999 has, does no harm."""
-    return next((float(cell.replace(",", ".")) for cell in row.cells[2:] if _NUMBER.fullmatch(cell)), None)
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
 
 
 def read_questions(path: FilePath, encoding: str) -> list[Pair] | list[Analogy]:
     name, rows = files.display_name(path), _rows(list(read_lines(path, encoding)))
     if not rows:
         raise ForewordError(f"{name} holds no questions; {_SHAPES}")
-    scored = 2 * sum(_score(row) is not None for row in rows) >= len(rows)
+    scored = 2 * sum(any(map(_is_number, row.cells[2:])) for row in rows) >= len(rows)
     return _pairs(rows, name) if scored else _analogies(rows, name)
 
 
@@ -51,15 +51,25 @@ def _refusal(row: Row, name: str) -> ForewordError:
 
 
 def _pairs(rows: list[Row], name: str) -> list[Pair]:
-    """The pairs are as wide as the last row. What stands above the first is a title or a header."""
-    width, pairs = len(rows[-1].cells), list[Pair]()
-    for index, row in enumerate(rows):
-        if (score := _score(row)) is not None and len(row.cells) == width:
-            if all(map(str.isdecimal, row.cells[:1])) and not _NUMBER.fullmatch(row.cells[2]):
-                row.cells.pop(0)  # a spreadsheet's row number
-            pairs.append(Pair(row.cells[0], row.cells[1], score))
-        elif pairs or index >= _MOST_HEADINGS or _NUMBER.fullmatch("".join(row.cells[2:3])):
+    """What stands above the first pair is a title or a header.
+
+    A header's `word1` says where the words are, and the score is the first number after them. Without one, a row
+    starts with its words and its score.
+    """
+    start = next(at for at, row in enumerate(rows) if any(map(_is_number, row.cells[2:])))
+    if start > _MOST_HEADINGS:
+        raise _refusal(rows[0], name)
+    if start > 1:
+        warn(f"{name}: lines {rows[0].line} to {rows[start - 1].line} were skipped as a title and a header")
+    header = rows[start - 1].cells if start else []
+    named = next((at for at, cell in enumerate(header) if _FIRST_WORD.fullmatch(cell)), None)
+    words = named or 0
+    numbers = (at for at, cell in enumerate(rows[start].cells) if at > words + 1 and _is_number(cell))
+    score, pairs = 2 if named is None else next(numbers, words + 2), []
+    for row in rows[start:]:
+        if len(row.cells) != len(rows[start].cells) or not any(map(_is_number, row.cells[score : score + 1])):
             raise _refusal(row, name)
+        pairs.append(Pair(row.cells[words], row.cells[words + 1], float(row.cells[score].replace(",", "."))))
     return pairs
 
 

@@ -17,14 +17,14 @@ from sklearn.utils.validation import check_is_fitted  # noqa: E402
 
 
 class SentenceVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Turns each sentence into the mean of its words' unit vectors. `vectors` is what `vectors.load` takes."""
+    """Turns each sentence into the mean of its words' unit vectors. `source` is what `vectors.load` takes."""
 
-    def __init__(self, vectors: VectorSource) -> None:
-        self.vectors = vectors
+    def __init__(self, source: VectorSource) -> None:
+        self.source = source
 
     def fit(self, X: Iterable[Sentence], y: Any = None) -> Self:
         """Loads the vectors. It learns nothing from `X`."""
-        self.vectors_ = load(self.vectors)
+        self.vectors_ = load(self.source)
         return self
 
     def transform(self, X: Iterable[Sentence]) -> Floats:

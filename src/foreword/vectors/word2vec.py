@@ -11,7 +11,7 @@ from foreword.runtime import files, threads
 from foreword.runtime.arrays import Floats
 from foreword.runtime.files import FilePath
 from foreword.text.encoding import Lexicon
-from foreword.text.lines import BLOCK_BYTES, Undecodable, read_lines
+from foreword.text.lines import BLOCK_BYTES, read_utf8_lines
 from foreword.text.tokenizers import Tokenizer, split_on_spaces
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import MARKERS
@@ -20,8 +20,7 @@ _TEXT_SUFFIXES = (".txt", ".vec")
 _Entry = tuple[str, Floats]
 
 
-def export(vectors: WordVectors, path: FilePath) -> None:
-    """Write word2vec's text (.txt, .vec) or binary (.bin) format, without the markers."""
+def write_vectors(vectors: WordVectors, path: FilePath) -> None:
     binary = files.plain_suffix(path) == ".bin"
     if not (binary or path == files.STANDARD_STREAM or files.plain_suffix(path) in _TEXT_SUFFIXES):
         raise ForewordError(f"cannot tell a format from the name {path!s}; end it in .txt or .vec for text, or in .bin")
@@ -40,11 +39,8 @@ def export(vectors: WordVectors, path: FilePath) -> None:
 def read_vectors(path: FilePath) -> WordVectors:
     """Of a word that comes twice, the first vector counts. A marker that the file lacks gets zeros."""
     found: dict[str, Floats] = {}
-    try:
-        for word, vector in (_binary_entries if files.plain_suffix(path) == ".bin" else _text_entries)(path):
-            found.setdefault(word, vector)
-    except Undecodable:
-        raise ForewordError(f"{path} is not UTF-8 text; a file in word2vec's binary format must end in .bin") from None
+    for word, vector in (_binary_entries if files.plain_suffix(path) == ".bin" else _text_entries)(path):
+        found.setdefault(word, vector)
     vocabulary = Vocabulary.of(found)
     if len(vocabulary) == len(MARKERS):
         raise ForewordError(f"{path} holds no word vectors")
@@ -63,7 +59,8 @@ def _header(fields: list[str]) -> tuple[int, int] | None:
 
 def _text_entries(path: FilePath) -> Iterator[_Entry]:
     """GloVe's files are the same but for the header."""
-    rows = (row for row in enumerate(map(split_on_spaces, read_lines(path)), 1) if row[1])
+    lines = read_utf8_lines(path, "save it as UTF-8, or if it is in word2vec's binary format, end its name in .bin")
+    rows = (row for row in enumerate(map(split_on_spaces, lines), 1) if row[1])
     if (first := next(rows, None)) is None:
         return
     header, read = _header(first[1]), 0

@@ -9,7 +9,6 @@ from foreword.classify.settings import DataSettings, FeatureSettings, LearningSe
 from foreword.cli.flags import AsJson, with_flags
 from foreword.cli.printing import print_json, print_table
 from foreword.cli.process import tell
-from foreword.errors import warn
 from foreword.text.settings import InputSettings
 
 if TYPE_CHECKING:
@@ -30,8 +29,10 @@ def train(
 ) -> None:
     """Train a classifier on labelled text."""
     from foreword.classify.classifier import check_output
+    from foreword.runtime import files
 
     check_output(output)
+    files.check_spares(output, [data, options["vectors"]], writes_model=True)
     classifier = foreword.classify.train(data, **options)
     classifier.save(output)
     about = classifier.info()
@@ -63,14 +64,10 @@ def evaluate(model: ClassifierPath, data: DataPath, as_json: AsJson = False, **o
 
 
 def _answers(classifier: "Classifier", lines: list[str], explain: bool) -> Iterator[dict[str, Any]]:
-    graded = classifier.info()["model"] != "perceptron"
-    probabilities = classifier.predict_proba(lines).max(axis=1).tolist() if graded else [None] * len(lines)
-    for line, label, probability in zip(lines, classifier.predict(lines), probabilities, strict=True):
-        if not line.strip():
-            warn("an empty line has no label, and its answer is empty")
-            label, probability = "", None
-        answer: dict[str, Any] = {"label": label or None, "probability": probability}
-        yield answer | {"because": dict(classifier.explain(line) if label else [])} if explain else answer
+    for line, (label, probability) in zip(lines, classifier.best_labels(lines), strict=True):
+        answer: dict[str, Any] = {"label": label, "probability": probability}
+        answer = answer if line.strip() else dict.fromkeys(answer)
+        yield answer | {"because": dict(classifier.explain(line))} if explain else answer
 
 
 @with_flags(InputSettings, without=["threads"])

@@ -7,6 +7,7 @@ from foreword.cli.flags import AsJson, typed_text, with_flags
 from foreword.cli.printing import print_json, print_ranked, print_table
 from foreword.cli.process import tell
 from foreword.errors import warn
+from foreword.text.settings import InputSettings
 from foreword.vectors.settings import JudgingSettings
 
 Source = Annotated[str, typer.Argument(metavar="MODEL", help="A neural model, or a word2vec or GloVe file.")]
@@ -18,10 +19,7 @@ def export(
     output: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help=".txt or .vec for text, or .bin.")],
 ) -> None:
     """Write the vectors in word2vec's format."""
-    from foreword.runtime import files
-
-    files.check_spares(output, [model])
-    foreword.vectors.export(foreword.vectors.load(model), output)
+    foreword.vectors.export(model, output)
 
 
 def near(model: Source, word: Annotated[str, typer.Argument()], k: HowMany = 10, as_json: AsJson = False) -> None:
@@ -63,17 +61,19 @@ def evaluate(
         print_table(["file", "rho", "accuracy", "covered"], rows)
 
 
+@with_flags(InputSettings, without=["threads"])
 def plot(
     model: Source,
     output: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help=".png, .svg or .pdf.")],
     n: Annotated[int, typer.Option("-n", metavar="N", help="Draw this many of the commonest words.")] = 300,
     words: Annotated[str | None, typer.Option(metavar="FILE", help="Or draw these, a word a line.")] = None,
+    **options: Any,
 ) -> None:
     """Draw a map on which related words lie together."""
     from foreword.text.wordlist import read_word_list
 
     vectors = foreword.vectors.load(model)
-    listed = None if words is None else read_word_list(words)
+    listed = None if words is None else read_word_list(words, InputSettings.pick(options).encoding)
     if missing := [word for word in listed or () if word not in vectors]:
         warn(f"{len(missing):,} words of {words} have no vector and are left out, such as {missing[0]!r}")
     foreword.vectors.plot(vectors, output, words=listed and filter(vectors.__contains__, listed), n=n)
