@@ -1,7 +1,6 @@
 """Run benchmarks, print their tables, and with a data folder put them into docs/benchmarks.md."""
 
 import argparse
-import re
 import tempfile
 from pathlib import Path
 
@@ -17,9 +16,8 @@ PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 
 def record(name: str, result: str) -> None:
-    between_markers = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    page = between_markers.sub(lambda _: f"\n{result}\n", PAGE.read_text(encoding="utf-8"))
-    PAGE.write_text(page, encoding="utf-8")
+    before, marker, rest = PAGE.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+    PAGE.write_text(f"{before}{marker}\n{result}\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8")
 
 
 def main() -> None:
