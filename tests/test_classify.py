@@ -101,6 +101,8 @@ def test_named_columns_and_a_text_of_several_lines(here):
         ("__label__a,great film\n", "", "holds a separator"),
         ("__label__a __label__b one\n", "", "f:1: the line has 2 labels"),
         ("".join(f"text {n}\t{n % 2}\n" for n in range(30)), "", "the label comes before the text"),
+        ("one\ta\ntwo\tb\nsix\ta\n", "", "the label comes before the text"),
+        ("id,label\n1,a\n2,b\n3,a\n", "", "the label comes before the text"),
         (TSV, "--label-column stars", "no header with the columns 'stars' and 'text'"),
         (TSV, "--model mlp --hidden 0", "--hidden is [0]"),
         (TSV, "--model mlp --hidden 16384 16384 16384 16384 16384", "the limit is 1,000,000,000"),

@@ -91,6 +91,8 @@ def _of_two(
     named = text if label is None else label
     if named is None or None not in (label, text) or any(row[named : named + 1] == [header[named]] for row in below):
         return label, text
+    if header[1 - named].casefold() in ("", "id", "index"):  # row numbers are neither labels nor texts
+        return label, text
     return (named, 1 - named) if text is None else (1 - named, named)
 
 

@@ -51,7 +51,8 @@ def _checked_labels(labelled: Labelled) -> list[str]:
     many = len(labelled.labels) >= _MANY_ROWS
     if len(counts) == 1:
         raise ForewordError(f"{name} has only the label {first!r:.60}; a classifier needs examples of two or more")
-    if len(counts) > MAX_LABELS or (many and len(counts) > 0.8 * len(labelled.labels)):
+    swapped = len(counts) > len(set(labelled.texts)) or (many and len(counts) > 0.8 * len(labelled.labels))
+    if swapped or len(counts) > MAX_LABELS:
         raise ForewordError(
             f"{name} has {len(counts):,} labels, such as {first!r:.60}, in {len(labelled.labels):,} rows; the label "
             f"comes before the text, or --label-column names its column, and the limit is {MAX_LABELS:,} labels"

@@ -57,8 +57,9 @@ def _pairs(rows: list[Row], name: str) -> list[Pair]:
     starts with its words and its score.
     """
     start = next(at for at, row in enumerate(rows) if any(map(_is_number, row.cells[2:])))
-    if start > _MOST_HEADINGS:
-        raise _refusal(rows[0], name)
+    as_wide = [row for row in rows[:start] if len(row.cells) >= len(rows[start].cells)]
+    if start > _MOST_HEADINGS or (as_wide and as_wide != [rows[start - 1]]):  # a pair whose score is no number
+        raise _refusal(rows[start - 1], name)
     if start > 1:
         warn(f"{name}: lines {rows[0].line} to {rows[start - 1].line} were skipped as a title and a header")
     header = rows[start - 1].cells if start else []
@@ -67,7 +68,8 @@ def _pairs(rows: list[Row], name: str) -> list[Pair]:
     numbers = (at for at, cell in enumerate(rows[start].cells) if at > words + 1 and _is_number(cell))
     score, pairs = 2 if named is None else next(numbers, words + 2), []
     for row in rows[start:]:
-        if len(row.cells) != len(rows[start].cells) or not any(map(_is_number, row.cells[score : score + 1])):
+        whole = len(row.cells) == len(rows[start].cells) and all(row.cells[words : words + 2])
+        if not whole or not any(map(_is_number, row.cells[score : score + 1])):
             raise _refusal(row, name)
         pairs.append(Pair(row.cells[words], row.cells[words + 1], float(row.cells[score].replace(",", "."))))
     return pairs
