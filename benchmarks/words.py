@@ -58,8 +58,8 @@ def classifiers(bench: Bench) -> str:
 
 
 def _train_vectors(bench: Bench) -> Run:
-    flags = "--model", "lstm", "--lowercase", "--max-vocab", 30_000, "--minutes", 10
-    return foreword("train", corpus(bench), "-o", bench.fresh("vectors.fw"), *flags)
+    flags = "--model lstm --lowercase --max-vocab 30000 --softmax full --width 128 --learning-rate 0.003 --minutes 10"
+    return foreword("train", corpus(bench), "-o", bench.fresh("vectors.fw"), *flags.split())
 
 
 def vectors(bench: Bench) -> str:

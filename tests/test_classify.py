@@ -119,6 +119,7 @@ def test_mistakes_are_named(cli, here, content, flags, message):
     ("content", "flags", "message"),
     [
         ("stars\treview\n" + TSV * 5, "", "if that row is a header"),
+        ("stars\treview\n" + TSV, "", "if that row is a header"),
         (TSV + "Pet\ta rat\n", "", "both 'pet' and 'Pet'"),
         (TSV + "pet\t\n", "", "f:5: the text is empty"),
         (TSV, "--hidden 3", "--hidden has no effect with --model softmax"),
@@ -183,6 +184,13 @@ def test_vectors_are_folded_as_the_text_is_and_are_never_overwritten(cli, here, 
     assert foreword.classify.train(data, vectors=vectors, lowercase=True).predict(["rome", "BOB"]) == ["city", "name"]
     lstm.save("m.fw")
     assert "is an input" in cli("classify", "train", here("f", TSV), "-o", "m.fw", "--vectors", "m.fw", fails=True).err
+
+
+def test_pandas_empty_cells_are_refused():
+    with pytest.raises(foreword.ForewordError, match="the data:5: the row has no label"):
+        foreword.classify.train([*PAIRS, (float("nan"), "a text")])
+    with pytest.raises(foreword.ForewordError, match="must be a string"):
+        foreword.classify.train(PAIRS).predict([float("nan")])
 
 
 def test_labels_are_not_markup(cli, here):

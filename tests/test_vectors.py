@@ -107,6 +107,7 @@ def test_pairs_as_people_save_them(here, theirs, head, row):
         ("near f a", "2 2\na 1 2\n", "promises 2"),
         ("near f a", "a 1 2\nb 1\n", "f:2: expected a word and 2 numbers"),
         ("near f a", "a 1 nan\n", "not all finite"),
+        ("near f a", "a\t0\nb\t1\n", "f:1: expected a word and 2 numbers"),
         ("near f a", "", "holds no word vectors"),
         ("near cut.bin w1", "", "cut short after 14 of its 15"),
         ("export v.bin -o v.csv", "", "end it in .txt"),

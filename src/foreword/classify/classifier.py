@@ -40,10 +40,11 @@ class Classifier:
             raise ForewordError("expected a list of texts, and got one string; put it in a list")
         rest = iter(texts)
         while batch := list(islice(rest, _TEXTS_A_BATCH)):
-            rows = self._features.rows(batch)
-            if any(isinstance(text, str) and not text.strip() for text in batch):
+            if strays := [text for text in batch if not isinstance(text, str)]:
+                raise ForewordError(f"a text must be a string, and got {strays[0]!r:.60}")
+            if not all(map(str.strip, batch)):
                 warn("a text is empty, so there is nothing to tell its label by")
-            yield self._layers.scores(rows)
+            yield self._layers.scores(self._features.rows(batch))
 
     def best_labels(self, texts: Iterable[str]) -> Iterator[tuple[str, float | None]]:
         """For each text its label, and that label's probability if the model gives one. This is not public."""

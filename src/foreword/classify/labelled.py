@@ -52,7 +52,8 @@ def _from_pairs(pairs: Any) -> Iterator[Example]:
     for number, pair in enumerate(pairs if isinstance(pairs, Iterable) else [pairs], 1):
         if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str)):
             raise ForewordError(f"expected a path, or pairs of a label and a text, and got {pair!r:.60}")
-        yield number, "" if pair[0] is None else " ".join(str(pair[0]).split()), pair[1].strip()
+        # NaN is how pandas gives an empty cell.
+        yield number, "" if pair[0] is None or pair[0] != pair[0] else " ".join(str(pair[0]).split()), pair[1].strip()
 
 
 def _from_lines(lines: list[str], name: str, settings: DataSettings) -> Iterator[Example]:

@@ -57,7 +57,7 @@ def _checked_labels(labelled: Labelled) -> list[str]:
             f"{name} has {len(counts):,} labels, such as {first!r:.60}, in {len(labelled.labels):,} rows; the label "
             f"comes before the text, or --label-column names its column, and the limit is {MAX_LABELS:,} labels"
         )
-    if many and counts[first] == 1:
+    if counts[first] == 1 and (many or sorted(counts.values())[1] > 1):
         warn(
             f"only the first row of {name} has the label {first!r:.60}; if that row is a header, name its columns "
             "with --label-column and --text-column"

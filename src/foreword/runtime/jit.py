@@ -21,7 +21,7 @@ AHEAD = 32  # items between a prefetch and its use
 
 # Without Numba's runtime, passing an array to a helper costs no atomic reference count.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_LAST_CHECKED_NUMBA = (0, 68)
+_CHECKED_NUMBA = (0, 68)
 
 
 class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
@@ -41,7 +41,7 @@ def kernel(function: _Function) -> _Function:
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
         compiled.enable_caching()
-        if numba.version_info.short <= _LAST_CHECKED_NUMBA:
+        if numba.version_info.short == _CHECKED_NUMBA:
             compiled._cache = _QuickCache(function)
     return cast(_Function, compiled)
 

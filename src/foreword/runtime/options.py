@@ -89,7 +89,7 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
         wanted = " and ".join(f"{relation} {bound:,}" for relation, bound in bounds.items())
         right = all(_RELATIONS[relation](value, bound) for relation, bound in bounds.items())
     if not right:
-        raise ForewordError(f"{flag(field.name)} is {value!r}; it must be {wanted}")
+        raise ForewordError(f"{flag(field.name)} is {value!r:.100}; it must be {wanted}")
     return kind(value)
 
 

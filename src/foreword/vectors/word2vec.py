@@ -64,7 +64,7 @@ def _text_entries(path: FilePath) -> Iterator[_Entry]:
     if (first := next(rows, None)) is None:
         return
     header, read = _header(first[1]), 0
-    width = header[1] if header else max(1, len(first[1]) - 1)
+    width = header[1] if header else max(2, len(first[1]) - 1)  # a word and one number are a class or a count
     for line, (word, *numbers) in rows if header else chain([first], rows):
         try:
             vector = np.array(numbers, np.float32).reshape(width)

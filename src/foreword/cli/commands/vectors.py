@@ -20,6 +20,7 @@ def export(
 ) -> None:
     """Write the vectors in word2vec's format."""
     foreword.vectors.export(model, output)
+    tell(f"wrote {output}")
 
 
 def near(model: Source, word: Annotated[str, typer.Argument()], k: HowMany = 10, as_json: AsJson = False) -> None:
