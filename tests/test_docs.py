@@ -45,8 +45,8 @@ def test_examples_run(page, cli, here, texts):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text("utf-8"), re.MULTILINE)
-        assert not anchor or anchor in [heading.lower().replace(",", "").replace(" ", "-") for heading in headings], (
-            path,
-            anchor,
-        )
+        target = page.parent / (path or page.name)
+        assert target.is_file(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [heading.lower().replace(",", "").replace(" ", "-") for heading in headings], path

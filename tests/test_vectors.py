@@ -117,7 +117,7 @@ def test_pairs_as_people_save_them(here, theirs, head, row):
         ("eval v.txt f", "w1 w2 w3 w4\nw1 w2 w3\n", "f:2: cannot read"),
         ("eval v.txt f", "i\tw1\tw2\t6.7\n", "f:1: cannot read"),
         ("eval v.txt f", "w1 w2 N 7\nend\n", "f:1: cannot read"),
-        ("eval v.txt f", "a,b,score\nw1,w2,n/a\nw1,w3,2\n", "f:2: cannot read"),
+        ("eval v.txt f", "a,b,score\nw1,w2,n/a\nw1,w3,2\nw2,w3,1\n", "f:2: cannot read"),
         ("eval v.txt f", "w1,w2,1\nw1,w3,2\nTotal,,3\n", "f:3: cannot read"),
         ("eval v.txt f", "a b 1\n", "no row of f"),
         ("plot v.txt -o map.png --words f", "w1\nw2\ngnu", "takes 3 to 2,000 words, and got 2"),
