@@ -24,13 +24,13 @@ def classes(bench: Bench) -> str:
     ngram, by_class, mixed, listed = map(bench.fresh, ("5.fw", "class.fw", "mixed.fw", "classes.tsv"))
     foreword("train", train, "-o", ngram)
     foreword("train", train, "-o", by_class, "--model", "class")
-    rows, number = [], info(by_class)["classes"]
+    rows, number, alone = [], info(by_class)["classes"], perplexity(ngram, test)
     for method in ("exchange", "frequency", "wordnet"):
         foreword("classes", train, "-o", listed, "-n", number, "--method", method)
         foreword("train", train, "-o", by_class, "--model", "class", "--classes", listed)
         foreword("mix", ngram, by_class, "--valid", valid, "-o", mixed)
         score = perplexity(mixed, test)
-        gain = f"{1 - score / perplexity(ngram, test):.1%}"
+        gain = f"{1 - score / alone:.1%}"
         rows.append([f"{number} by `{method}`", f"{perplexity(by_class, test):.1f}", f"**{score:.1f}**", gain])
     header = ["Classes", "Penn Treebank perplexity", "Mixed with the 5-gram", "Lower than the 5-gram by"]
     return table(PAIRED_HEADER, [speed]) + "\n" + table(header, rows)

@@ -15,7 +15,7 @@ from foreword.ngram.model import NgramModel
 from foreword.ngram.settings import NgramSettings
 from foreword.runtime import threads
 from foreword.runtime.clock import Budget
-from foreword.runtime.options import flag, refuse_unknown
+from foreword.runtime.options import refuse_unknown, warn_of_idle
 from foreword.text.corpus import Corpus, Source
 from foreword.text.encoding import TrainingText
 from foreword.text.holdout import split_text
@@ -106,6 +106,5 @@ def _warn_of_idle_options(kind: str, options: Mapping[str, Any], adapting: bool)
         used -= {"window", "direct"}
     if adapting:
         used -= {*_SHAPE, *VocabularySettings.names()}
-    if idle := [flag(name) for name, value in options.items() if name not in used and value not in (None, False)]:
-        cause = "--init, whose model sets the shape and the words" if adapting else f"--model {kind}"
-        warn(f"{', '.join(idle)} {'has' if len(idle) == 1 else 'have'} no effect with {cause}")
+    cause = "--init, whose model sets the shape and the words" if adapting else f"--model {kind}"
+    warn_of_idle(options, used, cause)

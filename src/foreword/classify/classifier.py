@@ -46,14 +46,17 @@ class Classifier:
                 warn("a text is empty, so there is nothing to tell its label by")
             yield self._layers.scores(self._features.rows(batch))
 
+    def _winners(self, scores: Floats) -> list[str]:
+        return [self.labels[best] for best in scores.argmax(axis=1).tolist()]
+
     def best_labels(self, texts: Iterable[str]) -> Iterator[tuple[str, float | None]]:
         """For each text its label, and that label's probability if the model gives one. This is not public."""
         for scores in self._scores(texts):
             probabilities = softmax(scores).max(axis=1).tolist() if self._graded else [None] * len(scores)
-            yield from zip([self.labels[best] for best in scores.argmax(axis=1).tolist()], probabilities, strict=True)
+            yield from zip(self._winners(scores), probabilities, strict=True)
 
     def predict(self, texts: Iterable[str]) -> list[str]:
-        return [label for label, _ in self.best_labels(texts)]
+        return [label for scores in self._scores(texts) for label in self._winners(scores)]
 
     def predict_proba(self, texts: Iterable[str]) -> Doubles:
         """A row for each text, and a column for each of `labels`."""

@@ -15,7 +15,7 @@ from foreword.classify.rows import Rows, side_by_side
 from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
 from foreword.errors import ForewordError, warn
 from foreword.model.vectors import WordVectors
-from foreword.runtime.options import flag, refuse_unknown
+from foreword.runtime.options import refuse_unknown, warn_of_idle
 from foreword.text.encoding import Lexicon
 from foreword.text.tokenizers import CharacterTokenizer, Tokenizer, WordTokenizer
 from foreword.text.training import choose_tokenizer
@@ -33,9 +33,7 @@ def train(data: Data, *, vectors: VectorSource | None = None, **options: Any) ->
         FeatureSettings.pick(options),
         LearningSettings.pick(options),
     )
-    idle = set(LearningSettings.names()) - set(learning.in_effect())
-    if given := [flag(name) for name, value in options.items() if name in idle and value not in (None, False)]:
-        warn(f"{', '.join(given)} {'has' if len(given) == 1 else 'have'} no effect with --model {learning.model}")
+    warn_of_idle(options, reading.names() + wanted.names() + learning.in_effect(), f"--model {learning.model}")
 
     labelled = read_labelled(data, reading)
     labels = _checked_labels(labelled)

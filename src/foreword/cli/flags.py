@@ -25,6 +25,8 @@ Output = Annotated[
 TextOutput = Annotated[
     str, typer.Option("-o", "--output", metavar="FILE", help="A file, compressed as its suffix says.")
 ]
+LinesPath = Annotated[str, typer.Argument(metavar="[TEXT]", help="A file; by default, standard input.")]
+HowMany = Annotated[int, typer.Option("-k", metavar="N", help="How many words to list.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 Device = Annotated[str | None, typer.Option(metavar="NAME", help=DEVICE_HELP)]
 

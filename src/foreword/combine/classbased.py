@@ -8,7 +8,7 @@ from foreword.model import saving
 from foreword.model.contract import LanguageModel
 from foreword.ngram.model import History, NgramModel
 from foreword.ngram.settings import NgramSettings
-from foreword.runtime.arrays import Doubles, Floats, Ids, Ints, exp10
+from foreword.runtime.arrays import Array, Doubles, Floats, Ids, Ints, exp10
 from foreword.store import Bundle
 from foreword.text.encoding import Lexicon, TrainingText
 from foreword.text.tokenizers import Tokenizer
@@ -47,8 +47,8 @@ class ClassModel(LanguageModel):
         return model
 
     def parameters(self) -> Bundle:
-        arrays = {"classes": self.classes, "log10_shares": self.log10_shares}
-        return Bundle({}, dict(arrays)) | self.ngram.pack().under("ngram")
+        arrays: dict[str, Array] = {"classes": self.classes, "log10_shares": self.log10_shares}
+        return Bundle({}, arrays) | self.ngram.pack().under("ngram")
 
     def compacted(self) -> "ClassModel":
         return ClassModel(self.lexicon, self.ngram.compacted(), self.classes, self.log10_shares)

@@ -10,7 +10,7 @@ import typing
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 
 
 def option(
@@ -118,3 +118,9 @@ def refuse_unknown(options: Collection[str], known: Collection[str]) -> None:
             guess = difflib.get_close_matches(name, known, n=1)
             advice = f"did you mean {guess[0]!r}?" if guess else "the options are " + ", ".join(known)
             raise ForewordError(f"there is no option {name!r}; {advice}")
+
+
+def warn_of_idle(options: Mapping[str, Any], used: Collection[str], cause: str) -> None:
+    """Name the options that were given, and that `cause` leaves unused."""
+    if idle := [flag(name) for name, value in options.items() if name not in used and value not in (None, False)]:
+        warn(f"{', '.join(idle)} {'has' if len(idle) == 1 else 'have'} no effect with {cause}")

@@ -6,7 +6,7 @@ import typer
 
 import foreword
 from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
-from foreword.cli.flags import AsJson, with_flags
+from foreword.cli.flags import AsJson, LinesPath, with_flags
 from foreword.cli.printing import print_json, print_table
 from foreword.cli.process import tell
 from foreword.text.settings import InputSettings
@@ -73,7 +73,7 @@ def _answers(classifier: "Classifier", lines: list[str], explain: bool) -> Itera
 @with_flags(InputSettings, without=["threads"])
 def predict(
     model: ClassifierPath,
-    text: Annotated[str, typer.Argument(metavar="[TEXT]", help="A file; by default, standard input.")] = "-",
+    text: LinesPath = "-",
     explain: Annotated[bool, typer.Option("--explain", help="Add the words that decided.")] = False,
     as_json: AsJson = False,
     **options: Any,

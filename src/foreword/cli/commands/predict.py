@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 import foreword
-from foreword.cli.flags import AsJson, Device, ModelPath, typed_text
+from foreword.cli.flags import AsJson, Device, HowMany, ModelPath, typed_text
 from foreword.cli.printing import print_ranked
 from foreword.errors import warn
 
@@ -11,7 +11,7 @@ from foreword.errors import warn
 def run(
     model: ModelPath,
     context: Annotated[str, typer.Argument(metavar="[CONTEXT]", help="The sentence so far, in quotes.")] = "",
-    k: Annotated[int, typer.Option("-k", metavar="N", help="How many words to list.")] = 5,
+    k: HowMany = 5,
     prefix: Annotated[str, typer.Option(metavar="TEXT", help="List only words that start with this.")] = "",
     as_json: AsJson = False,
     device: Device = None,

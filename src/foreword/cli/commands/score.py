@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 import foreword
-from foreword.cli.flags import Device, ModelPath, with_flags
+from foreword.cli.flags import Device, LinesPath, ModelPath, with_flags
 from foreword.errors import ForewordError
 from foreword.text.settings import InputSettings
 
@@ -12,7 +12,7 @@ from foreword.text.settings import InputSettings
 @with_flags(InputSettings)
 def run(
     model: ModelPath,
-    text: Annotated[str, typer.Argument(metavar="[TEXT]", help="A file; by default, standard input.")] = "-",
+    text: LinesPath = "-",
     tokens: Annotated[bool, typer.Option("--tokens", help="Print a TSV row for each token, in bits.")] = False,
     device: Device = None,
     **options: Any,

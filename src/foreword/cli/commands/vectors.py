@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 import foreword
-from foreword.cli.flags import AsJson, typed_text, with_flags
+from foreword.cli.flags import AsJson, HowMany, typed_text, with_flags
 from foreword.cli.printing import print_json, print_ranked, print_table
 from foreword.cli.process import tell
 from foreword.errors import warn
@@ -11,7 +11,6 @@ from foreword.text.settings import InputSettings
 from foreword.vectors.settings import JudgingSettings
 
 Source = Annotated[str, typer.Argument(metavar="MODEL", help="A neural model, or a word2vec or GloVe file.")]
-HowMany = Annotated[int, typer.Option("-k", metavar="N", help="How many words to list.")]
 
 
 def export(
