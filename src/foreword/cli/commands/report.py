@@ -1,0 +1,41 @@
+from typing import Annotated, Any
+
+import typer
+
+import foreword
+from foreword.cli.flags import Device, ModelPaths, TextOutput, with_flags
+from foreword.cli.process import tell
+from foreword.errors import warn
+from foreword.tasks.report.settings import ReportSettings
+
+
+@with_flags(ReportSettings)
+def run(
+    models: ModelPaths,
+    text: Annotated[list[str], typer.Option(metavar="TEXT", help="The text; repeat the flag for more files.")],
+    output: TextOutput,
+    device: Device = None,
+    **options: Any,
+) -> None:
+    """Compare models on a text, in one self-contained HTML file."""
+    from foreword.runtime import files, threads
+    from foreword.tasks.report.comparing import compare, perplexities_compare
+    from foreword.tasks.report.measuring import measure
+    from foreword.tasks.report.rendering import render
+
+    settings = ReportSettings.pick(options)
+    files.check_spares(output, [*models, *text])
+    for path in models:
+        files.check_readable(path)
+    corpus = foreword.Corpus(*text, encoding=settings.encoding)
+    if len(models) > 1:
+        corpus = corpus.rereadable()
+    with threads.limit(settings.threads):
+        measured = [measure(path, foreword.load(path, device=device), corpus, settings) for path in models]
+    page = render(corpus.name, measured, compare(measured, corpus, settings.keep_blank_lines), settings.seed)
+    with files.writing(output) as stream:
+        stream.write(page.encode(errors="replace"))  # a file's name need not be Unicode
+    if not perplexities_compare(measured):
+        warn("the models have different vocabularies or tokenizers, so their perplexities do not compare")
+    if output != files.STANDARD_STREAM:
+        tell(f"wrote {output}")

@@ -1,0 +1,40 @@
+"""Percentile intervals from resampled sentences (Efron 1979; Koehn 2004 for pairs of systems)."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from foreword.runtime.arrays import Array, Doubles
+
+RESAMPLES = 2000
+MIN_SENTENCES = 20  # with fewer, an interval would be far too narrow
+MAX_GROUPS = 10_000
+
+
+class Estimate(NamedTuple):
+    value: float
+    interval: tuple[float, float] | None  # 95%
+
+    @classmethod
+    def of(cls, value: float, resampled: Doubles) -> Self:
+        if not (len(resampled) and math.isfinite(value) and np.isfinite(resampled).all()):
+            return cls(value, None)
+        low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
+        return cls(value, (low, high))
+
+
+def resampled_totals(columns: Sequence[Array], seed: int) -> Doubles:
+    """For each column of a value a sentence, its total in each resample; there are none of too short a text.
+
+    The draws follow from the seed and the number of sentences alone, which is what pairs two models' totals.
+    A long text is dealt at random into groups, and those are drawn: the spread is the same, and the time bounded.
+    """
+    sentences, random = len(columns[0]), np.random.default_rng(seed)
+    if sentences < MIN_SENTENCES:
+        return np.zeros((len(columns), 0))
+    groups = min(sentences, MAX_GROUPS)
+    group_of = random.permutation(sentences) % groups
+    sums = np.array([np.bincount(group_of, column) for column in columns])
+    return np.column_stack([sums.take(random.integers(groups, size=groups), 1).sum(1) for _ in range(RESAMPLES)])

@@ -1,0 +1,40 @@
+"""How the report writes numbers. These are the template's filters."""
+
+import math
+
+
+def number(value: float, decimals: int = 0) -> str:
+    if math.isinf(value):
+        return "∞"
+    return f"{value:,.{decimals}f}" if value < 1e9 else f"{value:.2e}"
+
+
+def change(ratio: float) -> str:
+    """A ratio as a rise or a fall; far from 1, where percentages are hard to read, as a factor."""
+    return f"{ratio - 1:+.2%}".replace("-", "−") if _near(ratio) else f"×{ratio:.3g}"
+
+
+def scaled(value: float) -> str:
+    """Three digits and an SI prefix, for a unit to follow."""
+    value = float(f"{value:.3g}")
+    thousands = sum(value >= 1000**power for power in (1, 2, 3))
+    return f"{value / 1000**thousands:g}\N{NO-BREAK SPACE}{('', 'k', 'M', 'G')[thousands]}"
+
+
+def bits(log10_prob: float) -> str:
+    return number(abs(log10_prob) / math.log10(2), 1)
+
+
+def round_number(value: float) -> str:
+    return f"{value:,g}"
+
+
+def round_change(ratio: float) -> str:
+    return f"{round(100 * (ratio - 1), 6):+g}%".replace("-", "−").replace("+0%", "0") if _near(ratio) else change(ratio)
+
+
+def _near(ratio: float) -> bool:
+    return 0.01 < ratio < 10
+
+
+FILTERS = {function.__name__: function for function in (number, change, scaled, bits, round_number, round_change)}
