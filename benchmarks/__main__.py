@@ -4,14 +4,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import neural, ngram, toolkit, words
+from benchmarks import jobs, neural, ngram, toolkit, words
 from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
 TOOLKIT = [toolkit.arpa, toolkit.compact, toolkit.pruning, toolkit.adaptation, toolkit.smoothings]
 SLOW = [neural.family, neural.feedforward, neural.auto]
 WORDS = [words.classes, words.classifiers, words.vectors, words.chunker]
-BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS}
+JOBS = [jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction]
+BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS}
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 

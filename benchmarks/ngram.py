@@ -7,7 +7,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from benchmarks.bench import PAIRED_HEADER, Bench, Run, foreword, run, table
+from benchmarks.bench import PAIRED_HEADER, Bench, Run, Unavailable, foreword, run, table
 
 
 def has_kenlm() -> bool:
@@ -34,6 +34,20 @@ def lmplz(bench: Bench) -> Run:
 
 def build_binary(bench: Bench) -> Run:
     return run("build_binary", bench.scratch / "kenlm.arpa", bench.fresh("kenlm.probing"))
+
+
+def kenlm_file(bench: Bench, kind: str) -> Path:
+    """KenLM's 5-gram of the corpus, made once: "arpa", "probing" or "trie"."""
+    if not has_kenlm():
+        raise Unavailable("it needs KenLM's programs on PATH")
+    if not (path := bench.scratch / f"kenlm.{kind}").exists():
+        lmplz(bench) if kind == "arpa" else run("build_binary", kind, kenlm_file(bench, "arpa"), path)
+    return path
+
+
+def trained(bench: Bench, name: str, text: Path, *flags: object) -> Path:
+    foreword("train", text, "-o", model := bench.fresh(name), *flags)
+    return model
 
 
 def query(model: Path, text: Path) -> Run:

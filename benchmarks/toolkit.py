@@ -2,27 +2,14 @@
 
 from pathlib import Path
 
-from benchmarks.bench import PAIRED_HEADER, Bench, Unavailable, foreword, info, megabytes, perplexity, run, table
-from benchmarks.ngram import build_binary, corpus, has_kenlm, lmplz, query
+from benchmarks.bench import PAIRED_HEADER, Bench, foreword, info, megabytes, perplexity, run, table
+from benchmarks.ngram import build_binary, corpus, has_kenlm, kenlm_file, lmplz, query, trained
 
 SMOOTHINGS = ("kneser-ney", "kneser-ney-plain", "absolute", "katz", "witten-bell", "add-k", "mle")
 
 
-def _trained(bench: Bench, name: str, text: Path, *flags: object) -> Path:
-    foreword("train", text, "-o", model := bench.fresh(name), *flags)
-    return model
-
-
-def _kenlm_arpa(bench: Bench) -> Path:
-    if not has_kenlm():
-        raise Unavailable("it needs KenLM's programs on PATH")
-    if not (bench.scratch / "kenlm.arpa").exists():
-        lmplz(bench)
-    return bench.scratch / "kenlm.arpa"
-
-
 def arpa(bench: Bench) -> str:
-    theirs = _kenlm_arpa(bench)
+    theirs = kenlm_file(bench, "arpa")
     writing = bench.paired(
         "text to ARPA, against `lmplz`",
         lambda: foreword("train", corpus(bench), "-o", bench.fresh("ours.arpa")),
@@ -38,8 +25,21 @@ def arpa(bench: Bench) -> str:
 
 def compact(bench: Bench) -> str:
     text, test = corpus(bench), bench.text("gutenberg/heldout.txt")
-    whole, small, trie = _trained(bench, "5.fw", text), bench.fresh("compact.fw"), bench.fresh("kenlm.trie")
-    run("build_binary", "-q", 8, "-b", 8, "-a", 22, "-T", bench.scratch / "sort", "trie", _kenlm_arpa(bench), trie)
+    whole, small, trie = trained(bench, "5.fw", text), bench.fresh("compact.fw"), bench.fresh("kenlm.trie")
+    run(
+        "build_binary",
+        "-q",
+        8,
+        "-b",
+        8,
+        "-a",
+        22,
+        "-T",
+        bench.scratch / "sort",
+        "trie",
+        kenlm_file(bench, "arpa"),
+        trie,
+    )
     build_binary(bench)
     probing = bench.scratch / "kenlm.probing"
     foreword("convert", whole, small, "--compact")
@@ -66,9 +66,9 @@ def _kenlm_perplexity(model: Path, text: Path) -> float:
 
 def pruning(bench: Bench) -> str:
     text, test = corpus(bench), bench.text("gutenberg/heldout.txt")
-    whole, rows = _trained(bench, "5.fw", text), []
+    whole, rows = trained(bench, "5.fw", text), []
     for cut_offs in ("0 0 1", "0 1", "0 3"):
-        cut = _trained(bench, "cut.fw", text, "--prune", cut_offs)
+        cut = trained(bench, "cut.fw", text, "--prune", cut_offs)
         size, scores = sum(info(cut)["ngram_counts"]), [perplexity(cut, test)]
         for method in ("refit", "stolcke"):
             foreword("prune", whole, "-o", pruned := bench.fresh("pruned.fw"), "--size", size, "--method", method)
@@ -88,7 +88,7 @@ def adaptation(bench: Bench) -> str:
     train, valid, test = (bench.text(f"brown/{part}.txt") for part in ("train", "valid", "test"))
     words = bench.scratch / "words.txt"
     words.write_text("\n".join(dict.fromkeys(train.read_text(encoding="utf-8").split())), encoding="utf-8")
-    parts = _trained(bench, "books.fw", corpus(bench), "--vocab", words), _trained(bench, "brown.fw", train)
+    parts = trained(bench, "books.fw", corpus(bench), "--vocab", words), trained(bench, "brown.fw", train)
     foreword("mix", *parts, "--valid", valid, "-o", mixed := bench.fresh("mixed.fw"))
     took = foreword("mix", *parts, "--valid", valid, "-o", merged := bench.fresh("merged.fw"), "--merge")
     names = "gutenberg", "Brown", "both, mixed at run time", f"both, merged ({took.seconds:.0f} s)"
@@ -98,7 +98,7 @@ def adaptation(bench: Bench) -> str:
 
 def smoothings(bench: Bench) -> str:
     def score(smoothing: str, order: int) -> str:
-        model = _trained(bench, "ptb.fw", bench.text("ptb/train.txt"), "--smoothing", smoothing, "--order", order)
+        model = trained(bench, "ptb.fw", bench.text("ptb/train.txt"), "--smoothing", smoothing, "--order", order)
         return f"{perplexity(model, bench.text('ptb/test.txt')):,.1f}"
 
     rows = ([f"`{name}`", *(score(name, order) for order in range(1, 6))] for name in SMOOTHINGS)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -68,3 +69,14 @@ def trigram(texts):
 @pytest.fixture(scope="session")
 def lstm(texts):
     return foreword.train(texts["train"], model="lstm", valid=texts["valid"], epochs=2, width=32)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium, through Playwright."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])

@@ -15,6 +15,7 @@ FLOORS = [
     {"classify"},
     {"tasks"},
     {"api"},
+    {"web"},
     {"cli"},
     {"__init__", "__main__"},
 ]

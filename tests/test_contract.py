@@ -81,6 +81,19 @@ def test_batch_equals_step_by_step(lm):
         assert score == pytest.approx(np.log10(steps).sum(), rel=1e-5)
 
 
+def test_states_advance_word_by_word(lm):
+    state, steps = lm.start(), []
+    for word in ["the", "zzz", "sees", "a", "cat", "</s>", "the"]:
+        log10_prob, state = lm.advance(state, word)
+        steps.append(log10_prob)
+    assert steps == pytest.approx(
+        [row.log10_prob for row in lm.score_tokens("the zzz sees a cat")] + steps[:1], abs=1e-5
+    )
+    assert lm.predict(state, prefix="c") == lm.predict("the", prefix="c")
+    with pytest.raises(foreword.ForewordError, match="not a state of this model"):
+        lm.advance(train_lines("a b").start(), "the")
+
+
 def test_a_score_does_not_depend_on_batch_mates(lm):
     alone = [lm.score(sentence) for sentence in SENTENCES]
     assert lm.score_many(SENTENCES) == pytest.approx(alone, rel=1e-5)
@@ -159,6 +172,6 @@ def spawned():
 
 
 def test_an_unsaved_model_and_its_states_go_to_a_spawned_process(lm, spawned):
-    state = lm.next_state(lm.first_state(), lm.vocabulary.index("the"))
-    assert spawned.submit(lm.next_probs, state).result() == pytest.approx(lm.distribution("the"), rel=1e-4)
+    state = lm.start("the")
+    assert spawned.submit(lm.distribution, state).result() == pytest.approx(lm.distribution("the"), rel=1e-4)
     assert spawned.submit(lm.score, "the cat").result() == pytest.approx(lm.score("the cat"))

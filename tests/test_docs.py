@@ -33,6 +33,11 @@ def test_examples_run(page, cli, here, texts):
     here("words.txt", "the\ncat\ndog\n")
     here("pairs.tsv", "cat\tdog\t9\ncat\tthe\t1\nsees\tlikes\t7\n")
     here("labelled.tsv", "pet\tthe cat sat\nfood\ta ripe pear\n")
+    for name in ("dev.json", "test.json"):
+        here(name, '[{"input": ["cat the", "the cat"], "output": "the cat"}]')
+    here("crawl.jsonl", '{"url": "a", "text": "the cat sees a dog"}\n{"url": "b", "text": "dog dog"}\n')
+    here("stimuli.csv", "item,sentence\n1,the cat sees a dog\n")
+    here("minimal.tsv", "the cat sees\tthe cat see\n")
     names = {}
     for language, code in EXAMPLE.findall(page.read_text("utf-8")):
         if language == "python":

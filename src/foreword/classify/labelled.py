@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,7 +11,7 @@ from foreword.errors import ForewordError, warn
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
 from foreword.text.lines import read_lines
-from foreword.text.tables import SEPARATORS, Row, rows_of, split_line
+from foreword.text.tables import SEPARATORS, Row, find_column, rows_of, split_line
 
 Data: TypeAlias = FilePath | Iterable[tuple[Any, str]]
 Example = tuple[int, str, str]  # its line, its label and its text
@@ -63,7 +63,7 @@ def _from_lines(lines: list[str], name: str, settings: DataSettings) -> Iterator
     for number, line in opening:
         for separator in SEPARATORS:
             header = split_line(line, separator)
-            label, text = _column(header, label_names), _column(header, text_names)
+            label, text = find_column(header, label_names), find_column(header, text_names)
             if len(header) == 2 and number == opening[0][0]:
                 label, text = _of_two(header, label, text, [split_line(later, separator) for _, later in opening[1:]])
             if label is not None and text is not None and label != text:
@@ -78,11 +78,6 @@ def _from_lines(lines: list[str], name: str, settings: DataSettings) -> Iterator
     if any(_FASTTEXT_LABEL.search(line) for _, line in opening):
         return _from_fasttext(lines, name)
     return _from_two_columns(rows_of(lines, _separator([line for _, line in opening]), name), name)
-
-
-def _column(header: list[str], names: Sequence[str]) -> int | None:
-    cells = [cell.casefold() for cell in header]
-    return next((cells.index(name) for name in map(str.casefold, map(str.strip, names)) if name in cells), None)
 
 
 def _of_two(

@@ -66,7 +66,12 @@ def print_evaluations(results: Sequence[tuple[str, "Evaluation"]]) -> None:
         for name, result in results
     ]
     columns = len(header) - all(row[1] == row[-1] for row in rows)  # where tokens are words, it says nothing new
-    print_table(header[:columns], [row[:columns] for row in rows])
+    header, rows = header[:columns], [row[:columns] for row in rows]
+    if results[0][1].top1_accuracy is not None:
+        header += ["top 1", "top 5", "keys saved"]
+        for row, (_, result) in zip(rows, results, strict=True):
+            row += [f"{share:.1%}" for share in (result.top1_accuracy, result.top5_accuracy, result.keystroke_savings)]
+    print_table(header, rows)
     signatures = {result.signature for _, result in results}
     for name, result in results[: 1 if len(signatures) == 1 else None]:
         print(f"signature{'' if len(signatures) == 1 else f' of {name}'}: {result.signature}")

@@ -65,6 +65,10 @@ class ClassModel(LanguageModel):
     def next_state(self, state: History, token: int) -> History:
         return self.ngram.next_state(state, int(self.classes[token]))
 
+    def step(self, state: History, token: int) -> tuple[float, History]:
+        log10_prob, state = self.ngram.step(state, int(self.classes[token]))
+        return log10_prob + float(self.log10_shares[token]), state
+
     def next_probs(self, state: History) -> Doubles:
         return self.ngram.next_probs(state)[self.classes] * exp10(self.log10_shares)
 

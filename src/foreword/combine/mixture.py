@@ -8,7 +8,7 @@ import numpy as np
 
 from foreword.combine.union import Widening, union_of
 from foreword.combine.weights import checked_weights, fit_weights
-from foreword.model.contract import LanguageModel, State
+from foreword.model.contract import LanguageModel, Memory
 from foreword.model.evaluation import Reader
 from foreword.model.settings import EvalSettings
 from foreword.model.vectors import WordVectors
@@ -81,14 +81,14 @@ class Mixture(LanguageModel):
     def contexts(self) -> set[str]:
         return set().union(*(part.contexts() for part in self.parts))
 
-    def first_state(self) -> tuple[State, ...]:
+    def first_state(self) -> tuple[Memory, ...]:
         return tuple(part.first_state() for part in self.parts)
 
-    def next_state(self, state: tuple[State, ...], token: int) -> tuple[State, ...]:
+    def next_state(self, state: tuple[Memory, ...], token: int) -> tuple[Memory, ...]:
         trios = zip(self.parts, self.widenings, state, strict=True)
         return tuple(part.next_state(own, int(widening.own_ids[token])) for part, widening, own in trios)
 
-    def next_probs(self, state: tuple[State, ...]) -> Doubles:
+    def next_probs(self, state: tuple[Memory, ...]) -> Doubles:
         trios = zip(self.parts, self.widenings, state, strict=True)
         probs: Doubles = self.weights @ np.array(
             [widening.probs(part.next_probs(own)) for part, widening, own in trios]

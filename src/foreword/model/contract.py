@@ -1,14 +1,16 @@
 """`LanguageModel`: what a kind of model supplies, and all that users get in return."""
 
+import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import islice, repeat
+from typing import Any
 
 import numpy as np
+import xxhash
 
 from foreword import store
 from foreword.errors import ForewordError, warn
@@ -16,31 +18,30 @@ from foreword.model import evaluation, sampling, saving
 from foreword.model.cache import Cache, UnigramCache
 from foreword.model.evaluation import Evaluation, Reader
 from foreword.model.settings import EvalSettings, SamplingSettings
+from foreword.model.shannon import play
+from foreword.model.tokens import TokenScore, entropy_bits, whole_words
 from foreword.model.vectors import NoVectors, WordVectors
 from foreword.runtime import threads
-from foreword.runtime.arrays import Doubles, Floats, Ids
+from foreword.runtime.arrays import Doubles, Floats, Ids, Ints
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import refuse_unknown
 from foreword.store import Bundle
 from foreword.text.corpus import Corpus, Source
 from foreword.text.encoding import Lexicon, Sentence
-from foreword.text.tokenizers import split_on_spaces
+from foreword.text.tokenizers import join_tokens, split_on_spaces
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
-State = Any  # never changed in place, and picklable
+Memory = Any  # what a model keeps of a context; never changed in place, and picklable
+_LINES_A_BATCH = 1 << 13
 
-_LINES_A_BATCH = 1 << 15
 
+@dataclass(frozen=True)
+class State:
+    """A place in a sentence, from `start` or `advance`. It never changes, so a search may branch from it."""
 
-class TokenScore(NamedTuple):
-    token: str
-    log10_prob: float
-    oov: bool
-
-    @property
-    def surprisal_bits(self) -> float:
-        return 0.0 - self.log10_prob / math.log10(2)
+    _owner: int
+    _memory: Memory
 
 
 class LanguageModel(ABC):
@@ -62,14 +63,14 @@ class LanguageModel(ABC):
         """log10 P of each id of `<s> ... </s> <s> ... </s>`, given its own sentence so far; 0 for `<s>`."""
 
     @abstractmethod
-    def first_state(self) -> State:
+    def first_state(self) -> Memory:
         """The state after `<s>`."""
 
     @abstractmethod
-    def next_state(self, state: State, token: int) -> State: ...
+    def next_state(self, state: Memory, token: int) -> Memory: ...
 
     @abstractmethod
-    def next_probs(self, state: State) -> Doubles:
+    def next_probs(self, state: Memory) -> Doubles:
         """A new array with the probability of each id; 0 for `<s>`."""
 
     @abstractmethod
@@ -103,11 +104,38 @@ class LanguageModel(ABC):
         recent = UnigramCache(cache.size, len(self.vocabulary))
         return lambda ids: cache.blend(read(ids), recent.read(ids))
 
-    def token_scores(self, sentences: Sequence[Sentence]) -> list[list[TokenScore]]:
-        ids, _ = self.lexicon.encode_lines(sentences)
-        scored = zip(self.score_ids(ids)[ids != BOS].tolist(), (ids[ids != BOS] == UNK).tolist(), strict=True)
-        lines = (self.lexicon.tokenize_line(sentence).replace("\n", f" {MARKERS[EOS]} ") for sentence in sentences)
-        return [[TokenScore(token, *next(scored)) for token in split_on_spaces(line)] for line in lines]
+    def step(self, state: Memory, token: int) -> tuple[float, Memory]:
+        """A token's log10 probability, and the state after it. A model overrides this if it can do with less work."""
+        prob = self.next_probs(state)[token]
+        return math.log10(prob) if prob > 0 else -math.inf, self.next_state(state, token)
+
+    def ngram_lengths(self, ids: Ids) -> Ints | None:
+        """For each id, the length of the longest n-gram that the model has for it."""
+        return None
+
+    def distributions(self, tokens: Iterable[int]) -> Iterator[Doubles]:
+        """That from which each token of whole sentences, less their `<s>`, is predicted."""
+        state = self.first_state()
+        for token in tokens:
+            yield self.next_probs(state)
+            state = self.first_state() if token == EOS else self.next_state(state, token)
+
+    def token_scores(
+        self, sentences: Sequence[Sentence], *, entropy: bool = False, pieces: bool = False
+    ) -> list[list[TokenScore]]:
+        tokenized = [self.lexicon.tokenize_line(sentence) for sentence in sentences]
+        ids, _ = self.lexicon.encode_texts(tokenized)
+        predicted, lengths = ids != BOS, self.ngram_lengths(ids)
+        columns = zip(
+            self.score_ids(ids)[predicted].tolist(),
+            (ids[predicted] == UNK).tolist(),
+            repeat(None) if lengths is None else lengths[predicted].tolist(),
+            map(entropy_bits, self.distributions(ids[predicted].tolist())) if entropy else repeat(None),
+            strict=False,
+        )
+        lines = (split_on_spaces(text.replace("\n", f" {MARKERS[EOS]} ")) for text in tokenized)
+        rows = [[TokenScore(token, *next(columns)) for token in tokens] for tokens in lines]
+        return list(map(whole_words, rows)) if self.lexicon.tokenizer.splits_words and not pieces else rows
 
     def compacted(self) -> "LanguageModel":
         warn(f"--compact is for n-gram models, and leaves the {self.kind} model as it is")
@@ -134,7 +162,7 @@ class LanguageModel(ABC):
             raise NoVectors.of(self.kind)
         return vectors
 
-    def evaluate(self, text: Source, **options: Any) -> Evaluation:
+    def evaluate(self, text: Source, *, shannon: bool = False, **options: Any) -> Evaluation:
         """Perplexity on a path, paths, token lists or a `Corpus`. Options are the flags of `foreword eval`."""
         refuse_unknown(options, EvalSettings.names())
         settings = EvalSettings.pick(options)
@@ -143,9 +171,15 @@ class LanguageModel(ABC):
             warn(f"--dynamic has no effect on a model with no neural part, such as this {self.kind} model")
         context = settings.context or self.context
         signature = evaluation.signature(self.lexicon, settings.keep_blank_lines, context, adaptations)
+        corpus = Corpus.of(text, settings.encoding)
+        corpus = corpus.rereadable() if shannon else corpus
         with threads.limit(settings.threads):
-            blocks = self.lexicon.encode(Corpus.of(text, settings.encoding), settings.keep_blank_lines)
-            return evaluation.evaluate(self.reader(settings), blocks, signature)
+            blocks = self.lexicon.encode(corpus, settings.keep_blank_lines)
+            result = evaluation.evaluate(self.reader(settings), blocks, signature)
+            if not shannon:
+                return result
+            played: dict[str, Any] = play(self.lexicon, self.distributions, self.lexicon.token_lines(corpus))
+            return replace(result, **played)
 
     def score(self, sentence: Sentence) -> float:
         """log10 P of a sentence, given `<s>` and with `</s>`."""
@@ -155,21 +189,35 @@ class LanguageModel(ABC):
         """`score` for each sentence, at the speed of a batch and without the GIL."""
         if isinstance(sentences, str):
             raise ForewordError("score_many takes a list of sentences; for one sentence, call score")
-        scores, rest = [np.zeros(0)], iter(sentences)
-        while batch := list(islice(rest, _LINES_A_BATCH)):
+
+        def score(batch: list[Sentence]) -> Doubles:
             ids, starts = self.lexicon.encode_lines(batch)
-            scores.append(np.add.reduceat(self.score_ids(ids), starts, dtype=np.float64))
-        return np.concatenate(scores)
+            return np.add.reduceat(self.score_ids(ids), starts, dtype=np.float64)
 
-    def score_tokens(self, sentence: Sentence) -> list[TokenScore]:
-        """The terms that add up to `score(sentence)`: one for each token, and one for `</s>`."""
-        return self.token_scores([sentence])[0]
+        rest = iter(sentences)
+        return np.concatenate(
+            [np.zeros(0), *threads.stream(score, iter(lambda: list(islice(rest, _LINES_A_BATCH)), []))]
+        )
 
-    def distribution(self, context: Sentence = "") -> Doubles:
-        """The probability of each word of `vocabulary` after `context`, which starts a sentence."""
-        return self.next_probs(self._state_after(self._context_tokens(context)))
+    def score_tokens(self, sentence: Sentence, *, entropy: bool = False, pieces: bool = False) -> list[TokenScore]:
+        """The terms that add up to `score(sentence)`: one for each word, or each of its `pieces`, and for `</s>`."""
+        return self.token_scores([sentence], entropy=entropy, pieces=pieces)[0]
 
-    def predict(self, context: Sentence = "", *, k: int = 5, prefix: str = "") -> list[tuple[str, float]]:
+    def start(self, context: Sentence = "") -> State:
+        """The state after `context`, which starts a sentence."""
+        return State(self._identity, self._state_after(self._context_tokens(context)))
+
+    def advance(self, state: State, token: str) -> tuple[float, State]:
+        """The log10 probability of one more token, and the state after it. After `</s>` a new sentence starts."""
+        (word,) = self.vocabulary.ids_of([self.lexicon.tokenizer.fold(join_tokens([token]))])
+        log10_prob, memory = self.step(self._memory_of(state), UNK if word == BOS else word)
+        return log10_prob, State(self._identity, self.first_state() if word == EOS else memory)
+
+    def distribution(self, context: Sentence | State = "") -> Doubles:
+        """The probability of each word of `vocabulary` in a state, or after a text that starts a sentence."""
+        return self.next_probs(self._memory_of(context if isinstance(context, State) else self.start(context)))
+
+    def predict(self, context: Sentence | State = "", *, k: int = 5, prefix: str = "") -> list[tuple[str, float]]:
         """The `k` likeliest next words that start with `prefix`, best first. `<unk>` is never offered."""
         sampling.check_k(k)
         probs = self.distribution(context)
@@ -215,12 +263,22 @@ class LanguageModel(ABC):
         saving.output_format(path, ngram=False)
         store.write(path, (self.compacted() if compact else self).pack())
 
+    @cached_property
+    def _identity(self) -> int:
+        """The same for a model's copies in other processes."""
+        return xxhash.xxh3_64_intdigest(self.vocabulary.spellings + json.dumps(self.info()).encode())
+
+    def _memory_of(self, state: State) -> Memory:
+        if not isinstance(state, State) or state._owner != self._identity:
+            raise ForewordError(f"{state!r:.60} is not a state of this model; get one from its start or advance")
+        return state._memory
+
     def _context_tokens(self, context: Sentence) -> list[str]:
         if isinstance(context, str):
             return self.lexicon.tokenizer.tokenize_context(context)
         return split_on_spaces(self.lexicon.tokenize_line(context))
 
-    def _state_after(self, tokens: list[str]) -> State:
+    def _state_after(self, tokens: list[str]) -> Memory:
         state = self.first_state()
         for token in self.vocabulary.ids_of(tokens):
             state = self.next_state(state, UNK if token in (BOS, EOS) else token)

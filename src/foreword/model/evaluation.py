@@ -34,13 +34,16 @@ class Evaluation:
     perplexity_per_word: float  # these two compare across tokenizers
     bits_per_byte: float
     signature: str
+    top1_accuracy: float | None = None  # these three come with --shannon
+    top5_accuracy: float | None = None
+    keystroke_savings: float | None = None
 
     @property
     def oov_rate(self) -> float:
         return self.oov / self.tokens
 
     def as_dict(self) -> dict[str, Any]:
-        return {**vars(self), "oov_rate": self.oov_rate}
+        return {name: value for name, value in vars(self).items() if value is not None} | {"oov_rate": self.oov_rate}
 
 
 def signature(lexicon: Lexicon, keep_blank_lines: bool, context: str, adaptations: Iterable[str]) -> str:

@@ -8,6 +8,8 @@ from foreword.errors import ForewordError
 from foreword.model.settings import SamplingSettings
 from foreword.runtime.arrays import Doubles, Ints
 
+_SAMPLED = 2000
+
 
 def check_k(k: int) -> None:
     if not isinstance(k, Integral) or k < 1:
@@ -16,8 +18,11 @@ def check_k(k: int) -> None:
 
 def best(probs: Doubles, k: int) -> Ints:
     """The indices of the `k` largest probabilities above zero, best first; a tie goes to the lower index."""
-    floor = np.partition(probs, -k)[-k] if k < len(probs) else 0.0
+    sample = probs[: k + _SAMPLED]  # common words come first, so few of the others pass this floor
+    floor = np.partition(sample, -k)[-k] if k < len(sample) else 0.0
     contenders = np.flatnonzero(probs >= floor if floor > 0 else probs > 0)
+    if len(contenders) > k:
+        contenders = contenders[probs[contenders] >= np.partition(probs[contenders], -k)[-k]]
     return contenders[np.argsort(-probs[contenders], kind="stable")[:k]]
 
 

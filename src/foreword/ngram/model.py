@@ -1,5 +1,6 @@
 """The n-gram model: a trie behind the `LanguageModel` contract."""
 
+import math
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from foreword.ngram.columns import read
 from foreword.ngram.compact import CompactTrie
 from foreword.ngram.settings import NgramSettings
 from foreword.ngram.trie import Trie
-from foreword.runtime.arrays import Doubles, Floats, Ids, exp10
+from foreword.runtime.arrays import Doubles, Floats, Ids, Ints, exp10
 from foreword.runtime.files import FilePath
 from foreword.store import Bundle
 from foreword.text.encoding import Lexicon, TrainingText
@@ -92,17 +93,24 @@ class NgramModel(LanguageModel):
     def next_state(self, state: History, token: int) -> History:
         return (*state, token)[len(state) == self.order - 1 :]
 
+    def step(self, state: History, token: int) -> tuple[float, History]:
+        return float(self.score_ids(np.array([*state, token], np.uint32))[-1]), self.next_state(state, token)
+
     def next_probs(self, state: History) -> Doubles:
-        """From the shortest context to the longest: scale all by its back-off, then put in its children."""
-        trie, probs = self.trie, self._unigram_probs.copy()
-        for length in range(1, len(state) + 1):
-            (node,) = search.find(trie, np.array([state[-length:]], np.uint32))
-            if node != search.MISSING:
-                seen = np.minimum(read(trie.children, node, node + 2), trie.nodes).tolist()
-                probs *= exp10(read(trie.log10_backoffs, node, node + 1))
-                probs.put(read(trie.words, *seen), exp10(read(trie.log10_probs, *seen)), mode="clip")
+        """From the shortest context to the longest, put in its children, scaled by the back-offs of longer ones."""
+        trie, found = self.trie, search.matches(self.trie, np.array(state, np.uint32), len(state))[:, -1:]
+        nodes = found[found != search.MISSING].tolist()
+        backoffs = [10 ** min(float(read(trie.log10_backoffs, node, node + 1)[0]), 38) for node in nodes]
+        probs = self._unigram_probs * math.prod(backoffs)
+        for length, node in enumerate(nodes, start=1):
+            seen = np.minimum(read(trie.children, node, node + 2), trie.nodes).tolist()
+            scaled = exp10(read(trie.log10_probs, *seen)) * math.prod(backoffs[length:])
+            probs.put(read(trie.words, *seen), scaled, mode="clip")
         probs[BOS] = 0
         return probs
+
+    def ngram_lengths(self, ids: Ids) -> Ints:
+        return np.count_nonzero(search.matches(self.trie, ids, self.order) != search.MISSING, axis=0)
 
     @cached_property
     def _unigram_probs(self) -> Doubles:

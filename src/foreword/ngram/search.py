@@ -184,6 +184,17 @@ def find(trie: Shape | CompactTrie, ngrams: Ids) -> Ints:
     return nodes
 
 
+def matches(trie: Trie | CompactTrie, ids: Ids, longest: int) -> Ints:
+    """Row k - 1 has the node of the k-gram that ends at each id, or `MISSING`."""
+    nodes = np.full((longest, len(ids)), MISSING)
+    nodes[:1] = ids
+    for order in range(2, longest + 1):
+        nodes[order - 1, 1:] = children_of(
+            trie, order, np.where(ids[1:] == BOS, MISSING, nodes[order - 2, :-1]), ids[1:]
+        )
+    return nodes
+
+
 def suffix_links(trie: Shape) -> Ids:
     """For each node above the unigrams, that of its n-gram less the first word, or `NO_NODE`."""
     suffixes = np.full(len(trie.words), NO_NODE, np.uint32)

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import secrets
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -134,5 +135,8 @@ def replacing(path: FilePath) -> Iterator[Path]:
 @contextmanager
 def writing(path: FilePath) -> Iterator[BinaryIO]:
     """A stream that replaces `path`, compressed as its suffix says."""
+    if path == STANDARD_STREAM:
+        yield sys.stdout.buffer
+        return
     with replacing(path) as temporary, xopen(os.fspath(temporary), "wb") as stream:
         yield stream

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -59,6 +59,11 @@ class Lexicon:
     def encode_all(self, corpus: Corpus, keep_blank_lines: bool = False) -> Ids:
         return np.concatenate([encoded.ids for encoded in self.encode(corpus, keep_blank_lines)])
 
+    def token_lines(self, corpus: Corpus) -> Iterator[str]:
+        """Each sentence as its tokens, with spaces between them."""
+        for block in text_blocks(corpus, self.tokenizer):
+            yield from tokenize_block(block, corpus, self.tokenizer).decode().split("\n")[:-1]
+
     def tokenize_line(self, line: Sentence) -> str:
         """One or, if the tokenizer splits it, several lines of tokens."""
         if isinstance(line, str):
@@ -76,13 +81,25 @@ class Lexicon:
         encoded = cls(tokenizer, Vocabulary.of([]))._scan_lines(lines, table, grow=True)
         return cls(tokenizer, Vocabulary(table.spellings)), *encoded
 
+    def encode_texts(self, tokenized: Sequence[str]) -> tuple[Ids, Ints]:
+        """`encode_lines` for texts that are each one or more lines of tokens."""
+        return _scan_texts(tokenized, self.vocabulary.table, grow=False)
+
     def _scan_lines(self, lines: Sequence[Sentence], table: WordTable, grow: bool) -> tuple[Ids, Ints]:
-        tokenized = [self.tokenize_line(line) for line in lines]
-        ids = table.scan(encode_utf8("".join(tokenized)), grow=grow, keep_blank=True).ids
-        starts = np.flatnonzero(ids == BOS)
-        if len(starts) > len(lines):
-            starts = starts[np.cumsum([0, *(text.count("\n") for text in tokenized[:-1])])]
-        return ids, starts
+        if self.tokenizer.keeps_lines and set(map(type, lines)) == {str}:  # all at once is far quicker
+            block = "\n".join(cast(Sequence[str], lines)) + "\n"
+            if "\r" not in block and block.count("\n") == len(lines):
+                ids = table.scan(encode_utf8(self.tokenizer.tokenize(block)), grow=grow, keep_blank=True).ids
+                return ids, np.flatnonzero(ids == BOS)
+        return _scan_texts([self.tokenize_line(line) for line in lines], table, grow)
+
+
+def _scan_texts(tokenized: Sequence[str], table: WordTable, grow: bool) -> tuple[Ids, Ints]:
+    ids = table.scan(encode_utf8("".join(tokenized)), grow=grow, keep_blank=True).ids
+    starts = np.flatnonzero(ids == BOS)
+    if len(starts) > len(tokenized):
+        starts = starts[np.cumsum([0, *(text.count("\n") for text in tokenized[:-1])])]
+    return ids, starts
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import codecs
 import io
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -34,50 +35,59 @@ class Block(NamedTuple):
         try:
             return self.utf8.decode()
         except UnicodeDecodeError as error:
-            raise _undecodable(error, name, self.first_line, "utf-8") from None
+            raise undecodable(error, name, self.first_line, "utf-8") from None
 
 
 def numbered_blocks(
-    path: FilePath, encoding: str, check_head: Callable[[bytes], None], *, eager: bool = False
+    path: FilePath, encoding: str, check_head: Callable[[bytes], None], *, eager: bool = False, verbatim: bool = False
 ) -> Iterator[Block]:
-    """`check_head` may refuse the file by its first bytes. For `eager`, see `files.read_chunks`."""
+    """`check_head` may refuse the file by its first bytes. For `eager`, see `files.read_chunks`.
+
+    With `verbatim`, each line keeps the end that it has: LF, CRLF, CR or, on the last, none.
+    """
     name, chunks = files.display_name(path), files.read_chunks(path, BLOCK_BYTES, eager=eager)
     unfinished: list[bytes] = []  # the pieces of a line that is still being read
     line = 1
+
+    def block_of(whole: bytes) -> Block:
+        plain = whole.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in whole else whole
+        plain += b"" if plain.endswith(b"\n") else b"\n"
+        return Block(line, whole if verbatim else plain, int(np.count_nonzero(np.frombuffer(plain, np.uint8) == 10)))
+
     try:
         check_head((head := next(chunks, b""))[: files.HEAD_BYTES])
-        for chunk in _with_plain_newlines(_as_utf8(chain([head], chunks), encoding)):
+        for chunk in _as_utf8(chain([head], chunks), encoding):
             if not unfinished:
                 chunk = _opening(chunk, name)
-            if end := chunk.rfind(b"\n") + 1:
-                lines = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
-                yield Block(line, b"".join([*unfinished, memoryview(chunk)[:end]]), lines)
-                line, unfinished = line + lines, []
+            end = chunk.rfind(b"\n") + 1
+            if end := max(end, chunk.rfind(b"\r", end, -1) + 1):  # a CR at the very end may be half of a CRLF
+                yield (block := block_of(b"".join([*unfinished, memoryview(chunk)[:end]])))
+                line, unfinished = line + block.lines, []
             unfinished.append(chunk[end:])
             if sum(map(len, unfinished)) > MAX_LINE_BYTES:
                 raise ForewordError(
                     f"{name}:{line}: the line is longer than {MAX_LINE_BYTES:,} bytes; put one sentence on each line"
                 )
     except UnicodeError as error:
-        raise _undecodable(error, name, line, encoding) from None
+        raise undecodable(error, name, line, encoding) from None
     except files.DamagedStream as error:
         raise ForewordError(f"{name}:{line}: from this line or a later one on, {error}") from error
     if last := b"".join(unfinished):
-        yield Block(line, last + b"\n", 1)
+        yield block_of(last)
+
+
+def refuse_model(name: str, head: bytes) -> None:
+    if files.model_format(head):
+        raise ForewordError(
+            f"{name} is a model, not text; use it as in `foreword eval {name} --text TEXT`, "
+            "or change its format with `foreword convert`"
+        )
 
 
 def read_blocks(path: FilePath, encoding: str = "utf-8", *, eager: bool = False) -> Iterator[str]:
     """The blocks of a file that is meant to be text, and not a model."""
     name = files.display_name(path)
-
-    def refuse_model(head: bytes) -> None:
-        if files.model_format(head):
-            raise ForewordError(
-                f"{name} is a model, not text; use it as in `foreword eval {name} --text TEXT`, "
-                "or change its format with `foreword convert`"
-            )
-
-    return (block.text(name) for block in numbered_blocks(path, encoding, refuse_model, eager=eager))
+    return (block.text(name) for block in numbered_blocks(path, encoding, partial(refuse_model, name), eager=eager))
 
 
 def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
@@ -97,20 +107,13 @@ def _as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterable[bytes]:
     return chunks if codecs.lookup(encoding).name == "utf-8" else map(str.encode, codecs.iterdecode(chunks, encoding))
 
 
-def _with_plain_newlines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    after_return = False
-    for chunk in chunks:
-        chunk, after_return = chunk.removeprefix(b"\n") if after_return else chunk, chunk.endswith(b"\r")
-        yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
-
-
 def _opening(chunk: bytes, name: str) -> bytes:
     if b"\0" in chunk[:64]:
         raise Undecodable(f"{name}:1: it starts with NUL bytes, so it is not UTF-8 text; {_ENCODING_ADVICE}")
     return chunk.removeprefix(codecs.BOM_UTF8)
 
 
-def _undecodable(error: UnicodeError, name: str, first_line: int, encoding: str) -> ForewordError:
+def undecodable(error: UnicodeError, name: str, first_line: int, encoding: str) -> ForewordError:
     if not isinstance(error, UnicodeDecodeError):
         return Undecodable(f"{name}:{first_line}: {error}; {_ENCODING_ADVICE}")
     before = io.StringIO(error.object[: error.start].decode(encoding, "replace"), newline=None).read()

@@ -15,6 +15,7 @@ from foreword.text.vocabulary import encode_utf8
 @dataclass(frozen=True)
 class SubwordTokenizer(Tokenizer):
     name = "sentencepiece"
+    splits_words = True
     model: bytes = field(default=b"", repr=False)  # the whole .model file
 
     @cached_property
@@ -47,7 +48,7 @@ class SubwordTokenizer(Tokenizer):
     def _split(self, block: str) -> str:
         encode_utf8(block)  # for its message: SentencePiece raises a TypeError on a lone surrogate
         lines = [" ".join(split_on_spaces(line)) for line in self.fold(block).split("\n")]
-        return "\n".join(" <unk> ".join(map(self._pieces, line.split("<unk>"))) for line in lines)
+        return "\n".join(" <unk> ".join(map(self.pieces, line.split("<unk>"))) for line in lines)
 
-    def _pieces(self, text: str) -> str:
+    def pieces(self, text: str) -> str:
         return " ".join(self.processor.encode(text, out_type=str))

@@ -11,6 +11,7 @@ SEPARATORS = "\t;|,"  # the likeliest to be meant comes first, since a cell may 
 MAX_CELL_CHARACTERS = 100_000_000
 
 _OPEN = re.compile(r'"(?:[^"]++|"")*+')
+_FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![\d.,]+(?:[eE][-+]?\d+)?%?\Z|inf\Z).*\w)", re.DOTALL)
 _QUOTED = re.compile(r'"(?:[^"]++|"")++"')
 
 
@@ -34,6 +35,17 @@ def unquoted(cell: str) -> str:
 
 def quoted_if_needed(cell: str) -> str:
     return cell if unquoted(cell) == cell else '"' + cell.replace('"', '""') + '"'
+
+
+def as_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula. Numbers and lone dashes need none."""
+    return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def find_column(header: Sequence[str], names: Sequence[str]) -> int | None:
+    """The place of the first of `names` that the header has, in any case."""
+    cells = [cell.casefold() for cell in header]
+    return next((cells.index(name) for name in map(str.casefold, map(str.strip, names)) if name in cells), None)
 
 
 def split_line(line: str, separator: str) -> list[str]:

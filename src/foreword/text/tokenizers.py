@@ -39,6 +39,8 @@ class Tokenizer:
     """Split on ASCII white space, and change nothing else."""
 
     name: ClassVar[str] = "whitespace"
+    keeps_lines: ClassVar[bool] = True  # whether each line is one sentence
+    splits_words: ClassVar[bool] = False  # whether a word is several tokens, of which the first starts with the mark
     lowercase: bool = False
 
     def regroup(self, blocks: Iterable[str]) -> Iterable[str]:
@@ -78,6 +80,7 @@ class WordTokenizer(Tokenizer):
     """For raw prose: NFC, punctuation split off, wrapped lines joined, sentences split."""
 
     name = "words"
+    keeps_lines = False
 
     def regroup(self, blocks: Iterable[str]) -> Iterable[str]:
         from foreword.text import prose
@@ -97,6 +100,7 @@ class CharacterTokenizer(Tokenizer):
     """Each character is a token, and so is each run of white space inside a line."""
 
     name = "chars"
+    splits_words = True
 
     def tokenize_context(self, text: str) -> list[str]:
         tokens = super().tokenize_context(text)

@@ -4,31 +4,68 @@ import typer
 
 import foreword
 from foreword.cli.flags import AsJson, Device, ModelPaths, with_flags
-from foreword.cli.printing import print_evaluations, print_json
-from foreword.errors import warn
+from foreword.cli.printing import print_evaluations, print_json, print_table
+from foreword.errors import ForewordError, warn
 from foreword.model.settings import EvalSettings
+from foreword.runtime import threads
+from foreword.runtime.options import warn_of_idle
+from foreword.text.settings import InputSettings
 
 
 @with_flags(EvalSettings)
 def run(
     models: ModelPaths,
-    text: Annotated[list[str], typer.Option(metavar="TEXT", help="The text; repeat the flag for more files.")],
+    text: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="The text; repeat the flag for more files.")
+    ] = None,
+    pairs: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="Or minimal pairs: good<TAB>bad, or BLiMP's JSON Lines.")
+    ] = None,
+    shannon: Annotated[bool, typer.Option("--shannon", help="Add next-word accuracy and keystroke savings.")] = False,
     as_json: AsJson = False,
     device: Device = None,
     **options: Any,
 ) -> None:
-    """Measure each model's perplexity on a text."""
-    from foreword.runtime import threads
-
+    """Measure each model's perplexity on a text, or how often it prefers the good sentence of a pair."""
     settings = EvalSettings.pick(options)
-    corpus = foreword.Corpus(*text, encoding=settings.encoding)
+    with threads.limit(settings.threads):
+        if text and not pairs:
+            _on_text(models, foreword.Corpus(*text, encoding=settings.encoding), as_json, device, shannon, options)
+        elif pairs and not text:
+            warn_of_idle(options | {"shannon": shannon}, InputSettings.names(), "--pairs")
+            _on_pairs(models, pairs, as_json, device, settings.encoding)
+        else:
+            raise ForewordError("give either --text TEXT, for perplexity, or --pairs FILE")
+
+
+def _on_pairs(models: list[str], paths: list[str], as_json: bool, device: str | None, encoding: str) -> None:
+    from foreword.tasks.pairs import judge, read_pairs
+
+    pairs, rows = [pair for path in paths for pair in read_pairs(path, encoding)], []
+    for path in models:
+        result = judge(foreword.load(path, device=device), pairs)
+        for name, part in [(path, result), *((f"  {name}", part) for name, part in result.get("groups", {}).items())]:
+            rows.append([name, f"{part['accuracy']:.2%}", f"{part['pairs']:,}", f"{part['ties']:,}"])
+        if as_json:
+            print_json({"model": path, **result})
+    if not as_json:
+        print_table(["model", "accuracy", "pairs", "ties"], rows)
+
+
+def _on_text(
+    models: list[str],
+    corpus: "foreword.Corpus",
+    as_json: bool,
+    device: str | None,
+    shannon: bool,
+    options: dict[str, Any],
+) -> None:
     if len(models) > 1:
         corpus = corpus.rereadable()
     results, lexicons = [], set()
     for path in models:
-        with threads.limit(settings.threads):
-            model = foreword.load(path, device=device)
-        results.append((path, result := model.evaluate(corpus, **options)))
+        model = foreword.load(path, device=device)
+        results.append((path, result := model.evaluate(corpus, shannon=shannon, **options)))
         lexicons.add((model.lexicon.tokenizer, model.vocabulary.digest))
         if as_json:
             print_json({"model": path, **result.as_dict()})

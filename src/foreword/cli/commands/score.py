@@ -1,46 +1,97 @@
 import sys
-from typing import Annotated, Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 import foreword
-from foreword.cli.flags import Device, LinesPath, ModelPath, with_flags
+from foreword.cli.flags import Device, LinesPath, ModelPath, TextOutput, with_flags
+from foreword.cli.tables import table_output
 from foreword.errors import ForewordError
+from foreword.runtime import files, progress, threads
 from foreword.text.settings import InputSettings
+
+if TYPE_CHECKING:
+    from foreword.model.contract import LanguageModel
+
+_LINES_AT_ONCE = 2000  # with --tokens, each token is a few objects
+
+
+class _Scorer(NamedTuple):
+    model: "LanguageModel"
+    tokens: bool
+    entropy: bool
+    pieces: bool
+
+    @property
+    def header(self) -> list[str]:
+        of_tokens = ["sentence_id", "token_id", "token", "surprisal", "oov", "ngram_length"]
+        return of_tokens + ["entropy"] * self.entropy if self.tokens else ["log10_prob"]
+
+    def rows(self, sentences: Sequence[str], first_id: int) -> Iterator[tuple[int, list[str]]]:
+        """Each with the index of its sentence."""
+        if not self.tokens:
+            yield from enumerate([f"{score:.6f}"] for score in self.model.score_many(sentences).tolist())
+            return
+        for span in threads.spans(0, len(sentences), _LINES_AT_ONCE):
+            scored = self.model.token_scores(sentences[span], entropy=self.entropy, pieces=self.pieces)
+            for index, words in enumerate(scored, span.start):
+                for token_id, word in enumerate(words, 1):
+                    cells = [str(first_id + index), str(token_id), word.token, f"{word.surprisal_bits:.6f}"]
+                    cells += [f"{word.oov:d}", str(word.ngram_length or "")]
+                    yield index, [*cells, f"{word.entropy_bits:.6f}"] if self.entropy else cells
 
 
 @with_flags(InputSettings)
 def run(
     model: ModelPath,
     text: LinesPath = "-",
-    tokens: Annotated[bool, typer.Option("--tokens", help="Print a TSV row for each token, in bits.")] = False,
+    output: TextOutput = "-",
+    tokens: Annotated[bool, typer.Option("--tokens", help="Print a row for each word, in bits.")] = False,
+    entropy: Annotated[bool, typer.Option("--entropy", help="The same, with the entropy before each word.")] = False,
+    pieces: Annotated[bool, typer.Option("--pieces", help="The same, with subwords or characters apart.")] = False,
+    column: Annotated[str | None, typer.Option(metavar="NAME", help="TEXT is a table; score this column.")] = None,
     device: Device = None,
     **options: Any,
 ) -> None:
     """Print the log10 probability of each line, blank ones too, with <s> before it and </s> after."""
-    from foreword.runtime import files, progress, threads
-    from foreword.text.lines import read_blocks
-
     settings = InputSettings.pick(options)
     files.check_readable(text, advice="; to score a sentence, send it to standard input")
+    files.check_spares(output, [model, text])
     if model == text == files.STANDARD_STREAM:
         raise ForewordError("the model and the text cannot both come from standard input; name a file for one")
     with threads.limit(settings.threads):
-        scorer = foreword.load(model, device=device)
-        if tokens:
-            print("sentence_id\ttoken_id\ttoken\tsurprisal\toov")
-        lines_done = bytes_done = 0
-        with progress.bar("Scoring", files.plain_size(text), shown=not sys.stdout.isatty()) as report:
-            for block in read_blocks(text, settings.encoding, eager=text == files.STANDARD_STREAM):
-                lines = block[:-1].split("\n")
-                if tokens:
-                    sys.stdout.writelines(
-                        f"{sentence}\t{index}\t{row.token}\t{row.surprisal_bits:.6f}\t{row.oov:d}\n"
-                        for sentence, rows in enumerate(scorer.token_scores(lines), lines_done + 1)
-                        for index, row in enumerate(rows, 1)
-                    )
-                else:
-                    sys.stdout.write("".join(f"{score:.6f}\n" for score in scorer.score_many(lines).tolist()))
-                sys.stdout.flush()
-                lines_done, bytes_done = lines_done + len(lines), bytes_done + len(block)
-                report(bytes_done)
+        scorer = _Scorer(foreword.load(model, device=device), tokens or entropy or pieces, entropy, pieces)
+        if column is None:
+            _score_lines(scorer, text, settings.encoding, output)
+        else:
+            _score_table(scorer, text, column, settings.encoding, output)
+
+
+def _score_lines(scorer: _Scorer, text: str, encoding: str, output: str) -> None:
+    from foreword.text.lines import read_blocks
+
+    lines_done = bytes_done = 0
+    with (
+        table_output(output, for_spreadsheet=False) as write,
+        progress.bar("Scoring", files.plain_size(text), shown=output != "-" or not sys.stdout.isatty()) as report,
+    ):
+        write([scorer.header] * scorer.tokens)
+        for block in read_blocks(text, encoding, eager=text == files.STANDARD_STREAM):
+            lines = block[:-1].split("\n")
+            write(cells for _, cells in scorer.rows(lines, lines_done + 1))
+            lines_done, bytes_done = lines_done + len(lines), bytes_done + len(block)
+            report(bytes_done)
+
+
+def _score_table(scorer: _Scorer, text: str, column: str, encoding: str, output: str) -> None:
+    from foreword.tasks.stimuli import read_stimuli
+
+    header, rows, sentences = read_stimuli(text, column, encoding)
+    for name in scorer.header:
+        while name in header:
+            name += "_"
+        header.append(name)
+    with table_output(output, for_spreadsheet=True) as write:
+        write([header])
+        write(rows[index] + cells for index, cells in scorer.rows(sentences, 1))

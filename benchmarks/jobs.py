@@ -1,0 +1,119 @@
+"""Rescoring, filtering, minimal pairs and prediction, each by what its user cares about."""
+
+import importlib.util
+import json
+import random
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import foreword as library
+from benchmarks.bench import PAIRED_HEADER, Bench, Unavailable, foreword, run, table
+from benchmarks.ngram import corpus, kenlm_file, trained
+
+_TUNING_LISTS = 500
+_SENTENCES_A_DOCUMENT = 20
+
+
+def kenlm_module():
+    if not importlib.util.find_spec("kenlm"):
+        raise Unavailable("it needs the kenlm module")
+    return importlib.import_module("kenlm")
+
+
+def lines_of(path: Path) -> list[str]:
+    return path.read_text(encoding="utf-8").split("\n")[:-1]
+
+
+def _written(bench: Bench, name: str, lines) -> Path:
+    with (path := bench.fresh(name)).open("w", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in lines)
+    return path
+
+
+def rescoring(bench: Bench) -> str:
+    lists = json.loads(bench.text("nbest/train_atis.json").read_text(encoding="utf-8"))
+    development = _written(bench, "dev.json", [json.dumps(lists[:_TUNING_LISTS])])
+    text, rows = _written(bench, "atis.txt", (one["output"] for one in lists[_TUNING_LISTS:])), []
+    for flags in ("--order 3", "--order 5", "--model lstm --epochs 20", "--model auto --epochs 20"):
+        model, test = trained(bench, "atis.fw", text, *flags.split()), bench.text("nbest/test_atis.json")
+        result = json.loads(foreword("rescore", model, test, "--tune", development, "--json").out)
+        rows.append([f"`{flags}`", *(f"{result[f'wer_{name}']:.2f}%" for name in ("before", "after", "oracle"))])
+    return table(["Model", "WER before", "After", "Oracle"], rows)
+
+
+def filtering(bench: Bench) -> str:
+    kenlm_module()
+    model, theirs = trained(bench, "5.fw", corpus(bench)), kenlm_file(bench, "probing")
+    lines, rows = lines_of(bench.text("gutenberg/heldout.txt")), []
+    texts = ("\n".join(lines[at : at + _SENTENCES_A_DOCUMENT]) for at in range(0, len(lines), _SENTENCES_A_DOCUMENT))
+    records = [json.dumps({"id": number, "text": text}) for number, text in enumerate(texts)]
+    for copies in (10, 100):
+        documents = _written(bench, "documents.jsonl", records * copies)
+        peer = sys.executable, Path(__file__).with_name("kenlm_peer.py"), theirs, documents
+        rows.append(
+            bench.paired(
+                f"`filter`, {copies} million words of JSON Lines, against a loop over the kenlm module",
+                lambda documents=documents: foreword(
+                    "filter", model, documents, "-o", bench.fresh("ours.jsonl"), "--max-perplexity", 240
+                ),
+                lambda peer=peer: run(*peer, bench.fresh("theirs.jsonl"), 240),
+            )
+        )
+        assert (bench.scratch / "ours.jsonl").read_bytes() == (bench.scratch / "theirs.jsonl").read_bytes()
+    return table(PAIRED_HEADER, rows)
+
+
+def selection(bench: Bench) -> str:
+    """Brown's rare words are `<unk>` in its files, so the books' are made so too, lest that give them away."""
+    brown = trained(bench, "brown.fw", bench.text("brown/train.txt"), "--order", 3)
+    known = library.load(brown).vocabulary
+    words = _written(bench, "words.txt", known)
+    books = trained(bench, "books.fw", corpus(bench), "--order", 3, "--vocab", words)
+    wanted, others = lines_of(bench.text("brown/test.txt")), lines_of(bench.text("gutenberg/heldout.txt"))
+    records = [{"text": line, "brown": at < len(wanted)} for at, line in enumerate(wanted + others)]
+    random.Random(0).shuffle(records)
+    blend, share = _written(bench, "blend.jsonl", map(json.dumps, records)), len(wanted) / len(records)
+    rows = [["at random", f"{share:.1%}"]]
+    for name, flags in [("by perplexity", []), ("`--against` the books' model", ["--against", books])]:
+        kept = foreword("filter", brown, blend, "--keep", share, *flags).out.splitlines()
+        rows.append([name, f"{statistics.mean(json.loads(record)['brown'] for record in kept):.1%}"])
+    return table(["Selection", "Precision"], rows)
+
+
+def prediction(bench: Bench) -> str:
+    ptb, test = trained(bench, "ptb.fw", bench.text("ptb/train.txt")), bench.text("ptb/test.txt")
+    draw, sentences = random.Random(0), [words for words in map(str.split, lines_of(test)) if len(words) >= 5]
+    pairs = (" ".join(words) + "\t" + " ".join(draw.sample(words, len(words))) for words in sentences)
+    judged = json.loads(foreword("eval", ptb, "--pairs", _written(bench, "pairs.tsv", pairs), "--json").out)
+    played = json.loads(foreword("eval", ptb, "--text", test, "--shannon", "--json").out)
+    rows = [
+        ["Penn Treebank 5-gram: real sentences preferred to shuffled ones", f"{judged['accuracy']:.2%}"],
+        ["the same: next word in first place; among five", "{top1_accuracy:.1%}; {top5_accuracy:.1%}".format(**played)],
+        ["the same: keystrokes saved", f"{played['keystroke_savings']:.1%}"],
+        ["gutenberg 5-gram: `predict`, against a loop over `BaseScore`", _predict_against_kenlm(bench)],
+    ]
+    return table(["Measure", "Result"], rows)
+
+
+def _predict_against_kenlm(bench: Bench) -> str:
+    kenlm = kenlm_module()
+    ours, theirs = library.load(trained(bench, "5.fw", corpus(bench))), kenlm.Model(str(kenlm_file(bench, "probing")))
+    draw, words, seconds = random.Random(0), ours.vocabulary[2:], []
+    ours.predict("the")
+    for sentence in map(str.split, draw.sample(lines_of(bench.text("gutenberg/heldout.txt")), 100)):
+        context = sentence[: draw.randrange(len(sentence))]
+        began = time.perf_counter()
+        predicted = ours.predict(" ".join(context))
+        between, state, spare = time.perf_counter(), kenlm.State(), kenlm.State()
+        theirs.BeginSentenceWrite(state)
+        for word in context:
+            theirs.BaseScore(state, word, spare)
+            state, spare = spare, state
+        scores = [theirs.BaseScore(state, word, spare) for word in words]
+        seconds.append((between - began, time.perf_counter() - between))
+        for (word, prob), best in zip(predicted, sorted(scores, reverse=True), strict=False):
+            assert max(abs(prob / 10**score - 1) for score in (best, theirs.BaseScore(state, word, spare))) < 1e-4
+    own, peer = (1000 * statistics.mean(column) for column in zip(*seconds, strict=True))
+    return f"{own:.2f} ms against {peer:.0f} ms: **{peer / own:.0f}** times faster"

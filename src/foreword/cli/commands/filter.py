@@ -1,0 +1,36 @@
+from typing import Annotated, Any
+
+import typer
+
+import foreword
+from foreword.cli.flags import Device, ModelPath, TextOutput, with_flags
+from foreword.cli.process import tell
+from foreword.runtime import files, threads
+from foreword.tasks.filtering.settings import FilterSettings
+
+
+@with_flags(FilterSettings)
+def run(
+    model: ModelPath,
+    documents: Annotated[
+        list[str],
+        typer.Argument(metavar="DOCS...", help="Lines or JSON Lines, compressed or not; - is standard input."),
+    ],
+    output: TextOutput = "-",
+    device: Device = None,
+    **options: Any,
+) -> None:
+    """Keep the records that a model finds likeliest, as they are and in their order; or add each one's perplexity."""
+    from foreword.tasks.filtering.job import Filtering
+    from foreword.tasks.filtering.scoring import Scorer
+
+    settings = FilterSettings.pick(options)
+    for path in documents:
+        files.check_readable(path)
+    files.check_spares(output, [model, *documents, settings.against, settings.tokenizer])
+    with threads.limit(settings.threads):
+        models = [foreword.load(path, device=device) for path in (model, settings.against) if path is not None]
+        job = Filtering(Scorer(models, settings), settings)
+        job.run(documents, output)
+    skipped = f"; skipped {job.tally.bad:,} bad" * settings.skip_bad
+    tell(f"kept {job.tally.kept:,} of {job.tally.records:,} records{skipped}")

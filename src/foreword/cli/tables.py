@@ -1,0 +1,39 @@
+"""Rows of results as TSV or CSV, on standard output or in a file."""
+
+import csv
+import io
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TextIO
+
+from foreword.runtime import files
+from foreword.text.tables import as_text
+
+Rows = Iterable[Sequence[str]]
+
+
+@contextmanager
+def text_output(path: str) -> Iterator[TextIO]:
+    if path == files.STANDARD_STREAM:
+        yield sys.stdout
+        return
+    with files.writing(path) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
+        yield text
+
+
+@contextmanager
+def table_output(path: str, *, for_spreadsheet: bool) -> Iterator[Callable[[Rows], None]]:
+    """Yield a function that writes rows. Cells are tab-separated as they are, unless a spreadsheet may open them."""
+    suffix = files.plain_suffix(path)
+    with text_output(path) as stream:
+        quoting = csv.writer(stream, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
+
+        def write(rows: Rows) -> None:
+            if for_spreadsheet or suffix in (".csv", ".tsv"):
+                quoting.writerows(map(as_text, row) for row in rows)
+            else:
+                stream.write("".join("\t".join(row) + "\n" for row in rows))
+            stream.flush()
+
+        yield write

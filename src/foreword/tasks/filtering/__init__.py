@@ -1,0 +1,1 @@
+"""Keep the documents that a model finds likeliest."""

@@ -1,0 +1,1 @@
+"""Rerank n-best lists with a language model."""

@@ -1,0 +1,41 @@
+"""JSON, with faults named by file and line."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from foreword.errors import ForewordError
+
+
+def parse_json(text: str, name: str, line: int) -> Any:
+    """`line` is that on which `text` starts."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        at = line + text.rstrip().count("\n", 0, error.pos)
+        raise ForewordError(f"{name}:{at}: it is not valid JSON: {error.msg.removesuffix(' at')}") from None
+    except (RecursionError, ValueError):
+        raise ForewordError(f"{name}:{line}: the JSON is nested too deeply, or has too long a number") from None
+
+
+def looks_like_json(lines: Sequence[str]) -> bool:
+    """Whether the lines start an object with a key, or a list of objects."""
+    opening = "".join("".join(line[:100].split()) for line in lines[:50])
+    return opening.startswith(('{"', "[{", "[]"))
+
+
+def json_records(lines: Sequence[str], name: str) -> list[tuple[str, Any]]:
+    """The items of a JSON list or of JSON Lines, each with its place for a message."""
+    if next(filter(str.strip, lines)).lstrip().startswith("["):
+        return [(f"{name}: item {at}", item) for at, item in enumerate(parse_json("\n".join(lines), name, 1), 1)]
+    return [(f"{name}:{at}", parse_json(line, name, at)) for at, line in enumerate(lines, 1) if line.strip()]
+
+
+def string_field(record: Any, field: str, place: str, advice: str) -> str:
+    if not isinstance(record, dict):
+        raise ForewordError(f"{place}: expected a JSON object, and got {record!r:.60}")
+    if field not in record:
+        raise ForewordError(f"{place}: the record has no field {field!r}, only {list(record)!s:.100}; {advice}")
+    if not isinstance(record[field], str):
+        raise ForewordError(f"{place}: the field {field!r} is {json.dumps(record[field]):.60}, which is not a string")
+    return record[field]

@@ -1,0 +1,114 @@
+import gzip
+import json
+import math
+from pathlib import Path
+
+import pytest
+from support import grammar_lines, public_bytes, train_lines
+
+RIGHT = grammar_lines(40, seed=3)
+
+
+def hypotheses(number, sentence):
+    """The first pass puts the right sentence first for every other utterance."""
+    first, second, *rest = sentence.split()
+    wrong = [" ".join([second, first, *rest]), " ".join([first, second, *rest, "the"])]
+    return [sentence, *wrong] if number % 2 else [wrong[0], sentence, wrong[1]]
+
+
+LISTS = [hypotheses(*pair) for pair in enumerate(RIGHT)]
+ROWS = [(number, rank, text) for number, texts in enumerate(LISTS) for rank, text in enumerate(texts)]
+FORMS = {
+    "hyporadise": json.dumps(
+        [{"id": f"u-{n}", "input": texts, "am_score": [-1, -2, -3]} for n, texts in enumerate(LISTS)]
+    ),
+    "json-lines": "\n".join(json.dumps({"id": f"u-{n}", "input": texts}) for n, texts in enumerate(LISTS)),
+    "kaldi": "".join(
+        f"u-{n}-{rank + 9} {text}\r\n\r\n" for n, rank, text in sorted(ROWS, key=lambda row: str(row[1] + 9))
+    ),
+    "moses": "".join(f"{n} ||| {text} ||| LM0= -3 TM0= 1 2 ||| {-rank}\n" for n, rank, text in ROWS),
+    "srilm": None,
+}
+
+
+@pytest.fixture
+def model(here, trigram):
+    trigram.save("m.fw")
+    here("refs", "".join(f"u-{number}\t{sentence}\n" for number, sentence in enumerate(RIGHT)))
+    return "m.fw"
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_is_tuned_and_rescored(cli, here, model, form):
+    if form == "srilm":
+        Path("lists").mkdir()
+        for number, texts in enumerate(LISTS):
+            rows = "".join(f"{-100 - rank} -5.5 3 <s> {text} </s>\n" for rank, text in enumerate(texts))
+            here(f"lists/u-{number}.score.gz", gzip.compress(rows.encode()))
+    else:
+        here("lists", FORMS[form])
+    if form == "moses":
+        here("refs", "\n".join(RIGHT))
+    done = cli("rescore", model, "lists", "--tune", "lists", "--references", "refs", "-o", "best", "--json")
+    result, words = json.loads(done.out), len(" ".join(RIGHT).split())
+    assert (result["wer_before"], result["wer_after"], result["wer_oracle"]) == (pytest.approx(4000 / words), 0, 0)
+    assert (result["utterances"], result["hypotheses"], result["changed"]) == (40, 120, 20)
+    assert sorted(Path("best").read_text().splitlines()) == sorted(Path("refs").read_text().expandtabs(1).splitlines())
+    assert "tune on others" in done.err
+    again = cli("rescore", model, "lists", "--weight", result["weight"], "--penalty", result["penalty"])
+    assert again.out == Path("best").read_text()
+
+
+def test_the_total_is_the_documented_one(cli, here, model, trigram):
+    lead = trigram.score("the cat sees a dog") - trigram.score("cat the")
+    here("lists", "0 ||| cat the ||| ||| 0\n0 ||| the cat sees a dog ||| ||| -1\n")
+    for penalty, best in [
+        ((2 * lead - 1) / 3 + 0.01, "cat the\n"),
+        ((2 * lead - 1) / 3 - 0.01, "the cat sees a dog\n"),
+    ]:
+        assert cli("rescore", model, "lists", "--weight", 2, "--penalty", penalty).out == best
+
+
+def test_kaldi_costs_and_an_empty_hypothesis(cli, here, model, trigram):
+    rows = map(str.split, cli("rescore", model, here("lists", "a-b-1 the cat\na-b-2\n"), "--costs").out.splitlines())
+    expected = {"a-b-1": -trigram.score("the cat") * math.log(10), "a-b-2": -trigram.score("") * math.log(10)}
+    assert {key: float(cost) for key, cost in rows} == pytest.approx(expected)
+
+
+def test_a_model_that_only_harms_gets_no_weight(cli, here, model):
+    here("lists", json.dumps([{"input": ["cat the", "the cat"], "output": "cat the"}, {"input": ["a"], "output": ""}]))
+    result = json.loads(cli("rescore", model, "lists", "--tune", "lists", "--json").out)
+    assert (result["weight"], result["wer_after"]) == (0, 50)
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        ("", [], "holds no hypotheses"),
+        ("the cat sat\n", [], "lists:1: 'the cat sat' starts no n-best list"),
+        ("u-1 a\nu2 b\n", [], "lists:2: 'u2 b' is not in Kaldi's form"),
+        ("u-1 a\nu-1 b\n", [], "lists:2: 'u-1' comes twice"),
+        ("0 ||| a ||| f ||| -1\n0 ||| b ||| f ||| 1e999\n", [], "lists:2:"),
+        ('[{"input": ["a"]},\n{"input": ', [], "lists:2: it is not valid JSON"),
+        ('[{"input": "a"}]', [], "item 1: expected an object"),
+        ('[{"input": ["a", "b"], "score": [1]}]', [], "must be 2 numbers"),
+        ('[{"input": ["a"], "score": [NaN]}]', [], "must be 1 numbers"),
+        ('[{"input": ["a"], "score": [1]}, {"input": ["a"]}]', [], "some lists have scores"),
+        ('[{"input": ["a"], "output": "a"}, {"input": ["a"]}]', [], "no reference for 1 of 2"),
+        ("x-1 a\n", ["--references", "refs"], "refs has no reference for 1 of 1 utterances, such as 'x'"),
+        ("x-1 a\n", ["--tune", "lists"], "tuning needs the references"),
+        ("x-1 a\n", ["--tune", "lists", "--weight", 1], "--tune fits"),
+        ("x-1 a\n", ["-o", "lists"], "is an input"),
+    ],
+)
+def test_refusals(cli, here, model, content, flags, message):
+    assert message in cli("rescore", model, here("lists", content), *flags, fails=True).err
+
+
+def test_atis(cli, here):
+    lists = json.loads(public_bytes("nbest/train_atis.json"))
+    train_lines(*(one["output"] for one in lists[500:]), order=3).save("m.fw")
+    test, development = here("test", public_bytes("nbest/test_atis.json")), here("dev", json.dumps(lists[:500]))
+    result = json.loads(cli("rescore", "m.fw", test, "--tune", development, "--json").out)
+    assert (round(result["wer_before"], 2), round(result["wer_oracle"], 2)) == (8.40, 5.31)
+    assert result["wer_after"] <= 6.3

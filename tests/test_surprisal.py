@@ -1,0 +1,142 @@
+"""Tables of surprisal, minimal pairs, and the Shannon game."""
+
+import csv
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sentencepiece
+from hypothesis import given
+from support import corpora, grammar_lines, train_lines
+
+import foreword
+
+
+@pytest.fixture
+def model(here, trigram):
+    trigram.save("m.fw")
+    return "m.fw"
+
+
+def test_the_table(cli, here, model, trigram):
+    header, *rows = csv.reader(
+        cli("score", model, here("t", "the cat zzz\n\n"), "--entropy").out.splitlines(), "excel-tab"
+    )
+    assert header == ["sentence_id", "token_id", "token", "surprisal", "oov", "ngram_length", "entropy"]
+    assert [" ".join(row[:3] + row[4:6]) for row in rows] == [
+        *("1 1 the 0 2", "1 2 cat 0 3", "1 3 zzz 1 1", "1 4 </s> 0 1", "2 1 </s> 0 1")
+    ]
+    assert sum(float(row[3]) for row in rows[:4]) == pytest.approx(-trigram.score("the cat zzz") * math.log2(10))
+    entropies = [
+        -sum(p * math.log2(p) for p in trigram.distribution(c) if p) for c in ("", "the", "the cat", "the cat zzz", "")
+    ]
+    assert [float(row[6]) for row in rows] == pytest.approx(entropies, abs=1e-5)
+
+
+@given(corpora, corpora)
+def test_ngram_length_is_that_of_the_longest_seen(train, test):
+    lm, seen = foreword.train(train, order=4), "|".join(" ".join(["", "<s>", *words, "</s>", ""]) for words in train)
+    words = ["<s>", *(word if word in lm.vocabulary else "<unk>" for word in test[0]), "</s>"]
+    for end, row in enumerate(lm.score_tokens(test[0]), 2):
+        lengths = [n for n in range(2, min(4, end) + 1) if f" {' '.join(words[end - n : end])} " in seen]
+        assert row.ngram_length == max(lengths, default=1)
+
+
+@pytest.mark.parametrize("tokenizer", ["chars", "sp.model"])
+def test_pieces_add_up_to_words(here, texts, tokenizer):
+    sentencepiece.SentencePieceTrainer.train(input=texts["train"], model_prefix="sp", vocab_size=40, minloglevel=2)
+    lm, sentence = foreword.train(texts["train"], tokenizer=tokenizer), "the  thing123 <unk> sees ж"
+    words, pieces = lm.score_tokens(sentence), lm.score_tokens(sentence, pieces=True)
+    assert [row.token for row in words] == [*sentence.split(), "</s>"]
+    assert [row.oov for row in words] == [False, False, True, False, True, False]
+    assert len(pieces) > len(words)
+    assert sum(row.log10_prob for row in words) == pytest.approx(lm.score(sentence))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'sentence_id,Sentence,note\n7,"the cat, sees",=1+1\n8,=cmd|x,-3.5\n',
+        "Sentence\r\n\r\nsentence_id;Sentence;note;\r\n7;the cat, sees;=1+1;\r\n;;;\r\n8;=cmd|x;-3.5;\r\n",
+        "\ufeffsentence_id\tSentence\tnote\n7\tthe cat, sees\t=1+1\n8\t=cmd|x\t-3.5",
+    ],
+)
+def test_stimuli_keep_their_columns_and_stay_text(cli, here, model, trigram, table):
+    assert list(csv.reader(cli("score", model, here("s", table), "--column", "sentence").out.splitlines())) == [
+        ["sentence_id", "Sentence", "note", "log10_prob"],
+        ["7", "the cat, sees", "'=1+1", f"{trigram.score('the cat, sees'):.6f}"],
+        ["8", "'=cmd|x", "-3.5", f"{trigram.score('=cmd|x'):.6f}"],
+    ]
+    cli("score", model, "s", "--column", "sentence", "--tokens", "-o", "out.tsv")
+    rows = list(csv.DictReader(Path("out.tsv").read_text().splitlines(), dialect="excel-tab"))
+    assert [(row["sentence_id"], row["sentence_id_"], row["token"]) for row in rows[3:5]] == [
+        ("7", "1", "</s>"),
+        ("8", "2", "'=cmd|x"),
+    ]
+
+
+def test_faulty_stimuli(cli, here, model):
+    assert (
+        "s:3: the row has 3 cells"
+        in cli("score", model, here("s", "s,n\na,1\na,b,2\n"), "--column", "s", fails=True).err
+    )
+    assert "no header with the column 'x'" in cli("score", model, "s", "--column", "x", fails=True).err
+
+
+PAIRS = [("the cat sees a dog", "cat the sees a dog"), ("dog a", "a dog"), ("the yyy", "the zzz"), ("a cat", "cat a")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "".join(f"{good}\t{bad}\n" for good, bad in PAIRS),
+        "Pairs\r\nid;BAD;Good\r\n" + "".join(f"1;{bad};{good}\r\n\r\n" for good, bad in PAIRS),
+        "".join(json.dumps({"sentence_good": good, "sentence_bad": bad, "UID": "u"}) + "\n" for good, bad in PAIRS),
+    ],
+)
+def test_pairs(cli, here, model, content):
+    result = json.loads(cli("eval", model, "--pairs", here("p", content), "--json").out)
+    assert result == {"model": model, "accuracy": 0.5, "pairs": 4, "ties": 1}
+    here("q", "good,bad,group\na cat,cat a,order\n")
+    assert "order" in cli("eval", model, "--pairs", "p", "--pairs", "q").out
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no pairs"),
+        ("a\tb\nc\n", "p:2: a sentence"),
+        ("1\ta\tb\n", "p:1: the row has 3"),
+        ('{"a": 1}', "sentence_good"),
+    ],
+)
+def test_faulty_pairs(cli, here, model, content, message):
+    assert message in cli("eval", model, "--pairs", here("p", content), fails=True).err
+
+
+def typist(lm, sentences):
+    """The plain twin of --shannon: ask `predict` before each key."""
+    rows = []
+    for words in map(str.split, sentences):
+        for at, word in enumerate(words):
+            lists = (lm.predict(words[:at], k=6, prefix=word[:typed]) for typed in range(len(word)))
+            lists = [[offer for offer, _ in listed if offer != "</s>"][:5] for listed in lists]
+            keys = next((typed + 1 for typed, listed in enumerate(lists) if word in listed), len(word) + 1)
+            rows.append([lists[0][0] == word, word in lists[0], keys, len(word) + 1])
+    first, offered, keys, all_keys = np.mean(rows, axis=0)
+    return first, offered, 1 - keys / all_keys
+
+
+@pytest.mark.parametrize("kind", ["trigram", "lstm", "accents"])
+def test_shannon(cli, here, kind, request):
+    accents = [f"é{letter}{end}" for letter in "éèê" for end in "abcdef"]
+    lm = train_lines(*accents) if kind == "accents" else request.getfixturevalue(kind)
+    lm.save("m.fw")
+    sentences = [*grammar_lines(8, seed=2), " ".join(accents[::4])]
+    result = json.loads(cli("eval", "m.fw", "--text", here("t", "\n".join(sentences)), "--shannon", "--json").out)
+    assert (result["top1_accuracy"], result["top5_accuracy"], result["keystroke_savings"]) == pytest.approx(
+        typist(lm, sentences)
+    )
+    assert "keys saved" in cli("eval", "m.fw", "--text", "t", "--shannon").out
