@@ -62,18 +62,27 @@ def draw(vectors: WordVectors, words: list[str]) -> "Figure":
     from matplotlib.textpath import text_to_path
 
     font = FontProperties(size=_FONT_POINTS)
-    labels = [word if len(word) <= MOST_CHARACTERS else word[: MOST_CHARACTERS - 1] + "…" for word in words]
+    labels = list(map(label_of, words))
     points = [text_to_path.get_text_width_height_descent(label, font, ismath=False)[0] for label in labels]
-    widths = np.ceil(np.array(points) * 1.05 / _CELL[0]).astype(np.int64) + 2
-    places, groups = _project(units)
-    centres, cells = _lay_out(places, widths)
-
-    margin = np.array([4, 1])
-    figure = Figure(figsize=tuple((cells + 2 * margin) * _CELL / 72))
-    for label, group, (x, y) in zip(labels, groups, (centres + margin) / (cells + 2 * margin), strict=True):
+    centres, groups, size = arrange(units, points, _FILLED_SHARE)
+    figure = Figure(figsize=tuple(size / 72))
+    for label, group, (x, y) in zip(labels, groups, centres / size, strict=True):
         colour = _COLOURS[group % len(_COLOURS)]
         figure.text(x, y, label, font=font, color=colour, ha="center", va="center_baseline", parse_math=False)
     return figure
+
+
+def label_of(word: str) -> str:
+    return word if len(word) <= MOST_CHARACTERS else word[: MOST_CHARACTERS - 1] + "…"
+
+
+def arrange(units: Floats, widths: list[float], filled_share: float) -> tuple[Doubles, Ints, Ints]:
+    """For 10-point labels of these widths: their centres, their groups and the size of the map, all in points."""
+    places, groups = _project(units)
+    spans = np.ceil(np.array(widths) * 1.05 / _CELL[0]).astype(np.int64) + 2
+    centres, cells = _lay_out(places, spans, filled_share)
+    margin = np.array([4, 1])
+    return (centres + margin) * _CELL, groups, (cells + 2 * margin) * _CELL
 
 
 def _project(units: Floats) -> tuple[Doubles, Ints]:
@@ -87,13 +96,14 @@ def _project(units: Floats) -> tuple[Doubles, Ints]:
     return (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9), groups
 
 
-def _lay_out(places: Doubles, widths: Ints) -> tuple[Doubles, Ints]:
+def _lay_out(places: Doubles, widths: Ints, filled_share: float) -> tuple[Doubles, Ints]:
     """The centre of each label and the size of the map, in cells. No cell goes to two labels."""
-    area = widths.sum() * _CELL.prod() / _FILLED_SHARE
+    area = widths.sum() * _CELL.prod() / filled_share
     cells = np.ceil(np.sqrt([area * _ASPECT, area / _ASPECT]) / _CELL).astype(np.int64)
     cells[0] = max(cells[0], 2 * widths.max())
     taken, centres = np.zeros(cells, bool), np.empty((len(places), 2))
-    for label, (wish, width) in enumerate(zip(places * cells, widths.tolist(), strict=True)):
+    for label in np.argsort(-widths, kind="stable"):  # a wide label that came late might find no gap
+        wish, width = places[label] * cells, int(widths[label])
         blocked = np.lib.stride_tricks.sliding_window_view(taken, width, axis=0).any(axis=2)
         free = np.argwhere(~blocked)
         offset = np.array([width, 1]) / 2

@@ -1,0 +1,1 @@
+"""`foreword serve`: a JSON API for models, and the page that uses it."""

@@ -1,0 +1,73 @@
+"""The JSON API. A request picks a model by its name, and nothing here opens a file."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from fastapi import APIRouter, HTTPException
+
+from foreword.model.contract import LanguageModel
+from foreword.web import game, schema
+from foreword.web.wordmap import WordMap, word_map
+
+
+def api(served: Mapping[str, LanguageModel], sentences: Sequence[str]) -> APIRouter:
+    refusals = {404: "There is no such model.", 422: "A field is wrong, or past its limit."}
+    router = APIRouter(
+        prefix="/api",
+        responses={status: {"model": schema.Refusal, "description": cause} for status, cause in refusals.items()},
+    )
+    cached_map = cache(word_map)
+
+    def chosen(request: schema.Request) -> LanguageModel:
+        name = next(iter(served)) if request.model is None else request.model
+        if name not in served:
+            raise HTTPException(404, f"there is no model {name!r:.60}; the models are {', '.join(served)}")
+        return served[name]
+
+    @router.get("/models")
+    def models() -> list[schema.Served]:
+        """The models of this server."""
+        return [
+            schema.Served(
+                name=name,
+                kind=model.kind,
+                tokenizer=model.lexicon.tokenizer.name,
+                vocabulary_size=len(model.vocabulary),
+                has_vectors=hasattr(model, "vectors"),
+            )
+            for name, model in served.items()
+        ]
+
+    @router.post("/score")
+    def score(request: schema.ScoreRequest) -> schema.Scored:
+        """The log10 probability of a sentence, and the terms that add up to it."""
+        rows = chosen(request).score_tokens(request.text)
+        tokens = list(map(schema.TokenScore.model_validate, rows))
+        return schema.Scored(log10_prob=sum(row.log10_prob for row in rows), tokens=tokens)
+
+    @router.post("/predict")
+    def predict(request: schema.PredictRequest) -> list[schema.Prediction]:
+        """The likeliest next words that start with `prefix`, best first."""
+        ranked = chosen(request).predict(request.context, k=request.k, prefix=request.prefix)
+        return [schema.Prediction(word=word, probability=probability) for word, probability in ranked]
+
+    @router.post("/generate")
+    def generate(request: schema.GenerateRequest) -> schema.Generated:
+        """The prompt, continued at random to the end of a sentence."""
+        return schema.Generated(text=chosen(request).generate(**request.model_dump(exclude={"model"})))
+
+    @router.post("/near")
+    def near(request: schema.NearRequest) -> list[schema.Neighbour]:
+        """The words whose vectors are closest to that of `word`, best first."""
+        ranked = chosen(request).vectors.near(request.word, k=request.k)
+        return [schema.Neighbour(word=word, cosine=cosine) for word, cosine in ranked]
+
+    @router.post("/map", include_in_schema=False)
+    def places(request: schema.Request) -> WordMap:
+        return cached_map(chosen(request).vectors)
+
+    @router.get("/round", include_in_schema=False)
+    def deal() -> game.Round:
+        return game.deal(served, sentences)
+
+    return router

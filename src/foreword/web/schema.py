@@ -1,0 +1,89 @@
+"""What the API takes and gives, with its limits. The OpenAPI schema follows from these classes."""
+
+import math
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+MAX_BODY_BYTES = 1 << 20
+MAX_CHARACTERS = 2000
+MAX_K = 1000
+MAX_TOKENS = 500
+
+Text = Annotated[str, Field(max_length=MAX_CHARACTERS)]
+HowMany = Annotated[int, Field(ge=1, le=MAX_K)]
+Score = Annotated[
+    float | None,
+    AfterValidator(lambda score: score if score is not None and math.isfinite(score) else None),
+    Field(description="null where the probability is 0, since JSON has no infinity."),
+]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    model: Text | None = Field(None, description="A name from /api/models; by default, the first.")
+
+
+class ScoreRequest(Request):
+    text: Text
+
+
+class PredictRequest(Request):
+    context: Text = ""
+    prefix: Text = ""
+    k: HowMany = 5
+
+
+class GenerateRequest(Request):
+    prompt: Text = ""
+    max_tokens: int = Field(100, ge=0, le=MAX_TOKENS)
+    temperature: float = Field(1.0, ge=0)
+    top_k: int | None = Field(None, ge=1)
+    top_p: float = Field(1.0, gt=0, le=1)
+    seed: int | None = Field(None, ge=0)
+
+
+class NearRequest(Request):
+    word: Text
+    k: HowMany = 10
+
+
+class Served(BaseModel):
+    name: str
+    kind: str
+    tokenizer: str
+    vocabulary_size: int
+    has_vectors: bool
+
+
+class TokenScore(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    token: str
+    log10_prob: Score
+    surprisal_bits: Score
+    oov: bool
+
+
+class Scored(BaseModel):
+    log10_prob: Score
+    tokens: list[TokenScore]
+
+
+class Prediction(BaseModel):
+    word: str
+    probability: float
+
+
+class Generated(BaseModel):
+    text: str
+
+
+class Neighbour(BaseModel):
+    word: str
+    cosine: float
+
+
+class Refusal(BaseModel):
+    detail: str

@@ -1,0 +1,26 @@
+"""The options of the server."""
+
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+from foreword.errors import ForewordError
+from foreword.runtime.options import option
+from foreword.text.settings import InputSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServeSettings(InputSettings):
+    host: str = option("127.0.0.1", "The IP address to listen on; 0.0.0.0 admits other machines.", metavar="ADDRESS")
+    port: int = option(8000, "The port to listen on; 0 takes a free one.", at_least=0, at_most=65535)
+    text: str | None = option(
+        None, "Held-out sentences for the game (default: the first model makes some up).", metavar="FILE"
+    )
+
+    @property
+    def address(self) -> IPv4Address | IPv6Address:
+        try:
+            return ip_address("127.0.0.1" if self.host == "localhost" else self.host)
+        except ValueError:
+            raise ForewordError(
+                f"--host is {self.host!r:.60}; it must be an IP address, such as 127.0.0.1, ::1 or 0.0.0.0"
+            ) from None
