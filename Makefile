@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.installed .venv/.kernels
+READY := .venv/.installed
 
 .PHONY: demo test bench
 
@@ -20,9 +20,4 @@ bench: $(READY)
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
-	touch $@
-
-# Numba's cache notices an edit to a kernel's own file, but not to a helper that it takes from another.
-.venv/.kernels: .venv/.installed $(shell grep -rlE --include='*.py' '^@(inline|generic)' src)
-	find src -name '*.nb[ic]' -delete
 	touch $@

@@ -1,24 +1,27 @@
-"""Run benchmarks, print their tables, and with a data folder put them into docs/benchmarks.md."""
+"""Run benchmarks, print their tables, and with a data folder put them into the manual."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import jobs, neural, ngram, toolkit, words
+from benchmarks import jobs, neural, ngram, scaling, serving, toolkit, words
 from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
 TOOLKIT = [toolkit.arpa, toolkit.compact, toolkit.pruning, toolkit.adaptation, toolkit.smoothings]
 SLOW = [neural.family, neural.feedforward, neural.auto]
 WORDS = [words.classes, words.classifiers, words.vectors, words.chunker]
-JOBS = [jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction]
-BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS}
-PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+JOBS = [jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]
+SCALING = [scaling.bounded, scaling.growth, scaling.billion]
+BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SCALING}
+PAGES = [Path(__file__).parent.parent / "docs" / name for name in ("benchmarks.md", "scaling.md")]
 
 
 def record(name: str, result: str) -> None:
-    before, marker, rest = PAGE.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
-    PAGE.write_text(f"{before}{marker}\n{result}\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8")
+    for page in PAGES:
+        before, marker, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+        if marker:
+            page.write_text(f"{before}{marker}\n{result}\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8")
 
 
 def main() -> None:

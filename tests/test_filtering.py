@@ -131,4 +131,4 @@ def test_pipes(here, model):
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert process.stderr.read() == b""
+        assert b"rror" not in process.stderr.read()

@@ -11,6 +11,7 @@ import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ import xxhash
 from foreword.errors import ForewordError
 from foreword.runtime import files
 from foreword.runtime.arrays import Array
+from foreword.runtime.disk import pieces
 from foreword.runtime.files import FilePath
 
 FORMAT_VERSION = 1
@@ -52,21 +54,16 @@ class Bundle:
 
 
 def write(path: FilePath, bundle: Bundle) -> None:
+    """An array may be a `DiskArray`, which is copied a piece at a time."""
     # Widest items first: the layout allows no gaps, and this keeps every array aligned.
-    ranked = sorted(bundle.arrays.items(), key=lambda item: -item[1].itemsize)
-    arrays = {name: np.asarray(array, order="C") for name, array in ranked}
-    contents = [array.reshape(-1).view(np.uint8).data for array in arrays.values()]
-
-    def checksum() -> str:
-        digest = xxhash.xxh3_64()
-        for content in contents:
-            digest.update(content)
-        return digest.hexdigest()
-
-    with files.writing(path) as stream:
-        stream.write(_header(bundle.metadata, arrays, checksum()))
-        for content in contents:
-            stream.write(content)
+    arrays, digest = dict(sorted(bundle.arrays.items(), key=lambda item: -item[1].itemsize)), xxhash.xxh3_64()
+    with files.replacing(path) as temporary, temporary.open("wb") as file:
+        file.write(_header(bundle.metadata, arrays, _NO_CHECKSUM))
+        for piece in chain.from_iterable(map(pieces, arrays.values())):
+            digest.update(piece.data)
+            file.write(piece.data)
+        file.seek(0)
+        file.write(_header(bundle.metadata, arrays, digest.hexdigest()))
 
 
 def _header(metadata: Mapping[str, Any], arrays: Mapping[str, Array], data_checksum: str) -> bytes:

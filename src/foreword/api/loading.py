@@ -1,7 +1,8 @@
 """Open a model file of any format."""
 
 import os
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import Path
 
 from foreword import store
 from foreword.errors import ForewordError, require_extra, warn
@@ -19,7 +20,23 @@ from foreword.text.tokenizers import Tokenizer
 
 def load(path: FilePath, *, encoding: str = "utf-8", device: str | None = None) -> LanguageModel:
     """Open a .fw file, which is mapped and not read, or an ARPA file in `encoding`, compressed or not."""
-    return _told_of_faults(path, *open_model(path, InputSettings(encoding=encoding).encoding, device, verify=False))
+    model = _told_of_faults(path, *open_model(path, InputSettings(encoding=encoding).encoding, device, verify=False))
+    if (whole := Path(path).absolute()).is_file():
+        model.reopen = partial(_reopened, whole, _stamp(whole), encoding, device)
+    return model
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+
+
+@lru_cache(maxsize=2)  # a filter may have two models
+def _reopened(path: Path, stamp: tuple[int, int] | None, encoding: str, device: str | None) -> LanguageModel:
+    if _stamp(path) != stamp:
+        raise ForewordError(
+            f"a worker cannot see {path}, or it has changed; keep it on storage that all machines share"
+        )
+    return open_model(path, encoding, device, verify=False)[0]
 
 
 def model_of(source: LanguageModel | FilePath, encoding: str = "utf-8", device: str | None = None) -> LanguageModel:

@@ -45,7 +45,7 @@ def prune_for(output: Literal["fw", "arpa"], source: LanguageModel | FilePath, o
             choose = sizing.choice(settings, trie, lexicon, model.trie.nodes, output)
             trie = pruning.prune(trie, settings.method, choose)
             made = made | {"pruned_by": settings.method}
-    sizing.warn_if_bare(model.trie, trie, "keep more")
+    sizing.warn_if_bare(sum(model.trie.sizes[1:]), trie, "keep more")
     return NgramModel(lexicon, trie, made)
 
 

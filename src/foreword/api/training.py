@@ -1,26 +1,33 @@
 """Train the kind of model that the options ask for."""
 
 import time
-from collections.abc import Mapping
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from foreword.api.loading import model_of
+from foreword.api.loading import load, model_of
 from foreword.api.settings import MODELS, TRAINING_SETTINGS
 from foreword.errors import ForewordError, require_extra, warn
 from foreword.model.contract import LanguageModel
+from foreword.model.saving import output_format
+from foreword.neural import batches
 from foreword.neural.cells import NAMES as CELLS
 from foreword.neural.settings import NeuralSettings
 from foreword.ngram.model import NgramModel
-from foreword.ngram.settings import NgramSettings
-from foreword.runtime import threads
+from foreword.ngram.settings import MemorySettings, NgramSettings
+from foreword.runtime import cluster, threads
 from foreword.runtime.clock import Budget
+from foreword.runtime.disk import DiskArray, Scratch, Spool
+from foreword.runtime.files import FilePath
 from foreword.runtime.options import refuse_unknown, warn_of_idle
+from foreword.tasks.counting import NgramTraining
 from foreword.text.corpus import Corpus, Source
 from foreword.text.encoding import TrainingText
 from foreword.text.holdout import split_text
-from foreword.text.settings import ReadSettings, VocabularySettings
-from foreword.text.training import read_training_text
+from foreword.text.settings import ReadSettings, TempSettings, VocabularySettings
+from foreword.text.training import read_training_text, read_with_lexicon
 from foreword.text.wordtable import UNK
 
 if TYPE_CHECKING:
@@ -31,57 +38,105 @@ _MOST_UNKNOWN_TO_ADAPT = 0.1
 _SHAPE = ("width", "layers", "window", "direct", "softmax", "classes")
 
 
-def train(text: Source, *, model: str | None = None, valid: "Source | None" = None, **options: Any) -> LanguageModel:
-    """Train on a path, paths, token lists or a `Corpus`. Options are the flags of `foreword train`."""
-    return train_since(time.monotonic(), text, model, valid, options)
-
-
-def train_since(
-    started: float, source: Source, kind: str | None, valid: "Source | None", options: Mapping[str, Any]
+def train(
+    text: Source,
+    *,
+    model: str | None = None,
+    valid: "Source | None" = None,
+    output: FilePath | None = None,
+    scheduler: Any = None,
+    **options: Any,
 ) -> LanguageModel:
-    """`train`, with --minutes counted from an earlier reading of `time.monotonic`."""
-    refuse_unknown(options, sorted({name for settings in TRAINING_SETTINGS for name in settings.names()}))
+    """Train on a path, paths, token lists or a `Corpus`. Options are the flags of `foreword train`."""
+    given = {**options, "valid": valid, "scheduler": scheduler}
+    if output is not None:
+        output_format(output, ngram=str(model or "ngram").lower() == "ngram" and options.get("init") is None)
+    with trained(time.monotonic(), text, model, output, given) as made:
+        if output is not None:
+            made.save(output)
+        if not (isinstance(made, NgramModel) and isinstance(made.trie.words, DiskArray)):
+            return made
+        if output is not None and output_format(output, ngram=True) == "fw":
+            return load(output)
+        with ExitStack() as stack:  # the mapped file lasts as long as the model
+            made.save(path := stack.enter_context(Scratch(options.get("temp"), output)).folder / "model.fw")
+            weakref.finalize(mapped := load(path), stack.pop_all().close)
+        mapped.reopen = None  # a cluster's workers may not see that file
+        return mapped
+
+
+@contextmanager
+def trained(
+    started: float, source: Source, kind: str | None, output: FilePath | None, options: Mapping[str, Any]
+) -> Iterator[LanguageModel]:
+    """Yield a model to save at once: it may lie in temporary files, and the bounds on threads and memory still hold.
+
+    --minutes count from `started`, a reading of `time.monotonic`.
+    """
+    known = {name for settings in TRAINING_SETTINGS for name in settings.names()}
+    refuse_unknown(options, sorted({*known, "valid", "scheduler"}))
     reading, words = ReadSettings.pick(options), VocabularySettings.pick(options)
-    ngram, neural = NgramSettings.pick(options), NeuralSettings.pick(options)
+    ngram, neural, memory = NgramSettings.pick(options), NeuralSettings.pick(options), MemorySettings.pick(options)
     corpus = Corpus.of(source, reading.encoding)
-    valid_corpus = None if valid is None else Corpus.of(valid, reading.encoding)
+    valid = None if options["valid"] is None else Corpus.of(options["valid"], reading.encoding)
     start = _starting_model(neural, kind)
     kind = start.kind if start else str(kind or "ngram").lower()
     if kind not in MODELS:
         raise ForewordError(f"--model is {kind!r}; it must be one of {', '.join(MODELS)}")
-    _warn_of_idle_options(kind, {**options, "valid": valid}, adapting=start is not None)
+    _warn_of_idle_options(kind, options, adapting=start is not None)
     if NgramSettings in MODELS[kind]:
         if options.get("add_k") is not None and ngram.smoothing != "add-k":
             warn(f"--add-k has no effect with --smoothing {ngram.smoothing}; pass --smoothing add-k")
         if ngram.cut_off(1):
             words = replace(words, min_count=max(words.min_count or 0, ngram.cut_off(1) + 1))
-
-    with threads.limit(reading.threads):
+    with threads.limit(reading.threads), Scratch(TempSettings.pick(options).temp, output) as scratch:
         if kind == "ngram":
-            return NgramModel.train(read_training_text(corpus, reading, words), ngram)
-        if kind == "class":
+            with cluster.joined(options["scheduler"]) as workers:
+                training = NgramTraining(ngram, memory.memory, scratch, workers)
+                counted = training.train(corpus, reading, words, output)
+            with threads.limit(training.bound.threads(threads.count(), len(counted.vocabulary))):
+                yield counted
+        elif kind == "class":
             from foreword.tasks.classmodel import train_class_model
 
-            return train_class_model(read_training_text(corpus, reading, words), ngram, neural.classes)
-        require_extra("neural", "torch", f"--model {kind}")
-        from foreword.neural.training import train_network
-        from foreword.tasks.auto import train_auto
-
-        if start:
-            text = TrainingText(start.lexicon, start.lexicon.encode_all(corpus, reading.keep_blank_lines))
-            if (unknown := text.counts[UNK] / len(text.ids)) > _MOST_UNKNOWN_TO_ADAPT:
-                warn(
-                    f"{unknown:.0%} of {corpus.name} is unknown to {neural.init}, which cannot learn new words; "
-                    "train that with a --vocab that covers both texts, or with subwords"
-                )
+            yield train_class_model(read_training_text(corpus, reading, words), ngram, neural.classes)
         else:
-            text = read_training_text(corpus, reading, words)
-        valid_ids = text.lexicon.encode_all(valid_corpus, reading.keep_blank_lines) if valid_corpus else None
-        split = split_text(text, valid_ids)
-        budget = Budget(started, neural.minutes and 60 * neural.minutes).less(_SECONDS_TO_SAVE_AND_EXIT)
-        if kind == "auto":
-            return train_auto(text, split, ngram, neural, budget)
-        return train_network(kind, split, neural, budget, start)
+            require_extra("neural", "torch", f"--model {kind}")
+            text = _neural_text(corpus, reading, words, start, None if kind == "auto" else scratch)
+            split = split_text(text, text.lexicon.encode_all(valid, reading.keep_blank_lines) if valid else None)
+            budget = Budget(started, neural.minutes and 60 * neural.minutes).less(_SECONDS_TO_SAVE_AND_EXIT)
+            from foreword.neural.training import train_network
+            from foreword.tasks.auto import train_auto
+
+            yield (
+                train_auto(text, split, ngram, neural, budget)
+                if kind == "auto"
+                else train_network(kind, split, neural, budget, start)
+            )
+
+
+def _neural_text(
+    corpus: Corpus,
+    reading: ReadSettings,
+    words: VocabularySettings,
+    start: "NeuralModel | None",
+    scratch: Scratch | None,
+) -> TrainingText:
+    """With a `scratch` folder, a text of more than one section is kept there."""
+
+    def watch(ids: Spool, _: int) -> None:
+        if scratch and ids.size > batches.SECTION_TOKENS:
+            ids.spill(scratch)
+
+    if start is None:
+        return read_training_text(corpus, reading, words, watch)
+    text = read_with_lexicon(corpus, reading, start.lexicon, watch)
+    if (unknown := text.counts[UNK] / len(text.stored)) > _MOST_UNKNOWN_TO_ADAPT:
+        warn(
+            f"{unknown:.0%} of {corpus.name} is unknown to the model of --init, which cannot learn new words; "
+            "train that with a --vocab that covers both texts, or with subwords"
+        )
+    return text
 
 
 def _starting_model(settings: NeuralSettings, kind: str | None) -> "NeuralModel | None":
@@ -100,6 +155,8 @@ def _starting_model(settings: NeuralSettings, kind: str | None) -> "NeuralModel 
 def _warn_of_idle_options(kind: str, options: Mapping[str, Any], adapting: bool) -> None:
     used = {*ReadSettings.names(), *VocabularySettings.names()}.union(*(own.names() for own in MODELS[kind]))
     used |= {"valid"} if NeuralSettings in MODELS[kind] else {"seed"}  # a counted model is the same with any seed
+    if kind == "ngram":
+        used.add("scheduler")
     if options.get("context") == "sentence":
         used.add("context")
     if kind != "feedforward":

@@ -28,6 +28,7 @@ TextOutput = Annotated[
 LinesPath = Annotated[str, typer.Argument(metavar="[TEXT]", help="A file; by default, standard input.")]
 HowMany = Annotated[int, typer.Option("-k", metavar="N", help="How many words to list.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")]
 Device = Annotated[str | None, typer.Option(metavar="NAME", help=DEVICE_HELP)]
 
 _NUMBER_LISTS = ("--prune", "--weights", "--hidden")

@@ -90,5 +90,5 @@ def run(name: str, arguments: list[str], started: float) -> int:
     except OSError as error:
         tell(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except MemoryError:
-        tell("error: out of memory; lower --order or --max-vocab, or use less text")
+        tell("error: out of memory; in training, pass a lower --memory, --order or --max-vocab")
     return 1

@@ -3,9 +3,9 @@
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from itertools import islice, repeat
 from typing import Any
 
@@ -16,12 +16,12 @@ from foreword import store
 from foreword.errors import ForewordError, warn
 from foreword.model import evaluation, sampling, saving
 from foreword.model.cache import Cache, UnigramCache
-from foreword.model.evaluation import Evaluation, Reader
+from foreword.model.evaluation import Evaluation, Reader, Totals
 from foreword.model.settings import EvalSettings, SamplingSettings
-from foreword.model.shannon import play
+from foreword.model.shannon import play, shares
 from foreword.model.tokens import TokenScore, entropy_bits, whole_words
 from foreword.model.vectors import NoVectors, WordVectors
-from foreword.runtime import threads
+from foreword.runtime import cluster, threads
 from foreword.runtime.arrays import Doubles, Floats, Ids, Ints
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import refuse_unknown
@@ -54,6 +54,7 @@ class LanguageModel(ABC):
     kind: str
     context: str = "sentence"
     cache: Cache | None = None  # one that was tuned with the model
+    reopen: Callable[[], "LanguageModel"] | None = None  # from the file that it was loaded from
 
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon = lexicon
@@ -88,6 +89,18 @@ class LanguageModel(ABC):
     def adaptations(self, settings: EvalSettings) -> set[str]:
         """The ways in which `reader` learns from the text, for the signature."""
         return {f"cache-{cache.size}"} if (cache := self.cache_for(settings)) else set()
+
+    def signature(self, settings: EvalSettings) -> str:
+        adaptations = self.adaptations(settings)
+        if settings.dynamic and "dynamic" not in adaptations:
+            warn(f"--dynamic has no effect on a model with no neural part, such as this {self.kind} model")
+        return evaluation.signature(
+            self.lexicon, settings.keep_blank_lines, settings.context or self.context, adaptations
+        )
+
+    def portable(self) -> Callable[[], "LanguageModel"]:
+        """How a cluster's worker gets this model: from its file, if it has one, and else as a copy."""
+        return self.reopen or (lambda: self)
 
     def contexts(self) -> set[str]:
         """Those in which it, or its parts, read by default; none where the context makes no difference."""
@@ -162,24 +175,25 @@ class LanguageModel(ABC):
             raise NoVectors.of(self.kind)
         return vectors
 
-    def evaluate(self, text: Source, *, shannon: bool = False, **options: Any) -> Evaluation:
+    def evaluate(self, text: Source, *, shannon: bool = False, scheduler: Any = None, **options: Any) -> Evaluation:
         """Perplexity on a path, paths, token lists or a `Corpus`. Options are the flags of `foreword eval`."""
         refuse_unknown(options, EvalSettings.names())
         settings = EvalSettings.pick(options)
-        adaptations = self.adaptations(settings)
-        if settings.dynamic and "dynamic" not in adaptations:
-            warn(f"--dynamic has no effect on a model with no neural part, such as this {self.kind} model")
-        context = settings.context or self.context
-        signature = evaluation.signature(self.lexicon, settings.keep_blank_lines, context, adaptations)
-        corpus = Corpus.of(text, settings.encoding)
-        corpus = corpus.rereadable() if shannon else corpus
-        with threads.limit(settings.threads):
-            blocks = self.lexicon.encode(corpus, settings.keep_blank_lines)
-            result = evaluation.evaluate(self.reader(settings), blocks, signature)
-            if not shannon:
-                return result
-            played: dict[str, Any] = play(self.lexicon, self.distributions, self.lexicon.token_lines(corpus))
-            return replace(result, **played)
+        signature, corpus = self.signature(settings), Corpus.of(text, settings.encoding)
+        corpus = corpus.rereadable() if shannon and scheduler is None else corpus
+        if scheduler is not None and (self.adaptations(settings) or "document" in (settings.context or self.context)):
+            raise ForewordError(
+                "workers read the files apart, and cannot carry a context or a cache from one to the next; "
+                "pass --context sentence, or leave out --scheduler"
+            )
+        with threads.limit(settings.threads), cluster.joined(scheduler) as workers:
+            if workers is None:
+                parts = [_tally(lambda: self, settings, shannon, corpus)]
+            else:
+                own = (Corpus(path, encoding=corpus.encoding) for path in workers.shared_files(corpus.paths))
+                parts = list(workers.stream(partial(_tally, self.portable(), settings, shannon), own))
+        result = evaluation.conclude(reduce(Totals.plus, (totals for totals, _ in parts)), corpus, signature)
+        return replace(result, **shares(np.sum([played for _, played in parts], axis=0))) if shannon else result
 
     def score(self, sentence: Sentence) -> float:
         """log10 P of a sentence, given `<s>` and with `</s>`."""
@@ -286,3 +300,11 @@ class LanguageModel(ABC):
 
     def __repr__(self) -> str:
         return f"<foreword {self.kind} model of {len(self.vocabulary):,} words>"
+
+
+def _tally(
+    opened: Callable[[], LanguageModel], settings: EvalSettings, shannon: bool, corpus: Corpus
+) -> tuple[Totals, Ints]:
+    model = opened()
+    totals = evaluation.add_up(model.reader(settings), model.lexicon.encode_part(corpus, settings.keep_blank_lines))
+    return totals, play(model.lexicon, model.distributions, model.lexicon.token_lines(corpus) if shannon else [])

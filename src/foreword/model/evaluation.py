@@ -1,15 +1,18 @@
 """Perplexity, and the signature that says which perplexities compare."""
 
 import math
+import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foreword.errors import warn
 from foreword.runtime.arrays import Floats, Ids
-from foreword.text.encoding import Encoded, Lexicon
+from foreword.text.corpus import Corpus
+from foreword.text.encoding import Encoded, Lexicon, check_sentences
 from foreword.text.wordtable import BOS, UNK
 
 Reader = Callable[[Ids], Floats]
@@ -59,32 +62,52 @@ def signature(lexicon: Lexicon, keep_blank_lines: bool, context: str, adaptation
     return "|".join(f"{name}:{value}" for name, value in parts.items())
 
 
-def evaluate(read: Reader, blocks: Iterable[Encoded], signature: str) -> Evaluation:
-    log10_known = log10_unknown = 0.0
-    size = words = text_bytes = sentences = oov = impossible = 0
-    for block in blocks:
+class Totals(NamedTuple):
+    """What an evaluation adds up over the parts of a text."""
+
+    log10_known: float = 0.0
+    log10_unknown: float = 0.0
+    tokens: int = 0
+    sentences: int = 0
+    oov: int = 0
+    impossible: int = 0
+    words: int = 0
+    bytes: int = 0
+    stray_markers: int = 0
+
+    @classmethod
+    def of(cls, read: Reader, block: Encoded) -> "Totals":
         log10_probs, unknown = read(block.ids), np.flatnonzero(block.ids == UNK)
-        impossible += int(np.count_nonzero(log10_probs == -np.inf))
-        log10_unknown += float(log10_probs[unknown].sum(dtype=np.float64))
+        impossible, sentences = int(np.count_nonzero(log10_probs == -np.inf)), int(np.count_nonzero(block.ids == BOS))
+        log10_unknown = float(log10_probs[unknown].sum(dtype=np.float64))
         log10_probs[unknown] = 0
-        log10_known += float(log10_probs.sum(dtype=np.float64))
-        size, oov = size + len(block.ids), oov + len(unknown)
-        words, text_bytes = words + block.words, text_bytes + block.bytes
-        sentences += int(np.count_nonzero(block.ids == BOS))
-    tokens, log10_prob = size - sentences, log10_known + log10_unknown
-    if impossible:
+        log10_known, tokens = float(log10_probs.sum(dtype=np.float64)), len(block.ids) - sentences
+        return cls(log10_known, log10_unknown, tokens, sentences, len(unknown), impossible, *block[1:])
+
+    def plus(self, other: "Totals") -> "Totals":
+        return Totals(*map(operator.add, self, other))
+
+
+def add_up(read: Reader, blocks: Iterable[Encoded]) -> Totals:
+    return reduce(Totals.plus, (Totals.of(read, block) for block in blocks), Totals())
+
+
+def conclude(totals: Totals, corpus: Corpus, signature: str) -> Evaluation:
+    check_sentences(corpus, totals.tokens, totals.stray_markers)
+    log10_prob = totals.log10_known + totals.log10_unknown
+    if totals.impossible:
         warn(
-            f"the perplexity is infinite because the model gives {impossible:,} of {tokens:,} tokens no "
+            f"the perplexity is infinite because the model gives {totals.impossible:,} of {totals.tokens:,} tokens no "
             "probability, as an unsmoothed model does to whatever it has not seen; train a smoothed one"
         )
     return Evaluation(
-        perplexity=perplexity_of(log10_prob, tokens),
-        perplexity_known=perplexity_of(log10_known, tokens - oov),
+        perplexity=perplexity_of(log10_prob, totals.tokens),
+        perplexity_known=perplexity_of(totals.log10_known, totals.tokens - totals.oov),
         log10_prob=log10_prob,
-        tokens=tokens,
-        sentences=sentences,
-        oov=oov,
-        perplexity_per_word=perplexity_of(log10_prob, words),
-        bits_per_byte=-log10_prob / math.log10(2) / text_bytes,
+        tokens=totals.tokens,
+        sentences=totals.sentences,
+        oov=totals.oov,
+        perplexity_per_word=perplexity_of(log10_prob, totals.words),
+        bits_per_byte=-log10_prob / math.log10(2) / totals.bytes,
         signature=signature,
     )

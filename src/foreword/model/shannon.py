@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -48,9 +49,13 @@ def _play(lexicon: Lexicon, distributions: Distributions, line: str) -> Ints:
     return totals
 
 
-def play(lexicon: Lexicon, distributions: Distributions, lines: Iterable[str]) -> dict[str, float]:
-    """The fields that --shannon adds to an `Evaluation`, from lines of tokens."""
-    totals = sum(threads.stream(partial(_play, lexicon, distributions), lines), np.zeros(5, np.int64))
+def play(lexicon: Lexicon, distributions: Distributions, lines: Iterable[str]) -> Ints:
+    """The totals of some lines of tokens."""
+    return sum(threads.stream(partial(_play, lexicon, distributions), lines), np.zeros(5, np.int64))
+
+
+def shares(totals: Ints) -> dict[str, Any]:
+    """The fields that --shannon adds to an `Evaluation`."""
     words, first, offered, all_keys, keys = totals.tolist()
     return {
         "top1_accuracy": first / max(words, 1),

@@ -6,8 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.runtime.arrays import Ids, Ints
+from foreword.text.encoding import TrainingText
+from foreword.text.holdout import as_sentences, sentence_start
 from foreword.text.wordtable import BOS, EOS
 
+SECTION_TOKENS = 1 << 24
+_SLABS_A_SECTION = 256
 _PASSAGE = 1024  # tokens read in a row before a stream jumps elsewhere
 
 
@@ -32,6 +36,24 @@ class Stream(NamedTuple):
         """The inputs and the targets."""
         tokens = self.tokens[span.start : span.stop + 1].astype(np.int64)
         return tokens[:-1], tokens[1:]
+
+
+class Sections:
+    """A text of any size as streams that fit in memory. Each takes slabs from all along the text."""
+
+    def __init__(self, text: TrainingText) -> None:
+        self._ids, self.size = text.stored, len(text.stored) - int(text.counts[BOS])
+        self.count = -(-len(self._ids) // SECTION_TOKENS)
+
+    def stream(self, index: int) -> Stream:
+        if self.count == 1:
+            return Stream.of(self._ids[:])
+        ids, slabs = self._ids, self.count * _SLABS_A_SECTION
+        cuts = ((len(ids) * slab // slabs, len(ids) * (slab + 1) // slabs) for slab in range(index, slabs, self.count))
+        taken = [
+            ids[sentence_start(ids, begin) : sentence_start(ids, end) if end < len(ids) else end] for begin, end in cuts
+        ]
+        return Stream.of(as_sentences(np.concatenate(taken)))
 
 
 class Batch(NamedTuple):

@@ -13,6 +13,7 @@ from foreword.neural.devices import input_dtype
 from foreword.neural.settings import NeuralSettings
 from foreword.neural.trainer import Position, Trainer
 from foreword.runtime import files
+from foreword.runtime.disk import pieces
 from foreword.runtime.options import flag
 from foreword.store import Bundle
 from foreword.text.holdout import Split
@@ -24,8 +25,11 @@ _INCIDENTAL = ("checkpoint", "resume", "device", "threads")
 
 
 def fingerprint(cell: str, split: Split, settings: NeuralSettings, processes: int) -> Fingerprint:
+    digest = xxhash.xxh3_64()
+    for piece in pieces(split.train.stored):
+        digest.update(piece.data)
     return {
-        "the training text": xxhash.xxh3_64_hexdigest(split.train.ids.data) + split.train.lexicon.vocabulary.digest,
+        "the training text": digest.hexdigest() + split.train.lexicon.vocabulary.digest,
         "--valid": xxhash.xxh3_64_hexdigest(split.valid.data),
         "--model": cell,
         "the number of processes": processes,

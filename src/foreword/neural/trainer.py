@@ -10,7 +10,7 @@ from itertools import count, islice
 import numpy as np
 import torch
 
-from foreword.neural.batches import Batch, Epoch, Stream
+from foreword.neural.batches import Batch, Epoch, Sections
 from foreword.neural.learner import Learner
 from foreword.neural.plan import Plan
 from foreword.neural.validation import Validator
@@ -31,7 +31,7 @@ class DivergedError(Exception):
 class Position:
     """How far a run has come."""
 
-    epoch: int = 0
+    epoch: int = 0  # of a text in several sections, each counts as one
     batch: int = 0
     tokens: int = 0
     seconds: float = 0.0  # of the whole command, over all the times that it was resumed
@@ -46,8 +46,8 @@ def _next_affordable(cost: float, deadline: float) -> float:
 
 
 class Trainer:
-    def __init__(self, learner: Learner, stream: Stream, validator: Validator, plan: Plan) -> None:
-        self.learner, self.stream, self.validator, self.plan = learner, stream, validator, plan
+    def __init__(self, learner: Learner, sections: Sections, validator: Validator, plan: Plan) -> None:
+        self.learner, self.sections, self.validator, self.plan = learner, sections, validator, plan
         self.position = Position()
         self._epochs = self._started = 0.0
         self._loss, self._loss_tokens = 0.0, 0  # since the last check
@@ -95,10 +95,11 @@ class Trainer:
         position, plan = self.position, self.plan
         for position.epoch in count(position.epoch):  # noqa: B020
             random = np.random.default_rng([plan.seed, position.epoch, 0, 1])
-            epoch = Epoch(self.stream, plan.context, plan.batch * self.learner.team.size, plan.bptt, random)
+            stream = self.sections.stream(position.epoch % self.sections.count)
+            epoch = Epoch(stream, plan.context, plan.batch * self.learner.team.size, plan.bptt, random)
             size = len(epoch)
             for batch in islice(epoch, position.batch, None):
-                self._epochs = position.epoch + position.batch / size
+                self._epochs = (position.epoch + position.batch / size) / self.sections.count
                 yield batch
             position.batch = 0
 

@@ -13,7 +13,7 @@ from foreword.classes.frequency import frequency_bins
 from foreword.errors import warn
 from foreword.model.stopping import TrainingDiverged, TrainingInterrupted
 from foreword.neural import checkpoint, devices, team
-from foreword.neural.batches import Stream
+from foreword.neural.batches import Sections
 from foreword.neural.learner import Learner
 from foreword.neural.model import NeuralModel
 from foreword.neural.network import Network
@@ -40,7 +40,7 @@ def train_network(
     text, valid = split
     device = devices.choose_device(settings.device)
     with devices.running("lower --batch, --bptt, --width or --max-vocab"), team.joined(device) as processes:
-        stream, fingerprint = Stream.of(text.ids), checkpoint.fingerprint(cell, split, settings, processes.size)
+        sections, fingerprint = Sections(text), checkpoint.fingerprint(cell, split, settings, processes.size)
         saved = processes.firsts(checkpoint.find(settings, fingerprint) if processes.rank == 0 else None)
         if saved:
             plan = Plan(**saved.metadata["training"]["plan"])
@@ -49,7 +49,7 @@ def train_network(
             seconds = budget.seconds and budget.left
             given = start.network.architecture if start else None
             settings = replace(settings, context=settings.context or (start.context if start else None))
-            planned = make_plan(settings, cell, given, stream.size, seconds, device, processes.size)
+            planned = make_plan(settings, cell, given, sections.size, seconds, device, processes.size)
             architecture, plan = processes.firsts(planned)
             if start:
                 network = Network.unpack(start.network.pack(), len(text.counts))
@@ -58,7 +58,7 @@ def train_network(
         precision = devices.usable_precision(device, plan.precision)
         optimizer = OPTIMIZERS[plan.optimizer](network.to(device), plan.weight_decay)
         learner = Learner(network, optimizer, text.counts, precision, plan.seed, processes)
-        trainer = Trainer(learner, stream, Validator(valid, plan.context, precision), plan)
+        trainer = Trainer(learner, sections, Validator(valid, plan.context, precision), plan)
         if saved:
             checkpoint.restore(saved, trainer)
             logging.getLogger("foreword").info("resuming at %.0f%% of the run", 100 * trainer.position.share)

@@ -20,8 +20,8 @@ from foreword.runtime.arrays import Ids, Ints
 from foreword.runtime.jit import AHEAD, choose, kernel, prefetch, signed
 from foreword.text.wordtable import EOS
 
-_NODE, _BEFORE = 0, 1  # columns of an occurrence
-_TOKENS, _TYPES, _LAST_NODE = 0, 1, 2  # columns of a word's tally
+NODE, BEFORE = 0, 1  # columns of an occurrence
+TOKENS, TYPES, LAST_NODE = 0, 1, 2  # columns of a word's tally
 
 
 @dataclass(frozen=True)
@@ -31,32 +31,38 @@ class CountedTrie(Shape):
     suffixes: Ids  # the node of the n-gram less its first word
 
 
+def new_tallies(vocabulary_size: int) -> Ids:
+    tallies = np.zeros((vocabulary_size, 3), np.uint32)
+    tallies[:, LAST_NODE] = NO_NODE
+    return tallies
+
+
 @kernel
-def _tally(text: Ids, occurrences: Ids, preceding: Ids, tallies: Ids, continuations: Ids) -> None:
+def tally_preceding(text: Ids, occurrences: Ids, preceding: Ids, tallies: Ids, continuations: Ids) -> None:
     """Fetch the word before each occurrence. Count its tokens and types, and each node's continuations."""
     for row in range(len(occurrences)):
-        prefetch(text, occurrences[min(row + AHEAD, len(occurrences) - 1), _BEFORE])
-        preceding[row] = text[occurrences[row, _BEFORE]]
+        prefetch(text, occurrences[min(row + AHEAD, len(occurrences) - 1), BEFORE])
+        preceding[row] = text[occurrences[row, BEFORE]]
     for row in range(len(occurrences)):
-        node, word = occurrences[row, _NODE], preceding[row]
-        tallies[word, _TOKENS] += 1
+        node, word = occurrences[row, NODE], preceding[row]
+        tallies[word, TOKENS] += 1
         if node != NO_NODE:
-            new = tallies[word, _LAST_NODE] != node
-            tallies[word, _LAST_NODE] = node
-            tallies[word, _TYPES] += new & (word != EOS)
+            new = tallies[word, LAST_NODE] != node
+            tallies[word, LAST_NODE] = node
+            tallies[word, TYPES] += new & (word != EOS)
             continuations[node] += new | (word == EOS)
 
 
 @kernel
-def _deal(occurrences: Ids, preceding: Ids, barrier: int, cursors: Ids, dealt: Ids) -> None:
+def deal_occurrences(occurrences: Ids, preceding: Ids, barrier: int, cursors: Ids, dealt: Ids) -> None:
     """Move each occurrence to its preceding word's bucket. No n-gram extends over the `barrier` word."""
     for row in range(len(occurrences)):
-        word, before = preceding[row], signed(occurrences[row, _BEFORE])
+        word, before = preceding[row], signed(occurrences[row, BEFORE])
         target = signed(cursors[word])
         cursors[word] = target + 1
         prefetch(dealt, 2 * target + 16)
-        dealt[target, _NODE] = choose(word == barrier, NO_NODE, occurrences[row, _NODE])
-        dealt[target, _BEFORE] = before - 1 if before else len(dealt) - 1
+        dealt[target, NODE] = choose(word == barrier, NO_NODE, occurrences[row, NODE])
+        dealt[target, BEFORE] = before - 1 if before else len(dealt) - 1
 
 
 @kernel
@@ -64,14 +70,14 @@ def _number(shorter: Ids, dealt: Ids, first_node: int, words: Ids, children: Ids
     """Give each run of equal n-grams in `dealt` a node, and replace the suffix in its rows by that node."""
     node, count, last_parent, last_suffix = first_node - 1, 0, NO_NODE, NO_NODE
     for row in range(len(dealt)):
-        prefetch(words, dealt[min(row + AHEAD, len(dealt) - 1), _NODE])
-        parent, suffix = signed(shorter[row, _NODE]), signed(dealt[row, _NODE])
+        prefetch(words, dealt[min(row + AHEAD, len(dealt) - 1), NODE])
+        parent, suffix = signed(shorter[row, NODE]), signed(dealt[row, NODE])
         if suffix != NO_NODE:
             new = (parent != last_parent) | (suffix != last_suffix)
             node, count = node + new, choose(new, 1, count + 1)
             last_parent, last_suffix = parent, suffix
             words[node], counts[node], suffixes[node] = words[suffix], count, suffix
-            dealt[row, _NODE] = node
+            dealt[row, NODE] = node
         if parent != NO_NODE:
             children[parent + 1] = node + 1
 
@@ -102,8 +108,8 @@ class _Counter:
         def lay_out(rows: slice) -> Ints:
             tokens = np.zeros(self.size, np.int64)
             for span in threads.spans(rows.start, rows.stop):
-                self.occurrences[span, _NODE] = self.text[span]
-                self.occurrences[span, _BEFORE] = np.arange(span.start, span.stop, dtype=np.uint32)
+                self.occurrences[span, NODE] = self.text[span]
+                self.occurrences[span, BEFORE] = np.arange(span.start, span.stop, dtype=np.uint32)
                 tokens += np.bincount(self.text[span], minlength=self.size)
             return tokens
 
@@ -112,14 +118,13 @@ class _Counter:
 
     def add_level(self) -> None:
         def tally(rows: slice) -> Ids:
-            tallies = np.zeros((self.size, 3), np.uint32)
-            tallies[:, _LAST_NODE] = NO_NODE
-            _tally(self.text, self.occurrences[rows], self.preceding[rows], tallies, self.continuations)
+            tallies = new_tallies(self.size)
+            tally_preceding(self.text, self.occurrences[rows], self.preceding[rows], tallies, self.continuations)
             return tallies
 
         tallies = np.array(threads.each(tally, self.shares))
-        self._deal(self.preceding, tallies[:, :, _TOKENS].astype(np.int64), barrier=EOS)
-        types = tallies[:, :, _TYPES].sum(axis=0, dtype=np.int64)
+        self._deal(self.preceding, tallies[:, :, TOKENS].astype(np.int64), barrier=EOS)
+        types = tallies[:, :, TYPES].sum(axis=0, dtype=np.int64)
         first_nodes = self.level_starts[-1] + np.concatenate([[0], np.cumsum(types)])
         check_capacity(first_nodes[-1], "n-grams")
 
@@ -145,7 +150,7 @@ class _Counter:
 
         def deal(share: int) -> None:
             rows = self.shares[share]
-            _deal(self.occurrences[rows], preceding[rows], barrier, cursors[share], self.spare)
+            deal_occurrences(self.occurrences[rows], preceding[rows], barrier, cursors[share], self.spare)
 
         threads.each(deal, range(len(self.shares)))
 

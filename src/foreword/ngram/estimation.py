@@ -17,7 +17,7 @@ from foreword.text.wordtable import BOS
 _NOTHING = 1e-11  # what rounding leaves of a probability of zero
 
 
-class _Rule(NamedTuple):
+class Rule(NamedTuple):
     """A `Discounting` as the kernel takes it."""
 
     discounts: Doubles  # from a count of 0 on
@@ -29,7 +29,7 @@ class _Rule(NamedTuple):
     cut_off: int  # an n-gram that occurs no more often than this gives all of its count to the lower order
 
 
-class _Nodes(NamedTuple):
+class Nodes(NamedTuple):
     counts: Ids  # those that the smoothing works on
     occurrences: Ids
     suffixes: Ids
@@ -46,7 +46,7 @@ def _tally_counts(counts: Ids, n: Ints) -> None:
 
 
 @kernel
-def _smooth(children: Ids, nodes: _Nodes, rule: _Rule, lower: Array, probs: Array, backoffs: Array) -> None:
+def _smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array, backoffs: Array) -> None:
     """For a run of contexts h, with h' for h less its first word, and `rest` for what the seen words leave:
 
     interpolated,  P(w | h) = kept(hw) + rest P(w | h'),  and backoff(h) = rest;
@@ -77,75 +77,88 @@ def _smooth(children: Ids, nodes: _Nodes, rule: _Rule, lower: Array, probs: Arra
             probs[node] = kept + (backoff * lower[suffixes[node]] if interpolated or not stays else 0.0)
 
 
-def _counts_of_counts(counts: Ids) -> list[int]:
+def counts_of_counts(counts: Array) -> Ints:
     def tally(span: slice) -> Ints:
         n = np.zeros(LARGEST_TALLIED_COUNT + 1, np.int64)
-        _tally_counts(counts[span], n)
+        _tally_counts(read_only(counts[span]), n)
         return n
 
-    tallies = threads.each(tally, threads.spans(0, len(counts), 1 << 17))
-    return [sum(int(n[count]) for n in tallies) for count in range(LARGEST_TALLIED_COUNT + 1)]
+    return sum(
+        threads.stream(tally, threads.spans(0, len(counts), 1 << 17)), np.zeros(LARGEST_TALLIED_COUNT + 1, np.int64)
+    )
 
 
-class _Estimator:
-    def __init__(self, counted: CountedTrie, settings: NgramSettings) -> None:
-        self.counted, self.settings, self.smoothing = counted, settings, SMOOTHINGS[settings.smoothing]
-        dtype = np.float32 if self.smoothing.interpolated else np.float64  # backing off subtracts sums from 1
-        self.probs, self.backoffs = np.empty(len(counted.words), dtype), np.empty(len(counted.children) - 1, dtype)
-        self.fell_back: list[int] = []
+def smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array, backoffs: Array) -> None:
+    """Fill in the `probs` of the contexts' children, and their own `backoffs`. `nodes.suffixes` point into `lower`."""
+    children, nodes = read_only(children), Nodes(*map(read_only, nodes))
+    threads.each(
+        lambda span: _smooth(children[span.start : span.stop + 1], nodes, rule, lower, probs, backoffs[span]),
+        threads.spans(0, len(backoffs), 1 << 16),
+    )
 
-    def estimate_unigrams(self) -> None:
+
+class Estimator:
+    """What the settings make of each order's counts."""
+
+    def __init__(self, settings: NgramSettings, vocabulary_size: int) -> None:
+        self._settings, self._smoothing, self._size = settings, SMOOTHINGS[settings.smoothing], vocabulary_size
+        self.dtype = np.float32 if self._smoothing.interpolated else np.float64  # backing off subtracts sums from 1
+        self._fell_back: list[int] = []
+
+    def uses_continuations(self, order: int) -> bool:
+        return self._smoothing.continuations and order < self._settings.order
+
+    def rule(self, order: int, n: Ints, size: int) -> Rule:
+        """For an order of `size` n-grams, whose `counts_of_counts` are `n`."""
+        known = Order(n.tolist(), self._size - 1, self._settings.add_k)
+        found = self._smoothing.estimate(known)
+        if found is None and size:
+            self._fell_back.append(order)
+        discounts, per_word, extra, extra_if_full = found or self._smoothing.fallback
+        cut_off = self._settings.cut_off(order) if order > 1 else 0  # rare words are already <unk>
+        interpolated = self._smoothing.interpolated
+        return Rule(np.array([0.0, *discounts]), per_word, extra, extra_if_full, interpolated, known.words, cut_off)
+
+    def unigram_probs(self, counts: Array) -> Array:
         """They are the children of the empty context, which backs off to all words but `<s>` alike."""
-        size = self.counted.sizes[0]
-        counts = read_only(np.where(np.arange(size) == BOS, np.uint32(0), self._counts(1)[:size]))
-        children, suffixes = read_only(np.array([0, size], np.uint32)), read_only(np.zeros(size, np.uint32))
-        uniform, unused = np.full((2, 1), 1 / (size - 1), self.probs.dtype)
-        _smooth(children, _Nodes(counts, counts, suffixes), self._rule(1, counts), uniform, self.probs, unused)
-        self.probs[BOS] = 0
+        size, counts = self._size, counts.copy()
+        counts[BOS] = 0
+        nodes, probs = Nodes(counts, counts, np.zeros(size, np.uint32)), np.empty(size, self.dtype)
+        uniform, unused = np.full((2, 1), 1 / (size - 1), self.dtype)
+        smooth(
+            np.array([0, size], np.uint32), nodes, self.rule(1, counts_of_counts(counts), size), uniform, probs, unused
+        )
+        probs[BOS] = 0
+        return probs
 
-    def estimate_level(self, order: int) -> None:
-        counted = self.counted
-        nodes = _Nodes(self._counts(order), counted.counts, counted.suffixes)
-        rule = self._rule(order, nodes.counts[counted.level(order)])
-
-        def estimate(contexts: slice) -> None:
-            children = counted.children[contexts.start : contexts.stop + 1]
-            _smooth(children, nodes, rule, self.probs, self.probs, self.backoffs[contexts])
-
-        threads.each(estimate, counted.spans(order - 1))
-
-    def _counts(self, order: int) -> Ids:
-        counted = self.counted
-        return counted.continuations if self.smoothing.continuations and order < counted.order else counted.counts
-
-    def _rule(self, order: int, counts: Ids) -> _Rule:
-        known = Order(_counts_of_counts(counts), self.counted.sizes[0] - 1, self.settings.add_k)
-        found = self.smoothing.estimate(known)
-        if found is None and len(counts):
-            self.fell_back.append(order)
-        discounts, per_word, extra, extra_if_full = found or self.smoothing.fallback
-        cut_off = self.settings.cut_off(order) if order > 1 else 0  # rare words are already <unk>
-        interpolated = self.smoothing.interpolated
-        return _Rule(np.array([0.0, *discounts]), per_word, extra, extra_if_full, interpolated, known.words, cut_off)
+    def tell_of_fallback(self) -> None:
+        if orders := self._fell_back:
+            warn(
+                f"used the fallback discounts {', '.join(f'{d:g}' for d in self._smoothing.fallback.discounts)} for "
+                f"order{'s' * (len(orders) > 1)} {', '.join(map(str, orders))}: too few n-grams are rare to "
+                "estimate them, as is usual with little text or with rare words made <unk>; the model is still sound"
+            )
 
 
 def estimate(counted: CountedTrie, settings: NgramSettings, *, tell_of_fallback: bool) -> Trie:
-    estimator = _Estimator(counted, settings)
-    with progress.bar("Smoothing", len(counted.words)) as report:
-        estimator.estimate_unigrams()
-        for order in range(2, counted.order + 1):
-            report(counted.level(order).start)
-            estimator.estimate_level(order)
-    if tell_of_fallback and (orders := estimator.fell_back):
-        warn(
-            f"used the fallback discounts {', '.join(f'{d:g}' for d in estimator.smoothing.fallback.discounts)} for "
-            f"order{'s' * (len(orders) > 1)} {', '.join(map(str, orders))}: too few n-grams are rare to "
-            "estimate them, as is usual with little text or with rare words made <unk>; the model is still sound"
-        )
-    trie = Trie.on(counted, to_log10(estimator.probs), to_log10(estimator.backoffs))
+    estimator = Estimator(settings, counted.sizes[0])
+    probs, backoffs = np.empty(counted.nodes, estimator.dtype), np.empty(counted.contexts, estimator.dtype)
+    with progress.bar("Smoothing", counted.nodes) as report:
+        for order in range(1, counted.order + 1):
+            report((level := counted.level(order)).start)
+            counts = counted.continuations if estimator.uses_continuations(order) else counted.counts
+            if order == 1:
+                probs[level] = estimator.unigram_probs(counts[level])
+                continue
+            rule = estimator.rule(order, counts_of_counts(counts[level]), counted.sizes[order - 1])
+            nodes, contexts = Nodes(counts, counted.counts, counted.suffixes), counted.level(order - 1)
+            smooth(counted.children[contexts.start : contexts.stop + 1], nodes, rule, probs, probs, backoffs[contexts])
+    if tell_of_fallback:
+        estimator.tell_of_fallback()
+    trie = Trie.on(counted, to_log10(probs), to_log10(backoffs))
     if not any(settings.prune):
         return trie
-    kept = np.ones(len(counted.words), bool)
+    kept = np.ones(counted.nodes, bool)
     for order in range(2, counted.order + 1):
         kept[counted.level(order)] = counted.counts[counted.level(order)] > settings.cut_off(order)
     return trie.subset(kept)

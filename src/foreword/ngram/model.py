@@ -42,7 +42,7 @@ class NgramModel(LanguageModel):
 
         counted = count_ngrams(text.ids, text.counts, settings.order)
         trie = estimate(counted, settings, tell_of_fallback=tell_of_fallback)
-        warn_if_bare(counted, trie, "lower --prune")
+        warn_if_bare(sum(counted.sizes[1:]), trie, "lower --prune")
         return cls(text.lexicon, trie, settings.in_effect())
 
     @classmethod

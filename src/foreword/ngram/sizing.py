@@ -64,7 +64,8 @@ def choice(settings: PruneSettings, trie: Trie, lexicon: Lexicon, whole: int, ou
     return partial(_worthiest, amount * whole / 100 if unit == "percent" else amount, np.ones(trie.nodes, np.uint8))
 
 
-def warn_if_bare(whole: Levels, pruned: Levels, remedy: str) -> None:
-    before, left = sum(whole.sizes[1:]), sum(pruned.sizes[1:])
+def warn_if_bare(before: int, pruned: Levels, remedy: str) -> None:
+    """`before` is the number of n-grams above order 1 that there were."""
+    left = sum(pruned.sizes[1:])
     if before and left <= min(before // 20, pruned.sizes[0] // 10):
         warn(f"pruning left {left:,} of {before:,} n-grams above order 1, and so next to no context; {remedy}")

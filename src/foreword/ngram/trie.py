@@ -17,6 +17,10 @@ NO_NODE = (1 << 32) - 1
 DAMAGED = "the model's n-grams are damaged; copy or train it again"
 
 
+def offset_type(nodes: int) -> type:
+    return np.uint32 if nodes <= MAX_NODES else np.int64
+
+
 def checked_array(arrays: Mapping[str, Array], name: str, dtype: type, *shape: int) -> Array:
     if arrays[name].dtype != dtype or arrays[name].shape != shape:
         raise ValueError(f"its array {name} has the wrong type or size")
@@ -108,6 +112,11 @@ class Shape(Levels):
 
     def check_links(self) -> None:
         """Read all the links of a trie from a file, before work that trusts them. Scoring does not."""
+        if self.nodes > MAX_NODES:
+            raise ForewordError(
+                f"the model has {self.nodes:,} n-grams, and this work is limited to {MAX_NODES:,}; "
+                "train a smaller one with --prune"
+            )
         if not (
             np.array_equal(self.children[self.level_starts[:-1]], self.level_starts[1:])
             and np.all(self.children[:-1] <= self.children[1:])
@@ -134,7 +143,7 @@ class Trie(Shape):
         return cls(
             levels.level_starts,
             checked_array(arrays, "words", np.uint32, levels.nodes),
-            checked_array(arrays, "children", np.uint32, levels.contexts + 1),
+            checked_array(arrays, "children", offset_type(levels.nodes), levels.contexts + 1),
             checked_array(arrays, "log10_probs", np.float32, levels.nodes),
             checked_array(arrays, "log10_backoffs", np.float32, levels.contexts),
         )

@@ -84,7 +84,7 @@ def check_readable(path: FilePath, advice: str = "") -> None:
 def check_writable(path: FilePath) -> None:
     """Refuse an output path before long work rather than after it."""
     target = Path(path)
-    if path == STANDARD_STREAM or _is_stream(target):
+    if is_stream(path):
         return
     if target.is_dir():
         raise ForewordError(f"{target} is a folder; name a file to write")
@@ -104,8 +104,8 @@ def check_spares(path: FilePath, inputs: Iterable[FilePath | None], *, writes_mo
         raise ForewordError(f"{path} is a model, and the output would replace it; name another file")
 
 
-def _is_stream(target: Path) -> bool:
-    return target.is_fifo() or target.is_char_device()
+def is_stream(path: FilePath) -> bool:
+    return path == STANDARD_STREAM or Path(path).is_fifo() or Path(path).is_char_device()
 
 
 @contextmanager
@@ -116,7 +116,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
     one keeps it. A pipe, a device or `-` is yielded as it is.
     """
     check_writable(path)
-    if path == STANDARD_STREAM or _is_stream(Path(path)):
+    if is_stream(path):
         yield Path(path)
         return
     target = Path(path).resolve()

@@ -12,8 +12,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import caching, cgutils, event, types
+from numba.core import cgutils, event, types
 from numba.extending import intrinsic, overload
+
+from foreword.runtime.codecache import STEP_MODULES, CodeCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -21,33 +23,19 @@ AHEAD = 32  # items between a prefetch and its use
 
 # Without Numba's runtime, passing an array to a helper costs no atomic reference count.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_CHECKED_NUMBA = (0, 68)
-
-
-class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba imports its whole compiler before it loads cached code, which is a third of a command's start-up.
-
-    Code that does without Numba's runtime needs none of that. This rests on Numba's insides, so versions that
-    have not been checked keep their own cache class.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
 
 
 def kernel(function: _Function) -> _Function:
     """Compile on the first call, keep the code on disk, and run without the GIL."""
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
-        compiled.enable_caching()
-        if numba.version_info.short == _CHECKED_NUMBA:
-            compiled._cache = _QuickCache(function)
+        compiled._cache = CodeCache(function)
     return cast(_Function, compiled)
 
 
 def inline(function: _Function) -> _Function:
     """A named step of a kernel, which LLVM merges into its caller."""
+    STEP_MODULES.add(function.__module__)
     return cast(_Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
@@ -55,6 +43,7 @@ def _compile_for(step: Callable[..., Any], kind: type | None, function: _Functio
     def pick(first: Any, *rest: Any) -> _Function | None:
         return function if getattr(first, "instance_class", None) is kind else None
 
+    STEP_MODULES.add(function.__module__)
     overload(step, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(pick)
     return function
 

@@ -3,8 +3,8 @@
 import functools
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice, pairwise
@@ -37,7 +37,7 @@ def _pool(size: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, "foreword", initializer=requested.set, initargs=(1,))
 
 
-def stream(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+def stream(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Generator[_Result, None, None]:
     """Like `map`, in order, but on all threads and only a few items ahead of the consumer."""
     items = iter(items)
     first = list(islice(items, 2))
@@ -53,8 +53,7 @@ def stream(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iter
         while pending:
             yield pending.popleft().result()
     finally:
-        for future in pending:
-            future.cancel()
+        wait([future for future in pending if not future.cancel()])  # the caller may now remove what they work on
 
 
 def each(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:

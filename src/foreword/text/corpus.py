@@ -24,7 +24,7 @@ class Corpus:
     def __init__(self, *paths: FilePath, encoding: str = "utf-8") -> None:
         for path in paths:
             files.check_readable(path)
-        self.paths, self._encoding = paths, encoding
+        self.paths, self.encoding = paths, encoding
         self._held: list[str] = []  # blocks of lines
         self.tokenized = False
         self.name = ", ".join(map(files.display_name, paths)) or "the text"
@@ -78,7 +78,7 @@ class Corpus:
     def _read(self, path: FilePath) -> Iterator[str]:
         done = 0
         with progress.bar(f"Reading {files.display_name(path)}", files.plain_size(path)) as report:
-            for block in read_blocks(path, self._encoding):
+            for block in read_blocks(path, self.encoding):
                 yield block
                 done += len(block)
                 report(done)

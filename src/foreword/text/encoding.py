@@ -10,6 +10,7 @@ import numpy as np
 from foreword.errors import ForewordError, warn
 from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
+from foreword.runtime.disk import DiskArray, pieces
 from foreword.text.corpus import Corpus
 from foreword.text.tokenizers import Tokenizer, join_tokens, split_on_spaces, strip_markers
 from foreword.text.vocabulary import Vocabulary, encode_utf8
@@ -24,6 +25,7 @@ class Encoded(NamedTuple):
     ids: Ids
     words: int  # as white space divides them, with one for each line end
     bytes: int  # UTF-8, with one space or line end after each word
+    stray_markers: int
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,17 @@ class Lexicon:
 
     def encode(self, corpus: Corpus, keep_blank_lines: bool = False) -> Iterator[Encoded]:
         """The corpus in blocks of whole sentences."""
+        strays = size = 0
+        for encoded in self.encode_part(corpus, keep_blank_lines):
+            strays, size = strays + encoded.stray_markers, size + len(encoded.ids)
+            yield encoded
+        check_sentences(corpus, size, strays)
+
+    def encode_part(self, corpus: Corpus, keep_blank_lines: bool) -> Iterator[Encoded]:
+        """`encode`, with `check_sentences` left to whoever sees the whole text."""
         table = self.vocabulary.table
 
-        def scan(block: str) -> tuple[Encoded, int]:
+        def scan(block: str) -> Encoded:
             tokens = plain = table.scan(tokenize_block(block, corpus, self.tokenizer), keep_blank=keep_blank_lines)
             unfinished = 0  # a block of prose may end inside a line, whose end the next block counts
             if self.tokenizer != Tokenizer():
@@ -46,15 +56,10 @@ class Lexicon:
                 plain = table.scan(lines_of_words, keep_blank=keep_blank_lines)
             lines = int(np.count_nonzero(plain.ids == BOS))
             words = len(plain.ids) - 2 * lines
-            encoded = Encoded(tokens.ids, words + lines - unfinished, plain.word_bytes + max(words, lines))
-            return encoded, tokens.stray_markers
+            text_bytes = plain.word_bytes + max(words, lines)
+            return Encoded(tokens.ids, words + lines - unfinished, text_bytes, tokens.stray_markers)
 
-        strays = size = 0
-        for encoded, more_strays in threads.stream(scan, text_blocks(corpus, self.tokenizer)):
-            strays, size = strays + more_strays, size + len(encoded.ids)
-            if len(encoded.ids):
-                yield encoded
-        check_sentences(corpus, size, strays)
+        return (encoded for encoded in threads.stream(scan, text_blocks(corpus, self.tokenizer)) if len(encoded.ids))
 
     def encode_all(self, corpus: Corpus, keep_blank_lines: bool = False) -> Ids:
         return np.concatenate([encoded.ids for encoded in self.encode(corpus, keep_blank_lines)])
@@ -105,14 +110,19 @@ def _scan_texts(tokenized: Sequence[str], table: WordTable, grow: bool) -> tuple
 @dataclass(frozen=True)
 class TrainingText:
     lexicon: Lexicon
-    ids: Ids
+    stored: Ids | DiskArray
+
+    @property
+    def ids(self) -> Ids:
+        """All of it, in memory."""
+        return self.stored[:]
 
     @cached_property
     def counts(self) -> Ints:
         """How often each word of the vocabulary occurs."""
         counts = np.zeros(len(self.lexicon.vocabulary), np.int64)
-        for span in threads.spans(0, len(self.ids), 1 << 22):  # bincount copies its input to int64
-            counts += np.bincount(self.ids[span], minlength=len(counts))
+        for piece in pieces(self.stored):  # bincount copies its input to int64
+            counts += np.bincount(piece, minlength=len(counts))
         return counts
 
 

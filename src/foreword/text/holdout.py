@@ -6,11 +6,13 @@ import numpy as np
 
 from foreword.errors import warn
 from foreword.runtime.arrays import Ids
+from foreword.runtime.disk import DiskArray
 from foreword.text.encoding import TrainingText
 from foreword.text.wordtable import BOS
 
 VALIDATION_TOKENS = 20_000  # enough to rank checkpoints, since each is scored on the same ones
 _PASSAGES = 16
+_LONGEST_WHOLE = 2000
 
 
 class Split(NamedTuple):
@@ -22,11 +24,24 @@ def split_text(text: TrainingText, valid: Ids | None) -> Split:
     """With no validation text, set aside a twentieth of the training text, up to `VALIDATION_TOKENS`."""
     if valid is not None:
         return Split(text, valid)
+    if isinstance(stored := text.stored, DiskArray):  # its end, so that the rest need not be copied
+        cut = sentence_start(stored, len(stored) - min(len(stored) // 20, VALIDATION_TOKENS))
+        return Split(TrainingText(text.lexicon, stored.part(0, cut)), as_sentences(stored[cut:]))
     rest, aside = set_aside(text.ids, min(len(text.ids) // 20, VALIDATION_TOKENS))
     if len(aside):
         return Split(TrainingText(text.lexicon, rest), aside)
     warn("the text has too few sentences to set some aside, so validation is on the training text; pass --valid")
     return Split(text, text.ids)
+
+
+def sentence_start(ids: Ids | DiskArray, at: int) -> int:
+    """The last at or before `at`; or `at` itself, inside a sentence that is far too long."""
+    starts = np.flatnonzero(ids[(begin := max(0, at - _LONGEST_WHOLE)) : at + 1] == BOS)
+    return begin + int(starts[-1]) if len(starts) else at
+
+
+def as_sentences(ids: Ids) -> Ids:
+    return ids if ids[0] == BOS else np.insert(ids, 0, BOS)
 
 
 def set_aside(ids: Ids, tokens: int) -> tuple[Ids, Ids]:

@@ -28,6 +28,11 @@ class ReadSettings(InputSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TempSettings(Settings):
+    temp: str | None = option(None, "Where temporary files go (default: beside the output).", metavar="FOLDER")
+
+
+@dataclass(frozen=True, kw_only=True)
 class TokenizerSettings(Settings):
     tokenizer: str = option(
         "whitespace",

@@ -1,5 +1,6 @@
 """Read a training text, and choose its tokenizer and its vocabulary."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from foreword.errors import ForewordError, warn
 from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
+from foreword.runtime.disk import Spool
 from foreword.text.corpus import Corpus
 from foreword.text.encoding import Lexicon, TrainingText, check_sentences, text_blocks, tokenize_block
 from foreword.text.settings import ReadSettings, VocabularySettings
@@ -39,7 +41,13 @@ class _Block(NamedTuple):
     counts: Ints
 
 
-def read_training_text(corpus: Corpus, reading: ReadSettings, settings: VocabularySettings) -> TrainingText:
+Watcher = Callable[[Spool, int], None]
+"""Is shown the ids and the number of different words after each block. It may spill the ids, or refuse."""
+
+
+def read_training_text(
+    corpus: Corpus, reading: ReadSettings, settings: VocabularySettings, watch: Watcher = lambda ids, words: None
+) -> TrainingText:
     """Encode a corpus, and choose its vocabulary."""
     tokenizer = choose_tokenizer(settings.tokenizer, settings.lowercase)
     table = WordTable()
@@ -52,32 +60,35 @@ def read_training_text(corpus: Corpus, reading: ReadSettings, settings: Vocabula
         scanned = own.scan(tokenize_block(block, corpus, tokenizer), grow=True, keep_blank=reading.keep_blank_lines)
         return _Block(scanned, own.spellings, np.bincount(scanned.ids, minlength=own.size))
 
-    blocks, table_ids = [], []
+    spool, counts, strays = Spool(np.uint32), np.zeros(table.size, np.int64), 0
     for block in threads.stream(scan, text_blocks(corpus, tokenizer)):
-        table_ids.append(table.word_ids(block.spellings, grow=settings.vocab is None))
-        table_ids[-1][: len(MARKERS)] = range(len(MARKERS))
-        blocks.append(block._replace(spellings=b""))
-    bounds = np.cumsum([0, *(len(block.scanned.ids) for block in blocks)])
-
-    counts = np.zeros(table.size, np.int64)
-    for block, ids_in_table in zip(blocks, table_ids, strict=True):
-        np.add.at(counts, ids_in_table, block.counts)
-    check_sentences(corpus, bounds[-1] - 2 * counts[BOS], sum(block.scanned.stray_markers for block in blocks))
-    if counts[BOS] == 1 and (bounds[-1] > _LONGEST_USUAL_SENTENCE or not corpus.tokenized):
+        table_ids = table.word_ids(block.spellings, grow=settings.vocab is None)
+        table_ids[: len(MARKERS)] = range(len(MARKERS))
+        counts, strays = np.pad(counts, (0, table.size - len(counts))), strays + block.scanned.stray_markers
+        np.add.at(counts, table_ids, block.counts)
+        spool.append(table_ids.take(block.scanned.ids, mode="wrap"))
+        watch(spool, table.size)
+    check_sentences(corpus, spool.size - 2 * counts[BOS], strays)
+    if counts[BOS] == 1 and (spool.size > _LONGEST_USUAL_SENTENCE or not corpus.tokenized):
         warn(
-            f"{corpus.name} is one sentence of {bounds[-1] - 2:,} tokens; put one sentence on each line, "
+            f"{corpus.name} is one sentence of {spool.size - 2:,} tokens; put one sentence on each line, "
             "or pass --tokenizer words for raw prose"
         )
-    vocabulary, final_ids = _choose_vocabulary(table, counts, settings)
+    (vocabulary, final_ids), ids = _choose_vocabulary(table, counts, settings), spool.finish()
 
-    ids = np.empty(bounds[-1], np.uint32)
+    def renumber(span: slice) -> None:
+        ids[span] = final_ids.take(ids[span], mode="wrap")
 
-    def renumber(index: int) -> None:
-        target = ids[bounds[index] : bounds[index + 1]]
-        final_ids[table_ids[index]].take(blocks[index].scanned.ids, out=target, mode="wrap")
-
-    threads.each(renumber, range(len(blocks)))
+    threads.each(renumber, threads.spans(0, len(ids)))
     return TrainingText(Lexicon(tokenizer, vocabulary), ids)
+
+
+def read_with_lexicon(corpus: Corpus, reading: ReadSettings, lexicon: Lexicon, watch: Watcher) -> TrainingText:
+    spool = Spool(np.uint32)
+    for encoded in lexicon.encode(corpus, reading.keep_blank_lines):
+        spool.append(encoded.ids)
+        watch(spool, len(lexicon.vocabulary))
+    return TrainingText(lexicon, spool.finish())
 
 
 def _choose_vocabulary(table: WordTable, counts: Ints, settings: VocabularySettings) -> tuple[Vocabulary, Ids]:

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 import foreword
-from foreword.cli.flags import AsJson, Device, ModelPaths, with_flags
+from foreword.cli.flags import AsJson, Device, ModelPaths, Scheduler, with_flags
 from foreword.cli.printing import print_evaluations, print_json, print_table
 from foreword.errors import ForewordError, warn
 from foreword.model.settings import EvalSettings
@@ -24,15 +24,17 @@ def run(
     shannon: Annotated[bool, typer.Option("--shannon", help="Add next-word accuracy and keystroke savings.")] = False,
     as_json: AsJson = False,
     device: Device = None,
+    scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
     """Measure each model's perplexity on a text, or how often it prefers the good sentence of a pair."""
     settings = EvalSettings.pick(options)
+    options |= {"shannon": shannon, "scheduler": scheduler}
     with threads.limit(settings.threads):
         if text and not pairs:
-            _on_text(models, foreword.Corpus(*text, encoding=settings.encoding), as_json, device, shannon, options)
+            _on_text(models, foreword.Corpus(*text, encoding=settings.encoding), as_json, device, options)
         elif pairs and not text:
-            warn_of_idle(options | {"shannon": shannon}, InputSettings.names(), "--pairs")
+            warn_of_idle(options, InputSettings.names(), "--pairs")
             _on_pairs(models, pairs, as_json, device, settings.encoding)
         else:
             raise ForewordError("give either --text TEXT, for perplexity, or --pairs FILE")
@@ -57,15 +59,14 @@ def _on_text(
     corpus: "foreword.Corpus",
     as_json: bool,
     device: str | None,
-    shannon: bool,
     options: dict[str, Any],
 ) -> None:
-    if len(models) > 1:
+    if len(models) > 1 and options["scheduler"] is None:
         corpus = corpus.rereadable()
     results, lexicons = [], set()
     for path in models:
         model = foreword.load(path, device=device)
-        results.append((path, result := model.evaluate(corpus, shannon=shannon, **options)))
+        results.append((path, result := model.evaluate(corpus, **options)))
         lexicons.add((model.lexicon.tokenizer, model.vocabulary.digest))
         if as_json:
             print_json({"model": path, **result.as_dict()})

@@ -3,9 +3,9 @@ from typing import Annotated, Any
 import typer
 
 import foreword
-from foreword.cli.flags import Device, ModelPath, TextOutput, with_flags
+from foreword.cli.flags import Device, ModelPath, Scheduler, TextOutput, with_flags
 from foreword.cli.process import tell
-from foreword.runtime import files, threads
+from foreword.runtime import cluster, files, threads
 from foreword.tasks.filtering.settings import FilterSettings
 
 
@@ -18,19 +18,17 @@ def run(
     ],
     output: TextOutput = "-",
     device: Device = None,
+    scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
     """Keep the records that a model finds likeliest, as they are and in their order; or add each one's perplexity."""
     from foreword.tasks.filtering.job import Filtering
-    from foreword.tasks.filtering.scoring import Scorer
 
     settings = FilterSettings.pick(options)
     for path in documents:
         files.check_readable(path)
     files.check_spares(output, [model, *documents, settings.against, settings.tokenizer])
-    with threads.limit(settings.threads):
-        models = [foreword.load(path, device=device) for path in (model, settings.against) if path is not None]
-        job = Filtering(Scorer(models, settings), settings)
-        job.run(documents, output)
-    skipped = f"; skipped {job.tally.bad:,} bad" * settings.skip_bad
-    tell(f"kept {job.tally.kept:,} of {job.tally.records:,} records{skipped}")
+    with threads.limit(settings.threads), cluster.joined(scheduler) as workers:
+        job = Filtering([foreword.load(path, device=device) for path in (model, settings.against) if path], settings)
+        job.run(documents, output, workers)
+    tell(f"kept {job.kept:,} of {job.records:,} records" + f"; skipped {job.faults.count:,} bad" * settings.skip_bad)

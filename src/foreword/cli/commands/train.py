@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from foreword.api.settings import MODELS, TRAINING_SETTINGS
-from foreword.cli.flags import Output, TextPaths, with_flags
+from foreword.cli.flags import Output, Scheduler, TextPaths, with_flags
 from foreword.cli.process import tell
 from foreword.errors import ForewordError
 
@@ -20,13 +20,13 @@ def run(
         str | None,
         typer.Option(metavar="TEXT", help="Held-out text for neural models (default: a slice of TEXT)."),
     ] = None,
+    scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
     """Train a model on text: one sentence a line, or raw prose with --tokenizer words."""
-    from foreword.api.training import train_since
+    from foreword.api.training import trained
     from foreword.model.saving import output_format
     from foreword.model.stopping import TrainingDiverged, TrainingInterrupted
-    from foreword.runtime import threads
     from foreword.text.corpus import Corpus
     from foreword.text.settings import InputSettings
 
@@ -38,9 +38,11 @@ def run(
         if Path(options["checkpoint"]).resolve() == Path(output).resolve():
             raise ForewordError("--checkpoint is deleted when training ends, so it cannot be the output too")
     leading = os.environ.get("RANK", "0") == "0"  # under torchrun, one process writes
-    reading = InputSettings.pick(options)
+    corpus = Corpus(*text, encoding=InputSettings.pick(options).encoding)
     try:
-        trained = train_since(command.obj, Corpus(*text, encoding=reading.encoding), model, valid, options)
+        with trained(command.obj, corpus, model, output, options | {"valid": valid, "scheduler": scheduler}) as made:
+            if leading or counting:
+                made.save(output)
     except (TrainingInterrupted, TrainingDiverged) as stopped:
         if leading and stopped.model:
             # An unfinished model never takes the place of an older one.
@@ -51,8 +53,6 @@ def run(
                 tell("to go on, repeat the command with --resume")
         raise
     if leading or counting:
-        with threads.limit(reading.threads):
-            trained.save(output)
         if not counting and Path(options["checkpoint"]).is_file():
             Path(options["checkpoint"]).unlink()
-        tell(f"wrote {output}: {trained.kind}, {len(trained.vocabulary):,} words")
+        tell(f"wrote {output}: {made.kind}, {len(made.vocabulary):,} words")

@@ -28,7 +28,7 @@ class Scores(NamedTuple):
 class Scorer:
     def __init__(self, models: Sequence[LanguageModel], settings: FilterSettings) -> None:
         """The first model is the domain's, and a second is the general one."""
-        self._models, self._settings = models, settings
+        self._models, self.settings = models, settings
         self._tokenizers = [model.lexicon.tokenizer for model in models]
         if settings.tokenizer is not None:
             if Tokenizer() not in self._tokenizers:
@@ -51,21 +51,21 @@ class Scorer:
                     tokenized.append(self._tokenize(text))
                     places.append(index)
             except ForewordError as error:
-                if not self._settings.skip_bad:
+                if not self.settings.skip_bad:
                     raise ForewordError(f"{error} (--skip-bad leaves such records out)") from None
                 faults.append(str(error))
         values = np.full((len(batch.lines), len(self._models)), np.nan)
         if tokenized:
             own, *general = (_log10_perplexities(model, tokenized) for model in self._models)
             with np.errstate(over="ignore", invalid="ignore"):
-                values[places, 0] = np.round(10**own, 1) if self._settings.ccnet else 10**own
+                values[places, 0] = np.round(10**own, 1) if self.settings.ccnet else 10**own
                 for other in general:  # a record that neither model allows is the worst
                     values[places, 1] = np.where(np.isinf(own), np.inf, (own - other) / math.log10(2))
         return Scores(values, faults)
 
     def _tokenize(self, text: str) -> str:
         tokenizer = self._tokenizers[0]
-        if self._settings.ccnet:
+        if self.settings.ccnet:
             text = ccnet.normalise(text)
             return (
                 tokenizer.pieces(text) + "\n"

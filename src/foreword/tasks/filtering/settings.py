@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from foreword.errors import ForewordError
 from foreword.runtime.options import option
-from foreword.text.settings import InputSettings
+from foreword.text.settings import InputSettings, TempSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class FilterSettings(InputSettings):
+class FilterSettings(TempSettings, InputSettings):
     field: str | None = option(
         None, "Read JSON Lines, and score this field (default for .jsonl: text).", metavar="NAME"
     )

@@ -52,10 +52,9 @@ def measure(path: str, model: LanguageModel, corpus: Corpus, settings: ReportSet
         by_block.append((totals, np.diff(starts, append=len(ids)) - 1, np.add.reduceat(ids == UNK, starts)))
         return scores
 
-    context, keep_blank_lines = settings.context or model.context, settings.keep_blank_lines
-    signature = evaluation.signature(model.lexicon, keep_blank_lines, context, model.adaptations(settings))
-    first = next(blocks := model.lexicon.encode(corpus, keep_blank_lines))
-    result = evaluation.evaluate(read_and_record, chain([first], blocks), signature)
+    first = next(blocks := model.lexicon.encode(corpus, settings.keep_blank_lines))
+    totals = evaluation.add_up(read_and_record, chain([first], blocks))
+    result = evaluation.conclude(totals._replace(stray_markers=0), corpus, model.signature(settings))  # told of already
     log10_probs, tokens, oov = map(np.concatenate, zip(*by_block, strict=True))
     resampled_log10_probs, resampled_tokens = resampled_totals([log10_probs, tokens], settings.seed)
     with np.errstate(over="ignore"):

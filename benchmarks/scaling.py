@@ -1,0 +1,98 @@
+"""Training under a bound on memory: against KenLM, and as the text grows."""
+
+import random
+import shutil
+import threading
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from benchmarks.bench import PAIRED_HEADER, Bench, Run, foreword, info, perplexity, run, table
+from benchmarks.ngram import has_kenlm
+
+_HEADER = ["Text", "Flags", "N-grams", "Time", "Peak memory", "Time a word", "Disk a word"]
+_COMMON_WORDS = 1000
+
+
+def bounded(bench: Bench) -> str:
+    text = bench.text("gutenberg/100m.txt")
+
+    def kenlm() -> Run:
+        arpa, binary = bench.fresh("big.arpa"), bench.fresh("big.probing")
+        took = run("lmplz", "-o", 5, "-S", "2G", "-T", bench.scratch, "--arpa", arpa, stdin=text)
+        took += run("build_binary", arpa, binary)
+        arpa.unlink(), binary.unlink()
+        return took
+
+    row = bench.paired(
+        "text to a queryable 5-gram with `--memory 2G`, against `lmplz` and `build_binary`",
+        lambda: foreword("train", text, "-o", bench.fresh("big.fw"), "--memory", "2G"),
+        kenlm if has_kenlm() else None,
+    )
+    model = bench.scratch / "big.fw"
+    assert info(model)["ngram_counts"] == [509_932, 8_717_906, 32_664_229, 60_241_134, 76_158_865]  # KenLM's
+    assert abs(perplexity(model, bench.text("gutenberg/heldout.txt")) / 156.1574 - 1) < 1e-5
+    return table(PAIRED_HEADER, [row])
+
+
+def _row(bench: Bench, name: str, text: Path, *flags: str) -> list[str]:
+    (folder := bench.scratch / "growth").mkdir()
+    sizes, done = [0], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.5):
+            with suppress(FileNotFoundError):
+                sizes.append(sum(path.stat().st_size for path in folder.rglob("*")))
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        took = foreword("train", text, "-o", folder / "m.fw", *flags)
+        ngrams = sum(info(folder / "m.fw")["ngram_counts"])
+        sizes.append((folder / "m.fw").stat().st_size)
+    finally:
+        done.set()
+        watcher.join()
+        shutil.rmtree(folder)
+    words = int(run("wc", "-w", stdin=text).out)
+    costs = f"{took.seconds:,.0f} s", f"{took.peak_mb:,.0f} MB", f"{took.seconds / words * 1e6:.2f} µs"
+    return [name, f"`{' '.join(flags)}`", f"{ngrams:,}", *costs, f"{max(sizes) / words:.0f} B"]
+
+
+def growth(bench: Bench) -> str:
+    small, large, draw = bench.text("gutenberg/train.txt"), bench.text("gutenberg/100m.txt"), random.Random(0)
+    with large.open("rb") as lines, (skewed := bench.fresh("skewed.txt")).open("wb") as file:
+        for line in islice(lines, 1_270_000):
+            words = line.split()
+            for _ in range(len(words) // 2 + 1):
+                words.insert(draw.randrange(len(words) + 1), b"uh")
+            file.write(b" ".join(words) + b"\n")
+    rows = [
+        _row(bench, "10 million words, in memory", small, "--memory", "2G"),
+        _row(bench, "10 million words", small, "--memory", "400M"),
+        _row(bench, "45 million words, skewed", skewed, "--memory", "500M"),
+        _row(bench, "100 million words", large, "--memory", "2G"),
+    ]
+    return table(_HEADER, rows)
+
+
+def billion(bench: Bench) -> str:
+    """Ten copies of the text. In each, all but the commonest words swap places with others of a like rank."""
+    import numpy as np
+
+    from foreword.text.corpus import Corpus
+    from foreword.text.settings import ReadSettings, VocabularySettings
+    from foreword.text.training import read_training_text
+
+    text = read_training_text(Corpus(bench.text("gutenberg/100m.txt")), ReadSettings(), VocabularySettings())
+    spellings = np.array([word + b" " for word in text.lexicon.vocabulary.spellings.split()], object)
+    spellings[1:3], ranks = (b"", b"\n"), np.arange(len(spellings))
+    with (path := bench.fresh("billion.txt")).open("wb") as file:
+        for copy in range(10):
+            noise = np.random.default_rng(copy).uniform(1, 1.5, len(ranks))
+            swapped = spellings[np.argsort(np.where(ranks < _COMMON_WORDS, ranks, ranks * noise))]
+            for begin in range(0, len(text.ids), 1 << 20):
+                file.write(b"".join(swapped[text.ids[begin : begin + (1 << 20)]]))
+    del text
+    row = _row(bench, "a billion words", path, "--memory", "4G")
+    path.unlink()
+    return table(_HEADER, [row])

@@ -1,0 +1,125 @@
+"""Run tasks on the workers of a Dask cluster. They exchange their data through shared storage."""
+
+import logging
+import re
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from foreword.errors import ForewordError, require_extra
+from foreword.runtime import threads
+from foreword.runtime.files import FilePath
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+CONNECTING_SECONDS = 10
+_USABLE_SHARE = 0.7  # of a worker's memory limit; Dask pauses a worker at 0.8
+
+
+class Mapper(Protocol):
+    """`threads.stream` or `Cluster.stream`."""
+
+    def __call__(
+        self, function: Callable[[_Item], _Result], items: Iterable[_Item]
+    ) -> Generator[_Result, None, None]: ...
+
+
+def _on_one_thread(function: Callable[[_Item], _Result], item: Callable[[], _Item]) -> _Result:
+    with threads.limit(1):
+        return function(item())
+
+
+def _sealed(value: _Item) -> Callable[[], _Item]:
+    """Dask would take a tuple or a list apart, in search of tasks."""
+    return lambda: value
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        if not client.nthreads():
+            logging.getLogger("foreword").info("waiting for a worker to join %s", client.scheduler.address)
+            client.wait_for_workers(1)
+
+    @property
+    def threads(self) -> int:
+        return max(1, sum(self._client.nthreads().values()))
+
+    def worker_sizes(self) -> list[tuple[int | None, int]]:
+        """The memory that tasks may use on each worker, if it has a limit, and its threads."""
+        sizes = self._client.run(
+            lambda dask_worker: (dask_worker.memory_manager.memory_limit, dask_worker.state.nthreads)
+        )
+        return [(int(_USABLE_SHARE * limit) if limit else None, count) for limit, count in sizes.values()]
+
+    def check_sees(self, paths: Iterable[Path], remedy: str) -> None:
+        wanted = [path.absolute() for path in paths]
+        for worker, unseen in self._client.run(lambda: [str(path) for path in wanted if not path.exists()]).items():
+            if unseen:
+                raise ForewordError(f"the worker {worker} cannot see {unseen[0]}; {remedy}")
+
+    def shared_files(self, paths: Sequence[FilePath]) -> list[str]:
+        """The full names under which the workers read them."""
+        if not (paths and all(Path(path).is_file() for path in paths)):
+            raise ForewordError(
+                "workers read only files, and not pipes or text in memory; save the text, or leave out --scheduler"
+            )
+        self.check_sees(map(Path, paths), "put it on storage that all machines share")
+        return [str(Path(path).absolute()) for path in paths]
+
+    def stream(self, function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Generator[_Result, None, None]:
+        """Like `map`, in order. If a worker dies, another runs its tasks again."""
+        pending: deque[Any] = deque()
+        ahead = 4 * self.threads
+        shared = self._client.submit(_sealed(function), pure=False)  # sent once, and not with each task
+        try:
+            for item in items:
+                pending.append(self._client.submit(_on_one_thread, shared, _sealed(item), pure=False))
+                if len(pending) > ahead:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pending.clear()  # Dask cancels a task that no future refers to
+
+
+@contextmanager
+def joined(scheduler: Any) -> Iterator[Cluster | None]:
+    """`scheduler` is None, an address, the path of a scheduler file, or a `distributed.Client`, which stays open."""
+    if scheduler is None:
+        yield None
+        return
+    require_extra("cluster", "distributed", "--scheduler")
+    import distributed
+
+    with ExitStack() as stack:
+        client = scheduler if isinstance(scheduler, distributed.Client) else stack.enter_context(_connect(scheduler))
+        try:
+            yield Cluster(client)
+        except distributed.KilledWorker:
+            raise ForewordError(
+                "one task has ended several workers; give them more memory, or lower --memory"
+            ) from None
+        except (CancelledError, distributed.comm.CommClosedError, distributed.client.ClosedClientError):
+            raise ForewordError(
+                "the connection to the scheduler was lost; start it again, and then this command"
+            ) from None
+
+
+def _connect(address: Any) -> Any:
+    import distributed
+
+    if not isinstance(address, str) or not (Path(address).is_file() or re.search(r".:\d+/?$", address)):
+        raise ForewordError(f"--scheduler is {address!r:.100}; it must be HOST:PORT, or a scheduler file that exists")
+    try:
+        place = {"scheduler_file" if Path(address).is_file() else "address": address}
+        return distributed.Client(**place, timeout=CONNECTING_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise ForewordError(
+            f"cannot reach a scheduler at {address} ({error}); start one with `dask scheduler`, and give the "
+            "address that it prints"
+        ) from None

@@ -1,0 +1,151 @@
+"""Arrays in temporary files. They are read and written, not mapped, since mapped pages count as memory in use."""
+
+import bisect
+import errno
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from foreword.errors import ForewordError
+from foreword.runtime import files, threads
+from foreword.runtime.arrays import Array
+
+_ITEMS_A_PIECE = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class DiskArray:
+    """A run of a file's items. A slice of it is a NumPy array. It pickles as a reference to the file."""
+
+    path: str
+    dtype: np.dtype[Any]
+    start: int
+    size: int
+
+    @classmethod
+    def of(cls, folder: Path, array: Array) -> Self:
+        """Its name is new, so that a task which runs twice does no harm."""
+        return cls(os.fspath(folder / secrets.token_hex(8)), array.dtype, 0, 0).extended(array)
+
+    def extended(self, array: Array) -> Self:
+        with _full_disk_reported(self.path), Path(self.path).open("ab") as file:
+            file.write(np.ascontiguousarray(array, self.dtype).reshape(-1).data)
+        return replace(self, size=self.size + array.size)
+
+    def part(self, begin: int, end: int) -> Self:
+        return replace(self, start=self.start + begin, size=min(end, self.size) - begin)
+
+    def read_into(self, target: Array, begin: int = 0) -> None:
+        with Path(self.path).open("rb") as file:
+            file.seek((self.start + begin) * self.itemsize)
+            if file.readinto(target.data) < target.nbytes:
+                raise ForewordError(f"the temporary file {self.path} was cut short; pass another --temp")
+
+    def delete(self) -> None:
+        """The whole file."""
+        Path(self.path).unlink(missing_ok=True)
+
+    def __getitem__(self, span: slice) -> Array:
+        begin, end, _ = span.indices(self.size)
+        self.read_into(items := np.empty(max(0, end - begin), self.dtype), begin)
+        return items
+
+    def __setitem__(self, span: slice, items: Array) -> None:
+        with _full_disk_reported(self.path), Path(self.path).open("r+b") as file:
+            file.seek((self.start + span.start) * self.itemsize)
+            file.write(items.data)
+
+    def searchsorted(self, values: Array, side: str) -> Array:
+        search = bisect.bisect_right if side == "right" else bisect.bisect_left
+        return np.array([search(range(self.size), value, key=lambda at: self[at : at + 1][0]) for value in values])
+
+    def __len__(self) -> int:
+        return self.size
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (self.size,)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+
+def pieces(array: Array | DiskArray) -> Iterator[Array]:
+    """Its items in order, a few at a time."""
+    flat = array if isinstance(array, DiskArray) else array.reshape(-1)
+    return (np.ascontiguousarray(flat[span]) for span in threads.spans(0, len(flat), _ITEMS_A_PIECE))
+
+
+@contextmanager
+def _full_disk_reported(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise ForewordError(
+            f"there is no room for the temporary files in {Path(path).parent.parent} ({error.strerror}); "
+            "free some, or name a folder on another disk with --temp"
+        ) from None
+
+
+class Scratch:
+    """A temporary folder that is made on first use, and removed on leaving `with`, whatever the cause."""
+
+    def __init__(self, parent: str | None, output: files.FilePath | None = None) -> None:
+        """By default it lies beside the output file, since the system's temporary folder is often held in memory."""
+        if parent is not None and not (Path(parent).is_dir() and os.access(parent, os.W_OK)):
+            raise ForewordError(f"--temp is {parent!r}; it must be a folder that exists and can be written")
+        beside = None if output is None or files.is_stream(output) else Path(output).parent
+        self.parent = Path(parent or beside or tempfile.gettempdir()).absolute()
+
+    @cached_property
+    def folder(self) -> Path:
+        return Path(tempfile.mkdtemp(prefix="foreword-", dir=self.parent))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if folder := vars(self).pop("folder", None):  # once it is renamed, a task that still runs can add nothing
+            shutil.rmtree(folder.rename(folder.with_suffix(".done")), ignore_errors=True)
+
+
+class Spool:
+    """An array that grows at its end: in memory until it is told to spill, and from then on in a file."""
+
+    def __init__(self, dtype: type) -> None:
+        self._held: list[Array] = [np.zeros(0, dtype)]
+        self._stored: DiskArray | None = None
+        self.size = 0
+
+    def append(self, items: Array) -> None:
+        self.size += items.size
+        if self._stored is None:
+            self._held.append(items)
+        else:
+            self._stored = self._stored.extended(items)
+
+    def spill(self, scratch: Scratch) -> None:
+        if self._stored is None:
+            self._stored = DiskArray.of(scratch.folder, self._held[0])
+        while self._held:
+            self._stored = self._stored.extended(self._held.pop(0))
+
+    def finish(self) -> Array | DiskArray:
+        held, self._held = self._held, []
+        return np.concatenate(held) if self._stored is None else self._stored

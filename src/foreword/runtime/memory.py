@@ -1,0 +1,48 @@
+"""How much memory there is to use."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from foreword.errors import ForewordError
+
+_SIZE = re.compile(r"(\d+\.?\d*|\.\d+) ?(b|[kmgt](?:i?b)?)")
+_CGROUPS = {  # for the controllers that /proc/self/cgroup names: the folder, the limit's file, the row of use
+    "": ("sys/fs/cgroup", "memory.max", "anon"),
+    "memory": ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss"),
+}
+
+
+def parse_size(size: str) -> int:
+    if not (found := _SIZE.fullmatch(size.strip().lower())):
+        raise ForewordError(f"--memory is {size!r}; it must be a size with its unit, such as 500M or 2G")
+    return int(float(found[1]) * 1024 ** "bkmgt".index(found[2][0]))
+
+
+def shown(size: float) -> str:
+    """Rounded up, and in the form that `parse_size` reads."""
+    return f"{-(-size // 2**20):.0f}M" if size < 10 * 2**30 else f"{-(-size // 2**30):.0f}G"
+
+
+def container_room(root: Path = Path("/")) -> Iterator[int]:
+    """What is left under the limit of each control group that holds this process. Cached files count as free."""
+    with suppress(OSError):  # there are none but on Linux
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers in _CGROUPS:
+                top, limit, held = _CGROUPS[controllers]
+                for folder in (root / top / level for level in Path(group.lstrip("/"), limit).parents):
+                    with suppress(OSError, ValueError, KeyError):  # it is hidden from a container, or has no limit
+                        rows = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                        yield int((folder / limit).read_text()) - int(rows[held])
+
+
+def available() -> int:
+    """The bytes that this process could still take: of the machine, of its container, and under `ulimit -v`."""
+    import psutil
+
+    rooms, process = [psutil.virtual_memory().available, *container_room()], psutil.Process()
+    if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        rooms.append(limit - process.memory_info().vms)
+    return int(min(rooms))

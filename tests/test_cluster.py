@@ -1,0 +1,106 @@
+"""A real scheduler and two worker processes, on loopback."""
+
+import json
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import distributed
+import pytest
+from support import grammar_lines, listing
+
+import foreword
+from foreword.runtime import cluster
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    """A client, and the workers' processes."""
+    folder = tmp_path_factory.mktemp("dask")
+    dask, shared = (
+        [sys.executable, "-m", "dask"],
+        ["--scheduler-file", "s.json", "--host", "127.0.0.1", "--no-dashboard"],
+    )
+    shared += ["--dashboard-address", "127.0.0.1:0"]
+    worker = [*dask, "worker", *shared, "--nthreads", "1", "--no-nanny"]
+    commands = [[*dask, "scheduler", *shared, "--port", "0"], worker, worker]
+    processes = [subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) for command in commands]
+    try:
+        with distributed.Client(scheduler_file=folder / "s.json", set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture
+def client(started):
+    return started[0]
+
+
+def test_training_gives_the_same_file(cli, client, texts):
+    cli("train", texts["train"], "-o", "local.fw")
+    cli("train", texts["train"], "-o", "dask.fw", "--scheduler", client.scheduler.address)
+    assert Path("dask.fw").read_bytes() == Path("local.fw").read_bytes()
+    assert listing() == ["dask.fw", "local.fw"]
+
+
+def test_eval_of_many_files(cli, here, client, texts, trigram):
+    paths = [texts["test"], here("empty", ""), texts["valid"]]
+    trigram.save("m.fw")
+    expected = trigram.evaluate(paths, shannon=True).as_dict()
+    for lm in (trigram, foreword.load("m.fw")):
+        assert lm.evaluate(paths, shannon=True, scheduler=client).as_dict() == pytest.approx(expected)
+    flags = "--text", texts["test"], "--scheduler", client.scheduler.address
+    assert json.loads(cli("eval", "m.fw", *flags, "--json").out)["tokens"] == trigram.evaluate(texts["test"]).tokens
+    assert "--context sentence" in cli("eval", "m.fw", *flags, "--cache", 5, fails=True).err
+    assert "bad:1: byte 0xFF" in cli("eval", "m.fw", *flags, "--text", here("bad", b"\xff"), fails=True).err
+
+
+@pytest.mark.parametrize("flags", [["--keep", 0.4, "--annotate"], ["--max-perplexity", 6]])
+def test_filter_of_many_files(cli, here, client, texts, trigram, flags):
+    trigram.save("m.fw")
+    arguments = "filter", "m.fw", texts["test"], here("bad", b"\xff\n\nthe cat"), texts["valid"], "--skip-bad", *flags
+    local = cli(*arguments)
+    assert local.out
+    assert cli(*arguments, "--scheduler", client.scheduler.address) == local
+
+
+def test_a_worker_is_killed_midway(here, started):
+    client, workers = started
+    here("text", "\n".join(grammar_lines(20_000, seed=1)))
+    killed = []
+
+    def kill_one_at_work():
+        while not killed:
+            busy = [worker for worker, tasks in client.processing().items() if tasks]
+            if len(list(Path().glob("foreword-*/*"))) > 60 and len(busy) == 2:
+                workers[0].kill()
+                killed.append(True)
+            time.sleep(0.002)
+
+    (killer := threading.Thread(target=kill_one_at_work)).start()
+    try:
+        foreword.train("text", output="dask.fw", scheduler=client)
+    finally:
+        killed.append(False)
+        killer.join()
+    foreword.train("text", output="local.fw")
+    assert killed[0]
+    assert Path("dask.fw").read_bytes() == Path("local.fw").read_bytes()
+    assert listing() == ["dask.fw", "local.fw", "text"]
+
+
+def test_an_unreachable_scheduler(cli, here, texts, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECTING_SECONDS", 0.3)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        error = cli("train", texts["train"], "-o", here("m.fw", "older"), "--scheduler", address, fails=True).err
+    assert error.startswith(f"error: cannot reach a scheduler at {address}")
+    assert (listing(), Path("m.fw").read_text(), error.count("\n")) == (["m.fw"], "older", 1)
