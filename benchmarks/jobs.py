@@ -13,6 +13,7 @@ from benchmarks.bench import PAIRED_HEADER, Bench, Unavailable, foreword, run, t
 from benchmarks.ngram import corpus, kenlm_file, trained
 
 _TUNING_LISTS = 500
+_LSTM = "--model lstm --width 128 --epochs 12"
 _SENTENCES_A_DOCUMENT = 20
 
 
@@ -36,10 +37,13 @@ def rescoring(bench: Bench) -> str:
     lists = json.loads(bench.text("nbest/train_atis.json").read_text(encoding="utf-8"))
     development = _written(bench, "dev.json", [json.dumps(lists[:_TUNING_LISTS])])
     text, rows = _written(bench, "atis.txt", (one["output"] for one in lists[_TUNING_LISTS:])), []
-    for flags in ("--order 3", "--order 5", "--model lstm --epochs 20", "--model auto --epochs 20"):
-        model, test = trained(bench, "atis.fw", text, *flags.split()), bench.text("nbest/test_atis.json")
+    five, lstm = trained(bench, "five.fw", text), trained(bench, "lstm.fw", text, *_LSTM.split())
+    foreword("mix", five, lstm, "--weights", 1, 1, "-o", mixed := bench.fresh("mixed.fw"))
+    models = {"trigram": trained(bench, "three.fw", text, "--order", 3), f"`{_LSTM}`": lstm, "that and a 5-gram": mixed}
+    for name, model in models.items():
+        test = bench.text("nbest/test_atis.json")
         result = json.loads(foreword("rescore", model, test, "--tune", development, "--json").out)
-        rows.append([f"`{flags}`", *(f"{result[f'wer_{name}']:.2f}%" for name in ("before", "after", "oracle"))])
+        rows.append([name, *(f"{result[f'wer_{when}']:.2f}%" for when in ("before", "after", "oracle"))])
     return table(["Model", "WER before", "After", "Oracle"], rows)
 
 

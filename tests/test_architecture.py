@@ -15,7 +15,7 @@ FLOORS = [
     {"classify"},
     {"tasks"},
     {"api"},
-    {"web"},
+    {"web", "compat"},
     {"cli"},
     {"__init__", "__main__"},
 ]

@@ -118,6 +118,19 @@ def test_refusals(cli, here, model):
     assert "--against" in cli("filter", model, "docs", "--max-difference", 0, fails=True).err
 
 
+def test_files_with_no_records_to_read(cli, here, model):
+    assert "JSON list" in cli("filter", model, here("d.json", '[\n{"text": "a"}]'), "--skip-bad", fails=True).err
+    assert "none of the 1 records" in cli("filter", model, here("d.json", '{"a": 1}'), "--skip-bad", fails=True).err
+
+
+def test_unknown_words(cli, here, texts):
+    foreword.train(texts["train"], min_count=3).save("m.fw")
+    arguments = "filter", "m.fw", here("docs", "the xqz sees\nthe thing4 sees\n"), "--keep", 0.5
+    done = cli(*arguments)
+    assert (done.out, "favours gibberish" in done.err) == ("the xqz sees\n", True)
+    assert cli(*arguments, "--unk-penalty", 4).out == "the thing4 sees\n"
+
+
 def test_ccnet(cli, here, model, trigram):
     assert ccnet.normalise(" Éa\n1２3 “Ż”—x…\t\x85İ ") == 'ea000 "z" - x...i'
     cli("filter", model, here("d.jsonl", '{"text": "The CÂT \\nsees"}'), "--ccnet", "-o", "out")

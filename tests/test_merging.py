@@ -58,7 +58,7 @@ def test_a_neural_model_cannot_be_merged(trigram, lstm):
 
 def test_an_arpa_part_takes_the_others_tokenizer(here):
     train_lines("The cat sat", lowercase=True).save("general.arpa")
-    with pytest.warns(foreword.ForewordWarning, match="ARPA records no tokenizer"):
+    with pytest.warns(foreword.ForewordWarning, match="file records no tokenizer"):
         merged = foreword.mix(["general.arpa", train_lines("A dog", lowercase=True)], weights=[1, 1], merge=True)
     assert merged.score("THE CAT") == merged.score("the cat")
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from support import grammar_lines, public_bytes, train_lines
 
+import foreword
+
 RIGHT = grammar_lines(40, seed=3)
 
 
@@ -49,7 +51,20 @@ def test_each_form_is_tuned_and_rescored(cli, here, model, form):
         here("lists", FORMS[form])
     if form == "moses":
         here("refs", "\n".join(RIGHT))
-    done = cli("rescore", model, "lists", "--tune", "lists", "--references", "refs", "-o", "best", "--json")
+    done = cli(
+        "rescore",
+        model,
+        "lists",
+        "--tune",
+        "lists",
+        "--references",
+        "refs",
+        "--tune-references",
+        "refs",
+        "-o",
+        "best",
+        "--json",
+    )
     result, words = json.loads(done.out), len(" ".join(RIGHT).split())
     assert (result["wer_before"], result["wer_after"], result["wer_oracle"]) == (pytest.approx(4000 / words), 0, 0)
     assert (result["utterances"], result["hypotheses"], result["changed"]) == (40, 120, 20)
@@ -87,6 +102,10 @@ def test_a_model_that_only_harms_gets_no_weight(cli, here, model):
         ("", [], "holds no hypotheses"),
         ("the cat sat\n", [], "lists:1: 'the cat sat' starts no n-best list"),
         ("u-1 a\nu2 b\n", [], "lists:2: 'u2 b' is not in Kaldi's form"),
+        ("1272-128104-0000 a\n", [], "starts no n-best list"),
+        ("1 ||| a ||| f ||| -1\n", [], "must run from 0"),
+        ("0 ||| a ||| f ||| -1\n", ["--references", "refs"], "refs:2: there are more references"),
+        ("u-0-1 a\n", ["--tune", "lists", "--references", "refs"], "tuning needs the references"),
         ("u-1 a\nu-1 b\n", [], "lists:2: 'u-1' comes twice"),
         ("0 ||| a ||| f ||| -1\n0 ||| b ||| f ||| 1e999\n", [], "lists:2:"),
         ('[{"input": ["a"]},\n{"input": ', [], "lists:2: it is not valid JSON"),
@@ -103,6 +122,15 @@ def test_a_model_that_only_harms_gets_no_weight(cli, here, model):
 )
 def test_refusals(cli, here, model, content, flags, message):
     assert message in cli("rescore", model, here("lists", content), *flags, fails=True).err
+
+
+def test_unknown_words(cli, here, texts):
+    foreword.train(texts["train"], min_count=3).save("m.fw")
+    arguments = "rescore", "m.fw", here("lists", "u-1 the thing4 sees\nu-2 the xqzzy sees\n"), "--weight", 100
+    done = cli(*arguments)
+    assert (done.out, "favours gibberish" in done.err) == ("u the xqzzy sees\n", True)
+    assert cli(*arguments, "--unk-penalty", 4).out == "u the thing4 sees\n"
+    assert "100% of the words of lists are unknown" in cli("rescore", "m.fw", here("lists", "u-1 THE CAT\n")).err
 
 
 def test_atis(cli, here):

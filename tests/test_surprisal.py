@@ -78,6 +78,7 @@ def test_stimuli_keep_their_columns_and_stay_text(cli, here, model, trigram, tab
 
 
 def test_faulty_stimuli(cli, here, model):
+    assert "U+00A0" in cli("score", model, here("s", "s\nthe\xa0cat\n"), "--column", "s").err
     assert (
         "s:3: the row has 3 cells"
         in cli("score", model, here("s", "s,n\na,1\na,b,2\n"), "--column", "s", fails=True).err
@@ -92,7 +93,7 @@ PAIRS = [("the cat sees a dog", "cat the sees a dog"), ("dog a", "a dog"), ("the
     "content",
     [
         "".join(f"{good}\t{bad}\n" for good, bad in PAIRS),
-        "Pairs\r\nid;BAD;Good\r\n" + "".join(f"1;{bad};{good}\r\n\r\n" for good, bad in PAIRS),
+        "Pairs\r\nid;BAD sentence;Good-sentence\r\n" + "".join(f"1;{bad};{good}\r\n\r\n" for good, bad in PAIRS),
         "".join(json.dumps({"sentence_good": good, "sentence_bad": bad, "UID": "u"}) + "\n" for good, bad in PAIRS),
     ],
 )
@@ -107,6 +108,8 @@ def test_pairs(cli, here, model, content):
     ("content", "message"),
     [
         ("", "no pairs"),
+        ("bad\tgroup\na b\tc\n", "cannot tell"),
+        ("well, a cat\n", "cannot tell"),
         ("a\tb\nc\n", "p:2: a sentence"),
         ("1\ta\tb\n", "p:1: the row has 3"),
         ('{"a": 1}', "sentence_good"),

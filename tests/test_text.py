@@ -152,7 +152,7 @@ def test_subwords(here, texts):
     pieces = sentencepiece.SentencePieceProcessor("pieces.model").encode("the thing987 sees", out_type=str)
     here("pieces.model", "the model file holds its own copy")
     lm = foreword.load("m.fw")
-    assert [row.token for row in lm.score_tokens("the thing987 sees")] == [*pieces, "</s>"]
+    assert [row.token for row in lm.score_tokens("the thing987 sees", pieces=True)] == [*pieces, "</s>"]
     result = lm.evaluate(texts["test"])
     assert result.oov == 0
     assert result.perplexity_per_word > result.perplexity

@@ -136,7 +136,7 @@ def test_bfloat16_falls_back_where_the_processor_lacks_it(texts, monkeypatch):
 
 def test_init_warns_of_a_text_that_the_model_has_no_words_for(lstm, here):
     lstm.save("old.fw")
-    with pytest.warns(foreword.ForewordWarning, match="40% of the text is unknown to old.fw"):
+    with pytest.warns(foreword.ForewordWarning, match="40% of the text is unknown to the model of --init"):
         foreword.train([["the", "gnu", "grazes"]] * 50, init="old.fw", epochs=1)
 
 

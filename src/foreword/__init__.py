@@ -4,7 +4,7 @@ from foreword.runtime.lazy import lazy_names
 
 TYPE_CHECKING = False  # importing typing for this name would slow `foreword --help`
 if TYPE_CHECKING:
-    from foreword import classify, vectors
+    from foreword import classify, compat, vectors
     from foreword.api.clustering import word_classes
     from foreword.api.loading import load
     from foreword.api.mixing import mix
@@ -23,6 +23,7 @@ __all__ = [
     "ForewordWarning",
     "LanguageModel",
     "classify",
+    "compat",
     "load",
     "mix",
     "prune",
@@ -39,6 +40,7 @@ __getattr__ = lazy_names(
     ForewordWarning="errors",
     LanguageModel="model.contract",
     classify="classify",
+    compat="compat",
     load="api.loading",
     mix="api.mixing",
     prune="api.pruning",

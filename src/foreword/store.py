@@ -4,15 +4,13 @@ The safetensors library is not used because it copies arrays on loading, and the
 """
 
 import json
-import mmap
 import os
 import re
 import struct
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -104,10 +102,7 @@ def damage_reported(path: FilePath) -> Iterator[None]:
 
 def read(path: FilePath, *, verify: bool = False) -> Bundle:
     """Map a file. The header's checksum is always tested; with `verify`, so is that of the arrays."""
-    with Path(path).open("rb") as file:
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    with suppress(AttributeError, OSError):  # Linux only; large pages spare scoring most TLB misses
-        mapped.madvise(mmap.MADV_HUGEPAGE)
+    mapped = files.mapped(path)
     with damage_reported(path):
         (length,) = struct.unpack_from("<Q", mapped)
         if length > min(len(mapped) - 8, MAX_HEADER_BYTES):

@@ -4,6 +4,8 @@ import os
 from functools import lru_cache, partial
 from pathlib import Path
 
+import numpy as np
+
 from foreword import store
 from foreword.errors import ForewordError, require_extra, warn
 from foreword.model.contract import LanguageModel
@@ -19,7 +21,7 @@ from foreword.text.tokenizers import Tokenizer
 
 
 def load(path: FilePath, *, encoding: str = "utf-8", device: str | None = None) -> LanguageModel:
-    """Open a .fw file, which is mapped and not read, or an ARPA file in `encoding`, compressed or not."""
+    """Open a .fw file or a KenLM binary, which is mapped, or an ARPA file in `encoding`, compressed or not."""
     model = _told_of_faults(path, *open_model(path, InputSettings(encoding=encoding).encoding, device, verify=False))
     if (whole := Path(path).absolute()).is_file():
         model.reopen = partial(_reopened, whole, _stamp(whole), encoding, device)
@@ -62,9 +64,10 @@ def open_model(path: FilePath, encoding: str, device: str | None, *, verify: boo
         with store.damage_reported(path):
             return _unpack(store.read(path, verify=verify), device), []
     if found == "kenlm":
-        raise ForewordError(
-            f"{name} is a KenLM binary, which Foreword does not read; use the ARPA file that it came from"
-        )
+        from foreword.ngram.kenlm.model import KenlmModel
+
+        with store.damage_reported(path):
+            return KenlmModel(np.frombuffer(files.mapped(path), np.uint8), name, Tokenizer()), []
     from foreword.ngram.arpa_reader import read_arpa
 
     try:
@@ -78,6 +81,10 @@ def _unpack(bundle: Bundle, device: str | None) -> LanguageModel:
     kind = bundle.metadata["kind"]
     if kind == NgramModel.kind:
         return NgramModel.unpack(bundle)
+    if kind == "kenlm":
+        from foreword.ngram.kenlm.model import KenlmModel
+
+        return KenlmModel.unpack(bundle)
     if kind == "class":
         from foreword.combine.classbased import ClassModel
 

@@ -12,7 +12,7 @@ from foreword.combine.mixture import Mixture
 from foreword.errors import ForewordError, warn
 from foreword.model.contract import LanguageModel
 from foreword.model.settings import EvalSettings
-from foreword.ngram.model import NgramModel
+from foreword.ngram.model import BackoffModel
 from foreword.runtime import threads
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import refuse_unknown
@@ -65,13 +65,13 @@ def mix(
 
 
 def _with_one_tokenizer(models: list[LanguageModel]) -> list[LanguageModel]:
-    """ARPA records no tokenizer, so a model that came from it takes that of the others."""
+    """Other tools' files record no tokenizer, so a model that came from one takes that of the others."""
     shared = next((model.lexicon.tokenizer for model in models if model.lexicon.tokenizer != Tokenizer()), None)
 
     def adopting(model: LanguageModel) -> LanguageModel:
-        if not (shared and isinstance(model, NgramModel) and model.settings.get("source") == "arpa"):
+        if not (shared and isinstance(model, BackoffModel) and not model.records_tokenizer):
             return model
-        warn(f"ARPA records no tokenizer, so that part is taken to have been trained with {shared.signature} too")
+        warn(f"a model's file records no tokenizer, so it is taken to have been trained with {shared.signature} too")
         return model.with_tokenizer(shared)
 
     return [adopting(model) for model in models]

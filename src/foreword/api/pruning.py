@@ -8,7 +8,7 @@ from foreword.api.loading import model_of
 from foreword.errors import ForewordError
 from foreword.model.contract import LanguageModel
 from foreword.ngram import pruning, sizing
-from foreword.ngram.model import NgramModel
+from foreword.ngram.model import BackoffModel, NgramModel
 from foreword.ngram.normalising import warn_if_unnormalised
 from foreword.ngram.settings import PruneSettings
 from foreword.ngram.trie import Trie
@@ -33,9 +33,10 @@ def prune_for(output: Literal["fw", "arpa"], source: LanguageModel | FilePath, o
     settings, reading = PruneSettings.pick(options), InputSettings.pick(options)
     with threads.limit(reading.threads):
         model = model_of(source, reading.encoding)
-        if not isinstance(model, NgramModel):
+        if not isinstance(model, BackoffModel):
             advice = "; make it one with `foreword mix MIXTURE --merge -o OUT`" * (model.kind == "mixture")
             raise ForewordError(f"only an n-gram model can be pruned, and this is of the kind {model.kind}{advice}")
+        model = model.listed("pruned")
         trie, lexicon = model.source_trie(), model.lexicon
         warn_if_unnormalised(trie)
         if settings.vocab is not None:

@@ -3,15 +3,15 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 from foreword.classify.settings import DataSettings
 from foreword.errors import ForewordError, warn
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
+from foreword.text import tables
 from foreword.text.lines import read_lines
-from foreword.text.tables import SEPARATORS, Row, find_column, rows_of, split_line
+from foreword.text.tables import SEPARATORS, Row, check_width, find_column, rows_of, split_line
 
 Data: TypeAlias = FilePath | Iterable[tuple[Any, str]]
 Example = tuple[int, str, str]  # its line, its label and its text
@@ -19,7 +19,6 @@ Example = tuple[int, str, str]  # its line, its label and its text
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)", re.IGNORECASE)
 _LABEL_NAMES = ("label", "labels", "class", "category", "target")
 _TEXT_NAMES = ("text", "sentence", "document", "content", "message")
-_OPENING_LINES = 20  # that are not blank, in which to look for a header
 _FORMS = (
     "a row is a label, a tab and a text, or a line with __label__NAME, or stands under a header, whose columns "
     "--label-column and --text-column name"
@@ -57,7 +56,7 @@ def _from_pairs(pairs: Any) -> Iterator[Example]:
 
 
 def _from_lines(lines: list[str], name: str, settings: DataSettings) -> Iterator[Example]:
-    opening = list(islice(((number, line) for number, line in enumerate(lines, 1) if line.strip()), _OPENING_LINES))
+    opening = tables.opening(lines)
     label_names = [settings.label_column] if settings.label_column else _LABEL_NAMES
     text_names = [settings.text_column] if settings.text_column else _TEXT_NAMES
     for number, line in opening:
@@ -108,17 +107,12 @@ def _separator(lines: list[str]) -> str:
 
 
 def _from_table(rows: Iterator[Row], label: int, text: int, name: str) -> Iterator[Example]:
-    _, header, header_padding = next(rows)
-    for line, cells, padding in rows:
-        # Empty cells at the end do no harm, unless a separator in the text may have pushed them there.
-        if (width := len(cells) + max(0, padding - header_padding) * (text < len(header) - 1)) > len(header):
-            raise ForewordError(
-                f"{name}:{line}: the row has {width} cells, and the header {len(header)}; put quotes around a "
-                "text that holds the separator"
-            )
-        if cells != header:  # as it recurs where files were joined
-            cells += [""] * (len(header) - len(cells))
-            yield line, " ".join(cells[label].split()), cells[text]
+    header = next(rows)
+    for row in rows:
+        check_width(row, header, text, name)
+        if row.cells != header.cells:  # as it recurs where files were joined
+            cells = row.cells + [""] * (len(header.cells) - len(row.cells))
+            yield row.line, " ".join(cells[label].split()), cells[text]
 
 
 def _from_two_columns(rows: Iterable[Row], name: str) -> Iterator[Example]:

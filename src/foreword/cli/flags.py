@@ -13,8 +13,8 @@ from foreword.runtime.options import Settings, flag, is_list, plain_type
 
 Command = Callable[..., None]
 
-ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A .fw or ARPA file.")]
-ModelPaths = Annotated[list[str], typer.Argument(metavar="MODEL...", help=".fw or ARPA files.")]
+ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A .fw, ARPA or KenLM file.")]
+ModelPaths = Annotated[list[str], typer.Argument(metavar="MODEL...", help=".fw, ARPA or KenLM files.")]
 TextPaths = Annotated[
     list[str], typer.Argument(metavar="TEXT...", help="Files, compressed or not; - is standard input.")
 ]

@@ -2,11 +2,13 @@
 
 import csv
 import io
+import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
+from foreword.errors import ForewordError, warn
 from foreword.runtime import files
 from foreword.text.tables import as_text
 
@@ -25,15 +27,22 @@ def text_output(path: str) -> Iterator[TextIO]:
 @contextmanager
 def table_output(path: str, *, for_spreadsheet: bool) -> Iterator[Callable[[Rows], None]]:
     """Yield a function that writes rows. Cells are tab-separated as they are, unless a spreadsheet may open them."""
-    suffix = files.plain_suffix(path)
+    suffix, guarded = files.plain_suffix(path), 0
+    if suffix in (".xlsx", ".xls", ".ods"):
+        raise ForewordError(f"Foreword does not write {suffix} files; end the name in .csv, which spreadsheets open")
     with text_output(path) as stream:
         quoting = csv.writer(stream, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
 
         def write(rows: Rows) -> None:
+            nonlocal guarded
             if for_spreadsheet or suffix in (".csv", ".tsv"):
-                quoting.writerows(map(as_text, row) for row in rows)
+                for row in rows:
+                    quoting.writerow(cells := list(map(as_text, row)))
+                    guarded += sum(map(operator.ne, row, cells))
             else:
                 stream.write("".join("\t".join(row) + "\n" for row in rows))
             stream.flush()
 
         yield write
+    if guarded:
+        warn(f"{guarded:,} cells got an apostrophe before them, so that a spreadsheet does not run them as formulas")

@@ -62,6 +62,9 @@ class ClassModel(LanguageModel):
     def first_state(self) -> History:
         return self.ngram.first_state()
 
+    def null_state(self) -> History:
+        return self.ngram.null_state()
+
     def next_state(self, state: History, token: int) -> History:
         return self.ngram.next_state(state, int(self.classes[token]))
 

@@ -6,14 +6,14 @@ from foreword.combine.mixture import Mixture
 from foreword.errors import ForewordError
 from foreword.model.contract import LanguageModel
 from foreword.ngram import merging
-from foreword.ngram.model import NgramModel
+from foreword.ngram.model import BackoffModel, NgramModel
 
 
 def check_mergeable(models: Sequence[LanguageModel]) -> None:
     for model in models:
         if isinstance(model, Mixture):
             check_mergeable(model.parts)
-        elif not isinstance(model, NgramModel):
+        elif not isinstance(model, BackoffModel):
             raise ForewordError(
                 f"only n-gram models can be merged, and one is of the kind {model.kind}; "
                 "write a .fw file, without --merge"
@@ -25,6 +25,8 @@ def merged(mixture: Mixture) -> NgramModel:
     parts, weights = [], mixture.weights.tolist()
     for model, weight, widening in zip(mixture.parts, weights, mixture.widenings, strict=True):
         ngram = merged(model) if isinstance(model, Mixture) else model
-        assert isinstance(ngram, NgramModel)
-        parts.append(merging.Part(ngram.source_trie(), weight, widening.own_ids, float(widening.log10_share)))
+        assert isinstance(ngram, BackoffModel)
+        parts.append(
+            merging.Part(ngram.listed("merged").source_trie(), weight, widening.own_ids, float(widening.log10_share))
+        )
     return NgramModel(mixture.lexicon, merging.merge(parts), {"weights": weights})

@@ -84,6 +84,9 @@ class Mixture(LanguageModel):
     def first_state(self) -> tuple[Memory, ...]:
         return tuple(part.first_state() for part in self.parts)
 
+    def null_state(self) -> tuple[Memory, ...]:
+        return tuple(part.null_state() for part in self.parts)
+
     def next_state(self, state: tuple[Memory, ...], token: int) -> tuple[Memory, ...]:
         trios = zip(self.parts, self.widenings, state, strict=True)
         return tuple(part.next_state(own, int(widening.own_ids[token])) for part, widening, own in trios)

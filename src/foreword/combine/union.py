@@ -15,6 +15,7 @@ from foreword.text.wordtable import UNK
 def union_of(lexicons: Sequence[Lexicon]) -> Lexicon:
     first = lexicons[0]
     for other in lexicons:
+        other.vocabulary.check_spelt()
         if other.tokenizer != first.tokenizer:
             raise ForewordError(
                 f"cannot mix models with different tokenizers ({first.tokenizer.signature} and "

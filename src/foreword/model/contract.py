@@ -18,7 +18,7 @@ from foreword.model import evaluation, sampling, saving
 from foreword.model.cache import Cache, UnigramCache
 from foreword.model.evaluation import Evaluation, Reader, Totals
 from foreword.model.settings import EvalSettings, SamplingSettings
-from foreword.model.shannon import play, shares
+from foreword.model.shannon import Play, play
 from foreword.model.tokens import TokenScore, entropy_bits, whole_words
 from foreword.model.vectors import NoVectors, WordVectors
 from foreword.runtime import cluster, threads
@@ -117,6 +117,10 @@ class LanguageModel(ABC):
         recent = UnigramCache(cache.size, len(self.vocabulary))
         return lambda ids: cache.blend(read(ids), recent.read(ids))
 
+    def null_state(self) -> Memory:
+        """That of a fragment, which need not start a sentence. A model that knows no such thing starts one."""
+        return self.first_state()
+
     def step(self, state: Memory, token: int) -> tuple[float, Memory]:
         """A token's log10 probability, and the state after it. A model overrides this if it can do with less work."""
         prob = self.next_probs(state)[token]
@@ -193,7 +197,7 @@ class LanguageModel(ABC):
                 own = (Corpus(path, encoding=corpus.encoding) for path in workers.shared_files(corpus.paths))
                 parts = list(workers.stream(partial(_tally, self.portable(), settings, shannon), own))
         result = evaluation.conclude(reduce(Totals.plus, (totals for totals, _ in parts)), corpus, signature)
-        return replace(result, **shares(np.sum([played for _, played in parts], axis=0))) if shannon else result
+        return replace(result, **Play.total(played for _, played in parts).shares()) if shannon else result
 
     def score(self, sentence: Sentence) -> float:
         """log10 P of a sentence, given `<s>` and with `</s>`."""
@@ -304,7 +308,7 @@ class LanguageModel(ABC):
 
 def _tally(
     opened: Callable[[], LanguageModel], settings: EvalSettings, shannon: bool, corpus: Corpus
-) -> tuple[Totals, Ints]:
+) -> tuple[Totals, Play]:
     model = opened()
     totals = evaluation.add_up(model.reader(settings), model.lexicon.encode_part(corpus, settings.keep_blank_lines))
-    return totals, play(model.lexicon, model.distributions, model.lexicon.token_lines(corpus) if shannon else [])
+    return totals, play(model.lexicon, model.distributions, model.lexicon.token_lines(corpus)) if shannon else Play()

@@ -13,7 +13,7 @@ from foreword.runtime.files import FilePath
 from foreword.store import Bundle
 from foreword.text.encoding import Lexicon
 from foreword.text.subwords import SubwordTokenizer
-from foreword.text.tokenizers import TOKENIZERS
+from foreword.text.tokenizers import TOKENIZERS, Tokenizer
 from foreword.text.vocabulary import Vocabulary
 
 _ARPA_SUFFIXES = (".arpa", ".lm")
@@ -39,22 +39,25 @@ def output_format(path: FilePath, *, ngram: bool, compact: bool = False) -> Lite
     return "arpa"
 
 
+def pack_tokenizer(tokenizer: Tokenizer) -> Bundle:
+    own = {"sentencepiece": np.frombuffer(tokenizer.model, np.uint8)} if isinstance(tokenizer, SubwordTokenizer) else {}
+    return Bundle({"tokenizer": tokenizer.name, "lowercase": tokenizer.lowercase}, own)
+
+
+def unpack_tokenizer(bundle: Bundle) -> Tokenizer:
+    name, lowercase = bundle.metadata["tokenizer"], bool(bundle.metadata["lowercase"])
+    if name == SubwordTokenizer.name:
+        return SubwordTokenizer(lowercase, bundle.arrays["sentencepiece"].tobytes())
+    return TOKENIZERS[name](lowercase)
+
+
 def pack_lexicon(lexicon: Lexicon) -> Bundle:
-    tokenizer, arrays = (
-        lexicon.tokenizer,
-        {"vocabulary": np.frombuffer(lexicon.vocabulary.spellings, np.uint8)},
-    )
-    if isinstance(tokenizer, SubwordTokenizer):
-        arrays["sentencepiece"] = np.frombuffer(tokenizer.model, np.uint8)
-    return Bundle({"tokenizer": tokenizer.name, "lowercase": tokenizer.lowercase}, arrays)
+    words = Bundle({}, {"vocabulary": np.frombuffer(lexicon.vocabulary.spellings, np.uint8)})
+    return words | pack_tokenizer(lexicon.tokenizer)
 
 
 def unpack_lexicon(bundle: Bundle) -> Lexicon:
-    name, lowercase = bundle.metadata["tokenizer"], bool(bundle.metadata["lowercase"])
-    vocabulary = Vocabulary(bundle.arrays["vocabulary"].tobytes())
-    if name == SubwordTokenizer.name:
-        return Lexicon(SubwordTokenizer(lowercase, bundle.arrays["sentencepiece"].tobytes()), vocabulary)
-    return Lexicon(TOKENIZERS[name](lowercase), vocabulary)
+    return Lexicon(unpack_tokenizer(bundle), Vocabulary(bundle.arrays["vocabulary"].tobytes()))
 
 
 def unpack_cache(bundle: Bundle) -> Cache | None:

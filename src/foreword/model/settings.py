@@ -1,4 +1,4 @@
-"""The options of evaluation and of sampling."""
+"""The options of evaluation, of ranking and of sampling."""
 
 from dataclasses import dataclass
 
@@ -31,6 +31,13 @@ class EvalSettings(ReadSettings):
                 "--cache and --dynamic carry what they learn from line to line, which --context sentence forbids; "
                 "leave that out"
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PenaltySettings(Settings):
+    unk_penalty: float | None = option(
+        None, "Take this off each unknown word's log10 P; 4 spreads it over 10,000 words.", at_least=0, at_most=100
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,9 @@
 """The Shannon game: how often a model's suggestions hold the next word, and the typing that they save."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from typing import Any
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,34 +32,46 @@ def _tally_rivals(probs: Doubles, target: int, spellings: Bytes, offsets: Ints, 
             rivals[shared] += 1
 
 
-def _play(lexicon: Lexicon, distributions: Distributions, line: str) -> Ints:
-    """For one sentence: its words, the hits in first place and among the suggestions, and the keys without and with."""
+class Play(NamedTuple):
+    """Totals over the words of a text."""
+
+    words: int = 0
+    guessed_first: int = 0
+    suggested: int = 0
+    keys_unaided: int = 0
+    keys: int = 0
+
+    @classmethod
+    def total(cls, plays: Iterable["Play"]) -> "Play":
+        return reduce(lambda a, b: cls(*map(operator.add, a, b)), plays, cls())
+
+    def shares(self) -> dict[str, Any]:
+        """The fields that --shannon adds to an `Evaluation`."""
+        return {
+            "top1_accuracy": self.guessed_first / max(self.words, 1),
+            "top5_accuracy": self.suggested / max(self.words, 1),
+            "keystroke_savings": (self.keys_unaided - self.keys) / max(self.keys_unaided, 1),
+        }
+
+
+def _play_word(lexicon: Lexicon, word: str, target: int, probs: Doubles) -> Play:
+    unaided = len(word) + (not lexicon.tokenizer.splits_words)  # a piece holds its own space
+    if target == UNK or not probs[target] > 0:
+        return Play(words=1, keys_unaided=unaided, keys=unaided)
     _, spellings, offsets = lexicon.vocabulary.table.slots
-    words, space = split_on_spaces(line), not lexicon.tokenizer.splits_words  # a piece holds its own space
-    ids = [token if token > EOS else UNK for token in lexicon.vocabulary.ids_of(words)]
-    totals = np.zeros(5, np.int64)
-    for word, target, probs in zip(words, ids, distributions(ids), strict=True):
-        rank, keys = SUGGESTIONS, len(word) + space
-        if target != UNK and probs[target] > 0:
-            rivals = np.zeros(len(word.encode()) + 1, np.int64)
-            _tally_rivals(probs, target, spellings, offsets, rivals)
-            ranks = np.cumsum(rivals[::-1])[::-1].tolist()  # after each number of bytes has been typed
-            offered = (typed for typed in range(len(word)) if ranks[len(word[:typed].encode())] < SUGGESTIONS)
-            rank, keys = ranks[0], next(offered, keys - 1) + 1
-        totals += (1, rank == 0, rank < SUGGESTIONS, len(word) + space, keys)
-    return totals
+    _tally_rivals(probs, target, spellings, offsets, rivals := np.zeros(len(word.encode()) + 1, np.int64))
+    ranks = np.cumsum(rivals[::-1])[::-1].tolist()  # after each number of bytes has been typed
+    picks = (typed + 1 for typed in range(len(word)) if ranks[len(word[:typed].encode())] < SUGGESTIONS)
+    return Play(1, ranks[0] == 0, ranks[0] < SUGGESTIONS, unaided, next(picks, unaided))
 
 
-def play(lexicon: Lexicon, distributions: Distributions, lines: Iterable[str]) -> Ints:
-    """The totals of some lines of tokens."""
-    return sum(threads.stream(partial(_play, lexicon, distributions), lines), np.zeros(5, np.int64))
+def play(lexicon: Lexicon, distributions: Distributions, lines: Iterable[str]) -> Play:
+    """On lines of tokens."""
+    lexicon.vocabulary.check_spelt()
 
+    def play_line(line: str) -> Play:
+        words = split_on_spaces(line)
+        ids = [token if token > EOS else UNK for token in lexicon.vocabulary.ids_of(words)]
+        return Play.total(map(partial(_play_word, lexicon), words, ids, distributions(ids)))
 
-def shares(totals: Ints) -> dict[str, Any]:
-    """The fields that --shannon adds to an `Evaluation`."""
-    words, first, offered, all_keys, keys = totals.tolist()
-    return {
-        "top1_accuracy": first / max(words, 1),
-        "top5_accuracy": offered / max(words, 1),
-        "keystroke_savings": (all_keys - keys) / max(all_keys, 1),
-    }
+    return Play.total(threads.stream(play_line, lines))

@@ -1,6 +1,7 @@
 """The n-gram model: a trie behind the `LanguageModel` contract."""
 
 import math
+from abc import abstractmethod
 from functools import cached_property
 from typing import Any, Self
 
@@ -24,12 +25,47 @@ from foreword.text.wordtable import BOS
 History = tuple[int, ...]  # the last order - 1 ids, or fewer at the start of a sentence
 
 
-class NgramModel(LanguageModel):
+class BackoffModel(LanguageModel):
+    """An n-gram model in any form."""
+
+    def __init__(self, lexicon: Lexicon, order: int) -> None:
+        super().__init__(lexicon)
+        self.order = order
+
+    @abstractmethod
+    def listed(self, purpose: str) -> "NgramModel":
+        """The model as a trie, for work on all its n-grams. `purpose` ends a refusal: "it cannot be ..."."""
+
+    @property
+    @abstractmethod
+    def records_tokenizer(self) -> bool:
+        """Other tools' files do not."""
+
+    @abstractmethod
+    def with_tokenizer(self, tokenizer: Tokenizer) -> "BackoffModel": ...
+
+    def contexts(self) -> set[str]:
+        return set()
+
+    def first_state(self) -> History:
+        return self.next_state((), BOS)
+
+    def null_state(self) -> History:
+        return ()
+
+    def next_state(self, state: History, token: int) -> History:
+        return (*state, token)[len(state) == self.order - 1 :]
+
+    def step(self, state: History, token: int) -> tuple[float, History]:
+        return float(self.score_ids(np.array([*state, token], np.uint32))[-1]), self.next_state(state, token)
+
+
+class NgramModel(BackoffModel):
     kind = "ngram"
 
     def __init__(self, lexicon: Lexicon, trie: Trie | CompactTrie, settings: dict[str, Any]) -> None:
         """`settings` records how the model was made; scoring does not depend on it."""
-        super().__init__(lexicon)
+        super().__init__(lexicon, trie.order)
         if trie.sizes[0] != len(lexicon.vocabulary):
             raise ValueError("its unigrams do not match its vocabulary")
         self.trie, self.settings = trie, settings
@@ -53,12 +89,15 @@ class NgramModel(LanguageModel):
         return model
 
     @property
-    def order(self) -> int:
-        return self.trie.order
-
-    @property
     def compact(self) -> bool:
         return isinstance(self.trie, CompactTrie)
+
+    @property
+    def records_tokenizer(self) -> bool:
+        return self.settings.get("source") != "arpa"
+
+    def listed(self, purpose: str) -> Self:
+        return self
 
     def plain_trie(self) -> Trie:
         """The trie for work that walks all of it, with its links checked."""
@@ -83,18 +122,6 @@ class NgramModel(LanguageModel):
 
     def score_ids(self, ids: Ids) -> Floats:
         return search.score(self.trie, ids)
-
-    def contexts(self) -> set[str]:
-        return set()
-
-    def first_state(self) -> History:
-        return self.next_state((), BOS)
-
-    def next_state(self, state: History, token: int) -> History:
-        return (*state, token)[len(state) == self.order - 1 :]
-
-    def step(self, state: History, token: int) -> tuple[float, History]:
-        return float(self.score_ids(np.array([*state, token], np.uint32))[-1]), self.next_state(state, token)
 
     def next_probs(self, state: History) -> Doubles:
         """From the shortest context to the longest, put in its children, scaled by the back-offs of longer ones."""

@@ -26,6 +26,7 @@ from foreword.runtime.jit import (
     trailing_zeros,
     unsigned,
     variant,
+    word_id,
 )
 from foreword.text.wordtable import BOS
 
@@ -59,7 +60,7 @@ def _narrow(words: Column, targets: Ids, begins: Ints, widths: Ints, waiting: In
 @generic
 def _scan(words: Any, begin: int, width: int, target: int) -> int:
     """The node with the target word among at most `_SCANNED` siblings."""
-    if begin + _SCANNED <= len(words):
+    if begin <= len(words) - _SCANNED:
         matches = match_sixteen(words, begin, target) & ((1 << width) - 1)
         return choose(matches != 0, begin + trailing_zeros(matches), MISSING)
     for node in range(begin, begin + width):
@@ -86,7 +87,7 @@ def _find_children(
     for i in range(len(targets)):
         fetch(children, parents[i + AHEAD if i + AHEAD < len(targets) else i])
         parent = max(parents[i], 0)
-        begin, end = signed(item(children, parent)), min(signed(item(children, parent + 1)), level_end)
+        begin, end = max(0, signed(item(children, parent))), min(signed(item(children, parent + 1)), level_end)
         # Siblings' words differ and ascend, so word w is among the first w + 1. Common words have low ids.
         width = choose(parents[i] == MISSING, 0, max(0, min(end - begin, signed(targets[i]) + 1)))
         found[i], widths[i] = begin, width
@@ -97,6 +98,20 @@ def _find_children(
         fetch(words, found[i] + _SCANNED - 1)
     for i in range(len(targets)):
         found[i] = _scan(words, found[i], widths[i], targets[i])
+
+
+@inline
+def find_child(words: Column, children: Column, level_end: int, parent: int, target: int) -> int:
+    """One search on its own."""
+    begin = max(0, signed(item(children, parent)))
+    width = max(0, min(min(signed(item(children, parent + 1)), level_end) - begin, target + 1))
+    while width > _SCANNED:
+        half = width >> 1
+        fetch(words, begin + (half >> 1))
+        fetch(words, begin + half + (half >> 1))
+        begin += choose(item(words, begin + half) <= target, half, 0)
+        width -= half
+    return _scan(words, begin, width, word_id(target))
 
 
 @kernel

@@ -2,12 +2,13 @@
 
 import errno
 import io
+import mmap
 import os
 import re
 import secrets
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
@@ -71,6 +72,14 @@ def read_chunks(path: FilePath, size: int, *, eager: bool = False) -> Iterator[b
             raise
         except Exception as error:  # each compression library raises classes of its own
             raise DamagedStream(f"it is damaged or cut short: {error}") from error
+
+
+def mapped(path: FilePath) -> mmap.mmap:
+    with Path(path).open("rb") as file:
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    with suppress(AttributeError, OSError):  # Linux only; large pages spare scoring most TLB misses
+        mapping.madvise(mmap.MADV_HUGEPAGE)
+    return mapping
 
 
 def check_readable(path: FilePath, advice: str = "") -> None:

@@ -25,12 +25,26 @@ AHEAD = 32  # items between a prefetch and its use
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def kernel(function: _Function) -> _Function:
-    """Compile on the first call, keep the code on disk, and run without the GIL."""
-    compiled = numba.njit(**_OPTIONS)(function)
+def _cached(function: _Function, options: dict[str, Any]) -> _Function:
+    compiled = numba.njit(**options)(function)
     with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
         compiled._cache = CodeCache(function)
     return cast(_Function, compiled)
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on the first call, keep the code on disk, and run without the GIL."""
+    return _cached(function, _OPTIONS)
+
+
+def brief_kernel(function: _Function) -> _Function:
+    """One that keeps the GIL, since letting it go would take as long as the work."""
+    return _cached(function, _OPTIONS | {"nogil": False})
+
+
+def unchecked(compiled: _Function, *examples: Any) -> _Function:
+    """A kernel's code for arguments of just these types. Calling it skips the look at their types."""
+    return cast(_Function, cast(Any, compiled).compile(tuple(map(numba.typeof, examples))))
 
 
 def inline(function: _Function) -> _Function:
@@ -129,6 +143,13 @@ def _trailing_zeros(typing_context: Any, value: Any) -> Any:
     return types.int64(types.int64), generate
 
 
+def _float_of_bits(typing_context: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(builder.trunc(arguments[0], cgutils.int32_t), ir.FloatType())
+
+    return types.float32(types.int64), generate
+
+
 def _choose(typing_context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         choice = builder.select(*arguments)
@@ -140,6 +161,7 @@ def _choose(typing_context: Any, condition: Any, if_true: Any, if_false: Any) ->
 
 single: Callable[[Any], float] = numba.float32
 signed: Callable[[Any], int] = numba.int64
+word_id: Callable[[Any], int] = numba.uint32
 unsigned: Callable[[Any], int] = numba.uint64
 """As an index, it spares the test for counting from the end."""
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
@@ -151,5 +173,8 @@ store_eight: Callable[[Any, Any, Any], None] = intrinsic(_store_eight)
 match_sixteen: Callable[[Any, Any, Any], int] = intrinsic(_match_sixteen)
 """Bit i says whether `array[index + i] == value`, for sixteen uint32s in one vector comparison."""
 trailing_zeros: Callable[[Any], int] = intrinsic(_trailing_zeros)
+float_of_bits: Callable[[Any], float] = intrinsic(_float_of_bits)
+"""The float32 that a number's lowest 32 bits spell."""
+
 choose: Callable[[Any, Any, Any], int] = intrinsic(_choose)
 """`if_true if condition else if_false` with no branch, for a condition that the processor cannot guess."""

@@ -14,6 +14,6 @@ def lazy_names(package: str, **homes: str) -> "Callable[[str], object]":
         from importlib import import_module
 
         module = import_module(f"foreword.{homes[name]}")
-        return module if homes[name] == name else getattr(module, name)
+        return module if module.__name__ == f"{package}.{name}" else getattr(module, name)
 
     return find

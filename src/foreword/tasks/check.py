@@ -79,4 +79,5 @@ def check_sums(model: LanguageModel, tolerance: float | None = None) -> list[Sum
         return [_every_context(model.ngram, tolerance)._replace(kind="class n-grams"), _every_class(model, tolerance)]
     if isinstance(model, NgramModel):
         return [_every_context(model, tolerance)]
-    return [_sampled_contexts(model, tolerance or TOLERANCE)]
+    rounded = "quantised" in model.details().get("layout", "")
+    return [_sampled_contexts(model, tolerance or (COMPACT_TOLERANCE if rounded else TOLERANCE))]

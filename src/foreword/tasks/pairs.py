@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,15 +11,16 @@ from foreword.model.contract import LanguageModel
 from foreword.runtime import files
 from foreword.runtime.arrays import Doubles
 from foreword.runtime.files import FilePath
+from foreword.tasks.unknown import warn_if_mostly_unknown
 from foreword.text.jsonlines import json_records, looks_like_json, string_field
 from foreword.text.lines import read_lines
-from foreword.text.tables import SEPARATORS, find_column, rows_of, split_line
+from foreword.text.tables import SEPARATORS, find_column, opening, rows_of, split_line
+from foreword.text.tokenizers import warn_of_hidden_spaces
 
 _GOOD = ("sentence_good", "good", "good_sentence", "grammatical", "acceptable", "correct")
 _BAD = ("sentence_bad", "bad", "bad_sentence", "ungrammatical", "unacceptable", "incorrect")
 _GROUP = ("UID", "group", "phenomenon")
 _FORMS = "a row is the good sentence, a tab and the bad one, or stands under a header with the columns good and bad"
-_OPENING_LINES = 20  # that are not blank, in which to look for a header
 _TIE = 1e-5  # in log10; sums of the same terms in another order differ by less
 
 
@@ -38,30 +38,32 @@ def read_pairs(path: FilePath, encoding: str) -> list[Pair]:
     for place, pair in placed:
         if not (pair.good.strip() and pair.bad.strip()):
             raise ForewordError(f"{place}: a sentence of the pair is missing; {_FORMS}")
+    warn_of_hidden_spaces((sentence for _, pair in placed for sentence in pair), name)
     return [pair for _, pair in placed]
 
 
 def _from_json(lines: list[str], name: str) -> Iterator[tuple[str, Pair]]:
     for place, record in json_records(lines, name):
         good, bad = (string_field(record, names[0], place, "BLiMP's form has it") for names in (_GOOD, _BAD))
-        yield place, Pair(good, bad, str(record.get(_GROUP[0]) or ""))
+        yield place, Pair(good, bad, str(next(filter(None, map(record.get, _GROUP)), "")))
 
 
 def _from_table(lines: list[str], name: str) -> Iterator[tuple[str, Pair]]:
-    opening = list(islice(((at, line) for at, line in enumerate(lines) if line.strip()), _OPENING_LINES))
-    for at, line in opening:
+    for number, line in (first_lines := opening(lines)):
         for separator in SEPARATORS:
             header = split_line(line, separator)
             good, bad, group = (find_column(header, names) for names in (_GOOD, _BAD, _GROUP))
             if good is not None and bad is not None:
-                return _rows(lines, separator, name, at, header, [good, bad] + ([] if group is None else [group]))
-    separator = max(SEPARATORS, key=lambda each: sum(len(split_line(line, each)) == 2 for _, line in opening))
-    rows = list(
-        _rows(lines, "\t" if any("\t" in line.strip() for _, line in opening) else separator, name, 0, [], [0, 1])
-    )
-    if len(rows) > 1 and not re.search(r"\s", "".join(rows[0][1])) and " " in rows[1][1].good:
-        warn(f"{rows[0][0]}: the row is scored as a pair; if it is a header, name the columns good and bad")
-    return iter(rows)
+                return _rows(
+                    lines, separator, name, number - 1, header, [good, bad] + ([] if group is None else [group])
+                )
+    for number, line in first_lines[:1]:
+        cells = split_line(line, "\t")
+        if find_column(cells, _GOOD + _BAD + _GROUP) is not None or not any("\t" in line for _, line in first_lines):
+            raise ForewordError(f"{name}:{number}: cannot tell the good sentence from the bad one; {_FORMS}")
+        if not re.search(r"\s", "".join(cells)):
+            warn(f"{name}:{number}: the row is scored as a pair; if it is a header, name the columns good and bad")
+    return _rows(lines, "\t", name, 0, [], [0, 1])
 
 
 def _rows(
@@ -83,6 +85,7 @@ def _summary(leads: Doubles) -> dict[str, Any]:
 def judge(model: LanguageModel, pairs: list[Pair]) -> dict[str, Any]:
     """A tie, as when the sentences differ only in unknown words, is not a preference."""
     good, bad, groups = zip(*pairs, strict=True)
+    warn_if_mostly_unknown(model, good, "the pairs")
     with np.errstate(invalid="ignore"):  # two impossible sentences tie
         leads = model.score_many(good) - model.score_many(bad)
     members: dict[str, list[int]] = {}

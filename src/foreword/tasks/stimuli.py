@@ -1,15 +1,13 @@
 """A table of stimuli: sentences in one column, and whatever else the experimenter keeps in the others."""
 
-from itertools import islice
 from typing import NamedTuple
 
 from foreword.errors import ForewordError, warn
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
 from foreword.text.lines import read_lines
-from foreword.text.tables import SEPARATORS, find_column, rows_of, split_line
-
-_OPENING_LINES = 20  # that are not blank, in which to look for the header
+from foreword.text.tables import SEPARATORS, check_width, find_column, opening, rows_of, split_line
+from foreword.text.tokenizers import warn_of_hidden_spaces
 
 
 class Stimuli(NamedTuple):
@@ -20,30 +18,30 @@ class Stimuli(NamedTuple):
 
 def read_stimuli(path: FilePath, column: str, encoding: str) -> Stimuli:
     name, lines = files.display_name(path), list(read_lines(path, encoding))
-    skip, separator = _find_header(lines, column, name)
-    (_, header, header_padding), *rows = rows_of(lines, separator, name, skip=skip)
-    if (place := find_column(header, [column])) is None or find_column(header[place + 1 :], [column]) is not None:
-        raise ForewordError(f"{name}:{skip + 1}: the header must have the column {column!r} just once")
-    for line, cells, padding in rows:
-        # Empty cells at the end do no harm, unless a separator in the sentence may have pushed them there.
-        if (width := len(cells) + max(0, padding - header_padding) * (place < len(header) - 1)) > len(header):
-            raise ForewordError(
-                f"{name}:{line}: the row has {width} cells, and the header {len(header)}; name every column, and put "
-                "quotes around a text that holds the separator"
-            )
-    kept = [
-        row._replace(cells=row.cells + [""] * (len(header) - len(row.cells))) for row in rows if row.cells != header
-    ]
-    if empty := [row.line for row in kept if not row.cells[place]]:
+    number, separator = _find_header(lines, column, name)
+    header, *rows = rows_of(lines, separator, name, skip=number - 1)
+    if (place := find_column(header.cells, [column])) is None or find_column(
+        header.cells[place + 1 :], [column]
+    ) is not None:
+        raise ForewordError(f"{name}:{number}: the header must have the column {column!r} just once")
+    rows = [row for row in rows if row.cells != header.cells]  # as it recurs where files were joined
+    for row in rows:
+        check_width(row, header, place, name)
+        row.cells.extend([""] * (len(header.cells) - len(row.cells)))
+    if empty := [row.line for row in rows if not row.cells[place]]:
         warn(f"{name}:{empty[0]}: {column} is empty; such rows, {len(empty):,} in all, score as an empty sentence")
-    return Stimuli(header, [row.cells for row in kept], [row.cells[place] for row in kept])
+    warn_of_hidden_spaces(sentences := [row.cells[place] for row in rows], name)
+    return Stimuli(header.cells, [row.cells for row in rows], sentences)
 
 
 def _find_header(lines: list[str], column: str, name: str) -> tuple[int, str]:
-    """The lines above it, and the separator that gives it the most cells. A title may be the column's name too."""
-    opening = list(islice(((at, line) for at, line in enumerate(lines) if line.strip()), _OPENING_LINES))
-    splits = ((split_line(line, separator), at, separator) for at, line in opening for separator in SEPARATORS)
-    if found := [split for split in splits if find_column(split[0], [column]) is not None]:
-        return max(found, key=lambda split: len(split[0]) > 1)[1:]
-    start = f"; it starts {opening[0][1]!r:.100}" if opening else ""
-    raise ForewordError(f"{name} has no header with the column {column!r}{start}")
+    """Its line and its separator. A line that is only the column's name is a title, if the next one has it too."""
+    first_lines = opening(lines)
+    splits = [(at, each, split_line(line, each)) for at, (_, line) in enumerate(first_lines) for each in SEPARATORS]
+    if not (found := [split for split in splits if find_column(split[2], [column]) is not None]):
+        start = f"; it starts {first_lines[0][1]!r:.100}" if first_lines else ""
+        raise ForewordError(f"{name} has no header with the column {column!r}{start}")
+    at, separator, _ = next((split for split in found if len(split[2]) > 1 and split[0] <= found[0][0] + 1), found[0])
+    if at:
+        warn(f"{name}: what stands above line {first_lines[at][0]}, the header, was skipped as a title")
+    return first_lines[at][0], separator

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from foreword.errors import ForewordError
@@ -10,6 +11,7 @@ from foreword.errors import ForewordError
 SEPARATORS = "\t;|,"  # the likeliest to be meant comes first, since a cell may hold a later one
 MAX_CELL_CHARACTERS = 100_000_000
 
+_OPENING_LINES = 20
 _OPEN = re.compile(r'"(?:[^"]++|"")*+')
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![\d.,]+(?:[eE][-+]?\d+)?%?\Z|inf\Z).*\w)", re.DOTALL)
 _QUOTED = re.compile(r'"(?:[^"]++|"")++"')
@@ -43,9 +45,28 @@ def as_text(cell: str) -> str:
 
 
 def find_column(header: Sequence[str], names: Sequence[str]) -> int | None:
-    """The place of the first of `names` that the header has, in any case."""
-    cells = [cell.casefold() for cell in header]
-    return next((cells.index(name) for name in map(str.casefold, map(str.strip, names)) if name in cells), None)
+    """The place of the first of `names` that the header has, in any case, and with a space or - for _."""
+    cells = list(map(_plain_name, header))
+    return next((cells.index(name) for name in map(_plain_name, names) if name in cells), None)
+
+
+def _plain_name(name: str) -> str:
+    return re.sub("[ -]", "_", name.strip().casefold())
+
+
+def opening(lines: Iterable[str]) -> list[tuple[int, str]]:
+    """The first lines that are not blank, with their numbers: those in which to look for a header."""
+    return list(islice(((number, line) for number, line in enumerate(lines, 1) if line.strip()), _OPENING_LINES))
+
+
+def check_width(row: Row, header: Row, text_column: int, name: str) -> None:
+    """Empty cells at a row's end do no harm, unless a separator in its text may have pushed them there."""
+    pushed = max(0, row.padding - header.padding) if text_column < len(header.cells) - 1 else 0
+    if len(row.cells) + pushed > len(header.cells):
+        raise ForewordError(
+            f"{name}:{row.line}: the row has {len(row.cells) + pushed} cells, and the header {len(header.cells)}; "
+            "put quotes around a text that holds the separator"
+        )
 
 
 def split_line(line: str, separator: str) -> list[str]:

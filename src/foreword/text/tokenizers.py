@@ -5,17 +5,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 
 SPACE_MARK = "▁"  # a space as a token, as SentencePiece writes it
 
 _SPACES = re.compile(r"[ \t\n\r\f\v]+")
+_HIDDEN_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f]")
 _MARKERS = re.compile(r"^[ \t]*<s>(?![^ \t\n])|(?<![^ \t\n])</s>[ \t]*$", re.MULTILINE)
 
 
 def split_on_spaces(text: str) -> list[str]:
     """Unlike `str.split`, this keeps U+0085, U+00A0 and their like inside a token."""
     return [token for token in _SPACES.split(text) if token]
+
+
+def warn_of_hidden_spaces(texts: Iterable[str], name: str) -> None:
+    """For sentences that were pasted into a table, where a no-break space is a slip."""
+    if found := next(filter(None, map(_HIDDEN_SPACE.search, texts)), None):
+        warn(f"{name} has the space U+{ord(found[0]):04X} in {found.string!r:.60}, and that does not divide words")
 
 
 def strip_markers(text: str) -> str:

@@ -25,6 +25,8 @@ def encode_utf8(text: str) -> bytes:
 class Vocabulary(Sequence[str]):
     """Words in id order: `<unk>`, `<s>`, `</s>`, and then the rest, commonest first in a trained model."""
 
+    is_spelt = True  # some KenLM binaries hold only hashes of their words
+
     def __init__(self, spellings: bytes) -> None:
         self.spellings = spellings  # UTF-8, a word a line
         self._size = spellings.count(b"\n")
@@ -52,8 +54,15 @@ class Vocabulary(Sequence[str]):
         """The bytes of each word, with one more for a separator."""
         return np.diff(self.table.slots.offsets[: len(self) + 1]).astype(np.uint32)
 
+    def check_spelt(self) -> None:
+        if not self.is_spelt:
+            raise ForewordError(
+                "this needs the model's words, and its KenLM binary was built with -v, which leaves them out; "
+                "it can only score text"
+            )
+
     def ids_of(self, words: Iterable[str]) -> list[int]:
-        return [self._ids.get(word, UNK) for word in words]
+        return [self.ids.get(word, UNK) for word in words]
 
     def ids_in(self, other: "Vocabulary") -> Ids:
         """For each of these words, its id in `other`, or that of `<unk>`."""
@@ -68,10 +77,11 @@ class Vocabulary(Sequence[str]):
 
     @cached_property
     def _words(self) -> list[str]:
+        self.check_spelt()
         return self.spellings.decode(errors="replace").split("\n")[:-1]
 
     @cached_property
-    def _ids(self) -> dict[str, int]:
+    def ids(self) -> dict[str, int]:
         return {word: index for index, word in enumerate(self._words)}
 
     @cached_property
@@ -86,9 +96,9 @@ class Vocabulary(Sequence[str]):
         return self._words[index]
 
     def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
-        if self._ids.get(value, -1) not in range(len(self))[start:stop]:
+        if self.ids.get(value, -1) not in range(len(self))[start:stop]:
             raise ValueError(f"{value!r} is not in the vocabulary")
-        return self._ids[value]
+        return self.ids[value]
 
     def __len__(self) -> int:
         return self._size
@@ -97,7 +107,7 @@ class Vocabulary(Sequence[str]):
         return iter(self._words)
 
     def __contains__(self, word: object) -> bool:
-        return word in self._ids
+        return word in self.ids
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Vocabulary) and self.spellings == other.spellings

@@ -51,7 +51,7 @@ def guess(model: LanguageModel, context: str) -> str:
     tokens = tokenizer.tokenize_context(context)
     ranked = model.predict(tokens, k=_CANDIDATES, prefix=tokenizer.word_start(""))
     pieces = [token for token, _ in ranked if token == SPACE_MARK or (token != MARKERS[EOS] and _is_word(token))][:1]
-    while tokenizer.name in ("chars", "sentencepiece") and 0 < len(pieces) < _MOST_PIECES:
+    while tokenizer.splits_words and 0 < len(pieces) < _MOST_PIECES:
         piece, _ = next(iter(model.predict(tokens + pieces, k=1)), (SPACE_MARK, 0))
         if piece == MARKERS[EOS] or piece.startswith(SPACE_MARK):
             break

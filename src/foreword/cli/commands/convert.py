@@ -8,7 +8,7 @@ from foreword.text.settings import InputSettings
 
 @with_flags(InputSettings)
 def run(
-    source: Annotated[str, typer.Argument(metavar="IN", help="A .fw or ARPA file.")],
+    source: Annotated[str, typer.Argument(metavar="IN", help="A .fw, ARPA or KenLM file.")],
     target: Annotated[str, typer.Argument(metavar="OUT", help="The suffix picks the format; - writes ARPA.")],
     compact: Annotated[bool, typer.Option("--compact", help="Quantise n-grams to a third of the size.")] = False,
     **options: Any,

@@ -5,7 +5,7 @@ import typer
 import foreword
 from foreword.cli.flags import AsJson, Device, ModelPaths, Scheduler, with_flags
 from foreword.cli.printing import print_evaluations, print_json, print_table
-from foreword.errors import ForewordError, warn
+from foreword.errors import ForewordError
 from foreword.model.settings import EvalSettings
 from foreword.runtime import threads
 from foreword.runtime.options import warn_of_idle
@@ -61,20 +61,17 @@ def _on_text(
     device: str | None,
     options: dict[str, Any],
 ) -> None:
+    from foreword.tasks.unknown import warn_unless_comparable
+
     if len(models) > 1 and options["scheduler"] is None:
         corpus = corpus.rereadable()
-    results, lexicons = [], set()
+    results, lexicons = [], []
     for path in models:
         model = foreword.load(path, device=device)
         results.append((path, result := model.evaluate(corpus, **options)))
-        lexicons.add((model.lexicon.tokenizer, model.vocabulary.digest))
+        lexicons.append(model.lexicon)
         if as_json:
             print_json({"model": path, **result.as_dict()})
     if not as_json:
         print_evaluations(results)
-    if len(lexicons) > 1:
-        warn(
-            "the models have different vocabularies or tokenizers, so their perplexities do not compare: "
-            "a smaller vocabulary scores better by calling more words unknown; train them with one --vocab, "
-            "or across tokenizers compare bits per byte, if few words are unknown"
-        )
+    warn_unless_comparable(lexicons)

@@ -5,7 +5,6 @@ import typer
 import foreword
 from foreword.cli.flags import Device, ModelPaths, TextOutput, with_flags
 from foreword.cli.process import tell
-from foreword.errors import warn
 from foreword.tasks.report.settings import ReportSettings
 
 
@@ -19,9 +18,10 @@ def run(
 ) -> None:
     """Compare models on a text, in one self-contained HTML file."""
     from foreword.runtime import files, threads
-    from foreword.tasks.report.comparing import compare, perplexities_compare
+    from foreword.tasks.report.comparing import compare
     from foreword.tasks.report.measuring import measure
     from foreword.tasks.report.rendering import render
+    from foreword.tasks.unknown import warn_unless_comparable
 
     settings = ReportSettings.pick(options)
     files.check_spares(output, [*models, *text])
@@ -35,7 +35,6 @@ def run(
     page = render(corpus.name, measured, compare(measured, corpus, settings.keep_blank_lines), settings.seed)
     with files.writing(output) as stream:
         stream.write(page.encode(errors="replace"))  # a file's name need not be Unicode
-    if not perplexities_compare(measured):
-        warn("the models have different vocabularies or tokenizers, so their perplexities do not compare")
+    warn_unless_comparable(one.lexicon for one in measured)
     if output != files.STANDARD_STREAM:
         tell(f"wrote {output}")

@@ -7,7 +7,7 @@ import typer
 import foreword
 from foreword.cli.flags import Device, LinesPath, ModelPath, TextOutput, with_flags
 from foreword.cli.tables import table_output
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.runtime import files, progress, threads
 from foreword.text.settings import InputSettings
 
@@ -71,6 +71,8 @@ def run(
 def _score_lines(scorer: _Scorer, text: str, encoding: str, output: str) -> None:
     from foreword.text.lines import read_blocks
 
+    if files.plain_suffix(text) in (".csv", ".tsv"):
+        warn(f"{text} is read as lines of text; to score one of its columns, pass --column")
     lines_done = bytes_done = 0
     with (
         table_output(output, for_spreadsheet=False) as write,

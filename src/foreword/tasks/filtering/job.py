@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.errors import warn
+from foreword.errors import ForewordError, warn
 from foreword.model.contract import LanguageModel
 from foreword.runtime import files, progress, threads
 from foreword.runtime.arrays import Doubles
@@ -21,6 +21,7 @@ from foreword.tasks.filtering.records import Batch, read_batches
 from foreword.tasks.filtering.scoring import FIELDS, Scorer
 from foreword.tasks.filtering.selection import Selection, best_share, under_limits
 from foreword.tasks.filtering.settings import FilterSettings
+from foreword.tasks.unknown import warn_if_unknown_is_likely, warn_unless_comparable
 
 _FAULTS_SHOWN = 10
 
@@ -75,6 +76,10 @@ class Filtering:
     def __init__(self, models: Sequence[LanguageModel], settings: FilterSettings) -> None:
         self._models, self._settings, self._scorer = models, settings, Scorer(models, settings)
         self.records, self.kept, self.faults = 0, 0, Faults()
+        if len(models) > 1:
+            warn_unless_comparable(model.lexicon for model in models)
+        elif settings.unk_penalty is None:
+            warn_if_unknown_is_likely(models[0])
 
     def run(self, paths: Sequence[str], output: str, cluster: Cluster | None) -> None:
         """In one pass; or, for --keep or a cluster, by scoring all files first and then reading them again."""
@@ -127,3 +132,7 @@ class Filtering:
                 if block := b"".join(lines):
                     stream.write(encoder.encode((line_end + block).decode()))
                     line_end = b"" if block.endswith((b"\n", b"\r")) else b"\n"  # a file's last line may have none
+            if self.faults.count and not self.records:
+                raise ForewordError(
+                    f"none of the {self.faults.count:,} records can be read; the first is {self.faults.first[0]}"
+                )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.runtime import files
 from foreword.tasks.filtering.settings import FilterSettings
 from foreword.text.jsonlines import parse_json, string_field
@@ -16,6 +16,7 @@ from foreword.text.vocabulary import encode_utf8
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _JSON_OBJECT = re.compile(rb'\s*\{\s*"[^"]*"\s*:')
+_JSON_LIST = re.compile(rb"\s*\[\s*(\{|\Z)")
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
@@ -71,7 +72,13 @@ def _json_number(value: float) -> str:
 def read_batches(path: str, name: str, settings: FilterSettings) -> Iterator[Batch]:
     """`name` is that under which the user knows the file."""
     field = settings.field or ("text" if files.plain_suffix(name) in _JSON_SUFFIXES else None)
+    if field is None and files.plain_suffix(name) in (".csv", ".tsv"):
+        warn(f"{name} is read as lines of text, with all of its columns and any header")
     for block in numbered_blocks(path, settings.encoding, partial(refuse_model, name), verbatim=True):
         if field is None and block.first_line == 1 and _JSON_OBJECT.match(block.utf8):
             raise ForewordError(f"{name} looks like JSON Lines; name the field that holds the text, as in --field text")
+        if field is not None and block.first_line == 1 and _JSON_LIST.match(block.utf8):
+            raise ForewordError(
+                f"{name} is a JSON list, which cannot be streamed; write it as JSON Lines, an object a line"
+            )
         yield Batch(name, block.first_line, field, block.utf8.splitlines(keepends=True))

@@ -15,7 +15,7 @@ from foreword.tasks.filtering.settings import FilterSettings
 from foreword.text.subwords import SubwordTokenizer
 from foreword.text.tokenizers import Tokenizer
 from foreword.text.training import choose_tokenizer
-from foreword.text.wordtable import BOS
+from foreword.text.wordtable import BOS, UNK
 
 FIELDS = ("perplexity", "cross_entropy_difference")
 
@@ -56,7 +56,7 @@ class Scorer:
                 faults.append(str(error))
         values = np.full((len(batch.lines), len(self._models)), np.nan)
         if tokenized:
-            own, *general = (_log10_perplexities(model, tokenized) for model in self._models)
+            own, *general = (_log10_perplexities(model, tokenized, self.settings.unk_penalty) for model in self._models)
             with np.errstate(over="ignore", invalid="ignore"):
                 values[places, 0] = np.round(10**own, 1) if self.settings.ccnet else 10**own
                 for other in general:  # a record that neither model allows is the worst
@@ -75,12 +75,14 @@ class Scorer:
         return tokenizer.tokenize(text.replace("\r\n", "\n").replace("\r", "\n") + "\n") or "\n"
 
 
-def _log10_perplexities(model: LanguageModel, tokenized: list[str]) -> Doubles:
+def _log10_perplexities(model: LanguageModel, tokenized: list[str], unk_penalty: float | None) -> Doubles:
     """As `eval` would give for each text alone: blank lines do not count, unless there is nothing else."""
     ids, starts = model.lexicon.encode_texts(tokenized)
-    sentences = np.flatnonzero(ids == BOS)
+    sentences, log10_probs = np.flatnonzero(ids == BOS), model.score_ids(ids)
+    if unk_penalty:
+        log10_probs[ids == UNK] -= unk_penalty
     scores, tokens = (
-        np.add.reduceat(model.score_ids(ids), sentences, dtype=np.float64),
+        np.add.reduceat(log10_probs, sentences, dtype=np.float64),
         np.diff(sentences, append=len(ids)) - 1,
     )
     firsts, counted = sentences.searchsorted(starts), tokens > 1

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from foreword.errors import ForewordError
+from foreword.model.settings import PenaltySettings
 from foreword.runtime.options import option
 from foreword.text.settings import InputSettings, TempSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class FilterSettings(TempSettings, InputSettings):
+class FilterSettings(TempSettings, PenaltySettings, InputSettings):
     field: str | None = option(
         None, "Read JSON Lines, and score this field (default for .jsonl: text).", metavar="NAME"
     )

@@ -35,10 +35,6 @@ class Comparison:
     for_later: list[Example]
 
 
-def perplexities_compare(models: Sequence[Measurement]) -> bool:
-    return len({(model.lexicon.tokenizer, model.lexicon.vocabulary.digest) for model in models}) == 1
-
-
 def compare(models: Sequence[Measurement], corpus: Corpus, keep_blank_lines: bool) -> list[Comparison]:
     """Each pair of models that divide the text into the same sentences."""
     pairs = [(one, other) for one, other in combinations(models, 2) if _division(one) == _division(other)]

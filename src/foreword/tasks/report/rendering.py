@@ -10,9 +10,10 @@ from foreword import __version__
 from foreword.tasks.report import bootstrap
 from foreword.tasks.report.axes import Axis, LogAxis
 from foreword.tasks.report.bootstrap import Estimate
-from foreword.tasks.report.comparing import Comparison, perplexities_compare
+from foreword.tasks.report.comparing import Comparison
 from foreword.tasks.report.formats import FILTERS
 from foreword.tasks.report.measuring import Measurement
+from foreword.tasks.unknown import comparable
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "templates"),
@@ -31,7 +32,7 @@ def render(text_name: str, models: Sequence[Measurement], comparisons: Sequence[
         text_name=text_name,
         models=models,
         comparisons=comparisons,
-        comparable=perplexities_compare(models),
+        comparable=comparable(model.lexicon for model in models),
         unpaired=math.comb(len(models), 2) - len(comparisons),
         perplexity_axis=_axis_for(model.perplexity for model in models),
         ratio_axis=_axis_for([Estimate(1, None), *(comparison.ratio for comparison in comparisons)]),

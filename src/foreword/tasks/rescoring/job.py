@@ -10,6 +10,9 @@ from foreword.model.contract import LanguageModel
 from foreword.tasks.rescoring.nbest import Lists, read_lists
 from foreword.tasks.rescoring.reranking import Reranker, Weights
 from foreword.tasks.rescoring.settings import RescoringSettings
+from foreword.tasks.unknown import warn_if_unknown_is_likely
+
+_SUSPICIOUS_WER = 80
 
 
 class Rescoring:
@@ -20,16 +23,20 @@ class Rescoring:
         else:
             if Path(settings.tune).resolve() == Path(path).resolve():
                 warn("--tune names the lists that are being rescored, so wer_after is too good; tune on others")
-            development = read_lists(settings.tune, settings.tune_references or settings.references, settings.encoding)
+            development = read_lists(settings.tune, settings.tune_references, settings.encoding)
             _check_development(development, self.lists)
-            self.weights = Reranker(model, development).tune()
-        self._reranker = Reranker(model, self.lists)
+            self.weights = Reranker(model, development, settings.unk_penalty).tune()
+        if settings.unk_penalty is None:
+            warn_if_unknown_is_likely(model)
+        self._reranker = Reranker(model, self.lists, settings.unk_penalty)
         self._chosen = self._reranker.choose(self.weights)
 
     def summary(self) -> dict[str, Any]:
         lists = self.lists
         changed = sum(lists.texts[a] != lists.texts[b] for a, b in zip(self._chosen, lists.bounds, strict=False))
         rates = self._reranker.error_rates(self._chosen) if lists.references else {}
+        if rates.get("wer_oracle", 0) > _SUSPICIOUS_WER:
+            warn("even the best hypotheses are nearly all wrong; check the references' case, punctuation and order")
         counts = {"utterances": len(lists.hypotheses), "hypotheses": len(lists.texts), "changed": changed}
         return rates | counts | self.weights._asdict()
 

@@ -15,11 +15,11 @@ from foreword.runtime import files
 from foreword.runtime.arrays import Doubles, Ints
 from foreword.text.jsonlines import json_records, looks_like_json
 from foreword.text.lines import read_lines
-from foreword.text.tokenizers import split_on_spaces, strip_markers
+from foreword.text.tokenizers import split_on_spaces, strip_markers, warn_of_hidden_spaces
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _SRILM = re.compile(rf"\s*(?P<score>{_NUMBER})\s+{_NUMBER}\s+\d+(?P<text>\s.*|)", re.ASCII)
-_KALDI = re.compile(r"\s*(?P<utterance>\S+)-(?P<rank>\d{1,9})(?P<text>\s.*|)", re.ASCII)
+_KALDI = re.compile(r"\s*(?P<utterance>\S+)-(?P<rank>[1-9]\d{0,8}|0)(?P<text>\s.*|)", re.ASCII)
 _MOSES = re.compile(
     rf"\s*(?P<utterance>\d{{1,9}})\s*\|\|\|(?P<text>[^|]*(?:\|(?!\|\|)[^|]*)*+)\|\|\|[^|]*\|\|\|\s*(?P<score>{_NUMBER})\s*(?:\|\|\|.*)?"
 )
@@ -82,6 +82,9 @@ def read_lists(path: str, references: str | None, encoding: str) -> Lists:
             raise ForewordError(f"{part.name}: the utterance {min(repeated)!r} is in another file of {name} too")
         lists.hypotheses.update(part.hypotheses)
         lists.references.update(part.references)
+    if lists.form == "Moses" and list(lists.hypotheses) != list(map(str, range(len(lists.hypotheses)))):
+        raise ForewordError(f"the ids of {name} must run from 0 in order, since they stand for the lines of the output")
+    warn_of_hidden_spaces(lists.texts, name)
     if references is not None:
         lists.references.update(_read_references(references, lists, encoding))
     if (lists.references or references) and (missing := lists.hypotheses.keys() - lists.references.keys()):
@@ -138,7 +141,7 @@ def _from_json(lines: list[str], name: str) -> Lists:
         texts = record.get("input") if isinstance(record, dict) else None
         if not (texts and _list_of(texts, lambda text: isinstance(text, str))):
             raise ForewordError(f'{place}: expected an object whose "input" is a list of hypotheses')
-        scores, reference = record.get("am_score", record.get("score")), record.get("output")
+        scores, reference = record.get("am_score") or record.get("score"), record.get("output")
         if scores is not None and not (_list_of(scores, _is_score) and len(scores) == len(texts)):
             raise ForewordError(f"{place}: its scores must be {len(texts)} numbers, one for each hypothesis")
         if not isinstance(reference, str | None):
@@ -160,6 +163,8 @@ def _read_references(path: str, lists: Lists, encoding: str) -> Iterator[tuple[s
     seen = set()
     for number, line in enumerate(read_lines(path, encoding), 1):
         utterance, _, words = (str(number - 1), "", line) if lists.form == "Moses" else _clean(line).partition(" ")
+        if lists.form == "Moses" and line.strip() and utterance not in lists.hypotheses:
+            raise ForewordError(f"{path}:{number}: there are more references than the {len(lists.hypotheses):,} lists")
         if utterance in seen:
             raise ForewordError(f"{path}:{number}: {utterance!r} comes twice")
         if utterance in lists.hypotheses:

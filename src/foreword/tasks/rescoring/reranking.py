@@ -11,7 +11,9 @@ from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Doubles, Ints
 from foreword.runtime.jit import kernel
 from foreword.tasks.rescoring.nbest import Lists
+from foreword.tasks.unknown import warn_if_mostly_unknown
 from foreword.text.tokenizers import split_on_spaces
+from foreword.text.wordtable import UNK
 
 _LOG10_IMPOSSIBLE = -1e4  # in the place of minus infinity, which no weight could scale
 _WEIGHTS = np.logspace(-2.5, 2.5, 41)  # times the weight at which the model counts as much as the first pass
@@ -35,9 +37,14 @@ def _choose(features: Doubles, bounds: Ints, weight: float, penalty: float, chos
 
 
 class Reranker:
-    def __init__(self, model: LanguageModel, lists: Lists) -> None:
+    def __init__(self, model: LanguageModel, lists: Lists, unk_penalty: float | None) -> None:
         different = list(dict.fromkeys(lists.texts))
-        score_of = dict(zip(different, model.score_many(different).tolist(), strict=True))
+        warn_if_mostly_unknown(model, different, lists.name)
+        scores = model.score_many(different)
+        if unk_penalty:
+            ids, starts = model.lexicon.encode_lines(different)
+            scores -= unk_penalty * np.add.reduceat(ids == UNK, starts)
+        score_of = dict(zip(different, scores.tolist(), strict=True))
         self.lists, self.log10_probs = lists, np.maximum([score_of[text] for text in lists.texts], _LOG10_IMPOSSIBLE)
         words = [len(split_on_spaces(text)) for text in lists.texts]
         self._features = np.column_stack([lists.first_pass, self.log10_probs, words])

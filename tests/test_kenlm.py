@@ -1,0 +1,207 @@
+"""The `kenlm` module and KenLM's binary files, against the real ones where those are installed."""
+
+import copy
+import pickle
+import random
+import shutil
+import subprocess
+import sys
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from support import ROOT, corpora, grammar_lines, public_bytes, train_lines
+
+import foreword
+from foreword.compat import kenlm as ours
+
+LAYOUTS = {
+    "probing": [],
+    "sparse": ["-p", "2.7"],
+    "rest": ["-r", "1.arpa 2.arpa 3.arpa"],
+    "trie": ["trie"],
+    "quantised": ["-q", "7", "-b", "5", "trie"],
+    "array": ["-a", "22", "trie"],
+    "both": ["-q", "8", "-a", "255", "trie"],
+    "unspelt-probing": ["-v"],
+    "unspelt-trie": ["-v", "trie"],
+}
+SENTENCES = [*grammar_lines(25, seed=7), "", "zzz the  cat\tżółw <unk>", "the cat </s> a dog", "dog the the old"]
+
+
+@pytest.fixture(scope="module")
+def real():
+    return pytest.importorskip("kenlm", reason="needs the kenlm module")
+
+
+def build(flags, arpa, binary):
+    if not shutil.which("build_binary"):
+        pytest.skip("needs KenLM's build_binary on PATH")
+    subprocess.run(["build_binary", *flags, arpa.name, binary.name], cwd=arpa.parent, check=True, capture_output=True)
+    return binary
+
+
+@pytest.fixture(scope="module")
+def arpa(tmp_path_factory, texts):
+    folder = tmp_path_factory.mktemp("kenlm")
+    for order in range(1, 5):
+        foreword.train(texts["train"], order=order).save(folder / f"{order}.arpa")
+    unigrams = (folder / "1.arpa").read_text().replace("ngram 2=0\n", "").replace("\\2-grams:\n\n", "")
+    (folder / "1.arpa").write_text(unigrams)
+    return folder / "4.arpa"
+
+
+@pytest.fixture(scope="module", params=LAYOUTS)
+def binary(request, arpa):
+    return build(LAYOUTS[request.param], arpa, arpa.with_name(request.param))
+
+
+def states(module, model, sentences):
+    for bos, sentence in zip([True, True, False] * len(sentences), sentences, strict=False):
+        (model.BeginSentenceWrite if bos else model.NullContextWrite)(state := module.State())
+        yield 0.0, state
+        for word in sentence.split():
+            yield model.BaseScore(state, word, state := module.State()), state
+
+
+def assert_agree(real, path, sentences, own_path=None):
+    mine, theirs = ours.Model(own_path or path), real.Model(str(path))
+    assert mine.order == theirs.order
+    for sentence in sentences:
+        assert mine.perplexity(sentence) == pytest.approx(theirs.perplexity(sentence), rel=1e-4)
+        assert [word in mine for word in sentence.split()] == [word in theirs for word in sentence.split()]
+        for ends in ((True, True), (True, False), (False, True), (False, False)):
+            assert mine.score(sentence, *ends) == pytest.approx(theirs.score(sentence, *ends), abs=1e-4)
+            rows = [np.array(list(model.full_scores(sentence, *ends))) for model in (mine, theirs)]
+            np.testing.assert_allclose(*rows, atol=1e-4, rtol=0)
+    (scores, own), (expected, other) = (
+        zip(*states(*pair, sentences), strict=True) for pair in [(ours, mine), (real, theirs)]
+    )
+    assert scores == pytest.approx(expected, abs=1e-4)
+    assert [a == b for a, b in combinations(own[:150], 2)] == [a == b for a, b in combinations(other[:150], 2)]
+    assert len(set(own)) == len(set(other))
+    plain = [sentence for sentence in sentences if "</s>" not in sentence]
+    assert foreword.load(own_path or path).score_many(plain) == pytest.approx(list(map(theirs.score, plain)), abs=1e-4)
+
+
+def test_every_layout_agrees_with_kenlm(real, binary):
+    assert_agree(real, binary, SENTENCES)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_models_agree_with_kenlm(real, tmp_path, seed):
+    draw = random.Random(seed)
+    words = [f"w{index}" * draw.randint(1, 5) for index in range(draw.choice([3, 30, 300]))]
+    lines = [
+        " ".join(draw.choices(words, [1 / (1 + i) for i in range(len(words))], k=draw.randrange(12)))
+        for _ in range(400)
+    ]
+    options = {
+        "order": 2 + seed % 5,
+        "smoothing": draw.choice(["kneser-ney", "katz"]),
+        "prune": draw.choice([(), (0, 1)]),
+    }
+    train_lines(*lines[:370], **options).save(path := tmp_path / "m.arpa")
+    assert_agree(real, path, lines[350:])
+    for layout in ("probing", "trie", "both"):
+        assert_agree(real, build(LAYOUTS[layout], path, tmp_path / layout), lines[350:])
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["kenlm/deepspeech.probing.binary", "kenlm/deepspeech.quant_array_trie.binary", "arpa/kenlm.test_nounk.arpa"],
+)
+def test_published_files_agree_with_kenlm(real, here, name):
+    path = Path(here("model", public_bytes(name)))
+    lm, sentences = (
+        foreword.load(path),
+        ["she had your dark suit in greasy wash water all year", "looking on a zzz little"],
+    )
+    sentences += [lm.generate(seed=seed, max_tokens=12) for seed in range(30 * lm.vocabulary.is_spelt)]
+    for binary in (
+        [path] if "binary" in name else [build(LAYOUTS[layout], path, Path(layout)) for layout in ("probing", "trie")]
+    ):
+        assert_agree(real, binary, sentences)
+
+
+def test_commands_on_a_binary(cli, binary, arpa, texts, trigram):
+    lm, plain, rounded = foreword.load(binary), foreword.load(arpa), binary.name in ("quantised", "both")
+    assert lm.evaluate(texts["test"]).perplexity == pytest.approx(
+        plain.evaluate(texts["test"]).perplexity, rel=0.05 if rounded else 1e-5
+    )
+    assert len(cli("filter", binary, texts["test"], "--keep", 0.2).out.splitlines()) == 30
+    cli("convert", binary, "copy.fw")
+    for twin in (foreword.load("copy.fw"), pickle.loads(pickle.dumps(lm))):
+        assert twin.score_many(SENTENCES) == pytest.approx(lm.score_many(SENTENCES), abs=1e-4)
+    trigram.save("other.fw")
+    if "unspelt" in binary.name:
+        assert "built with -v" in cli("predict", binary, "the", fails=True).err
+        assert "built with -v" in cli("mix", binary, "other.fw", "-o", "m.fw", "--weights", 1, 1, fails=True).err
+        return
+    cli("mix", binary, "other.fw", "-o", "m.fw", "--weights", 1, 1)
+    halves = (10 ** model.score_tokens("the cat")[1].log10_prob / 2 for model in (lm, trigram))
+    assert dict(foreword.load("m.fw").predict("the", k=10))["cat"] == pytest.approx(sum(halves), rel=1e-5)
+    if "trie" in LAYOUTS[binary.name]:
+        cli("prune", binary, "-o", "small.arpa", "--size", "50%")
+    else:
+        assert "probing binary, which holds only hashes" in cli("convert", binary, "m.arpa", fails=True).err
+        assert "cannot be pruned" in cli("prune", binary, "-o", "m.fw", "--size", "50%", fails=True).err
+
+
+@pytest.mark.parametrize("layout", ["probing", "trie"])
+def test_a_truncated_or_foreign_binary_is_refused(cli, here, layout):
+    whole = (ROOT / "tests" / "files" / f"kenlm.{layout}").read_bytes()
+    assert foreword.load(here("m", whole)).score("a b") == pytest.approx(
+        train_lines("a b c", "b a", order=3).score("a b")
+    )
+    for size in range(8, len(whole)):
+        with pytest.raises(foreword.ForewordError, match="cut short"):
+            foreword.load(here("m", whole[:size]))
+    for changed, cause in [
+        (whole.replace(b"version 5", b"version 4"), "format version 4"),
+        (whole.replace(b"format version 5", b"incomplete\n\0\0\0\0\0"), "not built to its end"),
+        (whole[:60] + whole[60:64][::-1] + whole[64:], "big-endian"),
+        (whole[:96] + b"\x09" + whole[97:], "unknown type 9"),
+    ]:
+        assert cause in cli("info", here("m", changed), fails=True).err
+    with pytest.raises(OSError, match="Cannot read model"):
+        ours.Model("m")
+
+
+@given(corpora, corpora)
+def test_steps_follow_the_back_off_definition(train, test):
+    lm = foreword.train(train, order=4, prune=[0, 0, 1])
+    for model in (lm, lm.compacted()):
+        face = ours.Model(model)
+        for words in test[:3]:
+            rows = [(row.log10_prob, row.ngram_length, row.oov) for row in model.score_tokens(words)]
+            np.testing.assert_allclose(list(face.full_scores(" ".join(words))), rows, atol=1e-5)
+            assert face.score(" ".join(words)) == pytest.approx(model.score(words), abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["trigram", "lstm", "mixture"])
+def test_the_interface_over_each_kind(here, trigram, lstm, kind):
+    lm = {"trigram": trigram, "lstm": lstm, "mixture": foreword.mix([trigram, lstm], weights=[1, 1])}[kind]
+    lm.save("m.fw")
+    model, sentence = pickle.loads(pickle.dumps(ours.LanguageModel(b"m.fw", ours.Config()))), "the cat sees zzz"
+    assert model.path == bytes(Path("m.fw").absolute())
+    rows = list(model.full_scores(sentence.encode()))
+    assert [row[0] for row in rows] == pytest.approx([row.log10_prob for row in lm.score_tokens(sentence)], abs=1e-4)
+    assert [row[2] for row in rows] == [False, False, False, True, False]
+    assert model.score(sentence) == pytest.approx(model.score(sentence + " </s>", eos=False), abs=1e-4)
+    assert ("cat" in model, b"cat" in model, "<unk>" in model, "zzz" in model) == (True, True, False, False)
+    model.BeginSentenceWrite(start := ours.State())
+    kept, after = copy.deepcopy(start), ours.State()
+    assert sum(10 ** model.BaseScore(start, word, after) for word in lm.vocabulary) == pytest.approx(1, abs=1e-4)
+    model.BaseScore(start, "the", start)
+    assert start != kept
+    assert (start < kept) != (kept < start)
+    assert model.BaseFullScore(kept, "the", after).ngram_length == 2
+    assert len({start, after}) == 1
+
+
+def test_install():
+    code = "import foreword; foreword.compat.install(); import kenlm; print(kenlm.Model.__module__)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "foreword.compat.kenlm\n"
