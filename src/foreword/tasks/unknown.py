@@ -14,8 +14,9 @@ _SAMPLED_SENTENCES = 5000
 
 
 def warn_if_unknown_is_likely(model: LanguageModel) -> None:
+    """If it never occurred in training, it is no likelier than the rarest word."""
     probs = model.next_probs(model.null_state())
-    if probs[UNK] > np.median(probs):
+    if probs[UNK] > probs[EOS + 1 :].min(initial=1):
         warn(
             "the model was trained with <unk> for its rare words, so it finds any unknown word likely, and favours "
             "gibberish; pass --unk-penalty 4 or so, or 0 to keep its scores"
