@@ -9,12 +9,14 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import twins
 from hypothesis import strategies as st
 
 import foreword
+from foreword.ngram.footprint import Bound
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("FOREWORD_DATA", ROOT.parent / "shared" / "data"))
@@ -89,3 +91,7 @@ def assert_sound(lm, sentences):
         assert sum(twin.prob(word, context) for word in twin.words) == pytest.approx(1, abs=1e-5), context
     assert loaded.score_many(sentences) == pytest.approx(lm.score_many(sentences), abs=1e-4)
     assert loaded.info()["ngram_counts"][0] == len(lm.vocabulary)
+
+
+def in_parts(rows):
+    return mock.patch.multiple(Bound, holds=lambda *_: False, rows=lambda *_: rows)

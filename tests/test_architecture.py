@@ -35,7 +35,7 @@ def test_imports_point_down_only():
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
-        ("import foreword.cli.main", {"typer", "numpy", "typing"}),
+        ("import foreword.cli.main", {"click", "numpy", "typing"}),
         ("from foreword.cli.commands import classes, classify, eval, train, vectors", {"numpy", "numba"}),
         (
             "import foreword as f; f.train([['a']]).save('m.fw'); m = f.load('m.fw'); m.save('m.arpa');"

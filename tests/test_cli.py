@@ -9,7 +9,7 @@ from support import command, listing, run_process
 
 import foreword
 from foreword import errors
-from foreword.cli.main import COMMANDS
+from foreword.cli.names import COMMANDS, PROGRAMS
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def model(here, trigram):
     return "m.fw"
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", COMMANDS | PROGRAMS)
 def test_help(cli, name):
     assert cli(name, "--help").out.startswith(f"Usage: foreword {name}")
 

@@ -104,3 +104,33 @@ def test_an_unreachable_scheduler(cli, here, texts, monkeypatch):
         error = cli("train", texts["train"], "-o", here("m.fw", "older"), "--scheduler", address, fails=True).err
     assert error.startswith(f"error: cannot reach a scheduler at {address}")
     assert (listing(), Path("m.fw").read_text(), error.count("\n")) == (["m.fw"], "older", 1)
+
+
+def test_a_scheduler_file(cli, here, client, texts):
+    here("s.json", json.dumps({"address": client.scheduler.address}))
+    assert foreword.train(texts["test"], order=2, temp=".", scheduler=Path("s.json")).info()["order"] == 2
+    for content in ("{}", "text", "[1]"):
+        error = cli("train", texts["test"], "-o", "m.fw", "--scheduler", here("wrong", content), fails=True).err
+        assert "a file that a scheduler wrote" in error
+
+
+def test_a_worker_with_another_version_is_refused(client, texts, monkeypatch):
+    monkeypatch.setattr(foreword, "__version__", "0.0.1")
+    with pytest.raises(foreword.ForewordError, match=r"lacks Foreword 0\.0\.1"):
+        foreword.train(texts["test"], scheduler=client)
+
+
+def test_losing_the_last_worker_is_told(here, started, caplog, monkeypatch):
+    client, workers = started
+    monkeypatch.setattr(cluster, "_PATIENT_SECONDS", 0.1)
+    joined = cluster.Cluster(client)
+    for worker in workers:
+        worker.kill()
+    command = [*workers[0].args[:5], here("s.json", json.dumps({"address": client.scheduler.address}))]
+    with subprocess.Popen(command + workers[0].args[6:], stderr=subprocess.DEVNULL) as late:
+        try:
+            with caplog.at_level("INFO", "foreword"):
+                assert list(joined.stream(abs, [-1, -2])) == [1, 2]
+        finally:
+            late.kill()
+    assert "waiting for a worker" in caplog.text

@@ -1,16 +1,20 @@
 import random
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from support import grammar_lines
+from support import grammar_lines, listing
 
 import foreword
 from foreword.classes.files import read_classes
-from foreword.neural import network, reading
+from foreword.neural import batches, network, reading
 from foreword.neural.batches import Epoch, Stream
 from foreword.neural.proposal import Proposal
 from foreword.neural.softmax import ClassSoftmax, FullSoftmax
+from foreword.runtime import disk
+from foreword.text.encoding import TrainingText
 from foreword.text.wordtable import BOS
 
 
@@ -146,3 +150,27 @@ def test_a_model_trained_on_a_gpu_scores_the_same_on_a_cpu(texts, here, cell):
     lm.save("m.fw")
     on_cpu = foreword.load("m.fw", device="cpu").evaluate(texts["test"])
     assert on_cpu.perplexity == pytest.approx(lm.evaluate(texts["test"]).perplexity, rel=1e-3)
+
+
+def test_sections_hold_each_sentence_once(trigram, texts, monkeypatch):
+    monkeypatch.setattr(batches, "SECTION_TOKENS", 4000)
+    ids = trigram.lexicon.encode_all(foreword.Corpus(texts["train"]))
+
+    def sentences(stream):
+        return [tuple(sentence) for sentence in np.split(stream.tokens[1:], stream.starts[1:])]
+
+    with tempfile.TemporaryDirectory() as folder:
+        sections = batches.Sections(TrainingText(trigram.lexicon, disk.DiskArray.of(Path(folder), ids)))
+        found = [sentence for index in range(sections.count) for sentence in sentences(sections.stream(index))]
+    assert sections.count > 2
+    assert sorted(found) == sorted(sentences(batches.Stream.of(ids)))
+
+
+def test_a_network_learns_from_a_text_on_disk(here, texts, lstm, monkeypatch):
+    monkeypatch.setattr(batches, "SECTION_TOKENS", 6000)
+    lm = foreword.train(texts["train"], model="lstm", epochs=2, width=32, temp=".")
+    assert lm.evaluate(texts["test"]).perplexity < 1.3 * lstm.evaluate(texts["test"]).perplexity
+    assert lm.info()["learning_curve"][-1]["tokens"] == pytest.approx(
+        lstm.info()["learning_curve"][-1]["tokens"], rel=0.1
+    )
+    assert listing() == []

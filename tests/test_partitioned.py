@@ -2,10 +2,10 @@
 
 import errno
 import gc
+import re
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 from unittest import mock
@@ -14,20 +14,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import command, corpora, listing
+from support import command, corpora, in_parts, listing
 
 import foreword
-from foreword.neural import batches
 from foreword.ngram import trie
 from foreword.ngram.footprint import Bound
 from foreword.ngram.partitioned import weaving
 from foreword.ngram.smoothings import SMOOTHINGS
 from foreword.runtime import disk, memory
-from foreword.text.encoding import TrainingText
-
-
-def in_parts(rows):
-    return mock.patch.multiple(Bound, holds=lambda *_: False, rows=lambda *_: rows)
 
 
 def assert_same(ours, theirs):
@@ -120,16 +114,18 @@ def test_a_full_disk(refused, monkeypatch):
         with mock.patch.object(shutil, "disk_usage", return_value=mock.Mock(free=1000)):
             assert "the temporary files will take over 1M" in refused()
         monkeypatch.setattr(Path, "open", filling)
-        assert "no room for the temporary files" in refused()
+        with mock.patch.object(shutil, "disk_usage", return_value=mock.Mock(free=400_000)):
+            assert re.search("(?s)may take about.*no room for the temporary files", refused())
 
 
-def test_ctrl_c_leaves_nothing(here):
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_stopped_run_leaves_nothing(here, stop):
     text = np.random.default_rng(0).integers(1000, size=(60_000, 10)).astype(str)
     here("text", "\n".join(map(" ".join, text.tolist())))
     with subprocess.Popen(command("train", "text", "-o", "m.fw", "--memory", "265M", "--order", 9)) as process:
         while len(list(Path().glob("foreword-*/*"))) < 3 and process.poll() is None:
             time.sleep(0.005)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(getattr(signal, stop))
     assert (process.returncode, listing()) == (130, ["text"])
 
 
@@ -152,27 +148,3 @@ def test_container_limits(tmp_path):
 def test_the_default_bound_follows_what_is_available(monkeypatch):
     monkeypatch.setattr(memory, "container_room", lambda: [1 << 30])
     assert 1 << 29 < Bound.of(None).size <= 1 << 30
-
-
-def test_sections_hold_each_sentence_once(trigram, texts, monkeypatch):
-    monkeypatch.setattr(batches, "SECTION_TOKENS", 4000)
-    ids = trigram.lexicon.encode_all(foreword.Corpus(texts["train"]))
-
-    def sentences(stream):
-        return [tuple(sentence) for sentence in np.split(stream.tokens[1:], stream.starts[1:])]
-
-    with tempfile.TemporaryDirectory() as folder:
-        sections = batches.Sections(TrainingText(trigram.lexicon, disk.DiskArray.of(Path(folder), ids)))
-        found = [sentence for index in range(sections.count) for sentence in sentences(sections.stream(index))]
-    assert sections.count > 2
-    assert sorted(found) == sorted(sentences(batches.Stream.of(ids)))
-
-
-def test_a_network_learns_from_a_text_on_disk(here, texts, lstm, monkeypatch):
-    monkeypatch.setattr(batches, "SECTION_TOKENS", 6000)
-    lm = foreword.train(texts["train"], model="lstm", epochs=2, width=32, temp=".")
-    assert lm.evaluate(texts["test"]).perplexity < 1.3 * lstm.evaluate(texts["test"]).perplexity
-    assert lm.info()["learning_curve"][-1]["tokens"] == pytest.approx(
-        lstm.info()["learning_curve"][-1]["tokens"], rel=0.1
-    )
-    assert listing() == []

@@ -1,7 +1,10 @@
 """What Foreword raises and warns about. A message gives the value, the cause and the fix."""
 
+import errno
 import warnings
 from importlib.util import find_spec
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class ForewordError(ValueError):

@@ -71,10 +71,12 @@ def open_model(path: FilePath, encoding: str, device: str | None, *, verify: boo
     from foreword.ngram.arpa_reader import read_arpa
 
     try:
-        vocabulary, trie, faults = read_arpa(path, encoding)
+        vocabulary, trie, log10_start, faults = read_arpa(path, encoding)
     except Undecodable as error:  # elsewhere the flag is about the text
         raise ForewordError(f"{error} to `foreword convert {name} model.fw`, and use that file") from None
-    return NgramModel(Lexicon(Tokenizer(), vocabulary), trie, {"source": "arpa"}), faults
+    model = NgramModel(Lexicon(Tokenizer(), vocabulary), trie, {"source": "arpa"})
+    model.log10_start = log10_start if np.isfinite(log10_start) else model.log10_start
+    return model, faults
 
 
 def _unpack(bundle: Bundle, device: str | None) -> LanguageModel:

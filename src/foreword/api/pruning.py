@@ -17,7 +17,6 @@ from foreword.runtime.files import FilePath
 from foreword.runtime.options import refuse_unknown
 from foreword.text.encoding import Lexicon
 from foreword.text.settings import InputSettings
-from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordlist import read_word_list
 from foreword.text.wordtable import MARKERS
 
@@ -55,5 +54,4 @@ def _with_listed_words(trie: Trie, lexicon: Lexicon, path: str, encoding: str) -
     kept[vocabulary.ids_of([*MARKERS, *map(lexicon.tokenizer.fold, read_word_list(path, encoding))])] = True
     if not kept[len(MARKERS) :].any():
         raise ForewordError(f"no word of the model is in {path}; check that it is the right word list")
-    words = Vocabulary.of(vocabulary[word] for word in np.flatnonzero(kept).tolist())
-    return pruning.keep_words(trie, kept), Lexicon(lexicon.tokenizer, words)
+    return pruning.keep_words(trie, kept), Lexicon(lexicon.tokenizer, vocabulary.subset(kept))

@@ -93,7 +93,7 @@ def trained(
         if kind == "ngram":
             with cluster.joined(options["scheduler"]) as workers:
                 training = NgramTraining(ngram, memory.memory, scratch, workers)
-                counted = training.train(corpus, reading, words, output)
+                counted = training.train(training.read(corpus, reading, words), output)
             with threads.limit(training.bound.threads(threads.count(), len(counted.vocabulary))):
                 yield counted
         elif kind == "class":

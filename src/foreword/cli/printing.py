@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -34,17 +33,15 @@ def print_ranked(words: Sequence[tuple[str, float]], measure: str, as_json: bool
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> None:
-    """The first `left` columns are text, and the rest numbers. No cell is cut short or read as markup."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    """The first `left` columns are text, and the rest numbers."""
+    from rich.cells import cell_len  # Rich's own tables take longer to import than a small text takes to score
 
-    table = Table(box=None, pad_edge=False, show_header=any(header))
-    for index, title in enumerate(header):
-        table.add_column(Text(title), justify="left" if index < left else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*map(Text, row))
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    lines = [header] * any(header) + list(rows)
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = (cell + gap if at < left else gap + cell for at, (cell, gap) in enumerate(zip(line, gaps, strict=True)))
+        print("  ".join(cells).rstrip())
 
 
 def _perplexity(value: float) -> str:

@@ -13,10 +13,13 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-import typer
+import click
 
 from foreword.cli.flags import join_number_lists
-from foreword.errors import ForewordError, ForewordWarning
+from foreword.cli.names import PROGRAMS
+from foreword.errors import NO_ROOM, ForewordError, ForewordWarning
+
+_INTERRUPTED = 128 + signal.SIGINT
 
 
 def prepare() -> None:
@@ -24,7 +27,10 @@ def prepare() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a stopped job cleans up, as on Ctrl-C
+    for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # a job cleans up, as on Ctrl-C
+        if signal.getsignal(stop) == signal.SIG_DFL:  # nohup has it ignored
+            signal.signal(stop, signal.default_int_handler)
+    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # each of its errors reaches us as an exception too
     # Importing Numba makes many objects and no garbage, and idle BLAS threads spin on the cores that we need.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -62,33 +68,36 @@ def _messages_shown() -> Iterator[None]:
         logger.removeHandler(notes)
 
 
+def _call(name: str, arguments: list[str], started: float) -> int | None:
+    if name in PROGRAMS:
+        return import_module(f"foreword.compat.programs.{name.replace('-', '_')}").run(arguments)
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110, "show_default": True, "obj": started}
+    command = import_module(f"foreword.cli.commands.{name}").run
+    return command.main(join_number_lists(arguments), f"foreword {name}", standalone_mode=False, **settings)
+
+
 def run(name: str, arguments: list[str], started: float) -> int:
     """The exit status. `started` is when the process began, by `time.monotonic`."""
-    help_settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
-    app = typer.Typer(
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings=help_settings,
-        no_args_is_help=True,
-    )
-    module = import_module(f"foreword.cli.commands.{name}")
-    for subcommand, function in (getattr(module, "SUBCOMMANDS", None) or {name: module.run}).items():
-        app.command(subcommand, context_settings=help_settings)(function)
     try:
         with _messages_shown():
             try:
-                app(join_number_lists(arguments), prog_name=f"foreword {name}", obj=started)
+                return _call(name, arguments, started) or 0
             finally:
                 sys.stdout.flush()
     except SystemExit as exit:
         return int(exit.code or 0)
+    except (KeyboardInterrupt, click.Abort):
+        return _INTERRUPTED
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
     except BrokenPipeError:  # the reader has gone, as `head` does; Python must not flush again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except ForewordError as error:
         tell(f"error: {error}")
     except OSError as error:
-        tell(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        remedy = "; free some room, or write to another disk" * (error.errno in NO_ROOM)
+        tell(f"error: {error.filename}: {error.strerror}{remedy}" if error.filename else f"error: {error}")
     except MemoryError:
         tell("error: out of memory; in training, pass a lower --memory, --order or --max-vocab")
     return 1

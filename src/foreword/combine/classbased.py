@@ -6,6 +6,7 @@ import numpy as np
 
 from foreword.model import saving
 from foreword.model.contract import LanguageModel
+from foreword.ngram.estimation import Estimator
 from foreword.ngram.model import History, NgramModel
 from foreword.ngram.settings import NgramSettings
 from foreword.runtime.arrays import Array, Doubles, Floats, Ids, Ints, exp10
@@ -34,7 +35,8 @@ class ClassModel(LanguageModel):
         used, class_ids = np.unique(classes, return_inverse=True)
         names = Vocabulary.of(map(str, range(len(used) - len(MARKERS))))
         class_text = TrainingText(Lexicon(Tokenizer(), names), class_ids.astype(np.uint32)[text.ids])
-        ngram = NgramModel.train(class_text, settings, tell_of_fallback=False)  # no class is rare, so it is the rule
+        silent = Estimator.of(settings, len(names))  # no class is rare, so its fallback is the rule
+        ngram = NgramModel.train(class_text, settings, silent)
         counts = np.maximum(text.counts, _UNSEEN_COUNT)
         shares = counts / np.bincount(class_ids, counts)[class_ids]
         return cls(text.lexicon, ngram, class_ids.astype(np.uint32), np.log10(shares).astype(np.float32))

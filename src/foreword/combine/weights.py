@@ -1,7 +1,7 @@
 """Mixture weights: fitted by expectation-maximisation, or given by the user."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Real
 
 import numpy as np
@@ -13,19 +13,25 @@ _MOST_ROUNDS = 500
 _LEAST_GAIN = 1e-8  # in log-probability a token
 
 
-def fit_weights(probs: Doubles) -> tuple[Doubles, float]:
-    """The weights under which [part, token] probabilities are likeliest (Jelinek and Mercer 1980).
+def rounds(probs: Doubles, weights: Doubles) -> Iterator[tuple[Doubles, float]]:
+    """Ever better weights for [part, token] probabilities (Jelinek and Mercer 1980), from the given ones on.
 
-    Also returns the mean log-probability that they give. Tokens that no part can explain are left out.
+    Each comes with the mean log-probability that it gives.
     """
+    for _ in range(_MOST_ROUNDS):
+        mixed = weights @ probs
+        yield weights, float(np.log(mixed).mean())
+        weights = weights * (probs @ (1 / mixed)) / len(mixed)
+
+
+def fit_weights(probs: Doubles) -> tuple[Doubles, float]:
+    """The last of the `rounds` that gains. Tokens that no part can explain are left out."""
     probs = probs[:, probs.any(axis=0)]
     weights, best = np.full(len(probs), 1 / len(probs)), -math.inf
-    for _ in range(_MOST_ROUNDS if probs.size else 0):
-        mixed = weights @ probs
-        before, best = best, float(np.log(mixed).mean())
+    for better in rounds(probs, weights) if probs.size else ():
+        before, (weights, best) = best, better
         if best - before < _LEAST_GAIN:
             break
-        weights *= probs @ (1 / mixed) / len(mixed)
     return weights / weights.sum(), best
 
 

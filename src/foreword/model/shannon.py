@@ -58,7 +58,7 @@ def _play_word(lexicon: Lexicon, word: str, target: int, probs: Doubles) -> Play
     unaided = len(word) + (not lexicon.tokenizer.splits_words)  # a piece holds its own space
     if target == UNK or not probs[target] > 0:
         return Play(words=1, keys_unaided=unaided, keys=unaided)
-    _, spellings, offsets = lexicon.vocabulary.table.slots
+    spellings, offsets = lexicon.vocabulary.laid_out
     _tally_rivals(probs, target, spellings, offsets, rivals := np.zeros(len(word.encode()) + 1, np.int64))
     ranks = np.cumsum(rivals[::-1])[::-1].tolist()  # after each number of bytes has been typed
     picks = (typed + 1 for typed in range(len(word)) if ranks[len(word[:typed].encode())] < SUGGESTIONS)

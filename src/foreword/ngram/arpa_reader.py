@@ -28,6 +28,7 @@ _LOG10_UNLISTED = -100.0  # for a marker that the file lacks, as in KenLM
 class ArpaFile(NamedTuple):
     vocabulary: Vocabulary
     trie: Trie
+    log10_start: float  # what the file lists for `<s>`
     faults: list[str]  # the ways in which the file is irregular
 
 
@@ -37,7 +38,7 @@ class _Reader:
         self.declared: dict[int, int] = {}
         self.tallies: list[tuple[int, int, int, bool]] = []  # order, rows, positive logs, any back-off
         self.faults: list[str] = []
-        self.capital_unk = False
+        self.capital_unk, self.log10_start = False, -np.inf
 
     def read_counts(self, pieces: Iterator[Piece]) -> None:
         for piece in pieces:
@@ -60,7 +61,7 @@ class _Reader:
             ids, firsts = np.unique(ngrams[:, 0], return_index=True)
             log10_probs[ids], log10_backoffs[ids] = probs[firsts], backoffs[firsts]
         repeats = len(words) - int(np.count_nonzero(~np.isnan(log10_probs)))
-        log10_probs[BOS] = -np.inf
+        self.log10_start, log10_probs[BOS] = float(log10_probs[BOS]), -np.inf
         for marker in (UNK, EOS):
             if np.isnan(log10_probs[marker]):
                 log10_probs[marker] = _LOG10_UNLISTED
@@ -79,7 +80,8 @@ class _Reader:
         entries = parse_lines(block, section, self.vocabulary.table, self.name)
         positive = entries.log10_probs > 0
         entries.log10_probs[positive] = 0
-        entries.log10_probs[entries.ngrams[:, -1] == BOS] = -np.inf  # it is never predicted
+        if section > 1:
+            entries.log10_probs[entries.ngrams[:, -1] == BOS] = -np.inf  # it is never predicted
         self.tallies.append((section, len(positive), int(positive.sum()), bool(entries.log10_backoffs.any())))
         return entries
 
@@ -119,4 +121,4 @@ def read_arpa(path: FilePath, encoding: str = "utf-8") -> ArpaFile:
     reader.note_faults(assembler, trie)
     if trie.sizes[1:] == [0] and not trie.log10_backoffs.any():  # how a unigram model is written, for KenLM's sake
         trie = trie.truncated(1)
-    return ArpaFile(reader.vocabulary, trie, reader.faults)
+    return ArpaFile(reader.vocabulary, trie, reader.log10_start, reader.faults)

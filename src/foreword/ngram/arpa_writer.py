@@ -12,7 +12,7 @@ from foreword.runtime.arrays import Bytes, Floats, Ids, Ints, read_only
 from foreword.runtime.files import FilePath
 from foreword.runtime.jit import inline, kernel
 from foreword.text.vocabulary import Vocabulary
-from foreword.text.wordtable import EOS, NEWLINE
+from foreword.text.wordtable import BOS, EOS, NEWLINE
 
 _MINUS, _POINT = b"-."
 _DECIMALS = 7
@@ -59,20 +59,33 @@ def _write_lines(
     return at
 
 
-def write_arpa(path: FilePath, trie: Trie, vocabulary: Vocabulary) -> None:
-    _, spellings, offsets = vocabulary.table.slots
+def write_arpa(
+    path: FilePath,
+    trie: Trie,
+    vocabulary: Vocabulary,
+    *,
+    preamble: str = "",
+    log10_start: float = LOG10_ZERO,
+    closed: bool = False,
+) -> None:
+    """A `closed` model is written without the unigram `<unk>`, and must have no other n-gram with it."""
+    (spellings, offsets), lengths = vocabulary.laid_out, vocabulary.lengths
     sizes = trie.sizes + [0] * (trie.order == 1)  # KenLM refuses a file with no section of 2-grams
-    lengths = vocabulary.lengths
+    sizes[0] -= closed
 
     def format_lines(order: int, nodes: slice) -> Bytes:
-        ngrams, log10_probs, log10_backoffs = Entries.of(trie, order, nodes)
+        ngrams, log10_probs, log10_backoffs = Entries.of(trie, order, slice(max(closed, nodes.start), nodes.stop))
+        if order == 1:
+            log10_probs = np.where(ngrams[:, 0] == BOS, np.float32(log10_start), log10_probs)
         out = np.empty(int(lengths.take(ngrams).sum()) + (2 * len(ngrams) + 1) * _NUMBER_BYTES, np.uint8)
         top = order == len(sizes)
-        return out[: _write_lines(ngrams, log10_probs, read_only(log10_backoffs), top, spellings, offsets, out)]
+        return out[
+            : _write_lines(ngrams, read_only(log10_probs), read_only(log10_backoffs), top, spellings, offsets, out)
+        ]
 
     with files.writing(path) as stream, progress.bar("Writing ARPA", trie.nodes, shown=not stream.isatty()) as report:
         counts = "".join(f"ngram {order}={size}\n" for order, size in enumerate(sizes, start=1))
-        stream.write(f"\\data\\\n{counts}".encode())
+        stream.write(f"{preamble}\\data\\\n{counts}".encode(errors="replace"))
         for order in range(1, len(sizes) + 1):
             stream.write(f"\n\\{order}-grams:\n".encode())
             spans = trie.spans(order) if sizes[order - 1] else []

@@ -1,7 +1,5 @@
 """Write n-gram counts as text: the words, a tab and the count."""
 
-from functools import partial
-
 import numpy as np
 
 from foreword.ngram.counting import CountedTrie
@@ -29,19 +27,16 @@ def _write_lines(ngrams: Ids, counts: Ids, spellings: Bytes, offsets: Ints, out:
     return at
 
 
-def write_counts(path: FilePath, counted: CountedTrie, vocabulary: Vocabulary) -> None:
-    (_, spellings, offsets), lengths = vocabulary.table.slots, vocabulary.lengths
+def write_counts(path: FilePath, counted: CountedTrie, vocabulary: Vocabulary, *, sort: bool = False) -> None:
+    """Order by order; or, with `sort`, in the order of the lines' bytes."""
+    (spellings, offsets), lengths = vocabulary.laid_out, vocabulary.lengths
 
-    def format_lines(order: int, nodes: slice) -> Bytes:
-        ngrams = counted.ngrams(order, nodes)
+    def format_lines(piece: tuple[int, slice]) -> bytes:
+        ngrams = counted.ngrams(*piece)
         out = np.empty(int(lengths.take(ngrams).sum()) + len(ngrams) * _COUNT_BYTES, np.uint8)
-        return out[: _write_lines(ngrams, counted.counts[nodes], spellings, offsets, out)]
+        return out[: _write_lines(ngrams, counted.counts[piece[1]], spellings, offsets, out)].tobytes()
 
-    with (
-        files.writing(path) as stream,
-        progress.bar("Writing counts", counted.order, shown=not stream.isatty()) as report,
-    ):
-        for order in range(1, counted.order + 1):
-            for lines in threads.stream(partial(format_lines, order), counted.spans(order)):
-                stream.write(lines.data)
-            report(order)
+    pieces = [(order, nodes) for order in range(1, counted.order + 1) for nodes in counted.spans(order)]
+    with files.writing(path) as stream, progress.bar("Writing counts", shown=not stream.isatty()):
+        blocks = threads.stream(format_lines, pieces)
+        stream.writelines(sorted(line for block in blocks for line in block.splitlines(True)) if sort else blocks)

@@ -1,16 +1,17 @@
 """From counts to probabilities and back-off weights, an order at a time."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from foreword.errors import warn
 from foreword.ngram.counting import CountedTrie
 from foreword.ngram.settings import NgramSettings
-from foreword.ngram.smoothings import LARGEST_TALLIED_COUNT, SMOOTHINGS, Order
-from foreword.ngram.trie import Trie
+from foreword.ngram.smoothings import LARGEST_TALLIED_COUNT, SMOOTHINGS, Order, Smoothing
+from foreword.ngram.trie import Levels, Trie
 from foreword.runtime import progress, threads
-from foreword.runtime.arrays import Array, Doubles, Ids, Ints, read_only, to_log10
+from foreword.runtime.arrays import Array, Doubles, Ids, Ints, Mask, read_only, to_log10
 from foreword.runtime.jit import AHEAD, kernel, prefetch, signed
 from foreword.text.wordtable import BOS
 
@@ -98,67 +99,76 @@ def smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array, 
 
 
 class Estimator:
-    """What the settings make of each order's counts."""
+    """What becomes of each order's counts."""
 
-    def __init__(self, settings: NgramSettings, vocabulary_size: int) -> None:
-        self._settings, self._smoothing, self._size = settings, SMOOTHINGS[settings.smoothing], vocabulary_size
-        self.dtype = np.float32 if self._smoothing.interpolated else np.float64  # backing off subtracts sums from 1
+    def __init__(self, smoothings: Sequence[Smoothing], cut_offs: Sequence[int], floor: Doubles, k: float = 1) -> None:
+        """There is a smoothing and a cut-off for each order. `floor` is the distribution below the unigrams."""
+        self.smoothings, self.cut_offs, self._floor, self._k = smoothings, cut_offs, floor, k
+        # Backing off subtracts sums from 1, which takes more digits.
+        self.dtype = np.float32 if all(smoothing.interpolated for smoothing in smoothings) else np.float64
         self._fell_back: list[int] = []
 
+    @classmethod
+    def of(cls, settings: NgramSettings, vocabulary_size: int) -> Self:
+        cut_offs = [0, *map(settings.cut_off, range(2, settings.order + 1))]  # rare words are already <unk>
+        floor = np.where(np.arange(vocabulary_size) == BOS, 0, 1 / (vocabulary_size - 1))
+        return cls([SMOOTHINGS[settings.smoothing]] * settings.order, cut_offs, floor, settings.add_k)
+
     def uses_continuations(self, order: int) -> bool:
-        return self._smoothing.continuations and order < self._settings.order
+        return self.smoothings[order - 1].continuations and order < len(self.smoothings)
 
     def rule(self, order: int, n: Ints, size: int) -> Rule:
         """For an order of `size` n-grams, whose `counts_of_counts` are `n`."""
-        known = Order(n.tolist(), self._size - 1, self._settings.add_k)
-        found = self._smoothing.estimate(known)
+        smoothing, words = self.smoothings[order - 1], int(np.count_nonzero(self._floor))
+        found = smoothing.estimate(Order(n.tolist(), words, self._k))
         if found is None and size:
             self._fell_back.append(order)
-        discounts, per_word, extra, extra_if_full = found or self._smoothing.fallback
-        cut_off = self._settings.cut_off(order) if order > 1 else 0  # rare words are already <unk>
-        interpolated = self._smoothing.interpolated
-        return Rule(np.array([0.0, *discounts]), per_word, extra, extra_if_full, interpolated, known.words, cut_off)
+        (discounts, per_word, extra, extra_if_full), cut_off = found or smoothing.fallback, self.cut_offs[order - 1]
+        return Rule(np.array([0.0, *discounts]), per_word, extra, extra_if_full, smoothing.interpolated, words, cut_off)
 
-    def unigram_probs(self, counts: Array) -> Array:
-        """They are the children of the empty context, which backs off to all words but `<s>` alike."""
-        size, counts = self._size, counts.copy()
-        counts[BOS] = 0
-        nodes, probs = Nodes(counts, counts, np.zeros(size, np.uint32)), np.empty(size, self.dtype)
-        uniform, unused = np.full((2, 1), 1 / (size - 1), self.dtype)
-        smooth(
-            np.array([0, size], np.uint32), nodes, self.rule(1, counts_of_counts(counts), size), uniform, probs, unused
-        )
-        probs[BOS] = 0
+    def unigram_probs(self, counts: Array, occurrences: Array) -> Array:
+        """They are the children of the empty context, which backs off to the floor."""
+        size, counts, occurrences = len(counts), counts.copy(), occurrences.copy()
+        counts[BOS] = occurrences[BOS] = 0
+        nodes, probs = Nodes(counts, occurrences, np.arange(size, dtype=np.uint32)), np.empty(size, self.dtype)
+        rule, floor = self.rule(1, counts_of_counts(counts), size), self._floor.astype(self.dtype)
+        smooth(np.array([0, size], np.uint32), nodes, rule, floor, probs, np.empty(1, self.dtype))
         return probs
 
     def tell_of_fallback(self) -> None:
         if orders := self._fell_back:
+            discounts = ", ".join(f"{discount:g}" for discount in self.smoothings[orders[0] - 1].fallback.discounts)
             warn(
-                f"used the fallback discounts {', '.join(f'{d:g}' for d in self._smoothing.fallback.discounts)} for "
+                f"used the fallback discounts {discounts} for "
                 f"order{'s' * (len(orders) > 1)} {', '.join(map(str, orders))}: too few n-grams are rare to "
                 "estimate them, as is usual with little text or with rare words made <unk>; the model is still sound"
             )
 
 
-def estimate(counted: CountedTrie, settings: NgramSettings, *, tell_of_fallback: bool) -> Trie:
-    estimator = Estimator(settings, counted.sizes[0])
+def smoothed(counted: CountedTrie, estimator: Estimator, occurrences: Ids) -> Trie:
+    """Every n-gram. One whose `occurrences` do not pass the cut-off has the score that backing off would give it."""
     probs, backoffs = np.empty(counted.nodes, estimator.dtype), np.empty(counted.contexts, estimator.dtype)
     with progress.bar("Smoothing", counted.nodes) as report:
         for order in range(1, counted.order + 1):
             report((level := counted.level(order)).start)
             counts = counted.continuations if estimator.uses_continuations(order) else counted.counts
             if order == 1:
-                probs[level] = estimator.unigram_probs(counts[level])
+                probs[level] = estimator.unigram_probs(counts[level], occurrences[level])
                 continue
             rule = estimator.rule(order, counts_of_counts(counts[level]), counted.sizes[order - 1])
-            nodes, contexts = Nodes(counts, counted.counts, counted.suffixes), counted.level(order - 1)
+            nodes, contexts = Nodes(counts, occurrences, counted.suffixes), counted.level(order - 1)
             smooth(counted.children[contexts.start : contexts.stop + 1], nodes, rule, probs, probs, backoffs[contexts])
-    if tell_of_fallback:
-        estimator.tell_of_fallback()
-    trie = Trie.on(counted, to_log10(probs), to_log10(backoffs))
-    if not any(settings.prune):
-        return trie
-    kept = np.ones(counted.nodes, bool)
-    for order in range(2, counted.order + 1):
-        kept[counted.level(order)] = counted.counts[counted.level(order)] > settings.cut_off(order)
-    return trie.subset(kept)
+    return Trie.on(counted, to_log10(probs), to_log10(backoffs))
+
+
+def passing(levels: Levels, occurrences: Ids, cut_offs: Sequence[int]) -> Mask:
+    """The unigrams, and the longer n-grams that occur more often than their order's cut-off."""
+    kept = np.ones(levels.nodes, bool)
+    for order in range(2, levels.order + 1):
+        kept[levels.level(order)] = occurrences[levels.level(order)] > cut_offs[order - 1]
+    return kept
+
+
+def estimate(counted: CountedTrie, estimator: Estimator) -> Trie:
+    trie = smoothed(counted, estimator, counted.counts)
+    return trie.subset(passing(counted, counted.counts, estimator.cut_offs)) if any(estimator.cut_offs) else trie

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from foreword.ngram import search
 from foreword.ngram.columns import read
 from foreword.ngram.compact import CompactTrie
 from foreword.ngram.settings import NgramSettings
+from foreword.ngram.spelling import LOG10_ZERO
 from foreword.ngram.trie import Trie
 from foreword.runtime.arrays import Doubles, Floats, Ids, Ints, exp10
 from foreword.runtime.files import FilePath
@@ -21,6 +22,9 @@ from foreword.store import Bundle
 from foreword.text.encoding import Lexicon, TrainingText
 from foreword.text.tokenizers import Tokenizer
 from foreword.text.wordtable import BOS
+
+if TYPE_CHECKING:
+    from foreword.ngram.estimation import Estimator
 
 History = tuple[int, ...]  # the last order - 1 ids, or fewer at the start of a sentence
 
@@ -62,6 +66,7 @@ class BackoffModel(LanguageModel):
 
 class NgramModel(BackoffModel):
     kind = "ngram"
+    log10_start = LOG10_ZERO  # of `<s>` as a word, which only KenLM's interface scores; an ARPA file may list another
 
     def __init__(self, lexicon: Lexicon, trie: Trie | CompactTrie, settings: dict[str, Any]) -> None:
         """`settings` records how the model was made; scoring does not depend on it."""
@@ -71,13 +76,15 @@ class NgramModel(BackoffModel):
         self.trie, self.settings = trie, settings
 
     @classmethod
-    def train(cls, text: TrainingText, settings: NgramSettings, *, tell_of_fallback: bool = True) -> Self:
+    def train(cls, text: TrainingText, settings: NgramSettings, estimator: "Estimator | None" = None) -> Self:
+        """A caller that brings its own estimator also decides whether to `tell_of_fallback`."""
         from foreword.ngram.counting import count_ngrams
-        from foreword.ngram.estimation import estimate
+        from foreword.ngram.estimation import Estimator, estimate
         from foreword.ngram.sizing import warn_if_bare
 
-        counted = count_ngrams(text.ids, text.counts, settings.order)
-        trie = estimate(counted, settings, tell_of_fallback=tell_of_fallback)
+        counted, usual = count_ngrams(text.ids, text.counts, settings.order), Estimator.of(settings, len(text.counts))
+        trie = estimate(counted, estimator or usual)
+        usual.tell_of_fallback()
         warn_if_bare(sum(counted.sizes[1:]), trie, "lower --prune")
         return cls(text.lexicon, trie, settings.in_effect())
 

@@ -47,7 +47,7 @@ class NgramSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class MemorySettings(Settings):
     memory: str | None = option(
-        None, "Count n-grams in at most this much memory, such as 2G (default: what is free).", metavar="SIZE"
+        None, "Count n-grams in at most this much memory, such as 2G (default: most of what is free).", metavar="SIZE"
     )
 
     def __post_init__(self) -> None:

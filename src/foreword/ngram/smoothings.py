@@ -34,14 +34,17 @@ class Smoothing(NamedTuple):
     interpolated: bool = True  # whether seen words get some of the rest too
 
 
-def _modified_kneser_ney(order: Order) -> Discounting | None:
+def kneser_ney_discounts(n: Sequence[int]) -> list[float] | None:
     """D(c) = c - (c + 1) Y n[c + 1] / n[c], with Y = n[1] / (n[1] + 2 n[2])."""
-    n = order.n
     if not all(n[1:4]):
         return None
     y = n[1] / (n[1] + 2 * n[2])
-    discounts = [c - (c + 1) * y * n[c + 1] / n[c] for c in (1, 2, 3)]
-    return Discounting(discounts) if min(discounts) > 0 else None
+    return [c - (c + 1) * y * n[c + 1] / n[c] for c in (1, 2, 3)]
+
+
+def _modified_kneser_ney(order: Order) -> Discounting | None:
+    discounts = kneser_ney_discounts(order.n)
+    return Discounting(discounts) if discounts and min(discounts) > 0 else None
 
 
 def _one_discount(order: Order) -> Discounting | None:

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foreword.ngram.columns import Column, fetch, item
-from foreword.ngram.compact import CompactTrie
 from foreword.ngram.kenlm.lookup import ABSENT, NO_EXTENSION, SIGN, Binary, extension, fetch_buckets, unigram
+from foreword.ngram.model import NgramModel
 from foreword.ngram.search import MISSING, find_child
 from foreword.ngram.settings import MAX_ORDER
 from foreword.ngram.spelling import LOG10_ZERO
-from foreword.ngram.trie import Trie
 from foreword.runtime import threads
 from foreword.runtime.arrays import Bytes, Floats, Ids, Ints
 from foreword.runtime.jit import brief_kernel, float_of_bits, inline, kernel, signed, single, variant
@@ -34,10 +33,14 @@ class Forward(NamedTuple):
     children: Column
     log10_probs: Column
     log10_backoffs: Column
+    log10_start: float
 
     @classmethod
-    def of(cls, trie: Trie | CompactTrie) -> "Forward":
-        return cls(*(getattr(trie, name) for name in cls._fields))
+    def of(cls, model: NgramModel) -> "Forward":
+        trie = model.trie
+        return cls(
+            trie.level_starts, trie.words, trie.children, trie.log10_probs, trie.log10_backoffs, model.log10_start
+        )
 
 
 @inline
@@ -61,7 +64,7 @@ def _advance(trie: Any, before: Ints, word: int, after: Ints) -> float:
         if longer == MISSING:
             break
         node, matched = longer, matched + 1
-    score = _finite(item(trie.log10_probs, node))
+    score = single(trie.log10_start) if word == BOS else _finite(item(trie.log10_probs, node))
     for unmatched in range(matched, length + 1):
         score += _finite(item(trie.log10_backoffs, context))
         context = max(0, min(before[unmatched + 1], last))

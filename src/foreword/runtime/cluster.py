@@ -1,22 +1,26 @@
 """Run tasks on the workers of a Dask cluster. They exchange their data through shared storage."""
 
+import json
 import logging
+import os
 import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Protocol, TypeVar
 
 from foreword.errors import ForewordError, require_extra
 from foreword.runtime import threads
-from foreword.runtime.files import FilePath
+from foreword.runtime.files import HEAD_BYTES, FilePath
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 CONNECTING_SECONDS = 10
+_PATIENT_SECONDS = 5  # between looks at whether any worker is left
 _USABLE_SHARE = 0.7  # of a worker's memory limit; Dask pauses a worker at 0.8
 
 
@@ -41,9 +45,26 @@ def _sealed(value: _Item) -> Callable[[], _Item]:
 class Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
-        if not client.nthreads():
-            logging.getLogger("foreword").info("waiting for a worker to join %s", client.scheduler.address)
-            client.wait_for_workers(1)
+        self._await_worker()
+
+    def _await_worker(self) -> None:
+        if not self._client.nthreads():
+            logging.getLogger("foreword").info("waiting for a worker to join %s", self._client.scheduler.address)
+            self._client.wait_for_workers(1)
+        own = resolve_name("foreword:__version__")
+        for worker, version in self._client.run(resolve_name, "foreword:__version__", on_error="return").items():
+            if version != own and not isinstance(version, OSError):  # that worker has just died
+                raise ForewordError(f"the worker {worker} lacks Foreword {own}; install it there, with [cluster]")
+
+    def _result(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=_PATIENT_SECONDS)
+            except TimeoutError:
+                if future.done():
+                    return future.result()
+                if not self._client.nthreads():
+                    self._await_worker()
 
     @property
     def threads(self) -> int:
@@ -56,11 +77,14 @@ class Cluster:
         )
         return [(int(_USABLE_SHARE * limit) if limit else None, count) for limit, count in sizes.values()]
 
-    def check_sees(self, paths: Iterable[Path], remedy: str) -> None:
+    def _check_sees(self, paths: Iterable[Path], remedy: str) -> None:
         wanted = [path.absolute() for path in paths]
         for worker, unseen in self._client.run(lambda: [str(path) for path in wanted if not path.exists()]).items():
             if unseen:
                 raise ForewordError(f"the worker {worker} cannot see {unseen[0]}; {remedy}")
+
+    def check_shares(self, temporary_folder: Path) -> None:
+        self._check_sees([temporary_folder], "pass --temp a folder that all machines share")
 
     def shared_files(self, paths: Sequence[FilePath]) -> list[str]:
         """The full names under which the workers read them."""
@@ -68,7 +92,7 @@ class Cluster:
             raise ForewordError(
                 "workers read only files, and not pipes or text in memory; save the text, or leave out --scheduler"
             )
-        self.check_sees(map(Path, paths), "put it on storage that all machines share")
+        self._check_sees(map(Path, paths), "put it on storage that all machines share")
         return [str(Path(path).absolute()) for path in paths]
 
     def stream(self, function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Generator[_Result, None, None]:
@@ -80,9 +104,9 @@ class Cluster:
             for item in items:
                 pending.append(self._client.submit(_on_one_thread, shared, _sealed(item), pure=False))
                 if len(pending) > ahead:
-                    yield pending.popleft().result()
+                    yield self._result(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield self._result(pending.popleft())
         finally:
             pending.clear()  # Dask cancels a task that no future refers to
 
@@ -113,11 +137,13 @@ def joined(scheduler: Any) -> Iterator[Cluster | None]:
 def _connect(address: Any) -> Any:
     import distributed
 
-    if not isinstance(address, str) or not (Path(address).is_file() or re.search(r".:\d+/?$", address)):
-        raise ForewordError(f"--scheduler is {address!r:.100}; it must be HOST:PORT, or a scheduler file that exists")
+    if isinstance(address, str | os.PathLike) and Path(address).is_file():
+        with suppress(ValueError, LookupError, TypeError), Path(address).open("rb") as file:
+            address = json.loads(file.read(HEAD_BYTES))["address"]
+    if not (isinstance(address, str) and re.search(r".:\d+/?$", address)):
+        raise ForewordError(f"--scheduler is {address!r:.100}; it must be HOST:PORT, or a file that a scheduler wrote")
     try:
-        place = {"scheduler_file" if Path(address).is_file() else "address": address}
-        return distributed.Client(**place, timeout=CONNECTING_SECONDS, set_as_default=False)
+        return distributed.Client(address, timeout=CONNECTING_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise ForewordError(
             f"cannot reach a scheduler at {address} ({error}); start one with `dask scheduler`, and give the "

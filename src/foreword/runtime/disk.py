@@ -1,7 +1,6 @@
 """Arrays in temporary files. They are read and written, not mapped, since mapped pages count as memory in use."""
 
 import bisect
-import errno
 import os
 import secrets
 import shutil
@@ -15,7 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from foreword.errors import ForewordError
+from foreword.errors import NO_ROOM, ForewordError
 from foreword.runtime import files, threads
 from foreword.runtime.arrays import Array
 
@@ -95,7 +94,7 @@ def _full_disk_reported(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in NO_ROOM:
             raise
         raise ForewordError(
             f"there is no room for the temporary files in {Path(path).parent.parent} ({error.strerror}); "

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from foreword.errors import ForewordError, warn
+from foreword.ngram.estimation import Estimator
 from foreword.ngram.footprint import Bound
 from foreword.ngram.model import NgramModel
 from foreword.ngram.settings import NgramSettings
@@ -30,19 +31,24 @@ class NgramTraining:
         self.bound = Bound.of(stated)
         self.bound.check(0)
         if cluster:
-            cluster.check_sees([scratch.folder], "name a folder that all machines share with --temp")
+            cluster.check_shares(scratch.folder)
 
-    def train(
-        self, corpus: Corpus, reading: ReadSettings, words: VocabularySettings, output: FilePath | None
-    ) -> NgramModel:
-        """A model that was made in parts lies in the scratch folder, and can only be saved."""
+    def read(self, corpus: Corpus, reading: ReadSettings, words: VocabularySettings) -> TrainingText:
+        """The text stays in memory only if all of the training fits there."""
         with threads.limit(self.bound.threads(threads.count(), 0)):
-            text = read_training_text(corpus, reading, words, self._watch)
-            if not isinstance(text.stored, DiskArray):
-                return NgramModel.train(text, self._settings)
+            return read_training_text(corpus, reading, words, self._watch)
+
+    def train(self, text: TrainingText, output: FilePath | None, estimator: Estimator | None = None) -> NgramModel:
+        """A model that was made in parts lies in the scratch folder, and can only be saved."""
+        estimator = estimator or Estimator.of(self._settings, len(text.counts))
         with threads.limit(self.bound.threads(threads.count(), len(text.counts))):
-            self._check_disks(text, output)
-            return self._train_in_parts(text, text.stored)
+            if isinstance(text.stored, DiskArray):
+                self._check_disks(text, output)
+                model = self._train_in_parts(text, text.stored, estimator)
+            else:
+                model = NgramModel.train(text, self._settings, estimator)
+        estimator.tell_of_fallback()
+        return model
 
     def _watch(self, ids: Spool, words: int) -> None:
         self.bound.check(words)
@@ -64,7 +70,7 @@ class NgramTraining:
             if free < usual:
                 warn(f"{state}, and {what} may take about {memory.shown(usual)}; if it fills up, {remedy}")
 
-    def _train_in_parts(self, text: TrainingText, ids: DiskArray) -> NgramModel:
+    def _train_in_parts(self, text: TrainingText, ids: DiskArray, estimator: Estimator) -> NgramModel:
         from foreword.ngram.partitioned.splitting import Job
         from foreword.ngram.partitioned.training import train_partitioned
 
@@ -74,7 +80,7 @@ class NgramTraining:
             logging.getLogger("foreword").info(note, f"{len(ids):,}", memory.shown(self.bound.size), folder)
         job = Job(order, len(text.counts), self._most_rows(len(ids), len(text.counts)), folder)
         stream = self._cluster.stream if self._cluster else threads.stream
-        trie = train_partitioned(ids, text.counts, self._settings, job, stream)
+        trie = train_partitioned(ids, text.counts, estimator, job, stream)
         return NgramModel(text.lexicon, trie, self._settings.in_effect())
 
     def _most_rows(self, tokens: int, words: int) -> int:

@@ -11,6 +11,7 @@ SPACE_MARK = "▁"  # a space as a token, as SentencePiece writes it
 
 _SPACES = re.compile(r"[ \t\n\r\f\v]+")
 _HIDDEN_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f]")
+_SOME_LINES = re.compile(r"(?s:.){1,500000}(?:(?<=\n)|.*\n)")
 _MARKERS = re.compile(r"^[ \t]*<s>(?![^ \t\n])|(?<![^ \t\n])</s>[ \t]*$", re.MULTILINE)
 
 
@@ -108,6 +109,10 @@ class CharacterTokenizer(Tokenizer):
 
     name = "chars"
     splits_words = True
+
+    def regroup(self, blocks: Iterable[str]) -> Iterable[str]:
+        """Smaller ones, since they have as many tokens as bytes."""
+        return (found[0] for block in blocks for found in _SOME_LINES.finditer(block))
 
     def tokenize_context(self, text: str) -> list[str]:
         tokens = super().tokenize_context(text)

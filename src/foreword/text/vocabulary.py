@@ -3,14 +3,15 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self, overload
 
 import numpy as np
 import xxhash
 
 from foreword.errors import ForewordError
-from foreword.runtime.arrays import Ids, Ints
-from foreword.text.wordtable import MARKERS, UNK, WordTable
+from foreword.runtime.arrays import Bytes, Ids, Ints, Mask
+from foreword.text.wordtable import MARKERS, NEWLINE, UNK, WordTable, padded
 
 
 def encode_utf8(text: str) -> bytes:
@@ -50,9 +51,18 @@ class Vocabulary(Sequence[str]):
         return f"{sum(map(xxhash.xxh3_64_intdigest, self.spellings.split())) % (1 << 48):012x}"
 
     @cached_property
+    def laid_out(self) -> tuple[Bytes, Ints]:
+        """For kernels: the spellings, and where each starts among them, with their end as the last."""
+        spellings = padded(self.spellings)
+        return spellings, np.append(0, np.flatnonzero(spellings == NEWLINE)[: len(self)] + 1)
+
+    @cached_property
     def lengths(self) -> Ids:
         """The bytes of each word, with one more for a separator."""
-        return np.diff(self.table.slots.offsets[: len(self) + 1]).astype(np.uint32)
+        return np.diff(self.laid_out[1]).astype(np.uint32)
+
+    def subset(self, kept: Mask) -> "Vocabulary":
+        return Vocabulary.of(compress(self, kept.tolist()))
 
     def check_spelt(self) -> None:
         if not self.is_spelt:

@@ -1,23 +1,24 @@
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import foreword
-from foreword.cli.flags import AsJson, ModelPath, with_flags
+from foreword.cli import flags
 from foreword.cli.printing import print_json
 from foreword.text.settings import InputSettings
 
 
-@with_flags(InputSettings)
-def run(
-    model: ModelPath,
-    tolerance: Annotated[
-        float | None,
-        typer.Option(min=1e-12, max=1, metavar="X", help="How far from 1 a sum may be (default: 0.001; compact 0.1)."),
-    ] = None,
-    as_json: AsJson = False,
-    **options: Any,
-) -> None:
+@click.command()
+@flags.model_path
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(1e-12, 1),
+    metavar="X",
+    help="How far from 1 a sum may be (default: 0.001; compact 0.1).",
+)
+@flags.json_switch
+@flags.of(InputSettings)
+def run(model: str, tolerance: float | None, as_json: bool, **options: Any) -> None:
     """Report a file's structural faults, and whether each context sums to one. Exits with 1 if not all is well."""
     from foreword.api.loading import open_model
     from foreword.classify.classifier import is_classifier
@@ -43,4 +44,4 @@ def run(
                 f"{sums.kind}: {sums.contexts - sums.wrong:,} of {sums.contexts:,} contexts sum to 1 within "
                 f"{sums.tolerance:g}; the worst sum is {sums.worst_sum:.7g}, {after}"
             )
-    raise typer.Exit(0 if sound else 1)
+    click.get_current_context().exit(0 if sound else 1)

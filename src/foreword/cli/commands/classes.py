@@ -1,14 +1,20 @@
+from collections.abc import Sequence
 from typing import Any
+
+import click
 
 import foreword
 from foreword.classes.settings import ClusteringSettings
-from foreword.cli.flags import TextOutput, TextPaths, with_flags
+from foreword.cli import flags
 from foreword.cli.process import tell
 from foreword.text.settings import InputSettings, VocabularySettings
 
 
-@with_flags(ClusteringSettings, InputSettings, VocabularySettings)
-def run(text: TextPaths, output: TextOutput = "-", **options: Any) -> None:
+@click.command()
+@flags.text_paths
+@flags.text_output(default="-")
+@flags.of(ClusteringSettings, InputSettings, VocabularySettings)
+def run(text: Sequence[str], output: str, **options: Any) -> None:
     """Group the words of a text into classes, and write a row of word<TAB>class for each."""
     corpus = foreword.Corpus(*text, encoding=InputSettings.pick(options).encoding)
     labels = foreword.word_classes(corpus, output=output, **options)

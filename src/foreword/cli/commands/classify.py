@@ -1,12 +1,12 @@
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 import foreword
 from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
-from foreword.cli.flags import AsJson, LinesPath, with_flags
+from foreword.cli import flags
 from foreword.cli.printing import print_json, print_table
 from foreword.cli.process import tell
 from foreword.text.settings import InputSettings
@@ -14,19 +14,21 @@ from foreword.text.settings import InputSettings
 if TYPE_CHECKING:
     from foreword.classify.classifier import Classifier
 
-ClassifierPath = Annotated[str, typer.Argument(metavar="MODEL", help="A classifier's .fw file.")]
-DataPath = Annotated[
-    str, typer.Argument(metavar="DATA", help="label<TAB>text, fastText's __label__ lines, or a CSV with a header.")
-]
+_classifier_path = click.argument("model", help="A classifier's .fw file.")
+_data_path = click.argument("data", help="label<TAB>text, fastText's __label__ lines, or a CSV with a header.")
 _WIDEST_CONFUSION = 20
 
 
-@with_flags(LearningSettings, FeatureSettings, DataSettings, without=["threads"])
-def train(
-    data: DataPath,
-    output: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help="A .fw file.")],
-    **options: Any,
-) -> None:
+@click.group()
+def run() -> None:
+    """Train and use a text classifier."""
+
+
+@run.command()
+@_data_path
+@click.option("-o", "--output", required=True, metavar="FILE", help="A .fw file.")
+@flags.of(LearningSettings, FeatureSettings, DataSettings, without=["threads"])
+def train(data: str, output: str, **options: Any) -> None:
     """Train a classifier on labelled text."""
     from foreword.classify.classifier import check_output
     from foreword.runtime import files
@@ -40,8 +42,12 @@ def train(
     tell(f"wrote {output}: {about['model']}, {len(classifier.labels):,} labels, {features:,} features")
 
 
-@with_flags(DataSettings, without=["threads"])
-def evaluate(model: ClassifierPath, data: DataPath, as_json: AsJson = False, **options: Any) -> None:
+@run.command("eval")
+@_classifier_path
+@_data_path
+@flags.json_switch
+@flags.of(DataSettings, without=["threads"])
+def evaluate(model: str, data: str, as_json: bool, **options: Any) -> None:
     """Measure accuracy, each label's precision and recall, and which labels are confused."""
     result = foreword.classify.load(model).evaluate(data, **options)
     if as_json:
@@ -70,14 +76,13 @@ def _answers(classifier: "Classifier", lines: list[str], explain: bool) -> Itera
         yield answer | {"because": dict(classifier.explain(line))} if explain else answer
 
 
-@with_flags(InputSettings, without=["threads"])
-def predict(
-    model: ClassifierPath,
-    text: LinesPath = "-",
-    explain: Annotated[bool, typer.Option("--explain", help="Add the words that decided.")] = False,
-    as_json: AsJson = False,
-    **options: Any,
-) -> None:
+@run.command()
+@_classifier_path
+@flags.lines_path
+@click.option("--explain", is_flag=True, help="Add the words that decided.")
+@flags.json_switch
+@flags.of(InputSettings, without=["threads"])
+def predict(model: str, text: str, explain: bool, as_json: bool, **options: Any) -> None:
     """Print a label for each line."""
     from foreword.runtime import files
     from foreword.text.lines import read_blocks
@@ -92,6 +97,3 @@ def predict(
                 reasons = (f"({lead:.2f}) {name}" for name, lead in answer.get("because", {}).items())
                 print(answer["label"] or "", *reasons, sep="\t")
         sys.stdout.flush()
-
-
-SUBCOMMANDS = {"train": train, "eval": evaluate, "predict": predict}

@@ -1,18 +1,17 @@
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
-from foreword.cli.flags import with_flags
+from foreword.cli import flags
 from foreword.text.settings import InputSettings
 
 
-@with_flags(InputSettings)
-def run(
-    source: Annotated[str, typer.Argument(metavar="IN", help="A .fw, ARPA or KenLM file.")],
-    target: Annotated[str, typer.Argument(metavar="OUT", help="The suffix picks the format; - writes ARPA.")],
-    compact: Annotated[bool, typer.Option("--compact", help="Quantise n-grams to a third of the size.")] = False,
-    **options: Any,
-) -> None:
+@click.command()
+@click.argument("source", metavar="IN", help="A .fw, ARPA or KenLM file.")
+@click.argument("target", metavar="OUT", help="The suffix picks the format; - writes ARPA.")
+@click.option("--compact", is_flag=True, help="Quantise n-grams to a third of the size.")
+@flags.of(InputSettings)
+def run(source: str, target: str, compact: bool, **options: Any) -> None:
     """Write a model in another format: .fw, .arpa, or .arpa with .gz, .bz2, .xz or .zst."""
     from foreword.api.loading import model_of
     from foreword.model.saving import output_format

@@ -1,16 +1,18 @@
+from collections.abc import Sequence
 from typing import Any
 
-from foreword.cli.flags import TextOutput, TextPaths, with_flags
+import click
+
+from foreword.cli import flags
 from foreword.ngram.settings import NgramSettings
 from foreword.text.settings import ReadSettings, VocabularySettings
 
 
-@with_flags(NgramSettings, ReadSettings, VocabularySettings, without=("smoothing", "add_k", "prune"))
-def run(
-    text: TextPaths,
-    output: TextOutput = "-",
-    **options: Any,
-) -> None:
+@click.command()
+@flags.text_paths
+@flags.text_output(default="-")
+@flags.of(NgramSettings, ReadSettings, VocabularySettings, without=("smoothing", "add_k", "prune"))
+def run(text: Sequence[str], output: str, **options: Any) -> None:
     """Print each n-gram of a text up to --order, with a tab and its count."""
     from foreword.ngram.counting import count_ngrams
     from foreword.ngram.counts_writer import write_counts

@@ -1,19 +1,14 @@
-from typing import Annotated
-
-import typer
+import click
 
 from foreword.cli.printing import print_evaluations, print_table
 from foreword.cli.process import tell
 
 
-def run(
-    file: Annotated[
-        str | None,
-        typer.Argument(metavar="[FILE]", help="Any prose; by default, Python's own documentation."),
-    ] = None,
-    minutes: Annotated[float, typer.Option(metavar="X", help="Time for the LSTM.")] = 0.6,
-    encoding: Annotated[str, typer.Option(metavar="NAME", help="The encoding of FILE.")] = "utf-8",
-) -> None:
+@click.command()
+@click.argument("file", required=False, metavar="[FILE]", help="Any prose; by default, Python's own documentation.")
+@click.option("--minutes", type=float, default=0.6, metavar="X", help="Time for the LSTM.")
+@click.option("--encoding", default="utf-8", metavar="NAME", help="The encoding of FILE.")
+def run(file: str | None, minutes: float, encoding: str) -> None:
     """Train an n-gram model and an LSTM on real text, and compare them on text that they have not seen."""
     from foreword.api import demo
 

@@ -1,9 +1,10 @@
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Any
 
-import typer
+import click
 
 import foreword
-from foreword.cli.flags import AsJson, Device, ModelPaths, Scheduler, with_flags
+from foreword.cli import flags
 from foreword.cli.printing import print_evaluations, print_json, print_table
 from foreword.errors import ForewordError
 from foreword.model.settings import EvalSettings
@@ -12,19 +13,23 @@ from foreword.runtime.options import warn_of_idle
 from foreword.text.settings import InputSettings
 
 
-@with_flags(EvalSettings)
+@click.command()
+@flags.model_paths
+@click.option("--text", multiple=True, metavar="TEXT", help="The text; repeat the flag for more files.")
+@click.option("--pairs", multiple=True, metavar="FILE", help="Or minimal pairs: good<TAB>bad, or BLiMP's JSON Lines.")
+@click.option("--shannon", is_flag=True, help="Add next-word accuracy and keystroke savings.")
+@flags.json_switch
+@flags.device_option
+@flags.scheduler_option
+@flags.of(EvalSettings)
 def run(
-    models: ModelPaths,
-    text: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="The text; repeat the flag for more files.")
-    ] = None,
-    pairs: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="Or minimal pairs: good<TAB>bad, or BLiMP's JSON Lines.")
-    ] = None,
-    shannon: Annotated[bool, typer.Option("--shannon", help="Add next-word accuracy and keystroke savings.")] = False,
-    as_json: AsJson = False,
-    device: Device = None,
-    scheduler: Scheduler = None,
+    models: Sequence[str],
+    text: Sequence[str],
+    pairs: Sequence[str],
+    shannon: bool,
+    as_json: bool,
+    device: str | None,
+    scheduler: str | None,
     **options: Any,
 ) -> None:
     """Measure each model's perplexity on a text, or how often it prefers the good sentence of a pair."""
@@ -40,7 +45,7 @@ def run(
             raise ForewordError("give either --text TEXT, for perplexity, or --pairs FILE")
 
 
-def _on_pairs(models: list[str], paths: list[str], as_json: bool, device: str | None, encoding: str) -> None:
+def _on_pairs(models: Sequence[str], paths: Sequence[str], as_json: bool, device: str | None, encoding: str) -> None:
     from foreword.tasks.pairs import judge, read_pairs
 
     pairs, rows = [pair for path in paths for pair in read_pairs(path, encoding)], []
@@ -55,7 +60,7 @@ def _on_pairs(models: list[str], paths: list[str], as_json: bool, device: str | 
 
 
 def _on_text(
-    models: list[str],
+    models: Sequence[str],
     corpus: "foreword.Corpus",
     as_json: bool,
     device: str | None,

@@ -1,25 +1,30 @@
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Any
 
-import typer
+import click
 
 import foreword
-from foreword.cli.flags import Device, ModelPath, Scheduler, TextOutput, with_flags
+from foreword.cli import flags
 from foreword.cli.process import tell
 from foreword.runtime import cluster, files, threads
 from foreword.tasks.filtering.settings import FilterSettings
 
 
-@with_flags(FilterSettings)
+@click.command()
+@flags.model_path
+@click.argument(
+    "documents",
+    nargs=-1,
+    required=True,
+    metavar="DOCS...",
+    help="Lines or JSON Lines, compressed or not; - is standard input.",
+)
+@flags.text_output(default="-")
+@flags.device_option
+@flags.scheduler_option
+@flags.of(FilterSettings)
 def run(
-    model: ModelPath,
-    documents: Annotated[
-        list[str],
-        typer.Argument(metavar="DOCS...", help="Lines or JSON Lines, compressed or not; - is standard input."),
-    ],
-    output: TextOutput = "-",
-    device: Device = None,
-    scheduler: Scheduler = None,
-    **options: Any,
+    model: str, documents: Sequence[str], output: str, device: str | None, scheduler: str | None, **options: Any
 ) -> None:
     """Keep the records that a model finds likeliest, as they are and in their order; or add each one's perplexity."""
     from foreword.tasks.filtering.job import Filtering

@@ -1,24 +1,25 @@
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import foreword
-from foreword.cli.flags import Device, ModelPath, typed_text, with_flags
+from foreword.cli import flags
 from foreword.model.settings import SamplingSettings
 
 
-@with_flags(SamplingSettings)
-def run(
-    model: ModelPath,
-    prompt: Annotated[str, typer.Argument(metavar="[PROMPT]", help="How each sentence starts, in quotes.")] = "",
-    count: Annotated[int, typer.Option("-n", min=1, metavar="N", help="How many sentences to print.")] = 1,
-    device: Device = None,
-    **options: Any,
-) -> None:
+@click.command()
+@flags.model_path
+@click.argument("prompt", default="", metavar="[PROMPT]", help="How each sentence starts, in quotes.")
+@click.option("-n", "count", type=click.IntRange(1), default=1, metavar="N", help="How many sentences to print.")
+@flags.device_option
+@flags.of(SamplingSettings)
+def run(model: str, prompt: str, count: int, device: str | None, **options: Any) -> None:
     """Sample sentences from a model, one a line."""
     seed = SamplingSettings.pick(options).seed
     sampler = foreword.load(model, device=device)
     for index in range(count):
         print(
-            sampler.generate(typed_text(prompt), **options | {"seed": None if seed is None else seed + (index << 64)})
+            sampler.generate(
+                flags.typed_text(prompt), **options | {"seed": None if seed is None else seed + (index << 64)}
+            )
         )

@@ -1,8 +1,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+import click
+
 import foreword
-from foreword.cli.flags import AsJson, ModelPath
+from foreword.cli import flags
 from foreword.cli.printing import print_json
 
 
@@ -30,7 +32,10 @@ def _lines(info: dict[str, Any], indent: str = "") -> Iterator[str]:
             yield f"{indent}{name.replace('_', ' '):<17}{_shown(value)}"
 
 
-def run(model: ModelPath, as_json: AsJson = False) -> None:
+@click.command()
+@flags.model_path
+@flags.json_switch
+def run(model: str, as_json: bool) -> None:
     """Describe a model: its kind, its size, and how it was trained."""
     from foreword.classify.classifier import is_classifier
 

@@ -1,22 +1,30 @@
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Any
 
-import typer
+import click
 
 import foreword
-from foreword.cli.flags import Device, ModelPaths, Output, with_flags
+from foreword.cli import flags
 from foreword.cli.process import tell
 from foreword.runtime.options import number_list
 from foreword.text.settings import ReadSettings
 
 
-@with_flags(ReadSettings)
+@click.command()
+@flags.model_paths
+@flags.model_output
+@click.option("--valid", metavar="TEXT", help="Fit the weights on this text.")
+@click.option("--weights", metavar="X...", help="Or give one for each model.")
+@click.option("--merge", is_flag=True, help="Make one static n-gram model, as for ARPA.")
+@flags.device_option
+@flags.of(ReadSettings)
 def run(
-    models: ModelPaths,
-    output: Output,
-    valid: Annotated[str | None, typer.Option(metavar="TEXT", help="Fit the weights on this text.")] = None,
-    weights: Annotated[str | None, typer.Option(metavar="X...", help="Or give one for each model.")] = None,
-    merge: Annotated[bool, typer.Option("--merge", help="Make one static n-gram model, as for ARPA.")] = False,
-    device: Device = None,
+    models: Sequence[str],
+    output: str,
+    valid: str | None,
+    weights: str | None,
+    merge: bool,
+    device: str | None,
     **options: Any,
 ) -> None:
     """Combine models of any kinds and vocabularies into their weighted average."""

@@ -1,13 +1,18 @@
 from typing import Any
 
-from foreword.cli.flags import ModelPath, Output, with_flags
+import click
+
+from foreword.cli import flags
 from foreword.cli.process import tell
 from foreword.ngram.settings import PruneSettings
 from foreword.text.settings import InputSettings
 
 
-@with_flags(PruneSettings, InputSettings)
-def run(model: ModelPath, output: Output, **options: Any) -> None:
+@click.command()
+@flags.model_path
+@flags.model_output
+@flags.of(PruneSettings, InputSettings)
+def run(model: str, output: str, **options: Any) -> None:
     """Make an n-gram model smaller: by relative entropy, to a word list, or both."""
     from foreword.api.pruning import prune_for
     from foreword.model.saving import output_format

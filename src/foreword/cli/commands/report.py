@@ -1,21 +1,21 @@
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Any
 
-import typer
+import click
 
 import foreword
-from foreword.cli.flags import Device, ModelPaths, TextOutput, with_flags
+from foreword.cli import flags
 from foreword.cli.process import tell
 from foreword.tasks.report.settings import ReportSettings
 
 
-@with_flags(ReportSettings)
-def run(
-    models: ModelPaths,
-    text: Annotated[list[str], typer.Option(metavar="TEXT", help="The text; repeat the flag for more files.")],
-    output: TextOutput,
-    device: Device = None,
-    **options: Any,
-) -> None:
+@click.command()
+@flags.model_paths
+@click.option("--text", required=True, multiple=True, metavar="TEXT", help="The text; repeat the flag for more files.")
+@flags.text_output(required=True)
+@flags.device_option
+@flags.of(ReportSettings)
+def run(models: Sequence[str], text: Sequence[str], output: str, device: str | None, **options: Any) -> None:
     """Compare models on a text, in one self-contained HTML file."""
     from foreword.runtime import files, threads
     from foreword.tasks.report.comparing import compare

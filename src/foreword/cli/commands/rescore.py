@@ -1,9 +1,9 @@
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import foreword
-from foreword.cli.flags import AsJson, Device, ModelPath, with_flags
+from foreword.cli import flags
 from foreword.cli.printing import print_json, print_table
 from foreword.cli.process import tell
 from foreword.cli.tables import text_output
@@ -12,17 +12,16 @@ from foreword.runtime import files, threads
 from foreword.tasks.rescoring.settings import RescoringSettings
 
 
-@with_flags(RescoringSettings)
+@click.command()
+@flags.model_path
+@click.argument("nbest", metavar="NBEST", help="HyPoradise, Kaldi, Moses or SRILM; a file or folder.")
+@click.option("-o", "--output", metavar="FILE", help="Write each best hypothesis here.")
+@click.option("--costs", is_flag=True, help="Write every hypothesis's -ln P instead, for Kaldi.")
+@flags.json_switch
+@flags.device_option
+@flags.of(RescoringSettings)
 def run(
-    model: ModelPath,
-    nbest: Annotated[str, typer.Argument(metavar="NBEST", help="HyPoradise, Kaldi, Moses or SRILM; a file or folder.")],
-    output: Annotated[
-        str | None, typer.Option("-o", "--output", metavar="FILE", help="Write each best hypothesis here.")
-    ] = None,
-    costs: Annotated[bool, typer.Option("--costs", help="Write every hypothesis's -ln P instead, for Kaldi.")] = False,
-    as_json: AsJson = False,
-    device: Device = None,
-    **options: Any,
+    model: str, nbest: str, output: str | None, costs: bool, as_json: bool, device: str | None, **options: Any
 ) -> None:
     """Choose each utterance's best hypothesis with a model, and give the word error rate before and after."""
     from foreword.tasks.rescoring.job import Rescoring

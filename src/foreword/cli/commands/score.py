@@ -1,11 +1,11 @@
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import typer
+import click
 
 import foreword
-from foreword.cli.flags import Device, LinesPath, ModelPath, TextOutput, with_flags
+from foreword.cli import flags
 from foreword.cli.tables import table_output
 from foreword.errors import ForewordError, warn
 from foreword.runtime import files, progress, threads
@@ -42,16 +42,25 @@ class _Scorer(NamedTuple):
                     yield index, [*cells, f"{word.entropy_bits:.6f}"] if self.entropy else cells
 
 
-@with_flags(InputSettings)
+@click.command()
+@flags.model_path
+@flags.lines_path
+@flags.text_output(default="-")
+@click.option("--tokens", is_flag=True, help="Print a row for each word, in bits.")
+@click.option("--entropy", is_flag=True, help="The same, with the entropy before each word.")
+@click.option("--pieces", is_flag=True, help="The same, with subwords or characters apart.")
+@click.option("--column", metavar="NAME", help="TEXT is a table; score this column.")
+@flags.device_option
+@flags.of(InputSettings)
 def run(
-    model: ModelPath,
-    text: LinesPath = "-",
-    output: TextOutput = "-",
-    tokens: Annotated[bool, typer.Option("--tokens", help="Print a row for each word, in bits.")] = False,
-    entropy: Annotated[bool, typer.Option("--entropy", help="The same, with the entropy before each word.")] = False,
-    pieces: Annotated[bool, typer.Option("--pieces", help="The same, with subwords or characters apart.")] = False,
-    column: Annotated[str | None, typer.Option(metavar="NAME", help="TEXT is a table; score this column.")] = None,
-    device: Device = None,
+    model: str,
+    text: str,
+    output: str,
+    tokens: bool,
+    entropy: bool,
+    pieces: bool,
+    column: str | None,
+    device: str | None,
     **options: Any,
 ) -> None:
     """Print the log10 probability of each line, blank ones too, with <s> before it and </s> after."""

@@ -1,12 +1,18 @@
+from collections.abc import Sequence
 from typing import Any
 
-from foreword.cli.flags import Device, ModelPaths, with_flags
+import click
+
+from foreword.cli import flags
 from foreword.errors import require_extra
 from foreword.web.settings import ServeSettings
 
 
-@with_flags(ServeSettings)
-def run(models: ModelPaths, device: Device = None, **options: Any) -> None:
+@click.command()
+@flags.model_paths
+@flags.device_option
+@flags.of(ServeSettings)
+def run(models: Sequence[str], device: str | None, **options: Any) -> None:
     """Open a page and a JSON API for models, until Ctrl-C."""
     for module in ("fastapi", "uvicorn"):
         require_extra("web", module, "foreword serve")

@@ -1,26 +1,31 @@
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from foreword.api.settings import MODELS, TRAINING_SETTINGS
-from foreword.cli.flags import Output, Scheduler, TextPaths, with_flags
+from foreword.cli import flags
 from foreword.cli.process import tell
 from foreword.errors import ForewordError
 
 
-@with_flags(*TRAINING_SETTINGS)
+@click.command()
+@click.pass_obj
+@flags.text_paths
+@flags.model_output
+@click.option("--model", metavar="|".join(MODELS), help="[default: ngram]")
+@click.option("--valid", metavar="TEXT", help="Held-out text for neural models (default: a slice of TEXT).")
+@flags.scheduler_option
+@flags.of(*TRAINING_SETTINGS)
 def run(
-    command: typer.Context,
-    text: TextPaths,
-    output: Output,
-    model: Annotated[str | None, typer.Option(metavar="|".join(MODELS), help="[default: ngram]")] = None,
-    valid: Annotated[
-        str | None,
-        typer.Option(metavar="TEXT", help="Held-out text for neural models (default: a slice of TEXT)."),
-    ] = None,
-    scheduler: Scheduler = None,
+    started: float,
+    text: Sequence[str],
+    output: str,
+    model: str | None,
+    valid: str | None,
+    scheduler: str | None,
     **options: Any,
 ) -> None:
     """Train a model on text: one sentence a line, or raw prose with --tokenizer words."""
@@ -40,7 +45,7 @@ def run(
     leading = os.environ.get("RANK", "0") == "0"  # under torchrun, one process writes
     corpus = Corpus(*text, encoding=InputSettings.pick(options).encoding)
     try:
-        with trained(command.obj, corpus, model, output, options | {"valid": valid, "scheduler": scheduler}) as made:
+        with trained(started, corpus, model, output, options | {"valid": valid, "scheduler": scheduler}) as made:
             if leading or counting:
                 made.save(output)
     except (TrainingInterrupted, TrainingDiverged) as stopped:

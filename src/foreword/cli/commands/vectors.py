@@ -1,40 +1,51 @@
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Any
 
-import typer
+import click
 
 import foreword
-from foreword.cli.flags import AsJson, HowMany, typed_text, with_flags
+from foreword.cli import flags
 from foreword.cli.printing import print_json, print_ranked, print_table
 from foreword.cli.process import tell
 from foreword.errors import warn
 from foreword.text.settings import InputSettings
 from foreword.vectors.settings import JudgingSettings
 
-Source = Annotated[str, typer.Argument(metavar="MODEL", help="A neural model, or a word2vec or GloVe file.")]
+_source = click.argument("model", help="A neural model, or a word2vec or GloVe file.")
 
 
-def export(
-    model: Source,
-    output: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help=".txt or .vec for text, or .bin.")],
-) -> None:
+@click.group()
+def run() -> None:
+    """Export, search, test or plot word vectors."""
+
+
+@run.command()
+@_source
+@click.option("-o", "--output", required=True, metavar="FILE", help=".txt or .vec for text, or .bin.")
+def export(model: str, output: str) -> None:
     """Write the vectors in word2vec's format."""
     foreword.vectors.export(model, output)
     tell(f"wrote {output}")
 
 
-def near(model: Source, word: Annotated[str, typer.Argument()], k: HowMany = 10, as_json: AsJson = False) -> None:
+@run.command()
+@_source
+@click.argument("word")
+@flags.how_many(10)
+@flags.json_switch
+def near(model: str, word: str, k: int, as_json: bool) -> None:
     """List the words closest to a word, with their cosines."""
-    print_ranked(foreword.vectors.load(model).near(typed_text(word), k=k), "cosine", as_json)
+    print_ranked(foreword.vectors.load(model).near(flags.typed_text(word), k=k), "cosine", as_json)
 
 
-def analogy(
-    model: Source,
-    words: Annotated[tuple[str, str, str], typer.Argument(metavar="A B C")],
-    k: HowMany = 5,
-    as_json: AsJson = False,
-) -> None:
+@run.command()
+@_source
+@click.argument("words", nargs=3, metavar="A B C")
+@flags.how_many(5)
+@flags.json_switch
+def analogy(model: str, words: tuple[str, str, str], k: int, as_json: bool) -> None:
     """Answer: A is to B as C is to what?"""
-    print_ranked(foreword.vectors.load(model).analogy(*map(typed_text, words), k=k), "cosine", as_json)
+    print_ranked(foreword.vectors.load(model).analogy(*map(flags.typed_text, words), k=k), "cosine", as_json)
 
 
 def _row(name: str, result: dict[str, Any]) -> list[str]:
@@ -43,13 +54,12 @@ def _row(name: str, result: dict[str, Any]) -> list[str]:
     return [name, "" if rho is None else f"{rho:.3f}", "" if accuracy is None else f"{accuracy:.1%}", covered]
 
 
-@with_flags(JudgingSettings, without=["threads"])
-def evaluate(
-    model: Source,
-    paths: Annotated[list[str], typer.Argument(metavar="FILE...", help="Word pairs with scores, or analogies.")],
-    as_json: AsJson = False,
-    **options: Any,
-) -> None:
+@run.command("eval")
+@_source
+@click.argument("paths", nargs=-1, required=True, metavar="FILE...", help="Word pairs with scores, or analogies.")
+@flags.json_switch
+@flags.of(JudgingSettings, without=["threads"])
+def evaluate(model: str, paths: Sequence[str], as_json: bool, **options: Any) -> None:
     """Test the vectors on word pairs (Spearman's rho) and on analogies (accuracy)."""
     vectors, rows = foreword.vectors.load(model), []
     for path in paths:
@@ -61,14 +71,13 @@ def evaluate(
         print_table(["file", "rho", "accuracy", "covered"], rows)
 
 
-@with_flags(InputSettings, without=["threads"])
-def plot(
-    model: Source,
-    output: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help=".png, .svg or .pdf.")],
-    n: Annotated[int, typer.Option("-n", metavar="N", help="Draw this many of the commonest words.")] = 300,
-    words: Annotated[str | None, typer.Option(metavar="FILE", help="Or draw these, a word a line.")] = None,
-    **options: Any,
-) -> None:
+@run.command()
+@_source
+@click.option("-o", "--output", required=True, metavar="FILE", help=".png, .svg or .pdf.")
+@click.option("-n", type=int, default=300, metavar="N", help="Draw this many of the commonest words.")
+@click.option("--words", metavar="FILE", help="Or draw these, a word a line.")
+@flags.of(InputSettings, without=["threads"])
+def plot(model: str, output: str, n: int, words: str | None, **options: Any) -> None:
     """Draw a map on which related words lie together."""
     from foreword.text.wordlist import read_word_list
 
@@ -78,6 +87,3 @@ def plot(
         warn(f"{len(missing):,} words of {words} have no vector and are left out, such as {missing[0]!r}")
     foreword.vectors.plot(vectors, output, words=listed and filter(vectors.__contains__, listed), n=n)
     tell(f"wrote {output}")
-
-
-SUBCOMMANDS = {"export": export, "near": near, "analogy": analogy, "eval": evaluate, "plot": plot}

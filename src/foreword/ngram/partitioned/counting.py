@@ -10,7 +10,7 @@ import numpy as np
 from foreword.ngram.counting import BEFORE, NODE, TOKENS, TYPES, deal_occurrences, new_tallies, tally_preceding
 from foreword.ngram.estimation import Estimator, counts_of_counts
 from foreword.ngram.partitioned.routing import ROOT, Router
-from foreword.ngram.partitioned.splitting import Job, Rows, Source, word_counts
+from foreword.ngram.partitioned.splitting import Holder, Job, Rows, word_counts
 from foreword.ngram.trie import NO_NODE
 from foreword.runtime.arrays import Array, Ids, Ints
 from foreword.runtime.cluster import Mapper
@@ -28,7 +28,7 @@ class Counted(NamedTuple):
     routes: DiskArray  # none for the top order
     occurrences: DiskArray
     counts: DiskArray  # those that the smoothing works on
-    suffixes: DiskArray  # nodes of the order below; for the source's lowest order, words
+    suffixes: DiskArray  # nodes of the order below; for the holder's lowest order, words
     counts_of_counts: Ints
 
 
@@ -75,6 +75,39 @@ class _Tallies(NamedTuple):
     continuations: Array
 
 
+class _SortedRows:
+    """A part's rows, sorted by ever more of their last words."""
+
+    def __init__(self, ids: Ids, job: Job, first_order: int) -> None:
+        self._ids, self._size = ids, job.vocabulary_size
+        self._words = ids[job.order - 1 :: job.order].copy()  # for each row, that by which it is dealt next
+        self._rows, self._spare = (np.empty((len(self._words), 2), np.uint32) for _ in range(2))
+        self._spare[:, NODE] = self._words
+        self._spare[:, BEFORE] = np.arange(job.order - first_order + 1, len(ids), job.order, dtype=np.uint32)
+        self.word_counts = np.bincount(self._words, minlength=self._size).astype(np.uint32)
+        cursors = np.cumsum(self.word_counts, dtype=np.uint32) - self.word_counts
+        deal_occurrences(self._spare, self._words, -1, cursors, self._rows)
+
+    def look_back(self, nodes: int) -> Ids:
+        """Fetch the word before each row's n-gram. Returns the continuation counts of those n-grams."""
+        self._tallies, continuations = new_tallies(self._size), np.zeros(nodes, np.uint32)
+        tally_preceding(self._ids, self._rows, self._words, self._tallies, continuations)
+        return continuations
+
+    def lengthen(self, below: _Level) -> tuple[_Level, Ids]:
+        """The n-grams that start with the fetched words, and where those of each context start."""
+        tokens, nodes = self._tallies[:, TOKENS], int(self._tallies[:, TYPES].sum())
+        cursors = np.cumsum(tokens, dtype=np.uint32) - tokens
+        deal_occurrences(self._rows, self._words, EOS, cursors, self._spare)
+        self._rows, self._spare = self._spare, self._rows
+        level, children = _Level(*(np.empty(nodes, np.uint32) for _ in _Level._fields)), np.zeros(nodes + 1, np.uint32)
+        return level, children[: _number(self._rows, cursors, below, level, children) + 1]
+
+    def first_words(self) -> Ids:
+        """Of the n-grams that `lengthen` just gave."""
+        return np.repeat(np.arange(self._size, dtype=np.uint32), self._tallies[:, TYPES])
+
+
 class _Counter(NamedTuple):
     job: Job
     router: Router
@@ -87,37 +120,27 @@ class _Counter(NamedTuple):
         n = counts_of_counts(tallies.continuations if by_continuations else tallies.occurrences)
         return Counted(order, store(children), store(words), store(routes), occurrences, counts, store(suffixes), n)
 
-    def count_part(self, part: Source) -> tuple[_Tallies, list[Counted]]:
+    def count_part(self, part: Holder) -> tuple[_Tallies, list[Counted]]:
         """What the part adds to its hub, and its own n-grams."""
-        job, size, ids = self.job, self.job.vocabulary_size, Rows(part.segments, self.job.order).read()
-        preceding, first_order = ids[job.order - 1 :: job.order].copy(), len(part.context) + 2
-        rows, spare = (np.empty((len(preceding), 2), np.uint32) for _ in range(2))
-        spare[:, NODE] = preceding
-        spare[:, BEFORE] = np.arange(job.order - first_order + 1, len(ids), job.order, dtype=np.uint32)
-        tokens = np.bincount(preceding, minlength=size).astype(np.uint32)
-        deal_occurrences(spare, preceding, -1, np.cumsum(tokens, dtype=np.uint32) - tokens, rows)
-        level = _Level(np.arange(size, dtype=np.uint32), np.zeros(size, np.uint32), tokens, tokens[:0])
-        of_hub = _Tallies(tokens, np.zeros(size, np.uint32))
-        tally_preceding(ids, rows, preceding, tallies := new_tallies(size), of_hub.continuations)
+        job, size, first_order = self.job, self.job.vocabulary_size, len(part.context) + 2
+        rows = _SortedRows(Rows(part.segments, job.order).read(), job, first_order)
+        of_hub = _Tallies(rows.word_counts, rows.look_back(size))
+        nothing = np.zeros(0, np.uint32)  # in the place of columns that are not needed, which frees them
+        level = _Level(np.arange(size, dtype=np.uint32), np.zeros(size, np.uint32), nothing, nothing)
         routes, counted = self.router.routes_after(part.context, size), []
         for order in range(first_order, job.order + 1):
-            cursors, types = np.cumsum(tallies[:, TOKENS], dtype=np.uint32) - tallies[:, TOKENS], tallies[:, TYPES]
-            deal_occurrences(rows, preceding, EOS, cursors, spare)
-            rows, spare, nodes = spare, rows, int(types.sum())
-            below, level = level, _Level(*(np.empty(nodes, np.uint32) for _ in _Level._fields))
-            children, continuations = np.zeros(nodes + 1, np.uint32), np.zeros(nodes, np.uint32)
-            children = children[: _number(rows, cursors, below, level, children) + 1]
-            del below
-            routes = routes.take(level.suffixes) if order < job.order else routes[:0]
+            level, children = rows.lengthen(level)
             if order < job.order:
-                self.router.extend(routes, np.repeat(np.arange(size, dtype=np.uint32), types))
-                tally_preceding(ids, rows, preceding, tallies := new_tallies(size), continuations)
-            own = _Tallies(level.occurrences, continuations)
-            counted.append(self.stored(order, children, level.words, routes, own, level.suffixes))
-            level = level._replace(occurrences=tokens[:0], suffixes=tokens[:0])
+                routes = routes.take(level.suffixes)
+                self.router.extend(routes, rows.first_words())
+                tallies = _Tallies(level.occurrences, rows.look_back(len(level.words)))
+            else:
+                routes, tallies = nothing, _Tallies(level.occurrences, nothing)
+            counted.append(self.stored(order, children, level.words, routes, tallies, level.suffixes))
+            level = level._replace(occurrences=nothing, suffixes=nothing)
         return of_hub, counted
 
-    def stored_hub(self, hub: Source, tallies: _Tallies) -> Counted:
+    def stored_hub(self, hub: Holder, tallies: _Tallies) -> Counted:
         words, order = np.flatnonzero(tallies.occurrences).astype(np.uint32), len(hub.context) + 1
         routes = (
             self.router.routes_after(hub.context, self.job.vocabulary_size)[words]
@@ -132,19 +155,19 @@ def count(
     job: Job,
     router: Router,
     estimator: Estimator,
-    sources: list[Source],
+    holders: list[Holder],
     stream: Mapper,
     report: Callable[[float], None],
 ) -> tuple[Ints, dict[int, list[Counted]]]:
     """The continuation counts of the unigrams, and the longer n-grams of each route."""
     counter, counted = _Counter(job, router, estimator), dict[int, list[Counted]]()
 
-    def parts_under(hub: Source) -> list[Source]:
+    def parts_under(hub: Holder) -> list[Holder]:
         return [part for member in hub.members for part in (parts_under(member) if member.is_hub else [member])]
 
-    results = stream(counter.count_part, parts_under(sources[ROOT]))
+    results = stream(counter.count_part, parts_under(holders[ROOT]))
 
-    def add_up(hub: Source) -> _Tallies:
+    def add_up(hub: Holder) -> _Tallies:
         totals = np.zeros((2, job.vocabulary_size), np.int64)
         if hub.segments:  # no word extends it, so its rows were not divided
             totals += sum(stream(partial(word_counts, job, job.order - 1), hub.chunks(job)))
@@ -160,4 +183,4 @@ def count(
         return _Tallies(*totals)
 
     with closing(results):
-        return add_up(sources[ROOT]).continuations, counted
+        return add_up(holders[ROOT]).continuations, counted

@@ -10,7 +10,7 @@ import numpy as np
 from foreword.ngram.estimation import Estimator, Nodes, Rule, smooth
 from foreword.ngram.partitioned.counting import Counted
 from foreword.ngram.partitioned.routing import ROOT
-from foreword.ngram.partitioned.splitting import Job, Source
+from foreword.ngram.partitioned.splitting import Holder, Job
 from foreword.ngram.smoothings import LARGEST_TALLIED_COUNT
 from foreword.runtime.arrays import Array, to_log10
 from foreword.runtime.cluster import Mapper
@@ -63,7 +63,7 @@ def smooth_all(
     job: Job,
     estimator: Estimator,
     unigram_probs: Array,
-    sources: list[Source],
+    holders: list[Holder],
     counted: dict[int, list[Counted]],
     stream: Mapper,
     report: Callable[[float], None],
@@ -76,7 +76,7 @@ def smooth_all(
         rules[order] = estimator.rule(order, n, sum(len(level.words) for level in levels))
     after = {ROOT: DiskArray.of(job.folder, unigram_probs)}  # each word's probability after each hub's context
     parts = {}
-    for hub in sources:
+    for hub in holders:
         for member in hub.members:
             if not member.is_hub:
                 parts[member.route] = after[hub.route], counted[member.route]

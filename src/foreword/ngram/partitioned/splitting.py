@@ -46,13 +46,13 @@ class Rows(NamedTuple):
 
 
 @dataclass
-class Source:
+class Holder:
     """A part, which holds what follows some contexts that end with `context`; or the hub of `context` itself."""
 
     route: int
     context: tuple[int, ...]
     segments: list[DiskArray] = field(default_factory=list)  # its rows, unless they were divided
-    members: list["Source"] = field(default_factory=list)  # into which they were divided
+    members: list["Holder"] = field(default_factory=list)  # into which they were divided
     is_hub: bool = False
 
     def chunks(self, job: Job) -> Iterator[Rows]:
@@ -106,9 +106,9 @@ def _ranges(counts: Ints, most_rows: int) -> Ints:
 class Splitter:
     def __init__(self, job: Job, stream: Mapper, report: Callable[[float], None]) -> None:
         self._job, self._stream, self._report = job, stream, report
-        self.sources = [
-            Source(NOWHERE, ()),
-            Source(ROOT, (), is_hub=job.order > 1),
+        self.holders = [
+            Holder(NOWHERE, ()),
+            Holder(ROOT, (), is_hub=job.order > 1),
         ]  # by route; a hub is before its members
         self._targets: dict[int, int] = {}
 
@@ -119,25 +119,26 @@ class Splitter:
             for span in threads.spans(0, len(text), job.most_rows)
         ]
         if job.order > 1:
-            self._divide(self.sources[ROOT], chunks, np.where(np.arange(len(counts)) == EOS, 0, counts))
+            self._divide(self.holders[ROOT], chunks, np.where(np.arange(len(counts)) == EOS, 0, counts))
         keys = sorted(self._targets)
         targets = np.array([self._targets[key] for key in keys], np.uint32)
-        return Router(np.array(keys, np.int64), targets, np.array([source.is_hub for source in self.sources]))
+        return Router(np.array(keys, np.int64), targets, np.array([holder.is_hub for holder in self.holders]))
 
-    def _divide(self, hub: Source, chunks: list[Rows], counts: Ints) -> None:
+    def _divide(self, hub: Holder, chunks: list[Rows], counts: Ints) -> None:
         """`counts` are those of the words before the hub's context."""
         job, firsts = self._job, _ranges(counts, self._job.most_rows)
         members = []
         for first, size in zip(firsts.tolist(), np.add.reduceat(counts, firsts).tolist(), strict=True):
             is_hub = size > job.most_rows
-            members.append(Source(len(self.sources), (first, *hub.context) if is_hub else hub.context, is_hub=is_hub))
+            members.append(Holder(len(self.holders), (first, *hub.context) if is_hub else hub.context, is_hub=is_hub))
             self._targets[hub.route << 32 | first] = members[-1].route if size else NOWHERE
             if size:
-                self.sources.append(members[-1])
+                self.holders.append(members[-1])
                 hub.members.append(members[-1])
         for done, dealt in enumerate(self._stream(partial(_deal, job, _column_before(job, hub), firsts), chunks)):
             for member, segment in zip(members, dealt, strict=True):
-                member.segments += [segment] * bool(len(segment))
+                if len(segment):
+                    member.segments.append(segment)
             if hub.route == ROOT:
                 self._report(done / len(chunks))
         hub.segments = []
@@ -148,5 +149,5 @@ class Splitter:
                 self._divide(member, chunks, sum(counted, np.zeros_like(counts)))
 
 
-def _column_before(job: Job, hub: Source) -> int:
+def _column_before(job: Job, hub: Holder) -> int:
     return job.order - 2 - len(hub.context)

@@ -9,7 +9,6 @@ from foreword.ngram.partitioned.routing import NOWHERE
 from foreword.ngram.partitioned.smoothing import smooth_all
 from foreword.ngram.partitioned.splitting import Job, Splitter
 from foreword.ngram.partitioned.weaving import DiskTrie, weave
-from foreword.ngram.settings import NgramSettings
 from foreword.ngram.sizing import warn_if_bare
 from foreword.runtime import progress
 from foreword.runtime.arrays import Ints, to_log10
@@ -23,23 +22,20 @@ def _delete_all_but(folder: Path, needed: Iterable[DiskArray]) -> None:
         path.unlink(missing_ok=True)
 
 
-def train_partitioned(
-    text: DiskArray, word_counts: Ints, settings: NgramSettings, job: Job, stream: Mapper
-) -> DiskTrie:
+def train_partitioned(text: DiskArray, word_counts: Ints, estimator: Estimator, job: Job, stream: Mapper) -> DiskTrie:
     """The text's file is used up."""
-    estimator = Estimator(settings, job.vocabulary_size)
     with progress.bar("Dividing the text (1 of 4)", 1) as report:
         router = (splitter := Splitter(job, stream, report)).split(text, word_counts)
-    sources = splitter.sources
-    _delete_all_but(job.folder, (segment for source in sources for segment in source.segments))
-    with progress.bar("Counting n-grams (2 of 4)", len(sources)) as report:
-        continuations, counted = count(job, router, estimator, sources, stream, report)
+    holders = splitter.holders
+    _delete_all_but(job.folder, (segment for holder in holders for segment in holder.segments))
+    with progress.bar("Counting n-grams (2 of 4)", len(holders)) as report:
+        continuations, counted = count(job, router, estimator, holders, stream, report)
     levels = [level for own in counted.values() for level in own]
     _delete_all_but(job.folder, (column for level in levels for column in level if isinstance(column, DiskArray)))
-    unigram_probs = estimator.unigram_probs(narrowed(continuations if estimator.uses_continuations(1) else word_counts))
+    unigram_counts = narrowed(continuations if estimator.uses_continuations(1) else word_counts)
+    unigram_probs = estimator.unigram_probs(unigram_counts, unigram_counts)
     with progress.bar("Smoothing (3 of 4)", 1) as report:
-        runs = smooth_all(job, estimator, unigram_probs, sources, counted, stream, report)
-    estimator.tell_of_fallback()
+        runs = smooth_all(job, estimator, unigram_probs, holders, counted, stream, report)
     _delete_all_but(job.folder, (column for own in runs.values() for run in own.values() for column in run))
     routes = router.routes_after((), job.vocabulary_size)
     routes[word_counts == 0] = NOWHERE

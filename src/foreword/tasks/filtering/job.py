@@ -93,7 +93,7 @@ class Filtering:
                 spill = partial(_spill, lambda: self._scorer, scratch.folder)
                 self._copy(sources, list(map(spill, sources)), output)
             else:
-                cluster.check_sees([scratch.folder], "name a folder that all machines share with --temp")
+                cluster.check_shares(scratch.folder)
                 sources = list(map(_Source, cluster.shared_files(paths), paths))
                 models, settings = [model.portable() for model in self._models], self._settings
                 spill = partial(_spill, lambda: Scorer([opened() for opened in models], settings), scratch.folder)

@@ -1,0 +1,30 @@
+"""The commands, and a line about each."""
+
+COMMANDS = {  # each is `run` in the module of its name in `cli/commands`
+    "train": "Train a model on text.",
+    "eval": "Measure models' perplexity on text.",
+    "score": "Give the log10 probability of each line.",
+    "predict": "List the likeliest next words.",
+    "generate": "Sample sentences.",
+    "rescore": "Rerank a recogniser's or a translator's n-best lists.",
+    "filter": "Keep the documents that a model finds likeliest.",
+    "report": "Compare models in one HTML file.",
+    "serve": "Open a page and a JSON API for models.",
+    "mix": "Combine models.",
+    "prune": "Make an n-gram model smaller.",
+    "convert": "Write a model in another format.",
+    "info": "Describe a model.",
+    "check": "Test a model's file and its sums.",
+    "counts": "Print the n-gram counts of a text.",
+    "classes": "Group words into classes.",
+    "vectors": "Export, search, test or plot word vectors.",
+    "classify": "Train and use a text classifier.",
+    "demo": "Train and compare two models, in about a minute.",
+}
+PROGRAMS = {  # each is in `compat/programs`
+    "lmplz": "Train a model, as KenLM's program does.",
+    "query": "Score text, as KenLM's program does.",
+    "ngram-count": "Count and train, as SRILM's program does.",
+    "ngram": "Evaluate, mix and prune, as SRILM's program does.",
+    "compute-best-mix": "Fit mixture weights, as SRILM's script does.",
+}

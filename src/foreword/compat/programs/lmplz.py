@@ -1,0 +1,139 @@
+"""KenLM's `lmplz`: text to a Kneser-Ney model in ARPA."""
+
+import argparse
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from foreword.compat.programs.lmplz_discounts import smoothings
+from foreword.compat.programs.parsing import Parser, between
+from foreword.errors import ForewordError
+from foreword.ngram.arpa_writer import write_arpa
+from foreword.ngram.counting import count_ngrams
+from foreword.ngram.estimation import Estimator, passing, smoothed
+from foreword.ngram.settings import MAX_ORDER, NgramSettings
+from foreword.ngram.trie import Trie
+from foreword.runtime import files, threads
+from foreword.runtime.arrays import Mask
+from foreword.runtime.disk import Scratch
+from foreword.tasks.counting import NgramTraining
+from foreword.text.corpus import Corpus
+from foreword.text.encoding import TrainingText
+from foreword.text.lines import read_lines
+from foreword.text.settings import ReadSettings, VocabularySettings
+from foreword.text.tokenizers import split_on_spaces
+from foreword.text.training import read_training_text
+from foreword.text.wordtable import BOS, MARKERS, UNK
+
+_MARKER = re.compile(r"<(?<!\S<)(?:/?s|unk)>(?!\S)", re.ASCII)
+_SIZE = re.compile(r"(\d+\.?\d*|\.\d+)([%bkmgt]?)", re.IGNORECASE)
+_LEAST_MEMORY = 1 << 30  # lmplz's -S leaves out the vocabulary and the program, and ours does not
+_TRUTHS = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+
+
+def _memory(text: str) -> str:
+    import psutil
+
+    if not (found := _SIZE.fullmatch(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size, such as 4G or 50%")
+    unit = psutil.virtual_memory().total / 100 if found[2] == "%" else 1024 ** "bkmgt".index(found[2].lower() or "k")
+    return f"{max(_LEAST_MEMORY, int(float(found[1]) * unit)) >> 20}M"
+
+
+def _parser() -> Parser:
+    parser = Parser("lmplz", "-o ORDER [FLAGS] < TEXT > ARPA", "Train a Kneser-Ney model, with the flags of lmplz.")
+    flag, count = parser.flag, between(int, 0, 2**32 - 1)
+    flag("-o", "--order", required=True, type=between(int, 1, MAX_ORDER), metavar="N", help="The longest n-gram.")
+    flag("--text", default="-", metavar="FILE", help="Read this, and not standard input.")
+    flag("--arpa", default="-", metavar="FILE", help="Write this, and not standard output.")
+    flag("-S", "--memory", type=_memory, metavar="SIZE", help="Such as 4G or 50%%; a bare number is in KB.")
+    flag("-T", "--temp_prefix", type=Path, metavar="PATH", help="Where temporary files go.")
+    flag("--prune", nargs="+", type=count, default=[], metavar="N", help="Drop n-grams seen this often or less.")
+    flag("--limit_vocab_file", metavar="FILE", help="Drop n-grams with words that this does not list.")
+    flag("--discount_fallback", nargs="*", type=float, metavar="D", help="For small texts (default: 0.5 1 1.5).")
+    truth = {"nargs": "?", "const": "1", "default": "1", "type": str.lower, "choices": _TRUTHS}
+    flag("--interpolate_unigrams", **truth, metavar="0|1", help="0 gives the unigrams' rest to <unk> alone.")
+    flag("--vocab_pad", type=count, default=0, metavar="N", help="Share that rest among at least this many words.")
+    parser.switch("--skip_symbols", help="Read <s>, </s> and <unk> as spaces.")
+    parser.switch("--verbose_header", help="Start the file with comments.")
+    flag("--vocab_estimate", "--minimum_block", "--sort_block", "--block_count", metavar="N", help="Not needed here.")
+    return parser
+
+
+class _Text(Corpus):
+    """Text in which markers are refused, or skipped."""
+
+    def __init__(self, flags: argparse.Namespace) -> None:
+        super().__init__(flags.text, encoding=flags.encoding)
+        self._skips = flags.skip_symbols
+
+    def documents(self) -> Iterator[Iterable[str]]:
+        return map(self._without_markers, super().documents())
+
+    def _without_markers(self, blocks: Iterable[str]) -> Iterator[str]:
+        line = 1
+        for block in blocks:
+            if (found := _MARKER.search(block)) and not self._skips:
+                line += block.count("\n", 0, found.start())
+                raise ForewordError(
+                    f"{self.name}:{line}: lmplz allows no {found[0]} in the text; pass --skip_symbols to read it as a "
+                    "space, or use `foreword train`"
+                )
+            yield _MARKER.sub(" ", block) if found else block
+            line += block.count("\n")
+
+
+def _estimator(text: TrainingText, settings: NgramSettings, words: Mask, flags: argparse.Namespace) -> Estimator:
+    floor = np.zeros(len(words))
+    if _TRUTHS[flags.interpolate_unigrams]:
+        floor[:] = 1 / max(flags.vocab_pad, np.count_nonzero(words) - 1)
+    else:
+        floor[UNK] = 1
+    floor[BOS] = 0
+    cut_offs = [0, *map(settings.cut_off, range(2, settings.order + 1))]
+    return Estimator(smoothings(text, settings.order, flags.discount_fallback), cut_offs, floor)
+
+
+def _kept_words(text: TrainingText, settings: NgramSettings, flags: argparse.Namespace) -> Mask:
+    kept = text.counts > settings.cut_off(1)
+    if flags.limit_vocab_file is not None:
+        lines = read_lines(flags.limit_vocab_file, flags.encoding)
+        ids = text.lexicon.vocabulary.ids_of(word for line in lines for word in split_on_spaces(line))
+        kept &= np.isin(np.arange(len(kept)), ids)
+    kept[: len(MARKERS)] = True
+    return kept
+
+
+def _with_words(text: TrainingText, estimator: Estimator, words: Mask) -> Trie:
+    """An n-gram with another word is counted, and then dropped as a rare one is."""
+    counted = count_ngrams(text.ids, text.counts, len(estimator.cut_offs))
+    kept = passing(counted, counted.counts, estimator.cut_offs) & words[counted.words]
+    for nodes, parents in counted.descent():
+        kept[nodes] &= kept[parents]
+    trie = smoothed(counted, estimator, counted.counts * kept).subset(kept)
+    estimator.tell_of_fallback()
+    return trie
+
+
+def run(arguments: list[str]) -> None:
+    flags = _parser().parse(arguments)
+    if flags.vocab_pad and not _TRUTHS[flags.interpolate_unigrams]:
+        raise ForewordError("--vocab_pad needs interpolated unigrams; leave out --interpolate_unigrams 0")
+    settings, corpus = NgramSettings(order=flags.order, prune=flags.prune), _Text(flags)
+    reading, temp = ReadSettings(keep_blank_lines=True), flags.temp_prefix
+    files.check_spares(flags.arpa, [flags.text, flags.limit_vocab_file], writes_model=True)
+    with Scratch(temp and str(temp if temp.is_dir() else temp.parent), flags.arpa) as scratch:
+        training = NgramTraining(settings, flags.memory, scratch, None)
+        drops_words = settings.cut_off(1) or flags.limit_vocab_file is not None
+        text = (read_training_text if drops_words else training.read)(corpus, reading, VocabularySettings())
+        words, vocabulary = _kept_words(text, settings, flags), text.lexicon.vocabulary
+        estimator, tokens = _estimator(text, settings, words, flags), text.counts[len(MARKERS) :].sum()
+        if drops_words:
+            trie, vocabulary = _with_words(text, estimator, words), vocabulary.subset(words)
+        else:
+            trie = training.train(text, flags.arpa, estimator).plain_trie()
+        header = f"# Input file: {corpus.name}\n# Token count: {tokens}\n# Smoothing: Modified Kneser-Ney\n"
+        with threads.limit(training.bound.threads(threads.count(), len(vocabulary))):
+            write_arpa(flags.arpa, trie, vocabulary, preamble=header * flags.verbose_header, log10_start=0)

@@ -1,0 +1,69 @@
+"""Kneser-Ney's discounts as `lmplz` finds them, which on a small text is not quite as the textbook does."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from foreword.errors import ForewordError
+from foreword.ngram.smoothings import SMOOTHINGS, Discounting, Order, Smoothing, kneser_ney_discounts
+from foreword.runtime import threads
+from foreword.runtime.arrays import Ints
+from foreword.runtime.disk import pieces
+from foreword.text.encoding import TrainingText
+from foreword.text.wordtable import BOS, MARKERS
+
+
+def _arrivals(text: TrainingText) -> Ints:
+    """For each word, a number that rises in the order in which the words first occur."""
+    places, done = np.full(len(text.counts), -1), len(MARKERS)
+    places[:done] = range(done)
+    for piece in pieces(text.stored):
+        new = np.flatnonzero(places[piece] < 0)[::-1]
+        places[piece[new]], done = done + new, done + len(piece)
+    return places
+
+
+def _miscounted(text: TrainingText, order: int) -> Iterator[tuple[int, int]]:
+    """In each lower order, lmplz tallies one n-gram by its occurrences, and not by the different words before it.
+
+    That is the last, when they are sorted from their ends by the words' arrival. Yields both of its counts.
+    """
+    arrivals, windows = _arrivals(text), []
+    for span in threads.spans(0, len(text.stored), 1 << 20):
+        ids = text.stored[(begin := max(0, span.start - order)) : span.stop]
+        ends = np.flatnonzero(ids[span.start - begin :] == arrivals.argmax()) + span.start - begin
+        windows.append(arrivals[ids.take(ends[:, None] - np.arange(order), mode="clip")])
+    rows = np.concatenate(windows)  # each occurrence of the last word, and the words before it
+    for length in range(1, order):
+        if rows[0, length - 1] == BOS:
+            return
+        yield len(np.unique(rows[:, length])), len(rows)
+        rows = rows[rows[:, length] == rows[:, length].max()]
+
+
+def _estimate(length: int, miscounted: tuple[int, int], falls_back: bool, order: Order) -> Discounting | None:
+    right, wrong = miscounted
+    discounts = kneser_ney_discounts([n - (c == right) + (c == wrong) for c, n in enumerate(order.n)])
+    if discounts and min(discounts) >= 0:
+        return Discounting(discounts)
+    if not falls_back:
+        raise ForewordError(
+            f"cannot estimate the discounts of the {length}-grams, as is usual with little, repeated or made-up text; "
+            "pass --discount_fallback"
+        )
+    return None
+
+
+def smoothings(text: TrainingText, order: int, fallback: Sequence[float] | None) -> list[Smoothing]:
+    """One for each order. `fallback` is --discount_fallback."""
+    usual = SMOOTHINGS["kneser-ney"]
+    if fallback:
+        if len(fallback) > 3 or not all(0 <= discount <= count for count, discount in enumerate(fallback, start=1)):
+            raise ForewordError("--discount_fallback takes up to three discounts, from 0 to 1, to 2 and to 3")
+        usual = usual._replace(fallback=Discounting(fallback))
+    miscounted = dict(enumerate(_miscounted(text, order), start=1))
+    return [
+        usual._replace(estimate=partial(_estimate, length, miscounted.get(length, (0, 0)), fallback is not None))
+        for length in range(1, order + 1)
+    ]

@@ -1,0 +1,58 @@
+"""The old programs' flags, of which some take any number of values and some have one dash and many letters."""
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from foreword.errors import ForewordError
+from foreword.text.settings import InputSettings
+
+_FLAG = re.compile(r"--?[A-Za-z][^= ]*")
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, name: str, usage: str, description: str) -> None:
+        super().__init__(f"foreword {name}", f"%(prog)s {usage}", description, add_help=False, allow_abbrev=False)
+        self._flags: set[str] = set()
+        self.flag("-h", "-help", "--help", action="help", help="Show this message.")
+        self.flag("--encoding", default="utf-8", type=_encoding, metavar="NAME", help="That of the text.")
+
+    def flag(self, *names: str, help: str = argparse.SUPPRESS, **details: Any) -> None:
+        self._flags.update(names)
+        self.add_argument(*names, help=help, **details)
+
+    def switch(self, *names: str, help: str = argparse.SUPPRESS) -> None:
+        self.flag(*names, action="store_true", help=help)
+
+    def parse(self, arguments: Sequence[str]) -> argparse.Namespace:
+        """argparse alone would take an unknown flag with one dash for the start of a known one."""
+        for found in filter(None, map(_FLAG.match, arguments)):
+            if found[0] not in self._flags and (found[0][:2] == "-h" or found[0][:2] not in self._flags):
+                self.error(f"{found[0]} is not supported")
+        return self.parse_intermixed_args(arguments)
+
+    def format_help(self) -> str:
+        return super().format_help().replace("usage:", "Usage:", 1)
+
+    def error(self, message: str) -> NoReturn:
+        raise ForewordError(f"{message}; `{self.prog} --help` lists the flags")
+
+
+def _encoding(name: str) -> str:
+    try:
+        return InputSettings(encoding=name).encoding
+    except ForewordError:
+        raise argparse.ArgumentTypeError(f"{name!r} is not a text encoding, such as utf-8 or cp1252") from None
+
+
+def between(kind: type[int] | type[float], least: float, most: float) -> Callable[[str], float]:
+    """The type of a flag's value."""
+
+    def number(text: str) -> float:
+        if not least <= (value := kind(text)) <= most:
+            raise argparse.ArgumentTypeError(f"{text} is not between {least:,} and {most:,}")
+        return value
+
+    number.__name__ = kind.__name__  # argparse names it in the message for what is no number
+    return number

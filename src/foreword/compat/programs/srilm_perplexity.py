@@ -1,0 +1,74 @@
+"""The lines that `ngram -ppl` prints."""
+
+import operator
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.model.contract import LanguageModel
+from foreword.model.evaluation import perplexity_of
+from foreword.ngram.spelling import LOG10_ZERO
+from foreword.runtime.arrays import Floats, Ids, Mask
+from foreword.text.corpus import Corpus
+from foreword.text.tokenizers import split_on_spaces
+from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
+
+_LINES_AT_ONCE = 20_000
+
+
+class _Totals(NamedTuple):
+    sentences: int = 0
+    words: int = 0
+    oovs: int = 0
+    zeroprobs: int = 0
+    log10_prob: float = 0.0
+
+    @classmethod
+    def of(cls, ids: Ids, log10_probs: Floats, oov: Mask) -> "_Totals":
+        sentences, oovs, zero = int(np.count_nonzero(ids == BOS)), int(oov.sum()), np.isinf(log10_probs)
+        total = float(log10_probs[~zero].sum(dtype=np.float64))
+        return cls(sentences, len(ids) - 2 * sentences, oovs, int(zero.sum()) - oovs, total)
+
+    def __str__(self) -> str:
+        scored = self.words - self.oovs - self.zeroprobs
+        ppl, ppl1 = (
+            f"{perplexity_of(self.log10_prob, tokens):g}" if tokens > 0 else "undefined"
+            for tokens in (scored + self.sentences, scored)
+        )
+        return (
+            f"{self.sentences} sentences, {self.words} words, {self.oovs} OOVs\n"
+            f"{self.zeroprobs} zeroprobs, logprob= {self.log10_prob:g} ppl= {ppl} ppl1= {ppl1}"
+        )
+
+
+def _word_rows(words: list[str], log10_probs: list[float], tags: list[str]) -> Iterator[str]:
+    """Each list starts with the item of `<s>`."""
+    for at in range(1, len(words)):
+        asked = f"p( {words[at]} | {words[at - 1]} {'...' * (at > 1)})"
+        yield f"\t{asked} \t= {tags[at]} {10 ** log10_probs[at]:g} [ {log10_probs[at]:g} ]"
+
+
+def print_perplexity(model: LanguageModel, text: Corpus, debug: int, unknown: str, scores_unknown: bool) -> None:
+    """`unknown` is how that word is spelt."""
+    totals, rest = _Totals(), (line for line in model.lexicon.token_lines(text) if line.strip(" \t\f\v"))
+    (unknown_id,) = model.vocabulary.ids_of([unknown])
+    while lines := list(islice(rest, _LINES_AT_ONCE)):
+        ids, starts = model.lexicon.encode_texts([f"{line}\n" for line in lines])
+        ids[ids == UNK] = unknown_id
+        log10_probs, oov = model.score_ids(ids), (ids == unknown_id) & (not scores_unknown)
+        log10_probs[oov | (log10_probs <= LOG10_ZERO)] = -np.inf
+        totals = _Totals(*map(operator.add, totals, _Totals.of(ids, log10_probs, oov)))
+        if debug > 1:
+            lengths = model.ngram_lengths(ids)
+            tags = [""] * len(ids) if lengths is None else [f"[{length}gram]" for length in lengths.tolist()]
+            tags = np.where(oov, "[OOV]", tags).tolist()
+        for line, (begin, end) in zip(lines * bool(debug), pairwise([*starts.tolist(), len(ids)]), strict=False):
+            print(" ".join(words := split_on_spaces(line)))
+            if debug > 1:
+                marked = zip([MARKERS[BOS], *words, MARKERS[EOS]], ids[begin:end].tolist(), strict=True)
+                words = [unknown if token == unknown_id else word for word, token in marked]
+                print(*_word_rows(words, log10_probs[begin:end].tolist(), tags[begin:end]), sep="\n")
+            print(_Totals.of(ids[begin:end], log10_probs[begin:end], oov[begin:end]), end="\n\n")
+    print(f"file {text.paths[0]}: {totals}")
