@@ -78,7 +78,8 @@ def _header(metadata: Mapping[str, Any], arrays: Mapping[str, Array], data_check
         span = [offset, offset := offset + array.nbytes]
         described[name] = {"dtype": _DTYPE_NAMES[array.dtype.str], "shape": array.shape, "data_offsets": span}
     text = json.dumps(described, separators=(",", ":")).encode()
-    text += b" " * (-(len(text) + 8) % 64)
+    wide = sum(array.nbytes for array in arrays.values() if array.itemsize == 8)
+    text += b" " * (-(8 + len(text) + wide) % 64)  # a trie's words come next, and are read by the cache line
     return struct.pack("<Q", len(text)) + _signed(text)
 
 

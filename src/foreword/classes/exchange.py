@@ -13,7 +13,8 @@ import numpy as np
 
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Doubles, Ints
-from foreword.runtime.jit import inline, kernel, unsigned
+from foreword.runtime.instructions import unsigned
+from foreword.runtime.jit import inline, kernel
 from foreword.text.encoding import TrainingText
 from foreword.text.wordtable import EOS, MARKERS
 

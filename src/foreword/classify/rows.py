@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from foreword.runtime.arrays import Floats, Ids, Ints, read_only
-from foreword.runtime.jit import inline, kernel, unsigned
+from foreword.runtime.instructions import unsigned
+from foreword.runtime.jit import inline, kernel
 
 
 class Rows(NamedTuple):

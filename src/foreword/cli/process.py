@@ -31,7 +31,7 @@ def prepare() -> None:
         if signal.getsignal(stop) == signal.SIG_DFL:  # nohup has it ignored
             signal.signal(stop, signal.default_int_handler)
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # each of its errors reaches us as an exception too
-    # Importing Numba makes many objects and no garbage, and idle BLAS threads spin on the cores that we need.
+    # Importing makes many objects and no garbage, and idle BLAS threads spin on the cores that we need.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")

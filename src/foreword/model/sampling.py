@@ -28,6 +28,8 @@ def best(probs: Doubles, k: int) -> Ints:
 
 def draw(probs: Doubles, settings: SamplingSettings, random: np.random.Generator) -> int:
     """One index, after temperature, then top-k, then top-p (Holtzman et al. 2020)."""
+    if not np.isfinite(probs.max()):
+        raise ForewordError("the model's probabilities are not numbers; test its file with `foreword check`")
     if settings.temperature == 0:
         return int(probs.argmax())
     weights = (probs / probs.max()) ** (1 / settings.temperature)

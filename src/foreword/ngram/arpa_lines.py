@@ -6,7 +6,8 @@ from foreword.errors import ForewordError
 from foreword.ngram.entries import Entries
 from foreword.ngram.spelling import LOG10_ZERO
 from foreword.runtime.arrays import Bytes, Doubles, Ints
-from foreword.runtime.jit import choose, inline, kernel, load_eight, prefetch, trailing_zeros, unsigned
+from foreword.runtime.instructions import choose, load_eight, prefetch, trailing_zeros, unsigned
+from foreword.runtime.jit import inline, kernel
 from foreword.text.lines import Block
 from foreword.text.wordtable import (
     NEWLINE,

@@ -9,7 +9,8 @@ import numpy as np
 
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Bytes, Floats, Ids
-from foreword.runtime.jit import generic, inline, kernel, load_eight, prefetch, signed, unsigned, variant
+from foreword.runtime.instructions import load_eight, prefetch, signed, unsigned
+from foreword.runtime.jit import inline, kernel, variant
 
 BLOCK = 32  # offsets in a block, which thus takes as many uint32s as each offset takes bits
 PADDING = 8  # bytes after packed bits, since they are read eight bytes at a time
@@ -44,7 +45,7 @@ def _bits_at(bits: Bytes, position: int, width: int) -> int:
     return load_eight(bits, min(position >> 3, len(bits) - PADDING)) >> (position & 7) & ((1 << width) - 1)
 
 
-@generic
+@inline
 def item(column: Any, index: int) -> Any:
     return column[unsigned(index)]
 
@@ -67,7 +68,7 @@ def _decoded(column: Coded, index: int) -> float:
     return column.codebook[column.codes[unsigned(index)]]
 
 
-@generic
+@inline
 def fetch(column: Any, index: int) -> None:
     """Start loading an item into the cache. Any index is safe."""
     prefetch(column, index)

@@ -17,7 +17,8 @@ import numpy as np
 from foreword.ngram.trie import NO_NODE, Shape, check_capacity
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Ids, Ints
-from foreword.runtime.jit import AHEAD, choose, kernel, prefetch, signed
+from foreword.runtime.instructions import choose, prefetch, signed
+from foreword.runtime.jit import AHEAD, kernel
 from foreword.text.wordtable import EOS
 
 NODE, BEFORE = 0, 1  # columns of an occurrence

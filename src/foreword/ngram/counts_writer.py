@@ -7,7 +7,8 @@ from foreword.ngram.spelling import TAB, write_whole, write_words
 from foreword.runtime import files, progress, threads
 from foreword.runtime.arrays import Bytes, Ids, Ints
 from foreword.runtime.files import FilePath
-from foreword.runtime.jit import kernel, signed
+from foreword.runtime.instructions import signed
+from foreword.runtime.jit import kernel
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import NEWLINE
 

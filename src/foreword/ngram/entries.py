@@ -6,7 +6,8 @@ import numpy as np
 
 from foreword.ngram.trie import Trie
 from foreword.runtime.arrays import Array, Floats, Ids
-from foreword.runtime.jit import inline, kernel, unsigned
+from foreword.runtime.instructions import unsigned
+from foreword.runtime.jit import inline, kernel
 
 
 class Entries(NamedTuple):

@@ -12,7 +12,8 @@ from foreword.ngram.smoothings import LARGEST_TALLIED_COUNT, SMOOTHINGS, Order, 
 from foreword.ngram.trie import Levels, Trie
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Array, Doubles, Ids, Ints, Mask, read_only, to_log10
-from foreword.runtime.jit import AHEAD, kernel, prefetch, signed
+from foreword.runtime.instructions import prefetch, signed
+from foreword.runtime.jit import AHEAD, kernel
 from foreword.text.wordtable import BOS
 
 _NOTHING = 1e-11  # what rounding leaves of a probability of zero

@@ -12,7 +12,8 @@ import numpy as np
 from foreword.ngram.normalising import normalise
 from foreword.ngram.trie import Shape
 from foreword.runtime.arrays import Array, Doubles, Ids, Mask
-from foreword.runtime.jit import AHEAD, kernel, prefetch, signed
+from foreword.runtime.instructions import prefetch, signed
+from foreword.runtime.jit import AHEAD, kernel
 from foreword.text.wordtable import BOS, EOS
 
 _SETTLING_STEPS = 2  # beyond those that it takes to reach the top order

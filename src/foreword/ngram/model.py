@@ -10,7 +10,7 @@ import numpy as np
 from foreword.errors import warn
 from foreword.model import saving
 from foreword.model.contract import LanguageModel
-from foreword.ngram import search
+from foreword.ngram import scoring, search
 from foreword.ngram.columns import read
 from foreword.ngram.compact import CompactTrie
 from foreword.ngram.settings import NgramSettings
@@ -26,6 +26,7 @@ from foreword.text.wordtable import BOS
 if TYPE_CHECKING:
     from foreword.ngram.estimation import Estimator
 
+_NODES_A_SCORED_TOKEN = 64  # from there on, signposts save more time than it takes to make them
 History = tuple[int, ...]  # the last order - 1 ids, or fewer at the start of a sentence
 
 
@@ -73,7 +74,7 @@ class NgramModel(BackoffModel):
         super().__init__(lexicon, trie.order)
         if trie.sizes[0] != len(lexicon.vocabulary):
             raise ValueError("its unigrams do not match its vocabulary")
-        self.trie, self.settings = trie, settings
+        self.trie, self.settings, self._scored = trie, settings, 0
 
     @classmethod
     def train(cls, text: TrainingText, settings: NgramSettings, estimator: "Estimator | None" = None) -> Self:
@@ -128,7 +129,13 @@ class NgramModel(BackoffModel):
         return model
 
     def score_ids(self, ids: Ids) -> Floats:
-        return search.score(self.trie, ids)
+        self._scored += len(ids)
+        worthwhile = self._scored > self.trie.nodes // _NODES_A_SCORED_TOKEN and not self.compact
+        return scoring.score(self.trie, ids, self._signposts if worthwhile else search.NO_SIGNPOSTS)
+
+    @cached_property
+    def _signposts(self) -> search.Signposts:
+        return search.signposts(read(self.trie.words, 0, self.trie.nodes))
 
     def next_probs(self, state: History) -> Doubles:
         """From the shortest context to the longest, put in its children, scaled by the back-offs of longer ones."""

@@ -11,7 +11,8 @@ from foreword.errors import warn
 from foreword.ngram.trie import Shape, Trie
 from foreword.runtime import threads
 from foreword.runtime.arrays import Doubles, Ids, exp10
-from foreword.runtime.jit import AHEAD, inline, kernel, prefetch, signed
+from foreword.runtime.instructions import prefetch, signed
+from foreword.runtime.jit import AHEAD, inline, kernel
 
 LEAST_REST = 1e-6  # below this, 1 less a sum of stored probabilities is mostly rounding
 LEAST_UNSEEN = 1e-12

@@ -5,7 +5,8 @@ import numpy as np
 from foreword.ngram.columns import BLOCK, PADDING, Coded, Offsets, Packed
 from foreword.runtime import threads
 from foreword.runtime.arrays import Bytes, Doubles, Floats, Ids, Ints, read_only
-from foreword.runtime.jit import kernel, signed
+from foreword.runtime.instructions import signed
+from foreword.runtime.jit import kernel
 
 CODES = 256
 _BINS = 1 << 16  # of the histogram from which a codebook is chosen

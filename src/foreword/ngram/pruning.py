@@ -11,7 +11,8 @@ from foreword.ngram.sizing import Choice
 from foreword.ngram.trie import Trie
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Doubles, Floats, Ids, Mask, exp10, to_log10
-from foreword.runtime.jit import AHEAD, kernel, prefetch, signed
+from foreword.runtime.instructions import prefetch, signed
+from foreword.runtime.jit import AHEAD, kernel
 from foreword.text.wordtable import BOS, EOS, UNK
 
 

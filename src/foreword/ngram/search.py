@@ -5,7 +5,7 @@ prefetching its next probe, so that their waits overlap.
 """
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,54 +14,97 @@ from foreword.ngram.columns import Column, Packed, fetch, item
 from foreword.ngram.compact import CompactTrie
 from foreword.ngram.trie import DAMAGED, NO_NODE, Shape, Trie
 from foreword.runtime import threads
-from foreword.runtime.arrays import Array, Floats, Ids, Ints, read_only
-from foreword.runtime.jit import (
-    AHEAD,
+from foreword.runtime.arrays import Array, Ids, Ints, read_only
+from foreword.runtime.instructions import (
     choose,
-    generic,
-    inline,
-    kernel,
-    match_sixteen,
+    prefetch,
     signed,
+    sixteen_equal,
+    sixteen_up_to,
     trailing_zeros,
     unsigned,
-    variant,
-    word_id,
 )
+from foreword.runtime.jit import AHEAD, inline, kernel, variant
 from foreword.text.wordtable import BOS
 
 MISSING = -1
-_BATCH = 2048
-_SCANNED = 16
-_TOKENS_A_TASK = 1 << 16
+_SCANNED = 16  # siblings that one comparison covers
+BATCH = 1024
+_SIGNPOSTED = 3
+Signposts = tuple[Ids, ...]
+
+
+class Searches(NamedTuple):
+    """Room for a batch. Search i looks for `targets[i]` among the `widths[i]` nodes from `nodes[i]` on."""
+
+    nodes: Ints
+    targets: Ints
+    widths: Ints
+    waiting: Ints  # the searches whose ranges are still too wide to scan
+
+    @classmethod
+    def room(cls, size: int) -> "Searches":
+        return cls(*np.empty((4, size + 1), np.int64))
+
+
+def signposts(words: Ids) -> Signposts:
+    """With room at each end for one comparison."""
+    first = words[::_SCANNED].copy()
+    posts = (np.pad(first[:: _SCANNED**power], (0, _SCANNED + 1)) for power in range(_SIGNPOSTED))
+    return tuple(posts)
+
+
+NO_SIGNPOSTS: Signposts = (np.zeros(0, np.uint32),) * _SIGNPOSTED
 
 
 @inline
-def _narrow(words: Column, targets: Ids, begins: Ints, widths: Ints, waiting: Ints) -> None:
-    """Halve each range of siblings, keeping the side with its target, until `_SCANNED` or fewer are left."""
-    active = 0
-    for i in range(len(targets)):
-        waiting[active] = i
-        active += widths[i] > _SCANNED
-    while active:
-        for slot in range(active):
-            i = unsigned(waiting[slot])
-            half = widths[i] >> 1
-            begins[i] += choose(item(words, begins[i] + half) <= targets[i], half, 0)
-            widths[i] -= half
-            fetch(words, begins[i] + (widths[i] >> 1))
-        before, active = active, 0
+def _halve(words: Column, searches: Searches, count: int, widest: int) -> None:
+    """Keep the half of each waiting range that has its target, until none is wider than `widest`."""
+    nodes, targets, widths, waiting = searches
+    while count:
+        before, count = count, 0
         for slot in range(before):
             i = unsigned(waiting[slot])
-            waiting[unsigned(active)] = i
-            active += widths[i] > _SCANNED
+            half = widths[i] >> 1
+            begin = nodes[i] + choose(item(words, nodes[i] + half) <= targets[i], half, 0)
+            nodes[i], widths[i], waiting[unsigned(count)] = begin, widths[i] - half, i
+            count += widths[i] > widest
+            fetch(words, begin + (widths[i] >> 1))
 
 
-@generic
+@inline
+def _wider_than(searches: Searches, count: int, widest: int) -> int:
+    """Put those searches in the waiting list."""
+    wide = 0
+    for i in range(count):
+        searches.waiting[unsigned(wide)] = i
+        wide += searches.widths[i] > widest
+    return wide
+
+
+@inline
+def _follow(posts: Ids, shift: int, searches: Searches, count: int) -> None:
+    """Narrow each waiting range to the stretch between two posts, which are `1 << shift` nodes apart."""
+    nodes, targets, widths, waiting = searches
+    for slot in range(count):
+        ahead = nodes[unsigned(waiting[min(slot + AHEAD, count - 1)])] >> shift
+        prefetch(posts, ahead + 1)
+        prefetch(posts, ahead + _SCANNED)
+        i = unsigned(waiting[slot])
+        first, end = nodes[i] >> shift, nodes[i] + widths[i]
+        inside = ((end - 1) >> shift) - first
+        passed = first + trailing_zeros(~sixteen_up_to(posts, first + 1, targets[i]) | 1 << inside)
+        nodes[i] = max(nodes[i], passed << shift)
+        widths[i] = min(end, (passed + 1) << shift) - nodes[i]
+
+
+@inline
 def _scan(words: Any, begin: int, width: int, target: int) -> int:
     """The node with the target word among at most `_SCANNED` siblings."""
-    if begin <= len(words) - _SCANNED:
-        matches = match_sixteen(words, begin, target) & ((1 << width) - 1)
+    first, last = begin & -_SCANNED, (begin + max(0, width - 1)) & -_SCANNED  # their cache lines, often one
+    if last <= len(words) - _SCANNED:
+        matches = sixteen_equal(words, first, target) | sixteen_equal(words, last, target) << _SCANNED
+        matches = matches >> (begin - first) & ((1 << width) - 1)
         return choose(matches != 0, begin + trailing_zeros(matches), MISSING)
     for node in range(begin, begin + width):
         if words[node] == target:
@@ -79,25 +122,28 @@ def _scan_packed(words: Packed, begin: int, width: int, target: int) -> int:
 
 
 @inline
-def _find_children(
-    words: Column, children: Column, level_end: int, parents: Ints, targets: Ids, found: Ints, scratch: Ints
+def find_children(
+    words: Column, children: Column, posts: Signposts, level_end: int, searches: Searches, count: int
 ) -> None:
-    """found[i] is the child of parents[i] whose word is targets[i]. Either may be `MISSING`."""
-    widths = scratch[0]
-    for i in range(len(targets)):
-        fetch(children, parents[i + AHEAD if i + AHEAD < len(targets) else i])
-        parent = max(parents[i], 0)
-        begin, end = max(0, signed(item(children, parent))), min(signed(item(children, parent + 1)), level_end)
+    """Replace each of the first `count` nodes by its child whose word is the target, or by `MISSING`."""
+    nodes, targets, widths, _ = searches
+    for i in range(count):
+        fetch(children, nodes[min(i + AHEAD, count - 1)])
+        begin = max(0, signed(item(children, nodes[i])))
+        end = min(signed(item(children, nodes[i] + 1)), level_end)
         # Siblings' words differ and ascend, so word w is among the first w + 1. Common words have low ids.
-        width = choose(parents[i] == MISSING, 0, max(0, min(end - begin, signed(targets[i]) + 1)))
-        found[i], widths[i] = begin, width
-        fetch(words, begin + (width >> 1))
-    _narrow(words, targets, found, widths, scratch[1])
-    for i in range(len(targets)):
-        fetch(words, found[i])
-        fetch(words, found[i] + _SCANNED - 1)
-    for i in range(len(targets)):
-        found[i] = _scan(words, found[i], widths[i], targets[i])
+        nodes[i], widths[i] = begin, max(0, min(end - begin, targets[i] + 1))
+        fetch(words, begin)
+    powers = len(posts) if len(posts[0]) else 0
+    widest = _SCANNED << 4 * powers
+    _halve(words, searches, _wider_than(searches, count, widest), widest)
+    for power in range(powers, 0, -1):
+        _follow(posts[power - 1], 4 * power, searches, _wider_than(searches, count, 1 << 4 * power))
+    for i in range(count):
+        ahead = unsigned(min(i + AHEAD, count - 1))
+        fetch(words, nodes[ahead])
+        fetch(words, nodes[ahead] + widths[ahead] - 1)
+        nodes[i] = _scan(words, nodes[i], widths[i], targets[i])
 
 
 @inline
@@ -111,83 +157,28 @@ def find_child(words: Column, children: Column, level_end: int, parent: int, tar
         fetch(words, begin + half + (half >> 1))
         begin += choose(item(words, begin + half) <= target, half, 0)
         width -= half
-    return _scan(words, begin, width, word_id(target))
+    return _scan(words, begin, width, target)
 
 
 @kernel
-def _score(
-    level_starts: Ints,
-    words: Column,
-    children: Column,
-    log10_probs: Column,
-    log10_backoffs: Column,
-    ids: Ids,
-    begin: int,
-    end: int,
-    scores: Floats,
-    scratch: Ints,
+def _descend(
+    words: Column, children: Column, posts: Signposts, level_end: int, nodes: Ints, targets: Ids, searches: Searches
 ) -> None:
-    """log10 P of ids[begin:end]: that of the longest n-gram found, plus the back-offs of longer contexts.
-
-    The k-gram that ends at one token is the parent of the (k+1)-gram that ends at the next.
-    """
-    order = len(level_starts) - 1
-    nodes, found, longest = scratch[2], scratch[3], scratch[4]
-    for first in range(begin, end, _BATCH):
-        lead = min(first, order - 1)  # tokens before the batch, which are only its context
-        text = ids[first - lead : min(first + _BATCH, end)]
-        for i in range(len(text)):
-            nodes[i + 1] = longest[i] = text[i]
-        for i in range(lead, len(text)):
-            scores[first - lead + i] = 0
-        for level in range(2, order + 1):
-            nodes[0] = MISSING
-            for i in range(len(text)):
-                nodes[i] = choose(text[i] == BOS, MISSING, nodes[i])
-            _find_children(words, children, level_starts[level], nodes, text, found, scratch)
-            for i in range(lead, len(text)):
-                backs_off = (nodes[i] != MISSING) & (found[i] == MISSING)
-                weight = item(log10_backoffs, choose(backs_off, nodes[i], 0))
-                so_far = scores[first - lead + i] + (weight if backs_off else np.float32(0))
-                scores[first - lead + i] = so_far if found[i] == MISSING else np.float32(0)
-                longest[i] = max(longest[i], found[i])
-            for i in range(len(text)):
-                nodes[i + 1] = found[i]
-        for i in range(lead, len(text)):
-            fetch(log10_probs, longest[i])
-        for i in range(lead, len(text)):
-            so_far = scores[first - lead + i] + item(log10_probs, longest[i])
-            scores[first - lead + i] = np.float32(0) if text[i] == BOS else so_far
-
-
-def score(trie: Trie | CompactTrie, ids: Ids) -> Floats:
-    """log10 P of each id given those before it, back to `<s>`. Every id must be in the vocabulary."""
-    scores = np.empty(len(ids), np.float32)
-
-    def score_span(span: slice) -> None:
-        scratch = np.empty((5, _BATCH + trie.order), np.int64)
-        arrays = trie.level_starts, trie.words, trie.children, trie.log10_probs, trie.log10_backoffs
-        _score(*arrays, ids, span.start, span.stop, scores, scratch)
-
-    threads.each(score_span, threads.spans(0, len(ids), _TOKENS_A_TASK))
-    return scores
-
-
-@kernel
-def _descend(words: Column, children: Column, level_end: int, nodes: Ints, targets: Ids, scratch: Ints) -> None:
-    found = scratch[2]
-    for first in range(0, len(nodes), _BATCH):
-        batch = targets[first : first + _BATCH]
-        _find_children(words, children, level_end, nodes[first:], batch, found, scratch)
-        for i in range(len(batch)):
-            nodes[first + i] = found[i]
+    for first in range(0, len(nodes), BATCH):
+        count = min(BATCH, len(nodes) - first)
+        for i in range(count):
+            searches.nodes[i], searches.targets[i] = max(0, nodes[first + i]), targets[first + i]
+        find_children(words, children, posts, level_end, searches, count)
+        for i in range(count):
+            nodes[first + i] = choose(nodes[first + i] == MISSING, MISSING, searches.nodes[i])
 
 
 def children_of(trie: Shape | CompactTrie, order: int, parents: Array, words: Ids) -> Ints:
     """The node of the given order that extends each parent by each word. `MISSING` has no children."""
-    nodes = parents.astype(np.int64)
-    scratch = np.empty((3, _BATCH), np.int64)
-    _descend(trie.words, trie.children, trie.level(order).stop, nodes, np.array(words, order="C"), scratch)
+    nodes, searches = parents.astype(np.int64), Searches.room(min(BATCH, len(words)))
+    _descend(
+        trie.words, trie.children, NO_SIGNPOSTS, trie.level(order).stop, nodes, np.array(words, order="C"), searches
+    )
     return nodes
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from foreword.runtime.arrays import Bytes, Ids, Ints
-from foreword.runtime.jit import inline, load_eight, signed, store_eight
+from foreword.runtime.instructions import load_eight, signed, store_eight
+from foreword.runtime.jit import inline
 
 LOG10_ZERO = -99.0  # how ARPA spells it
 TAB, _SPACE, ZERO = b"\t 0"

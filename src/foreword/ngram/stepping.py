@@ -17,7 +17,8 @@ from foreword.ngram.settings import MAX_ORDER
 from foreword.ngram.spelling import LOG10_ZERO
 from foreword.runtime import threads
 from foreword.runtime.arrays import Bytes, Floats, Ids, Ints
-from foreword.runtime.jit import brief_kernel, float_of_bits, inline, kernel, signed, single, variant
+from foreword.runtime.instructions import float_of_bits, signed, single
+from foreword.runtime.jit import brief_kernel, inline, kernel, variant
 from foreword.text.wordtable import BOS, EOS, PADDING, Slots, find_slot, first_slot, token_end
 
 LENGTH = 0
@@ -49,6 +50,7 @@ def _finite(log10_value: float) -> float:
     return log10_value if log10_value > -np.inf else single(LOG10_ZERO)
 
 
+@inline
 def _advance(trie: Any, before: Ints, word: int, after: Ints) -> float:
     """The word's log10 probability. Cell k has the node of the last k words."""
     order, last = len(trie.level_starts) - 1, trie.level_starts[-2] - 1
@@ -75,9 +77,6 @@ def _advance(trie: Any, before: Ints, word: int, after: Ints) -> float:
         kept -= 1
     after[LENGTH], after[MATCHED] = kept, matched
     return score
-
-
-variant(_advance, Forward)(_advance)
 
 
 @variant(_advance, Binary)
@@ -134,7 +133,7 @@ def _walk(file: Binary, ids: Ids, begin: int, end: int, state: Ints, scores: Flo
 
 
 def walk(file: Binary, ids: Ids) -> tuple[Floats, Bytes]:
-    """What `search.score` gives for a trie, and the length of each n-gram that matched."""
+    """What `scoring.score` gives for a trie, and the length of each n-gram that matched."""
     scores, lengths = np.empty(len(ids), np.float32), np.empty(len(ids), np.uint8)
     threads.each(
         lambda span: _walk(file, ids, span.start, span.stop, np.zeros(CELLS, np.int64), scores, lengths),

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.runtime.arrays import Bytes, Ids, Ints
-from foreword.runtime.jit import choose, inline, kernel, load_eight, store_eight, trailing_zeros, unsigned
+from foreword.runtime.instructions import choose, load_eight, store_eight, trailing_zeros, unsigned
+from foreword.runtime.jit import inline, kernel
 
 UNK, BOS, EOS = 0, 1, 2
 MARKERS = ("<unk>", "<s>", "</s>")

@@ -10,7 +10,8 @@ from foreword.ngram.spelling import LOG10_ZERO
 from foreword.ngram.trie import Trie
 from foreword.runtime import threads
 from foreword.runtime.arrays import Floats, Ids, Ints
-from foreword.runtime.jit import float_of_bits, kernel
+from foreword.runtime.instructions import float_of_bits
+from foreword.runtime.jit import kernel
 from foreword.text.wordtable import BOS
 
 

@@ -19,7 +19,8 @@ from foreword.ngram.kenlm.layout import (
     STRIDE,
 )
 from foreword.runtime.arrays import Bytes, Ids, Ints
-from foreword.runtime.jit import inline, load_eight, prefetch, signed
+from foreword.runtime.instructions import load_eight, prefetch, signed
+from foreword.runtime.jit import inline
 
 SIGN = 1 << 31
 NO_EXTENSION = SIGN  # a back-off of minus zero: no longer n-gram starts with this one

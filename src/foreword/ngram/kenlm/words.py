@@ -8,7 +8,8 @@ import numpy as np
 
 from foreword.ngram.kenlm.layout import Layout
 from foreword.runtime.arrays import Array, Bytes, Ids, Ints
-from foreword.runtime.jit import inline, kernel, load_eight
+from foreword.runtime.instructions import load_eight
+from foreword.runtime.jit import inline, kernel
 from foreword.text.vocabulary import Vocabulary, encode_utf8
 from foreword.text.wordtable import BOS, EOS, MARKERS, NEWLINE, UNK, Scanned, WordTable, padded
 

@@ -15,7 +15,8 @@ from foreword.ngram.trie import NO_NODE
 from foreword.runtime.arrays import Array, Ids, Ints
 from foreword.runtime.cluster import Mapper
 from foreword.runtime.disk import DiskArray
-from foreword.runtime.jit import AHEAD, choose, kernel, prefetch, signed
+from foreword.runtime.instructions import choose, prefetch, signed
+from foreword.runtime.jit import AHEAD, kernel
 from foreword.text.wordtable import EOS
 
 

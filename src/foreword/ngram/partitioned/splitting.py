@@ -13,7 +13,8 @@ from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
 from foreword.runtime.cluster import Mapper
 from foreword.runtime.disk import DiskArray
-from foreword.runtime.jit import kernel, unsigned
+from foreword.runtime.instructions import unsigned
+from foreword.runtime.jit import kernel
 from foreword.text.wordtable import BOS, EOS
 
 

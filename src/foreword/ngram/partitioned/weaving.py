@@ -17,7 +17,8 @@ from foreword.ngram.trie import Trie, offset_type
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Floats, Ids, Ints
 from foreword.runtime.disk import DiskArray, pieces
-from foreword.runtime.jit import kernel, unsigned
+from foreword.runtime.instructions import unsigned
+from foreword.runtime.jit import kernel
 
 NODES_AT_ONCE = 1 << 20
 

@@ -1,0 +1,49 @@
+"""Single instructions of the processor, for kernels. Here is what each means; `compiler` has the code for it."""
+
+import struct
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from foreword.runtime.arrays import Array, Bytes, Ids
+
+single: Callable[[Any], Any] = np.float32
+signed: Callable[[Any], Any] = np.int64
+unsigned: Callable[[Any], Any] = np.uint64
+"""As an index, it spares the test for counting from the end."""
+
+
+def prefetch(array: Array, index: int) -> None:
+    """Start loading `array[index]` into the cache. Any index is safe, but one far outside the array can be slow."""
+
+
+def load_eight(array: Bytes, index: int) -> int:
+    return struct.unpack_from("<q", array.data, index)[0]
+
+
+def store_eight(array: Bytes, index: int, value: int) -> None:
+    struct.pack_into("<q", array.data, index, value)
+
+
+def sixteen_equal(array: Ids, index: int, value: int) -> int:
+    """A bit for each of sixteen items, from one vector comparison."""
+    return sum(1 << at for at in range(16) if array[index + at] == value)
+
+
+def sixteen_up_to(array: Ids, index: int, value: int) -> int:
+    return sum(1 << at for at in range(16) if array[index + at] <= value)
+
+
+def trailing_zeros(value: int) -> int:
+    return (value & -value).bit_length() - 1 if value else 64
+
+
+def float_of_bits(value: int) -> float:
+    """The float32 that a number's lowest 32 bits spell."""
+    return struct.unpack_from("<f", struct.pack("<q", value))[0]
+
+
+def choose(condition: bool, if_true: Any, if_false: Any) -> int:
+    """With no branch, for a condition that the processor cannot guess."""
+    return if_true if condition else if_false

@@ -1,0 +1,80 @@
+"""Call a kernel's object code without importing Numba, which takes longer than most commands' work.
+
+The code needs only LLVM's linker and two of Numba's extension modules. They are not Numba's public interface, which is
+why the versions of Numba that Foreword accepts have an upper bound.
+"""
+
+import builtins
+import ctypes
+import functools
+import math
+import os
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+from llvmlite import binding as llvm
+
+
+class ObjectCode(NamedTuple):
+    entry: str  # the symbol of the function that Python calls
+    environment: str  # that of a pointer which Numba's code wants set
+    code: bytes
+
+
+def _numba_folder() -> Path:
+    spec: Any = find_spec("numba")
+    return Path(spec.origin).parent
+
+
+@functools.cache
+def platform() -> str:
+    """A digest of all that object code depends on, but for its kernel."""
+    sources = _numba_folder() / "_version.py", Path(__file__).with_name("compiler.py")
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_") and "CACHE" not in item[0])
+    processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    versions = sys.version, np.__version__, llvm.llvm_version_info
+    return xxhash.xxh3_64_hexdigest(repr([*map(Path.read_bytes, sources), settings, processor, versions]).encode())
+
+
+def _extension(name: str) -> Any:
+    spec: Any = PathFinder.find_spec(f"numba.{name}", [os.fspath(_numba_folder())])
+    if (module := sys.modules.get(spec.name)) is None:
+        spec.loader.exec_module(module := module_from_spec(spec))
+    return module
+
+
+@functools.cache
+def _functions() -> Any:
+    """Make the symbols known that the code refers to. Returns the module that wraps an address as a function."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    helpers, functions = _extension("_helperlib"), _extension("_dynfunc")
+    symbols = {f"numba_{name}": address for name, address in (helpers.c_helpers | functions.c_helpers).items()}
+    symbols |= {f"PyExc_{name}": id(value) for name, value in vars(builtins).items() if name.endswith("Error")}
+    symbols |= {name: address for name, address in helpers.c_helpers.items() if hasattr(math, name.removesuffix("f"))}
+    for name, address in {**symbols, "_Py_NoneStruct": id(None)}.items():
+        llvm.add_symbol(name, address)
+    return functions
+
+
+def linked(kernel: ObjectCode, name: str) -> Callable[..., Any]:
+    functions = _functions()
+    if b"__svml" in kernel.code:  # Intel's vector library, which Numba finds and loads where it is installed
+        import_module("numba")
+    # Kernels from different processes may use one symbol for different things, so each gets an engine of its own.
+    engine = llvm.create_mcjit_compiler(
+        llvm.parse_assembly(""), llvm.Target.from_default_triple().create_target_machine()
+    )
+    engine.add_object_file(llvm.ObjectFileRef.from_data(kernel.code))
+    engine.finalize_object()
+    environment = functions.Environment(globals())
+    ctypes.c_void_p.from_address(engine.get_global_value_address(kernel.environment)).value = id(environment)
+    address = engine.get_function_address(kernel.entry)
+    return functions.make_function(sys.modules[__name__], name, "", address, environment, (engine,))

@@ -1,0 +1,69 @@
+"""What users have written and stored keeps working. The files here may gain entries, and must never lose or change one."""
+
+import inspect
+import json
+import re
+from importlib import import_module
+
+import pytest
+from support import ROOT
+
+import foreword
+from foreword.cli.names import COMMANDS, PROGRAMS
+from foreword.web.app import application
+
+STORED = sorted((ROOT / "tests/files").glob("format-*/*.fw"))
+MEMBERS = {  # those that the manual lists
+    "foreword.Corpus": "from_lines",
+    "foreword.Evaluation": "as_dict",
+    "foreword.LanguageModel": "advance distribution evaluate generate info predict save score score_many score_tokens "
+    "start vectors vocabulary",
+    "foreword.classify.Classifier": "evaluate explain info predict predict_proba save",
+    "foreword.compat.kenlm.Model": "BaseFullScore BaseScore BeginSentenceWrite NullContextWrite full_scores perplexity "
+    "score",
+    "foreword.vectors.WordVectors": "analogy embed near shape vocabulary",
+}
+NOT_CALLED = ("LanguageModel", "Classifier", "WordVectors", "LoadMethod", "ARPALoadComplain", "Config")
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_stored_file_gives_its_scores(cli, path):
+    expected = json.loads((path.parent / "scores.json").read_text(encoding="utf-8"))
+    if path.stem == "classifier":
+        found = foreword.classify.load(path).predict_proba(expected["sentences"])[:, 0]
+    else:
+        lm = foreword.load(path)
+        found = [*lm.score_many(expected["sentences"]), lm.evaluate([expected["sentences"][0].split()] * 2).log10_prob]
+    assert list(found) == pytest.approx(expected[path.stem], abs=1e-4)
+    cli("check", path)
+
+
+def described(name, value):
+    try:
+        parameters = inspect.signature(value).parameters.values()
+    except (TypeError, ValueError):
+        return name
+    return name + str(inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters]))
+
+
+def python_names():
+    for module in ("foreword", "foreword.classify", "foreword.compat", "foreword.compat.kenlm", "foreword.vectors"):
+        for name in import_module(module).__all__:
+            value, full_name = getattr(import_module(module), name), f"{module}.{name}"
+            yield full_name if name in NOT_CALLED else described(full_name, value)
+            for member in MEMBERS.get(full_name, "").split():
+                yield described(f"{full_name}.{member}", getattr(value, member))
+
+
+def flags(cli):
+    for name in COMMANDS | PROGRAMS:
+        _, _, listed = cli(name, "--help").out.partition("\nCommands:\n")
+        for words in [[name, own] for own in re.findall(r"^  (\w+)", listed, re.MULTILINE)] or [[name]]:
+            rows = re.findall(r"^  (-.*?)(?:  |$)", cli(*words, "--help").out, re.MULTILINE)
+            yield " ".join(["foreword", *words, *sorted(re.findall(r"(?<!\S)--?[a-zA-Z][\w-]*", " ".join(rows)))])
+
+
+def test_the_public_names_flags_and_routes(cli, trigram):
+    routes = application({"m": trigram}, [], ["*"]).openapi()["paths"]
+    found = [*python_names(), *flags(cli), *(f"{way.upper()} {path}" for path in routes for way in routes[path])]
+    assert found == (ROOT / "tests/files/public.txt").read_text(encoding="utf-8").splitlines()

@@ -1,0 +1,95 @@
+"""Damaged files, killed commands, other processes, and input past the limits."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from support import ROOT, command, grammar_lines, run_process
+
+import foreword
+from foreword.runtime import codecache, native
+
+
+@pytest.mark.parametrize("reader", ["fw", "arpa", "kenlm", "nbest"])
+def test_damaged_files_are_refused_or_work(here, reader):
+    done = subprocess.run([sys.executable, ROOT / "tests/fuzzing.py", reader, "300"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert min(json.loads(done.stdout)[outcome] for outcome in ("worked", "refused")) > 5
+
+
+@pytest.mark.parametrize(
+    "line", ["train text -o out.fw", "convert big.fw out.arpa", "prune big.fw --size 50% -o out.fw"]
+)
+def test_a_killed_command_leaves_the_old_model_or_the_new(here, line):
+    foreword.train(here("text", "\n".join(grammar_lines(60_000, seed=0)))).save("big.fw")
+    output, draw = Path(line.split()[-1]), random.Random(0)
+    run_process(*line.split(), check=True)
+    began = time.monotonic()
+    run_process(*line.split(), check=True)
+    seconds, new, found = time.monotonic() - began, output.read_bytes(), set()
+    for attempt in range(8):
+        output.write_bytes(b"old")
+        with subprocess.Popen(command(*line.split()), stderr=subprocess.DEVNULL) as process:
+            if attempt % 2:
+                time.sleep(draw.uniform(0, seconds))
+            while not (attempt % 2 or process.poll() is not None or list(Path().glob(".out*"))):
+                pass  # until it writes
+            process.kill()
+        found.add(output.read_bytes())
+        for temporary in Path().glob(".out*"):
+            temporary.unlink()
+    assert b"old" in found <= {b"old", new}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_pool_forked_after_threads_have_worked(here, texts, trigram, lstm):
+    foreword.mix([trigram, lstm], weights=[1, 1]).save("m.fw")
+    code = """if True:
+        import foreword, multiprocessing, sys
+        lm, lines = foreword.load("m.fw"), open(sys.argv[1]).readlines() * 8
+        def total(_):
+            return lm.score_many(lines).sum() + lm.score_many(lines[:1000]).sum()
+        expected = total(0)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(*(abs(found / expected - 1) < 1e-6 for found in pool.map_async(total, range(2)).get(60)))
+    """
+    threaded = os.environ | {"OMP_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", code, texts["train"]], env=threaded) == b"True True\n"
+
+
+def test_two_first_runs_at_once_share_a_cache(here, trigram):
+    trigram.save("m.fw")
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": "kernels"}, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    arguments = command("score", "m.fw", here("text", "the cat"))
+    firsts = [process.communicate() for process in [subprocess.Popen(arguments, **options) for _ in range(2)]]
+    later = subprocess.run(arguments, **options)
+    assert [b"compiling" in said for _, said in firsts] == [True, True]
+    assert (later.stderr, {printed for printed, _ in firsts}) == (b"", {later.stdout})
+    assert float(later.stdout) == pytest.approx(trigram.score("the cat"))
+
+
+def test_damaged_or_unwritable_kernel_files_are_passed_over(here, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", "kernels")
+    codecache.save("k", code := native.ObjectCode("entry", "environment", b"some\ncode"))
+    assert codecache.load("k") == code
+    here("kernels/k", Path("kernels/k").read_bytes()[:-1])
+    assert codecache.load("k") is None
+    monkeypatch.setenv("NUMBA_CACHE_DIR", "kernels/k/below")
+    codecache.save("k", code)
+    assert codecache.load("k") is None
+
+
+def test_an_edit_to_a_step_or_a_constant_compiles_anew(here):
+    def answer(constant, step):
+        here(
+            "steps.py", f"from foreword.runtime.jit import inline\nC = {constant}\n@inline\ndef step(x): return {step}"
+        )
+        code = "from foreword.runtime.jit import kernel; from steps import step; print(kernel(lambda x: step(x))(3))"
+        return int(subprocess.check_output([sys.executable, "-Bc", code], env=os.environ | {"NUMBA_CACHE_DIR": "k"}))
+
+    assert [answer(1, "x + C"), answer(2, "x + C"), answer(2, "x * C")] == [4, 5, 6]
