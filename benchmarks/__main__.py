@@ -4,12 +4,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import jobs, neural, ngram, scaling, serving, toolkit, words
+from benchmarks import calls, jobs, neural, ngram, scaling, serving, toolkit, words
 from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
-TOOLKIT = [toolkit.arpa, toolkit.compact, toolkit.pruning, toolkit.adaptation, toolkit.smoothings]
-SLOW = [neural.family, neural.feedforward, neural.auto]
+TOOLKIT = [calls.calls, toolkit.arpa, toolkit.compact, toolkit.pruning, toolkit.adaptation, toolkit.smoothings]
+SLOW = [neural.step, neural.family, neural.feedforward, neural.auto]
 WORDS = [words.classes, words.classifiers, words.vectors, words.chunker]
 JOBS = [jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]
 SCALING = [scaling.bounded, scaling.growth, scaling.billion]

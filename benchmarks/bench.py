@@ -72,6 +72,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "".join("| " + " | ".join(map(str, line)) + " |\n" for line in lines)
 
 
+def spread(ratios: Sequence[float]) -> str:
+    median, least, most = (f"{pick(ratios):.{1 + (min(ratios) < 2)}f}" for pick in (statistics.median, min, max))
+    return f"**{median}** ({least} to {most})"
+
+
 PAIRED_HEADER = ["Work", "Foreword", "Peer", "Times faster (range)"]
 
 
@@ -110,8 +115,7 @@ class Bench:
         if not peer:
             return [work, summary(mine), "not on PATH", ""]
         ratios = [other.seconds / own.seconds for own, other in zip(mine, theirs, strict=True)]
-        spread = f"**{statistics.median(ratios):.1f}** ({min(ratios):.1f} to {max(ratios):.1f})"
-        return [work, summary(mine), summary(theirs), spread]
+        return [work, summary(mine), summary(theirs), spread(ratios)]
 
     @cached_property
     def epoch_seconds(self) -> float:

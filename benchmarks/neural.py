@@ -1,5 +1,7 @@
 """What neural models reach in a budget, with default settings."""
 
+import timeit
+from itertools import product
 from pathlib import Path
 
 from benchmarks.bench import Bench, Run, foreword, info, perplexity, table
@@ -64,3 +66,34 @@ def auto(bench: Bench) -> str:
             [name, f"{60 * minutes} s", cost, f"{perplexity(ngram, test):.1f}", f"**{perplexity(mixed, test):.1f}**"]
         )
     return table(["Text", "Budget", "Command took", "5-gram", "auto"], rows)
+
+
+def _matrix_rate(dtype) -> float:
+    """The most operations a second that PyTorch reaches on square matrices."""
+    import torch
+
+    def rate(size: int) -> float:
+        left, right = torch.randn(2, size, size).to(dtype)
+        return 2 * size**3 / min(timeit.repeat(lambda: left @ right, number=1, repeat=20))
+
+    return max(map(rate, (512, 1024, 2048)))
+
+
+def step(bench: Bench) -> str:
+    """A token takes six operations for each weight of the cell and of the sampled softmax, forward and backward."""
+    import torch
+
+    from foreword.neural.softmax import SAMPLES
+
+    rows, model = [], bench.scratch / "step.fw"
+    for precision, width in product(("bfloat16", "float32"), (256, 512)):
+        flags = "--width", width, "--precision", precision, "--batch", 32, "--bptt", 32, "--context", "document"
+        foreword("train", bench.text("ptb/train.txt"), "-o", model, "--model", "lstm", "--minutes", 0.25, *flags)
+        if (about := info(model))["precision"] == precision:
+            first, *_, last = about["learning_curve"]
+            tokens = last["tokens"] / (last["seconds"] - first["seconds"])
+            own, most = tokens * 6 * width * (8 * width + SAMPLES + 1), _matrix_rate(getattr(torch, precision))
+            rows.append(
+                [precision, width, f"{tokens:,.0f}", f"{own / 1e9:.0f}", f"{most / 1e9:.0f}", f"**{own / most:.0%}**"]
+            )
+    return table(["Type", "Width", "Tokens a second", "GFLOP/s", "Square matrices", "Share"], rows)

@@ -5,9 +5,16 @@ import shutil
 import statistics
 import sys
 import sysconfig
+from collections import deque
+from contextlib import suppress
+from functools import partial
+from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 from benchmarks.bench import PAIRED_HEADER, Bench, Run, Unavailable, foreword, run, table
+
+_UNSEEN_LINES = 430_000
 
 
 def has_kenlm() -> bool:
@@ -54,24 +61,39 @@ def query(model: Path, text: Path) -> Run:
     return run("query", "-v", "summary", model, stdin=text)
 
 
+def unseen(bench: Bench) -> Path:
+    """Ten million words of other books."""
+    with bench.text("gutenberg/100m.txt").open("rb") as lines:
+        (path := bench.fresh("unseen.txt")).write_bytes(b"".join(deque(lines, _UNSEEN_LINES)))
+    return path
+
+
 def ngram(bench: Bench) -> str:
-    text, peer = corpus(bench), has_kenlm()
+    text, peer, ours, theirs = corpus(bench), has_kenlm(), bench.scratch / "5.fw", bench.scratch / "kenlm.probing"
     rows = [
         bench.paired(
             "text to a queryable 5-gram, against `lmplz` and `build_binary`",
-            lambda: foreword("train", text, "-o", bench.fresh("5.fw"), "--order", 5),
+            lambda: foreword("train", text, "-o", bench.fresh(ours.name), "--order", 5),
             (lambda: lmplz(bench) + build_binary(bench)) if peer else None,
         )
     ]
-    for work, flags in [
-        ("`eval` of that text, against `query` on a probing binary", []),
-        ("the same with `--threads 1`", ["--threads", 1]),
-    ]:
+    texts = {"the training text": text}
+    with suppress(Unavailable):
+        texts["unseen text"] = unseen(bench)
+    for (name, path), flags in product(texts.items(), ([], ["--threads", 1])):
         rows.append(
             bench.paired(
-                work,
-                lambda flags=flags: foreword("eval", bench.scratch / "5.fw", "--text", text, *flags),
-                (lambda: query(bench.scratch / "kenlm.probing", text)) if peer else None,
+                f"`eval` of {name}{' on one thread' * bool(flags)}, against `query` on a probing binary",
+                partial(foreword, "eval", ours, "--text", path, *flags),
+                partial(query, theirs, path) if peer else None,
+            )
+        )
+    if peer and find_spec("kenlm"):
+        rows.append(
+            bench.paired(
+                "opening the model and scoring one sentence, against the kenlm module",
+                partial(run, sys.executable, "-c", f"import foreword; foreword.load({str(ours)!r}).score('it is')"),
+                partial(run, sys.executable, "-c", f"import kenlm; kenlm.Model({str(theirs)!r}).score('it is')"),
             )
         )
     return table(PAIRED_HEADER, rows)

@@ -195,6 +195,8 @@ def test_the_interface_over_each_kind(here, trigram, lstm, kind):
     model.BeginSentenceWrite(start := ours.State())
     kept, after = copy.deepcopy(start), ours.State()
     assert sum(10 ** model.BaseScore(start, word, after) for word in lm.vocabulary) == pytest.approx(1, abs=1e-4)
+    with pytest.raises(TypeError, match="bytes"):
+        model.BaseScore(start, b"the", after)
     model.BaseScore(start, "the", start)
     assert start != kept
     assert (start < kept) != (kept < start)

@@ -1,4 +1,4 @@
-"""What users have written and stored keeps working. The files here may gain entries, and must never lose or change one."""
+"""What users have written and stored keeps working. These files may gain entries, and never lose or change one."""
 
 import inspect
 import json

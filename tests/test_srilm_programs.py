@@ -102,7 +102,14 @@ def test_counts_are_written_read_and_added(cli, here):
 
 
 def test_counts_with_a_vocabulary(cli, here):
-    given = "ngram-count", "-read", here("counts", "a b 2\na z 3\ny a 1\n"), "-vocab", here("words", "a\nb\n"), "-sort"
+    given = (
+        "ngram-count",
+        "-read",
+        here("counts", "a b 2\na z 3\ny a 1\n"),
+        "-vocab",
+        here("words", "a  AH\nb B IY\n"),
+        "-sort",
+    )
     assert cli(*given).out == "<unk> a\t1\na <unk>\t3\na b\t2\n"
     assert cli(*given, "-limit-vocab").out == "a b\t2\n"
     assert cli(*given, "-map-unk", "UNK", "-write-vocab", "-").out == "</s>\n<s>\nUNK\na\nb\n"
@@ -147,6 +154,7 @@ def test_the_unknown_word_keeps_its_spelling(cli, count):
         Path("test").write_text("a zzz\n")
         done = cli("ngram", "-lm", "lm", "-unk", "-map-unk", word, "-write-lm", "lm", "-ppl", "test", "-debug", 2)
         assert f"p( {word} | a ...) \t= [2gram]" in done.out
+        assert not cli("ngram", "-lm", "lm", "-prune", 1e-9, "-write-lm", "lm").err
         assert (word in listed(), "<unk>" in listed()) == (True, False)
 
 

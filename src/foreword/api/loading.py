@@ -22,7 +22,7 @@ from foreword.text.tokenizers import Tokenizer
 
 def load(path: FilePath, *, encoding: str = "utf-8", device: str | None = None) -> LanguageModel:
     """Open a .fw file or a KenLM binary, which is mapped, or an ARPA file in `encoding`, compressed or not."""
-    model = _told_of_faults(path, *open_model(path, InputSettings(encoding=encoding).encoding, device, verify=False))
+    model = told_of_faults(path, *open_model(path, InputSettings(encoding=encoding).encoding, device, verify=False))
     if (whole := Path(path).absolute()).is_file():
         model.reopen = partial(_reopened, whole, _stamp(whole), encoding, device)
     return model
@@ -45,16 +45,18 @@ def model_of(source: LanguageModel | FilePath, encoding: str = "utf-8", device: 
     """A model from which another will be made, so that damage to its file must not pass unseen."""
     if isinstance(source, LanguageModel):
         return source
-    return _told_of_faults(source, *open_model(source, encoding, device, verify=True))
+    return told_of_faults(source, *open_model(source, encoding, device, verify=True))
 
 
-def _told_of_faults(path: FilePath, model: LanguageModel, faults: list[str]) -> LanguageModel:
+def told_of_faults(path: FilePath, model: LanguageModel, faults: list[str]) -> LanguageModel:
     if faults:
         warn(f"{files.display_name(path)} is irregular: " + "; ".join(faults))
     return model
 
 
-def open_model(path: FilePath, encoding: str, device: str | None, *, verify: bool) -> tuple[LanguageModel, list[str]]:
+def open_model(
+    path: FilePath, encoding: str, device: str | None, *, verify: bool, like_srilm: bool = False
+) -> tuple[LanguageModel, list[str]]:
     """The model, and how its file is irregular. With `verify`, all of a .fw file is compared with its checksum."""
     if not isinstance(path, str | os.PathLike):
         raise ForewordError(f"expected the path of a model, and got {path!r:.60}")
@@ -71,7 +73,7 @@ def open_model(path: FilePath, encoding: str, device: str | None, *, verify: boo
     from foreword.ngram.arpa_reader import read_arpa
 
     try:
-        vocabulary, trie, log10_start, faults = read_arpa(path, encoding)
+        vocabulary, trie, log10_start, faults = read_arpa(path, encoding, like_srilm=like_srilm)
     except Undecodable as error:  # elsewhere the flag is about the text
         raise ForewordError(f"{error} to `foreword convert {name} model.fw`, and use that file") from None
     model = NgramModel(Lexicon(Tokenizer(), vocabulary), trie, {"source": "arpa"})

@@ -14,7 +14,7 @@ from foreword.ngram.spelling import LOG10_ZERO
 from foreword.ngram.stepping import CELLS, LENGTH, MATCHED
 from foreword.runtime.arrays import Doubles
 from foreword.runtime.jit import unchecked
-from foreword.text.wordtable import BOS, EOS, PADDING, UNK
+from foreword.text.wordtable import BOS, EOS, PADDING, UNK, Slots
 
 _NO_CELLS = np.zeros(CELLS, np.int64)
 
@@ -73,6 +73,8 @@ class Stepper:
         self._distribution: tuple[_Context | None, Doubles] = None, np.zeros(0)  # of the context last asked about
 
     def word_id(self, word: str) -> int:
+        if not isinstance(word, str):
+            raise TypeError(f"expected the word as a string, and got {type(word).__name__}")
         return self.model.vocabulary.ids_of([word])[0]
 
     def begin(self, state: State, bos: bool) -> None:
@@ -126,18 +128,20 @@ class SpeltNgramStepper(NgramStepper):
         return self.model.vocabulary.ids
 
     @cached_property
-    def _score_text(self) -> Any:
-        self._slots = self.model.vocabulary.table.slots
-        return unchecked(stepping.score_text, self._tables, self._slots, PADDING, _NO_CELLS, True, _NO_CELLS)
+    def _text_scorer(self) -> tuple[Any, Slots]:
+        slots = self.model.vocabulary.table.slots
+        return unchecked(stepping.score_text, self._tables, slots, PADDING, _NO_CELLS, True, _NO_CELLS), slots
 
     def word_id(self, word: str) -> int:
-        return self._ids.get(word, UNK)
+        return self._ids.get(word) or super().word_id(word)
 
     def advance(self, in_state: State, word: str, out_state: State) -> float:
-        return self._advance(self._tables, in_state._cells, self._ids.get(word, UNK), out_state._cells)
+        token = self._ids.get(word) or (UNK if type(word) is str else self.word_id(word))
+        return self._advance(self._tables, in_state._cells, token, out_state._cells)
 
     def score(self, text: bytes, bos: bool, eos: bool) -> float:
-        return self._score_text(self._tables, self._slots, text + PADDING, self._starts[bool(bos)], eos, self._spare)
+        score_text, slots = self._text_scorer
+        return score_text(self._tables, slots, text + PADDING, self._starts[bool(bos)], eos, self._spare)
 
 
 def stepper_for(model: LanguageModel) -> Stepper:

@@ -14,6 +14,9 @@ from foreword.runtime.arrays import Array
 
 SCORING_ADVICE = "pass --device cpu if the model is on a GPU, or lower --cache if you gave one"
 
+if hasattr(os, "register_at_fork"):  # a forked process would wait for ever for OpenMP's threads, which it lacks
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
 
 def choose_device(name: str | None) -> torch.device:
     name = name.lower() if name else "cuda" if torch.cuda.is_available() else "cpu"

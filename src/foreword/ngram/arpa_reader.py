@@ -33,8 +33,8 @@ class ArpaFile(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, like_srilm: bool) -> None:
+        self.name, self.like_srilm = name, like_srilm
         self.declared: dict[int, int] = {}
         self.tallies: list[tuple[int, int, int, bool]] = []  # order, rows, positive logs, any back-off
         self.faults: list[str] = []
@@ -52,7 +52,7 @@ class _Reader:
 
     def read_unigrams(self, pieces: list[Piece]) -> Assembler:
         words = [word for piece in pieces for word in _SECOND_FIELD.findall(piece.block.text(self.name))]
-        self.capital_unk = "<UNK>" in words and "<unk>" not in words
+        self.capital_unk = "<UNK>" in words and "<unk>" not in words and not self.like_srilm
         self.vocabulary = Vocabulary.of(word for word in words if not (self.capital_unk and word == "<UNK>"))
         log10_probs = np.full(len(self.vocabulary), np.nan, np.float32)
         log10_backoffs = np.zeros_like(log10_probs)
@@ -65,7 +65,8 @@ class _Reader:
         for marker in (UNK, EOS):
             if np.isnan(log10_probs[marker]):
                 log10_probs[marker] = _LOG10_UNLISTED
-                self.faults.append(f"it has no {MARKERS[marker]}, which therefore scores {_LOG10_UNLISTED:g}")
+                if not (self.like_srilm and marker == UNK):
+                    self.faults.append(f"it has no {MARKERS[marker]}, which therefore scores {_LOG10_UNLISTED:g}")
         assembler = Assembler(log10_probs, log10_backoffs)
         assembler.repeats = repeats
         return assembler
@@ -94,18 +95,20 @@ class _Reader:
                 self.faults.append(f"it declares {declared:,} {order}-grams and holds {found[order]:,}")
         if any(weighted for order, _, _, weighted in self.tallies if order == trie.order):
             self.faults.append("its top order has back-off weights, which are ignored")
+        lacking_suffixes = 0 if self.like_srilm else assembler.lacking_suffixes
         for count, fault in [
             (sum(tally[2] for tally in self.tallies), "have a log10 probability above 0, which is read as 0"),
             (assembler.repeats, "are repeats, of which the first counts"),
             (assembler.orphans, "lack their context, which is added with no change to any score"),
-            (assembler.lacking_suffixes, "lack their suffix, which is added with no change to any score"),
+            (lacking_suffixes, "lack their suffix, which is added with no change to any score"),
         ]:
             if count:
                 self.faults.append(f"{count:,} of its n-grams {fault}")
 
 
-def read_arpa(path: FilePath, encoding: str = "utf-8") -> ArpaFile:
-    reader, assembler = _Reader(files.display_name(path)), None
+def read_arpa(path: FilePath, encoding: str = "utf-8", *, like_srilm: bool = False) -> ArpaFile:
+    """To SRILM, `<UNK>` is a word like any other, and a file may well lack `<unk>` or suffixes."""
+    reader, assembler = _Reader(files.display_name(path), like_srilm), None
     for section, pieces in groupby(read_pieces(path, encoding), key=lambda piece: piece.section):
         if section == DATA:
             reader.read_counts(pieces)

@@ -46,7 +46,7 @@ def read_counts(path: FilePath, order: int, encoding: str) -> tuple[Vocabulary, 
     return Vocabulary(b"\n".join(ids) + b"\n"), [Counts(table[:, :-1], table[:, -1]) for table in tables]
 
 
-def listed(counted: CountedTrie) -> list[Counts]:
+def as_rows(counted: CountedTrie) -> list[Counts]:
     levels = [(order, counted.level(order)) for order in range(1, counted.order + 1)]
     return [Counts(counted.ngrams(order, nodes), counted.counts[nodes]) for order, nodes in levels]
 

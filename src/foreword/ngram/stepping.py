@@ -23,7 +23,7 @@ from foreword.text.wordtable import BOS, EOS, PADDING, Slots, find_slot, first_s
 
 LENGTH = 0
 MATCHED = MAX_ORDER  # the length of the n-gram that gave the last score
-_BACKOFFS = MAX_ORDER  # a KenLM binary's contexts have theirs in the cells after that
+_BACKOFFS = MATCHED  # in a KenLM binary, the context of k words has its back-off k cells after that
 CELLS = 2 * MAX_ORDER
 _WORDS_AHEAD = 4
 
@@ -82,16 +82,16 @@ def _advance(trie: Any, before: Ints, word: int, after: Ints) -> float:
 @variant(_advance, Binary)
 def _advance_in_binary(file: Binary, before: Ints, word: int, after: Ints) -> float:
     """Cell k has the file's id of the kth word back."""
-    order, node = len(file.levels), signed(file.file_ids[word])
-    length, matched, kept, word, context_backoff = min(before[LENGTH], order - 1), 1, 0, node, 0
-    prob, backoff = unigram(file, word)
+    order, added = len(file.levels), signed(file.file_ids[word])  # the n-gram grows by a word at its start
+    length, matched, kept, node, context_backoff = min(before[LENGTH], order - 1), 1, 0, added, 0
+    prob, backoff = unigram(file, added)
     while matched < order:
-        word, after[matched] = before[matched], word
+        added, after[matched] = before[matched], added
         context_backoff, after[_BACKOFFS + matched] = before[_BACKOFFS + matched], backoff
         kept = kept if backoff == NO_EXTENSION else matched
         if matched > length:
             break
-        node, longer_prob, backoff = extension(file, matched, node, prob, word)
+        node, longer_prob, backoff = extension(file, matched, node, prob, added)
         if longer_prob == ABSENT:
             break
         prob, matched = longer_prob, matched + 1

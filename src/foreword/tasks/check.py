@@ -7,6 +7,7 @@ import numpy as np
 from foreword.combine.classbased import ClassModel
 from foreword.combine.mixture import Mixture
 from foreword.model.contract import LanguageModel
+from foreword.ngram.kenlm.model import KenlmModel
 from foreword.ngram.model import NgramModel
 from foreword.ngram.normalising import context_sums
 from foreword.ngram.search import whole_suffix_links
@@ -79,5 +80,5 @@ def check_sums(model: LanguageModel, tolerance: float | None = None) -> list[Sum
         return [_every_context(model.ngram, tolerance)._replace(kind="class n-grams"), _every_class(model, tolerance)]
     if isinstance(model, NgramModel):
         return [_every_context(model, tolerance)]
-    rounded = "quantised" in model.details().get("layout", "")
+    rounded = isinstance(model, KenlmModel) and model.file_kind.quantised
     return [_sampled_contexts(model, tolerance or (COMPACT_TOLERANCE if rounded else TOLERANCE))]

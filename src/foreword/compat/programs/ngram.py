@@ -2,7 +2,7 @@
 
 import argparse
 
-from foreword.api.loading import open_model
+from foreword.api.loading import open_model, told_of_faults
 from foreword.combine.merging import merged
 from foreword.combine.mixture import Mixture
 from foreword.compat.programs import srilm
@@ -48,16 +48,15 @@ def _weighted_paths(flags: argparse.Namespace) -> list[tuple[str, float]]:
     return [(path, weight) for path, weight in weighted if path is not None]
 
 
-def _opened(path: str, order: int | None) -> LanguageModel:
-    model, faults = open_model(path, "utf-8", None, verify=False)
-    if faults := [fault for fault in faults if "<unk>" not in fault and "suffix" not in fault]:  # usual with SRILM
-        warn(f"{files.display_name(path)} is irregular: " + "; ".join(faults))
-    if not isinstance(model, BackoffModel) or model.order <= (order or srilm.DEFAULT_ORDER):
+def _opened(path: str, flags: argparse.Namespace) -> LanguageModel:
+    model = told_of_faults(path, *open_model(path, "utf-8", None, verify=False, like_srilm=True))
+    order = flags.order or srilm.DEFAULT_ORDER
+    if not isinstance(model, BackoffModel) or model.order <= order:
         return model
-    if order is None:
-        warn(f"as in SRILM, only the 3-grams of {path} are used; for all of it, pass -order {model.order}")
-    model = model.listed(f"cut short, as it is without -order {model.order}")
-    return NgramModel(model.lexicon, model.plain_trie().truncated(order or srilm.DEFAULT_ORDER), model.settings)
+    whole = model.listed(f"cut to order {order} (-order {model.order} keeps it whole)")
+    if flags.order is None:
+        warn(f"as in SRILM, {path} is cut to order {order}; for all of it, pass -order {model.order}")
+    return NgramModel(whole.lexicon, whole.plain_trie().truncated(order), whole.settings)
 
 
 def run(arguments: list[str]) -> None:
@@ -68,10 +67,13 @@ def run(arguments: list[str]) -> None:
     if flags.write_lm is not None:
         files.check_spares(flags.write_lm, [flags.ppl], writes_model=True)
     paths, weights = zip(*_weighted_paths(flags), strict=True)
-    model, *others = parts = [_opened(path, flags.order) for path in paths]
+    model, *others = parts = [_opened(path, flags) for path in paths]
     if others:
-        mixture, static = Mixture(parts, weights), all(isinstance(part, BackoffModel) for part in parts)
-        model = merged(mixture) if static and flags.bayes is None else mixture
+        ngrams = [part for part in parts if isinstance(part, BackoffModel)]
+        if len(ngrams) == len(parts) and flags.bayes is None:
+            model = merged(Mixture([part.listed("merged (-bayes 0 mixes it as it is)") for part in ngrams], weights))
+        else:
+            model = Mixture(parts, weights)
     if flags.prune or flags.write_lm is not None:
         if not isinstance(model, BackoffModel):
             raise ForewordError(f"-prune and -write-lm need n-gram models and no -bayes, and this is a {model.kind}")

@@ -9,17 +9,18 @@ from foreword.compat.programs import srilm, srilm_discounts
 from foreword.compat.programs.parsing import Parser
 from foreword.errors import ForewordError
 from foreword.ngram.counting import CountedTrie, count_ngrams
-from foreword.ngram.counts_reader import Counts, added_up, listed, read_counts
+from foreword.ngram.counts_reader import Counts, added_up, as_rows, read_counts
 from foreword.ngram.counts_writer import write_counts
 from foreword.ngram.estimation import Estimator, passing, smoothed
 from foreword.ngram.trie import Trie
 from foreword.runtime import files
 from foreword.runtime.arrays import Ids, Mask
 from foreword.text.corpus import Corpus
+from foreword.text.lines import read_lines
 from foreword.text.settings import ReadSettings, VocabularySettings
+from foreword.text.tokenizers import split_on_spaces
 from foreword.text.training import read_training_text
 from foreword.text.vocabulary import Vocabulary
-from foreword.text.wordlist import read_word_list
 from foreword.text.wordtable import BOS, UNK
 
 _PAUSE = "-pau-"  # SRILM lists it in every vocabulary, and never predicts it
@@ -30,7 +31,7 @@ def _parser() -> Parser:
     parser = srilm.new_parser("ngram-count", "-text TEXT -lm ARPA [FLAGS]", about)
     parser.flag("-text", metavar="FILE", help="Count this text.")
     parser.flag("-read", metavar="FILE", help="Read counts, or add them to the text's.")
-    parser.flag("-vocab", metavar="FILE", help="Words that this does not list are unknown.")
+    parser.flag("-vocab", metavar="FILE", help="Only the first word of each line of this is known.")
     parser.switch("-limit-vocab", help="Skip the counts of -read that have such a word.")
     parser.flag("-lm", metavar="FILE", help="Write the model, in ARPA.")
     parser.flag("-write", metavar="FILE", help="Write the counts; the default, if nothing else is written.")
@@ -46,7 +47,8 @@ def _count(flags: argparse.Namespace, order: int) -> tuple[Vocabulary, CountedTr
         text = read_training_text(Corpus(flags.text, encoding=flags.encoding), ReadSettings(), VocabularySettings())
     read_words, read = (Vocabulary.of([]), []) if flags.read is None else read_counts(flags.read, order, flags.encoding)
     if flags.vocab is not None:
-        vocabulary = Vocabulary.of(read_word_list(flags.vocab, flags.encoding))
+        lines = read_lines(flags.vocab, flags.encoding)  # recipes pass a lexicon, with each word's phones after it
+        vocabulary = Vocabulary.of(word for line in lines for word in split_on_spaces(line)[:1])
     else:
         vocabulary = Vocabulary.of([*(text.lexicon.vocabulary if text else ()), *read_words])
     (unknown,) = vocabulary.ids_of([flags.map_unk])
@@ -64,7 +66,7 @@ def _count(flags: argparse.Namespace, order: int) -> tuple[Vocabulary, CountedTr
         counted = count_ngrams(ids, np.bincount(ids, minlength=len(vocabulary)), order)
         if not read:
             return vocabulary, counted
-        read += listed(counted)
+        read += as_rows(counted)
     return vocabulary, added_up(read, len(vocabulary), order)
 
 

@@ -17,7 +17,7 @@ from foreword.ngram.spelling import LOG10_ZERO
 from foreword.runtime import files
 from foreword.runtime.arrays import Array, Floats, Ints
 from foreword.text.lines import read_blocks
-from foreword.text.wordtable import BOS, MARKERS, UNK
+from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
 _LEVELS = {"summary": {"summary"}, "sentence": {"sentence"}, "word": {"word"}}
 _LEVELS |= {"0": {"summary"}, "1": {"summary", "sentence"}, "2": {"summary", "sentence", "word"}}
@@ -63,7 +63,7 @@ def _word_by_word(model: LanguageModel, face: kenlm.Model, block: str, wraps: bo
 
 
 def _words(line: str, wraps: bool) -> list[str]:
-    return [word.decode() for word in line.encode().split()] + [MARKERS[-1]] * wraps
+    return [word.decode() for word in line.encode().split()] + [MARKERS[EOS]] * wraps
 
 
 def _shown(value: np.floating) -> str:
@@ -95,7 +95,7 @@ def run(arguments: list[str]) -> None:
     model, face = load(flags.model), None
     log10_all, log10_known, tokens, unknown = 0.0, 0.0, 0, 0
     for block in read_blocks(files.STANDARD_STREAM, flags.encoding, eager=True):
-        if wraps and "s>" not in block:
+        if wraps and MARKERS[BOS] not in block and MARKERS[EOS] not in block:
             scored = _in_a_batch(model, block, "word" in levels)
         else:  # a batch has no place for a marker as a word
             scored = _word_by_word(model, face := face or kenlm.Model(model), block, wraps)

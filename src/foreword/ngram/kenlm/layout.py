@@ -14,7 +14,23 @@ from foreword.errors import ForewordError
 from foreword.ngram.settings import MAX_ORDER
 from foreword.runtime.arrays import Array, Bytes, Ints
 
-LAYOUTS = ("probing", "probing with rest costs", "trie", "quantised trie", "array trie", "quantised array trie")
+
+class Kind(NamedTuple):
+    name: str
+    trie: bool = True
+    value_bytes: int = 0  # of a probing file's entry below the top order
+    quantised: bool = False
+    stepped: bool = False  # whether its pointers are compressed
+
+
+KINDS = (  # by the number in the header
+    Kind("probing", trie=False, value_bytes=8),
+    Kind("probing with rest costs", trie=False, value_bytes=12),
+    Kind("trie"),
+    Kind("quantised trie", quantised=True),
+    Kind("array trie", stepped=True),
+    Kind("quantised array trie", quantised=True, stepped=True),
+)
 _VERSION = re.compile(rb"mmap lm \S+ format version (\d+)")
 _TEST_VALUES = struct.pack("<3f3IQ", 0, 1, -0.5, 1, 2**32 - 1, 0, 1)  # they show the byte order and the word size
 _MAGIC_BYTES = 56
@@ -29,7 +45,7 @@ STEPS_START, STEPS = 6, 7  # a table of the first entry at which the pointers' h
 
 
 class Layout(NamedTuple):
-    name: str
+    kind: Kind
     counts: list[int]
     levels: Ints  # a row for each order
     prob_bits: int  # of a quantised value, or 0
@@ -68,18 +84,19 @@ class _Reader:
         if found != known:
             raise _unreadable(f"{self.name} is a KenLM binary with {part} version {found}, and Foreword reads {known}")
 
-    def header(self) -> tuple[int, float, bool, list[int]]:
-        """The layout's number, the buckets for each entry, whether the words are spelt, and the counts."""
+    def header(self) -> tuple[Kind, float, bool, list[int]]:
+        """The kind, the buckets for each entry, whether the words are spelt, and the counts."""
         magic = self.data[self.skip(_MAGIC_BYTES) : self.at].tobytes()
         if not (version := _VERSION.match(magic)):
             raise _unreadable(f"{self.name} is a KenLM binary that was not built to its end")
         self.expect_version("format", int(version[1]), 5)
         if self.data[self.skip(len(_TEST_VALUES)) : self.at].tobytes() != _TEST_VALUES:
             raise _unreadable(f"{self.name} is a KenLM binary from a big-endian or an old 32-bit machine")
-        order, multiplier, kind, spelt, search_version = self.read("<B3xfI?3xI")
-        if kind >= len(LAYOUTS):
-            raise _unreadable(f"{self.name} is a KenLM binary of the unknown type {kind}")
-        self.expect_version(LAYOUTS[kind], search_version, int(kind > 1))
+        order, multiplier, number, spelt, search_version = self.read("<B3xfI?3xI")
+        if number >= len(KINDS):
+            raise _unreadable(f"{self.name} is a KenLM binary of the unknown type {number}")
+        kind = KINDS[number]
+        self.expect_version(kind.name, search_version, int(kind.trie))
         if not (2 <= order <= MAX_ORDER and 1 <= multiplier < 1e6):
             raise ValueError(f"its header gives the order {order} and the probing multiplier {multiplier:g}")
         counts = list(self.read(f"<{order}Q"))
@@ -144,13 +161,13 @@ def read_layout(data: Bytes, name: str) -> Layout:
     """Every part that it names lies inside `data`."""
     reader = _Reader(data, name)
     kind, multiplier, spelt, counts = reader.header()
-    levels, layout, bits = np.zeros((len(counts), STEPS + 1), np.int64), LAYOUTS[kind], (0, 0)
-    if "probing" in layout:
-        hashes, ids, words = reader.probing(counts, multiplier, 12 if "rest" in layout else 8, levels)
-    else:
+    levels, bits = np.zeros((len(counts), STEPS + 1), np.int64), (0, 0)
+    if kind.trie:
         hashes, ids, words = reader.trie_words(counts[0])
-        bits = reader.codebooks(levels) if "quantised" in layout else bits
-        reader.trie(counts, *bits, "array" in layout, levels)
+        bits = reader.codebooks(levels) if kind.quantised else bits
+        reader.trie(counts, *bits, kind.stepped, levels)
+    else:
+        hashes, ids, words = reader.probing(counts, multiplier, kind.value_bytes, levels)
     if not 0 < words <= counts[0] + 1:
         raise ValueError(f"it has {words:,} words for {counts[0]:,} unigrams")
-    return Layout(layout, counts, levels, *bits, hashes, ids, words, data[reader.at :] if spelt else None)
+    return Layout(kind, counts, levels, *bits, hashes, ids, words, data[reader.at :] if spelt else None)

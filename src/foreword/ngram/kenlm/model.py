@@ -28,8 +28,8 @@ class KenlmModel(BackoffModel):
         self._name, layout = name, read_layout(data, name)
         vocabulary, file_ids = read_vocabulary(layout)
         super().__init__(Lexicon(tokenizer, vocabulary), len(layout.counts))
-        self._layout, self._counts = layout.name, layout.counts
-        word_bits = layout.counts[0].bit_length() * ("trie" in layout.name)
+        self.file_kind, self._counts = layout.kind, layout.counts
+        word_bits = layout.counts[0].bit_length() * layout.kind.trie
         self.file = Binary(read_only(data), layout.levels, file_ids, word_bits, layout.prob_bits, layout.backoff_bits)
 
     @classmethod
@@ -53,7 +53,7 @@ class KenlmModel(BackoffModel):
         return False
 
     def listed(self, purpose: str) -> NgramModel:
-        if not self.file.word_bits:
+        if not self.file_kind.trie:
             raise ForewordError(
                 f"{self._name} is a KenLM probing binary, which holds only hashes of its n-grams, so it cannot be "
                 f"{purpose}; use the ARPA file that it came from"
@@ -76,12 +76,12 @@ class KenlmModel(BackoffModel):
         return probs
 
     def details(self) -> dict[str, Any]:
-        return {"layout": self._layout, "order": self.order, "ngram_counts": self._counts}
+        return {"layout": self.file_kind.name, "order": self.order, "ngram_counts": self._counts}
 
     def save(self, path: FilePath, *, compact: bool = False) -> None:
         """A trie becomes a model of Foreword's own. A probing file can only be kept as it is, inside a .fw file."""
         form = saving.output_format(path, ngram=True, compact=compact)
-        if form == "fw" and not compact and not (self.file.word_bits and self.vocabulary.is_spelt):
+        if form == "fw" and not compact and not (self.file_kind.trie and self.vocabulary.is_spelt):
             super().save(path)
         else:
             self.listed("made compact" if compact else "written as ARPA").save(path, compact=compact)
