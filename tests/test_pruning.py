@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import as_arpa, assert_sound, corpora, grammar_lines, kenlm_scores, public_data
 
 import foreword
-from foreword.ngram import flows, search
+from foreword.ngram import flows, lookup
 from foreword.runtime.arrays import exp10
 
 each_method = pytest.mark.parametrize("method", ["refit", "stolcke"])
@@ -54,7 +54,7 @@ def test_steady_flows_are_the_frequencies_in_the_models_own_text(seed, monkeypat
     monkeypatch.setattr(flows, "_SETTLING_STEPS", 100)
     lm = foreword.train(short_sentences(seed), order=3)
     trie, twin = lm.trie, as_arpa(lm)[0]
-    chain = flows.Chain(trie, search.suffix_links(trie), exp10(trie.log10_probs), exp10(trie.log10_backoffs))
+    chain = flows.Chain(trie, lookup.suffix_links(trie), exp10(trie.log10_probs), exp10(trie.log10_backoffs))
     expected = twins.ngram_flows(twins.history_shares(twin), twin, twin.log10_probs)
     assert flows.steady_flows(chain).ngrams == pytest.approx(expected, rel=1e-4)
 

@@ -26,7 +26,7 @@ def best(probs: Doubles, k: int) -> Ints:
     return contenders[np.argsort(-probs[contenders], kind="stable")[:k]]
 
 
-def draw(probs: Doubles, settings: SamplingSettings, random: np.random.Generator) -> int:
+def draw(probs: Doubles, settings: SamplingSettings, random: "np.random.Generator") -> int:
     """One index, after temperature, then top-k, then top-p (Holtzman et al. 2020)."""
     if not np.isfinite(probs.max()):
         raise ForewordError("the model's probabilities are not numbers; test its file with `foreword check`")

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from foreword.ngram import search
+from foreword.ngram import lookup, search
 from foreword.ngram.entries import Entries, digit_counts, sorted_by
 from foreword.ngram.trie import NO_NODE, Shape, Trie, check_capacity
 from foreword.runtime import threads
@@ -83,7 +83,7 @@ class Assembler:
         self._divide()
 
     def _keyed(self, entries: Entries) -> Entries:
-        parents = search.find(self.shape, entries.ngrams[:, :-1])
+        parents = lookup.find(self.shape, entries.ngrams[:, :-1])
         keyed = entries._replace(ngrams=parents << 32 | entries.ngrams[:, -1])
         if (lost := parents == search.MISSING).any():
             self._orphans.append(entries.select(lost))
@@ -101,13 +101,13 @@ class Assembler:
     def finish(self) -> Trie:
         """The trie, with each context and suffix that was lacking put in at the score that it had anyway."""
         trie = self._trie()
-        unlinked = search.suffix_links(trie) == NO_NODE
+        unlinked = lookup.suffix_links(trie) == NO_NODE
         wanted = [entries.ngrams for entries in self._orphans]
         for order in range(3, trie.order + 1):
             for nodes in trie.spans(order):
                 if unlinked[nodes].any():
                     wanted.append(ngrams := trie.ngrams(order, nodes)[unlinked[nodes]])
-                    self.lacking_suffixes += int(np.count_nonzero(search.find(trie, ngrams[:, 1:]) == search.MISSING))
+                    self.lacking_suffixes += int(np.count_nonzero(lookup.find(trie, ngrams[:, 1:]) == search.MISSING))
         return self._completed(trie, wanted) if wanted else trie
 
     def _trie(self) -> Trie:
@@ -129,6 +129,6 @@ class Assembler:
 
     def _backed_off(self, ngrams: Ids) -> Entries:
         """Entries of the next order that change no score. Their contexts and suffixes are there already."""
-        backoffs = np.concatenate(self._log10_backoffs)[search.find(self.shape, ngrams[:, :-1])]
-        scores = backoffs + np.concatenate(self._log10_probs)[search.find(self.shape, ngrams[:, 1:])]
+        backoffs = np.concatenate(self._log10_backoffs)[lookup.find(self.shape, ngrams[:, :-1])]
+        scores = backoffs + np.concatenate(self._log10_probs)[lookup.find(self.shape, ngrams[:, 1:])]
         return Entries(ngrams, scores, np.zeros(len(ngrams), np.float32))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.ngram import search
+from foreword.ngram import lookup
 from foreword.ngram.assembly import Assembler
 from foreword.ngram.counting import CountedTrie
 from foreword.ngram.entries import Entries
@@ -62,9 +62,9 @@ def added_up(parts: Sequence[Counts], vocabulary_size: int, order: int) -> Count
     for length in range(2, order + 1):
         assembler.add_level(map(assembler.place, entries(length)))
     shape = assembler.finish()
-    counts, suffixes = np.zeros(shape.nodes, np.int64), search.suffix_links(shape)
+    counts, suffixes = np.zeros(shape.nodes, np.int64), lookup.suffix_links(shape)
     for part in parts:
-        np.add.at(counts, search.find(shape, part.ngrams), part.counts)
+        np.add.at(counts, lookup.find(shape, part.ngrams), part.counts)
     if counts.max() > MAX_COUNT:
         raise ForewordError(f"an n-gram's counts add up to {counts.max():,}, and the limit is {MAX_COUNT:,}")
     continuations = np.bincount(suffixes[vocabulary_size:][counts[vocabulary_size:] > 0], minlength=shape.contexts)

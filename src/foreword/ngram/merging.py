@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.ngram import search
+from foreword.ngram import lookup, search
 from foreword.ngram.assembly import Assembler
 from foreword.ngram.entries import Entries
 from foreword.ngram.normalising import normalise, warn_if_unnormalised
@@ -61,7 +61,7 @@ def _add_part(shape: Shape, suffixes: Ids, part: Part, probs: Doubles, backoffs:
         parents, words = shape.parents(nodes).astype(np.uint32), shape.words[nodes]
         scores[nodes] = own_backoffs(parents) + scores[suffixes[nodes]]
         if order <= trie.order:
-            found = search.children_of(trie, order, own_nodes[parents], part.own_ids[words])
+            found = lookup.children_of(trie, order, own_nodes[parents], part.own_ids[words])
             np.copyto(scores[nodes], trie.log10_probs[found] + shares[words], where=found != search.MISSING)
             if order < shape.order:
                 own_nodes[nodes] = found
@@ -77,7 +77,7 @@ def merge(parts: Sequence[Part]) -> Trie:
     """Each n-gram of any part gets the mixture's exact probability. The others get theirs by backing off."""
     with progress.bar("Merging", len(parts) + 1) as report:
         shape = _union(parts)
-        suffixes = search.whole_suffix_links(shape)
+        suffixes = lookup.whole_suffix_links(shape)
         probs, backoffs = np.zeros(len(shape.words)), np.zeros(len(shape.children) - 1)
         for done, part in enumerate(parts, start=1):
             report(done)

@@ -10,7 +10,7 @@ import numpy as np
 from foreword.errors import warn
 from foreword.model import saving
 from foreword.model.contract import LanguageModel
-from foreword.ngram import scoring, search
+from foreword.ngram import lookup, scoring, search
 from foreword.ngram.columns import read
 from foreword.ngram.compact import CompactTrie
 from foreword.ngram.settings import NgramSettings
@@ -139,7 +139,7 @@ class NgramModel(BackoffModel):
 
     def next_probs(self, state: History) -> Doubles:
         """From the shortest context to the longest, put in its children, scaled by the back-offs of longer ones."""
-        trie, found = self.trie, search.matches(self.trie, np.array(state, np.uint32), len(state))[:, -1:]
+        trie, found = self.trie, lookup.matches(self.trie, np.array(state, np.uint32), len(state))[:, -1:]
         nodes = found[found != search.MISSING].tolist()
         backoffs = [10 ** min(float(read(trie.log10_backoffs, node, node + 1)[0]), 38) for node in nodes]
         probs = self._unigram_probs * math.prod(backoffs)
@@ -151,7 +151,7 @@ class NgramModel(BackoffModel):
         return probs
 
     def ngram_lengths(self, ids: Ids) -> Ints:
-        return np.count_nonzero(search.matches(self.trie, ids, self.order) != search.MISSING, axis=0)
+        return np.count_nonzero(lookup.matches(self.trie, ids, self.order) != search.MISSING, axis=0)
 
     @cached_property
     def _unigram_probs(self) -> Doubles:

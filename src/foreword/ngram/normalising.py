@@ -1,6 +1,6 @@
 """Whether each context's probabilities add up to one, and the back-off weights that make them.
 
-`suffixes` are those of `search.suffix_links`, and h' is the context h less its first word.
+`suffixes` are those of `lookup.suffix_links`, and h' is the context h less its first word.
 """
 
 from functools import partial

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from foreword.ngram import flows, search
+from foreword.ngram import flows, lookup
 from foreword.ngram.flows import Chain
 from foreword.ngram.normalising import LEAST_UNSEEN, normalise, seen_mass
 from foreword.ngram.sizing import Choice
@@ -17,7 +17,7 @@ from foreword.text.wordtable import BOS, EOS, UNK
 
 
 def _chain(trie: Trie) -> Chain:
-    chain = Chain(trie, search.whole_suffix_links(trie), exp10(trie.log10_probs), exp10(trie.log10_backoffs))
+    chain = Chain(trie, lookup.whole_suffix_links(trie), exp10(trie.log10_probs), exp10(trie.log10_backoffs))
     normalise(*chain)
     return chain
 

@@ -46,13 +46,16 @@ class _Batch(NamedTuple):
 
 
 @inline
-def _next_searches(text: Ids, batch: _Batch, found: int, searches: Searches, backing: int) -> tuple[int, int]:
+def _next_searches(
+    children: Column, text: Ids, batch: _Batch, found: int, searches: Searches, backing: int
+) -> tuple[int, int]:
     """For the token after each n-gram found. If that token has no n-gram of this order, it has no longer one."""
     count = 0
     for slot in range(found):
         place = batch.found[slot] + 1
         goes_on = (place < len(text)) & (text[unsigned(min(place, len(text) - 1))] != BOS)
         has_suffix, context = (slot + 1 < found) & (batch.found[slot + 1] == place), batch.longest[unsigned(place - 1)]
+        fetch(children, context)
         at, back = unsigned(count), unsigned(backing)
         batch.places[at], batch.contexts[at], searches.nodes[at] = place, context, context
         searches.targets[at] = text[unsigned(min(place, len(text) - 1))]
@@ -94,7 +97,7 @@ def _score(
         for place in range(len(text)):
             batch.longest[place], batch.scores[place], batch.found[place] = text[place], 0, place
         for level in range(2, order + 1):
-            count, backing = _next_searches(text, batch, found, searches, backing)
+            count, backing = _next_searches(trie.children, text, batch, found, searches, backing)
             find_children(trie.words, trie.children, posts, trie.level_starts[level], searches, count)
             found, backing = _take_results(batch, searches, count, backing)
         _add_values(trie, batch, len(text), backing)

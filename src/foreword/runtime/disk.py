@@ -2,7 +2,6 @@
 
 import bisect
 import os
-import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -33,7 +32,7 @@ class DiskArray:
     @classmethod
     def of(cls, folder: Path, array: Array) -> Self:
         """Its name is new, so that a task which runs twice does no harm."""
-        return cls(os.fspath(folder / secrets.token_hex(8)), array.dtype, 0, 0).extended(array)
+        return cls(os.fspath(folder / os.urandom(8).hex()), array.dtype, 0, 0).extended(array)
 
     def extended(self, array: Array) -> Self:
         with _full_disk_reported(self.path), Path(self.path).open("ab") as file:

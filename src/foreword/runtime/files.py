@@ -5,14 +5,11 @@ import io
 import mmap
 import os
 import re
-import secrets
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
-
-from xopen import xopen
 
 from foreword.errors import ForewordError
 
@@ -63,6 +60,8 @@ def plain_size(path: FilePath) -> int | None:
 
 def read_chunks(path: FilePath, size: int, *, eager: bool = False) -> Iterator[bytes]:
     """A file's bytes, decompressed. With `eager`, what a pipe or a terminal has is passed on at once."""
+    from xopen import xopen  # a program that only opens a model does without it
+
     check_readable(path)
     with xopen(os.fspath(path), "rb", threads=0) as stream:
         read = cast(io.BufferedIOBase, stream).read1 if eager else stream.read
@@ -129,7 +128,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
         yield Path(path)
         return
     target = Path(path).resolve()
-    temporary = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.part{Path(path).suffix.lower()}")
+    temporary = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.part{Path(path).suffix.lower()}")
     try:
         yield temporary
         if target.exists():
@@ -147,5 +146,7 @@ def writing(path: FilePath) -> Iterator[BinaryIO]:
     if path == STANDARD_STREAM:
         yield sys.stdout.buffer
         return
+    from xopen import xopen
+
     with replacing(path) as temporary, xopen(os.fspath(temporary), "wb") as stream:
         yield stream

@@ -8,9 +8,9 @@ from foreword.combine.classbased import ClassModel
 from foreword.combine.mixture import Mixture
 from foreword.model.contract import LanguageModel
 from foreword.ngram.kenlm.model import KenlmModel
+from foreword.ngram.lookup import whole_suffix_links
 from foreword.ngram.model import NgramModel
 from foreword.ngram.normalising import context_sums
-from foreword.ngram.search import whole_suffix_links
 from foreword.runtime.arrays import Array, Doubles, exp10
 from foreword.text.wordtable import BOS, EOS, MARKERS
 
