@@ -86,6 +86,8 @@ def test_score_answers_a_line_before_the_next_and_ends_quietly_on_a_closed_pipe(
         ("train t -o m.fw --model lstm --minutes nan", "must be a number"),
         ("train t -o m.fw --model lstm --device cuda:99", "pass --device cpu"),
         ("train t -o m.fw --init m.fw", "adapts a neural model"),
+        ("train m.fw -o m.fw", "is an input"),
+        ("counts m.fw --vocab t -o t", "is an input"),
         ("predict m.fw a -k 0", "at least 1"),
         ("generate m.fw --top-p 2", "above 0 and at most 1"),
         ("score m.fw the", "send it to standard input"),

@@ -207,3 +207,10 @@ def test_the_interface_over_each_kind(here, trigram, lstm, kind):
 def test_install():
     code = "import foreword; foreword.compat.install(); import kenlm; print(kenlm.Model.__module__)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "foreword.compat.kenlm\n"
+
+
+def test_the_score_that_a_file_lists_for_the_start_is_kept(cli, texts):
+    cli("lmplz", "-o", 2, "--text", texts["test"], "--arpa", "m.arpa", "--discount_fallback")
+    cli("convert", "m.arpa", "m.fw")
+    model = ours.Model("m.fw")
+    assert model.score("<s> the cat </s>", bos=False, eos=False) == pytest.approx(model.score("the cat"))

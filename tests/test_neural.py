@@ -92,7 +92,7 @@ def test_an_epoch_of_sentences_holds_each_token_once(trigram):
 
 def test_words_are_drawn_as_often_as_their_correction_says():
     proposal = Proposal([np.arange(2, 40), np.arange(40, 43)], 10_000 // np.arange(1, 44) ** 2, size=8)
-    draws = np.array([proposal.draw(np.random.default_rng(seed), filler=BOS) for seed in range(3000)])
+    draws = np.array([proposal.draw(np.random.default_rng(seed))[:, 1:] for seed in range(3000)])
     assert all(len(set(drawn[0])) == 8 and list(drawn[1]) == [40, 41, 42, *[BOS] * 5] for drawn in draws)
     assert np.bincount(draws.ravel())[2:] / 3000 == pytest.approx(np.exp(proposal.log_chances[2:]), abs=0.03)
 

@@ -15,7 +15,7 @@ from foreword.web.app import application
 STORED = sorted((ROOT / "tests/files").glob("format-*/*.fw"))
 MEMBERS = {  # those that the manual lists
     "foreword.Corpus": "from_lines",
-    "foreword.Evaluation": "as_dict",
+    "foreword.Evaluation": "as_dict oov_rate",
     "foreword.LanguageModel": "advance distribution evaluate generate info predict save score score_many score_tokens "
     "start vectors vocabulary",
     "foreword.classify.Classifier": "evaluate explain info predict predict_proba save",
@@ -67,3 +67,16 @@ def test_the_public_names_flags_and_routes(cli, trigram):
     routes = application({"m": trigram}, [], ["*"]).openapi()["paths"]
     found = [*python_names(), *flags(cli), *(f"{way.upper()} {path}" for path in routes for way in routes[path])]
     assert found == (ROOT / "tests/files/public.txt").read_text(encoding="utf-8").splitlines()
+
+
+def test_the_attributes_of_results(trigram):
+    (row,) = trigram.score_tokens("")
+    assert (*row._fields, row.surprisal_bits > 0) == (
+        "token",
+        "log10_prob",
+        "oov",
+        "ngram_length",
+        "entropy_bits",
+        True,
+    )
+    assert foreword.classify.train([("b", "x"), ("a", "y")]).labels == ["a", "b"]

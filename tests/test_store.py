@@ -66,3 +66,8 @@ def test_replacing_a_file_does_not_harm_a_model_that_maps_it(here, trigram):
     mapped = foreword.load("m.fw")
     foreword.train([["other", "words"]]).save("m.fw")
     assert mapped.score("the cat sees a dog") == trigram.score("the cat sees a dog")
+
+
+def test_an_input_s_error_is_not_laid_on_the_output(here):
+    with pytest.raises(FileNotFoundError, match="input"), files.writing("output"):
+        Path("input").read_text()

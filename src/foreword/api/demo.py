@@ -9,7 +9,6 @@ from foreword.errors import ForewordError, require_extra, warn
 from foreword.model.contract import LanguageModel
 from foreword.text.corpus import Corpus
 from foreword.text.encoding import text_blocks
-from foreword.text.settings import InputSettings
 from foreword.text.tokenizers import WordTokenizer
 
 Sentences = list[list[str]]
@@ -38,7 +37,7 @@ def _python_documentation() -> Corpus:
 
 def prepare(path: str | None, encoding: str) -> DemoText:
     """Sentences in three parts. Each is kept once, so that no held-out sentence is also a training one."""
-    corpus = Corpus(path, encoding=InputSettings(encoding=encoding).encoding) if path else _python_documentation()
+    corpus = Corpus(path, encoding=encoding) if path else _python_documentation()
     tokenizer, lines = WordTokenizer(lowercase=True), dict[str, None]()
     for block in text_blocks(corpus, tokenizer):
         lines |= dict.fromkeys(tokenizer.tokenize(block).split("\n")[:-1])

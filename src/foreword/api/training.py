@@ -17,7 +17,7 @@ from foreword.neural.cells import NAMES as CELLS
 from foreword.neural.settings import NeuralSettings
 from foreword.ngram.model import NgramModel
 from foreword.ngram.settings import MemorySettings, NgramSettings
-from foreword.runtime import cluster, threads
+from foreword.runtime import cluster, files, threads
 from foreword.runtime.clock import Budget
 from foreword.runtime.disk import DiskArray, Scratch, Spool
 from foreword.runtime.files import FilePath
@@ -79,6 +79,8 @@ def trained(
     ngram, neural, memory = NgramSettings.pick(options), NeuralSettings.pick(options), MemorySettings.pick(options)
     corpus = Corpus.of(source, reading.encoding)
     valid = None if options["valid"] is None else Corpus.of(options["valid"], reading.encoding)
+    if output is not None:
+        files.check_spares(output, [*corpus.paths, *(valid.paths if valid else ()), words.vocab], writes_model=True)
     start = _starting_model(neural, kind)
     kind = start.kind if start else str(kind or "ngram").lower()
     if kind not in MODELS:

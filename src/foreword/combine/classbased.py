@@ -9,6 +9,7 @@ from foreword.model.contract import LanguageModel
 from foreword.ngram.estimation import Estimator
 from foreword.ngram.model import History, NgramModel
 from foreword.ngram.settings import NgramSettings
+from foreword.ngram.trie import checked_array
 from foreword.runtime.arrays import Array, Doubles, Floats, Ids, Ints, exp10
 from foreword.store import Bundle
 from foreword.text.encoding import Lexicon, TrainingText
@@ -25,7 +26,7 @@ class ClassModel(LanguageModel):
     def __init__(self, lexicon: Lexicon, ngram: NgramModel, classes: Ids, log10_shares: Floats) -> None:
         """The words of `ngram` are classes. Each word has its class, and its log10 probability within that."""
         super().__init__(lexicon)
-        if not (len(classes) == len(log10_shares) == len(self.vocabulary) and classes.max() < len(ngram.vocabulary)):
+        if classes.max() >= len(ngram.vocabulary):
             raise ValueError("its classes do not match its vocabulary")
         self.ngram, self.classes, self.log10_shares = ngram, classes, log10_shares
 
@@ -43,8 +44,9 @@ class ClassModel(LanguageModel):
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> Self:
-        ngram, arrays = NgramModel.unpack(bundle.part("ngram")), bundle.arrays
-        model = cls(saving.unpack_lexicon(bundle), ngram, arrays["classes"], arrays["log10_shares"])
+        lexicon, ngram = saving.unpack_lexicon(bundle), NgramModel.unpack(bundle.part("ngram"))
+        classes = checked_array(bundle.arrays, "classes", np.uint32, size := len(lexicon.vocabulary))
+        model = cls(lexicon, ngram, classes, checked_array(bundle.arrays, "log10_shares", np.float32, size))
         model.cache = saving.unpack_cache(bundle)
         return model
 

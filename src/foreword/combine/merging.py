@@ -29,4 +29,7 @@ def merged(mixture: Mixture) -> NgramModel:
         parts.append(
             merging.Part(ngram.listed("merged").source_trie(), weight, widening.own_ids, float(widening.log10_share))
         )
-    return NgramModel(mixture.lexicon, merging.merge(parts), {"weights": weights})
+    foreign = all(isinstance(part, BackoffModel) and not part.records_tokenizer for part in mixture.parts)
+    return NgramModel(
+        mixture.lexicon, merging.merge(parts), {"weights": weights} | ({"source": "arpa"} if foreign else {})
+    )

@@ -104,7 +104,7 @@ class Stepper:
 class NgramStepper(Stepper):
     def __init__(self, model: NgramModel | KenlmModel) -> None:
         super().__init__(model)
-        self._tables = model.file if isinstance(model, KenlmModel) else stepping.Forward.of(model)
+        self._tables = model.file if isinstance(model, KenlmModel) else model.columns
         self._advance = unchecked(stepping.advance, self._tables, _NO_CELLS, 0, _NO_CELLS)
         self._starts, self._spare = [_NO_CELLS, _NO_CELLS.copy()], _NO_CELLS.copy()  # kernels keep the GIL
         self._advance(self._tables, _NO_CELLS, BOS, self._starts[True])

@@ -137,7 +137,7 @@ class LanguageModel(ABC):
             yield self.next_probs(state)
             state = self.first_state() if token == EOS else self.next_state(state, token)
 
-    def token_scores(
+    def rows_of_words(
         self, sentences: Sequence[Sentence], *, entropy: bool = False, pieces: bool = False
     ) -> list[list[TokenScore]]:
         tokenized = [self.lexicon.tokenize_line(sentence) for sentence in sentences]
@@ -219,7 +219,7 @@ class LanguageModel(ABC):
 
     def score_tokens(self, sentence: Sentence, *, entropy: bool = False, pieces: bool = False) -> list[TokenScore]:
         """The terms that add up to `score(sentence)`: one for each word, or each of its `pieces`, and for `</s>`."""
-        return self.token_scores([sentence], entropy=entropy, pieces=pieces)[0]
+        return self.rows_of_words([sentence], entropy=entropy, pieces=pieces)[0]
 
     def start(self, context: Sentence = "") -> State:
         """The state after `context`, which starts a sentence."""

@@ -26,7 +26,6 @@ class BaseCell(nn.Module):
     recurrent: ClassVar[bool] = True
     rate_scale: ClassVar[float] = 1.0  # the learning rate and the dropout that suit it, against the LSTM's
     dropout_scale: ClassVar[float] = 1.0
-    row_rate_scale: ClassVar[float] = 3.0  # how much faster than the cell the embeddings learn
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()

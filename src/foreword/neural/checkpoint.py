@@ -1,5 +1,6 @@
 """A checkpoint: the best model so far, which loads as any other, with the trainer's state beside it."""
 
+import copy
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -88,4 +89,4 @@ def find(settings: NeuralSettings, run: Fingerprint) -> Bundle | None:
             f"cannot resume {path}: {' and '.join(changed)} changed since it was written; "
             "give the same command again, or leave out --resume to start afresh"
         )
-    return saved
+    return copy.deepcopy(saved)  # Windows cannot replace a file that is mapped

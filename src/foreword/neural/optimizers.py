@@ -15,6 +15,7 @@ from foreword.neural.network import Network
 
 _MOMENTUM, _FORGETTING = 0.8, 0.99
 _ROW_FORGETTING = 0.999
+_ROW_RATE_SCALE = 3.0  # how much faster than the cell the embeddings learn
 _STEPS_BETWEEN_DECAYS = 32
 _CELL_DECAY = 0.5  # against the table's, whose rare rows overfit first
 
@@ -92,7 +93,7 @@ class AdamW(Optimizer):
             lr=rate,
             weight_decay=self.weight_decay * _CELL_DECAY,
         )
-        table, rate = self.network.table, rate * self.network.cell.row_rate_scale
+        table, rate = self.network.table, rate * _ROW_RATE_SCALE
         squares = torch.stack([touched.table.norm(dim=1).square() / table.shape[1], touched.bias.square()])
         self._row_squares.mul_(_ROW_FORGETTING).index_add_(1, touched.rows, squares, alpha=1 - _ROW_FORGETTING)
         deviations = (self._row_squares[:, touched.rows] / (1 - _ROW_FORGETTING ** (step + 1))).sqrt()

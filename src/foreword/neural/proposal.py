@@ -3,6 +3,7 @@
 import numpy as np
 
 from foreword.runtime.arrays import Doubles, Ints
+from foreword.text.wordtable import BOS
 
 
 def _chances(weights: Doubles, size: int) -> Doubles:
@@ -30,9 +31,9 @@ class Proposal:
         self.log_chances = np.zeros(len(counts), np.float32)
         self.log_chances[self._members] = np.log(np.concatenate(chances))
 
-    def draw(self, random: np.random.Generator, filler: int) -> Ints:
-        """[group, size] words; a group that is smaller than that is padded with `filler`."""
+    def draw(self, random: np.random.Generator) -> Ints:
+        """[group, 1 + size] words. `<s>` fills the spare first column, and pads a group that is too small."""
         points = np.arange(np.count_nonzero(self._slots)) + random.uniform(1e-6, 1 - 1e-6)
-        drawn = np.full(self._slots.shape, filler)
+        drawn = np.full(self._slots.shape, BOS)
         drawn[self._slots] = self._members[self._ends.searchsorted(points)]
-        return drawn
+        return np.insert(drawn, 0, BOS, axis=1)

@@ -99,7 +99,7 @@ class FullSoftmax:
         return Proposal([np.delete(np.arange(self.words), BOS)], counts, min(SAMPLES, self.words - 1))
 
     def draw(self, proposal: Proposal, targets: Ints, random: np.random.Generator) -> Draw:
-        drawn = np.insert(proposal.draw(random, BOS), 0, BOS, axis=1)
+        drawn = proposal.draw(random)
         return Draw(drawn[0], _columns(drawn, targets, self.words)[None])
 
     def loss(self, logits: Tensor, target_logits: Tensor, columns: Tensor) -> Tensor:
@@ -157,7 +157,7 @@ class ClassSoftmax:
 
     def draw(self, proposal: Proposal, targets: Ints, random: np.random.Generator) -> Draw:
         """Columns: the target's class, and its place among that class's samples."""
-        drawn = np.insert(proposal.draw(random, BOS), 0, BOS, axis=1)
+        drawn = proposal.draw(random)
         classes = np.where(targets == BOS, IGNORED, self._class_of[targets])
         places = np.where(classes < len(self._groups), _columns(drawn, targets, self.words), IGNORED)
         return Draw(np.concatenate([self._class_rows, drawn.ravel()]), np.stack([classes, places]))

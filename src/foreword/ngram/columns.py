@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foreword.runtime import threads
-from foreword.runtime.arrays import Array, Bytes, Floats, Ids
+from foreword.runtime.arrays import Array, Bytes, Floats, Ids, Ints
 from foreword.runtime.instructions import load_eight, prefetch, signed, unsigned
 from foreword.runtime.jit import inline, kernel, variant
 
@@ -38,6 +38,17 @@ class Coded(NamedTuple):
 
 
 Column = Array | Packed | Offsets | Coded
+
+
+class Columns(NamedTuple):
+    """A model as kernels take it."""
+
+    level_starts: Ints
+    words: Column
+    children: Column
+    log10_probs: Column
+    log10_backoffs: Column
+    log10_start: float
 
 
 @inline

@@ -11,7 +11,7 @@ from foreword.errors import warn
 from foreword.model import saving
 from foreword.model.contract import LanguageModel
 from foreword.ngram import lookup, scoring, search
-from foreword.ngram.columns import read
+from foreword.ngram.columns import Columns, read
 from foreword.ngram.compact import CompactTrie
 from foreword.ngram.settings import NgramSettings
 from foreword.ngram.spelling import LOG10_ZERO
@@ -93,7 +93,7 @@ class NgramModel(BackoffModel):
     def unpack(cls, bundle: Bundle) -> Self:
         trie = (CompactTrie if bundle.metadata["compact"] else Trie).from_arrays(bundle.arrays)
         model = cls(saving.unpack_lexicon(bundle), trie, bundle.metadata["settings"])
-        model.cache = saving.unpack_cache(bundle)
+        model.cache, model.log10_start = saving.unpack_cache(bundle), float(bundle.metadata["log10_start"])
         return model
 
     @property
@@ -102,7 +102,7 @@ class NgramModel(BackoffModel):
 
     @property
     def records_tokenizer(self) -> bool:
-        return self.settings.get("source") != "arpa"
+        return self.settings.get("source") != "arpa" or self.lexicon.tokenizer != Tokenizer()
 
     def listed(self, purpose: str) -> Self:
         return self
@@ -125,13 +125,20 @@ class NgramModel(BackoffModel):
     def compacted(self) -> "NgramModel":
         trie = self.trie if self.compact else CompactTrie.of(self.plain_trie())
         model = NgramModel(self.lexicon, trie, self.settings)
-        model.cache = self.cache
+        model.cache, model.log10_start = self.cache, self.log10_start
         return model
 
     def score_ids(self, ids: Ids) -> Floats:
         self._scored += len(ids)
         worthwhile = self._scored > self.trie.nodes // _NODES_A_SCORED_TOKEN and not self.compact
-        return scoring.score(self.trie, ids, self._signposts if worthwhile else search.NO_SIGNPOSTS)
+        return scoring.score(self.columns, ids, self._signposts if worthwhile else search.NO_SIGNPOSTS)
+
+    @property
+    def columns(self) -> Columns:
+        trie = self.trie
+        return Columns(
+            trie.level_starts, trie.words, trie.children, trie.log10_probs, trie.log10_backoffs, self.log10_start
+        )
 
     @cached_property
     def _signposts(self) -> search.Signposts:
@@ -161,7 +168,8 @@ class NgramModel(BackoffModel):
         return {**self.settings, "order": self.order, "ngram_counts": self.trie.sizes, "compact": self.compact}
 
     def parameters(self) -> Bundle:
-        return Bundle({"settings": self.settings, "compact": self.compact}, self.trie.arrays())
+        about = {"settings": self.settings, "compact": self.compact, "log10_start": self.log10_start}
+        return Bundle(about, self.trie.arrays())
 
     def save(self, path: FilePath, *, compact: bool = False) -> None:
         if saving.output_format(path, ngram=True, compact=compact) == "fw":

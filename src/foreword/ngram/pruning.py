@@ -98,9 +98,7 @@ def prune(trie: Trie, method: str, choose: Choice) -> Trie:
 
 def keep_words(trie: Trie, words: Mask) -> Trie:
     """Drop each n-gram with another word. Those words become `<unk>`, which gets their unigrams' probability."""
-    kept = words[trie.words]
-    for nodes, parents in trie.descent():
-        kept[nodes] &= kept[parents]
+    kept = trie.narrow(words[trie.words])
     log10_probs, unigrams = trie.log10_probs.copy(), exp10(trie.log10_probs[trie.level(1)])
     log10_probs[UNK] = to_log10(np.array([unigrams[UNK] + unigrams[~words].sum()]))[0]
     return _trie(_chain(Trie.on(trie, log10_probs, trie.log10_backoffs).subset(kept)))

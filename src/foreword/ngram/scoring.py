@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.ngram.columns import Column, fetch, item
-from foreword.ngram.compact import CompactTrie
+from foreword.ngram.columns import Column, Columns, fetch, item
 from foreword.ngram.search import BATCH, MISSING, Searches, Signposts, find_children
-from foreword.ngram.trie import Trie
 from foreword.runtime import threads
 from foreword.runtime.arrays import Floats, Ids, Ints
 from foreword.runtime.instructions import single, unsigned
@@ -19,20 +17,6 @@ from foreword.runtime.jit import AHEAD, inline, kernel
 from foreword.text.wordtable import BOS
 
 _TOKENS_A_TASK = 1 << 16
-
-
-class Columns(NamedTuple):
-    """A trie as kernels take it."""
-
-    level_starts: Ints
-    words: Column
-    children: Column
-    log10_probs: Column
-    log10_backoffs: Column
-
-    @classmethod
-    def of(cls, trie: Trie | CompactTrie) -> "Columns":
-        return cls(*(getattr(trie, name) for name in cls._fields))
 
 
 class _Batch(NamedTuple):
@@ -105,14 +89,15 @@ def _score(
             scores[first - lead + place] = single(0) if text[place] == BOS else batch.scores[place]
 
 
-def score(trie: Trie | CompactTrie, ids: Ids, posts: Signposts) -> Floats:
+def score(trie: Columns, ids: Ids, posts: Signposts) -> Floats:
     """log10 P of each id given those before it, back to `<s>`. Every id must be in the vocabulary."""
-    scores, columns, size = np.empty(len(ids), np.float32), Columns.of(trie), min(BATCH, len(ids)) + trie.order
+    scores, order = np.empty(len(ids), np.float32), len(trie.level_starts) - 1
+    size = min(BATCH, len(ids)) + order
 
     def score_span(span: slice) -> None:
-        (longest, *lists), backing = np.empty((4, size), np.int64), np.empty((2, size * trie.order), np.int64)
+        (longest, *lists), backing = np.empty((4, size), np.int64), np.empty((2, size * order), np.int64)
         batch = _Batch(longest, np.empty(size, np.float32), *lists, *backing)
-        _score(columns, posts, ids, span.start, span.stop, scores, batch, Searches.room(size))
+        _score(trie, posts, ids, span.start, span.stop, scores, batch, Searches.room(size))
 
     threads.each(score_span, threads.spans(0, len(ids), _TOKENS_A_TASK))
     return scores

@@ -129,7 +129,7 @@ def find_children(
     wide = 0
     for i in range(count):
         begin = max(0, signed(item(children, nodes[i])))
-        end = min(signed(item(children, nodes[i] + 1)), level_end)
+        end = max(0, min(signed(item(children, nodes[i] + 1)), level_end))
         # Siblings' words differ and ascend, so word w is among the first w + 1. Common words have low ids.
         nodes[i], widths[i], wide_ones[unsigned(wide)] = begin, max(0, min(end - begin, targets[i] + 1)), i
         wide += widths[i] > _SCANNED
@@ -149,7 +149,8 @@ def find_children(
 def find_child(words: Column, children: Column, level_end: int, parent: int, target: int) -> int:
     """One search on its own."""
     begin = max(0, signed(item(children, parent)))
-    width = max(0, min(min(signed(item(children, parent + 1)), level_end) - begin, target + 1))
+    end = max(0, min(signed(item(children, parent + 1)), level_end))
+    width = max(0, min(end - begin, target + 1))
     while width > _SCANNED:
         half = width >> 1
         fetch(words, begin + (half >> 1))

@@ -5,13 +5,12 @@ history that has a back-off or starts a longer n-gram. That many cells follow, w
 A state may come from another model, so what it holds is clamped. The state before and after may be one array.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from foreword.ngram.columns import Column, fetch, item
+from foreword.ngram.columns import fetch, item
 from foreword.ngram.kenlm.lookup import ABSENT, NO_EXTENSION, SIGN, Binary, extension, fetch_buckets, unigram
-from foreword.ngram.model import NgramModel
 from foreword.ngram.search import MISSING, find_child
 from foreword.ngram.settings import MAX_ORDER
 from foreword.ngram.spelling import LOG10_ZERO
@@ -26,22 +25,6 @@ MATCHED = MAX_ORDER  # the length of the n-gram that gave the last score
 _BACKOFFS = MATCHED  # in a KenLM binary, the context of k words has its back-off k cells after that
 CELLS = 2 * MAX_ORDER
 _WORDS_AHEAD = 4
-
-
-class Forward(NamedTuple):
-    level_starts: Ints
-    words: Column
-    children: Column
-    log10_probs: Column
-    log10_backoffs: Column
-    log10_start: float
-
-    @classmethod
-    def of(cls, model: NgramModel) -> "Forward":
-        trie = model.trie
-        return cls(
-            trie.level_starts, trie.words, trie.children, trie.log10_probs, trie.log10_backoffs, model.log10_start
-        )
 
 
 @inline

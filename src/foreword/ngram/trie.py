@@ -11,6 +11,7 @@ from foreword.errors import ForewordError
 from foreword.ngram.settings import MAX_ORDER
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Floats, Ids, Ints, Mask, read_only
+from foreword.text.wordtable import MARKERS
 
 MAX_NODES = (1 << 32) - 2
 NO_NODE = (1 << 32) - 1
@@ -36,7 +37,8 @@ class Levels:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> "Levels":
         levels = Levels(checked_array(arrays, "level_starts", np.int64, arrays["level_starts"].size))
-        if not 1 <= levels.order <= MAX_ORDER or levels.level_starts[0] != 0 or min(levels.sizes) < 0:
+        well_formed = 1 <= levels.order <= MAX_ORDER and levels.level_starts[0] == 0 and min(levels.sizes) >= 0
+        if not (well_formed and levels.sizes[0] >= len(MARKERS)):
             raise ValueError("its table of levels is malformed")
         return levels
 
@@ -99,6 +101,12 @@ class Shape(Levels):
         for order in range(2, (last_order or self.order) + 1):
             for nodes in self.spans(order):
                 yield nodes, self.parents(nodes)
+
+    def narrow(self, kept: Mask) -> Mask:
+        """Drop, in place, each node whose context is not kept."""
+        for nodes, parents in self.descent():
+            kept[nodes] &= kept[parents]
+        return kept
 
     def ngrams(self, order: int, nodes: slice) -> Ids:
         """A row of word ids for each of a run of nodes of one order."""

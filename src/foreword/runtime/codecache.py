@@ -18,8 +18,10 @@ def name_for(kernel: str, recipe: str) -> str:
 def _folders() -> list[Path]:
     if named := os.environ.get("NUMBA_CACHE_DIR"):
         return [Path(named)]
-    own = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (it needs no home)
-    return [Path(__file__).with_name("__pycache__"), Path(own, "foreword")]
+    folders = [Path(__file__).with_name("__pycache__")]
+    with suppress(RuntimeError):  # the user has no home
+        folders.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "foreword"))
+    return folders
 
 
 def load(name: str) -> ObjectCode | None:

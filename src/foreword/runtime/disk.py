@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -119,8 +119,10 @@ class Scratch:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if folder := vars(self).pop("folder", None):  # once it is renamed, a task that still runs can add nothing
-            shutil.rmtree(folder.rename(folder.with_suffix(".done")), ignore_errors=True)
+        if folder := vars(self).pop("folder", None):
+            with suppress(OSError):  # once it is renamed, a task that still runs can add nothing
+                folder = folder.rename(folder.with_suffix(".done"))
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 class Spool:

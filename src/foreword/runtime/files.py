@@ -135,6 +135,8 @@ def replacing(path: FilePath) -> Iterator[Path]:
             temporary.chmod(target.stat().st_mode)
         temporary.replace(target)
     except OSError as error:
+        if error.filename not in (None, os.fspath(temporary)):  # an input's, which was opened meanwhile
+            raise
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
     finally:
         temporary.unlink(missing_ok=True)

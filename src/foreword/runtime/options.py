@@ -122,5 +122,6 @@ def refuse_unknown(options: Collection[str], known: Collection[str]) -> None:
 
 def warn_of_idle(options: Mapping[str, Any], used: Collection[str], cause: str) -> None:
     """Name the options that were given, and that `cause` leaves unused."""
-    if idle := [flag(name) for name, value in options.items() if name not in used and value not in (None, False)]:
+    given = (name for name, value in options.items() if value is not None and value is not False)
+    if idle := [flag(name) for name in given if name not in used]:
         warn(f"{', '.join(idle)} {'has' if len(idle) == 1 else 'have'} no effect with {cause}")

@@ -10,6 +10,7 @@ from foreword.errors import ForewordError
 from foreword.runtime import files, progress
 from foreword.runtime.files import FilePath
 from foreword.text.lines import BYTE_ORDER_MARK, read_blocks
+from foreword.text.settings import InputSettings
 from foreword.text.tokenizers import join_tokens
 
 Source: TypeAlias = "Corpus | FilePath | Iterable[FilePath] | Iterable[Sequence[str]]"
@@ -24,7 +25,7 @@ class Corpus:
     def __init__(self, *paths: FilePath, encoding: str = "utf-8") -> None:
         for path in paths:
             files.check_readable(path)
-        self.paths, self.encoding = paths, encoding
+        self.paths, self.encoding = paths, InputSettings(encoding=encoding).encoding
         self._held: list[str] = []  # blocks of lines
         self.tokenized = False
         self.name = ", ".join(map(files.display_name, paths)) or "the text"

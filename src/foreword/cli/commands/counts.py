@@ -21,7 +21,7 @@ def run(text: Sequence[str], output: str, **options: Any) -> None:
     from foreword.text.training import read_training_text
 
     reading, order = ReadSettings.pick(options), NgramSettings.pick(options).order
-    files.check_spares(output, text)
+    files.check_spares(output, [*text, options["vocab"], options["tokenizer"]])
     with threads.limit(reading.threads):
         read = read_training_text(Corpus(*text, encoding=reading.encoding), reading, VocabularySettings.pick(options))
         write_counts(output, count_ngrams(read.ids, read.counts, order), read.lexicon.vocabulary)

@@ -34,7 +34,7 @@ class _Scorer(NamedTuple):
             yield from enumerate([f"{score:.6f}"] for score in self.model.score_many(sentences).tolist())
             return
         for span in threads.spans(0, len(sentences), _LINES_AT_ONCE):
-            scored = self.model.token_scores(sentences[span], entropy=self.entropy, pieces=self.pieces)
+            scored = self.model.rows_of_words(sentences[span], entropy=self.entropy, pieces=self.pieces)
             for index, words in enumerate(scored, span.start):
                 for token_id, word in enumerate(words, 1):
                     cells = [str(first_id + index), str(token_id), word.token, f"{word.surprisal_bits:.6f}"]

@@ -109,9 +109,7 @@ def _kept_words(text: TrainingText, settings: NgramSettings, flags: argparse.Nam
 def _with_words(text: TrainingText, estimator: Estimator, words: Mask) -> Trie:
     """An n-gram with another word is counted, and then dropped as a rare one is."""
     counted = count_ngrams(text.ids, text.counts, len(estimator.cut_offs))
-    kept = passing(counted, counted.counts, estimator.cut_offs) & words[counted.words]
-    for nodes, parents in counted.descent():
-        kept[nodes] &= kept[parents]
+    kept = counted.narrow(passing(counted, counted.counts, estimator.cut_offs) & words[counted.words])
     trie = smoothed(counted, estimator, counted.counts * kept).subset(kept)
     estimator.tell_of_fallback()
     return trie

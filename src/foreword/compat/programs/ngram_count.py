@@ -82,9 +82,7 @@ def _without(counted: CountedTrie, events: Mask) -> CountedTrie:
     """With a count of 0 for each n-gram that has another word, but for an opening `<s>`."""
     usable = events[counted.words]
     usable[BOS] = True
-    for nodes, parents in counted.descent():
-        usable[nodes] &= usable[parents]
-    usable[BOS] = False
+    counted.narrow(usable)[BOS] = False
     continuations = counted.continuations * usable[: counted.contexts]
     return replace(counted, counts=counted.counts * usable, continuations=continuations)
 

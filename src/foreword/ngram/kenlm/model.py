@@ -50,7 +50,7 @@ class KenlmModel(BackoffModel):
 
     @property
     def records_tokenizer(self) -> bool:
-        return False
+        return self.lexicon.tokenizer != Tokenizer()
 
     def listed(self, purpose: str) -> NgramModel:
         if not self.file_kind.trie:

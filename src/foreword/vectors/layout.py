@@ -1,0 +1,52 @@
+"""A map of words: t-SNE puts related ones together, and each label takes the nearest free place."""
+
+import math
+
+import numpy as np
+
+from foreword.runtime.arrays import Doubles, Floats, Ints
+
+FEWEST_WORDS = 3
+MOST_CHARACTERS = 40  # of a label
+_CELL = np.array([4, 13])  # points across and down; a label takes whole cells of one row
+_ASPECT = 1.5
+
+
+def label_of(word: str) -> str:
+    return word if len(word) <= MOST_CHARACTERS else word[: MOST_CHARACTERS - 1] + "…"
+
+
+def arrange(units: Floats, widths: list[float], filled_share: float) -> tuple[Doubles, Ints, Ints]:
+    """For 10-point labels of these widths: their centres, their groups and the size of the map, all in points."""
+    places, groups = _project(units)
+    spans = np.ceil(np.array(widths) * 1.05 / _CELL[0]).astype(np.int64) + 2
+    centres, cells = _lay_out(places, spans, filled_share)
+    margin = np.array([4, 1])
+    return (centres + margin) * _CELL, groups, (cells + 2 * margin) * _CELL
+
+
+def _project(units: Floats) -> tuple[Doubles, Ints]:
+    """Each word's place in the unit square, and a group of its neighbours there, for its colour."""
+    from sklearn.cluster import AgglomerativeClustering
+    from sklearn.manifold import TSNE
+
+    perplexity = max(1, min(15, len(units) / 5))
+    places = TSNE(perplexity=perplexity, metric="cosine", init="random", random_state=0).fit_transform(units)
+    groups = AgglomerativeClustering(round(math.sqrt(len(units)))).fit_predict(places)
+    return (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9), groups
+
+
+def _lay_out(places: Doubles, widths: Ints, filled_share: float) -> tuple[Doubles, Ints]:
+    """The centre of each label and the size of the map, in cells. No cell goes to two labels."""
+    area = widths.sum() * _CELL.prod() / filled_share
+    cells = np.ceil(np.sqrt([area * _ASPECT, area / _ASPECT]) / _CELL).astype(np.int64)
+    cells[0] = max(cells[0], 2 * widths.max())
+    taken, centres = np.zeros(cells, bool), np.empty((len(places), 2))
+    for label in np.argsort(-widths, kind="stable"):  # a wide label that came late might find no gap
+        wish, width = places[label] * cells, int(widths[label])
+        blocked = np.lib.stride_tricks.sliding_window_view(taken, width, axis=0).any(axis=2)
+        free = np.argwhere(~blocked)
+        offset = np.array([width, 1]) / 2
+        column, row = nearest = free[np.square((free + offset - wish) * _CELL).sum(axis=1).argmin()]
+        taken[column : column + width, row], centres[label] = True, nearest + offset
+    return centres, cells
