@@ -63,8 +63,8 @@ def query(model: Path, text: Path) -> Run:
 
 def unseen(bench: Bench) -> Path:
     """Ten million words of other books."""
-    with bench.text("gutenberg/100m.txt").open("rb") as lines:
-        (path := bench.fresh("unseen.txt")).write_bytes(b"".join(deque(lines, _UNSEEN_LINES)))
+    with bench.text("gutenberg/100m.txt").open("rb") as lines, (path := bench.fresh("unseen.txt")).open("wb") as file:
+        file.writelines(deque(lines, _UNSEEN_LINES))
     return path
 
 
@@ -88,6 +88,13 @@ def ngram(bench: Bench) -> str:
                 partial(query, theirs, path) if peer else None,
             )
         )
+    rows.append(
+        bench.paired(
+            "`foreword query`, which prints each word's score, against `query` doing so",
+            partial(foreword, "query", ours, stdin=text),
+            partial(run, "query", theirs, stdin=text) if peer else None,
+        )
+    )
     if peer and find_spec("kenlm"):
         rows.append(
             bench.paired(

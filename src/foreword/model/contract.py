@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from itertools import islice, repeat
 from typing import Any
 
@@ -27,13 +27,13 @@ from foreword.runtime.files import FilePath
 from foreword.runtime.options import refuse_unknown
 from foreword.store import Bundle
 from foreword.text.corpus import Corpus, Source
-from foreword.text.encoding import Lexicon, Sentence
+from foreword.text.encoding import Lexicon, Sentence, text_blocks
 from foreword.text.tokenizers import join_tokens, split_on_spaces
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
 Memory = Any  # what a model keeps of a context; never changed in place, and picklable
-_LINES_A_BATCH = 1 << 13
+_LINES_A_BATCH = 1 << 11
 
 
 @dataclass(frozen=True)
@@ -196,7 +196,7 @@ class LanguageModel(ABC):
             else:
                 own = (Corpus(path, encoding=corpus.encoding) for path in workers.shared_files(corpus.paths))
                 parts = list(workers.stream(partial(_tally, self.portable(), settings, shannon), own))
-        result = evaluation.conclude(reduce(Totals.plus, (totals for totals, _ in parts)), corpus, signature)
+        result = evaluation.conclude(Totals.total(totals for totals, _ in parts), corpus, signature)
         return replace(result, **Play.total(played for _, played in parts).shares()) if shannon else result
 
     def score(self, sentence: Sentence) -> float:
@@ -310,5 +310,10 @@ def _tally(
     opened: Callable[[], LanguageModel], settings: EvalSettings, shannon: bool, corpus: Corpus
 ) -> tuple[Totals, Play]:
     model = opened()
-    totals = evaluation.add_up(model.reader(settings), model.lexicon.encode_part(corpus, settings.keep_blank_lines))
+    encode = partial(model.lexicon.encode_block, corpus, settings.keep_blank_lines)
+    totals_of, blocks = partial(Totals.of, model.reader(settings)), text_blocks(corpus, model.lexicon.tokenizer)
+    if model.contexts() or model.adaptations(settings):
+        totals = Totals.total(map(totals_of, threads.stream(encode, blocks)))
+    else:  # the reader keeps nothing from block to block, so no thread need wait for another
+        totals = Totals.total(threads.stream(lambda block: totals_of(encode(block)), blocks))
     return totals, play(model.lexicon, model.distributions, model.lexicon.token_lines(corpus)) if shannon else Play()

@@ -1,10 +1,8 @@
 """Perplexity, and the signature that says which perplexities compare."""
 
 import math
-import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,6 +75,8 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, read: Reader, block: Encoded) -> "Totals":
+        if not len(block.ids):
+            return cls()
         log10_probs, unknown = read(block.ids), np.flatnonzero(block.ids == UNK)
         impossible, sentences = int(np.count_nonzero(log10_probs == -np.inf)), int(np.count_nonzero(block.ids == BOS))
         log10_unknown = float(log10_probs[unknown].sum(dtype=np.float64))
@@ -84,12 +84,9 @@ class Totals(NamedTuple):
         log10_known, tokens = float(log10_probs.sum(dtype=np.float64)), len(block.ids) - sentences
         return cls(log10_known, log10_unknown, tokens, sentences, len(unknown), impossible, *block[1:])
 
-    def plus(self, other: "Totals") -> "Totals":
-        return Totals(*map(operator.add, self, other))
-
-
-def add_up(read: Reader, blocks: Iterable[Encoded]) -> Totals:
-    return reduce(Totals.plus, (Totals.of(read, block) for block in blocks), Totals())
+    @classmethod
+    def total(cls, parts: Iterable["Totals"]) -> "Totals":
+        return cls(*map(sum, zip(*parts, strict=True)))
 
 
 def conclude(totals: Totals, corpus: Corpus, signature: str) -> Evaluation:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self, cast
 
 import numpy as np
@@ -38,28 +38,27 @@ class Lexicon:
     def encode(self, corpus: Corpus, keep_blank_lines: bool = False) -> Iterator[Encoded]:
         """The corpus in blocks of whole sentences."""
         strays = size = 0
-        for encoded in self.encode_part(corpus, keep_blank_lines):
+        for encoded in threads.stream(
+            partial(self.encode_block, corpus, keep_blank_lines), text_blocks(corpus, self.tokenizer)
+        ):
             strays, size = strays + encoded.stray_markers, size + len(encoded.ids)
-            yield encoded
+            if len(encoded.ids):
+                yield encoded
         check_sentences(corpus, size, strays)
 
-    def encode_part(self, corpus: Corpus, keep_blank_lines: bool) -> Iterator[Encoded]:
-        """`encode`, with `check_sentences` left to whoever sees the whole text."""
+    def encode_block(self, corpus: Corpus, keep_blank_lines: bool, block: str) -> Encoded:
+        """One of the corpus's `text_blocks`, which may hold no sentence."""
         table = self.vocabulary.table
-
-        def scan(block: str) -> Encoded:
-            tokens = plain = table.scan(tokenize_block(block, corpus, self.tokenizer), keep_blank=keep_blank_lines)
-            unfinished = 0  # a block of prose may end inside a line, whose end the next block counts
-            if self.tokenizer != Tokenizer():
-                unfinished = bool(split_on_spaces(block.rpartition("\n")[2]))
-                lines_of_words = tokenize_block(block + "\n" * unfinished, corpus, Tokenizer())
-                plain = table.scan(lines_of_words, keep_blank=keep_blank_lines)
-            lines = int(np.count_nonzero(plain.ids == BOS))
-            words = len(plain.ids) - 2 * lines
-            text_bytes = plain.word_bytes + max(words, lines)
-            return Encoded(tokens.ids, words + lines - unfinished, text_bytes, tokens.stray_markers)
-
-        return (encoded for encoded in threads.stream(scan, text_blocks(corpus, self.tokenizer)) if len(encoded.ids))
+        tokens = plain = table.scan(tokenize_block(block, corpus, self.tokenizer), keep_blank=keep_blank_lines)
+        unfinished = 0  # a block of prose may end inside a line, whose end the next block counts
+        if self.tokenizer != Tokenizer():
+            unfinished = bool(split_on_spaces(block.rpartition("\n")[2]))
+            lines_of_words = tokenize_block(block + "\n" * unfinished, corpus, Tokenizer())
+            plain = table.scan(lines_of_words, keep_blank=keep_blank_lines)
+        lines = int(np.count_nonzero(plain.ids == BOS))
+        words = len(plain.ids) - 2 * lines
+        text_bytes = plain.word_bytes + max(words, lines)
+        return Encoded(tokens.ids, words + lines - unfinished, text_bytes, tokens.stray_markers)
 
     def encode_all(self, corpus: Corpus, keep_blank_lines: bool = False) -> Ids:
         return np.concatenate([encoded.ids for encoded in self.encode(corpus, keep_blank_lines)])

@@ -26,16 +26,16 @@ _BREAK = regex.compile(
 def tokenize(text: str) -> list[str]:
     """The sentences of `text`, each with spaces between its tokens."""
     text = unicodedata.normalize("NFC", text)
-    ends = [found.end() for found in _BREAK.finditer(text)]
+    ends = [found.end() for found in _BREAK.finditer(text, concurrent=False)]  # handing the GIL over costs more
     pieces = (text[begin:end] for begin, end in zip([0, *ends], [*ends, len(text)], strict=True))
-    return [" ".join(tokens) for piece in pieces if (tokens := _TOKEN.findall(piece))]
+    return [" ".join(tokens) for piece in pieces if (tokens := _TOKEN.findall(piece, concurrent=False))]
 
 
 def whole_sentences(blocks: Iterable[str]) -> Iterator[str]:
     """The same text, in blocks that end where a sentence does."""
     unfinished: list[str] = []
     for block in blocks:
-        end = max((found.end() for found in _BREAK.finditer(block)), default=0)
+        end = max((found.end() for found in _BREAK.finditer(block, concurrent=False)), default=0)
         if end:
             yield "".join([*unfinished, block[:end]])
             unfinished.clear()

@@ -66,22 +66,26 @@ def _words(line: str, wraps: bool) -> list[str]:
     return [word.decode() for word in line.encode().split()] + [MARKERS[EOS]] * wraps
 
 
-def _shown(value: np.floating) -> str:
-    return np.format_float_positional(value, trim="-")
+def _shown(values: Array) -> list[str]:
+    """Each with the fewest digits that tell it from other 32-bit numbers."""
+    distinct, which = np.unique(values.astype(np.float32), return_inverse=True)
+    return np.array([np.format_float_positional(value, trim="-") for value in distinct], object)[which].tolist()
 
 
 def _rows(model: LanguageModel, block: str, scored: _Scored, wraps: bool, levels: set[str]) -> str:
     rows, unknown = [], np.append(0, np.cumsum(scored.ids == UNK)).tolist()
     totals = np.append(0, np.cumsum(scored.log10_probs, dtype=np.float64))[scored.bounds]
-    ids = model.file.file_ids[scored.ids] if isinstance(model, KenlmModel) else scored.ids
-    lines = zip(block.split("\n"), pairwise(scored.bounds.tolist()), np.diff(totals).astype(np.float32), strict=False)
+    if "word" in levels:
+        ids = (model.file.file_ids[scored.ids] if isinstance(model, KenlmModel) else scored.ids).tolist()
+        lengths, shown = None if scored.lengths is None else scored.lengths.tolist(), _shown(scored.log10_probs)
+    lines = zip(block.split("\n"), pairwise(scored.bounds.tolist()), _shown(np.diff(totals)), strict=False)
     for line, (begin, end), total in lines:
         if "word" in levels:
             for at, word in enumerate(_words(line, wraps), begin):
-                length = at - begin + 2 if scored.lengths is None else scored.lengths[at]
-                rows.append(f"{word}={ids[at]} {length} {_shown(scored.log10_probs[at])}\t")
+                length = at - begin + 2 if lengths is None else lengths[at]
+                rows.append(f"{word}={ids[at]} {length} {shown[at]}\t")
         if "sentence" in levels:
-            rows.append(f"Total: {_shown(total)} OOV: {unknown[end] - unknown[begin]}\n")
+            rows.append(f"Total: {total} OOV: {unknown[end] - unknown[begin]}\n")
     return "".join(rows)
 
 
