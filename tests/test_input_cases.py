@@ -1,7 +1,9 @@
 """Inputs that break other tools, as users meet them: through the commands."""
 
+import errno
 import json
 import math
+import mmap
 import os
 import random
 import re
@@ -177,6 +179,15 @@ def test_a_tiny_corpus_under_a_one_gigabyte_limit(here):
 
     done = run_process("train", here("t", TINY), "-o", "m.fw", "--order", 20, preexec_fn=limit)
     assert done.returncode == 0, done.stderr
+
+
+def test_no_room_to_map_a_model(cli, trigram, here, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.ENOMEM, "Cannot allocate memory")
+
+    trigram.save("m.fw")
+    monkeypatch.setattr(mmap, "mmap", refuse)
+    assert "error: out of memory" in cli("info", "m.fw", fails=True).err
 
 
 def test_models_with_different_vocabularies_in_one_eval(cli, texts):

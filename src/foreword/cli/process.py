@@ -1,6 +1,7 @@
 """Run one command: results on standard output, and each mistake as one message on standard error."""
 
 import atexit
+import errno
 import gc
 import io
 import logging
@@ -95,9 +96,13 @@ def run(name: str, arguments: list[str], started: float) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except ForewordError as error:
         tell(f"error: {error}")
-    except OSError as error:
-        remedy = "; free some room, or write to another disk" * (error.errno in NO_ROOM)
-        tell(f"error: {error.filename}: {error.strerror}{remedy}" if error.filename else f"error: {error}")
-    except MemoryError:
-        tell("error: out of memory; in training, pass a lower --memory, --order or --max-vocab")
+    except (OSError, MemoryError) as error:
+        tell(f"error: {_explained(error)}")
     return 1
+
+
+def _explained(error: OSError | MemoryError) -> str:
+    if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:  # the latter from mapping a file
+        return "out of memory; give the process more or, in training, pass a lower --memory, --order or --max-vocab"
+    remedy = "; free some room, or write to another disk" * (error.errno in NO_ROOM)
+    return f"{error.filename}: {error.strerror}{remedy}" if error.filename else str(error)
