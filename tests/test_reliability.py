@@ -93,3 +93,11 @@ def test_an_edit_to_a_step_or_a_constant_compiles_anew(here):
         return int(subprocess.check_output([sys.executable, "-Bc", code], env=os.environ | {"NUMBA_CACHE_DIR": "k"}))
 
     assert [answer(1, "x + C"), answer(2, "x + C"), answer(2, "x * C")] == [4, 5, 6]
+    assert [answer(f"__import__('numpy').int32({number})", "x + C") for number in (1, 2)] == [4, 5]
+    assert [answer(f"__import__('numpy').full(4, {number})", "C[x]") for number in (1, 2)] == [1, 2]
+
+
+def test_compiling_that_is_switched_off_is_named(here):
+    environment = os.environ | {"NUMBA_CACHE_DIR": "kernels", "NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run(command("train", here("t", "a b"), "-o", "m.fw"), env=environment, capture_output=True)
+    assert done.stderr.startswith(b"error: NUMBA_DISABLE_JIT is set")

@@ -161,3 +161,16 @@ def test_subwords(here, texts):
     assert lm.predict("the cat", k=1, prefix="s")[0][0].startswith("▁s")
     with pytest.raises(foreword.ForewordError, match="not a SentencePiece model"):
         foreword.train(texts["train"], tokenizer="pieces.model")
+
+
+def test_text_that_the_tokenizer_cannot_divide_is_pointed_out(here, cli):
+    chinese = here("zh", "今天的天气很好我们去公园。\n明天的天气不好我们在家里。\n")
+    assert "average 39 bytes" in cli("train", chinese, "-o", "m.fw").err
+    assert "average" not in cli("train", chinese, "-o", "m.fw", "--tokenizer", "words").err
+    assert cli("generate", "m.fw", "今天的天气很", "--top-k", 1).out.startswith("今天的天气很好我们去公园。")
+    assert "joins lines" in cli("train", here("chat", "hello\nhow are you\n"), "-o", "m.fw", "--tokenizer", "words").err
+
+
+def test_a_prefix_is_composed_like_the_text():
+    lm = foreword.train(foreword.Corpus.from_lines(["Wir reden über Äpfel."]), tokenizer="words")
+    assert lm.predict("Wir reden", prefix="u\u0308")[0][0] == "über"

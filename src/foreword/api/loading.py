@@ -101,7 +101,7 @@ def _unpack(bundle: Bundle, device: str | None) -> LanguageModel:
         return Mixture.unpack(bundle, partial(_unpack, device=device))
     if kind not in CELLS:
         raise ForewordError(f"the file holds a {kind!r} model, which this Foreword does not know; upgrade Foreword")
-    require_extra("neural", "torch", f"a {kind} model")
+    require_extra("neural", "torch", f"this {kind} model")
     from foreword.neural.model import NeuralModel
 
     return NeuralModel.unpack(bundle, device)

@@ -33,7 +33,7 @@ from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
 Memory = Any  # what a model keeps of a context; never changed in place, and picklable
-_LINES_A_BATCH = 1 << 11
+_LINES_A_BATCH = 1 << 11  # few enough that one block of a file keeps several threads busy
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,10 @@ class LanguageModel(ABC):
     def contexts(self) -> set[str]:
         """Those in which it, or its parts, read by default; none where the context makes no difference."""
         return {self.context}
+
+    def reader_remembers(self, settings: EvalSettings) -> bool:
+        """Whether `reader` may keep something from one block to the next. If not, threads may share it."""
+        return bool(self.contexts() or self.adaptations(settings))
 
     def cache_for(self, settings: EvalSettings) -> Cache | None:
         if settings.cache == 0 or settings.context == "sentence":
@@ -312,8 +316,8 @@ def _tally(
     model = opened()
     encode = partial(model.lexicon.encode_block, corpus, settings.keep_blank_lines)
     totals_of, blocks = partial(Totals.of, model.reader(settings)), text_blocks(corpus, model.lexicon.tokenizer)
-    if model.contexts() or model.adaptations(settings):
+    if model.reader_remembers(settings):
         totals = Totals.total(map(totals_of, threads.stream(encode, blocks)))
-    else:  # the reader keeps nothing from block to block, so no thread need wait for another
+    else:
         totals = Totals.total(threads.stream(lambda block: totals_of(encode(block)), blocks))
     return totals, play(model.lexicon, model.distributions, model.lexicon.token_lines(corpus)) if shannon else Play()

@@ -44,7 +44,9 @@ class Bound:
     def check(self, words: int) -> None:
         """Refuse once one thread no longer has room to work with so many different words."""
         if (lacking := _THREAD_BYTES + _TASK_WORD_BYTES * words - self._room(words)) > 0:
-            limit = f"--memory {self.stated}" if self.stated else f"the free memory, {memory.shown(self.size)},"
+            limit = (
+                f"--memory {self.stated}" if self.stated else f"the default --memory here, {memory.shown(self.size)},"
+            )
             cause = f"the vocabulary: its first {words:,} words take" if words else "Foreword, which takes"
             more = f" by {_WORD_BYTES + _TASK_WORD_BYTES} bytes for each word yet to come, or list fewer with --vocab"
             advice = "raise --memory" + f" above that{more}" * bool(words)

@@ -10,14 +10,14 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, overload, type_callable
 
+from foreword.errors import ForewordError
 from foreword.runtime import instructions
-from foreword.runtime.native import ObjectCode
-
-Function = Callable[..., Any]
+from foreword.runtime.native import Function, ObjectCode
 
 # Without Numba's runtime, passing an array to a step costs no atomic reference count.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INT, _ARRAY = types.int64, None
+_INT = types.int64
+_ARRAY = None  # as a parameter: any array, which keeps its own type
 _SIXTEEN = ir.VectorType(cgutils.int32_t, 16)
 _known_steps: set[Function] = set()
 
@@ -62,8 +62,9 @@ def _store_eight(builder: Any, address: Any, value: Any) -> None:
 
 def _compare_sixteen(relation: str, builder: Any, address: Any, value: Any) -> Any:
     items = builder.load(builder.bitcast(address, _SIXTEEN.as_pointer()), align=4)
-    one = builder.insert_element(_SIXTEEN(None), value, cgutils.int32_t(0))
-    results = builder.icmp_unsigned(relation, items, builder.shuffle_vector(one, one, _SIXTEEN(None)))
+    zeros = _SIXTEEN([0] * 16)
+    in_first_lane = builder.insert_element(zeros, value, cgutils.int32_t(0))
+    results = builder.icmp_unsigned(relation, items, builder.shuffle_vector(in_first_lane, in_first_lane, zeros))
     return builder.zext(builder.bitcast(results, ir.IntType(16)), ir.IntType(64))
 
 
@@ -98,12 +99,14 @@ def _teach(step: Function, variants: Mapping[type | None, Function]) -> None:
 
 @functools.cache
 def _announce() -> None:
-    logging.getLogger("foreword").info("compiling for this processor: a few seconds, on the first run only")
+    logging.getLogger("foreword").info("compiling for this processor: a few seconds, once for each kind of work")
 
 
 def compiled(
     kernel: Function, examples: tuple[Any, ...], keeps_gil: bool, steps: Mapping[Function, Mapping[Any, Function]]
 ) -> ObjectCode:
+    if numba.config.DISABLE_JIT:
+        raise ForewordError("NUMBA_DISABLE_JIT is set, and Foreword's kernels must be compiled; unset it for one run")
     _announce()
     for step in set(steps) - _known_steps:
         _teach(step, steps[step])

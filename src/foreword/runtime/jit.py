@@ -1,6 +1,7 @@
 """Kernels: functions that Numba compiles on their first call.
 
 Kernels check no bounds and allocate nothing: the caller validates the input and owns every array.
+They name their constants directly, not as attributes of a module, so that the cache can see them.
 They compute in int64, since Numba turns a mix of int64 and uint64 into a float, and uint32 sums into uint64.
 """
 
@@ -36,10 +37,13 @@ def _ingredients(function: Function, seen: set[Function]) -> Iterator[object]:
     """Its bytecode, the constants that it names, and the same of its steps. Numba's own cache would miss those."""
     seen.add(function)
     code = function.__code__
-    yield code.co_code, code.co_consts, code.co_names
-    for value in map(function.__globals__.get, code.co_names):
-        if isinstance(value, int | float | bytes | tuple):
+    yield code.co_code, code.co_consts, code.co_names, function.__defaults__
+    enclosed = (cell.cell_contents for cell in function.__closure__ or ())
+    for value in (*map(function.__globals__.get, code.co_names), *enclosed):
+        if isinstance(value, int | float | bytes | tuple | type | np.generic):
             yield value
+        elif isinstance(value, np.ndarray):
+            yield value.dtype, value.tolist()
         elif callable(value):
             for step in _STEPS.get(value, {}).values():
                 yield from () if step in seen else _ingredients(step, seen)

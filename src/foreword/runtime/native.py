@@ -21,6 +21,10 @@ import numpy as np
 import xxhash
 from llvmlite import binding as llvm
 
+Function = Callable[..., Any]
+
+_NOT_ABOUT_CODE = ("NUMBA_CACHE_DIR", "NUMBA_DISABLE_JIT", "NUMBA_NUM_THREADS", "NUMBA_THREADING_LAYER")
+
 
 class ObjectCode(NamedTuple):
     entry: str  # the symbol of the function that Python calls
@@ -37,7 +41,9 @@ def _numba_folder() -> Path:
 def platform() -> str:
     """A digest of all that object code depends on, but for its kernel."""
     sources = _numba_folder() / "_version.py", Path(__file__).with_name("compiler.py")
-    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_") and "CACHE" not in item[0])
+    settings = sorted(
+        item for item in os.environ.items() if item[0].startswith("NUMBA_") and item[0] not in _NOT_ABOUT_CODE
+    )
     processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     versions = sys.version, np.__version__, llvm.llvm_version_info
     return xxhash.xxh3_64_hexdigest(repr([*map(Path.read_bytes, sources), settings, processor, versions]).encode())
@@ -64,7 +70,7 @@ def _functions() -> Any:
     return functions
 
 
-def linked(kernel: ObjectCode, name: str) -> Callable[..., Any]:
+def linked(kernel: ObjectCode, name: str) -> Function:
     functions = _functions()
     if b"__svml" in kernel.code:  # Intel's vector library, which Numba finds and loads where it is installed
         import_module("numba")

@@ -13,7 +13,7 @@ from foreword.errors import ForewordError
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 20  # larger blocks leave the processor's cache between tokenizing and scoring
 MAX_LINE_BYTES = 500_000_000
 BYTE_ORDER_MARK = "\ufeff"
 

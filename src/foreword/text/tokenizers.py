@@ -1,6 +1,7 @@
 """Tokenizers. Each rewrites text as a sentence a line, with ASCII spaces between the tokens."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,6 +13,7 @@ SPACE_MARK = "▁"  # a space as a token, as SentencePiece writes it
 _SPACES = re.compile(r"[ \t\n\r\f\v]+")
 _HIDDEN_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f]")
 _SOME_LINES = re.compile(r"(?s:.){1,500000}(?:(?<=\n)|.*\n)")
+_UNSPACED = r"[\u3001-\u30ff\u3400-\u9fff\uff01-\uff9f]"  # Chinese characters, kana and their punctuation
 _MARKERS = re.compile(r"^[ \t]*<s>(?![^ \t\n])|(?<![^ \t\n])</s>[ \t]*$", re.MULTILINE)
 
 
@@ -96,7 +98,10 @@ class WordTokenizer(Tokenizer):
         return prose.whole_sentences(blocks)
 
     def detokenize(self, tokens: Sequence[str]) -> str:
-        return re.sub(r" (?=[,.;:!?)\]”])|(?<=[(\[“]) ", "", " ".join(tokens))
+        return re.sub(rf" (?=[,.;:!?)\]”])|(?<=[(\[“„¿¡]) |(?<={_UNSPACED}) (?={_UNSPACED})", "", " ".join(tokens))
+
+    def word_start(self, prefix: str) -> str:
+        return self.fold(unicodedata.normalize("NFC", prefix))
 
     def _split(self, block: str) -> str:
         from foreword.text import prose

@@ -20,6 +20,7 @@ from foreword.text.wordlist import read_word_list
 from foreword.text.wordtable import BOS, MARKERS, UNK, Scanned, WordTable
 
 _LONGEST_USUAL_SENTENCE = 1000
+_MOST_USUAL_WORD_BYTES = 30  # on average
 _LARGEST_SUBWORD_MODEL = 1 << 28
 
 
@@ -60,20 +61,17 @@ def read_training_text(
         scanned = own.scan(tokenize_block(block, corpus, tokenizer), grow=True, keep_blank=reading.keep_blank_lines)
         return _Block(scanned, own.spellings, np.bincount(scanned.ids, minlength=own.size))
 
-    spool, counts, strays = Spool(np.uint32), np.zeros(table.size, np.int64), 0
+    spool, counts, strays, word_bytes = Spool(np.uint32), np.zeros(table.size, np.int64), 0, 0
     for block in threads.stream(scan, text_blocks(corpus, tokenizer)):
         table_ids = table.word_ids(block.spellings, grow=settings.vocab is None)
         table_ids[: len(MARKERS)] = range(len(MARKERS))
         counts, strays = np.pad(counts, (0, table.size - len(counts))), strays + block.scanned.stray_markers
+        word_bytes += block.scanned.word_bytes
         np.add.at(counts, table_ids, block.counts)
         spool.append(table_ids.take(block.scanned.ids, mode="wrap"))
         watch(spool, table.size)
     check_sentences(corpus, spool.size - 2 * counts[BOS], strays)
-    if counts[BOS] == 1 and (spool.size > _LONGEST_USUAL_SENTENCE or not corpus.tokenized):
-        warn(
-            f"{corpus.name} is one sentence of {spool.size - 2:,} tokens; put one sentence on each line, "
-            "or pass --tokenizer words for raw prose"
-        )
+    _warn_if_undivided(corpus, tokenizer, int(counts[BOS]), spool.size - 2 * int(counts[BOS]), word_bytes)
     (vocabulary, final_ids), ids = _choose_vocabulary(table, counts, settings), spool.finish()
 
     def renumber(span: slice) -> None:
@@ -81,6 +79,21 @@ def read_training_text(
 
     threads.each(renumber, threads.spans(0, len(ids)))
     return TrainingText(Lexicon(tokenizer, vocabulary), ids)
+
+
+def _warn_if_undivided(corpus: Corpus, tokenizer: Tokenizer, sentences: int, tokens: int, word_bytes: int) -> None:
+    if sentences == 1 and (tokens > _LONGEST_USUAL_SENTENCE or not corpus.tokenized):
+        advice = (
+            "put one sentence on each line, or pass --tokenizer words for raw prose"
+            if tokenizer.keeps_lines
+            else "--tokenizer words joins lines, so end each sentence with a stop or an empty line"
+        )
+        warn(f"{corpus.name} is one sentence of {tokens:,} tokens; {advice}")
+    if word_bytes > _MOST_USUAL_WORD_BYTES * tokens and not corpus.tokenized:
+        warn(
+            f"the tokens of {corpus.name} average {word_bytes // tokens:,} bytes; "
+            "for text that is written without spaces, pass --tokenizer words or chars"
+        )
 
 
 def read_with_lexicon(corpus: Corpus, reading: ReadSettings, lexicon: Lexicon, watch: Watcher) -> TrainingText:

@@ -42,7 +42,7 @@ def run(
             warn_of_idle(options, InputSettings.names(), "--pairs")
             _on_pairs(models, pairs, as_json, device, settings.encoding)
         else:
-            raise ForewordError("give either --text TEXT, for perplexity, or --pairs FILE")
+            raise ForewordError("give either --text TEXT, for perplexity, or --pairs FILE; each other path is a model")
 
 
 def _on_pairs(models: Sequence[str], paths: Sequence[str], as_json: bool, device: str | None, encoding: str) -> None:

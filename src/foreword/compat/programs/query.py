@@ -77,7 +77,8 @@ def _rows(model: LanguageModel, block: str, scored: _Scored, wraps: bool, levels
     totals = np.append(0, np.cumsum(scored.log10_probs, dtype=np.float64))[scored.bounds]
     if "word" in levels:
         ids = (model.file.file_ids[scored.ids] if isinstance(model, KenlmModel) else scored.ids).tolist()
-        lengths, shown = None if scored.lengths is None else scored.lengths.tolist(), _shown(scored.log10_probs)
+        lengths = None if scored.lengths is None else scored.lengths.tolist()
+        shown = _shown(scored.log10_probs)
     lines = zip(block.split("\n"), pairwise(scored.bounds.tolist()), _shown(np.diff(totals)), strict=False)
     for line, (begin, end), total in lines:
         if "word" in levels:
