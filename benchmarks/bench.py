@@ -9,7 +9,6 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 FOREWORD = Path(sysconfig.get_path("scripts"), "foreword")
+_TIMER = Path(__file__).with_name("timer.py")
 
 
 class Unavailable(Exception):
@@ -39,16 +39,13 @@ def run(*command: object, stdin: Path | None = None, env: dict[str, str] | None 
         tempfile.TemporaryFile("w+") as err,
         Path(stdin or os.devnull).open() as source,
     ):
-        began = time.perf_counter()
-        child = subprocess.Popen(
-            list(map(str, command)), stdin=source, stdout=out, stderr=err, env=os.environ | (env or {})
-        )
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - began
+        timed = [sys.executable, "-I", _TIMER, *map(str, command)]
+        failed = subprocess.call(timed, stdin=source, stdout=out, stderr=err, env=os.environ | (env or {}))
         out.seek(0), err.seek(0)
-        if child.returncode:
+        if failed:
             raise RuntimeError(f"{command} failed:\n{err.read()[-2000:]}")
-        return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6, out.read())
+        seconds, peak_mb = map(float, err.read().split()[-2:])
+        return Run(seconds, peak_mb, out.read())
 
 
 def foreword(*arguments: object, **options: Any) -> Run:

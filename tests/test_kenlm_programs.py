@@ -6,11 +6,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 import twins
 from support import grammar_lines, in_parts, run_process
 
 import foreword
+from foreword.compat.programs.query_lines import Scored, lines_of
 
 
 def real(program, *arguments, text):
@@ -115,3 +117,14 @@ def test_query_of_any_model(here, lstm):
     assert [cell.split()[0] for cell in words.split("\t")] == [f"the={lstm.vocabulary.index('the')}", "zzz=0", "</s>=2"]
     assert (float(total.split()[1]), total.split()[3]) == (pytest.approx(lstm.score("the zzz"), abs=1e-4), "1")
     assert summary[2:] == ["OOVs:\t1", "Tokens:\t3", ""]
+
+
+def test_query_prints_the_shortest_form_of_each_number():
+    draw = np.random.default_rng(0)
+    values = np.float32([0, -1, -99, -0.1, *-(10 ** draw.uniform(-6, 6, 5000))])
+    ones = np.ones(len(values), np.int64)
+    printed = lines_of(
+        b"w\n" * len(values), Scored(ones, values, ones, np.arange(len(values) + 1)), words=True, totals=True
+    )
+    shown = [np.format_float_positional(value, trim="-") for value in values]
+    assert printed == "".join(f"w=1 1 {number}\tTotal: {number} OOV: 0\n" for number in shown)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from foreword.ngram.entries import Entries
-from foreword.ngram.spelling import LOG10_ZERO, TAB, ZERO, write_digits, write_whole, write_words
+from foreword.ngram.spelling import LOG10_ZERO, MINUS, POINT, TAB, ZERO, write_digits, write_whole, write_words
 from foreword.ngram.trie import Trie
 from foreword.runtime import files, progress, threads
 from foreword.runtime.arrays import Bytes, Floats, Ids, Ints, read_only
@@ -14,7 +14,6 @@ from foreword.runtime.jit import inline, kernel
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, EOS, NEWLINE
 
-_MINUS, _POINT = b"-."
 _DECIMALS = 7
 _NUMBER_BYTES = 16  # a sign, six digits, a point, the decimals and a separator
 
@@ -25,11 +24,11 @@ def _write_number(out: Bytes, at: int, value: float) -> int:
     value = min(value, 999_999.0) if value > -999_999.0 else LOG10_ZERO
     scaled = int(abs(value) * 10.0**_DECIMALS + 0.5)
     whole, fraction = scaled // 10**_DECIMALS, scaled % 10**_DECIMALS
-    out[at] = _MINUS
+    out[at] = MINUS
     at += value < 0 and scaled > 0
     at = write_whole(out, at, whole)
     if fraction:
-        out[at] = _POINT
+        out[at] = POINT
         at = write_digits(out, at + 1, fraction, _DECIMALS)
         while out[at - 1] == ZERO:
             at -= 1

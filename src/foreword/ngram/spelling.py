@@ -7,7 +7,7 @@ from foreword.runtime.instructions import load_eight, signed, store_eight
 from foreword.runtime.jit import inline
 
 LOG10_ZERO = -99.0  # how ARPA spells it
-TAB, _SPACE, ZERO = b"\t 0"
+TAB, SPACE, ZERO, MINUS, POINT = b"\t 0-."
 
 
 @inline
@@ -35,5 +35,5 @@ def write_words(out: Bytes, at: int, ngram: Ids, spellings: Bytes, offsets: Ints
         for done in range(0, length, 8):
             store_eight(out, at + done, load_eight(spellings, begin + done))
         at += length
-        out[at - 1] = _SPACE
+        out[at - 1] = SPACE
     return at - 1

@@ -2,21 +2,20 @@
 
 import math
 import sys
-from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from foreword.api.loading import load
 from foreword.compat import kenlm
 from foreword.compat.programs.parsing import Parser
+from foreword.compat.programs.query_lines import Scored, lines_of
 from foreword.model.contract import LanguageModel
 from foreword.model.evaluation import perplexity_of
 from foreword.ngram.kenlm.model import KenlmModel
 from foreword.ngram.spelling import LOG10_ZERO
 from foreword.runtime import files
-from foreword.runtime.arrays import Array, Floats, Ints
 from foreword.text.lines import read_blocks
+from foreword.text.tokenizers import split_on_spaces
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
 _LEVELS = {"summary": {"summary"}, "sentence": {"sentence"}, "word": {"word"}}
@@ -33,61 +32,26 @@ def _parser() -> Parser:
     return parser
 
 
-class _Scored(NamedTuple):
-    """The words of some lines."""
-
-    ids: Array
-    log10_probs: Floats
-    lengths: Array | None  # of the n-grams that matched
-    bounds: Ints  # where each line starts, and where the last ends
-
-
-def _in_a_batch(model: LanguageModel, block: str, with_lengths: bool) -> _Scored:
+def _in_a_batch(model: LanguageModel, block: str, with_lengths: bool) -> Scored:
     ids = model.vocabulary.table.scan(block.encode(), keep_blank=True).ids
     starts, words = np.flatnonzero(np.append(ids, BOS) == BOS), ids != BOS
-    lengths = model.ngram_lengths(ids) if with_lengths else None
+    if not with_lengths or (lengths := model.ngram_lengths(ids)) is None:  # a network reads all of the line so far
+        lengths = np.arange(1, len(ids) + 1) - np.repeat(starts[:-1], np.diff(starts))
     log10_probs = np.nan_to_num(model.score_ids(ids)[words], neginf=LOG10_ZERO)
-    return _Scored(ids[words], log10_probs, None if lengths is None else lengths[words], starts - range(len(starts)))
+    bounds = starts - np.arange(len(starts))
+    return Scored(ids[words].astype(np.int64), log10_probs, lengths[words].astype(np.int64), bounds)
 
 
-def _word_by_word(model: LanguageModel, face: kenlm.Model, block: str, wraps: bool) -> _Scored:
+def _word_by_word(model: LanguageModel, face: kenlm.Model, block: str, wraps: bool) -> Scored:
     lines = block[:-1].split("\n")
     scores = [score for line in lines for score in face.full_scores(line, wraps, wraps)]
-    words = [_words(line, wraps) for line in lines]
-    return _Scored(
+    words = [split_on_spaces(line) + [MARKERS[EOS]] * wraps for line in lines]
+    return Scored(
         np.array(model.vocabulary.ids_of(word for own in words for word in own), np.int64),
         np.array([score.log_prob for score in scores], np.float32),
-        np.array([score.ngram_length for score in scores]),
+        np.array([score.ngram_length for score in scores], np.int64),
         np.cumsum([0, *map(len, words)]),
     )
-
-
-def _words(line: str, wraps: bool) -> list[str]:
-    return [word.decode() for word in line.encode().split()] + [MARKERS[EOS]] * wraps
-
-
-def _shown(values: Array) -> list[str]:
-    """Each with the fewest digits that tell it from other 32-bit numbers."""
-    distinct, which = np.unique(values.astype(np.float32), return_inverse=True)
-    return np.array([np.format_float_positional(value, trim="-") for value in distinct], object)[which].tolist()
-
-
-def _rows(model: LanguageModel, block: str, scored: _Scored, wraps: bool, levels: set[str]) -> str:
-    rows, unknown = [], np.append(0, np.cumsum(scored.ids == UNK)).tolist()
-    totals = np.append(0, np.cumsum(scored.log10_probs, dtype=np.float64))[scored.bounds]
-    if "word" in levels:
-        ids = (model.file.file_ids[scored.ids] if isinstance(model, KenlmModel) else scored.ids).tolist()
-        lengths = None if scored.lengths is None else scored.lengths.tolist()
-        shown = _shown(scored.log10_probs)
-    lines = zip(block.split("\n"), pairwise(scored.bounds.tolist()), _shown(np.diff(totals)), strict=False)
-    for line, (begin, end), total in lines:
-        if "word" in levels:
-            for at, word in enumerate(_words(line, wraps), begin):
-                length = at - begin + 2 if lengths is None else lengths[at]
-                rows.append(f"{word}={ids[at]} {length} {shown[at]}\t")
-        if "sentence" in levels:
-            rows.append(f"Total: {total} OOV: {unknown[end] - unknown[begin]}\n")
-    return "".join(rows)
 
 
 def _perplexity(log10_prob: float, tokens: int) -> float:
@@ -104,8 +68,10 @@ def run(arguments: list[str]) -> None:
             scored = _in_a_batch(model, block, "word" in levels)
         else:  # a batch has no place for a marker as a word
             scored = _word_by_word(model, face := face or kenlm.Model(model), block, wraps)
+        if isinstance(model, KenlmModel):
+            scored = scored._replace(ids=model.file.file_ids[scored.ids].astype(np.int64))
         if levels != {"summary"}:
-            sys.stdout.write(_rows(model, block, scored, wraps, levels))
+            sys.stdout.write(lines_of(block.encode(), scored, words="word" in levels, totals="sentence" in levels))
             sys.stdout.flush()
         log10_all += float(scored.log10_probs.sum(dtype=np.float64))
         log10_known += float(scored.log10_probs[scored.ids != UNK].sum(dtype=np.float64))
