@@ -25,7 +25,7 @@ def bounded(bench: Bench) -> str:
         return took
 
     row = bench.paired(
-        "text to a queryable 5-gram with `--memory 2G`, against `lmplz` and `build_binary`",
+        "100 million words to a 5-gram with `--memory 2G`, against `lmplz` and `build_binary`",
         lambda: foreword("train", text, "-o", bench.fresh("big.fw"), "--memory", "2G"),
         kenlm if has_kenlm() else None,
     )

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from support import corpora, kenlm_scores, public_bytes
 
 import foreword
-from foreword.ngram import assembly
-from foreword.text import lines
+from foreword.ngram import arpa_sections, assembly
 
 CLEAN = """\\data\\
 ngram 1=5
@@ -65,7 +64,7 @@ def expected_scores(here, content):
 @pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("block_bytes", [200, 1 << 20])
 def test_dialects_score_as_the_clean_file(here, dialect, block_bytes, monkeypatch):
-    monkeypatch.setattr(lines, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(arpa_sections, "_BLOCK_BYTES", block_bytes)
     assert foreword.load(here("m.arpa", DIALECTS[dialect])).score_many(TESTS) == expected_scores(here, CLEAN)
 
 

@@ -13,6 +13,7 @@ from foreword.text.lines import Block, numbered_blocks
 
 DATA = 0  # the section of counts; the others are numbered by their order
 
+_BLOCK_BYTES = 1 << 22  # each block is dealt into many buckets, so small ones cost more
 _HEADING = re.compile(rb"\\(?:(data\\)|(\d{1,4})-grams:|(end\\))[ \t]*\n", re.IGNORECASE)
 
 
@@ -53,7 +54,7 @@ def read_pieces(path: FilePath, encoding: str) -> Iterator[Piece]:
     """The lines from `\\data\\` to `\\end\\`. What comes before is a preamble."""
     name, section, done, line = files.display_name(path), None, 0, 0
     with progress.bar(f"Reading {name}", files.plain_size(path)) as report:
-        for whole in numbered_blocks(path, encoding, partial(_check_head, name)):
+        for whole in numbered_blocks(path, encoding, partial(_check_head, name), size=_BLOCK_BYTES):
             for block, heading in _cut_at_headings(whole):
                 line = block.first_line + block.lines
                 if section is not None:

@@ -39,13 +39,19 @@ class Block(NamedTuple):
 
 
 def numbered_blocks(
-    path: FilePath, encoding: str, check_head: Callable[[bytes], None], *, eager: bool = False, verbatim: bool = False
+    path: FilePath,
+    encoding: str,
+    check_head: Callable[[bytes], None],
+    *,
+    size: int = 0,
+    eager: bool = False,
+    verbatim: bool = False,
 ) -> Iterator[Block]:
     """`check_head` may refuse the file by its first bytes. For `eager`, see `files.read_chunks`.
 
     With `verbatim`, each line keeps the end that it has: LF, CRLF, CR or, on the last, none.
     """
-    name, chunks = files.display_name(path), files.read_chunks(path, BLOCK_BYTES, eager=eager)
+    name, chunks = files.display_name(path), files.read_chunks(path, size or BLOCK_BYTES, eager=eager)
     unfinished: list[bytes] = []  # the pieces of a line that is still being read
     line = 1
 
