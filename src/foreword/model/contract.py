@@ -16,7 +16,7 @@ from foreword import store
 from foreword.errors import ForewordError, warn
 from foreword.model import evaluation, sampling, saving
 from foreword.model.cache import Cache, UnigramCache
-from foreword.model.evaluation import Evaluation, Reader, Totals
+from foreword.model.evaluation import Evaluation, Reader, Totals, add_up
 from foreword.model.settings import EvalSettings, SamplingSettings
 from foreword.model.shannon import Play, play
 from foreword.model.tokens import TokenScore, entropy_bits, whole_words
@@ -200,8 +200,8 @@ class LanguageModel(ABC):
             else:
                 own = (Corpus(path, encoding=corpus.encoding) for path in workers.shared_files(corpus.paths))
                 parts = list(workers.stream(partial(_tally, self.portable(), settings, shannon), own))
-        result = evaluation.conclude(Totals.total(totals for totals, _ in parts), corpus, signature)
-        return replace(result, **Play.total(played for _, played in parts).shares()) if shannon else result
+        result = evaluation.conclude(add_up(Totals(), (totals for totals, _ in parts)), corpus, signature)
+        return replace(result, **add_up(Play(), (played for _, played in parts)).shares()) if shannon else result
 
     def score(self, sentence: Sentence) -> float:
         """log10 P of a sentence, given `<s>` and with `</s>`."""
@@ -317,7 +317,7 @@ def _tally(
     encode = partial(model.lexicon.encode_block, corpus, settings.keep_blank_lines)
     totals_of, blocks = partial(Totals.of, model.reader(settings)), text_blocks(corpus, model.lexicon.tokenizer)
     if model.reader_remembers(settings):
-        totals = Totals.total(map(totals_of, threads.stream(encode, blocks)))
+        totals = add_up(Totals(), map(totals_of, threads.stream(encode, blocks)))
     else:
-        totals = Totals.total(threads.stream(lambda block: totals_of(encode(block)), blocks))
+        totals = add_up(Totals(), threads.stream(lambda block: totals_of(encode(block)), blocks))
     return totals, play(model.lexicon, model.distributions, model.lexicon.token_lines(corpus)) if shannon else Play()

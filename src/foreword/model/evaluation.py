@@ -1,9 +1,11 @@
 """Perplexity, and the signature that says which perplexities compare."""
 
 import math
+import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from foreword.runtime.arrays import Floats, Ids
 from foreword.text.corpus import Corpus
 from foreword.text.encoding import Encoded, Lexicon, check_sentences
 from foreword.text.wordtable import BOS, UNK
+
+_Tally = TypeVar("_Tally", bound=tuple[Any, ...])
 
 Reader = Callable[[Ids], Floats]
 """Takes a text's blocks of sentences in order, and gives log10 P for each id: 0 for `<s>`."""
@@ -84,9 +88,10 @@ class Totals(NamedTuple):
         log10_known, tokens = float(log10_probs.sum(dtype=np.float64)), len(block.ids) - sentences
         return cls(log10_known, log10_unknown, tokens, sentences, len(unknown), impossible, *block[1:])
 
-    @classmethod
-    def total(cls, parts: Iterable["Totals"]) -> "Totals":
-        return cls(*map(sum, zip(*parts, strict=True)))
+
+def add_up(start: _Tally, parts: Iterable[_Tally]) -> _Tally:
+    """The sum of named tuples, field by field."""
+    return reduce(lambda total, part: type(start)(*map(operator.add, total, part)), parts, start)
 
 
 def conclude(totals: Totals, corpus: Corpus, signature: str) -> Evaluation:

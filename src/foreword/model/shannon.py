@@ -1,12 +1,12 @@
 """The Shannon game: how often a model's suggestions hold the next word, and the typing that they save."""
 
-import operator
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from foreword.model.evaluation import add_up
 from foreword.runtime import threads
 from foreword.runtime.arrays import Bytes, Doubles, Ints
 from foreword.runtime.jit import kernel
@@ -41,10 +41,6 @@ class Play(NamedTuple):
     keys_unaided: int = 0
     keys: int = 0
 
-    @classmethod
-    def total(cls, plays: Iterable["Play"]) -> "Play":
-        return reduce(lambda a, b: cls(*map(operator.add, a, b)), plays, cls())
-
     def shares(self) -> dict[str, Any]:
         """The fields that --shannon adds to an `Evaluation`."""
         return {
@@ -72,6 +68,6 @@ def play(lexicon: Lexicon, distributions: Distributions, lines: Iterable[str]) -
     def play_line(line: str) -> Play:
         words = split_on_spaces(line)
         ids = [token if token > EOS else UNK for token in lexicon.vocabulary.ids_of(words)]
-        return Play.total(map(partial(_play_word, lexicon), words, ids, distributions(ids)))
+        return add_up(Play(), map(partial(_play_word, lexicon), words, ids, distributions(ids)))
 
-    return Play.total(threads.stream(play_line, lines))
+    return add_up(Play(), threads.stream(play_line, lines))

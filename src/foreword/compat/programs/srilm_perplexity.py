@@ -1,6 +1,5 @@
 """The lines that `ngram -ppl` prints."""
 
-import operator
 from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.model.contract import LanguageModel
-from foreword.model.evaluation import perplexity_of
+from foreword.model.evaluation import add_up, perplexity_of
 from foreword.ngram.spelling import LOG10_ZERO
 from foreword.runtime.arrays import Floats, Ids, Mask
 from foreword.text.corpus import Corpus
@@ -59,7 +58,7 @@ def print_perplexity(model: LanguageModel, text: Corpus, debug: int, unknown: st
         ids[ids == UNK] = unknown_id
         log10_probs, oov = model.score_ids(ids), (ids == unknown_id) & (not scores_unknown)
         log10_probs[oov | (log10_probs <= LOG10_ZERO)] = -np.inf
-        totals = _Totals(*map(operator.add, totals, _Totals.of(ids, log10_probs, oov)))
+        totals = add_up(totals, [_Totals.of(ids, log10_probs, oov)])
         if debug > 1:
             lengths = model.ngram_lengths(ids)
             tags = [""] * len(ids) if lengths is None else [f"[{length}gram]" for length in lengths.tolist()]

@@ -53,7 +53,7 @@ def measure(path: str, model: LanguageModel, corpus: Corpus, settings: ReportSet
         return scores
 
     first = next(blocks := model.lexicon.encode(corpus, settings.keep_blank_lines))
-    totals = Totals.total(Totals.of(read_and_record, block) for block in chain([first], blocks))
+    totals = evaluation.add_up(Totals(), (Totals.of(read_and_record, block) for block in chain([first], blocks)))
     result = evaluation.conclude(totals._replace(stray_markers=0), corpus, model.signature(settings))  # told of already
     log10_probs, tokens, oov = map(np.concatenate, zip(*by_block, strict=True))
     resampled_log10_probs, resampled_tokens = resampled_totals([log10_probs, tokens], settings.seed)
