@@ -20,9 +20,9 @@ import psutil
 import foreword
 from foreword import store
 from foreword.compat import kenlm
-from foreword.tasks.check import check_sums
-from foreword.tasks.rescoring.job import Rescoring
-from foreword.tasks.rescoring.settings import RescoringSettings
+from foreword.model.sums import check_sums
+from foreword.uses.rescore.job import Rescoring
+from foreword.uses.rescore.settings import RescoringSettings
 
 FILES = Path(__file__).parent / "files"
 TEXT = ["the cat sees a dog", "a b c", "zzz b a", "the the the old dog", ""]

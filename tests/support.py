@@ -16,7 +16,7 @@ import twins
 from hypothesis import strategies as st
 
 import foreword
-from foreword.ngram.footprint import Bound
+from foreword.ngram.train.memory_bound import Bound
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("FOREWORD_DATA", ROOT.parent / "shared" / "data"))

@@ -7,13 +7,14 @@ from support import ROOT
 
 FLOORS = [
     {"errors", "runtime"},
+    {"jit"},
     {"text"},
     {"store", "classes"},
     {"model"},
     {"ngram", "neural"},
-    {"combine", "vectors"},
+    {"mixture", "class_model", "vectors"},
     {"classify"},
-    {"tasks"},
+    {"uses", "auto"},
     {"api"},
     {"web", "compat"},
     {"cli"},

@@ -12,7 +12,7 @@ import pytest
 from support import ROOT, command, grammar_lines, run_process
 
 import foreword
-from foreword.runtime import codecache, native
+from foreword.jit import code_cache, linker
 
 
 @pytest.mark.parametrize("reader", ["fw", "arpa", "kenlm", "nbest"])
@@ -75,21 +75,21 @@ def test_two_first_runs_at_once_share_a_cache(here, trigram):
 
 def test_damaged_or_unwritable_kernel_files_are_passed_over(here, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", "kernels")
-    codecache.save("k", code := native.ObjectCode("entry", "environment", b"some\ncode"))
-    assert codecache.load("k") == code
+    code_cache.save("k", code := linker.ObjectCode("entry", "environment", b"some\ncode"))
+    assert code_cache.load("k") == code
     here("kernels/k", Path("kernels/k").read_bytes()[:-1])
-    assert codecache.load("k") is None
+    assert code_cache.load("k") is None
     monkeypatch.setenv("NUMBA_CACHE_DIR", "kernels/k/below")
-    codecache.save("k", code)
-    assert codecache.load("k") is None
+    code_cache.save("k", code)
+    assert code_cache.load("k") is None
 
 
 def test_an_edit_to_a_step_or_a_constant_compiles_anew(here):
     def answer(constant, step):
         here(
-            "steps.py", f"from foreword.runtime.jit import inline\nC = {constant}\n@inline\ndef step(x): return {step}"
+            "steps.py", f"from foreword.jit.kernels import inline\nC = {constant}\n@inline\ndef step(x): return {step}"
         )
-        code = "from foreword.runtime.jit import kernel; from steps import step; print(kernel(lambda x: step(x))(3))"
+        code = "from foreword.jit.kernels import kernel; from steps import step; print(kernel(lambda x: step(x))(3))"
         return int(subprocess.check_output([sys.executable, "-Bc", code], env=os.environ | {"NUMBA_CACHE_DIR": "k"}))
 
     assert [answer(1, "x + C"), answer(2, "x + C"), answer(2, "x * C")] == [4, 5, 6]

@@ -5,13 +5,13 @@ from foreword.runtime.lazy import lazy_names
 TYPE_CHECKING = False  # importing typing for this name would slow `foreword --help`
 if TYPE_CHECKING:
     from foreword import classify, compat, vectors
-    from foreword.api.clustering import word_classes
-    from foreword.api.loading import load
-    from foreword.api.mixing import mix
-    from foreword.api.pruning import prune
-    from foreword.api.training import train
+    from foreword.api.load import load
+    from foreword.api.mix import mix
+    from foreword.api.prune import prune
+    from foreword.api.train import train
+    from foreword.api.word_classes import word_classes
     from foreword.errors import ForewordError, ForewordWarning
-    from foreword.model.contract import LanguageModel
+    from foreword.model.backend import LanguageModel
     from foreword.model.evaluation import Evaluation
     from foreword.text.corpus import Corpus
 
@@ -38,15 +38,15 @@ __getattr__ = lazy_names(
     Evaluation="model.evaluation",
     ForewordError="errors",
     ForewordWarning="errors",
-    LanguageModel="model.contract",
+    LanguageModel="model.backend",
     classify="classify",
     compat="compat",
-    load="api.loading",
-    mix="api.mixing",
-    prune="api.pruning",
-    train="api.training",
+    load="api.load",
+    mix="api.mix",
+    prune="api.prune",
+    train="api.train",
     vectors="vectors",
-    word_classes="api.clustering",
+    word_classes="api.word_classes",
 )
 
 

@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from foreword.api.mixing import mix
-from foreword.api.training import train
+from foreword.api.mix import mix
+from foreword.api.train import train
 from foreword.errors import ForewordError, require_extra, warn
-from foreword.model.contract import LanguageModel
+from foreword.model.backend import LanguageModel
 from foreword.text.corpus import Corpus
-from foreword.text.encoding import text_blocks
+from foreword.text.lexicon import text_blocks
 from foreword.text.tokenizers import WordTokenizer
 
 Sentences = list[list[str]]

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foreword.jit.instructions import unsigned
+from foreword.jit.kernels import inline, kernel
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Doubles, Ints
-from foreword.runtime.instructions import unsigned
-from foreword.runtime.jit import inline, kernel
-from foreword.text.encoding import TrainingText
+from foreword.text.training_text import TrainingText
 from foreword.text.wordtable import EOS, MARKERS
 
 _FIRST = len(MARKERS)  # the first word that may move, and the first class that it may move to

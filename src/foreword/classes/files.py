@@ -10,10 +10,11 @@ from foreword.errors import ForewordError, warn
 from foreword.runtime import files
 from foreword.runtime.arrays import Ints
 from foreword.runtime.files import FilePath
-from foreword.text.encoding import Lexicon
-from foreword.text.lines import read_utf8_lines
-from foreword.text.tables import quoted_if_needed, unquoted
-from foreword.text.tokenizers import Tokenizer, split_on_spaces
+from foreword.text.lexicon import Lexicon
+from foreword.text.readers.lines import read_utf8_lines
+from foreword.text.readers.tables import quoted_if_needed, unquoted
+from foreword.text.tokenizers import Tokenizer
+from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import MARKERS
 
 _HEADER = re.compile(r"(word|token)s?\W+(class|cluster)\w*", re.IGNORECASE)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from foreword.runtime.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from foreword.classify.builder import train
     from foreword.classify.classifier import Classifier, load
     from foreword.classify.estimators import MLPClassifier, PerceptronClassifier, SoftmaxClassifier
-    from foreword.classify.training import train
 
 __all__ = ["Classifier", "MLPClassifier", "PerceptronClassifier", "SoftmaxClassifier", "load", "train"]
 __getattr__ = lazy_names(
@@ -17,5 +17,5 @@ __getattr__ = lazy_names(
     PerceptronClassifier="classify.estimators",
     SoftmaxClassifier="classify.estimators",
     load="classify.classifier",
-    train="classify.training",
+    train="classify.builder",
 )

@@ -11,9 +11,9 @@ import numpy as np
 
 from foreword.classify.layers import Layers
 from foreword.classify.rows import Rows, row_times
+from foreword.jit.instructions import single
+from foreword.jit.kernels import inline, kernel
 from foreword.runtime.arrays import Floats, Ints
-from foreword.runtime.instructions import single
-from foreword.runtime.jit import inline, kernel
 
 _SMALLEST_SCALE = 1e-3
 _BIAS_RATE = 0.1  # of the weights' rate, since every row moves a bias

@@ -15,7 +15,7 @@ from foreword.classify.layers import Layers, softmax
 from foreword.classify.report import report
 from foreword.classify.settings import DataSettings
 from foreword.errors import ForewordError, warn
-from foreword.model.sampling import check_k
+from foreword.model.sampler import check_k
 from foreword.runtime import files
 from foreword.runtime.arrays import Doubles, Floats
 from foreword.runtime.files import FilePath

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from foreword.classify.fit import fit
 from foreword.classify.layers import softmax
-from foreword.classify.learning import fit
 from foreword.classify.rows import Rows
 from foreword.classify.settings import LearningSettings
 from foreword.errors import ForewordError, require_extra

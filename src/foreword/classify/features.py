@@ -10,11 +10,11 @@ import numpy as np
 
 from foreword.classify.ngrams import NgramIndex
 from foreword.classify.rows import Rows, side_by_side
-from foreword.model.saving import pack_lexicon, unpack_lexicon
+from foreword.model.stored_lexicon import pack_lexicon, unpack_lexicon
 from foreword.model.vectors import WordVectors, unit_rows
 from foreword.runtime.arrays import Array, Ids
 from foreword.store import Bundle
-from foreword.text.encoding import Lexicon
+from foreword.text.lexicon import Lexicon
 from foreword.text.tokenizers import CharacterTokenizer, Tokenizer
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import MARKERS

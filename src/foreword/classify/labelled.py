@@ -9,9 +9,9 @@ from foreword.classify.settings import DataSettings
 from foreword.errors import ForewordError, warn
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
-from foreword.text import tables
-from foreword.text.lines import read_lines
-from foreword.text.tables import SEPARATORS, Row, check_width, find_column, rows_of, split_line
+from foreword.text.readers import tables
+from foreword.text.readers.lines import read_lines
+from foreword.text.readers.tables import SEPARATORS, Row, check_width, find_column, rows_of, split_line
 
 Data: TypeAlias = FilePath | Iterable[tuple[Any, str]]
 Example = tuple[int, str, str]  # its line, its label and its text

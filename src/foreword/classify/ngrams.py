@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from foreword.classify.rows import Rows
+from foreword.jit.kernels import kernel
 from foreword.runtime.arrays import Floats, Ids, Ints, read_only
-from foreword.runtime.jit import kernel
 from foreword.store import Bundle
 from foreword.text.wordtable import BOS, EOS, UNK
 

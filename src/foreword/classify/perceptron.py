@@ -4,8 +4,8 @@ import numpy as np
 
 from foreword.classify.layers import Layers
 from foreword.classify.rows import Rows, row_times
+from foreword.jit.kernels import inline, kernel
 from foreword.runtime.arrays import Floats, Ints
-from foreword.runtime.jit import inline, kernel
 
 _BIAS_STEP = 0.05  # a full step would outweigh a row of length 1, whose values are small
 

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from foreword.jit.instructions import unsigned
+from foreword.jit.kernels import inline, kernel
 from foreword.runtime.arrays import Floats, Ids, Ints, read_only
-from foreword.runtime.instructions import unsigned
-from foreword.runtime.jit import inline, kernel
 
 
 class Rows(NamedTuple):

@@ -10,7 +10,7 @@ from typing import TextIO
 
 from foreword.errors import ForewordError, warn
 from foreword.runtime import files
-from foreword.text.tables import as_text
+from foreword.text.readers.tables import as_text
 
 Rows = Iterable[Sequence[str]]
 

@@ -7,10 +7,10 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from foreword.api.loading import load
+from foreword.api.load import load
 from foreword.compat.steppers import State, stepper_for
 from foreword.errors import ForewordError
-from foreword.model import contract
+from foreword.model import backend
 from foreword.ngram.settings import MAX_ORDER
 from foreword.text.wordtable import UNK
 
@@ -57,9 +57,9 @@ class Model:
     """Text is split on white space, and no tokenizer of the model's own is applied."""
 
     def __init__(
-        self, path: str | bytes | os.PathLike[str] | contract.LanguageModel, config: Config | None = None
+        self, path: str | bytes | os.PathLike[str] | backend.LanguageModel, config: Config | None = None
     ) -> None:
-        if isinstance(path, contract.LanguageModel):
+        if isinstance(path, backend.LanguageModel):
             self.path, model = b"", path
         else:
             self.path = os.fsencode(Path(os.fsdecode(path)).absolute())

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from foreword.model.contract import LanguageModel, Memory
-from foreword.ngram import stepping
-from foreword.ngram.kenlm.model import KenlmModel
-from foreword.ngram.model import NgramModel
-from foreword.ngram.spelling import LOG10_ZERO
-from foreword.ngram.stepping import CELLS, LENGTH, MATCHED
-from foreword.runtime.arrays import Doubles
-from foreword.runtime.jit import unchecked
+from foreword.jit.kernels import unchecked
+from foreword.model.backend import LanguageModel, Memory
+from foreword.ngram.backend import NgramModel
+from foreword.ngram.kenlm.backend import KenlmModel
+from foreword.ngram.query import single_step
+from foreword.ngram.query.single_step import CELLS, LENGTH, MATCHED
+from foreword.runtime.arrays import LOG10_ZERO, Doubles
 from foreword.text.wordtable import BOS, EOS, PADDING, UNK, Slots
 
 _NO_CELLS = np.zeros(CELLS, np.int64)
@@ -105,7 +104,7 @@ class NgramStepper(Stepper):
     def __init__(self, model: NgramModel | KenlmModel) -> None:
         super().__init__(model)
         self._tables = model.file if isinstance(model, KenlmModel) else model.columns
-        self._advance = unchecked(stepping.advance, self._tables, _NO_CELLS, 0, _NO_CELLS)
+        self._advance = unchecked(single_step.advance, self._tables, _NO_CELLS, 0, _NO_CELLS)
         self._starts, self._spare = [_NO_CELLS, _NO_CELLS.copy()], _NO_CELLS.copy()  # kernels keep the GIL
         self._advance(self._tables, _NO_CELLS, BOS, self._starts[True])
         self._starts[True][LENGTH] = min(1, model.order - 1)
@@ -130,7 +129,7 @@ class SpeltNgramStepper(NgramStepper):
     @cached_property
     def _text_scorer(self) -> tuple[Any, Slots]:
         slots = self.model.vocabulary.table.slots
-        return unchecked(stepping.score_text, self._tables, slots, PADDING, _NO_CELLS, True, _NO_CELLS), slots
+        return unchecked(single_step.score_text, self._tables, slots, PADDING, _NO_CELLS, True, _NO_CELLS), slots
 
     def word_id(self, word: str) -> int:
         return self._ids.get(word) or super().word_id(word)

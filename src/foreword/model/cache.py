@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foreword.jit.kernels import kernel
 from foreword.model.settings import MAX_CACHE_TOKENS
 from foreword.runtime.arrays import Floats, Ids, Ints, exp10
-from foreword.runtime.jit import kernel
 from foreword.text.wordtable import BOS
 
 

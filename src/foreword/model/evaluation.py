@@ -12,7 +12,7 @@ import numpy as np
 from foreword.errors import warn
 from foreword.runtime.arrays import Floats, Ids
 from foreword.text.corpus import Corpus
-from foreword.text.encoding import Encoded, Lexicon, check_sentences
+from foreword.text.lexicon import Encoded, Lexicon, check_sentences
 from foreword.text.wordtable import BOS, UNK
 
 _Tally = TypeVar("_Tally", bound=tuple[Any, ...])

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foreword.jit.kernels import kernel
 from foreword.model.evaluation import add_up
 from foreword.runtime import threads
 from foreword.runtime.arrays import Bytes, Doubles, Ints
-from foreword.runtime.jit import kernel
-from foreword.text.encoding import Lexicon
-from foreword.text.tokenizers import split_on_spaces
+from foreword.text.lexicon import Lexicon
+from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import EOS, MARKERS, NEWLINE, UNK
 
 SUGGESTIONS = 5

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.model.sampling import check_k
+from foreword.jit.kernels import kernel
+from foreword.model.sampler import check_k
 from foreword.runtime.arrays import Floats, Ids, Ints, read_only
-from foreword.runtime.jit import kernel
-from foreword.text.encoding import Lexicon, Sentence
+from foreword.text.lexicon import Lexicon, Sentence
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import EOS, MARKERS
 

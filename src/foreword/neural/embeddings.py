@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from foreword.model import saving
+from foreword.model import stored_lexicon
 from foreword.model.vectors import WordVectors
 from foreword.runtime.arrays import Floats
 from foreword.store import Bundle
-from foreword.text.encoding import Lexicon
+from foreword.text.lexicon import Lexicon
 
 
 def word_vectors(lexicon: Lexicon, table: Floats) -> WordVectors:
@@ -16,4 +16,4 @@ def word_vectors(lexicon: Lexicon, table: Floats) -> WordVectors:
 
 
 def stored_vectors(bundle: Bundle) -> WordVectors:
-    return word_vectors(saving.unpack_lexicon(bundle), bundle.part("network").arrays["table"])
+    return word_vectors(stored_lexicon.unpack_lexicon(bundle), bundle.part("network").arrays["table"])

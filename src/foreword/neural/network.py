@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from foreword.neural.cell import Architecture, Memory, cell_class
+from foreword.neural.cells.base import Architecture, Memory, cell_class
 from foreword.neural.devices import full_float32, send
 from foreword.neural.softmax import NEVER, ClassSoftmax, FullSoftmax, Softmax
 from foreword.runtime import threads

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from foreword.errors import ForewordError
-from foreword.ngram.smoothings import SMOOTHINGS
+from foreword.ngram.train.smoothings import SMOOTHINGS
 from foreword.runtime.memory import parse_size
 from foreword.runtime.options import Settings, option
 

@@ -15,6 +15,8 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
+LOG10_ZERO = -99.0  # stands for the logarithm of zero in ARPA files and in KenLM's interface
+
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
 

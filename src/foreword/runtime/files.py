@@ -102,7 +102,7 @@ def check_writable(path: FilePath) -> None:
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
 
 
-def check_spares(path: FilePath, inputs: Iterable[FilePath | None], *, writes_model: bool = False) -> None:
+def refuse_unsafe_output(path: FilePath, inputs: Iterable[FilePath | None], *, writes_model: bool = False) -> None:
     """`check_writable`, and that a slip in the output's name costs the user no input, and no model for a text."""
     check_writable(path)
     target = Path(path).resolve()

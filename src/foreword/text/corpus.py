@@ -9,9 +9,9 @@ from typing import Any, Self, TypeAlias
 from foreword.errors import ForewordError
 from foreword.runtime import files, progress
 from foreword.runtime.files import FilePath
-from foreword.text.lines import BYTE_ORDER_MARK, read_blocks
+from foreword.text.readers.lines import BYTE_ORDER_MARK, read_blocks
 from foreword.text.settings import InputSettings
-from foreword.text.tokenizers import join_tokens
+from foreword.text.tokens import join_tokens
 
 Source: TypeAlias = "Corpus | FilePath | Iterable[FilePath] | Iterable[Sequence[str]]"
 

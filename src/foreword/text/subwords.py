@@ -8,7 +8,8 @@ from typing import Any
 import xxhash
 
 from foreword.errors import ForewordError, require_extra
-from foreword.text.tokenizers import SPACE_MARK, Tokenizer, split_on_spaces
+from foreword.text.tokenizers import Tokenizer
+from foreword.text.tokens import SPACE_MARK, split_on_spaces
 from foreword.text.vocabulary import encode_utf8
 
 

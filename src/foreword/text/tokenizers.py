@@ -6,42 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from foreword.errors import ForewordError, warn
+from foreword.text.tokens import SPACE_MARK, SPACES, split_on_spaces, strip_markers
 
-SPACE_MARK = "▁"  # a space as a token, as SentencePiece writes it
-
-_SPACES = re.compile(r"[ \t\n\r\f\v]+")
-_HIDDEN_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f]")
 _SOME_LINES = re.compile(r"(?s:.){1,500000}(?:(?<=\n)|.*\n)")
 _UNSPACED = r"[\u3001-\u30ff\u3400-\u9fff\uff01-\uff9f]"  # Chinese characters, kana and their punctuation
-_MARKERS = re.compile(r"^[ \t]*<s>(?![^ \t\n])|(?<![^ \t\n])</s>[ \t]*$", re.MULTILINE)
-
-
-def split_on_spaces(text: str) -> list[str]:
-    """Unlike `str.split`, this keeps U+0085, U+00A0 and their like inside a token."""
-    return [token for token in _SPACES.split(text) if token]
-
-
-def warn_of_hidden_spaces(texts: Iterable[str], name: str) -> None:
-    """For sentences that were pasted into a table, where a no-break space is a slip."""
-    if found := next(filter(None, map(_HIDDEN_SPACE.search, texts)), None):
-        warn(f"{name} has the space U+{ord(found[0]):04X} in {found.string!r:.60}, and that does not divide words")
-
-
-def strip_markers(text: str) -> str:
-    """Remove a `<s>` that opens a line and a `</s>` that closes one."""
-    return _MARKERS.sub("", text) if "<" in text and "s>" in text else text
-
-
-def join_tokens(tokens: Sequence[str]) -> str:
-    """A caller's list of tokens as one line."""
-    if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
-        raise ForewordError(f"expected a sentence as a list of tokens, and got {tokens!r:.60}")
-    listed = list(tokens)
-    for token in listed:
-        if not isinstance(token, str) or not token or _SPACES.search(token):
-            raise ForewordError(f"{token!r:.60} cannot be a token: it must be a string with no white space")
-    return " ".join(listed)
 
 
 @dataclass(frozen=True)
@@ -121,7 +89,7 @@ class CharacterTokenizer(Tokenizer):
 
     def tokenize_context(self, text: str) -> list[str]:
         tokens = super().tokenize_context(text)
-        return [*tokens, SPACE_MARK] if tokens and _SPACES.match(text[-1]) else tokens
+        return [*tokens, SPACE_MARK] if tokens and SPACES.match(text[-1]) else tokens
 
     def detokenize(self, tokens: Sequence[str]) -> str:
         return "".join(tokens).replace(SPACE_MARK, " ")

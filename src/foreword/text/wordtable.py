@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foreword.jit.instructions import choose, load_eight, store_eight, trailing_zeros, unsigned
+from foreword.jit.kernels import inline, kernel
 from foreword.runtime.arrays import Bytes, Ids, Ints
-from foreword.runtime.instructions import choose, load_eight, store_eight, trailing_zeros, unsigned
-from foreword.runtime.jit import inline, kernel
 
 UNK, BOS, EOS = 0, 1, 2
 MARKERS = ("<unk>", "<s>", "</s>")

@@ -6,9 +6,9 @@ from foreword.runtime.lazy import lazy_names
 
 if TYPE_CHECKING:
     from foreword.model.vectors import WordVectors
-    from foreword.vectors.judging import evaluate
-    from foreword.vectors.loading import export, load
-    from foreword.vectors.plotting import plot
+    from foreword.vectors.evaluation import evaluate
+    from foreword.vectors.figure import plot
+    from foreword.vectors.sources import export, load
     from foreword.vectors.transformer import SentenceVectorizer
 
 __all__ = ["SentenceVectorizer", "WordVectors", "evaluate", "export", "load", "plot"]
@@ -16,8 +16,8 @@ __getattr__ = lazy_names(
     __name__,
     SentenceVectorizer="vectors.transformer",
     WordVectors="model.vectors",
-    evaluate="vectors.judging",
-    export="vectors.loading",
-    load="vectors.loading",
-    plot="vectors.plotting",
+    evaluate="vectors.evaluation",
+    export="vectors.sources",
+    load="vectors.sources",
+    plot="vectors.figure",
 )

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from foreword.errors import ForewordError, warn
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
-from foreword.text.lines import read_lines
-from foreword.text.tables import SEPARATORS, Row, split_line
+from foreword.text.readers.lines import read_lines
+from foreword.text.readers.tables import SEPARATORS, Row, split_line
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d\d?)?", re.IGNORECASE)
 _SHAPES = "a row is two words and a score, or the four words of an analogy"

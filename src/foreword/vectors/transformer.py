@@ -7,8 +7,8 @@ import numpy as np
 
 from foreword.errors import require_extra
 from foreword.runtime.arrays import Array, Floats
-from foreword.text.encoding import Sentence
-from foreword.vectors.loading import VectorSource, load
+from foreword.text.lexicon import Sentence
+from foreword.vectors.sources import VectorSource, load
 
 require_extra("sklearn", "sklearn", "SentenceVectorizer")
 

@@ -10,9 +10,10 @@ from foreword.model.vectors import WordVectors
 from foreword.runtime import files, threads
 from foreword.runtime.arrays import Floats
 from foreword.runtime.files import FilePath
-from foreword.text.encoding import Lexicon
-from foreword.text.lines import BLOCK_BYTES, read_utf8_lines
-from foreword.text.tokenizers import Tokenizer, split_on_spaces
+from foreword.text.lexicon import Lexicon
+from foreword.text.readers.lines import BLOCK_BYTES, read_utf8_lines
+from foreword.text.tokenizers import Tokenizer
+from foreword.text.tokens import split_on_spaces
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import MARKERS
 

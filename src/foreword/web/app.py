@@ -11,7 +11,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from foreword import __version__
 from foreword.errors import ForewordError
-from foreword.model.contract import LanguageModel
+from foreword.model.backend import LanguageModel
 from foreword.web.routes import api
 from foreword.web.schema import MAX_BODY_BYTES
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from foreword.errors import ForewordError
-from foreword.model.contract import LanguageModel
+from foreword.model.backend import LanguageModel
 from foreword.text.corpus import Corpus
-from foreword.text.tokenizers import SPACE_MARK, strip_markers
+from foreword.text.tokens import SPACE_MARK, strip_markers
 from foreword.text.wordtable import EOS, MARKERS
 
 FEWEST_WORDS, MOST_WORDS = 5, 20

@@ -5,7 +5,7 @@ from functools import cache
 
 from fastapi import APIRouter, HTTPException
 
-from foreword.model.contract import LanguageModel
+from foreword.model.backend import LanguageModel
 from foreword.web import game, schema
 from foreword.web.wordmap import WordMap, word_map
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import uvicorn
 
-from foreword.api.loading import load
+from foreword.api.load import load
 from foreword.errors import ForewordError, warn
-from foreword.model.contract import LanguageModel
+from foreword.model.backend import LanguageModel
 from foreword.runtime import threads
 from foreword.text.corpus import Corpus
 from foreword.web import game

@@ -5,7 +5,7 @@ from itertools import islice
 
 from foreword.errors import ForewordError, require_extra
 from foreword.model.vectors import WordVectors
-from foreword.text.tokenizers import SPACE_MARK
+from foreword.text.tokens import SPACE_MARK
 from foreword.vectors.layout import FEWEST_WORDS, arrange, label_of
 
 WORDS = 200

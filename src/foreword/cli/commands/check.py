@@ -4,7 +4,7 @@ import click
 
 import foreword
 from foreword.cli import flags
-from foreword.cli.printing import print_json
+from foreword.cli.output import print_json
 from foreword.text.settings import InputSettings
 
 
@@ -20,10 +20,10 @@ from foreword.text.settings import InputSettings
 @flags.of(InputSettings)
 def run(model: str, tolerance: float | None, as_json: bool, **options: Any) -> None:
     """Report a file's structural faults, and whether each context sums to one. Exits with 1 if not all is well."""
-    from foreword.api.loading import open_model
+    from foreword.api.load import open_model
     from foreword.classify.classifier import is_classifier
+    from foreword.model.sums import Sums, check_sums
     from foreword.runtime import threads
-    from foreword.tasks.check import Sums, check_sums
 
     settings = InputSettings.pick(options)
     if is_classifier(model):  # it has no contexts, and loading it tests the file

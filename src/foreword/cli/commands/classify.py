@@ -7,7 +7,7 @@ import click
 import foreword
 from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
 from foreword.cli import flags
-from foreword.cli.printing import print_json, print_table
+from foreword.cli.output import print_json, print_table
 from foreword.cli.process import tell
 from foreword.text.settings import InputSettings
 
@@ -34,7 +34,7 @@ def train(data: str, output: str, **options: Any) -> None:
     from foreword.runtime import files
 
     check_output(output)
-    files.check_spares(output, [data, options["vectors"]], writes_model=True)
+    files.refuse_unsafe_output(output, [data, options["vectors"]], writes_model=True)
     classifier = foreword.classify.train(data, **options)
     classifier.save(output)
     about = classifier.info()
@@ -85,7 +85,7 @@ def _answers(classifier: "Classifier", lines: list[str], explain: bool) -> Itera
 def predict(model: str, text: str, explain: bool, as_json: bool, **options: Any) -> None:
     """Print a label for each line."""
     from foreword.runtime import files
-    from foreword.text.lines import read_blocks
+    from foreword.text.readers.lines import read_blocks
 
     files.check_readable(text, advice="; to classify a sentence, send it to standard input")
     classifier = foreword.classify.load(model)

@@ -13,8 +13,8 @@ from foreword.text.settings import InputSettings
 @flags.of(InputSettings)
 def run(source: str, target: str, compact: bool, **options: Any) -> None:
     """Write a model in another format: .fw, .arpa, or .arpa with .gz, .bz2, .xz or .zst."""
-    from foreword.api.loading import model_of
-    from foreword.model.saving import output_format
+    from foreword.api.load import model_of
+    from foreword.model.stored_lexicon import output_format
     from foreword.runtime import threads
 
     settings = InputSettings.pick(options)

@@ -1,6 +1,6 @@
 import click
 
-from foreword.cli.printing import print_evaluations, print_table
+from foreword.cli.output import print_evaluations, print_table
 from foreword.cli.process import tell
 
 

@@ -5,7 +5,7 @@ import click
 
 import foreword
 from foreword.cli import flags
-from foreword.cli.printing import print_evaluations, print_json, print_table
+from foreword.cli.output import print_evaluations, print_json, print_table
 from foreword.errors import ForewordError
 from foreword.model.settings import EvalSettings
 from foreword.runtime import threads
@@ -46,7 +46,7 @@ def run(
 
 
 def _on_pairs(models: Sequence[str], paths: Sequence[str], as_json: bool, device: str | None, encoding: str) -> None:
-    from foreword.tasks.pairs import judge, read_pairs
+    from foreword.uses.pairs import judge, read_pairs
 
     pairs, rows = [pair for path in paths for pair in read_pairs(path, encoding)], []
     for path in models:
@@ -66,7 +66,7 @@ def _on_text(
     device: str | None,
     options: dict[str, Any],
 ) -> None:
-    from foreword.tasks.unknown import warn_unless_comparable
+    from foreword.uses.unknown_words import warn_unless_comparable
 
     if len(models) > 1 and options["scheduler"] is None:
         corpus = corpus.rereadable()

@@ -7,7 +7,7 @@ import foreword
 from foreword.cli import flags
 from foreword.cli.process import tell
 from foreword.runtime import cluster, files, threads
-from foreword.tasks.filtering.settings import FilterSettings
+from foreword.uses.filter.settings import FilterSettings
 
 
 @click.command()
@@ -27,12 +27,12 @@ def run(
     model: str, documents: Sequence[str], output: str, device: str | None, scheduler: str | None, **options: Any
 ) -> None:
     """Keep the records that a model finds likeliest, as they are and in their order; or add each one's perplexity."""
-    from foreword.tasks.filtering.job import Filtering
+    from foreword.uses.filter.job import Filtering
 
     settings = FilterSettings.pick(options)
     for path in documents:
         files.check_readable(path)
-    files.check_spares(output, [model, *documents, settings.against, settings.tokenizer])
+    files.refuse_unsafe_output(output, [model, *documents, settings.against, settings.tokenizer])
     with threads.limit(settings.threads), cluster.joined(scheduler) as workers:
         job = Filtering([foreword.load(path, device=device) for path in (model, settings.against) if path], settings)
         job.run(documents, output, workers)

@@ -5,7 +5,7 @@ import click
 
 import foreword
 from foreword.cli import flags
-from foreword.cli.printing import print_json
+from foreword.cli.output import print_json
 
 
 def _shown(value: Any) -> str:

@@ -28,7 +28,7 @@ def run(
     **options: Any,
 ) -> None:
     """Combine models of any kinds and vocabularies into their weighted average."""
-    from foreword.model.saving import output_format
+    from foreword.model.stored_lexicon import output_format
     from foreword.runtime import threads
 
     merge |= output_format(output, ngram=True) == "arpa"

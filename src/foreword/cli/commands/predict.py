@@ -2,7 +2,7 @@ import click
 
 import foreword
 from foreword.cli import flags
-from foreword.cli.printing import print_ranked
+from foreword.cli.output import print_ranked
 from foreword.errors import warn
 
 

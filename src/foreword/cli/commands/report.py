@@ -6,7 +6,7 @@ import click
 import foreword
 from foreword.cli import flags
 from foreword.cli.process import tell
-from foreword.tasks.report.settings import ReportSettings
+from foreword.uses.report.settings import ReportSettings
 
 
 @click.command()
@@ -18,13 +18,13 @@ from foreword.tasks.report.settings import ReportSettings
 def run(models: Sequence[str], text: Sequence[str], output: str, device: str | None, **options: Any) -> None:
     """Compare models on a text, in one self-contained HTML file."""
     from foreword.runtime import files, threads
-    from foreword.tasks.report.comparing import compare
-    from foreword.tasks.report.measuring import measure
-    from foreword.tasks.report.rendering import render
-    from foreword.tasks.unknown import warn_unless_comparable
+    from foreword.uses.report.comparisons import compare
+    from foreword.uses.report.measurements import measure
+    from foreword.uses.report.page import render
+    from foreword.uses.unknown_words import warn_unless_comparable
 
     settings = ReportSettings.pick(options)
-    files.check_spares(output, [*models, *text])
+    files.refuse_unsafe_output(output, [*models, *text])
     for path in models:
         files.check_readable(path)
     corpus = foreword.Corpus(*text, encoding=settings.encoding)

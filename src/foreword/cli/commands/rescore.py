@@ -4,12 +4,12 @@ import click
 
 import foreword
 from foreword.cli import flags
-from foreword.cli.printing import print_json, print_table
+from foreword.cli.output import print_json, print_table
 from foreword.cli.process import tell
 from foreword.cli.tables import text_output
 from foreword.errors import ForewordError, warn
 from foreword.runtime import files, threads
-from foreword.tasks.rescoring.settings import RescoringSettings
+from foreword.uses.rescore.settings import RescoringSettings
 
 
 @click.command()
@@ -24,10 +24,12 @@ def run(
     model: str, nbest: str, output: str | None, costs: bool, as_json: bool, device: str | None, **options: Any
 ) -> None:
     """Choose each utterance's best hypothesis with a model, and give the word error rate before and after."""
-    from foreword.tasks.rescoring.job import Rescoring
+    from foreword.uses.rescore.job import Rescoring
 
     settings = RescoringSettings.pick(options)
-    files.check_spares(output or "-", [model, nbest, settings.references, settings.tune, settings.tune_references])
+    files.refuse_unsafe_output(
+        output or "-", [model, nbest, settings.references, settings.tune, settings.tune_references]
+    )
     if as_json and (output == "-" or (costs and output is None)):
         raise ForewordError("--json takes standard output; name a file with -o")
     with threads.limit(settings.threads):

@@ -12,7 +12,7 @@ from foreword.runtime import files, progress, threads
 from foreword.text.settings import InputSettings
 
 if TYPE_CHECKING:
-    from foreword.model.contract import LanguageModel
+    from foreword.model.backend import LanguageModel
 
 _LINES_AT_ONCE = 2000  # with --tokens, each token is a few objects
 
@@ -66,7 +66,7 @@ def run(
     """Print the log10 probability of each line, blank ones too, with <s> before it and </s> after."""
     settings = InputSettings.pick(options)
     files.check_readable(text, advice="; to score a sentence, send it to standard input")
-    files.check_spares(output, [model, text])
+    files.refuse_unsafe_output(output, [model, text])
     if model == text == files.STANDARD_STREAM:
         raise ForewordError("the model and the text cannot both come from standard input; name a file for one")
     with threads.limit(settings.threads):
@@ -78,7 +78,7 @@ def run(
 
 
 def _score_lines(scorer: _Scorer, text: str, encoding: str, output: str) -> None:
-    from foreword.text.lines import read_blocks
+    from foreword.text.readers.lines import read_blocks
 
     if files.plain_suffix(text) in (".csv", ".tsv"):
         warn(f"{text} is read as lines of text; to score one of its columns, pass --column")
@@ -96,7 +96,7 @@ def _score_lines(scorer: _Scorer, text: str, encoding: str, output: str) -> None
 
 
 def _score_table(scorer: _Scorer, text: str, column: str, encoding: str, output: str) -> None:
-    from foreword.tasks.stimuli import read_stimuli
+    from foreword.uses.stimuli import read_stimuli
 
     header, rows, sentences = read_stimuli(text, column, encoding)
     for name in scorer.header:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from foreword.api.settings import MODELS, TRAINING_SETTINGS
+from foreword.api.kinds import MODELS, TRAINING_SETTINGS
 from foreword.cli import flags
 from foreword.cli.process import tell
 from foreword.errors import ForewordError
@@ -29,9 +29,9 @@ def run(
     **options: Any,
 ) -> None:
     """Train a model on text: one sentence a line, or raw prose with --tokenizer words."""
-    from foreword.api.training import trained
-    from foreword.model.saving import output_format
-    from foreword.model.stopping import TrainingDiverged, TrainingInterrupted
+    from foreword.api.train import trained
+    from foreword.model.early_stops import TrainingDiverged, TrainingInterrupted
+    from foreword.model.stored_lexicon import output_format
     from foreword.text.corpus import Corpus
     from foreword.text.settings import InputSettings
 

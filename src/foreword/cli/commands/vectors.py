@@ -5,7 +5,7 @@ import click
 
 import foreword
 from foreword.cli import flags
-from foreword.cli.printing import print_json, print_ranked, print_table
+from foreword.cli.output import print_json, print_ranked, print_table
 from foreword.cli.process import tell
 from foreword.errors import warn
 from foreword.text.settings import InputSettings
@@ -79,7 +79,7 @@ def evaluate(model: str, paths: Sequence[str], as_json: bool, **options: Any) ->
 @flags.of(InputSettings, without=["threads"])
 def plot(model: str, output: str, n: int, words: str | None, **options: Any) -> None:
     """Draw a map on which related words lie together."""
-    from foreword.text.wordlist import read_word_list
+    from foreword.text.readers.wordlist import read_word_list
 
     vectors = foreword.vectors.load(model)
     listed = None if words is None else read_word_list(words, InputSettings.pick(options).encoding)

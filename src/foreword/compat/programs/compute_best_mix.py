@@ -7,12 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from foreword.combine.weights import rounds
-from foreword.compat.programs.parsing import Parser
+from foreword.compat.programs.parser import Parser
 from foreword.errors import ForewordError
+from foreword.mixture.weights import rounds
 from foreword.runtime.arrays import Doubles
 from foreword.runtime.options import number_list
-from foreword.text.lines import read_lines
+from foreword.text.readers.lines import read_lines
 
 _ROW = re.compile(r"\s*p\( .* \[ (-?[\d.]+(?:e[-+]?\d+)?|-inf\w*) \]", re.IGNORECASE)
 _SETTING = re.compile(r"(\w+)=(.*)")

@@ -8,23 +8,22 @@ from pathlib import Path
 import numpy as np
 
 from foreword.compat.programs.lmplz_discounts import smoothings
-from foreword.compat.programs.parsing import Parser, between
+from foreword.compat.programs.parser import Parser, between
 from foreword.errors import ForewordError
-from foreword.ngram.arpa_writer import write_arpa
-from foreword.ngram.counting import count_ngrams
-from foreword.ngram.estimation import Estimator, passing, smoothed
+from foreword.ngram.io.arpa_writer import write_arpa
 from foreword.ngram.settings import MAX_ORDER, NgramSettings
-from foreword.ngram.trie import Trie
+from foreword.ngram.train.counter import count_ngrams
+from foreword.ngram.train.estimator import Estimator, passing, smoothed
+from foreword.ngram.train.job import NgramTraining
+from foreword.ngram.trie.plain import Trie
 from foreword.runtime import files, threads
 from foreword.runtime.arrays import Mask
 from foreword.runtime.disk import Scratch
-from foreword.tasks.counting import NgramTraining
 from foreword.text.corpus import Corpus
-from foreword.text.encoding import TrainingText
-from foreword.text.lines import read_lines
+from foreword.text.readers.lines import read_lines
 from foreword.text.settings import ReadSettings, VocabularySettings
-from foreword.text.tokenizers import split_on_spaces
-from foreword.text.training import read_training_text
+from foreword.text.tokens import split_on_spaces
+from foreword.text.training_text import TrainingText, read_training_text
 from foreword.text.wordtable import BOS, MARKERS, UNK
 
 _MARKER = re.compile(r"<(?<!\S<)(?:/?s|unk)>(?!\S)", re.ASCII)
@@ -121,7 +120,7 @@ def run(arguments: list[str]) -> None:
         raise ForewordError("--vocab_pad needs interpolated unigrams; leave out --interpolate_unigrams 0")
     settings, corpus = NgramSettings(order=flags.order, prune=flags.prune), _Text(flags)
     reading, temp = ReadSettings(keep_blank_lines=True), flags.temp_prefix
-    files.check_spares(flags.arpa, [flags.text, flags.limit_vocab_file], writes_model=True)
+    files.refuse_unsafe_output(flags.arpa, [flags.text, flags.limit_vocab_file], writes_model=True)
     with Scratch(temp and str(temp if temp.is_dir() else temp.parent), flags.arpa) as scratch:
         training = NgramTraining(settings, flags.memory, scratch, None)
         drops_words = settings.cut_off(1) or flags.limit_vocab_file is not None

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.ngram.smoothings import SMOOTHINGS, Discounting, Order, Smoothing, kneser_ney_discounts
+from foreword.ngram.train.smoothings import SMOOTHINGS, Discounting, Order, Smoothing, kneser_ney_discounts
 from foreword.runtime import threads
 from foreword.runtime.arrays import Ints
 from foreword.runtime.disk import pieces
-from foreword.text.encoding import TrainingText
+from foreword.text.training_text import TrainingText
 from foreword.text.wordtable import BOS, MARKERS
 
 

@@ -2,15 +2,15 @@
 
 import argparse
 
-from foreword.api.loading import open_model, told_of_faults
-from foreword.combine.merging import merged
-from foreword.combine.mixture import Mixture
+from foreword.api.load import open_model, told_of_faults
 from foreword.compat.programs import srilm
-from foreword.compat.programs.parsing import Parser, between
+from foreword.compat.programs.parser import Parser, between
 from foreword.compat.programs.srilm_perplexity import print_perplexity
 from foreword.errors import ForewordError, warn
-from foreword.model.contract import LanguageModel
-from foreword.ngram.model import BackoffModel, NgramModel
+from foreword.mixture.backend import Mixture
+from foreword.mixture.merge import merged
+from foreword.model.backend import LanguageModel
+from foreword.ngram.backend import BackoffModel, NgramModel
 from foreword.runtime import files
 from foreword.text.corpus import Corpus
 
@@ -65,7 +65,7 @@ def run(arguments: list[str]) -> None:
         parser.error("give -ppl or -write-lm")
     text = None if flags.ppl is None else Corpus(flags.ppl, encoding=flags.encoding)
     if flags.write_lm is not None:
-        files.check_spares(flags.write_lm, [flags.ppl], writes_model=True)
+        files.refuse_unsafe_output(flags.write_lm, [flags.ppl], writes_model=True)
     paths, weights = zip(*_weighted_paths(flags), strict=True)
     model, *others = parts = [_opened(path, flags) for path in paths]
     if others:

@@ -6,20 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from foreword.compat.programs import srilm, srilm_discounts
-from foreword.compat.programs.parsing import Parser
+from foreword.compat.programs.parser import Parser
 from foreword.errors import ForewordError
-from foreword.ngram.counting import CountedTrie, count_ngrams
-from foreword.ngram.counts_reader import Counts, added_up, as_rows, read_counts
-from foreword.ngram.counts_writer import write_counts
-from foreword.ngram.estimation import Estimator, passing, smoothed
-from foreword.ngram.trie import Trie
+from foreword.ngram.io.counts_reader import Counts, added_up, as_rows, read_counts
+from foreword.ngram.io.counts_writer import write_counts
+from foreword.ngram.train.counter import CountedTrie, count_ngrams
+from foreword.ngram.train.estimator import Estimator, passing, smoothed
+from foreword.ngram.trie.plain import Trie
 from foreword.runtime import files
 from foreword.runtime.arrays import Ids, Mask
 from foreword.text.corpus import Corpus
-from foreword.text.lines import read_lines
+from foreword.text.readers.lines import read_lines
 from foreword.text.settings import ReadSettings, VocabularySettings
-from foreword.text.tokenizers import split_on_spaces
-from foreword.text.training import read_training_text
+from foreword.text.tokens import split_on_spaces
+from foreword.text.training_text import read_training_text
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, UNK
 
@@ -112,7 +112,7 @@ def run(arguments: list[str]) -> None:
     if flags.lm is None and flags.write is None and flags.write_vocab is None:
         flags.write = files.STANDARD_STREAM
     for path in filter(None, (flags.lm, flags.write, flags.write_vocab)):
-        files.check_spares(path, [flags.text, flags.read, flags.vocab], writes_model=path == flags.lm)
+        files.refuse_unsafe_output(path, [flags.text, flags.read, flags.vocab], writes_model=path == flags.lm)
     vocabulary, counted = _count(flags, flags.order or srilm.DEFAULT_ORDER)
     spelt = srilm.respelt(vocabulary, flags.map_unk)
     if flags.write is not None:

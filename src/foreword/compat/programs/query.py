@@ -5,17 +5,17 @@ import sys
 
 import numpy as np
 
-from foreword.api.loading import load
+from foreword.api.load import load
 from foreword.compat import kenlm
-from foreword.compat.programs.parsing import Parser
+from foreword.compat.programs.parser import Parser
 from foreword.compat.programs.query_lines import Scored, lines_of
-from foreword.model.contract import LanguageModel
+from foreword.model.backend import LanguageModel
 from foreword.model.evaluation import perplexity_of
-from foreword.ngram.kenlm.model import KenlmModel
-from foreword.ngram.spelling import LOG10_ZERO
+from foreword.ngram.kenlm.backend import KenlmModel
 from foreword.runtime import files
-from foreword.text.lines import read_blocks
-from foreword.text.tokenizers import split_on_spaces
+from foreword.runtime.arrays import LOG10_ZERO
+from foreword.text.readers.lines import read_blocks
+from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
 _LEVELS = {"summary": {"summary"}, "sentence": {"sentence"}, "word": {"word"}}

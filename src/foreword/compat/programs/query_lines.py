@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.ngram.spelling import MINUS, POINT, SPACE, TAB, write_digits, write_whole
+from foreword.jit.instructions import single
+from foreword.jit.kernels import inline, kernel
+from foreword.ngram.io.text_fields import MINUS, POINT, SPACE, TAB, write_digits, write_whole
 from foreword.runtime.arrays import Bytes, Floats, Ints
-from foreword.runtime.instructions import single
-from foreword.runtime.jit import inline, kernel
 from foreword.text.wordtable import NEWLINE, UNK, is_space, padded, token_end
 
 _END, _TOTAL, _OOV = (np.frombuffer(label, np.uint8) for label in (b"</s>", b"Total: ", b" OOV: "))

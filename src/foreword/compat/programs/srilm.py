@@ -3,13 +3,13 @@
 import argparse
 import math
 
-from foreword.compat.programs.parsing import Parser, between
-from foreword.ngram import pruning
-from foreword.ngram.arpa_writer import write_arpa
+from foreword.compat.programs.parser import Parser, between
+from foreword.ngram.edit import pruner
+from foreword.ngram.io.arpa_writer import write_arpa
 from foreword.ngram.settings import MAX_ORDER
-from foreword.ngram.spelling import LOG10_ZERO
-from foreword.ngram.trie import Trie
-from foreword.text.tokenizers import split_on_spaces
+from foreword.ngram.trie.plain import Trie
+from foreword.runtime.arrays import LOG10_ZERO
+from foreword.text.tokens import split_on_spaces
 from foreword.text.vocabulary import Vocabulary, encode_utf8
 from foreword.text.wordtable import MARKERS, UNK
 
@@ -40,7 +40,7 @@ def respelt(vocabulary: Vocabulary, unknown: str) -> Vocabulary:
 
 
 def pruned(trie: Trie, threshold: float | None) -> Trie:
-    return pruning.prune(trie, "stolcke", lambda worth: worth >= math.log1p(threshold)) if threshold else trie
+    return pruner.prune(trie, "stolcke", lambda worth: worth >= math.log1p(threshold)) if threshold else trie
 
 
 def write_model(path: str, trie: Trie, vocabulary: Vocabulary, unknown: str) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from foreword.compat.programs.parsing import Parser, between
+from foreword.compat.programs.parser import Parser, between
 from foreword.compat.programs.srilm import NUMBERED
 from foreword.errors import ForewordError
-from foreword.ngram.smoothings import SMOOTHINGS, Discounting, Smoothing
+from foreword.ngram.train.smoothings import SMOOTHINGS, Discounting, Smoothing
 from foreword.runtime.arrays import Ids
 
 _SWITCHES = {"kndiscount": "kneser-ney", "ukndiscount": "kneser-ney-plain", "wbdiscount": "witten-bell"}

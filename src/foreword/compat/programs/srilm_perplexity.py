@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.model.contract import LanguageModel
+from foreword.model.backend import LanguageModel
 from foreword.model.evaluation import add_up, perplexity_of
-from foreword.ngram.spelling import LOG10_ZERO
-from foreword.runtime.arrays import Floats, Ids, Mask
+from foreword.runtime.arrays import LOG10_ZERO, Floats, Ids, Mask
 from foreword.text.corpus import Corpus
-from foreword.text.tokenizers import split_on_spaces
+from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
 _LINES_AT_ONCE = 20_000

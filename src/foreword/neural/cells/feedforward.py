@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from foreword.neural.cell import Architecture, BaseCell, Dropout, Memory
+from foreword.neural.cells.base import Architecture, BaseCell, Dropout, Memory
 
 
 class Cell(BaseCell):

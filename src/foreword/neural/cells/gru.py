@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from foreword.neural.cell import StackedCell
+from foreword.neural.cells.base import StackedCell
 
 
 class Cell(StackedCell):

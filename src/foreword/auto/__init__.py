@@ -1,0 +1,1 @@
+"""`--model auto`: the best mixture that a time budget buys."""

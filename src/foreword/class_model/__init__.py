@@ -1,0 +1,1 @@
+"""The class-based model: an n-gram model over word classes."""

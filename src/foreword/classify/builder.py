@@ -1,0 +1,99 @@
+"""From labelled text to a classifier."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from foreword.classes.files import read_labels
+from foreword.classify.classifier import MAX_LABELS, Classifier
+from foreword.classify.features import ClassNgrams, Features, Group, MeanVector, TokenNgrams
+from foreword.classify.fit import fit, with_defaults
+from foreword.classify.labelled import Data, Labelled, read_labelled
+from foreword.classify.rows import Rows, side_by_side
+from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
+from foreword.errors import ForewordError, warn
+from foreword.model.vectors import WordVectors
+from foreword.runtime.options import refuse_unknown, warn_of_idle
+from foreword.text.lexicon import Lexicon
+from foreword.text.tokenizers import CharacterTokenizer, Tokenizer, WordTokenizer
+from foreword.text.training_text import choose_tokenizer
+from foreword.text.vocabulary import Vocabulary
+from foreword.vectors.sources import VectorSource, load
+
+_MANY_ROWS = 20  # from here on, a label with one row is likelier a slip than a class
+
+
+def train(data: Data, *, vectors: VectorSource | None = None, **options: Any) -> Classifier:
+    """Train on a file, or on pairs of a label and a text. Options are the flags of `foreword classify train`."""
+    refuse_unknown(options, DataSettings.names() + FeatureSettings.names() + LearningSettings.names())
+    reading, wanted, learning = (
+        DataSettings.pick(options),
+        FeatureSettings.pick(options),
+        LearningSettings.pick(options),
+    )
+    warn_of_idle(options, reading.names() + wanted.names() + learning.in_effect(), f"--model {learning.model}")
+
+    labelled = read_labelled(data, reading)
+    labels = _checked_labels(labelled)
+    features, rows = learn_features(labelled.texts, wanted, vectors)
+    place = {label: index for index, label in enumerate(labels)}
+    learning = with_defaults(learning, rows.height)
+    layers = fit(rows, np.array([place[label] for label in labelled.labels], np.int64), learning)
+    return Classifier(labels, features, layers, {name: getattr(learning, name) for name in learning.in_effect()})
+
+
+def _checked_labels(labelled: Labelled) -> list[str]:
+    name, first, counts = labelled.name, labelled.labels[0], Counter(labelled.labels)
+    many = len(labelled.labels) >= _MANY_ROWS
+    if len(counts) == 1:
+        raise ForewordError(f"{name} has only the label {first!r:.60}; a classifier needs examples of two or more")
+    swapped = len(counts) > len(set(labelled.texts)) or (many and len(counts) > 0.8 * len(labelled.labels))
+    if swapped or len(counts) > MAX_LABELS:
+        raise ForewordError(
+            f"{name} has {len(counts):,} labels, such as {first!r:.60}, in {len(labelled.labels):,} rows; the label "
+            f"comes before the text, or --label-column names its column, and the limit is {MAX_LABELS:,} labels"
+        )
+    if counts[first] == 1 and (many or sorted(counts.values())[1] > 1):
+        warn(
+            f"only the first row of {name} has the label {first!r:.60}; if that row is a header, name its columns "
+            "with --label-column and --text-column"
+        )
+    spellings: dict[str, str] = {}
+    for label in counts:
+        if (other := spellings.setdefault(label.casefold(), label)) != label:
+            warn(f"{name} has both {other!r} and {label!r}, which count as different labels")
+    return sorted(counts)
+
+
+def learn_features(
+    texts: Sequence[str], settings: FeatureSettings, vectors: VectorSource | None
+) -> tuple[Features, Rows]:
+    tokenizer = choose_tokenizer(settings.tokenizer, settings.lowercase)
+    order = settings.order or (5 if isinstance(tokenizer, CharacterTokenizer) else 2)
+    of_words = tokenizer if type(tokenizer) is Tokenizer else WordTokenizer(settings.lowercase)
+    parts: list[tuple[Group, Rows]] = [TokenNgrams.learn(texts, tokenizer, order)]
+    if settings.classes is not None:
+        parts.append(ClassNgrams.learn(texts, of_words, read_labels(settings.classes, of_words)))
+        _check_reach(parts[-1][1], settings.classes)
+    if vectors is not None:
+        mean = MeanVector(_vectors(vectors, of_words))
+        parts.append((mean, mean.rows(texts)))
+        _check_reach(parts[-1][1], vectors)
+    return Features([group for group, _ in parts]), side_by_side([rows for _, rows in parts])
+
+
+def _vectors(source: VectorSource, of_words: Tokenizer) -> WordVectors:
+    """A model's vectors read text with its tokenizer. Those that have the plain one take the classifier's."""
+    vectors, firsts = load(source), dict[str, int]()
+    if vectors.lexicon.tokenizer != Tokenizer():
+        return vectors
+    for row, word in enumerate(vectors.vocabulary):
+        firsts.setdefault(of_words.fold(word), row)
+    return WordVectors(Lexicon(of_words, Vocabulary.of(firsts)), vectors.matrix[list(firsts.values())])
+
+
+def _check_reach(rows: Rows, source: object) -> None:
+    if not rows.values.any():
+        raise ForewordError(f"no word of the texts is in {source}; check that it is the right file, and --lowercase")

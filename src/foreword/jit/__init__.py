@@ -1,0 +1,1 @@
+"""Kernels: functions that Numba compiles, and the cache that keeps their code."""

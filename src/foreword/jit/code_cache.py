@@ -1,0 +1,46 @@
+"""Compiled kernels on disk. Each file is named for all that went into it, so processes need no index and no lock."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import xxhash
+
+from foreword.errors import ForewordError
+from foreword.jit.linker import ObjectCode
+from foreword.runtime import files
+
+
+def name_for(kernel: str, recipe: str) -> str:
+    return f"{kernel}.{xxhash.xxh3_128_hexdigest(recipe.encode())}.kernel"
+
+
+def _folders() -> list[Path]:
+    if named := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(named)]
+    folders = [Path(__file__).with_name("__pycache__")]
+    with suppress(RuntimeError):  # the user has no home
+        folders.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "foreword"))
+    return folders
+
+
+def load(name: str) -> ObjectCode | None:
+    """A damaged file counts as none."""
+    for folder in _folders():
+        with suppress(OSError):
+            checksum, _, content = (folder / name).read_bytes().partition(b"\n")
+            if checksum.decode("latin-1") == xxhash.xxh3_64_hexdigest(content):
+                entry, environment, code = content.split(b"\n", 2)
+                return ObjectCode(entry.decode(), environment.decode(), code)
+    return None
+
+
+def save(name: str, kernel: ObjectCode) -> None:
+    """In the first folder that takes it. If none does, that costs only another compilation."""
+    content = f"{kernel.entry}\n{kernel.environment}\n".encode() + kernel.code
+    for folder in _folders():
+        with suppress(OSError, ForewordError):
+            folder.mkdir(parents=True, exist_ok=True)
+            with files.replacing(folder / name) as temporary:
+                temporary.write_bytes(f"{xxhash.xxh3_64_hexdigest(content)}\n".encode() + content)
+            return

@@ -1,0 +1,108 @@
+"""Kernels: functions that Numba compiles on their first call.
+
+Kernels check no bounds and allocate nothing: the caller validates the input and owns every array.
+They name their constants directly, not as attributes of a module, so that the cache can see them.
+They compute in int64, since Numba turns a mix of int64 and uint64 into a float, and uint32 sums into uint64.
+"""
+
+import functools
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+Function = Callable[..., Any]
+
+AHEAD = 32  # items between a prefetch and its use
+
+_STEPS: dict[Function, dict[type | None, Function]] = {}
+"""For each step, its code for a first argument that is a named tuple of some class; under None, for any other."""
+_loading = threading.Lock()
+
+
+def _kind(value: Any) -> Any:
+    """All that the compiled code depends on in an argument."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        layout = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
+        return value.dtype, value.ndim, layout, flags.writeable, flags.aligned
+    if isinstance(value, tuple):
+        return type(value), getattr(value, "_fields", None), *map(_kind, value)
+    return type(value)
+
+
+def _ingredients(function: Function, seen: set[Function]) -> Iterator[object]:
+    """Its bytecode, the constants that it names, and the same of its steps. Numba's own cache would miss those."""
+    seen.add(function)
+    code = function.__code__
+    yield code.co_code, code.co_consts, code.co_names, function.__defaults__
+    enclosed = (cell.cell_contents for cell in function.__closure__ or ())
+    for value in (*map(function.__globals__.get, code.co_names), *enclosed):
+        if isinstance(value, int | float | bytes | tuple | type | np.generic):
+            yield value
+        elif isinstance(value, np.ndarray):
+            yield value.dtype, value.tolist()
+        elif callable(value):
+            for step in _STEPS.get(value, {}).values():
+                yield from () if step in seen else _ingredients(step, seen)
+
+
+class _Kernel:
+    def __init__(self, function: Function, keeps_gil: bool) -> None:
+        functools.update_wrapper(self, function)
+        self._function, self._keeps_gil = function, keeps_gil
+        self._compiled: dict[Hashable, Function] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled_for(arguments)(*arguments)
+
+    def compiled_for(self, arguments: tuple[Any, ...]) -> Function:
+        kinds = tuple(map(_kind, arguments))
+        if kinds not in self._compiled:
+            with _loading:
+                self._compiled[kinds] = self._compiled.get(kinds) or self._load(kinds, arguments)
+        return self._compiled[kinds]
+
+    def _load(self, kinds: Hashable, arguments: tuple[Any, ...]) -> Function:
+        from foreword.jit import code_cache, linker
+
+        recipe = repr([linker.platform(), kinds, self._keeps_gil, *_ingredients(self._function, set())])
+        name = code_cache.name_for(self._function.__name__.strip("_"), recipe)
+        if (code := code_cache.load(name)) is None:
+            from foreword.jit import compiler
+
+            code_cache.save(name, code := compiler.compiled(self._function, arguments, self._keeps_gil, _STEPS))
+        return linker.linked(code, self._function.__name__)
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on the first call, keep the code on disk, and run without the GIL."""
+    return cast(_Function, _Kernel(function, keeps_gil=False))
+
+
+def brief_kernel(function: _Function) -> _Function:
+    """One that keeps the GIL, since letting it go would take as long as the work."""
+    return cast(_Function, _Kernel(function, keeps_gil=True))
+
+
+def unchecked(compiled: _Function, *examples: Any) -> _Function:
+    """A kernel's code for arguments of just these types. Calling it skips the look at their types."""
+    return cast(_Function, cast(_Kernel, compiled).compiled_for(examples))
+
+
+def inline(function: _Function) -> _Function:
+    """A named step of a kernel, which LLVM merges into its caller."""
+    _STEPS[function] = {None: function}
+    return function
+
+
+def variant(step: Function, kind: type) -> Callable[[_Function], _Function]:
+    """What a step does when its first argument is a named tuple of this class."""
+
+    def register(function: _Function) -> _Function:
+        _STEPS[step][kind] = function
+        return function
+
+    return register

@@ -1,0 +1,44 @@
+"""One vocabulary for models that each have their own."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from foreword.errors import ForewordError
+from foreword.runtime.arrays import Doubles, Floats, Ids
+from foreword.text.lexicon import Lexicon
+from foreword.text.vocabulary import Vocabulary
+from foreword.text.wordtable import UNK
+
+
+def union_of(lexicons: Sequence[Lexicon]) -> Lexicon:
+    first = lexicons[0]
+    for other in lexicons:
+        other.vocabulary.check_spelt()
+        if other.tokenizer != first.tokenizer:
+            raise ForewordError(
+                f"cannot mix models with different tokenizers ({first.tokenizer.signature} and "
+                f"{other.tokenizer.signature}); train them with the same --tokenizer and --lowercase"
+            )
+    if all(other.vocabulary == first.vocabulary for other in lexicons):
+        return first
+    return Lexicon(first.tokenizer, Vocabulary.of(chain.from_iterable(other.vocabulary for other in lexicons)))
+
+
+class Widening:
+    """Makes a model a distribution over a larger vocabulary.
+
+    Its probability of `<unk>` is shared equally between `<unk>` and the words that it does not know.
+    """
+
+    def __init__(self, own: Vocabulary, union: Vocabulary) -> None:
+        self.own_ids = union.ids_in(own)
+        self.log10_share = np.float32(-np.log10(len(union) - len(own) + 1))
+
+    def log10_probs(self, own_ids: Ids, own_log10_probs: Floats) -> Floats:
+        return own_log10_probs + (own_ids == UNK) * self.log10_share
+
+    def probs(self, own_probs: Doubles) -> Doubles:
+        own_probs[UNK] *= 10.0 ** float(self.log10_share)
+        return own_probs[self.own_ids]

@@ -1,0 +1,1 @@
+"""Score text with a trained network."""

@@ -1,0 +1,92 @@
+"""A checkpoint: the best model so far, which loads as any other, with the loop's state beside it."""
+
+import copy
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+import xxhash
+
+from foreword import store
+from foreword.errors import ForewordError, warn
+from foreword.neural.devices import input_dtype
+from foreword.neural.settings import NeuralSettings
+from foreword.neural.train.loop import Position, TrainingLoop
+from foreword.runtime import files
+from foreword.runtime.disk import pieces
+from foreword.runtime.options import flag
+from foreword.store import Bundle
+from foreword.text.holdout import Split
+
+Fingerprint = dict[str, Any]
+"""What must be the same for a run to be resumed, under the names that a message gives."""
+
+_INCIDENTAL = ("checkpoint", "resume", "device", "threads")
+
+
+def fingerprint(cell: str, split: Split, settings: NeuralSettings, processes: int) -> Fingerprint:
+    digest = xxhash.xxh3_64()
+    for piece in pieces(split.train.stored):
+        digest.update(piece.data)
+    return {
+        "the training text": digest.hexdigest() + split.train.lexicon.vocabulary.digest,
+        "--valid": xxhash.xxh3_64_hexdigest(split.valid.data),
+        "--model": cell,
+        "the number of processes": processes,
+        **{flag(name): value for name, value in settings.as_dict().items() if name not in _INCIDENTAL},
+    }
+
+
+def write(path: str, best_model: Bundle, loop: TrainingLoop, run: Fingerprint) -> None:
+    backprop = loop.backprop
+    memory = backprop.memory if backprop.team.size == 1 else ()  # each process has its own, and can do without
+    tensors = {f"optimizer/{name}": tensor for name, tensor in backprop.optimizer.state.items()}
+    tensors |= {f"memory/{index}": tensor for index, tensor in enumerate(memory)}
+    progress = Bundle(
+        {"fingerprint": run, "position": asdict(loop.position), "steps": backprop.steps, "memories": len(memory)},
+        {name: tensor.float().cpu().numpy() for name, tensor in tensors.items()},
+    )
+    store.write(path, best_model | (progress | backprop.network.pack().under("network")).under("progress"))
+
+
+def latest_network(saved: Bundle) -> Bundle:
+    return saved.part("progress").part("network")
+
+
+def restore(saved: Bundle, loop: TrainingLoop) -> None:
+    """The reverse of `write`, for a loop that was given `latest_network`."""
+    progress, backprop, validator = saved.part("progress"), loop.backprop, loop.validator
+    validator.curve, validator.best = saved.metadata["training"]["curve"], saved.part("network")
+    loop.position, backprop.steps = Position(**progress.metadata["position"]), progress.metadata["steps"]
+    for name, tensor in backprop.optimizer.state.items():
+        tensor.copy_(torch.tensor(progress.arrays[f"optimizer/{name}"]))
+    device = backprop.network.device
+    backprop.memory = tuple(
+        torch.tensor(progress.arrays[f"memory/{index}"]).to(device, input_dtype(device, backprop.precision))
+        for index in range(progress.metadata["memories"])
+    )
+
+
+def find(settings: NeuralSettings, run: Fingerprint) -> Bundle | None:
+    """The checkpoint to resume, if that is asked for. Refuses a path that holds anything else."""
+    if (path := settings.checkpoint) is None:
+        return None
+    files.check_writable(path)
+    if not (Path(path).is_file() and Path(path).stat().st_size):
+        if settings.resume:
+            warn(f"there is no checkpoint {path} to resume, so training starts afresh")
+        return None
+    saved = store.read(path, verify=settings.resume) if files.stored_format(path) == "fw" else Bundle({})
+    if "progress" not in saved.metadata:
+        raise ForewordError(f"{path} is not a checkpoint, and training would replace it; pass another --checkpoint")
+    if not settings.resume:
+        warn(f"training starts afresh, and will replace {path}; pass --resume to go on from it")
+        return None
+    before = saved.metadata["progress"]["fingerprint"]
+    if changed := [name for name, value in run.items() if before.get(name) != value]:
+        raise ForewordError(
+            f"cannot resume {path}: {' and '.join(changed)} changed since it was written; "
+            "give the same command again, or leave out --resume to start afresh"
+        )
+    return copy.deepcopy(saved)  # Windows cannot replace a file that is mapped

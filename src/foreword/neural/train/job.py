@@ -1,0 +1,134 @@
+"""Set a training run up, from nothing, from a trained model or from a checkpoint, and see it to its end."""
+
+import logging
+import math
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+import torch
+
+from foreword.classes.files import read_classes
+from foreword.classes.frequency import frequency_bins
+from foreword.errors import warn
+from foreword.model.early_stops import TrainingDiverged, TrainingInterrupted
+from foreword.neural import devices
+from foreword.neural.backend import NeuralModel
+from foreword.neural.network import Network
+from foreword.neural.settings import NeuralSettings
+from foreword.neural.softmax import ClassSoftmax, FullSoftmax, Softmax
+from foreword.neural.train import checkpoint, team
+from foreword.neural.train.backpropagation import Backpropagation
+from foreword.neural.train.batches import Sections
+from foreword.neural.train.loop import DivergedError, TrainingLoop
+from foreword.neural.train.optimizers import OPTIMIZERS
+from foreword.neural.train.plan import LARGEST_FULL_SOFTMAX, Plan, make_plan
+from foreword.neural.train.validator import Validator
+from foreword.runtime.clock import Budget
+from foreword.text.holdout import Split
+from foreword.text.training_text import TrainingText
+from foreword.text.wordtable import BOS
+
+
+def train_network(
+    cell: str,
+    split: Split,
+    settings: NeuralSettings,
+    budget: Budget,
+    start: NeuralModel | None = None,
+) -> NeuralModel:
+    """The model that was best on the validation text. `start` is a model to adapt, whose lexicon read the text."""
+    text, valid = split
+    device = devices.choose_device(settings.device)
+    with devices.running("lower --batch, --bptt, --width or --max-vocab"), team.joined(device) as processes:
+        sections, fingerprint = Sections(text), checkpoint.fingerprint(cell, split, settings, processes.size)
+        saved = processes.firsts(checkpoint.find(settings, fingerprint) if processes.rank == 0 else None)
+        if saved:
+            plan = Plan(**saved.metadata["training"]["plan"])
+            network = Network.unpack(checkpoint.latest_network(saved), len(text.counts))
+        else:
+            seconds = budget.seconds and budget.left
+            given = start.network.architecture if start else None
+            settings = replace(settings, context=settings.context or (start.context if start else None))
+            planned = make_plan(settings, cell, given, sections.size, seconds, device, processes.size)
+            architecture, plan = processes.firsts(planned)
+            if start:
+                network = Network.unpack(start.network.pack(), len(text.counts))
+            else:
+                network = Network.untrained(architecture, _softmax(text, settings), text.counts, plan.seed)
+        precision = devices.usable_precision(device, plan.precision)
+        optimizer = OPTIMIZERS[plan.optimizer](network.to(device), plan.weight_decay)
+        backprop = Backpropagation(network, optimizer, text.counts, precision, plan.seed, processes)
+        loop = TrainingLoop(backprop, sections, Validator(valid, plan.context, precision), plan)
+        if saved:
+            checkpoint.restore(saved, loop)
+            logging.getLogger("foreword").info("resuming at %.0f%% of the run", 100 * loop.position.share)
+        return _Run(loop, text, fingerprint, settings.checkpoint if processes.rank == 0 else None).finish(budget)
+
+
+@dataclass(frozen=True)
+class _Run:
+    loop: TrainingLoop
+    text: TrainingText
+    fingerprint: checkpoint.Fingerprint
+    checkpoint_path: str | None
+
+    def finish(self, budget: Budget) -> NeuralModel:
+        loop, validator = self.loop, self.loop.validator
+        try:
+            loop.run(budget, self.save_checkpoint)
+        except KeyboardInterrupt:
+            if not loop.backprop.steps:
+                raise
+            with suppress(KeyboardInterrupt, DivergedError):  # the best weights of earlier checks remain
+                loop.check()
+                self.save_checkpoint()
+            raise TrainingInterrupted(self.best_model()) from None
+        except DivergedError as error:
+            self.say_what_was_kept()
+            raise TrainingDiverged(
+                f"training diverged at step {loop.backprop.steps:,}: {error}; lower --learning-rate, which was "
+                f"{loop.plan.learning_rate:g}",
+                self.best_model() if validator.best else None,
+            ) from None
+        self.say_what_was_kept()
+        return self.best_model()
+
+    def say_what_was_kept(self) -> None:
+        curve = self.loop.validator.curve
+        best = min(curve, key=lambda point: point["valid_perplexity"], default=None)
+        if best is None or self.loop.backprop.team.rank:
+            return
+        if not self.loop.backprop.steps:
+            warn("the time ran out before training began, so the model is untrained; raise --minutes")
+        elif best is curve[0]:
+            warn(
+                "training never improved on the validation text, so the model is as it started; "
+                "use more text or a lower --learning-rate"
+            )
+        elif best is not curve[-1]:
+            logging.getLogger("foreword").info("kept the weights of epoch %.2f, which did best", best["epoch"])
+
+    def best_model(self, device: torch.device | None = None) -> NeuralModel:
+        loop, best = self.loop, self.loop.validator.best
+        assert best is not None
+        network = Network.unpack(best, len(self.text.counts)).to(device or loop.backprop.network.device)
+        training = {"plan": asdict(loop.plan), "curve": loop.validator.curve}
+        return NeuralModel(self.text.lexicon, network, self.text.counts, training)
+
+    def save_checkpoint(self) -> None:
+        if self.checkpoint_path:
+            best = self.best_model(torch.device("cpu")).pack()
+            checkpoint.write(self.checkpoint_path, best, self.loop, self.fingerprint)
+
+
+def _softmax(text: TrainingText, settings: NeuralSettings) -> Softmax:
+    size = len(text.counts)
+    if settings.classes is not None:
+        classes = read_classes(settings.classes, text.lexicon)
+    elif settings.softmax == "class" or (settings.softmax is None and size > LARGEST_FULL_SOFTMAX):
+        classes = frequency_bins(text.counts, bins=math.ceil(math.sqrt(size) / 6), alone=min(512, size // 4))
+    else:
+        return FullSoftmax(size)
+    classes[BOS] = classes.max() + 1
+    return ClassSoftmax(classes) if len(np.unique(classes)) < size else FullSoftmax(size)

@@ -1,0 +1,101 @@
+"""Defaults that follow from the corpus, the vocabulary, the device and the budget.
+
+The constants were chosen on the validation texts of the Penn Treebank and Brown; see docs/neural.md.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import takewhile
+
+import torch
+
+from foreword.neural.cells.base import Architecture, cell_class
+from foreword.neural.devices import fastest_precision, usable_precision
+from foreword.neural.settings import NeuralSettings
+from foreword.neural.softmax import SAMPLES
+from foreword.neural.train.optimizers import OPTIMIZERS
+
+LARGEST_FULL_SOFTMAX = 30_000  # above this, exact scoring over all words costs ten times the cell
+_WIDTHS = (64, 96, 128, 192, 256, 384, 512, 768, 1024)
+_FEWEST_STEPS = 4000  # a shorter run takes smaller batches
+_SHORTEST_MEMORY = 300  # steps in which weight decay alone shrinks a weight by a factor of e
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    context: str
+    epochs: int | None  # None: until the budget is spent
+    expected_tokens: int
+    batch: int
+    bptt: int
+    optimizer: str
+    learning_rate: float
+    weight_decay: float
+    dropout: float
+    precision: str
+    seed: int
+
+
+def _tokens_in(seconds: float, architecture: Architecture, device: torch.device, precision: str) -> float:
+    """A rough guess, which picks sizes only. The schedule itself follows the clock."""
+    with torch.device("meta"):
+        weights = sum(part.numel() for part in cell_class(architecture.cell)(architecture).parameters())
+    operations = 6 * (weights + SAMPLES * architecture.width)  # for a token, forward and backward
+    if device.type == "cuda":
+        return seconds * min(1e6, 2e13 / operations)
+    rate = torch.get_num_threads() ** 0.7 * (1.4e11 if precision == "bfloat16" else 6e10)
+    return seconds * rate / (operations + 6e5)
+
+
+def make_plan(
+    settings: NeuralSettings,
+    cell: str,
+    given: Architecture | None,
+    tokens: int,
+    seconds: float | None,
+    device: torch.device,
+    processes: int,
+) -> tuple[Architecture, Plan]:
+    """`given` is the architecture of a model that is being adapted, and `seconds` is what --minutes leaves."""
+    kind, precision = cell_class(cell), usable_precision(device, settings.precision or fastest_precision(device))
+    epochs = None if seconds is not None else settings.epochs or min(10, math.ceil(1e7 / tokens))
+
+    def expected_of(architecture: Architecture) -> float:
+        if epochs:
+            return tokens * epochs
+        return processes * _tokens_in(max(seconds or 0, 1), architecture, device, precision)
+
+    def fits(architecture: Architecture) -> bool:
+        """A wider network must be paid for both in text and in training."""
+        return architecture.width**2 <= min(tokens / 3, expected_of(architecture) / 45)
+
+    layers, window = settings.layers or 1, settings.window or 4
+    candidates = [
+        Architecture(cell=cell, width=width, layers=layers, window=window, direct=settings.direct)
+        for width in ([settings.width] if settings.width else _WIDTHS)
+    ]
+    architecture = given or [candidates[0], *takewhile(fits, candidates[1:])][-1]
+    expected = expected_of(architecture)
+    step = min(8192 if device.type == "cuda" else 1024, max(256, expected / processes / _FEWEST_STEPS))  # tokens
+    bptt = settings.bptt or (32 if step >= 1024 else 16)
+    batch = settings.batch or 8 * max(1, round(step / bptt / 8))
+    steps_an_epoch = max(1, tokens / (batch * bptt * processes))
+    optimizer = OPTIMIZERS[settings.optimizer]
+    usual_rate = optimizer.usual_rate * kind.rate_scale * math.sqrt(256 / max(architecture.width, 128))
+    rate = settings.learning_rate or usual_rate / (4 if given else 1)
+    decays = optimizer.decays and not given  # decay would erase what an adapted model knows and the new text lacks
+    passes = expected / tokens
+    dropout = min(0.5, 0.07 * math.log2(max(1, passes))) * kind.dropout_scale
+    return architecture, Plan(
+        context=settings.context or "sentence",
+        epochs=epochs,
+        expected_tokens=int(expected),
+        batch=batch,
+        bptt=bptt,
+        optimizer=settings.optimizer,
+        learning_rate=rate,
+        weight_decay=1 / (rate * max(1.5 * steps_an_epoch, _SHORTEST_MEMORY)) if decays else 0.0,
+        dropout=dropout if settings.dropout is None else settings.dropout,
+        precision=precision,
+        seed=settings.seed,
+    )

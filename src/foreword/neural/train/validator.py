@@ -1,0 +1,53 @@
+"""Watch a network on held-out text as it trains, and keep its best weights."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+import torch
+
+from foreword.model.evaluation import perplexity_of
+from foreword.neural.devices import autocast
+from foreword.neural.network import Network
+from foreword.neural.train.batches import Stream
+from foreword.runtime.arrays import Ids
+from foreword.store import Bundle
+from foreword.text.holdout import VALIDATION_TOKENS, set_aside
+
+_PASSAGE = 1024
+
+
+class Validator:
+    def __init__(self, ids: Ids, context: str, precision: str) -> None:
+        sample = set_aside(ids, VALIDATION_TOKENS)[1] if len(ids) > 2 * VALIDATION_TOKENS else ids
+        stream = Stream.of(sample if len(sample) else ids)
+        self._inputs, self._targets = stream.pairs(slice(0, min(stream.size, VALIDATION_TOKENS)))
+        self._starts = stream.starts[stream.starts < len(self._inputs)]
+        if context == "document":  # passages side by side are far quicker than one stream
+            self._starts = self._starts[np.unique(self._starts // _PASSAGE, return_index=True)[1]]
+        self._precision = precision
+        self.curve: list[dict[str, Any]] = []
+        self.best: Bundle | None = None
+        self.seconds = 0.0  # that the last check took
+
+    @property
+    def tokens(self) -> int:
+        return len(self._targets)
+
+    @property
+    def best_perplexity(self) -> float:
+        return float(min((point["valid_perplexity"] for point in self.curve), default=math.inf))
+
+    def check(self, network: Network, **point: float | None) -> bool:
+        """Add a point to the learning curve. False if the network no longer gives numbers."""
+        began = time.monotonic()
+        with torch.no_grad(), autocast(network.device, self._precision):
+            log10_probs = network.log10_probs(network.read_apart(self._inputs, self._starts), self._targets)
+        perplexity = perplexity_of(float(log10_probs.sum(dtype=np.float64)), len(log10_probs))
+        if perplexity < self.best_perplexity:
+            self.best = network.pack()
+        if finite := math.isfinite(perplexity):
+            self.curve.append({**point, "valid_perplexity": perplexity})
+        self.seconds = time.monotonic() - began
+        return finite

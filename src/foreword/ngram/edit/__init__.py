@@ -1,0 +1,1 @@
+"""Make a trie from other n-grams: assemble, merge or prune."""

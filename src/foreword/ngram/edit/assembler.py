@@ -1,0 +1,136 @@
+"""Build a trie from n-grams that come in any order, as those of an ARPA file do."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from foreword.ngram.edit.entries import Entries, digit_counts, sorted_by
+from foreword.ngram.query import binary_search, node_lookup
+from foreword.ngram.trie.plain import NO_NODE, Shape, Trie, check_capacity
+from foreword.runtime import threads
+from foreword.runtime.arrays import Array, Floats, Ids
+
+# One thread takes a bucket, whose part of the trie is small enough to stay in its cache.
+_MOST_BUCKETS, _CONTEXTS_A_BUCKET = 128, 1 << 14
+
+
+def _ascending(values: Array) -> bool:
+    return bool(np.all(values[:-1] <= values[1:]))
+
+
+class Assembler:
+    """Takes one level after another. Of an n-gram that comes twice, the first stays."""
+
+    def __init__(self, log10_probs: Floats, log10_backoffs: Floats) -> None:
+        """Start from the unigrams, in id order."""
+        size = len(log10_probs)
+        self.shape = Shape(np.array([0, size]), np.arange(size, dtype=np.uint32), np.array([size], np.uint32))
+        self._log10_probs, self._log10_backoffs = [log10_probs], [log10_backoffs]
+        self._orphans: list[Entries] = []  # n-grams whose context is not in the trie
+        self.repeats = self.lacking_suffixes = 0
+        self._divide()
+
+    @property
+    def order(self) -> int:
+        return self.shape.order
+
+    @property
+    def orphans(self) -> int:
+        return sum(len(entries.ngrams) for entries in self._orphans)
+
+    def _divide(self) -> None:
+        """Give the next order buckets: runs of first words that start about equally many contexts."""
+        first_contexts = np.arange(self.shape.sizes[0] + 1, dtype=np.uint32)
+        for _ in range(1, self.order):
+            first_contexts = self.shape.children[first_contexts]
+        contexts = self.shape.level(self.order)
+        buckets = min(_MOST_BUCKETS, 1 + (contexts.stop - contexts.start) // _CONTEXTS_A_BUCKET)
+        cuts = first_contexts.searchsorted(np.linspace(contexts.start, contexts.stop, buckets, endpoint=False))
+        cuts = np.unique([*cuts, len(first_contexts) - 1])
+        self._bucket_of = np.repeat(np.arange(len(cuts) - 1, dtype=np.uint8), np.diff(cuts))
+        self._bucket_parents = [slice(*nodes) for nodes in pairwise(first_contexts[cuts].tolist())]
+
+    def place(self, entries: Entries) -> list[Entries]:
+        """Deal some n-grams of the next order into their buckets. Threads may do this side by side."""
+        buckets = self._bucket_of.take(entries.ngrams[:, 0])
+        ranked = buckets.argsort(kind="stable")
+        dealt = Entries(*(column.take(ranked, axis=0) for column in entries))
+        bounds = buckets.take(ranked).searchsorted(np.arange(len(self._bucket_parents) + 1, dtype=np.uint8))
+        return [dealt.select(slice(*rows)) for rows in pairwise(bounds.tolist())]
+
+    def add_level(self, placed: Iterable[list[Entries]]) -> None:
+        shape, contexts = self.shape, self.shape.level(self.order)
+        nothing = Entries(np.zeros((0, self.order + 1), np.uint32), *np.zeros((2, 0), np.float32))
+        buckets = list(zip(self.place(nothing), *placed, strict=True))
+        children = np.zeros(contexts.stop + 1, np.uint32)
+        children[: contexts.start + 1] = shape.children
+
+        def sort(pieces: Sequence[Entries], parents: slice) -> tuple[Ids, Floats, Floats, int]:
+            keyed = self._keyed(Entries(*map(np.concatenate, zip(*pieces, strict=True))))
+            keys, log10_probs, log10_backoffs = self._sorted(keyed, parents)
+            children[1:][parents] = digit_counts(keys, 32, parents)
+            return keys.astype(np.uint32), log10_probs, log10_backoffs, len(keyed.ngrams) - len(keys)
+
+        results = threads.each(lambda bucket: sort(*bucket), zip(buckets, self._bucket_parents, strict=True))
+        words, log10_probs, log10_backoffs, repeats = zip(*results, strict=True)
+        check_capacity(nodes := contexts.stop + sum(map(len, words)), "n-grams")
+        np.cumsum(children[contexts.start :], out=children[contexts.start :])
+        self.shape = Shape(np.append(shape.level_starts, nodes), np.concatenate([shape.words, *words]), children)
+        self._log10_probs.extend(log10_probs)
+        self._log10_backoffs.extend(log10_backoffs)
+        self.repeats += sum(repeats)
+        self._divide()
+
+    def _keyed(self, entries: Entries) -> Entries:
+        parents = node_lookup.find(self.shape, entries.ngrams[:, :-1])
+        keyed = entries._replace(ngrams=parents << 32 | entries.ngrams[:, -1])
+        if (lost := parents == binary_search.MISSING).any():
+            self._orphans.append(entries.select(lost))
+            return keyed.select(~lost)
+        return keyed
+
+    def _sorted(self, entries: Entries, parents: slice) -> Entries:
+        if not _ascending(entries.ngrams.view(np.uint64)):
+            if not _ascending(entries.ngrams.astype(np.uint32)):  # KenLM's files come sorted by their last words
+                entries = sorted_by(entries, 0, self.shape.level(1))
+            entries = sorted_by(entries, 32, parents)
+        repeated = entries.ngrams[:-1] == entries.ngrams[1:]
+        return entries.select(np.append(True, ~repeated)) if repeated.any() else entries
+
+    def finish(self) -> Trie:
+        """The trie, with each context and suffix that was lacking put in at the score that it had anyway."""
+        trie = self._trie()
+        unlinked = node_lookup.suffix_links(trie) == NO_NODE
+        wanted = [entries.ngrams for entries in self._orphans]
+        for order in range(3, trie.order + 1):
+            for nodes in trie.spans(order):
+                if unlinked[nodes].any():
+                    wanted.append(ngrams := trie.ngrams(order, nodes)[unlinked[nodes]])
+                    self.lacking_suffixes += int(
+                        np.count_nonzero(node_lookup.find(trie, ngrams[:, 1:]) == binary_search.MISSING)
+                    )
+        return self._completed(trie, wanted) if wanted else trie
+
+    def _trie(self) -> Trie:
+        log10_probs, log10_backoffs = threads.each(np.concatenate, [self._log10_probs, self._log10_backoffs])
+        return Trie.on(self.shape, log10_probs, log10_backoffs[: self.shape.contexts])
+
+    def _completed(self, trie: Trie, wanted: list[Ids]) -> Trie:
+        """Assemble again, with the orphans and with every part of the `wanted` n-grams."""
+        again = Assembler(self._log10_probs[0], self._log10_backoffs[0])
+        for order in range(2, trie.order + 1):
+            parts = [rows[:, at : at + order] for rows in wanted for at in range(rows.shape[1] - order + 1)]
+            pieces = [
+                *(Entries.of(trie, order, nodes) for nodes in trie.spans(order)),
+                *(given for given in self._orphans if given.ngrams.shape[1] == order),
+                *([again._backed_off(np.concatenate(parts))] if parts else []),
+            ]
+            again.add_level(map(again.place, pieces))
+        return again._trie()
+
+    def _backed_off(self, ngrams: Ids) -> Entries:
+        """Entries of the next order that change no score. Their contexts and suffixes are there already."""
+        backoffs = np.concatenate(self._log10_backoffs)[node_lookup.find(self.shape, ngrams[:, :-1])]
+        scores = backoffs + np.concatenate(self._log10_probs)[node_lookup.find(self.shape, ngrams[:, 1:])]
+        return Entries(ngrams, scores, np.zeros(len(ngrams), np.float32))

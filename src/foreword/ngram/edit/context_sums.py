@@ -1,0 +1,89 @@
+"""Whether each context's probabilities add up to one, and the back-off weights that make them.
+
+`suffixes` are those of `lookup.suffix_links`, and h' is the context h less its first word.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from foreword.errors import warn
+from foreword.jit.instructions import prefetch, signed
+from foreword.jit.kernels import AHEAD, inline, kernel
+from foreword.ngram.trie.plain import Shape, Trie
+from foreword.runtime import threads
+from foreword.runtime.arrays import Doubles, Ids, exp10
+
+LEAST_REST = 1e-6  # below this, 1 less a sum of stored probabilities is mostly rounding
+LEAST_UNSEEN = 1e-12
+
+
+@inline
+def seen_mass(children: Ids, suffixes: Ids, probs: Doubles, context: int) -> tuple[float, float]:
+    """The probability of the words listed after a context h: given h, and given h'."""
+    seen = seen_below = 0.0
+    for node in range(signed(children[context]), signed(children[context + 1])):
+        prefetch(probs, suffixes[min(node + AHEAD, len(suffixes) - 1)])
+        seen, seen_below = seen + probs[node], seen_below + probs[suffixes[node]]
+    return seen, seen_below
+
+
+@kernel
+def _normalise(children: Ids, suffixes: Ids, probs: Doubles, backoffs: Doubles, begin: int, end: int) -> None:
+    """backoff(h) = (1 - P(listed | h)) / (1 - P(listed | h')).
+
+    Where either difference is lost in rounding, the old weight stays, and the whole context is scaled.
+    """
+    for context in range(begin, end):
+        seen, seen_below = seen_mass(children, suffixes, probs, context)
+        total = seen + backoffs[context] * max(0.0, 1 - seen_below)
+        if 1 - seen > LEAST_REST and 1 - seen_below > LEAST_UNSEEN:
+            backoffs[context] = (1 - seen) / (1 - seen_below)
+        elif total > 0:
+            backoffs[context] /= total
+            for node in range(signed(children[context]), signed(children[context + 1])):
+                probs[node] /= total
+
+
+def warn_if_unnormalised(trie: Trie) -> None:
+    """A quick test, on the unigrams alone, of a model that is about to be normalised."""
+    if not abs((total := exp10(trie.log10_probs[trie.level(1)]).sum()) - 1) < 0.01:
+        warn(f"a model's 1-grams add up to {total:.3g}; the result is scaled to add up to 1, which changes its scores")
+
+
+def normalise(shape: Shape, suffixes: Ids, probs: Doubles, backoffs: Doubles) -> None:
+    """Make every context add up to one, in place."""
+    probs[shape.level(1)] /= probs[shape.level(1)].sum() or 1
+    for order in range(1, shape.order):
+        threads.each(
+            lambda span: _normalise(shape.children, suffixes, probs, backoffs, span.start, span.stop),
+            shape.spans(order),
+        )
+
+
+@kernel
+def _add_up(
+    children: Ids,
+    suffixes: Ids,
+    probs: Doubles,
+    backoffs: Doubles,
+    of_unigrams: float,
+    sums: Doubles,
+    begin: int,
+    end: int,
+) -> None:
+    """sum(h) = P(listed | h) + backoff(h) (sum(h') - P(listed | h'))."""
+    for context in range(begin, end):
+        seen, seen_below = seen_mass(children, suffixes, probs, context)
+        below = of_unigrams if context < children[0] else sums[suffixes[context]]
+        sums[context] = seen + backoffs[context] * (below - seen_below)
+
+
+def context_sums(trie: Trie, suffixes: Ids) -> tuple[float, Doubles]:
+    """The sum over all words: for the empty context, and for each node below the top order."""
+    probs, backoffs = exp10(trie.log10_probs), exp10(trie.log10_backoffs)
+    of_unigrams, sums = float(probs[trie.level(1)].sum()), np.empty(len(backoffs))
+    add_up = partial(_add_up, trie.children, suffixes, probs, backoffs, of_unigrams, sums)
+    for order in range(1, trie.order):
+        threads.each(lambda span: add_up(span.start, span.stop), trie.spans(order))
+    return of_unigrams, sums

@@ -1,0 +1,62 @@
+"""N-grams as rows, and the radix sort that puts them in a trie's order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.jit.instructions import unsigned
+from foreword.jit.kernels import inline, kernel
+from foreword.ngram.trie.plain import Trie
+from foreword.runtime.arrays import Array, Floats, Ids
+
+
+class Entries(NamedTuple):
+    """Some n-grams of one order."""
+
+    ngrams: Array  # a row of word ids each; or, once their parents are known, a key each: parent << 32 | word
+    log10_probs: Floats
+    log10_backoffs: Floats
+
+    @classmethod
+    def of(cls, trie: Trie, order: int, nodes: slice) -> "Entries":
+        rows = trie.ngrams(order, nodes)
+        backoffs = trie.log10_backoffs[nodes] if order < trie.order else np.zeros(len(rows), np.float32)
+        return cls(rows, trie.log10_probs[nodes], backoffs)
+
+    def select(self, which: Array | slice) -> "Entries":
+        return Entries(*(column[which] for column in self))
+
+
+@inline
+def _digit(key: int, shift: int, first: int) -> int:
+    return unsigned((key >> shift & 0xFFFFFFFF) - first)
+
+
+@kernel
+def _count_digits(keys: Array, shift: int, first: int, tallies: Ids) -> None:
+    for key in keys:
+        tallies[_digit(key, shift, first)] += 1
+
+
+@kernel
+def _deal(entries: Entries, shift: int, first: int, cursors: Ids, dealt: Entries) -> None:
+    for row in range(len(entries.ngrams)):
+        digit = _digit(entries.ngrams[row], shift, first)
+        target = cursors[digit]
+        cursors[digit] += 1
+        dealt.ngrams[target] = entries.ngrams[row]
+        dealt.log10_probs[target], dealt.log10_backoffs[target] = entries.log10_probs[row], entries.log10_backoffs[row]
+
+
+def digit_counts(keys: Array, shift: int, digits: slice) -> Ids:
+    """A key's digit is its 32 bits from `shift` on, and must lie in `digits`."""
+    tallies = np.zeros(digits.stop - digits.start, np.uint32)
+    _count_digits(keys, shift, digits.start, tallies)
+    return tallies
+
+
+def sorted_by(entries: Entries, shift: int, digits: slice) -> Entries:
+    """A stable sort on one digit of the keys."""
+    tallies, dealt = digit_counts(entries.ngrams, shift, digits), Entries(*map(np.empty_like, entries))
+    _deal(entries, shift, digits.start, np.cumsum(tallies, dtype=np.uint32) - tallies, dealt)
+    return dealt

@@ -1,0 +1,121 @@
+"""How often a model would use each of its n-grams if it wrote text for ever, and a smaller model fitted to that.
+
+A back-off model is a Markov chain whose states are its contexts (Roark, Allauzen and Riley 2013). Its
+steady state gives what Kneser-Ney's lower orders do not: the true frequency of a history, and of a word
+after a short one. The fit follows Suresh, Roark, Riley and Schogol (2021).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.jit.instructions import prefetch, signed
+from foreword.jit.kernels import AHEAD, kernel
+from foreword.ngram.edit.context_sums import normalise
+from foreword.ngram.trie.plain import Shape
+from foreword.runtime.arrays import Array, Doubles, Ids, Mask
+from foreword.text.wordtable import BOS, EOS
+
+_SETTLING_STEPS = 2  # beyond those that it takes to reach the top order
+_FITTING_ROUNDS = 4
+
+
+class Chain(NamedTuple):
+    """A model above order 1, with plain probabilities."""
+
+    shape: Shape
+    suffixes: Ids
+    probs: Doubles
+    backoffs: Doubles
+
+    @property
+    def unigrams(self) -> slice:
+        return self.shape.level(1)
+
+
+class Flows(NamedTuple):
+    """Shares of all tokens."""
+
+    states: Doubles  # for each context: it is the longest that matches the history
+    ngrams: Doubles  # for each node: it is the longest that matches the history and the word
+
+
+@kernel
+def _expose(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Doubles, exposures: Doubles) -> float:
+    """Turn `arrivals` from the states' shares into all that reaches each context, by backing off too.
+
+    An n-gram is exposed to what reaches its context, less what came through a longer context that lists
+    its word. `exposures` must start at zero. Returns what reaches the empty context.
+    """
+    unigrams, at_root = signed(children[0]), 0.0
+    for context in range(len(backoffs) - 1, -1, -1):
+        prefetch(arrivals, suffixes[max(context - AHEAD, 0)])
+        passed_on = arrivals[context] * backoffs[context]
+        for node in range(signed(children[context]), signed(children[context + 1])):
+            prefetch(exposures, suffixes[max(node - AHEAD, 0)])
+            exposures[node] = max(0.0, exposures[node] + arrivals[context])
+            exposures[suffixes[node]] -= passed_on
+        if context < unigrams:
+            at_root += passed_on
+        else:
+            arrivals[suffixes[context]] += passed_on
+    for node in range(unigrams):
+        exposures[node] = max(0.0, exposures[node] + at_root)
+    return at_root
+
+
+@kernel
+def _pass_down(suffixes: Ids, kept: Mask, first: int, values: Doubles) -> None:
+    """Add the value of each node from `first` on that is not kept to its suffix's, longest first."""
+    for node in range(len(values) - 1, first - 1, -1):
+        prefetch(values, suffixes[max(node - AHEAD, 0)])
+        if not kept[node]:
+            values[suffixes[node]] += values[node]
+
+
+def steady_flows(chain: Chain) -> Flows:
+    """By power iteration. A word leads to the state of its n-gram, less its first word at the top order."""
+    shape, contexts = chain.shape, len(chain.backoffs)
+    below_top, ends = np.arange(len(chain.probs)) < contexts, np.flatnonzero(shape.words[:contexts] == EOS)
+    states, ngrams = np.empty(contexts), np.zeros(len(chain.probs))
+    ngrams[chain.unigrams] = chain.probs[chain.unigrams]
+    arrivals = np.empty_like(states)
+    for _ in range(shape.order + _SETTLING_STEPS):
+        _pass_down(chain.suffixes, below_top, contexts, ngrams)
+        states[:] = ngrams[:contexts]
+        states[BOS], states[ends] = states[ends].sum(), 0
+        np.divide(states, states.sum() or 1, out=states)
+        arrivals[:], ngrams[:] = states, 0
+        _expose(shape.children, chain.suffixes, chain.backoffs, arrivals, ngrams)
+        ngrams *= chain.probs
+    return Flows(states, ngrams)
+
+
+def gathered(chain: Chain, flows: Flows, kept: Mask) -> Flows:
+    """The flows, with that of each node that is not kept added to its suffix's."""
+    states, ngrams = flows.states.copy(), flows.ngrams.copy()
+    for values in (states, ngrams):
+        _pass_down(chain.suffixes, kept, chain.unigrams.stop, values)
+    return Flows(states, ngrams)
+
+
+def ratio(above: Array, below: Array, otherwise: Array) -> Doubles:
+    """Where no flow says otherwise, a value stays as it is."""
+    return np.divide(above, below, out=otherwise.astype(np.float64), where=(above > 0) & (below > 0))
+
+
+def fit(chain: Chain, flows: Flows) -> None:
+    """Set a chain's probabilities, in place, so that each of its n-grams carries the given flow."""
+    shape, probs, contexts = chain.shape, chain.probs, len(chain.backoffs)
+    longer = slice(chain.unigrams.stop, len(probs))
+    parents = np.repeat(np.arange(contexts), np.diff(shape.children))
+    backing_off = flows.states - np.bincount(parents, flows.ngrams[longer], contexts)
+    _pass_down(chain.suffixes, np.zeros(contexts, bool), longer.start, backing_off)
+    for _ in range(_FITTING_ROUNDS):
+        arrivals, exposures = flows.states.copy(), np.zeros(len(probs))
+        _expose(shape.children, chain.suffixes, chain.backoffs, arrivals, exposures)
+        rests = np.maximum(0, 1 - np.bincount(parents, probs[longer], contexts))
+        probs[:] = ratio(flows.ngrams, exposures, probs)
+        totals = np.bincount(parents, probs[longer], contexts) + ratio(backing_off, arrivals, rests)
+        probs[longer] = ratio(probs[longer], totals[parents], probs[longer])
+        normalise(*chain)

@@ -1,0 +1,105 @@
+"""Make a model smaller: by relative entropy (Stolcke 1998), or by keeping only some words."""
+
+from functools import partial
+
+import numpy as np
+
+from foreword.jit.instructions import prefetch, signed
+from foreword.jit.kernels import AHEAD, kernel
+from foreword.ngram.edit import flows
+from foreword.ngram.edit.context_sums import LEAST_UNSEEN, normalise, seen_mass
+from foreword.ngram.edit.flows import Chain
+from foreword.ngram.edit.size_limit import Choice
+from foreword.ngram.query import node_lookup
+from foreword.ngram.trie.plain import Trie
+from foreword.runtime import progress, threads
+from foreword.runtime.arrays import Doubles, Floats, Ids, Mask, exp10, to_log10
+from foreword.text.wordtable import BOS, EOS, UNK
+
+
+def _chain(trie: Trie) -> Chain:
+    chain = Chain(trie, node_lookup.whole_suffix_links(trie), exp10(trie.log10_probs), exp10(trie.log10_backoffs))
+    normalise(*chain)
+    return chain
+
+
+def _trie(chain: Chain) -> Trie:
+    """Without the orders that are empty."""
+    trie = Trie.on(chain.shape, to_log10(chain.probs), to_log10(chain.backoffs))
+    return trie.truncated(int(np.count_nonzero(trie.sizes)))
+
+
+@kernel
+def _losses(
+    children: Ids, suffixes: Ids, probs: Doubles, histories: Doubles, losses: Floats, begin: int, end: int
+) -> None:
+    """The relative entropy, in nats, between the model and the model without each n-gram hw:
+
+    P(h) [ P(w | h) log(P(w | h) / P'(w | h)) + P(unlisted | h) log(backoff(h) / backoff'(h)) ]
+    """
+    for context in range(begin, end):
+        seen, seen_below = seen_mass(children, suffixes, probs, context)
+        rest, rest_below = max(1 - seen, LEAST_UNSEEN), max(1 - seen_below, LEAST_UNSEEN)
+        for node in range(signed(children[context]), signed(children[context + 1])):
+            own, below = max(probs[node], 1e-100), max(probs[suffixes[node]], 1e-100)
+            new_backoff = (rest + own) / (rest_below + below)
+            loss = own * np.log(own / (new_backoff * below)) + rest * np.log(rest / (rest_below * new_backoff))
+            losses[node] = histories[context] * max(0.0, loss)
+
+
+@kernel
+def _protect(children: Ids, suffixes: Ids, worth: Floats) -> None:
+    """Make each n-gram worth as much as any longer one that needs it, as its context or its suffix."""
+    for context in range(len(children) - 2, -1, -1):
+        for node in range(signed(children[context]), signed(children[context + 1])):
+            prefetch(worth, suffixes[max(node - AHEAD, 0)])
+            worth[context] = max(worth[context], worth[node])
+            worth[suffixes[node]] = max(worth[suffixes[node]], worth[node])
+
+
+def _worth(chain: Chain, probs: Doubles, histories: Doubles) -> Floats:
+    worth = np.full(len(probs), np.inf, np.float32)  # unigrams stay
+    losses = partial(_losses, chain.shape.children, chain.suffixes, probs, histories, worth)
+    threads.each(lambda span: losses(span.start, span.stop), threads.spans(0, len(histories), 1 << 16))
+    _protect(chain.shape.children, chain.suffixes, worth)
+    return worth
+
+
+def _stolcke(trie: Trie, choose: Choice) -> Trie:
+    """P(h) comes from the chain rule, and the n-grams that stay keep their probabilities."""
+    chain = _chain(trie)
+    histories = chain.probs[: len(chain.backoffs)].copy()
+    histories[BOS] = histories[EOS]
+    for nodes, parents in trie.descent(trie.order - 1):
+        histories[nodes] *= histories[parents]
+    return _trie(_chain(trie.subset(choose(_worth(chain, chain.probs, histories)))))
+
+
+def _refit(trie: Trie, choose: Choice) -> Trie:
+    """P(h) and P(w | h) are the model's true marginals, and what stays is fitted to the whole model."""
+    chain = _chain(trie)
+    steady = flows.steady_flows(chain)
+    histories, marginals = flows.gathered(chain, steady, np.zeros(len(chain.probs), bool))
+    for nodes, parents in trie.descent():
+        marginals[nodes] = flows.ratio(marginals[nodes], histories[parents], chain.probs[nodes])
+    kept = choose(_worth(chain, marginals, histories))
+    del histories, marginals
+    states, ngrams = flows.gathered(chain, steady, kept)
+    pruned = _chain(trie.subset(kept))
+    flows.fit(pruned, flows.Flows(states[kept[: len(states)]], ngrams[kept]))
+    return _trie(pruned)
+
+
+def prune(trie: Trie, method: str, choose: Choice) -> Trie:
+    if trie.order == 1:
+        return trie.subset(choose(np.full(trie.nodes, np.inf, np.float32)))
+    with progress.bar("Pruning"):
+        return {"refit": _refit, "stolcke": _stolcke}[method](trie, choose)
+
+
+def keep_words(trie: Trie, words: Mask) -> Trie:
+    """Drop each n-gram with another word. Those words become `<unk>`, which gets their unigrams' probability."""
+    kept = trie.narrow(words[trie.words])
+    log10_probs, unigrams = trie.log10_probs.copy(), exp10(trie.log10_probs[trie.level(1)])
+    log10_probs[UNK] = to_log10(np.array([unigrams[UNK] + unigrams[~words].sum()]))[0]
+    return _trie(_chain(Trie.on(trie, log10_probs, trie.log10_backoffs).subset(kept)))

@@ -1,0 +1,1 @@
+"""N-grams as text: ARPA files and files of counts."""

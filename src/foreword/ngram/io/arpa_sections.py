@@ -1,0 +1,75 @@
+"""Cut an ARPA file into its sections."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from foreword.errors import ForewordError
+from foreword.ngram.settings import MAX_ORDER
+from foreword.runtime import files, progress
+from foreword.runtime.files import FilePath
+from foreword.text.readers.lines import Block, numbered_blocks
+
+DATA = 0  # the section of counts; the others are numbered by their order
+
+_BLOCK_BYTES = 1 << 22  # each block is dealt into many buckets, so small ones cost more
+_HEADING = re.compile(rb"\\(?:(data\\)|(\d{1,4})-grams:|(end\\))[ \t]*\n", re.IGNORECASE)
+
+
+class Piece(NamedTuple):
+    section: int
+    block: Block
+
+
+def _check_head(name: str, head: bytes) -> None:
+    found = files.model_format(head)
+    if found in ("fw", "kenlm"):
+        raise ForewordError(f"{name} is a binary model, which is mapped from disk; decompress or save it to a file")
+    if found is None and name.lower().endswith(".fw"):
+        raise ForewordError(f"{name} is damaged: it does not start as a .fw file does; copy or train it again")
+    if b"\\data\\" not in head.replace(b"\0", b"").lower():
+        raise _not_a_model(name)
+
+
+def _not_a_model(name: str) -> ForewordError:
+    return ForewordError(
+        f"{name} is not a model; if it is text, make one with `foreword train {name} -o model.fw`, "
+        "or for `eval` put --text before each text file"
+    )
+
+
+def _cut_at_headings(block: Block) -> Iterator[tuple[Block, re.Match[bytes] | None]]:
+    """Each run of lines, with the heading that ends it."""
+    (line, text, _), begin, at = block, 0, -1
+    while (at := text.find(b"\\", at + 1)) >= 0:
+        if (heading := _HEADING.match(text, at)) and not text[(start := text.rfind(b"\n", 0, at) + 1) : at].strip():
+            lines = text.count(b"\n", begin, start)
+            yield Block(line, text[begin:start], lines), heading
+            line, begin = line + lines + 1, heading.end()
+    yield Block(line, text[begin:], block.first_line + block.lines - line), None
+
+
+def read_pieces(path: FilePath, encoding: str) -> Iterator[Piece]:
+    """The lines from `\\data\\` to `\\end\\`. What comes before is a preamble."""
+    name, section, done, line = files.display_name(path), None, 0, 0
+    with progress.bar(f"Reading {name}", files.plain_size(path)) as report:
+        for whole in numbered_blocks(path, encoding, partial(_check_head, name), size=_BLOCK_BYTES):
+            for block, heading in _cut_at_headings(whole):
+                line = block.first_line + block.lines
+                if section is not None:
+                    yield Piece(section, block)
+                if heading is None or (section is None and not heading[1]):
+                    continue
+                if heading[3]:
+                    return
+                if section is not None and not section < int(heading[2] or DATA) <= MAX_ORDER:
+                    raise ForewordError(
+                        f"{name}:{line}: {heading[0].decode().strip()} is out of place; sections go in rising order, "
+                        f"up to \\{MAX_ORDER}-grams:"
+                    )
+                section = int(heading[2] or DATA)
+            report(done := done + len(whole.utf8))
+    if section is None:
+        raise _not_a_model(name)
+    raise ForewordError(f"{name}:{line - 1}: the file ends with no \\end\\ line, so it was cut short; copy it again")

@@ -1,0 +1,43 @@
+"""Write n-gram counts as text: the words, a tab and the count."""
+
+import numpy as np
+
+from foreword.jit.instructions import signed
+from foreword.jit.kernels import kernel
+from foreword.ngram.io.text_fields import TAB, write_whole, write_words
+from foreword.ngram.train.counter import CountedTrie
+from foreword.runtime import files, progress, threads
+from foreword.runtime.arrays import Bytes, Ids, Ints
+from foreword.runtime.files import FilePath
+from foreword.text.vocabulary import Vocabulary
+from foreword.text.wordtable import NEWLINE
+
+_COUNT_BYTES = 11  # ten digits and a newline
+
+
+@kernel
+def _write_lines(ngrams: Ids, counts: Ids, spellings: Bytes, offsets: Ints, out: Bytes) -> int:
+    at = 0
+    for row in range(len(ngrams)):
+        if counts[row]:
+            at = write_words(out, at, ngrams[row], spellings, offsets)
+            out[at] = TAB
+            at = write_whole(out, at + 1, signed(counts[row]))
+            out[at] = NEWLINE
+            at += 1
+    return at
+
+
+def write_counts(path: FilePath, counted: CountedTrie, vocabulary: Vocabulary, *, sort: bool = False) -> None:
+    """Order by order; or, with `sort`, in the order of the lines' bytes."""
+    (spellings, offsets), lengths = vocabulary.laid_out, vocabulary.lengths
+
+    def format_lines(piece: tuple[int, slice]) -> bytes:
+        ngrams = counted.ngrams(*piece)
+        out = np.empty(int(lengths.take(ngrams).sum()) + len(ngrams) * _COUNT_BYTES, np.uint8)
+        return out[: _write_lines(ngrams, counted.counts[piece[1]], spellings, offsets, out)].tobytes()
+
+    pieces = [(order, nodes) for order in range(1, counted.order + 1) for nodes in counted.spans(order)]
+    with files.writing(path) as stream, progress.bar("Writing counts", shown=not stream.isatty()):
+        blocks = threads.stream(format_lines, pieces)
+        stream.writelines(sorted(line for block in blocks for line in block.splitlines(True)) if sort else blocks)

@@ -1,0 +1,139 @@
+"""Steps of kernels that look n-grams up in a KenLM binary. Its content is not trusted, so each read is clamped.
+
+A level is an order less one. A node is an n-gram's hash in a probing file, and its index in a trie.
+Values are handed on as the bits of a float32, since their signs are flags.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.jit.instructions import load_eight, prefetch, signed
+from foreword.jit.kernels import inline
+from foreword.ngram.kenlm.layout import (
+    BACKOFF_CODEBOOK,
+    POINTER_BITS,
+    PROB_CODEBOOK,
+    SIZE,
+    START,
+    STEPS,
+    STEPS_START,
+    STRIDE,
+)
+from foreword.runtime.arrays import Bytes, Ids, Ints
+
+SIGN = 1 << 31
+NO_EXTENSION = SIGN  # a back-off of minus zero: no longer n-gram starts with this one
+ABSENT = -1  # in the place of a probability
+
+_HASH_FACTOR, _WORD_FACTOR = 8978948897894561157, 17894857484156487943 - 2**64
+
+
+class Binary(NamedTuple):
+    data: Bytes
+    levels: Ints
+    file_ids: Ids  # for each word of the vocabulary
+    word_bits: int  # 0 in a probing file
+    prob_bits: int
+    backoff_bits: int
+
+
+@inline
+def _bits(file: Binary, position: int, width: int) -> int:
+    return load_eight(file.data, max(0, min(position >> 3, len(file.data) - 8))) >> (position & 7) & ((1 << width) - 1)
+
+
+@inline
+def unigram(file: Binary, word: int) -> tuple[int, int]:
+    """Its probability and its back-off."""
+    values = load_eight(file.data, file.levels[0, START] + word * file.levels[0, STRIDE])
+    return values & 0xFFFFFFFF, values >> 32 & 0xFFFFFFFF
+
+
+@inline
+def _hash(node: int, word: int) -> int:
+    return (node * _HASH_FACTOR) ^ ((word + 1) * _WORD_FACTOR)
+
+
+@inline
+def _bucket(file: Binary, level: int, key: int) -> int:
+    return signed(np.uint64(key) % np.uint64(file.levels[level, SIZE]))
+
+
+@inline
+def fetch_buckets(file: Binary, ids: Ids, at: int) -> None:
+    """Start loading those of the n-grams that end at `ids[at]`."""
+    if file.word_bits == 0:
+        key = signed(file.file_ids[ids[at]])
+        for level in range(1, min(at + 1, len(file.levels))):
+            key = _hash(key, signed(file.file_ids[ids[at - level]]))
+            prefetch(file.data, file.levels[level, START] + _bucket(file, level, key) * file.levels[level, STRIDE])
+
+
+@inline
+def _probe(file: Binary, level: int, key: int) -> tuple[int, int]:
+    bucket, buckets = _bucket(file, level, key), file.levels[level, SIZE]
+    for _ in range(buckets):
+        at = file.levels[level, START] + bucket * file.levels[level, STRIDE]
+        if load_eight(file.data, at) == key:
+            return load_eight(file.data, at + 4) >> 32 & 0xFFFFFFFF, _bits(file, 8 * (at + 12), 32)
+        if load_eight(file.data, at) == 0:
+            break
+        bucket = bucket + 1 if bucket + 1 < buckets else 0
+    return ABSENT, 0
+
+
+@inline
+def _entry(file: Binary, level: int, node: int) -> int:
+    """Its first bit. An entry has a word, its values and, below the top order, a pointer."""
+    return 8 * file.levels[level, START] + node * file.levels[level, STRIDE]
+
+
+@inline
+def entry_word(file: Binary, level: int, node: int) -> int:
+    return _bits(file, _entry(file, level, node), file.word_bits)
+
+
+@inline
+def entry_values(file: Binary, level: int, node: int) -> tuple[int, int]:
+    at = _entry(file, level, node) + file.word_bits
+    if file.prob_bits == 0:
+        return _bits(file, at, 31), _bits(file, at + 31, 32)
+    backoff_bits = file.backoff_bits if level < len(file.levels) - 1 else 0
+    prob, backoff = _bits(file, at + backoff_bits, file.prob_bits), _bits(file, at, backoff_bits)
+    codebooks = file.levels[level]
+    return _bits(file, 8 * codebooks[PROB_CODEBOOK] + 32 * prob, 32), _bits(
+        file, 8 * codebooks[BACKOFF_CODEBOOK] + 32 * backoff, 32
+    )
+
+
+@inline
+def first_extension(file: Binary, level: int, node: int) -> int:
+    """Where the n-grams that add a word before this one start, in the next level."""
+    if level == 0:
+        pointer = load_eight(file.data, file.levels[0, START] + 16 * node + 8)
+    else:
+        high, width, low_bits = 0, file.levels[level, STEPS], file.levels[level, POINTER_BITS]
+        while width > 1:
+            half = width >> 1
+            high += half * (load_eight(file.data, file.levels[level, STEPS_START] + 8 * (high + half)) <= node)
+            width -= half
+        pointer = high << low_bits | _bits(file, _entry(file, level, node + 1) - low_bits, low_bits)
+    return max(0, min(pointer, file.levels[level + 1, SIZE]))
+
+
+@inline
+def extension(file: Binary, level: int, node: int, prob: int, word: int) -> tuple[int, int, int]:
+    """The node, probability and back-off of the n-gram that has `word` before `node`, which is of the level below."""
+    if file.word_bits == 0:
+        key = _hash(node, word)
+        found = (ABSENT, 0) if prob & SIGN else _probe(file, level, key)  # that sign says that nothing extends it
+        return key, found[0], found[1]
+    begin = first_extension(file, level - 1, node)
+    width = first_extension(file, level - 1, node + 1) - begin
+    while width > 1:
+        half = width >> 1
+        begin += half * (entry_word(file, level, begin + half) <= word)
+        width -= half
+    found = entry_values(file, level, begin) if width > 0 and entry_word(file, level, begin) == word else (ABSENT, 0)
+    return begin, found[0], found[1]

@@ -1,0 +1,51 @@
+"""List the n-grams of a KenLM trie, and build a Foreword trie of them."""
+
+import numpy as np
+
+from foreword.jit.instructions import float_of_bits
+from foreword.jit.kernels import kernel
+from foreword.ngram.edit.assembler import Assembler
+from foreword.ngram.edit.entries import Entries
+from foreword.ngram.kenlm.binary import SIGN, Binary, entry_values, entry_word, first_extension, unigram
+from foreword.ngram.kenlm.layout import SIZE
+from foreword.ngram.trie.plain import Trie
+from foreword.runtime import threads
+from foreword.runtime.arrays import LOG10_ZERO, Floats, Ids, Ints
+from foreword.text.wordtable import BOS
+
+
+@kernel
+def _list_level(
+    file: Binary, level: int, words: Ids, log10_probs: Floats, log10_backoffs: Floats, firsts: Ints
+) -> None:
+    for node in range(len(words)):
+        prob, backoff = entry_values(file, level, node) if level else unigram(file, node)
+        words[node] = entry_word(file, level, node) if level else node
+        log10_probs[node], log10_backoffs[node] = float_of_bits(prob | SIGN), float_of_bits(backoff) + np.float32(0)
+    for node in range(len(firsts)):
+        firsts[node] = first_extension(file, level, node)
+
+
+def list_trie(file: Binary) -> Trie:
+    own_ids = np.zeros(file.file_ids.max() + 1, np.uint32)
+    own_ids[file.file_ids[::-1]] = np.arange(len(file.file_ids))[::-1]  # so that a missing marker does not take 0
+    suffixes = np.zeros((len(own_ids), 0), np.uint32)
+    for level in range(len(file.levels)):
+        words, top = np.empty(len(suffixes), np.uint32), level == len(file.levels) - 1
+        log10_probs, log10_backoffs = np.empty((2, len(words)), np.float32)
+        _list_level(
+            file, level, words, log10_probs, log10_backoffs, firsts := np.empty(0 if top else len(words) + 1, np.int64)
+        )
+        if words.max(initial=0) >= len(own_ids) or np.any(np.diff(firsts) < 0) or np.isnan(log10_probs).any():
+            raise ValueError("its n-grams are out of order")
+        entries = Entries(np.column_stack([own_ids[words], suffixes]), log10_probs, log10_backoffs)
+        log10_probs[(log10_probs == LOG10_ZERO) | (entries.ngrams[:, -1] == BOS)] = -np.inf
+        if level == 0:
+            assembler = Assembler(log10_probs[file.file_ids], log10_backoffs[file.file_ids])
+        else:
+            assembler.add_level(threads.stream(assembler.place, map(entries.select, threads.spans(0, len(words)))))
+        if not top:
+            if (firsts[0], firsts[-1]) != (0, file.levels[level + 1, SIZE]):
+                raise ValueError("its n-grams do not match its counts")
+            suffixes = np.repeat(entries.ngrams, np.diff(firsts), axis=0)
+    return assembler.finish()

@@ -1,0 +1,1 @@
+"""Find n-grams in a trie, and score text with them."""

@@ -1,0 +1,103 @@
+"""Score a text in a trie, a batch of tokens and an order at a time.
+
+A token's score is that of the longest n-gram that ends with it, plus the back-offs of the longer contexts before it.
+The k-gram that ends at one token is the context of the (k+1)-gram that ends at the next.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.jit.instructions import single, unsigned
+from foreword.jit.kernels import AHEAD, inline, kernel
+from foreword.ngram.query.binary_search import BATCH, MISSING, Searches, Signposts, find_children
+from foreword.ngram.trie.columns import Column, Columns, fetch, item
+from foreword.runtime import threads
+from foreword.runtime.arrays import Floats, Ids, Ints
+from foreword.text.wordtable import BOS
+
+_TOKENS_A_TASK = 1 << 16
+
+
+class _Batch(NamedTuple):
+    longest: Ints  # for each token, the node of the longest n-gram so far that ends with it
+    scores: Floats  # for each token
+    places: Ints  # the tokens whose n-gram of the present order may be there
+    contexts: Ints  # the node of each one's context
+    found: Ints  # the tokens at which an n-gram of the last order ended
+    backing_places: Ints  # the tokens that back off, once for each order
+    backing_contexts: Ints
+
+
+@inline
+def _next_searches(
+    children: Column, text: Ids, batch: _Batch, found: int, searches: Searches, backing: int
+) -> tuple[int, int]:
+    """For the token after each n-gram found. If that token has no n-gram of this order, it has no longer one."""
+    count = 0
+    for slot in range(found):
+        place = batch.found[slot] + 1
+        goes_on = (place < len(text)) & (text[unsigned(min(place, len(text) - 1))] != BOS)
+        has_suffix, context = (slot + 1 < found) & (batch.found[slot + 1] == place), batch.longest[unsigned(place - 1)]
+        fetch(children, context)
+        at, back = unsigned(count), unsigned(backing)
+        batch.places[at], batch.contexts[at], searches.nodes[at] = place, context, context
+        searches.targets[at] = text[unsigned(min(place, len(text) - 1))]
+        batch.backing_places[back], batch.backing_contexts[back] = place, context
+        count, backing = count + (goes_on & has_suffix), backing + (goes_on & (not has_suffix))
+    return count, backing
+
+
+@inline
+def _take_results(batch: _Batch, searches: Searches, count: int, backing: int) -> tuple[int, int]:
+    found = 0
+    for slot in range(count):
+        place, node = unsigned(batch.places[slot]), searches.nodes[slot]
+        batch.longest[place], batch.found[unsigned(found)] = max(batch.longest[place], node), place
+        batch.backing_places[unsigned(backing)], batch.backing_contexts[unsigned(backing)] = place, batch.contexts[slot]
+        found, backing = found + (node != MISSING), backing + (node == MISSING)
+    return found, backing
+
+
+@inline
+def _add_values(trie: Columns, batch: _Batch, tokens: int, backing: int) -> None:
+    for slot in range(backing):
+        fetch(trie.log10_backoffs, batch.backing_contexts[min(slot + AHEAD, backing - 1)])
+        batch.scores[unsigned(batch.backing_places[slot])] += item(trie.log10_backoffs, batch.backing_contexts[slot])
+    for place in range(tokens):
+        fetch(trie.log10_probs, batch.longest[min(place + AHEAD, tokens - 1)])
+        batch.scores[place] += item(trie.log10_probs, batch.longest[place])
+
+
+@kernel
+def _score(
+    trie: Columns, posts: Signposts, ids: Ids, begin: int, end: int, scores: Floats, batch: _Batch, searches: Searches
+) -> None:
+    order = len(trie.level_starts) - 1
+    for first in range(begin, end, BATCH):
+        lead = min(first, order - 1)  # tokens before the batch, which are only its context
+        text = ids[first - lead : min(first + BATCH, end)]
+        found, backing = len(text), 0
+        for place in range(len(text)):
+            batch.longest[place], batch.scores[place], batch.found[place] = text[place], 0, place
+        for level in range(2, order + 1):
+            count, backing = _next_searches(trie.children, text, batch, found, searches, backing)
+            find_children(trie.words, trie.children, posts, trie.level_starts[level], searches, count)
+            found, backing = _take_results(batch, searches, count, backing)
+        _add_values(trie, batch, len(text), backing)
+        for place in range(lead, len(text)):
+            scores[first - lead + place] = single(0) if text[place] == BOS else batch.scores[place]
+
+
+def score(trie: Columns, ids: Ids, posts: Signposts) -> Floats:
+    """log10 P of each id given those before it, back to `<s>`. Every id must be in the vocabulary."""
+    scores, order = np.empty(len(ids), np.float32), len(trie.level_starts) - 1
+    size = min(BATCH, len(ids)) + order
+
+    def score_span(span: slice) -> None:
+        (longest, *lists), backing = np.empty((4, size), np.int64), np.empty((2, size * order), np.int64)
+        batch = _Batch(longest, np.empty(size, np.float32), *lists, *backing)
+        _score(trie, posts, ids, span.start, span.stop, scores, batch, Searches.room(size))
+
+    threads.each(score_span, threads.spans(0, len(ids), _TOKENS_A_TASK))
+    return scores

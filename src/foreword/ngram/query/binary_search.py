@@ -1,0 +1,160 @@
+"""Look n-grams up in a trie, many at a time.
+
+A lone search waits for memory at every step. Here a batch of searches advances in lock-step, each prefetching what it
+reads next, so that their waits overlap.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foreword.jit.instructions import (
+    choose,
+    prefetch,
+    signed,
+    sixteen_equal,
+    sixteen_up_to,
+    trailing_zeros,
+    unsigned,
+)
+from foreword.jit.kernels import AHEAD, inline, variant
+from foreword.ngram.trie.columns import Column, Packed, fetch, item
+from foreword.runtime import threads
+from foreword.runtime.arrays import Ids, Ints
+
+MISSING = -1
+BATCH = 1024
+_SCANNED = 16  # words that one comparison covers, and that fill a cache line
+
+Signposts = tuple[Ids, ...]
+"""Every 16th word of a trie, every 256th and every 4,096th. One comparison with them does the work of four halvings."""
+NO_SIGNPOSTS: Signposts = (np.zeros(0, np.uint32),) * 3
+
+
+def signposts(words: Ids) -> Signposts:
+    """Each array has room after its end for one comparison."""
+    sampled = words[::_SCANNED]
+    first = np.zeros(len(sampled) + _SCANNED, np.uint32)
+    threads.each(lambda span: np.copyto(first[span], sampled[span]), threads.spans(0, len(sampled)))
+    return first, *(np.pad(first[:: _SCANNED**power], (0, _SCANNED)) for power in (1, 2))
+
+
+class Searches(NamedTuple):
+    """A batch. Search i looks for the word `targets[i]` among the `widths[i]` nodes from `nodes[i]` on."""
+
+    nodes: Ints
+    targets: Ints
+    widths: Ints
+    wide: Ints  # the searches that start with more nodes than can be scanned
+    waiting: Ints  # those of them that the present step narrows
+
+    @classmethod
+    def room(cls, size: int) -> "Searches":
+        return cls(*np.empty((len(cls._fields), size + 1), np.int64))
+
+
+@inline
+def _wider_than(searches: Searches, wide: int, widest: int) -> int:
+    """Make those the waiting ones, and return their number."""
+    count = 0
+    for slot in range(wide):
+        searches.waiting[unsigned(count)] = searches.wide[slot]
+        count += searches.widths[unsigned(searches.wide[slot])] > widest
+    return count
+
+
+@inline
+def _halve(words: Column, searches: Searches, count: int, widest: int) -> None:
+    """Keep the half of each waiting range that has its target, until none is wider than `widest`."""
+    nodes, targets, widths, _, waiting = searches
+    while count:
+        before, count = count, 0
+        for slot in range(before):
+            i = unsigned(waiting[slot])
+            half = widths[i] >> 1
+            begin = nodes[i] + choose(item(words, nodes[i] + half) <= targets[i], half, 0)
+            nodes[i], widths[i], waiting[unsigned(count)] = begin, widths[i] - half, i
+            count += widths[i] > widest
+            fetch(words, begin + (widths[i] >> 1))
+
+
+@inline
+def _follow(posts: Ids, shift: int, searches: Searches, count: int) -> None:
+    """Narrow each waiting range to the stretch between two posts, which stand `1 << shift` nodes apart."""
+    nodes, targets, widths, _, waiting = searches
+    for slot in range(count):
+        ahead = nodes[unsigned(waiting[min(slot + AHEAD, count - 1)])] >> shift
+        prefetch(posts, ahead + 1)
+        prefetch(posts, ahead + _SCANNED)
+        i = unsigned(waiting[slot])
+        first, end = nodes[i] >> shift, nodes[i] + widths[i]
+        inside = ((end - 1) >> shift) - first
+        passed = first + trailing_zeros(~sixteen_up_to(posts, first + 1, targets[i]) | 1 << inside)
+        nodes[i] = max(nodes[i], passed << shift)
+        widths[i] = min(end, (passed + 1) << shift) - nodes[i]
+
+
+@inline
+def _scan(words: Any, begin: int, width: int, target: int) -> int:
+    """The node with the target word among at most `_SCANNED` siblings."""
+    first, last = begin & -_SCANNED, (begin + max(0, width - 1)) & -_SCANNED  # their cache lines, often one
+    if last <= len(words) - _SCANNED:
+        matches = sixteen_equal(words, first, target) | sixteen_equal(words, last, target) << _SCANNED
+        matches = matches >> (begin - first) & ((1 << width) - 1)
+        return choose(matches != 0, begin + trailing_zeros(matches), MISSING)
+    for node in range(begin, begin + width):
+        if words[node] == target:
+            return node
+    return MISSING
+
+
+@variant(_scan, Packed)
+def _scan_packed(words: Packed, begin: int, width: int, target: int) -> int:
+    for _ in range(4):  # halvings that bring `_SCANNED` down to one
+        half = width >> 1
+        begin += choose(item(words, begin + half) <= target, half, 0)
+        width -= half
+    return choose((width > 0) & (item(words, begin) == target), begin, MISSING)
+
+
+@inline
+def find_children(
+    words: Column, children: Column, posts: Signposts, level_end: int, searches: Searches, count: int
+) -> None:
+    """Replace each of the first `count` nodes by its child whose word is the target, or by `MISSING`.
+
+    The caller has fetched their `children`.
+    """
+    nodes, targets, widths, wide_ones, _ = searches
+    wide = 0
+    for i in range(count):
+        begin = max(0, signed(item(children, nodes[i])))
+        end = max(0, min(signed(item(children, nodes[i] + 1)), level_end))
+        # Siblings' words differ and ascend, so word w is among the first w + 1. Common words have low ids.
+        nodes[i], widths[i], wide_ones[unsigned(wide)] = begin, max(0, min(end - begin, targets[i] + 1)), i
+        wide += widths[i] > _SCANNED
+        fetch(words, choose(widths[i] > _SCANNED, 0, begin))
+    powers = len(posts) if len(posts[0]) else 0
+    widest = _SCANNED << 4 * powers
+    _halve(words, searches, _wider_than(searches, wide, widest), widest)
+    for power in range(powers, 0, -1):
+        _follow(posts[power - 1], 4 * power, searches, _wider_than(searches, wide, 1 << 4 * power))
+    for i in range(count):
+        ahead = unsigned(min(i + AHEAD, count - 1))
+        fetch(words, nodes[ahead] + widths[ahead] - 1)
+        nodes[i] = _scan(words, nodes[i], widths[i], targets[i])
+
+
+@inline
+def find_child(words: Column, children: Column, level_end: int, parent: int, target: int) -> int:
+    """One search on its own."""
+    begin = max(0, signed(item(children, parent)))
+    end = max(0, min(signed(item(children, parent + 1)), level_end))
+    width = max(0, min(end - begin, target + 1))
+    while width > _SCANNED:
+        half = width >> 1
+        fetch(words, begin + (half >> 1))
+        fetch(words, begin + half + (half >> 1))
+        begin += choose(item(words, begin + half) <= target, half, 0)
+        width -= half
+    return _scan(words, begin, width, target)

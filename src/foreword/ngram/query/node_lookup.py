@@ -1,0 +1,81 @@
+"""The nodes of given n-grams, and the links from nodes to their suffixes."""
+
+from functools import partial
+
+import numpy as np
+
+from foreword.errors import ForewordError
+from foreword.jit.instructions import choose
+from foreword.jit.kernels import kernel
+from foreword.ngram.query.binary_search import BATCH, MISSING, NO_SIGNPOSTS, Searches, Signposts, find_children
+from foreword.ngram.trie.columns import Column, fetch
+from foreword.ngram.trie.compact import CompactTrie
+from foreword.ngram.trie.plain import DAMAGED, NO_NODE, Shape, Trie
+from foreword.runtime import threads
+from foreword.runtime.arrays import Array, Ids, Ints, read_only
+from foreword.text.wordtable import BOS
+
+
+@kernel
+def _descend(
+    words: Column, children: Column, posts: Signposts, level_end: int, nodes: Ints, targets: Ids, searches: Searches
+) -> None:
+    for first in range(0, len(nodes), BATCH):
+        count = min(BATCH, len(nodes) - first)
+        for i in range(count):
+            searches.nodes[i], searches.targets[i] = max(0, nodes[first + i]), targets[first + i]
+            fetch(children, searches.nodes[i])
+        find_children(words, children, posts, level_end, searches, count)
+        for i in range(count):
+            nodes[first + i] = choose(nodes[first + i] == MISSING, MISSING, searches.nodes[i])
+
+
+def children_of(trie: Shape | CompactTrie, order: int, parents: Array, words: Ids) -> Ints:
+    """The node of the given order that extends each parent by each word. `MISSING` has no children."""
+    nodes, searches = parents.astype(np.int64), Searches.room(min(BATCH, len(words)))
+    _descend(
+        trie.words, trie.children, NO_SIGNPOSTS, trie.level(order).stop, nodes, np.array(words, order="C"), searches
+    )
+    return nodes
+
+
+def find(trie: Shape | CompactTrie, ngrams: Ids) -> Ints:
+    """The node of each row of `ngrams`, or `MISSING`. Rows are no longer than the trie's order."""
+    nodes = ngrams[:, 0].astype(np.int64)
+    for column in range(1, ngrams.shape[1]):
+        nodes = children_of(trie, column + 1, nodes, ngrams[:, column])
+    return nodes
+
+
+def matches(trie: Trie | CompactTrie, ids: Ids, longest: int) -> Ints:
+    """Row k - 1 has the node of the k-gram that ends at each id, or `MISSING`."""
+    nodes = np.full((longest, len(ids)), MISSING)
+    nodes[:1] = ids
+    for order in range(2, longest + 1):
+        nodes[order - 1, 1:] = children_of(
+            trie, order, np.where(ids[1:] == BOS, MISSING, nodes[order - 2, :-1]), ids[1:]
+        )
+    return nodes
+
+
+def suffix_links(trie: Shape) -> Ids:
+    """For each node above the unigrams, that of its n-gram less the first word, or `NO_NODE`."""
+    suffixes = np.full(len(trie.words), NO_NODE, np.uint32)
+    suffixes[trie.level(1).stop :] = trie.words[trie.level(1).stop :]  # right for bigrams
+
+    def link(order: int, nodes: slice) -> None:
+        shorter = suffixes.take(trie.parents(nodes)).astype(np.int64)
+        shorter[shorter == NO_NODE] = MISSING
+        suffixes[nodes] = children_of(trie, order - 1, shorter, trie.words[nodes])  # MISSING wraps to NO_NODE
+
+    for order in range(3, trie.order + 1):
+        threads.each(partial(link, order), trie.spans(order))
+    return read_only(suffixes)
+
+
+def whole_suffix_links(trie: Shape) -> Ids:
+    """`suffix_links`, for kernels that follow them."""
+    suffixes = suffix_links(trie)
+    if suffixes[trie.level(1).stop :].max(initial=0) == NO_NODE:
+        raise ForewordError(DAMAGED)
+    return suffixes

@@ -1,0 +1,182 @@
+"""Count every n-gram of a text into a trie, with no comparison sort and no hashing.
+
+Take the text's k-gram occurrences in sorted order, and deal each into the bucket of the word before it.
+The buckets then hold the (k+1)-gram occurrences in sorted order: one pass of a radix sort, right to left.
+The pass also yields both links that smoothing needs. The k-gram that was dealt is the new n-gram's suffix;
+and since the new order only refines the old, the k-gram that stood at the same rank is its parent.
+
+An occurrence is a row of (node, position of the word before it). The text is read as a ring, so that
+every position keeps a row; one that would run past the end of a sentence has the node `NO_NODE`.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from foreword.jit.instructions import choose, prefetch, signed
+from foreword.jit.kernels import AHEAD, kernel
+from foreword.ngram.trie.plain import NO_NODE, Shape, check_capacity
+from foreword.runtime import progress, threads
+from foreword.runtime.arrays import Ids, Ints
+from foreword.text.wordtable import EOS
+
+NODE, BEFORE = 0, 1  # columns of an occurrence
+TOKENS, TYPES, LAST_NODE = 0, 1, 2  # columns of a word's tally
+
+
+@dataclass(frozen=True)
+class CountedTrie(Shape):
+    counts: Ids  # how often each n-gram occurs
+    continuations: Ids  # how many different words precede it; its count if it starts with <s>; none for the top order
+    suffixes: Ids  # the node of the n-gram less its first word
+
+
+def new_tallies(vocabulary_size: int) -> Ids:
+    tallies = np.zeros((vocabulary_size, 3), np.uint32)
+    tallies[:, LAST_NODE] = NO_NODE
+    return tallies
+
+
+@kernel
+def tally_preceding(text: Ids, occurrences: Ids, preceding: Ids, tallies: Ids, continuations: Ids) -> None:
+    """Fetch the word before each occurrence. Count its tokens and types, and each node's continuations."""
+    for row in range(len(occurrences)):
+        prefetch(text, occurrences[min(row + AHEAD, len(occurrences) - 1), BEFORE])
+        preceding[row] = text[occurrences[row, BEFORE]]
+    for row in range(len(occurrences)):
+        node, word = occurrences[row, NODE], preceding[row]
+        tallies[word, TOKENS] += 1
+        if node != NO_NODE:
+            new = tallies[word, LAST_NODE] != node
+            tallies[word, LAST_NODE] = node
+            tallies[word, TYPES] += new & (word != EOS)
+            continuations[node] += new | (word == EOS)
+
+
+@kernel
+def deal_occurrences(occurrences: Ids, preceding: Ids, barrier: int, cursors: Ids, dealt: Ids) -> None:
+    """Move each occurrence to its preceding word's bucket. No n-gram extends over the `barrier` word."""
+    for row in range(len(occurrences)):
+        word, before = preceding[row], signed(occurrences[row, BEFORE])
+        target = signed(cursors[word])
+        cursors[word] = target + 1
+        prefetch(dealt, 2 * target + 16)
+        dealt[target, NODE] = choose(word == barrier, NO_NODE, occurrences[row, NODE])
+        dealt[target, BEFORE] = before - 1 if before else len(dealt) - 1
+
+
+@kernel
+def _number(shorter: Ids, dealt: Ids, first_node: int, words: Ids, children: Ids, counts: Ids, suffixes: Ids) -> None:
+    """Give each run of equal n-grams in `dealt` a node, and replace the suffix in its rows by that node."""
+    node, count, last_parent, last_suffix = first_node - 1, 0, NO_NODE, NO_NODE
+    for row in range(len(dealt)):
+        prefetch(words, dealt[min(row + AHEAD, len(dealt) - 1), NODE])
+        parent, suffix = signed(shorter[row, NODE]), signed(dealt[row, NODE])
+        if suffix != NO_NODE:
+            new = (parent != last_parent) | (suffix != last_suffix)
+            node, count = node + new, choose(new, 1, count + 1)
+            last_parent, last_suffix = parent, suffix
+            words[node], counts[node], suffixes[node] = words[suffix], count, suffix
+            dealt[row, NODE] = node
+        if parent != NO_NODE:
+            children[parent + 1] = node + 1
+
+
+class _Counter:
+    """The arrays of a count in progress. Each thread takes a share: all occurrences of some first words."""
+
+    def __init__(self, text: Ids, word_counts: Ints, order: int) -> None:
+        self.text, self.size = text, len(word_counts)
+        self.level_starts = [0, self.size]
+        # Room for the most that there can be: pages that are never touched cost nothing.
+        room = self.size + sum(min(self.size**k, len(text)) for k in range(2, order + 1))
+        self.words, self.children, self.counts, self.continuations, self.suffixes = (
+            np.zeros(room + 1, np.uint32) for _ in range(5)
+        )
+        self.words[: self.size], self.counts[: self.size] = np.arange(self.size), word_counts
+        self.children[0] = self.size
+
+        self.bucket_starts = np.concatenate([[0], np.cumsum(word_counts)])
+        shares = max(1, min(threads.count(), len(text) // self.size))  # each share has a tally for every word
+        cuts = np.searchsorted(self.bucket_starts, np.arange(shares) * len(text) // shares)
+        self.first_words = np.unique([*cuts, self.size])
+        self.shares = [slice(*rows) for rows in pairwise(self.bucket_starts[self.first_words].tolist())]
+        self.occurrences, self.spare = (np.empty((len(text), 2), np.uint32) for _ in range(2))
+        self.preceding = np.empty(len(text), np.uint32)
+
+    def sort_words(self) -> None:
+        def lay_out(rows: slice) -> Ints:
+            tokens = np.zeros(self.size, np.int64)
+            for span in threads.spans(rows.start, rows.stop):
+                self.occurrences[span, NODE] = self.text[span]
+                self.occurrences[span, BEFORE] = np.arange(span.start, span.stop, dtype=np.uint32)
+                tokens += np.bincount(self.text[span], minlength=self.size)
+            return tokens
+
+        self._deal(self.text, np.array(threads.each(lay_out, self.shares)), barrier=-1)
+        self.occurrences, self.spare = self.spare, self.occurrences
+
+    def add_level(self) -> None:
+        def tally(rows: slice) -> Ids:
+            tallies = new_tallies(self.size)
+            tally_preceding(self.text, self.occurrences[rows], self.preceding[rows], tallies, self.continuations)
+            return tallies
+
+        tallies = np.array(threads.each(tally, self.shares))
+        self._deal(self.preceding, tallies[:, :, TOKENS].astype(np.int64), barrier=EOS)
+        types = tallies[:, :, TYPES].sum(axis=0, dtype=np.int64)
+        first_nodes = self.level_starts[-1] + np.concatenate([[0], np.cumsum(types)])
+        check_capacity(first_nodes[-1], "n-grams")
+
+        def number(share: int) -> None:
+            rows, first = self.shares[share], int(first_nodes[self.first_words[share]])
+            _number(
+                self.occurrences[rows],
+                self.spare[rows],
+                first,
+                self.words,
+                self.children,
+                self.counts,
+                self.suffixes,
+            )
+
+        threads.each(number, range(len(self.shares)))
+        self.level_starts.append(int(first_nodes[-1]))
+        self.occurrences, self.spare = self.spare, self.occurrences
+
+    def _deal(self, preceding: Ids, tokens: Ints, barrier: int) -> None:
+        """Within a bucket, the shares' rows keep their order. `tokens` has a row of word counts a share."""
+        cursors = (self.bucket_starts[:-1] + np.cumsum(tokens, axis=0) - tokens).astype(np.uint32)
+
+        def deal(share: int) -> None:
+            rows = self.shares[share]
+            deal_occurrences(self.occurrences[rows], preceding[rows], barrier, cursors[share], self.spare)
+
+        threads.each(deal, range(len(self.shares)))
+
+    def finish(self) -> CountedTrie:
+        contexts, nodes = self.level_starts[-2:]
+        children = self.children[: contexts + 1]
+        unigram_children = children[: self.size + 1]  # a word that never occurs had no row to set its offset
+        np.maximum.accumulate(unigram_children, out=unigram_children)
+        return CountedTrie(
+            np.array(self.level_starts, np.int64),
+            self.words[:nodes],
+            children,
+            self.counts[:nodes],
+            self.continuations[:contexts],
+            self.suffixes[:nodes],
+        )
+
+
+def count_ngrams(text: Ids, word_counts: Ints, order: int) -> CountedTrie:
+    check_capacity(len(text), "tokens")
+    counter = _Counter(text, word_counts, order)
+    with progress.bar("Counting n-grams", order) as report:
+        if order > 1:
+            counter.sort_words()
+        for done in range(1, order):
+            report(done)
+            counter.add_level()
+    return counter.finish()

@@ -1,0 +1,175 @@
+"""From counts to probabilities and back-off weights, an order at a time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from foreword.errors import warn
+from foreword.jit.instructions import prefetch, signed
+from foreword.jit.kernels import AHEAD, kernel
+from foreword.ngram.settings import NgramSettings
+from foreword.ngram.train.counter import CountedTrie
+from foreword.ngram.train.smoothings import LARGEST_TALLIED_COUNT, SMOOTHINGS, Order, Smoothing
+from foreword.ngram.trie.plain import Levels, Trie
+from foreword.runtime import progress, threads
+from foreword.runtime.arrays import Array, Doubles, Ids, Ints, Mask, read_only, to_log10
+from foreword.text.wordtable import BOS
+
+_NOTHING = 1e-11  # what rounding leaves of a probability of zero
+
+
+class Rule(NamedTuple):
+    """A `Discounting` as the kernel takes it."""
+
+    discounts: Doubles  # from a count of 0 on
+    per_word: float
+    extra: float
+    extra_if_full: float
+    interpolated: bool
+    words: int  # that can be predicted
+    cut_off: int  # an n-gram that occurs no more often than this gives all of its count to the lower order
+
+
+class Nodes(NamedTuple):
+    counts: Ids  # those that the smoothing works on
+    occurrences: Ids
+    suffixes: Ids
+
+
+@kernel
+def _tally_counts(counts: Ids, n: Ints) -> None:
+    """n[c] is the number of n-grams with count c. A pass for each c is vectorised; a histogram is not."""
+    for count in range(1, len(n)):
+        matches = 0
+        for node in range(len(counts)):
+            matches += counts[node] == count
+        n[count] = matches
+
+
+@kernel
+def _smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array, backoffs: Array) -> None:
+    """For a run of contexts h, with h' for h less its first word, and `rest` for what the seen words leave:
+
+    interpolated,  P(w | h) = kept(hw) + rest P(w | h'),  and backoff(h) = rest;
+    backing off,   P(w | h) = kept(hw),                   and backoff(h) = rest / P(the unseen words | h').
+
+    With no unseen word to give the rest to, a context is interpolated.
+    """
+    counts, occurrences, suffixes = nodes
+    largest, last = len(rule.discounts) - 1, len(suffixes) - 1
+    for context in range(len(backoffs)):
+        begin, end = signed(children[context]), signed(children[context + 1])
+        total, words, listed, spared, unseen = 0, 0, 0, 0.0, 1.0
+        for node in range(begin, end):
+            prefetch(lower, suffixes[min(node + AHEAD, last)])
+            count, stays = counts[node], occurrences[node] > rule.cut_off
+            total, words = total + count, words + (count > 0)
+            spared += rule.discounts[min(count, largest)] if stays else count
+            if stays and not rule.interpolated:
+                listed, unseen = listed + 1, unseen - lower[suffixes[node]]
+        added = rule.per_word * words + rule.extra + (rule.extra_if_full if spared == 0 else 0.0)
+        scale = 1 / (total + added) if total else 0.0
+        rest = max(0.0, spared + added) * scale if total else 1.0
+        interpolated = rule.interpolated or listed == rule.words or unseen < _NOTHING
+        backoffs[context] = backoff = rest if interpolated else rest / unseen
+        for node in range(begin, end):
+            count, stays = counts[node], occurrences[node] > rule.cut_off
+            kept = (count - rule.discounts[min(count, largest)]) * scale if stays else 0.0
+            probs[node] = kept + (backoff * lower[suffixes[node]] if interpolated or not stays else 0.0)
+
+
+def counts_of_counts(counts: Array) -> Ints:
+    def tally(span: slice) -> Ints:
+        n = np.zeros(LARGEST_TALLIED_COUNT + 1, np.int64)
+        _tally_counts(read_only(counts[span]), n)
+        return n
+
+    return sum(
+        threads.stream(tally, threads.spans(0, len(counts), 1 << 17)), np.zeros(LARGEST_TALLIED_COUNT + 1, np.int64)
+    )
+
+
+def smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array, backoffs: Array) -> None:
+    """Fill in the `probs` of the contexts' children, and their own `backoffs`. `nodes.suffixes` point into `lower`."""
+    children, nodes = read_only(children), Nodes(*map(read_only, nodes))
+    threads.each(
+        lambda span: _smooth(children[span.start : span.stop + 1], nodes, rule, lower, probs, backoffs[span]),
+        threads.spans(0, len(backoffs), 1 << 16),
+    )
+
+
+class Estimator:
+    """What becomes of each order's counts."""
+
+    def __init__(self, smoothings: Sequence[Smoothing], cut_offs: Sequence[int], floor: Doubles, k: float = 1) -> None:
+        """There is a smoothing and a cut-off for each order. `floor` is the distribution below the unigrams."""
+        self.smoothings, self.cut_offs, self._floor, self._k = smoothings, cut_offs, floor, k
+        # Backing off subtracts sums from 1, which takes more digits.
+        self.dtype = np.float32 if all(smoothing.interpolated for smoothing in smoothings) else np.float64
+        self._fell_back: list[int] = []
+
+    @classmethod
+    def of(cls, settings: NgramSettings, vocabulary_size: int) -> Self:
+        cut_offs = [0, *map(settings.cut_off, range(2, settings.order + 1))]  # rare words are already <unk>
+        floor = np.where(np.arange(vocabulary_size) == BOS, 0, 1 / (vocabulary_size - 1))
+        return cls([SMOOTHINGS[settings.smoothing]] * settings.order, cut_offs, floor, settings.add_k)
+
+    def uses_continuations(self, order: int) -> bool:
+        return self.smoothings[order - 1].continuations and order < len(self.smoothings)
+
+    def rule(self, order: int, n: Ints, size: int) -> Rule:
+        """For an order of `size` n-grams, whose `counts_of_counts` are `n`."""
+        smoothing, words = self.smoothings[order - 1], int(np.count_nonzero(self._floor))
+        found = smoothing.estimate(Order(n.tolist(), words, self._k))
+        if found is None and size:
+            self._fell_back.append(order)
+        (discounts, per_word, extra, extra_if_full), cut_off = found or smoothing.fallback, self.cut_offs[order - 1]
+        return Rule(np.array([0.0, *discounts]), per_word, extra, extra_if_full, smoothing.interpolated, words, cut_off)
+
+    def unigram_probs(self, counts: Array, occurrences: Array) -> Array:
+        """They are the children of the empty context, which backs off to the floor."""
+        size, counts, occurrences = len(counts), counts.copy(), occurrences.copy()
+        counts[BOS] = occurrences[BOS] = 0
+        nodes, probs = Nodes(counts, occurrences, np.arange(size, dtype=np.uint32)), np.empty(size, self.dtype)
+        rule, floor = self.rule(1, counts_of_counts(counts), size), self._floor.astype(self.dtype)
+        smooth(np.array([0, size], np.uint32), nodes, rule, floor, probs, np.empty(1, self.dtype))
+        return probs
+
+    def tell_of_fallback(self) -> None:
+        if orders := self._fell_back:
+            discounts = ", ".join(f"{discount:g}" for discount in self.smoothings[orders[0] - 1].fallback.discounts)
+            warn(
+                f"used the fallback discounts {discounts} for "
+                f"order{'s' * (len(orders) > 1)} {', '.join(map(str, orders))}: too few n-grams are rare to "
+                "estimate them, as is usual with little text or with rare words made <unk>; the model is still sound"
+            )
+
+
+def smoothed(counted: CountedTrie, estimator: Estimator, occurrences: Ids) -> Trie:
+    """Every n-gram. One whose `occurrences` do not pass the cut-off has the score that backing off would give it."""
+    probs, backoffs = np.empty(counted.nodes, estimator.dtype), np.empty(counted.contexts, estimator.dtype)
+    with progress.bar("Smoothing", counted.nodes) as report:
+        for order in range(1, counted.order + 1):
+            report((level := counted.level(order)).start)
+            counts = counted.continuations if estimator.uses_continuations(order) else counted.counts
+            if order == 1:
+                probs[level] = estimator.unigram_probs(counts[level], occurrences[level])
+                continue
+            rule = estimator.rule(order, counts_of_counts(counts[level]), counted.sizes[order - 1])
+            nodes, contexts = Nodes(counts, occurrences, counted.suffixes), counted.level(order - 1)
+            smooth(counted.children[contexts.start : contexts.stop + 1], nodes, rule, probs, probs, backoffs[contexts])
+    return Trie.on(counted, to_log10(probs), to_log10(backoffs))
+
+
+def passing(levels: Levels, occurrences: Ids, cut_offs: Sequence[int]) -> Mask:
+    """The unigrams, and the longer n-grams that occur more often than their order's cut-off."""
+    kept = np.ones(levels.nodes, bool)
+    for order in range(2, levels.order + 1):
+        kept[levels.level(order)] = occurrences[levels.level(order)] > cut_offs[order - 1]
+    return kept
+
+
+def estimate(counted: CountedTrie, estimator: Estimator) -> Trie:
+    trie = smoothed(counted, estimator, counted.counts)
+    return trie.subset(passing(counted, counted.counts, estimator.cut_offs)) if any(estimator.cut_offs) else trie

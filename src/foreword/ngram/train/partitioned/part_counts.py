@@ -1,0 +1,187 @@
+"""Count the n-grams of each part with the radix sort of `ngram/counting.py`, and add up those of the hubs."""
+
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.jit.instructions import choose, prefetch, signed
+from foreword.jit.kernels import AHEAD, kernel
+from foreword.ngram.train.counter import BEFORE, NODE, TOKENS, TYPES, deal_occurrences, new_tallies, tally_preceding
+from foreword.ngram.train.estimator import Estimator, counts_of_counts
+from foreword.ngram.train.partitioned.router import ROOT, Router
+from foreword.ngram.train.partitioned.splitter import Holder, Job, Rows, word_counts
+from foreword.ngram.trie.plain import NO_NODE
+from foreword.runtime.arrays import Array, Ids, Ints
+from foreword.runtime.cluster import Mapper
+from foreword.runtime.disk import DiskArray
+from foreword.text.wordtable import EOS
+
+
+class Counted(NamedTuple):
+    """The n-grams of one order that a hub or a part holds, in the trie's order."""
+
+    order: int
+    children: DiskArray  # where each context's n-grams start, and then their number
+    words: DiskArray
+    routes: DiskArray  # none for the top order
+    occurrences: DiskArray
+    counts: DiskArray  # those that the smoothing works on
+    suffixes: DiskArray  # nodes of the order below; for the holder's lowest order, words
+    counts_of_counts: Ints
+
+
+class _Level(NamedTuple):
+    words: Ids
+    contexts: Ids  # the number of each n-gram's context among those of this level
+    occurrences: Ids
+    suffixes: Ids
+
+
+@kernel
+def _number(dealt: Ids, ends: Ids, below: _Level, level: _Level, children: Ids) -> int:
+    """Give each run of equal n-grams a node, and replace the suffix in its rows by that. Returns the contexts.
+
+    The rows up to `ends[w]` start with word w. Two n-grams share a context if that word and their suffixes' do.
+    """
+    node, context, count, begin = -1, -1, 0, 0
+    for end in ends:
+        last_suffix = last_context = -1
+        for row in range(begin, signed(end)):
+            prefetch(below.words, dealt[min(row + AHEAD, len(dealt) - 1), NODE])
+            prefetch(below.contexts, dealt[min(row + AHEAD, len(dealt) - 1), NODE])
+            suffix = signed(dealt[row, NODE])
+            if suffix != NO_NODE:
+                new, own_context = suffix != last_suffix, signed(below.contexts[suffix])
+                node, context, count = node + new, context + (own_context != last_context), choose(new, 1, count + 1)
+                last_suffix, last_context = suffix, own_context
+                level.words[node], level.contexts[node] = below.words[suffix], context
+                level.occurrences[node], level.suffixes[node] = count, suffix
+                dealt[row, NODE], children[context + 1] = node, node + 1
+        begin = signed(end)
+    return context + 1
+
+
+def narrowed(counts: Array) -> Array:
+    """In the type of the kernels that are compiled already, unless a count needs 64 bits."""
+    return counts.astype(np.uint32, copy=False) if counts.max(initial=0) < NO_NODE else counts
+
+
+class _Tallies(NamedTuple):
+    """For each word, of the n-gram that it makes after a hub's context."""
+
+    occurrences: Array
+    continuations: Array
+
+
+class _SortedRows:
+    """A part's rows, sorted by ever more of their last words."""
+
+    def __init__(self, ids: Ids, job: Job, first_order: int) -> None:
+        self._ids, self._size = ids, job.vocabulary_size
+        self._words = ids[job.order - 1 :: job.order].copy()  # for each row, that by which it is dealt next
+        self._rows, self._spare = (np.empty((len(self._words), 2), np.uint32) for _ in range(2))
+        self._spare[:, NODE] = self._words
+        self._spare[:, BEFORE] = np.arange(job.order - first_order + 1, len(ids), job.order, dtype=np.uint32)
+        self.word_counts = np.bincount(self._words, minlength=self._size).astype(np.uint32)
+        cursors = np.cumsum(self.word_counts, dtype=np.uint32) - self.word_counts
+        deal_occurrences(self._spare, self._words, -1, cursors, self._rows)
+
+    def look_back(self, nodes: int) -> Ids:
+        """Fetch the word before each row's n-gram. Returns the continuation counts of those n-grams."""
+        self._tallies, continuations = new_tallies(self._size), np.zeros(nodes, np.uint32)
+        tally_preceding(self._ids, self._rows, self._words, self._tallies, continuations)
+        return continuations
+
+    def lengthen(self, below: _Level) -> tuple[_Level, Ids]:
+        """The n-grams that start with the fetched words, and where those of each context start."""
+        tokens, nodes = self._tallies[:, TOKENS], int(self._tallies[:, TYPES].sum())
+        cursors = np.cumsum(tokens, dtype=np.uint32) - tokens
+        deal_occurrences(self._rows, self._words, EOS, cursors, self._spare)
+        self._rows, self._spare = self._spare, self._rows
+        level, children = _Level(*(np.empty(nodes, np.uint32) for _ in _Level._fields)), np.zeros(nodes + 1, np.uint32)
+        return level, children[: _number(self._rows, cursors, below, level, children) + 1]
+
+    def first_words(self) -> Ids:
+        """Of the n-grams that `lengthen` just gave."""
+        return np.repeat(np.arange(self._size, dtype=np.uint32), self._tallies[:, TYPES])
+
+
+class _Counter(NamedTuple):
+    job: Job
+    router: Router
+    estimator: Estimator
+
+    def stored(self, order: int, children: Ids, words: Ids, routes: Ids, tallies: _Tallies, suffixes: Ids) -> Counted:
+        store, by_continuations = partial(DiskArray.of, self.job.folder), self.estimator.uses_continuations(order)
+        occurrences = store(tallies.occurrences)
+        counts = store(tallies.continuations) if by_continuations else occurrences
+        n = counts_of_counts(tallies.continuations if by_continuations else tallies.occurrences)
+        return Counted(order, store(children), store(words), store(routes), occurrences, counts, store(suffixes), n)
+
+    def count_part(self, part: Holder) -> tuple[_Tallies, list[Counted]]:
+        """What the part adds to its hub, and its own n-grams."""
+        job, size, first_order = self.job, self.job.vocabulary_size, len(part.context) + 2
+        rows = _SortedRows(Rows(part.segments, job.order).read(), job, first_order)
+        of_hub = _Tallies(rows.word_counts, rows.look_back(size))
+        nothing = np.zeros(0, np.uint32)  # in the place of columns that are not needed, which frees them
+        level = _Level(np.arange(size, dtype=np.uint32), np.zeros(size, np.uint32), nothing, nothing)
+        routes, counted = self.router.routes_after(part.context, size), []
+        for order in range(first_order, job.order + 1):
+            level, children = rows.lengthen(level)
+            if order < job.order:
+                routes = routes.take(level.suffixes)
+                self.router.extend(routes, rows.first_words())
+                tallies = _Tallies(level.occurrences, rows.look_back(len(level.words)))
+            else:
+                routes, tallies = nothing, _Tallies(level.occurrences, nothing)
+            counted.append(self.stored(order, children, level.words, routes, tallies, level.suffixes))
+            level = level._replace(occurrences=nothing, suffixes=nothing)
+        return of_hub, counted
+
+    def stored_hub(self, hub: Holder, tallies: _Tallies) -> Counted:
+        words, order = np.flatnonzero(tallies.occurrences).astype(np.uint32), len(hub.context) + 1
+        routes = (
+            self.router.routes_after(hub.context, self.job.vocabulary_size)[words]
+            if order < self.job.order
+            else words[:0]
+        )
+        seen = _Tallies(*(narrowed(column[words]) for column in tallies))
+        return self.stored(order, np.array([0, len(words)], np.uint32), words, routes, seen, words)
+
+
+def count(
+    job: Job,
+    router: Router,
+    estimator: Estimator,
+    holders: list[Holder],
+    stream: Mapper,
+    report: Callable[[float], None],
+) -> tuple[Ints, dict[int, list[Counted]]]:
+    """The continuation counts of the unigrams, and the longer n-grams of each route."""
+    counter, counted = _Counter(job, router, estimator), dict[int, list[Counted]]()
+
+    def parts_under(hub: Holder) -> list[Holder]:
+        return [part for member in hub.members for part in (parts_under(member) if member.is_hub else [member])]
+
+    results = stream(counter.count_part, parts_under(holders[ROOT]))
+
+    def add_up(hub: Holder) -> _Tallies:
+        totals = np.zeros((2, job.vocabulary_size), np.int64)
+        if hub.segments:  # no word extends it, so its rows were not divided
+            totals += sum(stream(partial(word_counts, job, job.order - 1), hub.chunks(job)))
+        for member in hub.members:
+            if member.is_hub:
+                own = add_up(member)
+                counted[member.route] = [counter.stored_hub(member, own)]
+                totals += own.occurrences, own.occurrences > 0
+            else:
+                own, counted[member.route] = next(results)
+                totals += own
+            report(len(counted))
+        return _Tallies(*totals)
+
+    with closing(results):
+        return add_up(holders[ROOT]).continuations, counted

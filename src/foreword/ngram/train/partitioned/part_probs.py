@@ -1,0 +1,92 @@
+"""Smooth the n-grams of the hubs and the parts, with the kernel and the rules of `ngram/estimation.py`."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.ngram.train.estimator import Estimator, Nodes, Rule, smooth
+from foreword.ngram.train.partitioned.part_counts import Counted
+from foreword.ngram.train.partitioned.router import ROOT
+from foreword.ngram.train.partitioned.splitter import Holder, Job
+from foreword.ngram.train.smoothings import LARGEST_TALLIED_COUNT
+from foreword.runtime.arrays import Array, to_log10
+from foreword.runtime.cluster import Mapper
+from foreword.runtime.disk import DiskArray
+
+
+class Run(NamedTuple):
+    """The finished n-grams of one order that a hub or a part holds, less those that were cut off."""
+
+    sizes: DiskArray  # of each context: how many n-grams it has
+    log10_backoffs: DiskArray  # of each context
+    words: DiskArray
+    routes: DiskArray
+    log10_probs: DiskArray
+
+
+def _smooth_level(folder: Path, rules: dict[int, Rule], level: Counted, lower: Array) -> tuple[Run, Array]:
+    """Also returns the probabilities, for the order above."""
+    rule, store, children = rules[level.order], partial(DiskArray.of, folder), level.children[:]
+    nodes = Nodes(level.counts[:], level.occurrences[:], level.suffixes[:])
+    probs, backoffs = np.empty(len(level.words), lower.dtype), np.empty(len(children) - 1, lower.dtype)
+    smooth(children, nodes, rule, lower, probs, backoffs)
+    log10_probs, log10_backoffs = to_log10(probs.copy()), to_log10(backoffs)
+    if not (rule.cut_off and len(probs)):
+        return Run(
+            store(np.diff(children)), store(log10_backoffs), level.words, level.routes, store(log10_probs)
+        ), probs
+    kept = nodes.occurrences > rule.cut_off
+    # A context occurs as often as all of its n-grams together, and the order below has cut it off by that count.
+    totals = np.add.reduceat(nodes.occurrences, children[:-1], dtype=np.int64)
+    contexts = totals > (rules[level.order - 1].cut_off if level.order > 2 else 0)
+    sizes = np.add.reduceat(kept, children[:-1], dtype=np.uint32)
+    columns = (
+        sizes[contexts],
+        log10_backoffs[contexts],
+        level.words[:][kept],
+        level.routes[:][kept[: len(level.routes)]],
+    )
+    return Run(*map(store, (*columns, log10_probs[kept]))), probs
+
+
+def _smooth_part(folder: Path, rules: dict[int, Rule], part: tuple[DiskArray, list[Counted]]) -> dict[int, Run]:
+    lower, runs = part[0][:], {}
+    for level in part[1]:
+        runs[level.order], lower = _smooth_level(folder, rules, level, lower)
+    return runs
+
+
+def smooth_all(
+    job: Job,
+    estimator: Estimator,
+    unigram_probs: Array,
+    holders: list[Holder],
+    counted: dict[int, list[Counted]],
+    stream: Mapper,
+    report: Callable[[float], None],
+) -> dict[int, dict[int, Run]]:
+    """For each order from 2 on, the run of each route."""
+    rules, runs = {}, {order: dict[int, Run]() for order in range(2, job.order + 1)}
+    for order in runs:
+        levels = [level for levels in counted.values() for level in levels if level.order == order]
+        n = sum((level.counts_of_counts for level in levels), np.zeros(LARGEST_TALLIED_COUNT + 1, np.int64))
+        rules[order] = estimator.rule(order, n, sum(len(level.words) for level in levels))
+    after = {ROOT: DiskArray.of(job.folder, unigram_probs)}  # each word's probability after each hub's context
+    parts = {}
+    for hub in holders:
+        for member in hub.members:
+            if not member.is_hub:
+                parts[member.route] = after[hub.route], counted[member.route]
+                continue
+            (level,), probs = counted[member.route], after[hub.route][:]
+            runs[level.order][member.route], probs[level.words[:]] = _smooth_level(job.folder, rules, level, probs)
+            after[member.route] = DiskArray.of(job.folder, probs)
+    results = stream(partial(_smooth_part, job.folder, rules), parts.values())
+    for done, (route, own) in enumerate(zip(parts, results, strict=True)):
+        for order, run in own.items():
+            runs[order][route] = run
+        report(done / len(parts))
+    return runs

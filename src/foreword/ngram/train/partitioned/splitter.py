@@ -1,0 +1,154 @@
+"""Deal the text's rows into parts that each fit in memory."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.jit.instructions import unsigned
+from foreword.jit.kernels import kernel
+from foreword.ngram.train.partitioned.router import NOWHERE, ROOT, Router
+from foreword.runtime import threads
+from foreword.runtime.arrays import Ids, Ints
+from foreword.runtime.cluster import Mapper
+from foreword.runtime.disk import DiskArray
+from foreword.text.wordtable import BOS, EOS
+
+
+class Job(NamedTuple):
+    """What every task knows."""
+
+    order: int
+    vocabulary_size: int
+    most_rows: int  # that one task holds
+    folder: Path
+
+
+class Rows(NamedTuple):
+    """Rows of `order` ids. One starts every `step` ids: in the text itself, they overlap."""
+
+    segments: list[DiskArray]
+    step: int
+    lead: int = 0  # ids before the start of the text, which are read as `</s>`
+
+    def read(self) -> Ids:
+        bounds = np.cumsum([self.lead, *map(len, self.segments)]).tolist()
+        ids = np.empty(bounds[-1], np.uint32)
+        ids[: self.lead] = EOS
+        for segment, begin, end in zip(self.segments, bounds, bounds[1:], strict=False):
+            segment.read_into(ids[begin:end])
+        return ids
+
+    def column(self, ids: Ids, order: int, index: int) -> Ids:
+        return ids[index : len(ids) - order + index + 1 : self.step]
+
+
+@dataclass
+class Holder:
+    """A part, which holds what follows some contexts that end with `context`; or the hub of `context` itself."""
+
+    route: int
+    context: tuple[int, ...]
+    segments: list[DiskArray] = field(default_factory=list)  # its rows, unless they were divided
+    members: list["Holder"] = field(default_factory=list)  # into which they were divided
+    is_hub: bool = False
+
+    def chunks(self, job: Job) -> Iterator[Rows]:
+        """Its rows, a task's share at a time."""
+        chunk, size = list[DiskArray](), 0
+        for segment in self.segments:
+            if size + len(segment) > job.most_rows * job.order:
+                yield Rows(chunk, job.order)
+                chunk, size = [], 0
+            chunk.append(segment)
+            size += len(segment)
+        yield Rows(chunk, job.order)
+
+
+@kernel
+def _deal_rows(ids: Ids, step: int, column: int, range_of: Ids, cursors: Ints, dealt: Ids) -> None:
+    order = dealt.shape[1]
+    for first in range(0, len(ids) - order + 1, step):
+        target = range_of[ids[unsigned(first + column)]]
+        for at in range(order):
+            dealt[unsigned(cursors[target]), at] = ids[unsigned(first + at)]
+        cursors[target] += 1
+
+
+def word_counts(job: Job, column: int, rows: Rows) -> Ints:
+    words, counts = rows.column(rows.read(), job.order, column), np.zeros(job.vocabulary_size, np.int64)
+    for span in threads.spans(0, len(words), 1 << 20):
+        counts += np.bincount(words[span], minlength=len(counts))
+    return counts
+
+
+def _deal(job: Job, column: int, firsts: Ints, rows: Rows) -> list[DiskArray]:
+    """The rows of each range of words that `firsts` start. Those whose context has ended go nowhere."""
+    range_of = np.repeat(np.arange(len(firsts), dtype=np.uint32), np.diff(firsts, append=job.vocabulary_size))
+    range_of[EOS], ids = len(firsts), rows.read()
+    sizes = np.bincount(range_of.take(rows.column(ids, job.order, column)), minlength=len(firsts) + 1)
+    dealt, starts = np.empty((sizes.sum(), job.order), np.uint32), np.cumsum(sizes) - sizes
+    _deal_rows(ids, rows.step, column, range_of, starts.copy(), dealt)
+    stored, bounds = DiskArray.of(job.folder, dealt[: starts[-1]]), (starts * job.order).tolist()
+    return list(map(stored.part, bounds, bounds[1:]))
+
+
+def _ranges(counts: Ints, most_rows: int) -> Ints:
+    """The first word of each run of words whose rows fit one part. A word with more stands alone."""
+    before, firsts = np.concatenate([[0], np.cumsum(counts)]), [0]
+    while firsts[-1] < len(counts):
+        firsts.append(max(firsts[-1] + 1, int(before.searchsorted(before[firsts[-1]] + most_rows, "right")) - 1))
+    return np.array(firsts[:-1])
+
+
+class Splitter:
+    def __init__(self, job: Job, stream: Mapper, report: Callable[[float], None]) -> None:
+        self._job, self._stream, self._report = job, stream, report
+        self.holders = [
+            Holder(NOWHERE, ()),
+            Holder(ROOT, (), is_hub=job.order > 1),
+        ]  # by route; a hub is before its members
+        self._targets: dict[int, int] = {}
+
+    def split(self, text: DiskArray, counts: Ints) -> Router:
+        job, back = self._job, self._job.order - 1
+        chunks = [
+            Rows([text.part(max(0, span.start - back), span.stop)], 1, lead=max(0, back - span.start))
+            for span in threads.spans(0, len(text), job.most_rows)
+        ]
+        if job.order > 1:
+            self._divide(self.holders[ROOT], chunks, np.where(np.arange(len(counts)) == EOS, 0, counts))
+        keys = sorted(self._targets)
+        targets = np.array([self._targets[key] for key in keys], np.uint32)
+        return Router(np.array(keys, np.int64), targets, np.array([holder.is_hub for holder in self.holders]))
+
+    def _divide(self, hub: Holder, chunks: list[Rows], counts: Ints) -> None:
+        """`counts` are those of the words before the hub's context."""
+        job, firsts = self._job, _ranges(counts, self._job.most_rows)
+        members = []
+        for first, size in zip(firsts.tolist(), np.add.reduceat(counts, firsts).tolist(), strict=True):
+            is_hub = size > job.most_rows
+            members.append(Holder(len(self.holders), (first, *hub.context) if is_hub else hub.context, is_hub=is_hub))
+            self._targets[hub.route << 32 | first] = members[-1].route if size else NOWHERE
+            if size:
+                self.holders.append(members[-1])
+                hub.members.append(members[-1])
+        for done, dealt in enumerate(self._stream(partial(_deal, job, _column_before(job, hub), firsts), chunks)):
+            for member, segment in zip(members, dealt, strict=True):
+                if len(segment):
+                    member.segments.append(segment)
+            if hub.route == ROOT:
+                self._report(done / len(chunks))
+        hub.segments = []
+        for member in hub.members:
+            if member.is_hub and len(member.context) < job.order - 1 and member.context[0] != BOS:
+                chunks = list(member.chunks(job))
+                counted = self._stream(partial(word_counts, job, _column_before(job, member)), chunks)
+                self._divide(member, chunks, sum(counted, np.zeros_like(counts)))
+
+
+def _column_before(job: Job, hub: Holder) -> int:
+    return job.order - 2 - len(hub.context)

@@ -1,0 +1,1 @@
+"""The arrays that hold a back-off model, plain or compact."""

@@ -1,0 +1,73 @@
+"""A trie in about a third of the space: quantised, bit-packed, and still queried where it lies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from foreword.ngram.trie.columns import BLOCK, PADDING, Coded, Offsets, Packed, read
+from foreword.ngram.trie.packer import CODES, pack_numbers, pack_offsets, quantise
+from foreword.ngram.trie.plain import Levels, Trie, checked_array
+from foreword.runtime.arrays import Array
+
+
+def _word_width(levels: Levels) -> int:
+    return (levels.sizes[0] - 1).bit_length()
+
+
+@dataclass(frozen=True)
+class CompactTrie(Levels):
+    """The columns of a `Trie`, with the same nodes."""
+
+    words: Packed
+    children: Offsets
+    log10_probs: Coded
+    log10_backoffs: Coded
+
+    @classmethod
+    def of(cls, trie: Trie) -> Self:
+        words = pack_numbers(trie.words, _word_width(trie))
+        values = quantise(trie.log10_probs), quantise(trie.log10_backoffs)
+        return cls(trie.level_starts, words, pack_offsets(trie.children), *values)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        """Checks all that scoring takes on trust."""
+        levels = Levels.from_arrays(arrays)
+        width, blocks = _word_width(levels), levels.contexts // BLOCK + 1
+        word_bits = checked_array(arrays, "word_bits", np.uint8, -(-levels.nodes // BLOCK) * 4 * width + PADDING)
+        child_blocks = checked_array(arrays, "child_blocks", np.uint32, blocks + 1, 2)
+        child_bits = checked_array(arrays, "child_bits", np.uint8, 4 * int(child_blocks[-1, 1]) + PADDING)
+        probs, backoffs = (
+            Coded(
+                checked_array(arrays, f"{name}_codes", np.uint8, size),
+                checked_array(arrays, f"{name}_codebook", np.float32, CODES),
+            )
+            for name, size in (("prob", levels.nodes), ("backoff", levels.contexts))
+        )
+        return cls(levels.level_starts, Packed(word_bits, width), Offsets(child_blocks, child_bits), probs, backoffs)
+
+    def arrays(self) -> dict[str, Array]:
+        return {
+            "level_starts": self.level_starts,
+            "word_bits": self.words.bits,
+            "child_blocks": self.children.blocks,
+            "child_bits": self.children.bits,
+            "prob_codes": self.log10_probs.codes,
+            "prob_codebook": self.log10_probs.codebook,
+            "backoff_codes": self.log10_backoffs.codes,
+            "backoff_codebook": self.log10_backoffs.codebook,
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompactTrie.from_arrays, (self.arrays(),)
+
+    def expanded(self) -> Trie:
+        return Trie(
+            self.level_starts,
+            read(self.words, 0, self.nodes),
+            read(self.children, 0, self.contexts + 1),
+            read(self.log10_probs, 0, self.nodes),
+            read(self.log10_backoffs, 0, self.contexts),
+        )

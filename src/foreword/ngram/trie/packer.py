@@ -1,0 +1,82 @@
+"""Make the packed columns of `columns.py` from plain arrays."""
+
+import numpy as np
+
+from foreword.jit.instructions import signed
+from foreword.jit.kernels import kernel
+from foreword.ngram.trie.columns import BLOCK, PADDING, Coded, Offsets, Packed
+from foreword.runtime import threads
+from foreword.runtime.arrays import Bytes, Doubles, Floats, Ids, Ints, read_only
+
+CODES = 256
+_BINS = 1 << 16  # of the histogram from which a codebook is chosen
+_BINS_A_UNIT = 512
+
+
+@kernel
+def _write_bits(values: Ids, firsts: Ids, widths: Ids, out: Ids) -> None:
+    """Each value less the first of its block, in its block's width. `out` has one item to spare."""
+    pending = filled = at = 0
+    for index in range(len(values)):
+        pending |= (signed(values[index]) - signed(firsts[index // BLOCK])) << filled
+        filled += signed(widths[index // BLOCK])
+        if filled >= 32:
+            out[at] = pending & 0xFFFFFFFF
+            pending, filled, at = pending >> 32, filled - 32, at + 1
+    out[at] = pending
+
+
+def _bits(values: Ids, firsts: Ids, widths: Ids) -> Bytes:
+    out = np.zeros(int(widths.sum()) + PADDING // 4, np.uint32)
+    _write_bits(read_only(values), read_only(firsts), widths, out)
+    return read_only(out.view(np.uint8))
+
+
+def pack_numbers(values: Ids, width: int) -> Packed:
+    blocks = -(-len(values) // BLOCK)
+    return Packed(_bits(values, np.zeros(blocks, np.uint32), np.full(blocks, width, np.uint32)), width)
+
+
+def pack_offsets(offsets: Ids) -> Offsets:
+    starts = np.arange(0, len(offsets), BLOCK)
+    firsts, lasts = offsets[starts], offsets[np.minimum(starts + BLOCK, len(offsets)) - 1]
+    widths = np.frexp(lasts - firsts)[1].astype(np.uint32)
+    blocks = np.zeros((len(starts) + 1, 2), np.uint32)
+    blocks[:-1, 0], blocks[1:, 1] = firsts, np.cumsum(widths)
+    return Offsets(read_only(blocks), _bits(offsets, firsts, widths))
+
+
+def _bins(log10_values: Floats) -> Ints:
+    """Bin 0 is for the logarithm of zero alone."""
+    bins = np.clip(np.rint(log10_values * _BINS_A_UNIT) + _BINS // 2, 1, _BINS - 1).astype(np.int64)
+    return bins * np.isfinite(log10_values)
+
+
+def _cluster(counts: Doubles, sums: Doubles) -> tuple[Ints, Doubles]:
+    """Join the two neighbours whose union adds the least squared error (Ward 1963), until the codes suffice.
+
+    Returns the first bin and the mean of each cluster.
+    """
+    firsts = np.flatnonzero(counts[1:]) + 1
+    counts, sums = counts[firsts], sums[firsts]
+    while len(firsts) >= CODES:
+        left = np.argmin(np.diff(sums / counts) ** 2 / (1 / counts[:-1] + 1 / counts[1:]))
+        counts[left], sums[left] = counts[left : left + 2].sum(), sums[left : left + 2].sum()
+        firsts, counts, sums = np.delete(firsts, left + 1), np.delete(counts, left + 1), np.delete(sums, left + 1)
+    return firsts, sums / counts
+
+
+def quantise(log10_values: Floats) -> Coded:
+    spans, histogram = threads.spans(0, len(log10_values), 1 << 20), np.zeros((2, _BINS))
+
+    def tally(span: slice) -> Doubles:
+        bins = _bins(log10_values[span])
+        return np.array([np.bincount(bins, weights, _BINS) for weights in (None, log10_values[span])])
+
+    firsts, means = _cluster(*sum(threads.stream(tally, spans), histogram))
+    codebook = np.full(CODES, -np.inf, np.float32)
+    codebook[1 : len(means) + 1] = means
+    code_of_bin = firsts.searchsorted(np.arange(_BINS), side="right").astype(np.uint8)
+    codes = np.empty(len(log10_values), np.uint8)
+    threads.each(lambda span: code_of_bin.take(_bins(log10_values[span]), out=codes[span]), spans)
+    return Coded(read_only(codes), read_only(codebook))

@@ -1,0 +1,95 @@
+"""Minimal pairs: how often a model gives the good sentence a higher probability than the bad one."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foreword.errors import ForewordError, warn
+from foreword.model.backend import LanguageModel
+from foreword.runtime import files
+from foreword.runtime.arrays import Doubles
+from foreword.runtime.files import FilePath
+from foreword.text.readers.jsonlines import json_records, looks_like_json, string_field
+from foreword.text.readers.lines import read_lines
+from foreword.text.readers.tables import SEPARATORS, find_column, opening, rows_of, split_line
+from foreword.text.tokens import warn_of_hidden_spaces
+from foreword.uses.unknown_words import warn_if_mostly_unknown
+
+_GOOD = ("sentence_good", "good", "good_sentence", "grammatical", "acceptable", "correct")
+_BAD = ("sentence_bad", "bad", "bad_sentence", "ungrammatical", "unacceptable", "incorrect")
+_GROUP = ("UID", "group", "phenomenon")
+_FORMS = "a row is the good sentence, a tab and the bad one, or stands under a header with the columns good and bad"
+_TIE = 1e-5  # in log10; sums of the same terms in another order differ by less
+
+
+class Pair(NamedTuple):
+    good: str
+    bad: str
+    group: str = ""
+
+
+def read_pairs(path: FilePath, encoding: str) -> list[Pair]:
+    name, lines = files.display_name(path), list(read_lines(path, encoding))
+    placed = list(_from_json(lines, name) if looks_like_json(lines) else _from_table(lines, name))
+    if not placed:
+        raise ForewordError(f"{name} holds no pairs; {_FORMS}")
+    for place, pair in placed:
+        if not (pair.good.strip() and pair.bad.strip()):
+            raise ForewordError(f"{place}: a sentence of the pair is missing; {_FORMS}")
+    warn_of_hidden_spaces((sentence for _, pair in placed for sentence in pair), name)
+    return [pair for _, pair in placed]
+
+
+def _from_json(lines: list[str], name: str) -> Iterator[tuple[str, Pair]]:
+    for place, record in json_records(lines, name):
+        good, bad = (string_field(record, names[0], place, "BLiMP's form has it") for names in (_GOOD, _BAD))
+        yield place, Pair(good, bad, str(next(filter(None, map(record.get, _GROUP)), "")))
+
+
+def _from_table(lines: list[str], name: str) -> Iterator[tuple[str, Pair]]:
+    for number, line in (first_lines := opening(lines)):
+        for separator in SEPARATORS:
+            header = split_line(line, separator)
+            good, bad, group = (find_column(header, names) for names in (_GOOD, _BAD, _GROUP))
+            if good is not None and bad is not None:
+                return _rows(
+                    lines, separator, name, number - 1, header, [good, bad] + ([] if group is None else [group])
+                )
+    for number, line in first_lines[:1]:
+        cells = split_line(line, "\t")
+        if find_column(cells, _GOOD + _BAD + _GROUP) is not None or not any("\t" in line for _, line in first_lines):
+            raise ForewordError(f"{name}:{number}: cannot tell the good sentence from the bad one; {_FORMS}")
+        if not re.search(r"\s", "".join(cells)):
+            warn(f"{name}:{number}: the row is scored as a pair; if it is a header, name the columns good and bad")
+    return _rows(lines, "\t", name, 0, [], [0, 1])
+
+
+def _rows(
+    lines: list[str], separator: str, name: str, skip: int, header: list[str], columns: list[int]
+) -> Iterator[tuple[str, Pair]]:
+    width = len(header) or 2
+    for line, cells, _ in rows_of(lines, separator, name, skip=skip):
+        if len(cells) > width:
+            raise ForewordError(f"{name}:{line}: the row has {len(cells)} cells, where {width} are expected; {_FORMS}")
+        if cells != header:
+            yield f"{name}:{line}", Pair(*("".join(cells[column : column + 1]) for column in columns))
+
+
+def _summary(leads: Doubles) -> dict[str, Any]:
+    right, wrong = int(np.count_nonzero(leads > _TIE)), int(np.count_nonzero(leads < -_TIE))
+    return {"accuracy": right / len(leads), "pairs": len(leads), "ties": len(leads) - right - wrong}
+
+
+def judge(model: LanguageModel, pairs: list[Pair]) -> dict[str, Any]:
+    """A tie, as when the sentences differ only in unknown words, is not a preference."""
+    good, bad, groups = zip(*pairs, strict=True)
+    warn_if_mostly_unknown(model, good, "the pairs")
+    with np.errstate(invalid="ignore"):  # two impossible sentences tie
+        leads = model.score_many(good) - model.score_many(bad)
+    members: dict[str, list[int]] = {}
+    for index, group in enumerate(groups):
+        members.setdefault(group, []).append(index)
+    by_group = {group: _summary(leads[indices]) for group, indices in members.items()}
+    return _summary(leads) | ({"groups": by_group} if len(by_group) > 1 else {})

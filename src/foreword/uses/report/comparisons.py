@@ -1,0 +1,80 @@
+"""Pairs of models: how much they differ, and on which sentences."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.text.corpus import Corpus
+from foreword.text.lexicon import Lexicon
+from foreword.text.tokenizers import WordTokenizer
+from foreword.uses.report.bootstrap import Estimate
+from foreword.uses.report.measurements import Measurement
+from foreword.uses.report.quotations import quote
+
+_SHOWN = 5
+_CANDIDATES = 100  # more than are shown, since a text may repeat a sentence
+
+
+class Example(NamedTuple):
+    place: int  # from 0, among the text's sentences
+    text: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    earlier: Measurement
+    later: Measurement
+    measure: str
+    ratio: Estimate  # of the later model's measure to the earlier's
+    for_earlier: list[Example]  # the sentences that it finds likelier, by the most bits
+    for_later: list[Example]
+
+
+def compare(models: Sequence[Measurement], corpus: Corpus, keep_blank_lines: bool) -> list[Comparison]:
+    """Each pair of models that divide the text into the same sentences."""
+    pairs = [(one, other) for one, other in combinations(models, 2) if _division(one) == _division(other)]
+    leads = [(_greatest_leads(earlier, later), _greatest_leads(later, earlier)) for earlier, later in pairs]
+    wanted = defaultdict[Lexicon, set[int]](set)
+    for (earlier, _), sides in zip(pairs, leads, strict=True):
+        wanted[earlier.lexicon].update(*sides)
+    texts = {lexicon: quote(corpus, lexicon, keep_blank_lines, places) for lexicon, places in wanted.items()}
+    return [
+        Comparison(earlier, later, *_ratio(earlier, later), *(_examples(s, texts[earlier.lexicon]) for s in sides))
+        for (earlier, later), sides in zip(pairs, leads, strict=True)
+    ]
+
+
+def _division(model: Measurement) -> tuple[bool, int]:
+    """Only `words` finds sentences of its own. The others take lines, though SentencePiece may blank one."""
+    return isinstance(model.lexicon.tokenizer, WordTokenizer), model.evaluation.sentences
+
+
+@np.errstate(all="ignore")
+def _ratio(earlier: Measurement, later: Measurement) -> tuple[str, Estimate]:
+    """Across tokenizers, where a perplexity means nothing, the ratio is of bits: the bytes are the same."""
+    if earlier.lexicon.tokenizer == later.lexicon.tokenizer:
+        value = np.divide(later.evaluation.perplexity, earlier.evaluation.perplexity)
+        measure, resampled = "perplexity", later.resampled_perplexities / earlier.resampled_perplexities
+    else:
+        value = np.divide(abs(later.evaluation.log10_prob), abs(earlier.evaluation.log10_prob))
+        measure, resampled = "bits per byte", later.resampled_log10_probs / earlier.resampled_log10_probs
+    return measure, Estimate.of(float(value) if 0 < value < math.inf else math.nan, resampled)
+
+
+def _greatest_leads(model: Measurement, rival: Measurement) -> list[int]:
+    """The sentences that `model` finds likelier than `rival` does, by the widest margin first."""
+    ahead = np.flatnonzero(model.log10_probs > rival.log10_probs)
+    margins = model.log10_probs[ahead] - rival.log10_probs[ahead]
+    return ahead[np.argsort(-margins, kind="stable")[:_CANDIDATES]].tolist()
+
+
+def _examples(places: list[int], texts: dict[int, str]) -> list[Example]:
+    different: dict[str, Example] = {}
+    for place in places:
+        different.setdefault(texts[place], Example(place, texts[place]))
+    return list(different.values())[:_SHOWN]

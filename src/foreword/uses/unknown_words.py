@@ -1,0 +1,46 @@
+"""The ways in which unknown words mislead a comparison, of texts or of models."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from foreword.errors import warn
+from foreword.model.backend import LanguageModel
+from foreword.text.lexicon import Lexicon
+from foreword.text.wordtable import EOS, UNK
+
+_MOST_UNKNOWN = 0.3
+_SAMPLED_SENTENCES = 5000
+
+
+def warn_if_unknown_is_likely(model: LanguageModel) -> None:
+    """If it never occurred in training, it is no likelier than the rarest word."""
+    probs = model.next_probs(model.null_state())
+    if probs[UNK] > probs[EOS + 1 :].min(initial=1):
+        warn(
+            "the model was trained with <unk> for its rare words, so it finds any unknown word likely, and favours "
+            "gibberish; pass --unk-penalty 4 or so, or 0 to keep its scores"
+        )
+
+
+def warn_if_mostly_unknown(model: LanguageModel, sentences: Sequence[str], name: str) -> None:
+    ids, _ = model.lexicon.encode_lines(sentences[:_SAMPLED_SENTENCES])
+    unknown, known = np.count_nonzero(ids == UNK), np.count_nonzero(ids > EOS)
+    if unknown > _MOST_UNKNOWN * (unknown + known):
+        warn(
+            f"{unknown / (unknown + known):.0%} of the words of {name} are unknown to the model; "
+            "check that their case and punctuation are those of its training text"
+        )
+
+
+def comparable(lexicons: Iterable[Lexicon]) -> bool:
+    return len({(lexicon.tokenizer, lexicon.vocabulary.digest) for lexicon in lexicons}) == 1
+
+
+def warn_unless_comparable(lexicons: Iterable[Lexicon]) -> None:
+    if not comparable(lexicons):
+        warn(
+            "the models have different vocabularies or tokenizers, so their perplexities do not compare: "
+            "a smaller vocabulary scores better by calling more words unknown; train them with one --vocab, "
+            "or across tokenizers compare bits per byte, if few words are unknown"
+        )

@@ -1,0 +1,101 @@
+"""How well word vectors agree with people: on the similarity of pairs, and on analogies."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from foreword.errors import ForewordError
+from foreword.model.vectors import WordVectors
+from foreword.runtime import files, progress, threads
+from foreword.runtime.arrays import Array, Doubles, Floats, Ints, Mask
+from foreword.runtime.files import FilePath
+from foreword.runtime.options import refuse_unknown
+from foreword.text.wordtable import MARKERS
+from foreword.vectors.questions import Analogy, Pair, read_questions
+from foreword.vectors.settings import JudgingSettings
+from foreword.vectors.sources import VectorSource, load
+
+_COSINES_AT_ONCE = 1 << 23
+
+
+class _Candidates:
+    """The words in play. Letter case is ignored, and a word's commonest spelling stands for it, as in gensim."""
+
+    def __init__(self, vectors: WordVectors, most: int | None) -> None:
+        self._firsts: dict[str, int] = {}
+        words = vectors.vocabulary[len(MARKERS) :][:most]
+        self.leaders: Ints = np.array([self._firsts.setdefault(word.casefold(), at) for at, word in enumerate(words)])
+        self.units: Floats = vectors.units[len(MARKERS) :][:most]
+
+    def find(self, questions: list[list[str]]) -> tuple[Ints, Mask]:
+        """The rows of the words of the questions that are covered, and which questions those are."""
+        rows = np.array([[self._firsts.get(word.casefold(), -1) for word in words] for words in questions])
+        covered: Mask = rows.min(axis=1) >= 0
+        return rows[covered], covered
+
+
+def evaluate(source: VectorSource, path: FilePath, **options: Any) -> dict[str, Any]:
+    """What `foreword vectors eval --json` prints for one file. Options are that command's flags."""
+    refuse_unknown(options, JudgingSettings.names())
+    settings = JudgingSettings.pick(options)
+    questions, candidates = read_questions(path, settings.encoding), _Candidates(load(source), settings.max_vocab)
+    if isinstance(questions[0], Pair):
+        result = _judge_pairs(candidates, questions)
+    else:
+        result = _judge_analogies(candidates, questions)
+    if not result["covered"]:
+        raise ForewordError(f"no row of {files.display_name(path)} has only words that have a vector")
+    return result
+
+
+def _coverage(covered: Mask) -> dict[str, Any]:
+    return {"questions": len(covered), "covered": int(covered.sum()), "coverage": float(covered.mean())}
+
+
+def _ranks(values: Array) -> Doubles:
+    """Tied values share the mean of their ranks."""
+    _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(sizes) - (sizes - 1) / 2)[groups]
+
+
+def _judge_pairs(candidates: _Candidates, pairs: list[Pair]) -> dict[str, Any]:
+    rows, covered = candidates.find([[pair.first, pair.second] for pair in pairs])
+    cosines = (candidates.units[rows[:, 0]] * candidates.units[rows[:, 1]]).sum(axis=1)
+    ours, theirs = _ranks(cosines), _ranks(np.array([pair.score for pair in pairs])[covered])
+    defined = len(rows) > 1 and ours.std() > 0 and theirs.std() > 0
+    return {"kind": "pairs", "spearman": float(np.corrcoef(ours, theirs)[0, 1]) if defined else None} | _coverage(
+        covered
+    )
+
+
+def _answers(candidates: _Candidates, given: Ints) -> Ints:
+    """For rows of a, b and c, the word closest to b - a + c that is none of them in any spelling."""
+    units, leaders = candidates.units, candidates.leaders
+    cosines = (units[given[:, 1]] - units[given[:, 0]] + units[given[:, 2]]) @ units.T
+    answers, open_rows = np.zeros(len(given), np.int64), np.arange(len(given))
+    while len(open_rows):
+        best = cosines[open_rows].argmax(axis=1)
+        answers[open_rows], any_left = leaders[best], cosines[open_rows, best] > -np.inf
+        cosines[open_rows, best] = -np.inf
+        open_rows = open_rows[any_left & (answers[open_rows, None] == given[open_rows]).any(axis=1)]
+    return answers
+
+
+def _judge_analogies(candidates: _Candidates, analogies: list[Analogy]) -> dict[str, Any]:
+    rows, covered = candidates.find([analogy.words for analogy in analogies])
+    right, places = np.zeros(len(analogies), bool), np.flatnonzero(covered)
+    with progress.bar("Answering", len(rows)) as report:
+        for span in threads.spans(0, len(rows), max(1, _COSINES_AT_ONCE // max(1, len(candidates.units)))):
+            right[places[span]] = _answers(candidates, rows[span, :3]) == rows[span, 3]
+            report(span.stop)
+
+    def summary(chosen: list[int] | slice) -> dict[str, Any]:
+        asked = covered[chosen]
+        return {"accuracy": float(right[chosen].sum() / asked.sum()) if asked.any() else None} | _coverage(asked)
+
+    members = defaultdict(list)
+    for index, analogy in enumerate(analogies):
+        members[analogy.section].append(index)
+    sections = {name: summary(chosen) for name, chosen in members.items() if name}
+    return {"kind": "analogies", **summary(slice(None)), "sections": sections}

@@ -1,0 +1,109 @@
+"""Mixtures, and adaptation while reading."""
+
+import numpy as np
+import pytest
+import torch
+from support import grammar_lines, train_lines
+
+import foreword
+from foreword.neural.run.continuous_cache import ContinuousCache
+
+UNLIKE = [["two", "bird", "bird", "likes", "old", "old", "two"]] * 60
+
+
+def test_a_mixture_is_the_weighted_average(trigram, lstm):
+    mixture = foreword.mix([trigram, lstm], weights=[1, 3])
+    expected = 0.25 * trigram.distribution("the cat") + 0.75 * lstm.distribution("the cat")
+    assert mixture.distribution("the cat") == pytest.approx(expected)
+
+
+def test_fitted_weights_are_the_best_there_are(trigram, lstm, texts):
+    fitted = foreword.mix([trigram, lstm], valid=texts["valid"]).evaluate(texts["valid"]).perplexity
+    grid = [foreword.mix([trigram, lstm], weights=[w, 1 - w]).evaluate(texts["valid"]) for w in np.linspace(0, 1, 11)]
+    assert fitted <= min(result.perplexity for result in grid) + 1e-4
+
+
+def test_different_vocabularies(cli, here):
+    train_lines("a b c", "b c").save("1.fw")
+    train_lines("c d", "d e f").save("2.arpa")
+    cli("mix", "1.fw", "2.arpa", "--valid", here("v", "a b c\nb c\nd z\n"), "-o", "m.fw")
+    lm = foreword.load("m.fw")
+    assert set(lm.vocabulary[3:]) == set("abcdef")
+    assert lm.info()["weights"][0] > 0.5
+    for context in ("", "a", "d e", "z"):
+        assert lm.distribution(context).sum() == pytest.approx(1)
+        assert np.count_nonzero(lm.distribution(context)) == len(lm.vocabulary) - 1
+
+
+def test_different_tokenizers_are_refused():
+    with pytest.raises(foreword.ForewordError, match="different tokenizers"):
+        foreword.mix([train_lines("a b"), train_lines("a b", tokenizer="chars")], weights=[1, 1])
+
+
+def test_the_unigram_cache_agrees_with_its_definition(trigram):
+    sentences = grammar_lines(20, 3)
+    rows = [row for sentence in sentences for row in trigram.score_tokens(sentence)]
+    tokens, expected = ["<unk>" if row.oov else row.token for row in rows], rows[0].log10_prob
+    for at, row in enumerate(rows[1:], start=1):
+        recent = tokens[max(0, at - 15) : at]
+        expected += np.log10(0.9 * 10**row.log10_prob + 0.1 * recent.count(tokens[at]) / len(recent))
+    assert trigram.evaluate(foreword.Corpus.from_lines(sentences), cache=15).log10_prob == pytest.approx(expected)
+
+
+def test_the_continuous_cache_agrees_with_its_definition():
+    draw = np.random.default_rng(0)
+    vectors, words, cache = draw.normal(size=(700, 5)), draw.integers(6, size=700), ContinuousCache(40, [3.0])
+    found = np.concatenate([cache.read(torch.tensor(vectors[part]), words[part]) for part in (slice(9), slice(9, 700))])
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    assert np.isnan(found[0, 0])
+    for at in range(1, 700):
+        recent = slice(max(0, at - 40), at)
+        attention = np.exp(3 * units[recent] @ units[at])
+        assert found[at, 0] == pytest.approx(attention[words[recent] == words[at]].sum() / attention.sum(), abs=1e-5)
+
+
+@pytest.mark.parametrize(("options", "mark"), [({"cache": 100}, "cache-100"), ({"dynamic": True}, "dynamic")])
+def test_adapting_helps_on_unlike_text_and_says_so(trigram, lstm, options, mark):
+    for lm in lstm, foreword.mix([trigram, lstm], weights=[1, 1]):
+        plain, adapted = lm.evaluate(UNLIKE), lm.evaluate(UNLIKE, **options)
+        assert adapted.perplexity < plain.perplexity / 2
+        assert (plain.signature.split("|")[-1], adapted.signature.split("|")[-1]) == ("adapts:no", f"adapts:{mark}")
+        assert lm.evaluate(UNLIKE) == plain
+
+
+def test_dynamic_evaluation_scores_a_token_before_it_learns_from_it(lstm):
+    assert lstm.evaluate(UNLIKE[:1], dynamic=True).log10_prob == pytest.approx(lstm.score(UNLIKE[0]))
+
+
+def test_dynamic_on_an_ngram_model_warns(trigram):
+    with pytest.warns(foreword.ForewordWarning, match="no neural part"):
+        assert trigram.evaluate(UNLIKE, dynamic=True) == trigram.evaluate(UNLIKE)
+
+
+@pytest.mark.parametrize("context", ["sentence", "document"])
+def test_auto_does_no_worse_than_its_ngram_part(texts, context):
+    lm = foreword.train(texts["train"], model="auto", epochs=2, width=32, context=context)
+    ngram = foreword.train(texts["train"])
+    assert lm.info()["parts"][0]["ngram_counts"] == ngram.info()["ngram_counts"]
+    result = lm.evaluate(texts["test"])
+    assert result.perplexity <= ngram.evaluate(texts["test"]).perplexity
+    assert ("adapts:cache" in result.signature) == (context == "document")
+    assert "adapts:no" in lm.evaluate(texts["test"], cache=0).signature
+
+
+def test_blank_validation_text_is_refused(trigram, lstm):
+    with pytest.raises(foreword.ForewordError, match="holds no sentences"):
+        foreword.mix([trigram, lstm], valid=foreword.Corpus.from_lines(["", ""]))
+
+
+def test_the_signature_says_when_parts_differ_in_context(trigram, lstm, texts):
+    carrying = foreword.train(texts["valid"], model="lstm", context="document", epochs=1, width=8)
+    assert foreword.mix([trigram, carrying], weights=[1, 1]).info()["context"] == "document"
+    assert (
+        "context:document+sentence" in foreword.mix([lstm, carrying], weights=[1, 1]).evaluate(texts["test"]).signature
+    )
+
+
+def test_weights_fitted_on_training_text_are_questioned(lstm, texts):
+    with pytest.warns(foreword.ForewordWarning, match="next to no weight"):
+        foreword.mix([foreword.train(texts["valid"], order=9, smoothing="mle"), lstm], valid=texts["valid"])

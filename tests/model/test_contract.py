@@ -1,0 +1,177 @@
+"""What every kind of model must do."""
+
+import math
+import multiprocessing
+import pickle
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import grammar_lines, train_lines
+
+import foreword
+from foreword.text.readers import lines
+
+SENTENCES = [*grammar_lines(12, seed=9), "", "the zebra sees a quokka", "cat", "the the the " * 20]
+NEURAL = {"epochs": 1, "width": 24}
+KINDS = {
+    "unigram": {"order": 1},
+    "5-gram": {"order": 5},
+    "katz-cut-off": {"order": 3, "smoothing": "katz", "prune": [0, 0, 1]},
+    "class": {"model": "class", "order": 3},
+    "lstm": {"model": "lstm", **NEURAL},
+    "lstm-document": {"model": "lstm", "context": "document", "layers": 2, **NEURAL},
+    "lstm-class-softmax": {"model": "lstm", "softmax": "class", **NEURAL},
+    "gru": {"model": "gru", **NEURAL},
+    "rnn": {"model": "rnn", "layers": 2, **NEURAL},
+    "feedforward": {"model": "feedforward", "direct": True, "context": "document", **NEURAL},
+    "auto": {"model": "auto", "context": "document", **NEURAL},
+}
+
+
+def _from_arpa(trigram, lstm, folder):
+    trigram.save(folder / "model.arpa")
+    return foreword.load(folder / "model.arpa")
+
+
+def _mixture(trigram, lstm, folder):
+    other = foreword.train([line.split() for line in ["the zebra runs", "a zebra sees the gnu"]], order=2)
+    return foreword.mix([foreword.mix([trigram, other], weights=[3, 1]), lstm], weights=[0.5, 0.5])
+
+
+def _merged(trigram, lstm, folder):
+    return foreword.mix([trigram, train_lines("the zebra runs", "a gnu sees", order=4)], weights=[3, 1], merge=True)
+
+
+def _compact(trigram, lstm, folder):
+    trigram.save(folder / "compact.fw", compact=True)
+    return foreword.load(folder / "compact.fw")
+
+
+DERIVED = {
+    "arpa": _from_arpa,
+    "mixture": _mixture,
+    "merged": _merged,
+    "pruned": lambda trigram, lstm, folder: foreword.prune(trigram, size="40%"),
+    "compact": _compact,
+}
+
+
+@pytest.fixture(scope="module", params=[*KINDS, *DERIVED])
+def lm(request, texts, trigram, lstm, tmp_path_factory):
+    if request.param in DERIVED:
+        return DERIVED[request.param](trigram, lstm, tmp_path_factory.mktemp("derived"))
+    return foreword.train(texts["train"], **KINDS[request.param])
+
+
+@pytest.mark.parametrize("context", ["", "the", "the cat sees", "zebra quokka", "old old the a two"])
+def test_distribution_sums_to_one(lm, context):
+    probs = lm.distribution(context)
+    assert probs.shape == (len(lm.vocabulary),)
+    assert probs.sum() == pytest.approx(1, abs=0.02 if lm.info().get("compact") else 1e-5)  # it is quantised
+    assert probs[lm.vocabulary.index("<s>")] == 0
+    assert np.count_nonzero(probs > 0) == len(probs) - 1
+
+
+def test_batch_equals_step_by_step(lm):
+    for sentence, score in zip(SENTENCES[8:], lm.score_many(SENTENCES[8:]), strict=True):
+        words = [word if word in lm.vocabulary else "<unk>" for word in [*sentence.split(), "</s>"]]
+        steps = [lm.distribution(words[:i])[lm.vocabulary.index(word)] for i, word in enumerate(words)]
+        assert score == pytest.approx(np.log10(steps).sum(), rel=1e-5)
+
+
+def test_states_advance_word_by_word(lm):
+    state, steps = lm.start(), []
+    for word in ["the", "zzz", "sees", "a", "cat", "</s>", "the"]:
+        log10_prob, state = lm.advance(state, word)
+        steps.append(log10_prob)
+    assert steps == pytest.approx(
+        [row.log10_prob for row in lm.score_tokens("the zzz sees a cat")] + steps[:1], abs=1e-5
+    )
+    assert lm.predict(state, prefix="c") == lm.predict("the", prefix="c")
+    with pytest.raises(foreword.ForewordError, match="not a state of this model"):
+        lm.advance(train_lines("a b").start(), "the")
+
+
+def test_a_score_does_not_depend_on_batch_mates(lm):
+    alone = [lm.score(sentence) for sentence in SENTENCES]
+    assert lm.score_many(SENTENCES) == pytest.approx(alone, rel=1e-5)
+    assert lm.score_many(SENTENCES[::-1] * 2) == pytest.approx(alone[::-1] * 2, rel=1e-5)
+    assert lm.score_many([]).shape == (0,)
+
+
+def test_a_score_does_not_depend_on_later_tokens(lm):
+    short, long = lm.score_tokens("the cat sees a"), lm.score_tokens("the cat sees the old dog")
+    assert [row.log10_prob for row in short[:3]] == pytest.approx([row.log10_prob for row in long[:3]], rel=1e-5)
+
+
+def test_token_rows_add_up(lm):
+    rows = lm.score_tokens("this is the cat")
+    assert [row.token for row in rows] == ["this", "is", "the", "cat", "</s>"]
+    assert [row.oov for row in rows] == [True, True, False, False, False]
+    assert sum(row.surprisal_bits for row in rows) == pytest.approx(-lm.score("this is the cat") * math.log2(10))
+
+
+def test_evaluate_adds_up_the_scores(lm, texts):
+    test = Path(texts["test"]).read_text().splitlines()
+    result = lm.evaluate(texts["test"], context="sentence")
+    assert (result.sentences, result.tokens) == (len(test), sum(len(line.split()) + 1 for line in test))
+    assert result.oov == sum(word not in lm.vocabulary for line in test for word in line.split()) > 0
+    assert result.log10_prob == pytest.approx(lm.score_many(test).sum(), rel=1e-6)
+    assert result.perplexity == pytest.approx(10 ** (-result.log10_prob / result.tokens))
+    assert result.perplexity_known < result.perplexity < len(lm.vocabulary) / 4
+
+
+@pytest.mark.parametrize("options", [{}, {"context": "document"}, {"cache": 50}])
+def test_perplexity_does_not_depend_on_block_size_or_threads(lm, texts, options, monkeypatch):
+    whole = lm.evaluate(texts["test"], threads=1, **options)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 300)
+    pieces = lm.evaluate(texts["test"], threads=3, **options)
+    assert (pieces.tokens, pieces.oov, pieces.signature) == (whole.tokens, whole.oov, whole.signature)
+    assert (pieces.perplexity, pieces.bits_per_byte) == pytest.approx((whole.perplexity, whole.bits_per_byte), rel=1e-5)
+
+
+def test_predict_is_the_top_of_the_distribution(lm):
+    probs = dict(zip(lm.vocabulary, lm.distribution("the cat"), strict=True))
+    ranked = [(word, probs[word]) for word in sorted(probs, key=lambda word: -probs[word]) if word != "<unk>"]
+    assert lm.predict("the cat", k=4) == ranked[:4]
+    assert lm.predict("the cat", k=3, prefix="th") == [pair for pair in ranked if pair[0].startswith("th")][:3]
+    assert lm.predict("the cat", k=10**6) == ranked[:-1]  # all but <s>
+    assert lm.predict("the cat", prefix="xyz") == []
+
+
+def test_generate(lm):
+    samples = [lm.generate("the", seed=seed, max_tokens=10) for seed in range(5)]
+    assert samples == [lm.generate("the", seed=seed, max_tokens=10) for seed in range(5)]
+    assert len(set(samples)) > 1
+    assert all(words[0] == "the" and len(words) <= 11 for words in map(str.split, samples))
+    assert {word for sample in samples for word in sample.split()} <= set(lm.vocabulary[3:])
+    greedy = [lm.generate("a", max_tokens=4, **way) for way in ({"temperature": 0}, {"top_k": 1}, {"top_p": 1e-6})]
+    assert len(set(greedy)) == 1
+
+
+def test_reload_and_pickle_change_nothing(lm, texts, tmp_path):
+    lm.save(tmp_path / "model.fw")
+    loaded = foreword.load(tmp_path / "model.fw")
+    for copy in loaded, pickle.loads(pickle.dumps(lm)), pickle.loads(pickle.dumps(loaded)):
+        assert copy.info() == lm.info()
+        assert copy.evaluate(texts["test"]).as_dict() == pytest.approx(lm.evaluate(texts["test"]).as_dict())
+        assert copy.distribution("the") == pytest.approx(lm.distribution("the"))
+
+
+def test_threads_share_a_model(lm):
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lm.score, SENTENCES * 4)) == pytest.approx(list(map(lm.score, SENTENCES)) * 4)
+
+
+@pytest.fixture(scope="module")
+def spawned():
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield pool
+
+
+def test_an_unsaved_model_and_its_states_go_to_a_spawned_process(lm, spawned):
+    state = lm.start("the")
+    assert spawned.submit(lm.distribution, state).result() == pytest.approx(lm.distribution("the"), rel=1e-4)
+    assert spawned.submit(lm.score, "the cat").result() == pytest.approx(lm.score("the cat"))

@@ -1,0 +1,193 @@
+"""Neural training that can be trusted: seeds, checkpoints, interruption, divergence, several processes."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from support import command, grammar_lines, listing
+
+import foreword
+from foreword.neural.train.backpropagation import Backpropagation
+
+SMALL = {"model": "lstm", "width": 16, "epochs": 2}
+FLAGS = ["--model", "lstm", "--width", "16"]
+TESTS = grammar_lines(10, seed=7)
+
+
+def at_step(patch, step, action):
+    """Have `action` called on the backprop before that step."""
+    plain = Backpropagation.step
+
+    def stepped(backprop, *arguments):
+        if backprop.steps == step:
+            action(backprop)
+        return plain(backprop, *arguments)
+
+    patch.setattr(Backpropagation, "step", stepped)
+
+
+def fail(error):
+    def action(backprop):
+        raise error
+
+    return action
+
+
+def test_the_same_seed_gives_the_same_model_and_leaves_torchs_generator_alone(texts):
+    before = torch.get_rng_state()
+    first, again, other = (foreword.train(texts["train"], seed=seed, dropout=0.2, **SMALL) for seed in (1, 1, 2))
+    assert first.score_many(TESTS).tolist() == again.score_many(TESTS).tolist() != other.score_many(TESTS).tolist()
+    assert torch.equal(before, torch.get_rng_state())
+
+
+def test_the_best_checkpoint_is_kept(texts):
+    backwards = [line.split()[::-1] for line in grammar_lines(100, 1)]  # it gets worse as training succeeds
+    lm = foreword.train(texts["train"], valid=backwards, precision="float32", **SMALL)
+    curve = [point["valid_perplexity"] for point in lm.info()["learning_curve"]]
+    assert lm.evaluate(backwards).perplexity == pytest.approx(min(curve), rel=1e-4)
+    assert min(curve) < 0.9 * curve[-1]
+
+
+@pytest.mark.parametrize("context", ["sentence", "document"])
+def test_a_resumed_run_equals_an_unbroken_one(texts, here, monkeypatch, context):
+    options = SMALL | {"context": context, "dropout": 0.2, "batch": 4, "bptt": 16}
+    unbroken = foreword.train(texts["train"], **options)
+    with monkeypatch.context() as patch:
+        at_step(patch, 300, fail(SystemExit()))
+        with pytest.raises(SystemExit):
+            foreword.train(texts["train"], checkpoint="c", **options)
+    at_step(monkeypatch, 0, fail(AssertionError("it started again")))
+    resumed = foreword.train(texts["train"], checkpoint="c", resume=True, **options)
+    assert resumed.score_many(TESTS).tolist() == unbroken.score_many(TESTS).tolist()
+
+
+def test_training_twice_to_one_path_never_resumes_silently(cli, texts):
+    foreword.train(texts["train"], checkpoint="m.fw.checkpoint", **SMALL)
+    again = "train", texts["valid"], "-o", "m.fw", *FLAGS, "--epochs", 2
+    assert "the training text and --valid changed" in cli(*again, "--resume", fails=True).err
+    assert "starts afresh" in cli(*again).err
+    assert listing() == ["m.fw"]
+    assert foreword.load("m.fw").score_many(TESTS) == pytest.approx(
+        foreword.train(texts["valid"], **SMALL).score_many(TESTS)
+    )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+def test_a_kill_is_resumed_and_ctrl_c_saves_the_best_so_far(texts, here):
+    arguments = "train", texts["train"], "-o", here("m.fw", "the old model"), *FLAGS, "--minutes", 0.4
+
+    def stopped_after_a_checkpoint(sent, *flags):
+        written = Path("m.fw.checkpoint").stat().st_mtime_ns if flags else None
+        with subprocess.Popen(command(*arguments, *flags), stderr=subprocess.PIPE, text=True) as run:
+            while run.poll() is None and next(Path().glob("m.fw.checkpoint"), None) is None:
+                time.sleep(0.02)
+            while run.poll() is None and Path("m.fw.checkpoint").stat().st_mtime_ns == written:
+                time.sleep(0.02)
+            run.send_signal(sent)
+            return run.stderr.read(), run.wait()
+
+    assert stopped_after_a_checkpoint(signal.SIGKILL)[1] == -signal.SIGKILL
+    first = foreword.load("m.fw.checkpoint").info()["learning_curve"]
+    said, status = stopped_after_a_checkpoint(signal.SIGINT, "--resume")
+    assert (status, Path("m.fw").read_text()) == (130, "the old model")
+    assert "best model so far is in m.partial.fw" in said
+    curve = foreword.load("m.partial.fw").info()["learning_curve"]
+    assert curve[: len(first)] == first != curve
+
+
+def test_ctrl_c_leaves_a_checkpoint_of_that_moment(texts, here, monkeypatch):
+    with monkeypatch.context() as patch:
+        at_step(patch, 7, fail(KeyboardInterrupt()))
+        with pytest.raises(KeyboardInterrupt):
+            foreword.train(texts["train"], checkpoint="state", **SMALL)
+    resumed = foreword.train(texts["train"], checkpoint="state", resume=True, **SMALL)
+    assert resumed.info()["learning_curve"][1]["epoch"] < 0.2
+
+
+def test_ctrl_c_while_auto_fits_its_weights_keeps_both_parts(texts, monkeypatch):
+    monkeypatch.setattr("foreword.auto.recipe.fit_weights", fail(KeyboardInterrupt()))
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        foreword.train(texts["train"], **SMALL | {"model": "auto"})
+    assert stopped.value.model.info()["weights"] == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("checkpoint", "message"),
+    [("./m.fw", "cannot be the output"), ("old.fw", "not a checkpoint"), ("t", "not a check")],
+)
+def test_a_checkpoint_never_takes_another_files_place(cli, here, lstm, checkpoint, message):
+    lstm.save("old.fw")
+    assert message in cli("train", here("t", "a b\n"), "-o", "m.fw", *FLAGS, "--checkpoint", checkpoint, fails=True).err
+    assert listing() == ["old.fw", "t"]
+
+
+def test_bfloat16_falls_back_where_the_processor_lacks_it(texts, monkeypatch):
+    monkeypatch.setattr("foreword.neural.devices.fastest_precision", lambda device: "float32")
+    with pytest.warns(foreword.ForewordWarning, match="no native bfloat16"):
+        assert foreword.train(texts["valid"], precision="bfloat16", **SMALL).info()["precision"] == "float32"
+
+
+def test_init_warns_of_a_text_that_the_model_has_no_words_for(lstm, here):
+    lstm.save("old.fw")
+    with pytest.warns(foreword.ForewordWarning, match="40% of the text is unknown to the model of --init"):
+        foreword.train([["the", "gnu", "grazes"]] * 50, init="old.fw", epochs=1)
+
+
+def test_a_rate_that_diverges_is_named(cli, texts):
+    said = cli("train", texts["train"], "-o", "m.fw", *FLAGS, "--learning-rate", 1e4, fails=True).err
+    assert "diverged" in said
+    assert "lower --learning-rate" in said
+    assert "the model is as it started" in said
+    assert foreword.load("m.fw").evaluate(texts["test"]).perplexity < 50
+
+
+def test_the_best_checkpoint_survives_a_late_divergence(cli, texts, monkeypatch):
+    at_step(monkeypatch, 400, lambda backprop: backprop.network.table.fill_(torch.nan))
+    cli("train", texts["train"], "-o", "m.fw", *FLAGS, "--epochs", 4, "--batch", 4, "--bptt", 16, fails=True)
+    lm = foreword.load("m.fw")
+    assert lm.evaluate(texts["test"]).perplexity < 0.6 * lm.info()["learning_curve"][0]["valid_perplexity"]
+
+
+def test_running_out_of_memory_names_the_flags(cli, texts, monkeypatch):
+    at_step(monkeypatch, 0, lambda backprop: torch.empty(1 << 60, dtype=torch.uint8))
+    assert "out of memory; lower --batch" in cli("train", texts["train"], "-o", "m.fw", *FLAGS, fails=True).err
+
+
+def test_init_adapts_a_trained_model(lstm, here):
+    lstm.save("old.fw")
+    train, test = ([line.split()[::-1] for line in grammar_lines(size, size)] for size in (400, 50))
+    adapted = foreword.train(train, init="old.fw", epochs=3)
+    assert (adapted.vocabulary, adapted.info()["width"]) == (lstm.vocabulary, 32)
+    assert adapted.info()["weight_decay"] == 0 < lstm.info()["weight_decay"]  # decay would erase unseen words
+    assert adapted.evaluate(test).perplexity < lstm.evaluate(test).perplexity / 2
+
+
+@pytest.mark.parametrize("options", [{}, {"context": "document"}, {"softmax": "class"}, {"model": "auto"}])
+@pytest.mark.parametrize("text", [[["a"]], [["a", "b"] * 300], [["a", "b"], ["c"]] * 6])
+def test_tiny_texts_train(text, options):
+    assert foreword.train(text, **SMALL | options).distribution("a").sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("context", ["sentence", "document"])
+def test_two_processes_make_the_model_that_one_makes_with_twice_the_batch(texts, here, context):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    shared = {"epochs": 1, "context": context, "dropout": 0, "precision": "float32", "learning_rate": 0.005, "bptt": 16}
+    shared["device"] = "cpu"
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    address = ["--master-addr", "127.0.0.1", "--master-port", str(port)]
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in shared.items()]
+    arguments = ["-m", "foreword", "train", texts["train"], "-o", "m.fw", *FLAGS, "--batch", "8", *flags]
+    loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else None
+    done = subprocess.run([*launcher, *address, *arguments], capture_output=True, text=True, timeout=200, env=loopback)
+    assert (done.returncode, done.stderr.count("wrote m.fw")) == (0, 1), done.stderr
+    alone = foreword.train(texts["train"], **SMALL | shared, batch=16)
+    assert foreword.load("m.fw").score_many(TESTS) == pytest.approx(alone.score_many(TESTS), rel=2e-3)
+    assert json.dumps(foreword.load("m.fw").info()["learning_curve"], allow_nan=False)

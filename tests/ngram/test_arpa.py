@@ -1,0 +1,191 @@
+import random
+import re
+import warnings
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+import twins
+from hypothesis import given
+from hypothesis import strategies as st
+from support import corpora, kenlm_scores, public_bytes
+
+import foreword
+from foreword.ngram.edit import assembler
+from foreword.ngram.io import arpa_sections
+
+CLEAN = """\\data\\
+ngram 1=5
+ngram 2=4
+ngram 3=2
+
+\\1-grams:
+-1.2\t<unk>\t0
+-99\t<s>\t-0.3
+-0.7\t</s>
+-0.5\ta\t-0.25
+-0.6\tb\t-0.125
+
+\\2-grams:
+-0.2\t<s> a\t-0.1
+-0.3\ta b\t-0.4
+-0.45\tb </s>
+-0.8\tb a\t-0.05
+
+\\3-grams:
+-0.15\t<s> a b
+-0.35\ta b </s>
+
+\\end\\
+"""
+TESTS = ["a b", "b a b a", "", "a zzz b", "b b a a b"]
+DIALECTS = {
+    "padded counts": CLEAN.replace("ngram ", "ngram  ").replace("=", "=     "),
+    "no blank lines": CLEAN.replace("\n\n", "\n"),
+    "more blank lines": CLEAN.replace("\n", "\n\n"),
+    "spaces for tabs": CLEAN.replace("\t", " ").replace("\n", " \n"),
+    "a preamble": "made by hand\nthe data starts at \\data\\\n\\1-grams:\np wd bo\nends at \\end\\\n" + CLEAN,
+    "a postscript": CLEAN + "more\n",
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "lone CR, no last line end": CLEAN.replace("\n", "\r").rstrip(),
+    "capitals": re.sub(r"unk|data|grams?|end", lambda found: found[0].upper(), CLEAN),
+    "<s> at 0": CLEAN.replace("-99", "0"),
+    "exponents": CLEAN.replace("-0.125", "-1.25E-1").replace("-0.5", "-.05e+1").replace("-0.7", "-0.7" + "0" * 30),
+    "unsorted": CLEAN.replace("-0.2\t<s> a\t-0.1\n", "").replace("-0.05\n", "-0.05\n-0.2\t<s> a\t-0.1\n"),
+    "an empty order": CLEAN.replace("3=2", "3=2\nngram 4=0").replace("\\end", "\\4-grams:\n\n\\end"),
+}
+
+
+def expected_scores(here, content):
+    twin = twins.Arpa(here("twin.arpa", content))
+    return pytest.approx([twins.score(twin, line.split()) for line in TESTS], abs=1e-5)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("block_bytes", [200, 1 << 20])
+def test_dialects_score_as_the_clean_file(here, dialect, block_bytes, monkeypatch):
+    monkeypatch.setattr(arpa_sections, "_BLOCK_BYTES", block_bytes)
+    assert foreword.load(here("m.arpa", DIALECTS[dialect])).score_many(TESTS) == expected_scores(here, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "warning"),
+    [
+        ("<s> a b\n", "<s> a b\t-0.5\n", "top order has back-off"),
+        ("2=4", "2=7", "declares 7 2-grams and holds 4"),
+        ("-0.2\t<s> a\t-0.1\n", "", "lack their context"),
+        ("-0.45\tb </s>\n", "", "lack their suffix"),
+        ("-0.8\tb a\t-0.05\n", "-0.8\tb a\t-0.05\n" * 2, "repeats"),
+    ],
+)
+def test_irregular_files_load_with_a_warning(here, old, new, warning):
+    with pytest.warns(foreword.ForewordWarning, match=warning):
+        lm = foreword.load(here("m.arpa", CLEAN.replace(old, new)))
+    assert lm.score_many(TESTS) == expected_scores(here, CLEAN.replace(old, new))
+
+
+@given(corpora, st.integers(2, 5), st.randoms())
+def test_any_missing_ngrams_follow_the_back_off_definition(tmp_path_factory, train, order, draw):
+    path = tmp_path_factory.getbasetemp() / "holes.arpa"
+    foreword.train(train, order=order).save(path)
+    rows = path.read_text().split("\n")
+    path.write_text("\n".join(row for row in rows if not re.search(r"\t.* ", row) or draw.random() < 0.6))
+    twin = twins.Arpa(path)
+    twin.order = order
+    with patch.object(assembler, "_CONTEXTS_A_BUCKET", draw.choice([1, 4, 1000])):
+        loaded = foreword.load(path)
+    assert loaded.score_many(train) == pytest.approx([twins.score(twin, words) for words in train], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("-0.3\ta b", "-0,3\ta b", r"m.arpa:15: .* does not start with a log10 probability"),
+        ("-0.3\ta b", "nan\ta b", r"m.arpa:15: .* does not start with a log10 probability"),
+        ("a b\t-0.4", "a", r"m.arpa:15: .* fewer than the 2 words"),
+        ("a b\t-0.4", "a c\t-0.4", r"m.arpa:15: .* not among the 1-grams"),
+        ("a b\t-0.4", "a b a\t-0.4", r"m.arpa:15: .* has more than"),
+        ("ngram 2=4", "ngram 2=four", r"m.arpa:3: expected `ngram N=COUNT`"),
+        ("\\3-grams:", "\\2-grams:", r"m.arpa:19: .* out of place"),
+        ("\\3-grams:", "\\21-grams:", r"m.arpa:19: .* up to .20-grams"),
+        ("\n\\end\\\n", "", r"m.arpa:21: .* cut short"),
+    ],
+)
+def test_a_malformed_file_is_refused_with_its_line(here, old, new, message):
+    with pytest.raises(foreword.ForewordError, match=message):
+        foreword.load(here("m.arpa", CLEAN.replace(old, new)))
+
+
+def test_a_file_cut_anywhere_is_refused(here):
+    for size in range(len(CLEAN) - 1):
+        with pytest.raises(foreword.ForewordError, match=r"m\.arpa(:\d+:| is not a model)"):
+            foreword.load(here("m.arpa", CLEAN[:size]))
+
+
+def test_changed_bytes_give_a_model_or_a_message(here):
+    draw, outcomes = random.Random(0), set()
+    for _ in range(500):
+        damaged = bytearray(CLEAN.encode())
+        for _ in range(draw.randrange(1, 4)):
+            damaged[draw.randrange(len(damaged))] = draw.choice(b"\0\n\t -.019\\eab\xff")
+        try:
+            outcomes.add(len(foreword.load(here("m.arpa", bytes(damaged))).score_many(TESTS)))
+        except foreword.ForewordError:
+            outcomes.add("refused")
+    assert outcomes == {len(TESTS), "refused"}
+
+
+def test_we_write_the_strict_form(here):
+    foreword.load(here("m.arpa", DIALECTS["spaces for tabs"])).save("out.arpa")
+    assert Path("out.arpa").read_bytes() == CLEAN.encode()
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz", ".bz2", ".xz", ".zst"])
+def test_out_and_in(here, trigram, texts, suffix):
+    trigram.save(f"m.arpa{suffix}")
+    with warnings.catch_warnings(action="error"):
+        loaded = foreword.load(f"m.arpa{suffix}")
+    assert loaded.evaluate(texts["test"]).as_dict() == pytest.approx(trigram.evaluate(texts["test"]).as_dict())
+    assert Path(f"m.arpa{suffix}").read_bytes().startswith(b"\\data\\\n") == (not suffix)
+
+
+@pytest.mark.parametrize(
+    "name",
+    """berkeleylm.tiny_fivegram cmuslm.102 irstlm.animal_3gram kaldi.input kaldi.missing_backoffs kaldi.rnnlm_0.1k_3gram
+    kaldi.unused_backoffs kenlm.lmplz_toy0 kenlm.test kenlm.test_nounk mitlm.small pyctcdecode.bugs_bunny quicklm.turtle
+    srilm.sphinx104""".split(),  # noqa: SIM905
+)
+def test_other_tools_files(here, name):
+    lm, draw = foreword.load(here("m.arpa", public_bytes(f"arpa/{name}.arpa"))), random.Random(0)
+    tests = [lm.generate(seed=seed, max_tokens=8) for seed in range(30)]
+    tests += [" ".join(draw.choices([*lm.vocabulary[3:], "zzz"], k=4)) for _ in range(30)]
+    lm.save("strict.arpa")
+    ours = pytest.approx(lm.score_many(tests), abs=1e-4)
+    assert [twins.score(twins.Arpa("strict.arpa"), line.split()) for line in tests] == ours
+    assert kenlm_scores("strict.arpa", tests) == ours
+    assert kenlm_scores("m.arpa", tests) in (None, ours)
+
+
+def test_no_probability_is_spent_on_predicting_the_start_marker(here):
+    irstlm_like = CLEAN.replace("2=4", "2=5").replace("-0.3\ta b", "-0.5\t<s> <s>\n-0.3\ta b")
+    assert foreword.prune(here("m.arpa", irstlm_like), threshold=0).distribution("").sum() == pytest.approx(1)
+
+
+def test_another_encoding_names_the_way_out(cli, here):
+    here("m.arpa", CLEAN.replace("\tb\t", "\té\t").replace("b ", "é ").replace(" b", " é").encode("cp1252"))
+    assert "to `foreword convert m.arpa model.fw`" in cli("info", "m.arpa", fails=True).err
+    cli("convert", "m.arpa", "model.fw", "--encoding", "cp1252")
+    assert "é" in foreword.load("model.fw").vocabulary
+
+
+def test_a_truncated_compressed_file_is_refused_with_a_line(here, trigram):
+    trigram.save("m.arpa.gz")
+    with pytest.raises(foreword.ForewordError, match=r"cut\.arpa\.gz:\d+: .* cut short"):
+        foreword.load(here("cut.arpa.gz", Path("m.arpa.gz").read_bytes()[:1000]))
+
+
+@given(st.from_regex(r"-[0-9]{0,12}\.[0-9]{1,25}(e-?[0-9])?", fullmatch=True).filter(lambda text: float(text) != -99))
+def test_numbers_are_read_as_python_reads_them(tmp_path_factory, number):
+    (path := tmp_path_factory.getbasetemp() / "number.arpa").write_text(CLEAN.replace("-0.2\t", f"{number}\t"))
+    assert foreword.load(path).score_tokens("a")[0].log10_prob == pytest.approx(float(number), rel=1e-7, abs=1e-30)

@@ -1,0 +1,78 @@
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import corpora, grammar_lines, public_data
+
+import foreword
+from foreword import store
+from foreword.ngram.trie import columns, packer
+
+
+@given(st.integers(1, 32), st.data())
+def test_packed_numbers_come_back(width, data):
+    values = data.draw(st.lists(st.integers(0, 2**width - 1), max_size=100))
+    assert columns.read(packer.pack_numbers(np.array(values, np.uint32), width), 0, len(values)).tolist() == values
+
+
+@given(st.lists(st.integers(0, 2**32 - 1) | st.integers(0, 3), min_size=1, max_size=150).map(sorted))
+def test_packed_offsets_come_back(values):
+    assert columns.read(packer.pack_offsets(np.array(values, np.uint32)), 0, len(values)).tolist() == values
+
+
+def test_quantising_keeps_values_close_and_zero_probability_exact():
+    values = np.append(-np.random.default_rng(0).gamma(2, 0.6, 50_000), [-np.inf, -100]).astype(np.float32)
+    assert columns.read(packer.quantise(values), 0, len(values)) == pytest.approx(values, abs=0.1)
+
+
+@given(corpora, corpora, st.integers(1, 6), st.sampled_from(["kneser-ney", "mle"]))
+def test_packed_columns_score_as_their_plain_copies(tmp_path_factory, train, test, order, smoothing):
+    lm, folder = foreword.train(train, order=order, smoothing=smoothing), tmp_path_factory.getbasetemp()
+    lm.save(folder / "compact.fw", compact=True)
+    (compact := foreword.load(folder / "compact.fw")).save(folder / "expanded.arpa")
+    assert compact.score_many(test) == pytest.approx(foreword.load(folder / "expanded.arpa").score_many(test), abs=1e-4)
+    assert compact.score_many(test) == pytest.approx(lm.score_many(test), abs=0.05)
+
+
+def test_a_third_of_the_size_within_one_percent(cli):
+    cli("train", public_data("ptb/train.txt"), "-o", "whole.fw")
+    cli("convert", "whole.fw", "compact.fw", "--compact")
+    cli("check", "compact.fw")
+    assert Path("compact.fw").stat().st_size < Path("whole.fw").stat().st_size / 3
+    assert foreword.load("compact.fw").evaluate(public_data("ptb/test.txt")).perplexity == pytest.approx(
+        141.19, rel=0.01
+    )
+
+
+def test_a_mixtures_ngram_part_is_compacted(here, trigram, lstm):
+    with pytest.warns(foreword.ForewordWarning, match="leaves the lstm model as it is"):
+        foreword.mix([trigram, lstm], weights=[1, 1]).save("m.fw", compact=True)
+    assert foreword.load("m.fw").info()["parts"][0]["compact"]
+
+
+def test_arpa_cannot_be_compact(here, trigram):
+    with pytest.raises(foreword.ForewordError, match=r"end the name 'm\.arpa' in \.fw"):
+        trigram.save("m.arpa", compact=True)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("compact", [False, True])
+def test_damaged_links_give_a_result_or_a_message(here, trigram, compact):
+    trigram.save("m.fw", compact=compact)
+    bundle, draw, refused = store.read("m.fw"), random.Random(0), 0
+    links = [name for name in bundle.arrays if name.startswith(("word", "child"))]
+    for _ in range(60):
+        damaged = bundle.arrays[name := draw.choice(links)].copy()
+        damaged.view(np.uint8).reshape(-1)[draw.sample(range(damaged.nbytes), 3)] = list(draw.randbytes(3))
+        store.write("bad.fw", store.Bundle(bundle.metadata, bundle.arrays | {name: damaged}))
+        try:
+            lm = foreword.load("bad.fw")
+            assert len(lm.score_many(grammar_lines(200, seed=0))) == 200
+            assert len(lm.distribution("the cat")) == len(trigram.vocabulary)
+            foreword.mix([foreword.prune(lm, size="50%"), lm], weights=[1, 1], merge=True)
+        except foreword.ForewordError:
+            refused += 1
+    assert refused > 30

@@ -1,0 +1,185 @@
+import html
+import json
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import grammar_lines, run_process, train_lines
+
+import foreword
+from foreword.text.readers import lines
+from foreword.uses.report import bootstrap, measurements
+from foreword.uses.report.axes import LogAxis
+from foreword.uses.report.comparisons import compare
+from foreword.uses.report.settings import ReportSettings
+
+HOSTILE = '<script>alert(1)</script>"><img src=//example.invalid/x>{{7*7}}'
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr(bootstrap, "RESAMPLES", 500)
+    monkeypatch.setattr(measurements, "_ENOUGH_SECONDS", 0)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory, texts, trigram, lstm):
+    """The path of each model."""
+    folder = tmp_path_factory.mktemp("models")
+    models = {
+        "trigram": trigram,
+        "lstm": lstm,
+        "mixture": foreword.mix([trigram, foreword.mix([trigram, lstm], weights=[1, 1])], weights=[1, 3]),
+        "unigram": foreword.train(texts["train"], order=1),
+        "unsmoothed": foreword.train(texts["train"], order=2, smoothing="mle"),
+        "chars": foreword.train(texts["valid"], tokenizer="chars"),
+        "words": foreword.train(texts["valid"], tokenizer="words"),
+    }
+    for name, model in models.items():
+        model.save(folder / f"{name}.fw")
+    return {name: folder / f"{name}.fw" for name in models}
+
+
+def report(cli, *arguments):
+    """The words of each section of the page, and the messages."""
+    err = cli("report", *arguments, "-o", "report.html").err
+    page = Path("report.html").read_text("utf-8")
+    sections = re.findall(r'<section id="(\w+)">(.*?)</section>', page, re.DOTALL)
+    sections.append(("header", re.search("<header>.*</header>", page, re.DOTALL)[0]))
+    return {name: " ".join(html.unescape(re.sub("<[^>]*>", "", body)).split()) for name, body in sections}, err
+
+
+def measured(models, corpus, **options):
+    return [measurements.measure("m.fw", model, corpus, ReportSettings(**options)) for model in models]
+
+
+@pytest.mark.parametrize("flags", [[], ["--context", "document", "--cache", 50, "--keep-blank-lines", "--dynamic"]])
+def test_figures_are_those_of_eval(cli, here, saved, flags):
+    here("test.txt", "\n\n".join(grammar_lines(6, seed=3)))
+    arguments = [saved["trigram"], saved["mixture"], "--text", "test.txt", *flags]
+    sections, _ = report(cli, *arguments)
+    for result in map(json.loads, cli("eval", *arguments, "--json").out.splitlines()):
+        assert f"{result['model']} {result['perplexity']:,.2f}" in sections["perplexity"]
+        assert f"Unknown{result['oov_rate']:.2%} ({result['oov']})" in sections["models"]
+        assert result["signature"] in sections["models"]
+    assert "do not compare" not in sections["header"]
+
+
+@pytest.mark.parametrize("keep_blank_lines", [False, True])
+def test_sentences_are_found_across_blocks_and_files(here, monkeypatch, trigram, saved, keep_blank_lines):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 200)
+    sentences, unigram = grammar_lines(40, seed=4), foreword.load(saved["unigram"])
+    sentences += ["cat the sees"] * 9
+    corpus = foreword.Corpus(here("a.txt", "\n \n".join(sentences[:9])), here("b.txt", "\r\n".join(sentences[9:])))
+    models = measured([unigram, trigram], corpus, keep_blank_lines=keep_blank_lines)
+    assert models[1].evaluation == trigram.evaluate(corpus, keep_blank_lines=keep_blank_lines)
+    (pair,) = compare(models, corpus, keep_blank_lines)
+    leads = {sentence: trigram.score(sentence) - unigram.score(sentence) for sentence in sentences}
+    assert [example.text for example in pair.for_later] == sorted(leads, key=leads.get, reverse=True)[:5]
+    assert [example.text for example in pair.for_earlier].count("cat the sees") == 1
+    for place, text in pair.for_later + pair.for_earlier:
+        assert models[1].log10_probs[place] == pytest.approx(trigram.score(text))
+
+
+@pytest.mark.parametrize("groups", [300, 3000])
+def test_interval_is_that_of_the_normal_approximation(monkeypatch, groups):
+    monkeypatch.setattr(bootstrap, "MAX_GROUPS", groups)
+    values = np.sort(np.random.default_rng(0).exponential(size=3000))  # so that groups of neighbours would show
+    (totals,) = bootstrap.resampled_totals([values], seed=0)
+    low, high = bootstrap.Estimate.of(values.sum(), totals).interval
+    assert low < values.sum() < high
+    assert high - low == pytest.approx(2 * 1.96 * values.std() * math.sqrt(len(values)), rel=0.12)
+
+
+def test_differences_are_paired(texts, trigram):
+    corpus = foreword.Corpus(texts["test"])
+    nearly = foreword.mix([trigram, foreword.train(texts["train"], order=1)], weights=[97, 3])
+    one, other, _ = models = measured([trigram, nearly, trigram], corpus)
+    close, same, _ = compare(models, corpus, keep_blank_lines=False)
+    assert one.perplexity.interval[0] < other.perplexity.value < one.perplexity.interval[1]
+    assert 1 < close.ratio.interval[0] < close.ratio.value < close.ratio.interval[1]
+    assert (same.ratio, same.for_earlier, same.for_later) == ((1, (1, 1)), [], [])
+
+
+def test_the_seed_decides_the_intervals(cli, saved, texts):
+    first, again, other = (report(cli, saved["trigram"], "--text", texts["test"], "--seed", n)[0] for n in (1, 1, 2))
+    assert first["perplexity"] == again["perplexity"] != other["perplexity"]
+    assert set(first) == {"header", "perplexity", "models"}
+
+
+def test_a_short_text_gets_no_intervals(cli, here, saved):
+    sections, _ = report(cli, saved["trigram"], saved["unigram"], "--text", here("one.txt", "the cat sees a dog"))
+    assert "too few sentences for an interval" in sections["perplexity"]
+    assert not re.search(r"[\d%] to ", sections["perplexity"] + sections["differences"])
+
+
+@pytest.mark.parametrize("other", ["trigram", "unsmoothed"])
+def test_infinite_perplexity(cli, saved, texts, other):
+    sections, err = report(cli, saved["unsmoothed"], saved[other], "--text", texts["test"])
+    assert "∞ some tokens have no probability" in sections["perplexity"]
+    assert "no finite ratio" in sections["differences"]
+    assert ("∞ bits" in sections["sentences"]) == (other == "trigram")
+    assert not re.search(r"\b(nan|inf)\b", Path("report.html").read_text("utf-8"))
+    assert "RuntimeWarning" not in err
+
+
+def test_different_tokenizers(cli, saved, texts):
+    sections, err = report(cli, saved["trigram"], saved["chars"], saved["words"], "--text", texts["test"])
+    assert "do not compare" in sections["header"]
+    assert "do not compare" in err
+    words, chars = (foreword.load(saved[name]).evaluate(texts["test"]).bits_per_byte for name in ("trigram", "chars"))
+    assert f"{chars / words - 1:+.2%} bits per byte" in sections["differences"].replace("−", "-")
+    assert "cannot be paired" in sections["differences"]
+    assert "words.fw" not in sections["differences"] + sections["sentences"]
+
+
+def test_learning_curves_include_a_mixtures_parts(cli, saved, texts, lstm):
+    sections, _ = report(cli, saved["lstm"], saved["mixture"], "--text", texts["test"])
+    best = min(point["valid_perplexity"] for point in lstm.info()["learning_curve"])
+    assert f"lstm.fw lstm best {best:.1f}" in sections["learning"]
+    assert f"mixture.fw part 2.2, lstm best {best:.1f}" in sections["learning"]
+
+
+def test_standard_input_to_standard_output(saved):
+    arguments = [saved["unigram"], saved["trigram"], "--text", "-", "-o", "-"]
+    page = run_process("report", *arguments, input=b"the cat sees a dog\n", check=True).stdout.decode()
+    assert page.startswith("<!doctype html>")
+    assert "standard input" in page
+    assert ">the cat sees a dog<" in page
+
+
+def test_mistakes_cost_no_file(cli, here, saved):
+    text = here("text.txt", "the cat\n")
+    assert "is an input" in cli("report", saved["trigram"], "--text", text, "-o", text, fails=True).err
+    empty = here("empty.txt", "\n")
+    assert "holds no sentences" in cli("report", saved["trigram"], "--text", empty, "-o", text, fails=True).err
+    assert Path(text).read_text() == "the cat\n"
+
+
+@given(st.lists(st.floats(1e-300, 1e307) | st.floats(1, 30), min_size=1, max_size=3))
+def test_an_axis_holds_its_values_and_a_few_ticks(values):
+    axis = LogAxis(values)
+    assert 1 <= len(set(axis.ticks())) == len(axis.ticks()) <= 6
+    assert all(0 <= axis.percent(value) <= 100 for value in values + axis.ticks())
+
+
+def test_in_a_browser_text_stays_text_and_fits_a_phone(cli, here, saved, browser):
+    name = '<img src=x onerror="alert(1)">' + "long" * 20
+    train_lines(HOSTILE, "the cat").save(f"{name}.fw")
+    text = here(f"{name}.txt", "\n".join([HOSTILE, "w" * 5000, *grammar_lines(20, seed=3)]))
+    report(cli, f"{name}.fw", saved["lstm"], "--text", text)
+    page, requests = browser.new_page(viewport={"width": 360, "height": 700}), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address := Path("report.html").resolve().as_uri())
+    assert page.locator("script, img").count() == 0
+    assert HOSTILE in page.locator("blockquote").all_inner_texts()
+    assert text in page.inner_text("h1")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    light = page.evaluate(background := "getComputedStyle(document.body).backgroundColor")
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(background) != light
+    assert requests == [address]
