@@ -1,17 +1,19 @@
 """Train a language model on your own text, and put it to work."""
 
+from foreword import old_pickles
+from foreword.runtime import magic
 from foreword.runtime.lazy import lazy_names
 
 TYPE_CHECKING = False  # importing typing for this name would slow `foreword --help`
 if TYPE_CHECKING:
     from foreword import classify, compat, vectors
+    from foreword.api.language_model import LanguageModel
     from foreword.api.load import load
     from foreword.api.mix import mix
     from foreword.api.prune import prune
     from foreword.api.train import train
     from foreword.api.word_classes import word_classes
     from foreword.errors import ForewordError, ForewordWarning
-    from foreword.model.backend import LanguageModel
     from foreword.model.evaluation import Evaluation
     from foreword.text.corpus import Corpus
 
@@ -38,7 +40,7 @@ __getattr__ = lazy_names(
     Evaluation="model.evaluation",
     ForewordError="errors",
     ForewordWarning="errors",
-    LanguageModel="model.backend",
+    LanguageModel="api.language_model",
     classify="classify",
     compat="compat",
     load="api.load",
@@ -48,6 +50,16 @@ __getattr__ = lazy_names(
     vectors="vectors",
     word_classes="api.word_classes",
 )
+
+
+def _starts_a_model(head: bytes) -> bool:
+    from foreword.api.formats import format_starting
+
+    return format_starting(head) is not None
+
+
+magic.install(_starts_a_model)
+old_pickles.install()
 
 
 def __dir__() -> list[str]:

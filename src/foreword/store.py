@@ -18,14 +18,20 @@ import xxhash
 
 from foreword.errors import ForewordError
 from foreword.runtime import files
-from foreword.runtime.arrays import Array
+from foreword.runtime.arrays import Array, read_only
 from foreword.runtime.disk import pieces
 from foreword.runtime.files import FilePath
 
 FORMAT_VERSION = 1
 MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
+MAGIC = re.compile(rb'\A.{8}\{"__metadata__":\{"foreword"', re.DOTALL)
 
-_DTYPES = {"I64": "<i8", "F64": "<f8", "U64": "<u8", "F32": "<f4", "U32": "<u4", "U16": "<u2", "U8": "|u1"}
+_DTYPES = {
+    "F64": "<f8", "I64": "<i8", "U64": "<u8",
+    "F32": "<f4", "I32": "<i4", "U32": "<u4",
+    "F16": "<f2", "U16": "<u2",
+    "I8": "|i1", "U8": "|u1",
+}  # fmt: skip
 _DTYPE_NAMES = {code: name for name, code in _DTYPES.items()}
 _NO_CHECKSUM = "0" * 16
 _HEADER_CHECKSUM = re.compile(rb'(?<="header_xxh3":")[0-9a-f]{16}')
@@ -42,19 +48,32 @@ class Bundle:
         return Bundle(self.metadata | other.metadata, self.arrays | other.arrays)
 
     def under(self, name: str) -> "Bundle":
+        """A bundle that holds this one as its part `name`."""
         return Bundle({name: self.metadata}, {f"{name}/{key}": array for key, array in self.arrays.items()})
 
     def part(self, name: str) -> "Bundle":
-        """The reverse of `under`."""
+        """The bundle that this one holds under `name`."""
         prefix = f"{name}/"
         arrays = {key.removeprefix(prefix): array for key, array in self.arrays.items() if key.startswith(prefix)}
         return Bundle(self.metadata[name], arrays)
 
 
+def is_fw_file(path: FilePath) -> bool:
+    return bool(MAGIC.match(files.head_of(path)))
+
+
+def checked_array(arrays: Mapping[str, Array], name: str, dtype: type, *shape: int) -> Array:
+    """A stored array, read-only. Raises a `ValueError` unless it has this type and shape."""
+    if arrays[name].dtype != dtype or arrays[name].shape != shape:
+        raise ValueError(f"its array {name} has the wrong type or size")
+    return read_only(arrays[name])
+
+
 def write(path: FilePath, bundle: Bundle) -> None:
-    """An array may be a `DiskArray`, which is copied a piece at a time."""
+    """Write a bundle, whole or not at all. An array may be a `DiskArray`, which is copied a piece at a time."""
     # Widest items first: the layout allows no gaps, and this keeps every array aligned.
-    arrays, digest = dict(sorted(bundle.arrays.items(), key=lambda item: -item[1].itemsize)), xxhash.xxh3_64()
+    arrays = dict(sorted(bundle.arrays.items(), key=lambda item: -item[1].itemsize))
+    digest = xxhash.xxh3_64()
     with files.replacing(path) as temporary, temporary.open("wb") as file:
         file.write(_header(bundle.metadata, arrays, _NO_CHECKSUM))
         for piece in chain.from_iterable(map(pieces, arrays.values())):
@@ -108,7 +127,8 @@ def read(path: FilePath, *, verify: bool = False) -> Bundle:
         (length,) = struct.unpack_from("<Q", mapped)
         if length > min(len(mapped) - 8, MAX_HEADER_BYTES):
             raise ValueError("its header is cut short")
-        header, data = mapped[8 : 8 + length], np.frombuffer(mapped, np.uint8, offset=8 + length)
+        header = mapped[8 : 8 + length]
+        data = np.frombuffer(mapped, np.uint8, offset=8 + length)
         if not _HEADER_CHECKSUM.search(header) or _signed(header) != header:
             raise ValueError("its header does not match its checksum")
         described = json.loads(header)

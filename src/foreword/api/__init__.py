@@ -1,1 +1,1 @@
-"""`train`, `load`, `mix` and `prune`: choosing the kind of model that a caller means."""
+"""The public functions and `LanguageModel`, and the tables of kinds and formats from which they choose."""

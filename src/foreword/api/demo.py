@@ -3,13 +3,14 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
+from foreword.api.language_model import LanguageModel
 from foreword.api.mix import mix
 from foreword.api.train import train
 from foreword.errors import ForewordError, require_extra, warn
-from foreword.model.backend import LanguageModel
 from foreword.text.corpus import Corpus
 from foreword.text.lexicon import text_blocks
-from foreword.text.tokenizers import WordTokenizer
+from foreword.text.rules import TextRules
+from foreword.text.tokenizers.words import WordTokenizer
 
 Sentences = list[list[str]]
 _FEWEST_SENTENCES = 40
@@ -38,16 +39,18 @@ def _python_documentation() -> Corpus:
 def prepare(path: str | None, encoding: str) -> DemoText:
     """Sentences in three parts. Each is kept once, so that no held-out sentence is also a training one."""
     corpus = Corpus(path, encoding=encoding) if path else _python_documentation()
-    tokenizer, lines = WordTokenizer(lowercase=True), dict[str, None]()
-    for block in text_blocks(corpus, tokenizer):
-        lines |= dict.fromkeys(tokenizer.tokenize(block).split("\n")[:-1])
+    rules = TextRules.of(WordTokenizer(), lowercase=True)
+    lines: dict[str, None] = {}
+    for block in text_blocks(corpus, rules):
+        lines |= dict.fromkeys(rules.tokenize(block).split("\n")[:-1])
         if len(lines) > _MOST_SENTENCES:
             break
     if len(lines) < _FEWEST_SENTENCES:
         raise ForewordError(
             f"{corpus.name} has {len(lines)} different sentences, and the demo needs {_FEWEST_SENTENCES}"
         )
-    text, run = DemoText(corpus.name, [], [], []), max(1, min(10, len(lines) // 200))
+    text = DemoText(corpus.name, [], [], [])
+    run = max(1, min(10, len(lines) // 200))  # sentences in a row that go to one part
     for index, line in enumerate(lines):
         {9: text.valid, 19: text.test}.get(index // run % 20, text.train).append(line.split(" "))
     return text

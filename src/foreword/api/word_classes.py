@@ -1,26 +1,26 @@
 """Make word classes."""
 
-from typing import Any
+from typing import Unpack
 
+from foreword.api.options import ClusteringOptions
 from foreword.classes.files import write_classes
 from foreword.classes.methods import cluster
 from foreword.classes.settings import ClusteringSettings
 from foreword.runtime import files, threads
 from foreword.runtime.files import FilePath
-from foreword.runtime.options import refuse_unknown
-from foreword.text.corpus import Corpus, Source
+from foreword.runtime.options import lists_options, refuse_unknown
+from foreword.text.corpus import Corpus, Text
 from foreword.text.settings import InputSettings, ReadSettings, VocabularySettings
 from foreword.text.training_text import read_training_text
 
 
-def word_classes(text: Source, *, output: FilePath | None = None, **options: Any) -> dict[str, str]:
-    """The class of each word of a text, commonest word first. Options are the flags of `foreword classes`."""
+@lists_options(ClusteringSettings, InputSettings, VocabularySettings)
+def word_classes(text: Text, *, output: FilePath | None = None, **options: Unpack[ClusteringOptions]) -> dict[str, str]:
+    """The class of each word of a text, commonest word first."""
     refuse_unknown(options, ClusteringSettings.names() + InputSettings.names() + VocabularySettings.names())
-    settings, reading, words = (
-        ClusteringSettings.pick(options),
-        ReadSettings.pick(options),
-        VocabularySettings.pick(options),
-    )
+    settings = ClusteringSettings.pick(options)
+    reading = ReadSettings.pick(options)
+    words = VocabularySettings.pick(options)
     corpus = Corpus.of(text, reading.encoding)
     if output is not None:
         files.refuse_unsafe_output(output, [*corpus.paths, words.vocab, words.tokenizer])

@@ -8,10 +8,10 @@ import numpy as np
 from torch import Tensor
 
 from foreword.class_model.backend import ClassModel
-from foreword.class_model.kind import train_class_model
+from foreword.class_model.estimate import train_class_model
 from foreword.mixture.backend import Mixture
 from foreword.mixture.weights import fit_weights
-from foreword.model.backend import LanguageModel
+from foreword.model.backend import Backend
 from foreword.model.cache import Cache, UnigramCache
 from foreword.model.early_stops import TrainingDiverged, TrainingInterrupted
 from foreword.model.settings import EvalSettings
@@ -22,6 +22,7 @@ from foreword.neural.settings import NeuralSettings
 from foreword.neural.train.job import train_network
 from foreword.ngram.backend import NgramModel
 from foreword.ngram.settings import NgramSettings
+from foreword.ngram.train.job import train_in_memory
 from foreword.runtime.arrays import Doubles, Floats, Ids, Ints, exp10
 from foreword.runtime.clock import Budget
 from foreword.text.holdout import Split
@@ -47,20 +48,24 @@ class _Counted(NamedTuple):
     class_probs: Doubles
 
 
-def _probs(model: LanguageModel, tuning: Ids) -> Doubles:
+def _probs(model: Backend, tuning: Ids) -> Doubles:
     return exp10(model.score_ids(tuning))[tuning != BOS]
 
 
 def _count(
     whole: TrainingText, split: Split, tuning: Ids, settings: NgramSettings, classes: str | None, seconds: float
 ) -> _Counted:
-    """Weights are fitted with n-grams that have not seen the validation text. Time allowing, those kept have."""
+    """Train the n-gram model and, if there is time, the class model.
+
+    The tuning text is scored by n-grams that have not seen it. If there is time, they are then counted again with it.
+    """
     began = time.monotonic()
-    ngram = NgramModel.train(split.train, settings)
-    ngram_probs, took = _probs(ngram, tuning), time.monotonic() - began
+    ngram = train_in_memory(split.train, settings)
+    ngram_probs = _probs(ngram, tuning)
+    took = time.monotonic() - began
     if split.train is not whole and took < _SHARE_FOR_RECOUNTING * seconds:
         del ngram
-        ngram = NgramModel.train(whole, settings)
+        ngram = train_in_memory(whole, settings)
     if 2 * took > _SHARE_FOR_CLUSTERING * seconds:
         return _Counted(ngram, ngram_probs, None, np.zeros_like(ngram_probs))
     deadline = time.monotonic() + _SHARE_FOR_CLUSTERING * seconds
@@ -69,15 +74,21 @@ def _count(
 
 
 def train_auto(
-    whole: TrainingText, split: Split, ngram_settings: NgramSettings, settings: NeuralSettings, budget: Budget
+    cell: str,
+    whole: TrainingText,
+    split: Split,
+    ngram_settings: NgramSettings,
+    settings: NeuralSettings,
+    budget: Budget,
 ) -> Mixture:
+    """`whole` is all of the training text, and `split` the same with its validation text set apart."""
     seconds = budget.seconds or math.inf
     affordable = max(_FEWEST_TUNING_TOKENS, _SHARE_FOR_TUNING * seconds * _TUNING_TOKENS_A_SECOND)
     tuning = split.valid[: int(min(_MOST_TUNING_TOKENS, affordable))]
     tuning = tuning[:-1] if tuning[-1] == BOS else tuning
     counted = _count(whole, split, tuning, ngram_settings, settings.classes, seconds)
 
-    def mixed(neural: LanguageModel) -> Mixture:
+    def mixed(neural: Backend) -> Mixture:
         assert isinstance(neural, NeuralModel)
         try:
             return _mix(counted, neural, tuning)
@@ -87,7 +98,7 @@ def train_auto(
     nodes = counted.ngram.trie.nodes + (counted.by_class.ngram.trie.nodes if counted.by_class else 0)
     reserve = len(tuning) / _TUNING_TOKENS_A_SECOND + nodes / _NGRAMS_SAVED_A_SECOND
     try:
-        neural = train_network("lstm", split, settings, budget.less(reserve))
+        neural = train_network(cell, split, settings, budget.less(reserve))
     except (TrainingInterrupted, TrainingDiverged) as stopped:
         stopped.model = mixed(stopped.model) if stopped.model else counted.ngram
         raise
@@ -96,7 +107,8 @@ def train_auto(
 
 def _fit(probs: Doubles, class_probs: Doubles) -> tuple[Doubles, float]:
     """The weights of the rows of `probs`, and that of the class model, which is 0 unless it pays."""
-    (without, before), (weights, after) = fit_weights(probs), fit_weights(np.vstack([probs, class_probs]))
+    without, before = fit_weights(probs)
+    weights, after = fit_weights(np.vstack([probs, class_probs]))
     return (weights[:-1], float(weights[-1])) if after - before > _LEAST_CLASS_GAIN else (without, 0.0)
 
 
@@ -112,13 +124,14 @@ def _mix(counted: _Counted, neural: NeuralModel, tuning: Ids) -> Mixture:
 
 def _fit_with_caches(counted: _Counted, neural: NeuralModel, tuning: Ids) -> tuple[Doubles, float]:
     """Fit four parts, the two models and their caches, at the best sharpness; then fold each cache into its model."""
-    cache, attended = ContinuousCache(_CONTINUOUS_CACHE, _SHARPNESSES), []
+    cache = ContinuousCache(_CONTINUOUS_CACHE, _SHARPNESSES)
+    attended = []
 
     def attend(vectors: Tensor, targets: Ints, log10_probs: Floats) -> Floats:
         attended.append(cache.read(vectors, targets))
         return log10_probs
 
-    neural_probs = exp10(readers.score(neural.pieces(EvalSettings()), tuning, attend))[tuning != BOS]
+    neural_probs = exp10(readers.score(neural.stream_reader(EvalSettings()), tuning, attend))[tuning != BOS]
     recent = UnigramCache(_UNIGRAM_CACHE, len(neural.vocabulary)).read(tuning)[tuning != BOS]
     choices = [
         np.nan_to_num([counted.ngram_probs, recent, neural_probs, column]) for column in np.concatenate(attended).T

@@ -1,27 +1,22 @@
 """The class-based model (Brown et al. 1992): P(word | history) = P(class | class history) P(word | class)."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from foreword.model import stored_lexicon
-from foreword.model.backend import LanguageModel
-from foreword.ngram.backend import History, NgramModel
-from foreword.ngram.settings import NgramSettings
-from foreword.ngram.train.estimator import Estimator
-from foreword.ngram.trie.plain import checked_array
-from foreword.runtime.arrays import Array, Doubles, Floats, Ids, Ints, exp10
-from foreword.store import Bundle
+from foreword.model.backend import Backend
+from foreword.model.stepper import State, Stepper
+from foreword.model.stored_lexicon import unpack_cache, unpack_lexicon
+from foreword.model.sums import TOLERANCE, Sums
+from foreword.ngram.backend import NgramModel
+from foreword.runtime.arrays import Array, Doubles, Floats, Ids, exp10
+from foreword.store import Bundle, checked_array
 from foreword.text.lexicon import Lexicon
-from foreword.text.tokenizers import Tokenizer
-from foreword.text.training_text import TrainingText
-from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import MARKERS
 
-_UNSEEN_COUNT = 0.5  # of a word that --vocab lists and the text lacks
 
-
-class ClassModel(LanguageModel):
+class ClassModel(Backend):
     kind = "class"
 
     def __init__(self, lexicon: Lexicon, ngram: NgramModel, classes: Ids, log10_shares: Floats) -> None:
@@ -29,56 +24,59 @@ class ClassModel(LanguageModel):
         super().__init__(lexicon)
         if classes.max() >= len(ngram.vocabulary):
             raise ValueError("its classes do not match its vocabulary")
-        self.ngram, self.classes, self.log10_shares = ngram, classes, log10_shares
-
-    @classmethod
-    def train(cls, text: TrainingText, classes: Ints, settings: NgramSettings) -> Self:
-        """The markers must be classes 0 to 2, with no other word among them."""
-        used, class_ids = np.unique(classes, return_inverse=True)
-        names = Vocabulary.of(map(str, range(len(used) - len(MARKERS))))
-        class_text = TrainingText(Lexicon(Tokenizer(), names), class_ids.astype(np.uint32)[text.ids])
-        silent = Estimator.of(settings, len(names))  # no class is rare, so its fallback is the rule
-        ngram = NgramModel.train(class_text, settings, silent)
-        counts = np.maximum(text.counts, _UNSEEN_COUNT)
-        shares = counts / np.bincount(class_ids, counts)[class_ids]
-        return cls(text.lexicon, ngram, class_ids.astype(np.uint32), np.log10(shares).astype(np.float32))
+        self.ngram = ngram
+        self.classes = classes
+        self.log10_shares = log10_shares
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> Self:
-        lexicon, ngram = stored_lexicon.unpack_lexicon(bundle), NgramModel.unpack(bundle.part("ngram"))
-        classes = checked_array(bundle.arrays, "classes", np.uint32, size := len(lexicon.vocabulary))
-        model = cls(lexicon, ngram, classes, checked_array(bundle.arrays, "log10_shares", np.float32, size))
-        model.cache = stored_lexicon.unpack_cache(bundle)
+        lexicon = unpack_lexicon(bundle)
+        classes = checked_array(bundle.arrays, "classes", np.uint32, len(lexicon.vocabulary))
+        log10_shares = checked_array(bundle.arrays, "log10_shares", np.float32, len(lexicon.vocabulary))
+        model = cls(lexicon, NgramModel.unpack(bundle.part("ngram")), classes, log10_shares)
+        model.cache = unpack_cache(bundle)
         return model
 
-    def parameters(self) -> Bundle:
+    def pack(self) -> Bundle:
         arrays: dict[str, Array] = {"classes": self.classes, "log10_shares": self.log10_shares}
-        return Bundle({}, arrays) | self.ngram.pack().under("ngram")
+        return super().pack() | Bundle({}, arrays) | self.ngram.pack().under("ngram")
 
-    def compacted(self) -> "ClassModel":
-        return ClassModel(self.lexicon, self.ngram.compacted(), self.classes, self.log10_shares)
+    def info(self) -> dict[str, Any]:
+        return super().info() | {"classes": len(self.ngram.vocabulary) - len(MARKERS)} | self.ngram.details()
 
     def score_ids(self, ids: Ids) -> Floats:
         return self.ngram.score_ids(self.classes[ids]) + self.log10_shares[ids]
 
-    def contexts(self) -> set[str]:
-        return set()
+    def make_stepper(self) -> Stepper:
+        return _ClassStepper(self.ngram.stepper, self.classes, self.log10_shares)
 
-    def first_state(self) -> History:
-        return self.ngram.first_state()
+    def compacted(self) -> "ClassModel":
+        return ClassModel(self.lexicon, self.ngram.compacted(), self.classes, self.log10_shares)
 
-    def null_state(self) -> History:
-        return self.ngram.null_state()
+    def check_sums(self, tolerance: float | None) -> list[Sums]:
+        """For the n-grams of classes, and for the words within each class."""
+        (of_ngrams,) = self.ngram.check_sums(tolerance)
+        shares = np.bincount(self.classes, exp10(self.log10_shares))
+        of_words = Sums.of("words in classes", shares, tolerance or TOLERANCE, self.ngram.vocabulary.__getitem__)
+        return [of_ngrams._replace(kind="class n-grams"), of_words]
 
-    def next_state(self, state: History, token: int) -> History:
-        return self.ngram.next_state(state, int(self.classes[token]))
 
-    def step(self, state: History, token: int) -> tuple[float, History]:
-        log10_prob, state = self.ngram.step(state, int(self.classes[token]))
-        return log10_prob + float(self.log10_shares[token]), state
+class _ClassStepper(Stepper):
+    """Its states are those of the n-gram model of classes."""
 
-    def next_probs(self, state: History) -> Doubles:
-        return self.ngram.next_probs(state)[self.classes] * exp10(self.log10_shares)
+    def __init__(self, of_classes: Stepper, classes: Ids, log10_shares: Floats) -> None:
+        self._of_classes = of_classes
+        self._classes = classes
+        self._log10_shares = log10_shares
+        self.start = of_classes.start
 
-    def details(self) -> dict[str, Any]:
-        return {"classes": len(self.ngram.vocabulary) - len(MARKERS), **self.ngram.details()}
+    def advance_many(self, states: Sequence[State], tokens: Sequence[int]) -> tuple[Doubles, list[State]]:
+        log10_probs, after = self._of_classes.advance_many(states, self._classes[list(tokens)].tolist())
+        return log10_probs + self._log10_shares[list(tokens)], after
+
+    def advance(self, state: State, token: int) -> tuple[float, State]:
+        log10_prob, after = self._of_classes.advance(state, self._classes.item(token))
+        return log10_prob + self._log10_shares.item(token), after
+
+    def distribution(self, state: State) -> Doubles:
+        return self._of_classes.distribution(state)[self._classes] * exp10(self._log10_shares)

@@ -1,17 +1,31 @@
-"""Train a class-based model, on the user's classes or on new ones."""
+"""The row of `KINDS` for class-based models."""
 
-import math
+from __future__ import annotations
 
-from foreword.class_model.backend import ClassModel
-from foreword.classes.exchange import exchange, usual_number
-from foreword.classes.files import read_classes
+from typing import TYPE_CHECKING
+
+from foreword.classes.settings import ClassSettings
+from foreword.model.kind import Kind, TrainingRequest, Unpacker
+from foreword.ngram.kind import counting_settings
 from foreword.ngram.settings import NgramSettings
-from foreword.text.training_text import TrainingText
+
+if TYPE_CHECKING:
+    from foreword.model.backend import Backend
+    from foreword.store import Bundle
 
 
-def train_class_model(
-    text: TrainingText, settings: NgramSettings, path: str | None, deadline: float = math.inf
-) -> ClassModel:
-    """With no `path` of a class file, the exchange algorithm runs, until the `deadline` at the latest."""
-    classes = exchange(text, usual_number(text), deadline) if path is None else read_classes(path, text.lexicon)
-    return ClassModel.train(text, classes, settings)
+class ClassKind(Kind):
+    settings = (NgramSettings, ClassSettings)
+
+    def train(self, request: TrainingRequest) -> Backend:
+        from foreword.class_model.estimate import train_class_model
+        from foreword.text.training_text import read_training_text
+
+        settings, words = counting_settings(request)
+        text = read_training_text(request.corpus, request.reading, words)
+        return train_class_model(text, settings, ClassSettings.pick(request.options).classes)
+
+    def unpack(self, bundle: Bundle, unpacker: Unpacker) -> Backend:
+        from foreword.class_model.backend import ClassModel
+
+        return ClassModel.unpack(bundle)

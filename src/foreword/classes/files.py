@@ -13,7 +13,7 @@ from foreword.runtime.files import FilePath
 from foreword.text.lexicon import Lexicon
 from foreword.text.readers.lines import read_utf8_lines
 from foreword.text.readers.tables import quoted_if_needed, unquoted
-from foreword.text.tokenizers import Tokenizer
+from foreword.text.rules import TextRules
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import MARKERS
 
@@ -21,15 +21,15 @@ _HEADER = re.compile(r"(word|token)s?\W+(class|cluster)\w*", re.IGNORECASE)
 
 
 def _fields(line: str) -> list[str]:
-    """White space separates the two. A row with none is as a spreadsheet saved it."""
+    """The cells of a row. White space separates them or, in a row with none, a spreadsheet's separator."""
     fields = split_on_spaces(line)
     if len(fields) == 1 and (separator := re.search(r'([,;|])"?[^,;|"]*"?$', fields[0])):
         fields = [field for field in next(csv.reader(fields, delimiter=separator[1])) if field]
     return list(map(unquoted, fields))
 
 
-def read_labels(path: FilePath, tokenizer: Tokenizer) -> dict[str, str]:
-    """The name of each word's class. A word is there as written, and as the tokenizer folds it."""
+def read_labels(path: FilePath, rules: TextRules) -> dict[str, str]:
+    """The name of each word's class. A word is there as written, and as the rules normalise it."""
     labels: dict[str, str] = {}
     for number, line in enumerate(read_utf8_lines(path, "save a class file as UTF-8"), start=1):
         fields = _fields(line)
@@ -45,12 +45,13 @@ def read_labels(path: FilePath, tokenizer: Tokenizer) -> dict[str, str]:
         labels = {unquoted(word[:-1]): label for word, label in labels.items()}
     if not labels:
         raise ForewordError(f"{path} holds no classes; each row is a word, a tab and its class")
-    return {tokenizer.fold(word): label for word, label in reversed(labels.items())} | labels
+    return {rules.normalize(word): label for word, label in reversed(labels.items())} | labels
 
 
 def read_classes(path: FilePath, lexicon: Lexicon) -> Ints:
     """The class of each word of the vocabulary. The markers have 0 to 2, and unlisted words share one more."""
-    labels, words = read_labels(path, lexicon.tokenizer), lexicon.vocabulary[len(MARKERS) :]
+    labels = read_labels(path, lexicon.rules)
+    words = lexicon.vocabulary[len(MARKERS) :]
     unlisted = sum(word not in labels for word in words)
     if unlisted == len(words):
         raise ForewordError(f"no word of the vocabulary is in {path}; each row is a word, a tab and its class")

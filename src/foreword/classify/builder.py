@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -11,28 +11,29 @@ from foreword.classify.classifier import MAX_LABELS, Classifier
 from foreword.classify.features import ClassNgrams, Features, Group, MeanVector, TokenNgrams
 from foreword.classify.fit import fit, with_defaults
 from foreword.classify.labelled import Data, Labelled, read_labelled
+from foreword.classify.options import TrainOptions
 from foreword.classify.rows import Rows, side_by_side
 from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
 from foreword.errors import ForewordError, warn
 from foreword.model.vectors import WordVectors
-from foreword.runtime.options import refuse_unknown, warn_of_idle
+from foreword.runtime.options import lists_options, refuse_unknown, warn_of_idle
 from foreword.text.lexicon import Lexicon
-from foreword.text.tokenizers import CharacterTokenizer, Tokenizer, WordTokenizer
-from foreword.text.training_text import choose_tokenizer
+from foreword.text.rules import TextRules
+from foreword.text.tokenizers import CharacterTokenizer, WhitespaceTokenizer, WordTokenizer
+from foreword.text.training_text import rules_for
 from foreword.text.vocabulary import Vocabulary
 from foreword.vectors.sources import VectorSource, load
 
 _MANY_ROWS = 20  # from here on, a label with one row is likelier a slip than a class
 
 
-def train(data: Data, *, vectors: VectorSource | None = None, **options: Any) -> Classifier:
-    """Train on a file, or on pairs of a label and a text. Options are the flags of `foreword classify train`."""
+@lists_options(DataSettings, FeatureSettings, LearningSettings)
+def train(data: Data, *, vectors: VectorSource | None = None, **options: Unpack[TrainOptions]) -> Classifier:
+    """Train on a file, or on pairs of a label and a text. `vectors` adds each text's mean word vector as features."""
     refuse_unknown(options, DataSettings.names() + FeatureSettings.names() + LearningSettings.names())
-    reading, wanted, learning = (
-        DataSettings.pick(options),
-        FeatureSettings.pick(options),
-        LearningSettings.pick(options),
-    )
+    reading = DataSettings.pick(options)
+    wanted = FeatureSettings.pick(options)
+    learning = LearningSettings.pick(options)
     warn_of_idle(options, reading.names() + wanted.names() + learning.in_effect(), f"--model {learning.model}")
 
     labelled = read_labelled(data, reading)
@@ -45,7 +46,10 @@ def train(data: Data, *, vectors: VectorSource | None = None, **options: Any) ->
 
 
 def _checked_labels(labelled: Labelled) -> list[str]:
-    name, first, counts = labelled.name, labelled.labels[0], Counter(labelled.labels)
+    """The different labels, sorted. Raises or warns if they look like a slip in the file."""
+    name = labelled.name
+    first = labelled.labels[0]
+    counts = Counter(labelled.labels)
     many = len(labelled.labels) >= _MANY_ROWS
     if len(counts) == 1:
         raise ForewordError(f"{name} has only the label {first!r:.60}; a classifier needs examples of two or more")
@@ -70,10 +74,12 @@ def _checked_labels(labelled: Labelled) -> list[str]:
 def learn_features(
     texts: Sequence[str], settings: FeatureSettings, vectors: VectorSource | None
 ) -> tuple[Features, Rows]:
-    tokenizer = choose_tokenizer(settings.tokenizer, settings.lowercase)
-    order = settings.order or (5 if isinstance(tokenizer, CharacterTokenizer) else 2)
-    of_words = tokenizer if type(tokenizer) is Tokenizer else WordTokenizer(settings.lowercase)
-    parts: list[tuple[Group, Rows]] = [TokenNgrams.learn(texts, tokenizer, order)]
+    rules = rules_for(settings)
+    order = settings.order or (5 if isinstance(rules.tokenizer, CharacterTokenizer) else 2)
+    of_words = (
+        rules if isinstance(rules.tokenizer, WhitespaceTokenizer) else TextRules(WordTokenizer(), rules.normalize)
+    )
+    parts: list[tuple[Group, Rows]] = [TokenNgrams.learn(texts, rules, order)]
     if settings.classes is not None:
         parts.append(ClassNgrams.learn(texts, of_words, read_labels(settings.classes, of_words)))
         _check_reach(parts[-1][1], settings.classes)
@@ -84,13 +90,14 @@ def learn_features(
     return Features([group for group, _ in parts]), side_by_side([rows for _, rows in parts])
 
 
-def _vectors(source: VectorSource, of_words: Tokenizer) -> WordVectors:
-    """A model's vectors read text with its tokenizer. Those that have the plain one take the classifier's."""
-    vectors, firsts = load(source), dict[str, int]()
-    if vectors.lexicon.tokenizer != Tokenizer():
+def _vectors(source: VectorSource, of_words: TextRules) -> WordVectors:
+    """The vectors of `source`. They keep their own text rules, unless those are plain; then they take `of_words`."""
+    vectors = load(source)
+    if not vectors.lexicon.rules.is_plain:
         return vectors
+    firsts: dict[str, int] = {}
     for row, word in enumerate(vectors.vocabulary):
-        firsts.setdefault(of_words.fold(word), row)
+        firsts.setdefault(of_words.normalize(word), row)
     return WordVectors(Lexicon(of_words, Vocabulary.of(firsts)), vectors.matrix[list(firsts.values())])
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from foreword import store
 from foreword.classify.features import Features, TokenNgrams
 from foreword.classify.labelled import Data, read_labelled
 from foreword.classify.layers import Layers, softmax
+from foreword.classify.options import DataOptions
 from foreword.classify.report import report
 from foreword.classify.settings import DataSettings
 from foreword.errors import ForewordError, warn
@@ -19,7 +20,7 @@ from foreword.model.sampler import check_k
 from foreword.runtime import files
 from foreword.runtime.arrays import Doubles, Floats
 from foreword.runtime.files import FilePath
-from foreword.runtime.options import refuse_unknown
+from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.store import Bundle
 
 KIND = "classifier"
@@ -31,11 +32,14 @@ class Classifier:
     """From `foreword.classify.train` or `foreword.classify.load`."""
 
     def __init__(self, labels: list[str], features: Features, layers: Layers, settings: dict[str, Any]) -> None:
-        self.labels, self._features, self._layers, self._settings = labels, features, layers, settings
+        self.labels = labels
+        self._features = features
+        self._layers = layers
+        self._settings = settings
         self._graded = settings["model"] != "perceptron"
 
     def _scores(self, texts: Iterable[str]) -> Iterator[Floats]:
-        """A batch at a time."""
+        """The [text, label] scores, a batch of texts at a time."""
         if isinstance(texts, str):
             raise ForewordError("expected a list of texts, and got one string; put it in a list")
         rest = iter(texts)
@@ -67,7 +71,8 @@ class Classifier:
     def explain(self, text: str, *, k: int = 5) -> list[tuple[str, float]]:
         """The `k` features that most favour the predicted label, each with the lead over the next that it gives."""
         check_k(k)
-        rows, first = self._features.rows([text]), self._layers.weights[0]
+        rows = self._features.rows([text])
+        first = self._layers.weights[0]
         names = [self._features.describe(column) for column in rows.columns.tolist()]
         place = {name: index for index, name in enumerate(dict.fromkeys(names))}
         parts = np.zeros((len(place) + 1, first.shape[1]), np.float32)  # the last row leaves nothing out
@@ -78,8 +83,9 @@ class Classifier:
         ranked = sorted(zip(place, (leads[-1] - leads[:-1]).tolist(), strict=True), key=lambda pair: -pair[1])
         return [pair for pair in ranked[:k] if pair[1] > 0]
 
-    def evaluate(self, data: Data, **options: Any) -> dict[str, Any]:
-        """What `foreword classify eval --json` prints. Options are that command's flags."""
+    @lists_options(DataSettings)
+    def evaluate(self, data: Data, **options: Unpack[DataOptions]) -> dict[str, Any]:
+        """What `foreword classify eval --json` prints."""
         refuse_unknown(options, DataSettings.names())
         name, right, texts = read_labelled(data, DataSettings.pick(options))
         if strangers := sorted(set(right) - set(self.labels)):
@@ -97,8 +103,8 @@ class Classifier:
             "kind": KIND,
             "labels": self.labels,
             "vocabulary_size": len(ngrams.lexicon.vocabulary),
-            "tokenizer": ngrams.lexicon.tokenizer.name,
-            "lowercase": ngrams.lexicon.tokenizer.lowercase,
+            "tokenizer": ngrams.lexicon.rules.tokenizer.name,
+            "lowercase": ngrams.lexicon.rules.lowercase,
             "order": ngrams.index.order,
             "features": {group.name: group.width for group in self._features.groups},
             **self._settings,
@@ -120,7 +126,7 @@ def check_output(path: FilePath) -> None:
 
 
 def is_classifier(path: FilePath) -> bool:
-    return files.stored_format(path) == "fw" and store.read(path).metadata.get("kind") == KIND
+    return store.is_fw_file(path) and store.read(path).metadata.get("kind") == KIND
 
 
 def load(path: FilePath) -> Classifier:
@@ -130,6 +136,7 @@ def load(path: FilePath) -> Classifier:
         raise ForewordError(f"{files.display_name(path)} is not a classifier; `foreword classify train` makes one")
     with store.damage_reported(path):
         bundle = store.read(path, verify=True)
-        labels, features = bundle.metadata["labels"], Features.unpack(bundle.part("features"))
+        labels = bundle.metadata["labels"]
+        features = Features.unpack(bundle.part("features"))
         layers = Layers.unpack(bundle.part("layers"), features.width, len(labels))
         return Classifier(labels, features, layers, bundle.metadata["settings"])

@@ -15,7 +15,8 @@ from foreword.model.vectors import WordVectors, unit_rows
 from foreword.runtime.arrays import Array, Ids
 from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon
-from foreword.text.tokenizers import CharacterTokenizer, Tokenizer
+from foreword.text.rules import TextRules
+from foreword.text.tokenizers import CharacterTokenizer
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import MARKERS
 
@@ -30,8 +31,8 @@ class TokenNgrams:
     index: NgramIndex
 
     @classmethod
-    def learn(cls, texts: Sequence[str], tokenizer: Tokenizer, order: int) -> tuple[Self, Rows]:
-        lexicon, ids, starts = Lexicon.learn(tokenizer, texts)
+    def learn(cls, texts: Sequence[str], rules: TextRules, order: int) -> tuple[Self, Rows]:
+        lexicon, ids, starts = Lexicon.learn(rules, texts)
         index, rows = NgramIndex.learn(ids, starts, len(lexicon.vocabulary), order)
         return cls(lexicon, index), rows
 
@@ -43,7 +44,7 @@ class TokenNgrams:
         return self.index.rows(*self.lexicon.encode_lines(texts))
 
     def describe(self, column: int) -> str:
-        joiner = "" if isinstance(self.lexicon.tokenizer, CharacterTokenizer) else " "
+        joiner = "" if isinstance(self.lexicon.rules.tokenizer, CharacterTokenizer) else " "
         return joiner.join(self.lexicon.vocabulary[token] for token in self.index.ids_of(column))
 
     def pack(self) -> Bundle:
@@ -65,8 +66,8 @@ class ClassNgrams:
     length: float = _EXTRA_LENGTH
 
     @classmethod
-    def learn(cls, texts: Sequence[str], tokenizer: Tokenizer, labels: Mapping[str, str]) -> tuple[Self, Rows]:
-        lexicon = Lexicon(tokenizer, Vocabulary.of(labels))
+    def learn(cls, texts: Sequence[str], rules: TextRules, labels: Mapping[str, str]) -> tuple[Self, Rows]:
+        lexicon = Lexicon(rules, Vocabulary.of(labels))
         named = [f"[{labels[word]}]" for word in lexicon.vocabulary[len(MARKERS) :]]
         names = Vocabulary.of(named)
         classes = np.array(names.ids_of([*MARKERS, *named]), np.uint32)
@@ -91,7 +92,8 @@ class ClassNgrams:
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> Self:
-        lexicon, classes = unpack_lexicon(bundle), bundle.arrays["classes"]
+        lexicon = unpack_lexicon(bundle)
+        classes = bundle.arrays["classes"]
         names = Vocabulary(bundle.arrays["names"].tobytes())
         if len(classes) != len(lexicon.vocabulary) or classes.max() >= len(names):
             raise ValueError("its classes do not match its vocabulary")

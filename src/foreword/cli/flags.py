@@ -35,8 +35,9 @@ def how_many(default: int) -> Decorator:
 
 
 def _option(field: dataclasses.Field[Any]) -> Decorator:
-    """The flag's default is None, which leaves the choice to the settings class."""
-    about, kind = field.metadata, plain_type(field)
+    """The flag for a field. Its default is None, which leaves the choice to the settings class."""
+    about = field.metadata
+    kind = plain_type(field)
     shown = " ".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
     default = "" if shown is None or shown is False or shown == "" else f"  [default: {shown}]"
     return click.option(

@@ -57,7 +57,8 @@ def _messages_shown() -> Iterator[None]:
             shown.add(str(message))
             tell(f"warning: {message}")
 
-    logger, notes = logging.getLogger("foreword"), _Notes()
+    logger = logging.getLogger("foreword")
+    notes = _Notes()
     logger.setLevel(logging.INFO)
     logger.addHandler(notes)
     try:
@@ -78,7 +79,7 @@ def _call(name: str, arguments: list[str], started: float) -> int | None:
 
 
 def run(name: str, arguments: list[str], started: float) -> int:
-    """The exit status. `started` is when the process began, by `time.monotonic`."""
+    """Run a command, and return its exit status. `started` is when the process began, by `time.monotonic`."""
     try:
         with _messages_shown():
             try:
@@ -104,5 +105,5 @@ def run(name: str, arguments: list[str], started: float) -> int:
 def _explained(error: OSError | MemoryError) -> str:
     if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:  # the latter from mapping a file
         return "out of memory; give the process more or, in training, pass a lower --memory, --order or --max-vocab"
-    remedy = "; free some room, or write to another disk" * (error.errno in NO_ROOM)
+    remedy = "; free some room, or write to another disk" if error.errno in NO_ROOM else ""
     return f"{error.filename}: {error.strerror}{remedy}" if error.filename else str(error)

@@ -4,15 +4,21 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from foreword.api import language_model
 from foreword.api.load import load
-from foreword.compat.steppers import State, stepper_for
+from foreword.compat.kenlm_state import State
 from foreword.errors import ForewordError
-from foreword.model import backend
+from foreword.model import stepper
+from foreword.model.stepper import NO_CONTEXT, TextScorer
 from foreword.ngram.settings import MAX_ORDER
-from foreword.text.wordtable import UNK
+from foreword.runtime.arrays import LOG10_ZERO
+from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
 __all__ = ["ARPALoadComplain", "Config", "FullScoreReturn", "LanguageModel", "LoadMethod", "Model", "State"]
 
@@ -46,6 +52,11 @@ def _as_bytes(text: str | bytes) -> bytes:
     return text.encode() if isinstance(text, str) else text
 
 
+def _words(text: bytes, eos: bool) -> list[str]:
+    words = [word.decode(errors="replace") for word in text.split()]
+    return [*words, MARKERS[EOS]] if eos else words
+
+
 def _order_of(info: dict[str, Any]) -> int:
     """A recurrent network has no order, and reports the highest."""
     if "parts" in info:
@@ -57,51 +68,93 @@ class Model:
     """Text is split on white space, and no tokenizer of the model's own is applied."""
 
     def __init__(
-        self, path: str | bytes | os.PathLike[str] | backend.LanguageModel, config: Config | None = None
+        self, path: str | bytes | os.PathLike[str] | language_model.LanguageModel, config: Config | None = None
     ) -> None:
-        if isinstance(path, backend.LanguageModel):
-            self.path, model = b"", path
+        if isinstance(path, language_model.LanguageModel):
+            self.path = b""
+            self._model = path
         else:
             self.path = os.fsencode(Path(os.fsdecode(path)).absolute())
             try:
-                model = load(os.fsdecode(path))
+                self._model = load(os.fsdecode(path))
             except ForewordError as error:
                 raise OSError(f"Cannot read model {os.fsdecode(path)!r} ({error})") from error
-        self.order, self._stepper = _order_of(model.info()), stepper_for(model)
-        if type(self).BaseScore is Model.BaseScore:  # one call fewer, in decoders' innermost loop
-            vars(self)["BaseScore"] = self._stepper.advance
+        self.order = _order_of(self._model.info())
+        self._stepper = self._model.backend.stepper
+        self._advance = self._stepper.advance
+        self._ids: dict[str, int] = {}  # filled by `_word_id`, since a program that only calls `score` needs none
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
         """log10 P of the words, after `<s>` if `bos`, and with `</s>` if `eos`."""
-        return self._stepper.score(sentence.encode() if type(sentence) is str else _as_bytes(sentence), bos, eos)
+        text = sentence.encode() if type(sentence) is str else _as_bytes(sentence)
+        return self._score_text(text, self._stepper.start if bos else NO_CONTEXT, eos)
 
     def perplexity(self, sentence: str | bytes) -> float:
         return 10 ** (-self.score(sentence) / (len(_as_bytes(sentence).split()) + 1))
 
     def full_scores(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> Iterator[FullScoreReturn]:
-        self._stepper.begin(state := State(), bos)
-        for word in _as_bytes(sentence).split() + [b"</s>"] * bool(eos):
-            yield self.BaseFullScore(state, word.decode(errors="replace"), state)
+        state = State()
+        if bos:
+            self.BeginSentenceWrite(state)
+        for word in _words(_as_bytes(sentence), eos):
+            yield self.BaseFullScore(state, word, state)
 
     def BeginSentenceWrite(self, state: State) -> None:
-        self._stepper.begin(state, True)
+        state._inner = self._stepper.start
+        state._tokens_read = 1
 
     def NullContextWrite(self, state: State) -> None:
-        self._stepper.begin(state, False)
+        state._inner = NO_CONTEXT
+        state._tokens_read = 0
 
     def BaseScore(self, in_state: State, word: str, out_state: State) -> float:
-        """log10 P of the word in one state. The other becomes the state after it."""
-        return self._stepper.advance(in_state, word, out_state)
+        """log10 P of the word in `in_state`. `out_state` becomes the state after it."""
+        token = self._ids.get(word) or self._word_id(word)
+        log10_prob, after = self._advance(in_state._inner, token)
+        if not log10_prob > LOG10_ZERO or token == BOS:  # rare, and the slower call knows KenLM's rules for both
+            return self.BaseFullScore(in_state, word, out_state).log_prob
+        out_state._inner = after
+        out_state._tokens_read = in_state._tokens_read + 1
+        return log10_prob
 
     def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
-        log10_prob = self._stepper.advance(in_state, word, out_state)
-        return FullScoreReturn(log10_prob, self._stepper.matched(out_state), self._stepper.word_id(word) == UNK)
+        token = self._ids.get(word) or self._word_id(word)
+        log10_prob, out_state._inner, ngram_length = self._stepper.kenlm_step(in_state._inner, token)
+        out_state._tokens_read = 1 if token == BOS else in_state._tokens_read + 1
+        return FullScoreReturn(log10_prob, ngram_length or out_state._tokens_read, token == UNK)
 
     def __contains__(self, word: str | bytes) -> bool:
-        return self._stepper.word_id(word if type(word) is str else _as_bytes(word).decode(errors="replace")) != UNK
+        spelling = word if type(word) is str else _as_bytes(word).decode(errors="replace")
+        return (self._ids.get(spelling) or self._word_id(spelling)) != UNK
+
+    def _word_id(self, word: str) -> int:
+        """The id of a word that `_ids` does not give."""
+        if not isinstance(word, str):
+            raise TypeError(f"expected the word as a string, and got {type(word).__name__}")
+        if self._ids:
+            return UNK
+        vocabulary = self._model.vocabulary
+        if vocabulary.is_spelt:
+            self._ids = vocabulary.ids
+        return vocabulary.ids_of([word])[0]
+
+    @cached_property
+    def _score_text(self) -> TextScorer:
+        return self._stepper.text_scorer() or self._score_uncompiled
+
+    def _score_uncompiled(self, text: bytes, state: stepper.State, eos: bool) -> float:
+        tokens = self._model.vocabulary.ids_of(_words(text, eos))
+        if state is self._stepper.start and eos and {BOS, EOS}.isdisjoint(tokens[:-1]):  # a batch is far quicker
+            log10_probs = self._model.backend.score_ids(np.array([BOS, *tokens], np.uint32))
+            return float(np.maximum(log10_probs, LOG10_ZERO).sum(dtype=np.float64))
+        total = 0.0
+        for token in tokens:
+            log10_prob, state, _ = self._stepper.kenlm_step(state, token)
+            total += log10_prob
+        return total
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.path or self._stepper.model,)
+        return Model, (self.path or self._model,)
 
     def __repr__(self) -> str:
         return f"<Model from {Path(os.fsdecode(self.path)).name or 'memory'}>"

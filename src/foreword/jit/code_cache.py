@@ -7,12 +7,14 @@ from pathlib import Path
 import xxhash
 
 from foreword.errors import ForewordError
-from foreword.jit.linker import ObjectCode
 from foreword.runtime import files
 
+Code = tuple[str, str, bytes]  # the fields of `linker.ObjectCode`
 
-def name_for(kernel: str, recipe: str) -> str:
-    return f"{kernel}.{xxhash.xxh3_128_hexdigest(recipe.encode())}.kernel"
+
+def name_for(kernel: str, recipe: list[object]) -> str:
+    """A name that changes with anything in `recipe`."""
+    return f"{kernel.strip('_')}_{xxhash.xxh3_128_hexdigest(repr(recipe).encode())}"
 
 
 def _folders() -> list[Path]:
@@ -24,20 +26,21 @@ def _folders() -> list[Path]:
     return folders
 
 
-def load(name: str) -> ObjectCode | None:
-    """A damaged file counts as none."""
+def load(name: str) -> Code | None:
+    """The code that was saved under `name`, or None if it is missing or damaged."""
     for folder in _folders():
         with suppress(OSError):
             checksum, _, content = (folder / name).read_bytes().partition(b"\n")
             if checksum.decode("latin-1") == xxhash.xxh3_64_hexdigest(content):
                 entry, environment, code = content.split(b"\n", 2)
-                return ObjectCode(entry.decode(), environment.decode(), code)
+                return entry.decode(), environment.decode(), code
     return None
 
 
-def save(name: str, kernel: ObjectCode) -> None:
-    """In the first folder that takes it. If none does, that costs only another compilation."""
-    content = f"{kernel.entry}\n{kernel.environment}\n".encode() + kernel.code
+def save(name: str, kernel: Code) -> None:
+    """Write the code to the first folder that takes it. If none does, that costs only another compilation."""
+    entry, environment, code = kernel
+    content = f"{entry}\n{environment}\n".encode() + code
     for folder in _folders():
         with suppress(OSError, ForewordError):
             folder.mkdir(parents=True, exist_ok=True)

@@ -1,21 +1,27 @@
-"""The one module that imports Numba. It turns a kernel into object code."""
+"""The one module that imports Numba. It compiles a kernel: to object code, or to one of Numba's own functions."""
 
 import functools
 import logging
 from collections.abc import Callable, Mapping
+from types import FunctionType
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import lower_builtin, overload, type_callable
+from numba.extending import box, lower_builtin, models, overload, register_model, type_callable
 
 from foreword.errors import ForewordError
 from foreword.jit import instructions
-from foreword.jit.linker import Function, ObjectCode
 
-# Without Numba's runtime, passing an array to a step costs no atomic reference count.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+Function = Callable[..., Any]
+Steps = Mapping[Function, Mapping[type | None, Function]]
+
+# Without Numba's runtime, passing an array to a step costs no atomic reference count. The option is private, so it is
+# given only to a Numba that has it.
+_QUICKER = {"_nrt": False, "no_cfunc_wrapper": True}
+_KNOWN_OPTIONS = getattr(getattr(numba.core, "cpu", None), "CPUTargetOptions", None)
+_OPTIONS = {"error_model": "numpy"} | {name: value for name, value in _QUICKER.items() if hasattr(_KNOWN_OPTIONS, name)}
 _INT = types.int64
 _ARRAY = None  # as a parameter: any array, which keeps its own type
 _SIXTEEN = ir.VectorType(cgutils.int32_t, 16)
@@ -23,7 +29,10 @@ _known_steps: set[Function] = set()
 
 
 def _instruction(meaning: Function, result: Any, *parameters: Any) -> Callable[[Function], None]:
-    """The decorated function takes LLVM's builder and the arguments, with one address for an array and its index."""
+    """Register the decorated function as the machine code of `meaning`, one of `instructions`.
+
+    It is given LLVM's builder and the arguments, of which an array and its index arrive as one address.
+    """
 
     def signature(*given: Any) -> Any:
         return result(*(wanted or own for wanted, own in zip(parameters, given, strict=True)))
@@ -82,6 +91,26 @@ def _float_of_bits(builder: Any, value: Any) -> Any:
     return builder.bitcast(builder.trunc(value, cgutils.int32_t), ir.FloatType())
 
 
+class _BytesType(types.Type):  # type: ignore[misc]
+    """An address and a size, which become a `bytes` object on their way to Python."""
+
+
+@register_model(_BytesType)
+class _BytesModel(models.StructModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, own_type: Any) -> None:
+        super().__init__(manager, own_type, [("address", types.voidptr), ("size", _INT)])
+
+
+@box(_BytesType)  # type: ignore[untyped-decorator]
+def _box_bytes(_: Any, value: Any, boxing: Any) -> Any:
+    return boxing.pyapi.bytes_from_string_and_size(*(boxing.builder.extract_value(value, at) for at in (0, 1)))
+
+
+@_instruction(instructions.bytes_of, _BytesType("foreword_bytes"), _ARRAY, _INT, _INT)
+def _bytes_of(builder: Any, address: Any, size: Any) -> Any:
+    return cgutils.make_anonymous_struct(builder, [builder.bitcast(address, cgutils.voidptr_t), size])
+
+
 @_instruction(instructions.choose, _INT, types.boolean, _INT, _INT)
 def _choose(builder: Any, *arguments: Any) -> Any:
     choice = builder.select(*arguments)
@@ -89,7 +118,7 @@ def _choose(builder: Any, *arguments: Any) -> Any:
     return choice
 
 
-def _teach(step: Function, variants: Mapping[type | None, Function]) -> None:
+def _register_step(step: Function, variants: Mapping[type | None, Function]) -> None:
     def pick(first: Any, *rest: Any) -> Function:
         return variants.get(getattr(first, "instance_class", None), step)
 
@@ -102,16 +131,35 @@ def _announce() -> None:
     logging.getLogger("foreword").info("compiling for this processor: a few seconds, once for each kind of work")
 
 
-def compiled(
-    kernel: Function, examples: tuple[Any, ...], keeps_gil: bool, steps: Mapping[Function, Mapping[Any, Function]]
-) -> ObjectCode:
+def _prepare(steps: Steps) -> None:
     if numba.config.DISABLE_JIT:
         raise ForewordError("NUMBA_DISABLE_JIT is set, and Foreword's kernels must be compiled; unset it for one run")
-    _announce()
     for step in set(steps) - _known_steps:
-        _teach(step, steps[step])
-    dispatcher, signature = numba.njit(nogil=not keeps_gil, **_OPTIONS)(kernel), tuple(map(numba.typeof, examples))
+        _register_step(step, steps[step])
+
+
+def object_code(kernel: Function, examples: tuple[Any, ...], keeps_gil: bool, steps: Steps) -> tuple[str, str, bytes]:
+    """Compile a kernel for arguments like `examples`. Returns the fields of `linker.ObjectCode`."""
+    _prepare(steps)
+    _announce()
+    dispatcher = numba.njit(nogil=not keeps_gil, **_OPTIONS)(kernel)
+    signature = tuple(map(numba.typeof, examples))
     dispatcher.compile(signature)
     result = dispatcher.overloads[signature]
     _, _, (code, _) = result.library.serialize_using_object_code()
-    return ObjectCode(result.fndesc.llvm_cpython_wrapper_name, result.fndesc.env_name, code)
+    return result.fndesc.llvm_cpython_wrapper_name, result.fndesc.env_name, code
+
+
+def numba_function(kernel: Function, cache_name: str, keeps_gil: bool, steps: Steps) -> Function:
+    """The kernel as `numba.njit(cache=True)` makes it.
+
+    Numba files it under `cache_name`, since its own cache would not notice a change to a step in another module.
+    """
+    _prepare(steps)
+    named = FunctionType(kernel.__code__, kernel.__globals__, kernel.__name__, kernel.__defaults__, kernel.__closure__)
+    named.__qualname__ = cache_name
+    compile_with = functools.partial(numba.njit, nogil=not keeps_gil, **_OPTIONS)
+    try:
+        return compile_with(cache=True)(named)
+    except RuntimeError:  # there is no folder that Numba can write to
+        return compile_with()(named)

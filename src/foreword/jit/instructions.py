@@ -11,7 +11,7 @@ from foreword.runtime.arrays import Array, Bytes, Ids
 single: Callable[[Any], Any] = np.float32
 signed: Callable[[Any], Any] = np.int64
 unsigned: Callable[[Any], Any] = np.uint64
-"""As an index, it spares the test for counting from the end."""
+"""An index of this type is quicker, since Numba need not test whether it is negative."""
 
 
 def prefetch(array: Array, index: int) -> None:
@@ -27,11 +27,12 @@ def store_eight(array: Bytes, index: int, value: int) -> None:
 
 
 def sixteen_equal(array: Ids, index: int, value: int) -> int:
-    """A bit for each of sixteen items, from one vector comparison."""
+    """A mask whose bit i says that `array[index + i]` equals the value, from one vector comparison."""
     return sum(1 << at for at in range(16) if array[index + at] == value)
 
 
 def sixteen_up_to(array: Ids, index: int, value: int) -> int:
+    """A mask whose bit i says that `array[index + i]` is at most the value."""
     return sum(1 << at for at in range(16) if array[index + at] <= value)
 
 
@@ -44,6 +45,11 @@ def float_of_bits(value: int) -> float:
     return struct.unpack_from("<f", struct.pack("<q", value))[0]
 
 
+def bytes_of(array: Array, index: int, size: int) -> bytes:
+    """A copy of `size` bytes from `array[index]` on, for a brief kernel to return. It is made as the kernel ends."""
+    return array[index:].tobytes()[:size]
+
+
 def choose(condition: bool, if_true: Any, if_false: Any) -> int:
-    """With no branch, for a condition that the processor cannot guess."""
+    """Pick one of two values without a branch, for a condition that the processor cannot predict."""
     return if_true if condition else if_false

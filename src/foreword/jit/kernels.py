@@ -23,7 +23,7 @@ _loading = threading.Lock()
 
 
 def _kind(value: Any) -> Any:
-    """All that the compiled code depends on in an argument."""
+    """An argument's type, in as much detail as compiled code depends on."""
     if isinstance(value, np.ndarray):
         flags = value.flags
         layout = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
@@ -34,7 +34,7 @@ def _kind(value: Any) -> Any:
 
 
 def _ingredients(function: Function, seen: set[Function]) -> Iterator[object]:
-    """Its bytecode, the constants that it names, and the same of its steps. Numba's own cache would miss those."""
+    """What a kernel is compiled from: its bytecode, the constants that it names, and the same of its steps."""
     seen.add(function)
     code = function.__code__
     yield code.co_code, code.co_consts, code.co_names, function.__defaults__
@@ -52,7 +52,8 @@ def _ingredients(function: Function, seen: set[Function]) -> Iterator[object]:
 class _Kernel:
     def __init__(self, function: Function, keeps_gil: bool) -> None:
         functools.update_wrapper(self, function)
-        self._function, self._keeps_gil = function, keeps_gil
+        self._function = function
+        self._keeps_gil = keeps_gil
         self._compiled: dict[Hashable, Function] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -66,15 +67,24 @@ class _Kernel:
         return self._compiled[kinds]
 
     def _load(self, kinds: Hashable, arguments: tuple[Any, ...]) -> Function:
-        from foreword.jit import code_cache, linker
+        """Link cached object code, which is quick, or with an unknown Numba leave all to Numba."""
+        from foreword.jit import code_cache, numba_version
 
-        recipe = repr([linker.platform(), kinds, self._keeps_gil, *_ingredients(self._function, set())])
-        name = code_cache.name_for(self._function.__name__.strip("_"), recipe)
-        if (code := code_cache.load(name)) is None:
+        name = self._function.__name__
+        recipe = [kinds, self._keeps_gil, *_ingredients(self._function, set())]
+        if not numba_version.can_link():
             from foreword.jit import compiler
 
-            code_cache.save(name, code := compiler.compiled(self._function, arguments, self._keeps_gil, _STEPS))
-        return linker.linked(code, self._function.__name__)
+            return compiler.numba_function(self._function, code_cache.name_for(name, recipe), self._keeps_gil, _STEPS)
+        from foreword.jit import linker
+
+        cache_name = code_cache.name_for(name, [linker.platform(), *recipe]) + ".kernel"
+        if (code := code_cache.load(cache_name)) is None:
+            from foreword.jit import compiler
+
+            code = compiler.object_code(self._function, arguments, self._keeps_gil, _STEPS)
+            code_cache.save(cache_name, code)
+        return linker.linked(linker.ObjectCode(*code), name)
 
 
 def kernel(function: _Function) -> _Function:
@@ -83,7 +93,7 @@ def kernel(function: _Function) -> _Function:
 
 
 def brief_kernel(function: _Function) -> _Function:
-    """One that keeps the GIL, since letting it go would take as long as the work."""
+    """A kernel that keeps the GIL, since letting it go would take as long as the work."""
     return cast(_Function, _Kernel(function, keeps_gil=True))
 
 
@@ -99,7 +109,7 @@ def inline(function: _Function) -> _Function:
 
 
 def variant(step: Function, kind: type) -> Callable[[_Function], _Function]:
-    """What a step does when its first argument is a named tuple of this class."""
+    """Use the decorated function in place of `step` when the first argument is a named tuple of the class `kind`."""
 
     def register(function: _Function) -> _Function:
         _STEPS[step][kind] = function

@@ -1,7 +1,7 @@
 """Call a kernel's object code without importing Numba, which takes longer than most commands' work.
 
-The code needs only LLVM's linker and two of Numba's extension modules. They are not Numba's public interface, which is
-why the versions of Numba that Foreword accepts have an upper bound.
+The code needs only LLVM's linker and two of Numba's extension modules. They are not Numba's public interface, so this
+path is taken only with the versions that `numba_version` knows.
 """
 
 import builtins
@@ -13,13 +13,15 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
+from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 from llvmlite import binding as llvm
+
+from foreword.jit.numba_version import numba_folder, version_source
 
 Function = Callable[..., Any]
 
@@ -32,25 +34,20 @@ class ObjectCode(NamedTuple):
     code: bytes
 
 
-def _numba_folder() -> Path:
-    spec: Any = find_spec("numba")
-    return Path(spec.origin).parent
-
-
 @functools.cache
 def platform() -> str:
-    """A digest of all that object code depends on, but for its kernel."""
-    sources = _numba_folder() / "_version.py", Path(__file__).with_name("compiler.py")
+    """A digest of the compiler, its settings and the processor, on all of which object code depends."""
+    sources = version_source(), Path(__file__).with_name("compiler.py").read_bytes()
     settings = sorted(
         item for item in os.environ.items() if item[0].startswith("NUMBA_") and item[0] not in _NOT_ABOUT_CODE
     )
     processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     versions = sys.version, np.__version__, llvm.llvm_version_info
-    return xxhash.xxh3_64_hexdigest(repr([*map(Path.read_bytes, sources), settings, processor, versions]).encode())
+    return xxhash.xxh3_64_hexdigest(repr([sources, settings, processor, versions]).encode())
 
 
 def _extension(name: str) -> Any:
-    spec: Any = PathFinder.find_spec(f"numba.{name}", [os.fspath(_numba_folder())])
+    spec: Any = PathFinder.find_spec(f"numba.{name}", [os.fspath(numba_folder())])
     if (module := sys.modules.get(spec.name)) is None:
         spec.loader.exec_module(module := module_from_spec(spec))
     return module
@@ -61,7 +58,8 @@ def _functions() -> Any:
     """Make the symbols known that the code refers to. Returns the module that wraps an address as a function."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    helpers, functions = _extension("_helperlib"), _extension("_dynfunc")
+    helpers = _extension("_helperlib")
+    functions = _extension("_dynfunc")
     symbols = {f"numba_{name}": address for name, address in (helpers.c_helpers | functions.c_helpers).items()}
     symbols |= {f"PyExc_{name}": id(value) for name, value in vars(builtins).items() if name.endswith("Error")}
     symbols |= {name: address for name, address in helpers.c_helpers.items() if hasattr(math, name.removesuffix("f"))}
@@ -71,6 +69,7 @@ def _functions() -> Any:
 
 
 def linked(kernel: ObjectCode, name: str) -> Function:
+    """Load a kernel's object code into this process, as a function that Python can call."""
     functions = _functions()
     if b"__svml" in kernel.code:  # Intel's vector library, which Numba finds and loads where it is installed
         import_module("numba")

@@ -1,1 +1,1 @@
-"""Models made of other models."""
+"""Mixtures: weighted averages of models of any kind."""

@@ -1,16 +1,20 @@
 """A weighted average of models of any kind, taken as text is scored."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
+from foreword.mixture.stepper import MixtureStepper
 from foreword.mixture.union import Widening, union_of
 from foreword.mixture.weights import checked_weights, fit_weights
-from foreword.model.backend import LanguageModel, Memory
-from foreword.model.evaluation import Reader
+from foreword.model.backend import Backend
+from foreword.model.reader import Reader, Scorer
 from foreword.model.settings import EvalSettings
+from foreword.model.stepper import Stepper
+from foreword.model.sums import Sums
 from foreword.model.vectors import WordVectors
 from foreword.runtime.arrays import Doubles, Floats, Ids, exp10
 from foreword.store import Bundle
@@ -18,85 +22,71 @@ from foreword.text.corpus import Corpus
 from foreword.text.wordtable import BOS
 
 
-class Mixture(LanguageModel):
+class Mixture(Backend):
     kind = "mixture"
 
-    def __init__(self, parts: Sequence[LanguageModel], weights: Sequence[float]) -> None:
-        super().__init__(union_of([part.lexicon for part in parts]))
-        self.parts, self.weights = tuple(parts), checked_weights(weights, len(parts))
-        self.context = "+".join(sorted(self.contexts())) or "sentence"
+    def __init__(self, parts: Sequence[Backend], weights: Sequence[float]) -> None:
+        lexicon = union_of([part.lexicon for part in parts])
+        super().__init__(replace(lexicon, rules=replace(lexicon.rules, recorded=True)))
+        self.parts = tuple(parts)
+        self.device = next((part.device for part in parts if part.device), None)
+        self.weights = checked_weights(weights, len(parts))
 
     @classmethod
-    def fit(cls, parts: Sequence[LanguageModel], valid: Corpus, settings: EvalSettings) -> Self:
+    def fit(cls, parts: Sequence[Backend], valid: Corpus, settings: EvalSettings) -> Self:
         """The mixture under which `valid` is likeliest."""
         even = cls(parts, [1.0] * len(parts))
-        readers = [part.reader(settings) for part in parts]
+        scorers = [part.reader(settings).score for part in parts]
         blocks = even.lexicon.encode(valid, settings.keep_blank_lines)
-        probs = np.hstack([even._part_probs(readers, block.ids)[:, block.ids != BOS] for block in blocks])
+        probs = np.hstack([even._part_probs(scorers, block.ids)[:, block.ids != BOS] for block in blocks])
         return cls(parts, fit_weights(probs)[0].tolist())
 
-    @classmethod
-    def unpack(cls, bundle: Bundle, unpack_part: Callable[[Bundle], LanguageModel]) -> Self:
-        weights = bundle.metadata["weights"]
-        return cls([unpack_part(bundle.part(f"part{index}")) for index in range(len(weights))], weights)
-
-    def parameters(self) -> Bundle:
-        bundle = Bundle({"weights": self.weights.tolist()})
+    def pack(self) -> Bundle:
+        bundle = super().pack() | Bundle({"weights": self.weights.tolist()})
         for index, part in enumerate(self.parts):
             bundle |= part.pack().under(f"part{index}")
         return bundle
 
-    def compacted(self) -> "Mixture":
-        return Mixture([part.compacted() for part in self.parts], self.weights.tolist())
+    def info(self) -> dict[str, Any]:
+        return super().info() | {"weights": self.weights.tolist(), "parts": [part.info() for part in self.parts]}
+
+    def score_ids(self, ids: Ids) -> Floats:
+        return self._score_with([part.score_ids for part in self.parts], ids)
+
+    def make_stepper(self) -> Stepper:
+        return MixtureStepper([part.stepper for part in self.parts], self.weights, self.widenings)
+
+    def reader(self, settings: EvalSettings) -> Reader:
+        readers = [part.reader(settings) for part in self.parts]
+        adaptations = frozenset(way for reader in readers for way in reader.adaptations)
+        return Reader(partial(self._score_with, [reader.score for reader in readers]), adaptations)
+
+    def default_contexts(self) -> set[str]:
+        return {context for part in self.parts for context in part.default_contexts()}
 
     def word_vectors(self) -> WordVectors | None:
         return next(filter(None, (part.word_vectors() for part in self.parts)), None)
+
+    def compacted(self) -> "Mixture":
+        return Mixture([part.compacted() for part in self.parts], self.weights.tolist())
+
+    def check_sums(self, tolerance: float | None) -> list[Sums]:
+        return [sums for part in self.parts for sums in part.check_sums(tolerance)]
 
     @cached_property
     def widenings(self) -> list[Widening]:
         return [Widening(part.vocabulary, self.vocabulary) for part in self.parts]
 
-    def _part_probs(self, readers: Sequence[Reader], ids: Ids) -> Doubles:
-        probs = np.empty((len(readers), len(ids)))
-        for row, read, widening in zip(probs, readers, self.widenings, strict=True):
+    def _part_probs(self, scorers: Sequence[Scorer], ids: Ids) -> Doubles:
+        """[part, token] probabilities, from a scorer for each part."""
+        probs = np.empty((len(scorers), len(ids)))
+        for row, score, widening in zip(probs, scorers, self.widenings, strict=True):
             own_ids = widening.own_ids[ids]
-            row[:] = exp10(widening.log10_probs(own_ids, read(own_ids)))
+            row[:] = exp10(widening.log10_probs(own_ids, score(own_ids)))
         return probs
 
-    def _read(self, readers: Sequence[Reader], ids: Ids) -> Floats:
+    def _score_with(self, scorers: Sequence[Scorer], ids: Ids) -> Floats:
         with np.errstate(divide="ignore"):
-            scores: Floats = np.log10(self.weights @ self._part_probs(readers, ids)).astype(np.float32)
+            scores: Floats = np.log10(self.weights @ self._part_probs(scorers, ids)).astype(np.float32)
         scores[ids == BOS] = 0
         return scores
-
-    def score_ids(self, ids: Ids) -> Floats:
-        return self._read([part.score_ids for part in self.parts], ids)
-
-    def reader(self, settings: EvalSettings) -> Reader:
-        return partial(self._read, [part.reader(settings) for part in self.parts])
-
-    def adaptations(self, settings: EvalSettings) -> set[str]:
-        return set().union(*(part.adaptations(settings) for part in self.parts))
-
-    def contexts(self) -> set[str]:
-        return set().union(*(part.contexts() for part in self.parts))
-
-    def first_state(self) -> tuple[Memory, ...]:
-        return tuple(part.first_state() for part in self.parts)
-
-    def null_state(self) -> tuple[Memory, ...]:
-        return tuple(part.null_state() for part in self.parts)
-
-    def next_state(self, state: tuple[Memory, ...], token: int) -> tuple[Memory, ...]:
-        trios = zip(self.parts, self.widenings, state, strict=True)
-        return tuple(part.next_state(own, int(widening.own_ids[token])) for part, widening, own in trios)
-
-    def next_probs(self, state: tuple[Memory, ...]) -> Doubles:
-        trios = zip(self.parts, self.widenings, state, strict=True)
-        probs: Doubles = self.weights @ np.array(
-            [widening.probs(part.next_probs(own)) for part, widening, own in trios]
-        )
-        return probs
-
-    def details(self) -> dict[str, Any]:
-        return {"weights": self.weights.tolist(), "parts": [part.info() for part in self.parts]}

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from foreword.errors import ForewordError
 from foreword.mixture.backend import Mixture
-from foreword.model.backend import LanguageModel
+from foreword.model.backend import Backend
 from foreword.ngram.backend import BackoffModel, NgramModel
 from foreword.ngram.edit import merger
 
 
-def check_mergeable(models: Sequence[LanguageModel]) -> None:
+def check_mergeable(models: Sequence[Backend]) -> None:
     for model in models:
         if isinstance(model, Mixture):
             check_mergeable(model.parts)
@@ -21,15 +21,14 @@ def check_mergeable(models: Sequence[LanguageModel]) -> None:
 
 
 def merged(mixture: Mixture) -> NgramModel:
+    """One back-off model that gives each listed n-gram the mixture's probability."""
     check_mergeable(mixture.parts)
-    parts, weights = [], mixture.weights.tolist()
+    weights = mixture.weights.tolist()
+    parts = []
     for model, weight, widening in zip(mixture.parts, weights, mixture.widenings, strict=True):
         ngram = merged(model) if isinstance(model, Mixture) else model
         assert isinstance(ngram, BackoffModel)
-        parts.append(
-            merger.Part(ngram.listed("merged").source_trie(), weight, widening.own_ids, float(widening.log10_share))
-        )
-    foreign = all(isinstance(part, BackoffModel) and not part.records_tokenizer for part in mixture.parts)
-    return NgramModel(
-        mixture.lexicon, merger.merge(parts), {"weights": weights} | ({"source": "arpa"} if foreign else {})
-    )
+        trie = ngram.as_trie("merged").source_trie()
+        parts.append(merger.Part(trie, weight, widening.own_ids, float(widening.log10_share)))
+    source = {} if any(part.lexicon.rules.recorded for part in mixture.parts) else {"source": "arpa"}
+    return NgramModel(mixture.lexicon, merger.merge(parts), {"weights": weights} | source)

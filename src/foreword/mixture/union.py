@@ -13,17 +13,18 @@ from foreword.text.wordtable import UNK
 
 
 def union_of(lexicons: Sequence[Lexicon]) -> Lexicon:
+    """One lexicon with the words of all. They must have the same text rules."""
     first = lexicons[0]
     for other in lexicons:
         other.vocabulary.check_spelt()
-        if other.tokenizer != first.tokenizer:
+        if other.rules != first.rules:
             raise ForewordError(
-                f"cannot mix models with different tokenizers ({first.tokenizer.signature} and "
-                f"{other.tokenizer.signature}); train them with the same --tokenizer and --lowercase"
+                f"cannot mix models with different tokenizers ({first.rules.signature} and "
+                f"{other.rules.signature}); train them with the same --tokenizer and --lowercase"
             )
     if all(other.vocabulary == first.vocabulary for other in lexicons):
         return first
-    return Lexicon(first.tokenizer, Vocabulary.of(chain.from_iterable(other.vocabulary for other in lexicons)))
+    return Lexicon(first.rules, Vocabulary.of(chain.from_iterable(other.vocabulary for other in lexicons)))
 
 
 class Widening:
@@ -37,8 +38,10 @@ class Widening:
         self.log10_share = np.float32(-np.log10(len(union) - len(own) + 1))
 
     def log10_probs(self, own_ids: Ids, own_log10_probs: Floats) -> Floats:
+        """The model's scores of `own_ids`, with each unknown word given its share."""
         return own_log10_probs + (own_ids == UNK) * self.log10_share
 
     def probs(self, own_probs: Doubles) -> Doubles:
+        """The model's distribution over the larger vocabulary. It overwrites `own_probs`."""
         own_probs[UNK] *= 10.0 ** float(self.log10_share)
         return own_probs[self.own_ids]

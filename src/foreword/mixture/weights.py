@@ -25,11 +25,16 @@ def rounds(probs: Doubles, weights: Doubles) -> Iterator[tuple[Doubles, float]]:
 
 
 def fit_weights(probs: Doubles) -> tuple[Doubles, float]:
-    """The last of the `rounds` that gains. Tokens that no part can explain are left out."""
+    """The best weights for [part, token] probabilities, and the mean log-probability that they give.
+
+    Tokens to which no part gives a probability are left out.
+    """
     probs = probs[:, probs.any(axis=0)]
-    weights, best = np.full(len(probs), 1 / len(probs)), -math.inf
+    weights = np.full(len(probs), 1 / len(probs))
+    best = -math.inf
     for better in rounds(probs, weights) if probs.size else ():
-        before, (weights, best) = best, better
+        before = best
+        weights, best = better
         if best - before < _LEAST_GAIN:
             break
     return weights / weights.sum(), best

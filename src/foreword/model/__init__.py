@@ -1,1 +1,1 @@
-"""The contract that every language model meets, and what is written once on it."""
+"""What a kind of model and a file format must supply, and the work that is written once on that."""

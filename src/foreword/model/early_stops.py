@@ -1,16 +1,20 @@
-"""Training that stops early still hands over the best model that it made."""
+"""Training that stops early still hands over the best model that it made.
+
+A kind puts its `Backend` in the attribute `model`, and `train` replaces that by the public model.
+"""
+
+from typing import Any
 
 from foreword.errors import ForewordError
-from foreword.model.backend import LanguageModel
 
 
 class TrainingInterrupted(KeyboardInterrupt):
-    def __init__(self, model: LanguageModel) -> None:
+    def __init__(self, model: Any) -> None:
         super().__init__("interrupted")
         self.model = model
 
 
 class TrainingDiverged(ForewordError):
-    def __init__(self, message: str, model: LanguageModel | None = None) -> None:
+    def __init__(self, message: str, model: Any = None) -> None:
         super().__init__(message)
         self.model = model

@@ -1,24 +1,23 @@
 """Perplexity, and the signature that says which perplexities compare."""
 
 import math
-import operator
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import reduce
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from foreword.errors import warn
-from foreword.runtime.arrays import Floats, Ids
+from foreword.errors import ForewordError, warn
+from foreword.model.backend import Backend
+from foreword.model.reader import Reader, Scorer
+from foreword.model.settings import EvalSettings
+from foreword.model.shannon import Play, play
+from foreword.runtime import cluster, threads
+from foreword.runtime.tallies import add_up
 from foreword.text.corpus import Corpus
-from foreword.text.lexicon import Encoded, Lexicon, check_sentences
+from foreword.text.lexicon import Encoded, check_sentences, text_blocks
 from foreword.text.wordtable import BOS, UNK
-
-_Tally = TypeVar("_Tally", bound=tuple[Any, ...])
-
-Reader = Callable[[Ids], Floats]
-"""Takes a text's blocks of sentences in order, and gives log10 P for each id: 0 for `<s>`."""
 
 
 def perplexity_of(log10_prob: float, tokens: int) -> float:
@@ -51,15 +50,17 @@ class Evaluation:
         return {name: value for name, value in vars(self).items() if value is not None} | {"oov_rate": self.oov_rate}
 
 
-def signature(lexicon: Lexicon, keep_blank_lines: bool, context: str, adaptations: Iterable[str]) -> str:
-    vocabulary = lexicon.vocabulary
+def signature(model: Backend, reader: Reader, settings: EvalSettings) -> str:
+    """All that a perplexity depends on, but for the model's probabilities and the text."""
+    if settings.dynamic and "dynamic" not in reader.adaptations:
+        warn(f"--dynamic has no effect on a model with no neural part, such as this {model.kind} model")
     parts = {
-        "tokenizer": lexicon.tokenizer.signature,
-        "vocab": f"{len(vocabulary)}-{vocabulary.digest}",
+        "tokenizer": model.lexicon.rules.signature,
+        "vocab": f"{len(model.vocabulary)}-{model.vocabulary.digest}",
         "unk": "scored",
-        "blank": "kept" if keep_blank_lines else "skipped",
-        "context": context,
-        "adapts": "+".join(sorted(adaptations)) or "no",
+        "blank": "kept" if settings.keep_blank_lines else "skipped",
+        "context": settings.context or model.context,
+        "adapts": "+".join(sorted(reader.adaptations)) or "no",
     }
     return "|".join(f"{name}:{value}" for name, value in parts.items())
 
@@ -78,23 +79,63 @@ class Totals(NamedTuple):
     stray_markers: int = 0
 
     @classmethod
-    def of(cls, read: Reader, block: Encoded) -> "Totals":
+    def of(cls, score: Scorer, block: Encoded) -> "Totals":
         if not len(block.ids):
             return cls()
-        log10_probs, unknown = read(block.ids), np.flatnonzero(block.ids == UNK)
-        impossible, sentences = int(np.count_nonzero(log10_probs == -np.inf)), int(np.count_nonzero(block.ids == BOS))
+        log10_probs = score(block.ids)
+        unknown = np.flatnonzero(block.ids == UNK)
+        sentences = int(np.count_nonzero(block.ids == BOS))
+        impossible = int(np.count_nonzero(log10_probs == -np.inf))
         log10_unknown = float(log10_probs[unknown].sum(dtype=np.float64))
         log10_probs[unknown] = 0
-        log10_known, tokens = float(log10_probs.sum(dtype=np.float64)), len(block.ids) - sentences
+        log10_known = float(log10_probs.sum(dtype=np.float64))
+        tokens = len(block.ids) - sentences
         return cls(log10_known, log10_unknown, tokens, sentences, len(unknown), impossible, *block[1:])
 
 
-def add_up(start: _Tally, parts: Iterable[_Tally]) -> _Tally:
-    """The sum of named tuples, field by field."""
-    return reduce(lambda total, part: type(start)(*map(operator.add, total, part)), parts, start)
+def evaluate(model: Backend, corpus: Corpus, settings: EvalSettings, *, shannon: bool, scheduler: Any) -> Evaluation:
+    """Measure a model on a text: on this machine's threads, or with a `scheduler`, a file for each worker."""
+    reader = model.reader(settings)
+    signed = signature(model, reader, settings)
+    if scheduler is not None and (reader.adaptations or "document" in (settings.context or model.context)):
+        raise ForewordError(
+            "workers read the files apart, and cannot carry a context or a cache from one to the next; "
+            "pass --context sentence, or leave out --scheduler"
+        )
+    if shannon and scheduler is None:
+        corpus = corpus.rereadable()
+    with threads.limit(settings.threads), cluster.joined(scheduler) as workers:
+        if workers is None:
+            parts = [_tally(model, reader, settings, shannon, corpus)]
+        else:
+            corpora = (Corpus(path, encoding=corpus.encoding) for path in workers.shared_files(corpus.paths))
+            parts = list(workers.stream(partial(_tally_on_worker, model.opener(), settings, shannon), corpora))
+    result = conclude(add_up(Totals(), (totals for totals, _ in parts)), corpus, signed)
+    return replace(result, **add_up(Play(), (played for _, played in parts)).shares()) if shannon else result
+
+
+def _tally(
+    model: Backend, reader: Reader, settings: EvalSettings, shannon: bool, corpus: Corpus
+) -> tuple[Totals, Play]:
+    blocks = text_blocks(corpus, model.lexicon.rules)
+    encode = partial(model.lexicon.encode_block, corpus, settings.keep_blank_lines)
+    totals_of = partial(Totals.of, reader.score)
+    if model.default_contexts() or reader.adaptations:  # the reader may remember, so it takes the blocks in order
+        totals = add_up(Totals(), map(totals_of, threads.stream(encode, blocks)))
+    else:
+        totals = add_up(Totals(), threads.stream(lambda block: totals_of(encode(block)), blocks))
+    return totals, play(model, corpus) if shannon else Play()
+
+
+def _tally_on_worker(
+    open_model: Callable[[], Backend], settings: EvalSettings, shannon: bool, corpus: Corpus
+) -> tuple[Totals, Play]:
+    model = open_model()
+    return _tally(model, model.reader(settings), settings, shannon, corpus)
 
 
 def conclude(totals: Totals, corpus: Corpus, signature: str) -> Evaluation:
+    """The evaluation that a whole text's totals give."""
     check_sentences(corpus, totals.tokens, totals.stray_markers)
     log10_prob = totals.log10_known + totals.log10_unknown
     if totals.impossible:

@@ -1,23 +1,21 @@
 """The Shannon game: how often a model's suggestions hold the next word, and the typing that they save."""
 
-from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from foreword.jit.kernels import kernel
-from foreword.model.evaluation import add_up
+from foreword.model.backend import Backend
 from foreword.runtime import threads
 from foreword.runtime.arrays import Bytes, Doubles, Ints
+from foreword.runtime.tallies import add_up
+from foreword.text.corpus import Corpus
 from foreword.text.lexicon import Lexicon
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import EOS, MARKERS, NEWLINE, UNK
 
 SUGGESTIONS = 5
-
-Distributions = Callable[[Iterable[int]], Iterator[Doubles]]
-"""The distribution before each token of one sentence."""
 
 
 @kernel
@@ -51,23 +49,25 @@ class Play(NamedTuple):
 
 
 def _play_word(lexicon: Lexicon, word: str, target: int, probs: Doubles) -> Play:
-    unaided = len(word) + (not lexicon.tokenizer.splits_words)  # a piece holds its own space
+    unaided = len(word) + (not lexicon.rules.tokenizer.splits_words)  # a piece holds its own space
     if target == UNK or not probs[target] > 0:
         return Play(words=1, keys_unaided=unaided, keys=unaided)
     spellings, offsets = lexicon.vocabulary.laid_out
-    _tally_rivals(probs, target, spellings, offsets, rivals := np.zeros(len(word.encode()) + 1, np.int64))
+    rivals = np.zeros(len(word.encode()) + 1, np.int64)
+    _tally_rivals(probs, target, spellings, offsets, rivals)
     ranks = np.cumsum(rivals[::-1])[::-1].tolist()  # after each number of bytes has been typed
     picks = (typed + 1 for typed in range(len(word)) if ranks[len(word[:typed].encode())] < SUGGESTIONS)
     return Play(1, ranks[0] == 0, ranks[0] < SUGGESTIONS, unaided, next(picks, unaided))
 
 
-def play(lexicon: Lexicon, distributions: Distributions, lines: Iterable[str]) -> Play:
-    """On lines of tokens."""
-    lexicon.vocabulary.check_spelt()
+def play(model: Backend, corpus: Corpus) -> Play:
+    """Play the game on each sentence of a text."""
+    model.vocabulary.check_spelt()
+    stepper = model.stepper
 
     def play_line(line: str) -> Play:
         words = split_on_spaces(line)
-        ids = [token if token > EOS else UNK for token in lexicon.vocabulary.ids_of(words)]
-        return add_up(Play(), map(partial(_play_word, lexicon), words, ids, distributions(ids)))
+        ids = [token if token > EOS else UNK for token in model.vocabulary.ids_of(words)]
+        return add_up(Play(), map(partial(_play_word, model.lexicon), words, ids, stepper.distributions(ids)))
 
-    return add_up(Play(), threads.stream(play_line, lines))
+    return add_up(Play(), threads.stream(play_line, model.lexicon.token_lines(corpus)))

@@ -1,63 +1,36 @@
-"""What every kind of model saves, and which file names it may have."""
-
-import os
-from pathlib import Path
-from typing import Literal
+"""What the files of all kinds hold alike: the text rules, the vocabulary and the cache."""
 
 import numpy as np
 
-from foreword.errors import ForewordError
 from foreword.model.cache import Cache
-from foreword.runtime import files
-from foreword.runtime.files import FilePath
 from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon
-from foreword.text.subwords import SubwordTokenizer
-from foreword.text.tokenizers import TOKENIZERS, Tokenizer
+from foreword.text.rules import UNRECORDED, TextRules
+from foreword.text.tokenizers import TOKENIZERS
 from foreword.text.vocabulary import Vocabulary
 
-_ARPA_SUFFIXES = (".arpa", ".lm")
+
+def pack_rules(rules: TextRules) -> Bundle:
+    return Bundle({"tokenizer": rules.tokenizer.name, "lowercase": rules.lowercase}, rules.tokenizer.arrays())
 
 
-def output_format(path: FilePath, *, ngram: bool, compact: bool = False) -> Literal["fw", "arpa"]:
-    """The format that a file's suffix asks for, if a model can be written there."""
-    files.check_writable(path)
-    if Path(path).suffix.lower() == ".fw":
-        return "fw"
-    if path != files.STANDARD_STREAM and files.plain_suffix(path) not in _ARPA_SUFFIXES:
-        raise ForewordError(
-            f"cannot tell a format from the name {os.fspath(path)!r}; end it in .fw, or for ARPA in .arpa or "
-            ".lm, which .gz, .bz2, .xz or .zst may follow"
-        )
-    if not ngram:
-        raise ForewordError(
-            f"ARPA holds only n-gram models; end the name {os.fspath(path)!r} in .fw, or merge a mixture of "
-            "n-gram models with `foreword mix MIXTURE -o OUT.arpa`"
-        )
-    if compact:
-        raise ForewordError(f"--compact is a form of the .fw file; end the name {os.fspath(path)!r} in .fw")
-    return "arpa"
+def unpack_rules(bundle: Bundle) -> TextRules:
+    tokenizer = TOKENIZERS[bundle.metadata["tokenizer"]].from_arrays(bundle.arrays)
+    return TextRules.of(tokenizer, lowercase=bool(bundle.metadata["lowercase"]))
 
 
-def pack_tokenizer(tokenizer: Tokenizer) -> Bundle:
-    own = {"sentencepiece": np.frombuffer(tokenizer.model, np.uint8)} if isinstance(tokenizer, SubwordTokenizer) else {}
-    return Bundle({"tokenizer": tokenizer.name, "lowercase": tokenizer.lowercase}, own)
-
-
-def unpack_tokenizer(bundle: Bundle) -> Tokenizer:
-    name, lowercase = bundle.metadata["tokenizer"], bool(bundle.metadata["lowercase"])
-    if name == SubwordTokenizer.name:
-        return SubwordTokenizer(lowercase, bundle.arrays["sentencepiece"].tobytes())
-    return TOKENIZERS[name](lowercase)
+def imported_rules(stored: TextRules) -> TextRules:
+    """The rules of a stored model that came from another tool's file. There, plain ones mean that none is known."""
+    return UNRECORDED if stored.is_plain else stored
 
 
 def pack_lexicon(lexicon: Lexicon) -> Bundle:
     words = Bundle({}, {"vocabulary": np.frombuffer(lexicon.vocabulary.spellings, np.uint8)})
-    return words | pack_tokenizer(lexicon.tokenizer)
+    return words | pack_rules(lexicon.rules)
 
 
 def unpack_lexicon(bundle: Bundle) -> Lexicon:
-    return Lexicon(unpack_tokenizer(bundle), Vocabulary(bundle.arrays["vocabulary"].tobytes()))
+    return Lexicon(unpack_rules(bundle), Vocabulary(bundle.arrays["vocabulary"].tobytes()))
 
 
 def unpack_cache(bundle: Bundle) -> Cache | None:

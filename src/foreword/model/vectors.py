@@ -16,7 +16,7 @@ from foreword.text.wordtable import EOS, MARKERS
 
 
 class NoVectors(ForewordError, AttributeError):
-    """Also an `AttributeError`, so that `hasattr(lm, "vectors")` answers."""
+    """A model has no word vectors. It is an `AttributeError` too, so that `hasattr(lm, "vectors")` answers."""
 
     @classmethod
     def of(cls, kind: str) -> Self:
@@ -34,7 +34,8 @@ class WordVectors:
     def __init__(self, lexicon: Lexicon, matrix: Floats) -> None:
         if matrix.ndim != 2 or len(matrix) != len(lexicon.vocabulary):
             raise ValueError("its vectors do not match its vocabulary")
-        self.lexicon, self.matrix = lexicon, read_only(matrix)
+        self.lexicon = lexicon
+        self.matrix = read_only(matrix)
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -46,7 +47,8 @@ class WordVectors:
 
     def near(self, word: str, *, k: int = 10) -> list[tuple[str, float]]:
         """The `k` other words with the highest cosine, best first."""
-        return self._closest(self.units[own := self.id_of(word)], [own], k)
+        own = self.id_of(word)
+        return self._closest(self.units[own], [own], k)
 
     def analogy(self, a: str, b: str, c: str, *, k: int = 5) -> list[tuple[str, float]]:
         """`a` is to `b` as `c` is to what? The other words closest to b - a + c (Mikolov, Yih and Zweig 2013)."""
@@ -72,11 +74,12 @@ class WordVectors:
             spellings = [other for other in (word.lower(), word.title(), word.upper()) if other in self]
             advice = f"did you mean {spellings[0]!r}?" if spellings else "only the words of the vocabulary have one"
             raise ForewordError(f"{word!r:.60} has no vector; {advice}")
-        return self.vocabulary.index(self.lexicon.tokenizer.fold(word))
+        return self.vocabulary.index(self.lexicon.rules.normalize(word))
 
     def _closest(self, target: Floats, given: list[int], k: int) -> list[tuple[str, float]]:
         check_k(k)
-        cosines, left_out = self.units @ target, {*range(len(MARKERS)), *given}
+        cosines = self.units @ target
+        left_out = {*range(len(MARKERS)), *given}
         ranked = np.argsort(-cosines, kind="stable")[: k + len(left_out)].tolist()
         return [(self.vocabulary[word], float(cosines[word])) for word in ranked if word not in left_out][:k]
 
@@ -84,7 +87,7 @@ class WordVectors:
         return self.matrix[self.id_of(key) if isinstance(key, str) else key]
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, str) and self.lexicon.tokenizer.fold(word) in self.vocabulary
+        return isinstance(word, str) and self.lexicon.rules.normalize(word) in self.vocabulary
 
     def __iter__(self) -> Iterator[Floats]:
         return iter(self.matrix)
@@ -102,7 +105,8 @@ class WordVectors:
 @kernel
 def _average(units: Floats, ids: Ids, starts: Ints, means: Floats) -> None:
     for line in range(len(starts)):
-        mean, known = means[line], 0
+        mean = means[line]
+        known = 0
         for word in ids[starts[line] : starts[line + 1] if line + 1 < len(starts) else len(ids)]:
             if word > EOS:
                 known += 1

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
@@ -49,17 +50,17 @@ def usable_precision(device: torch.device, wanted: str) -> str:
 
 
 def input_dtype(device: torch.device, precision: str) -> torch.dtype:
-    """What a cell is given in training. Older cuDNN refuses bfloat16, so on a GPU autocast picks the type."""
+    """The type of a cell's input in training. Older cuDNN refuses bfloat16, so on a GPU autocast picks the type."""
     return torch.bfloat16 if precision == "bfloat16" and device.type == "cpu" else torch.float32
 
 
 def take_rows(table: Tensor, rows: Tensor) -> Tensor:
-    """On a CPU `index_select` has the quicker gradient, but on a GPU its sums come in no fixed order."""
+    """`table[rows]`. On a CPU `index_select` has the quicker gradient; on a GPU its sums have no fixed order."""
     return table.index_select(0, rows) if table.device.type == "cpu" else torch.nn.functional.embedding(rows, table)
 
 
 def full_float32(device: torch.device) -> AbstractContextManager[object]:
-    """By default cuDNN rounds float32 to ten bits, and a score would then depend on its batch."""
+    """Keep cuDNN from rounding float32 to ten bits, which would make a score depend on its batch."""
     return torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if device.type == "cuda" else nullcontext()
 
 
@@ -68,23 +69,49 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
 
 
 def send(array: Array, device: torch.device) -> Tensor:
-    """From pinned memory, the copy to a GPU does not wait for the work queued there."""
+    """An array as a tensor on the device. From pinned memory, the copy does not wait for a GPU's queued work."""
     tensor = torch.from_numpy(array)
     return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+
+
+class _ThreadLimits:
+    """Sets PyTorch's number of threads, and puts it back.
+
+    PyTorch gives each new thread the last number that any thread set. So a thread that starts while another has a limit
+    cannot learn the usual number by asking, and the first of those that overlap asks for all.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._active = 0
+        self._usual = 0
+
+    @contextmanager
+    def limit(self, wanted: int) -> Iterator[None]:
+        with self._lock:
+            own = torch.get_num_threads()  # a thread's first call also makes it take the last number, so it comes first
+            self._usual = self._usual if self._active else own
+            self._active += 1
+            torch.set_num_threads(wanted)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._active -= 1
+                torch.set_num_threads(self._usual)
+
+
+_THREAD_LIMITS = _ThreadLimits()
 
 
 @contextmanager
 def running(advice: str) -> Iterator[None]:
     """Hold PyTorch to the threads asked for, and give `advice` if memory runs out."""
-    before, wanted = torch.get_num_threads(), threads.requested.get()
+    wanted = threads.requested.get()
     try:
-        if wanted:
-            torch.set_num_threads(wanted)
-        yield
+        with _THREAD_LIMITS.limit(wanted) if wanted else nullcontext():
+            yield
     except (RuntimeError, MemoryError) as error:
         if isinstance(error, RuntimeError) and not re.search("allocate|out of memory|bad_alloc", str(error)):
             raise
         raise ForewordError(f"out of memory; {advice}") from error
-    finally:
-        if wanted:
-            torch.set_num_threads(before)

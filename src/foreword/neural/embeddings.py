@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foreword.model import stored_lexicon
+from foreword.model.stored_lexicon import unpack_lexicon
 from foreword.model.vectors import WordVectors
 from foreword.runtime.arrays import Floats
 from foreword.store import Bundle
@@ -16,4 +16,4 @@ def word_vectors(lexicon: Lexicon, table: Floats) -> WordVectors:
 
 
 def stored_vectors(bundle: Bundle) -> WordVectors:
-    return word_vectors(stored_lexicon.unpack_lexicon(bundle), bundle.part("network").arrays["table"])
+    return word_vectors(unpack_lexicon(bundle), bundle.part("network").arrays["table"])

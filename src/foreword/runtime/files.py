@@ -4,42 +4,31 @@ import errno
 import io
 import mmap
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Literal, cast
+from typing import BinaryIO, cast
 
 from foreword.errors import ForewordError
+from foreword.runtime import magic
 
 FilePath = str | os.PathLike[str]
 STANDARD_STREAM = "-"
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 HEAD_BYTES = 1 << 16
 
-_SIGNATURES: dict[Literal["fw", "arpa", "kenlm"], re.Pattern[bytes]] = {
-    "fw": re.compile(rb'\A.{8}\{"__metadata__":\{"foreword"', re.DOTALL),
-    "arpa": re.compile(rb"(?:\A|\A\xef\xbb\xbf|[\r\n])[ \t]*\\data\\\s+ngram\s+1\s*=", re.IGNORECASE),
-    "kenlm": re.compile(rb"\Ammap lm "),
-}
-
 
 class DamagedStream(ForewordError):
     """Compressed data that does not decompress."""
 
 
-def model_format(head: bytes) -> Literal["fw", "arpa", "kenlm"] | None:
-    """The model format that a file's first bytes announce, if any."""
-    return next((name for name, signature in _SIGNATURES.items() if signature.search(head)), None)
-
-
-def stored_format(path: FilePath) -> Literal["fw", "arpa", "kenlm"] | None:
-    """`model_format` of a file on disk. A pipe can be read only once, so it gives None."""
+def head_of(path: FilePath) -> bytes:
+    """The first bytes of a file on disk. Empty for a pipe, which can be read only once."""
     if not Path(path).is_file():
-        return None
+        return b""
     with Path(path).open("rb") as file:
-        return model_format(file.read(HEAD_BYTES))
+        return file.read(HEAD_BYTES)
 
 
 def display_name(path: FilePath) -> str:
@@ -53,7 +42,7 @@ def plain_suffix(path: FilePath) -> str:
 
 
 def plain_size(path: FilePath) -> int | None:
-    """The bytes that reading will give, where that is known beforehand."""
+    """The size of an uncompressed file. None for a compressed one or a pipe."""
     known = Path(path).is_file() and Path(path).suffix not in COMPRESSED_SUFFIXES
     return Path(path).stat().st_size if known else None
 
@@ -82,6 +71,7 @@ def mapped(path: FilePath) -> mmap.mmap:
 
 
 def check_readable(path: FilePath, advice: str = "") -> None:
+    """Raise if `path` is missing or is a folder. `advice` ends the message for a missing one."""
     name = os.fspath(path)
     if name != STANDARD_STREAM and not os.access(name, os.F_OK):
         raise ForewordError(f"there is no file {name!r:.200}{advice}")
@@ -103,12 +93,12 @@ def check_writable(path: FilePath) -> None:
 
 
 def refuse_unsafe_output(path: FilePath, inputs: Iterable[FilePath | None], *, writes_model: bool = False) -> None:
-    """`check_writable`, and that a slip in the output's name costs the user no input, and no model for a text."""
+    """Raise if `path` cannot be written, is one of the inputs, or is a model that text would replace."""
     check_writable(path)
     target = Path(path).resolve()
     if target.is_file() and target in [Path(other).resolve() for other in inputs if other]:
         raise ForewordError(f"{path} is an input, and the output would replace it; name another file")
-    if not writes_model and stored_format(path):
+    if not writes_model and magic.starts_a_model(head_of(path)):
         raise ForewordError(f"{path} is a model, and the output would replace it; name another file")
 
 

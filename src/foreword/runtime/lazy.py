@@ -6,7 +6,7 @@ if TYPE_CHECKING:
 
 
 def lazy_names(package: str, **homes: str) -> "Callable[[str], object]":
-    """A module's `__getattr__`. Each name comes with its module under `foreword`; a subpackage, with itself."""
+    """Make the `__getattr__` of `package`. `homes` has, for each name, the module under `foreword` that defines it."""
 
     def find(name: str) -> object:
         if name not in homes:

@@ -2,15 +2,18 @@
 
 import dataclasses
 import difflib
+import inspect
 import math
 import numbers
 import operator
 import os
 import typing
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from foreword.errors import ForewordError, warn
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def option(
@@ -35,6 +38,7 @@ def flag(name: str) -> str:
     return "-" * min(2, len(name)) + name.replace("_", "-")
 
 
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
     "at least": operator.ge,
     "above": operator.gt,
@@ -67,7 +71,10 @@ def number_list(text: str, name: str, kind: Callable[[str], Any]) -> list[Any]:
 
 
 def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
-    kind, choices, bounds = plain_type(field), field.metadata["choices"], field.metadata["bounds"]
+    """The value in the field's own type. Raises if it has another, or is outside the field's choices or bounds."""
+    kind = plain_type(field)
+    choices = field.metadata["choices"]
+    bounds = field.metadata["bounds"]
     if value is None and field.default is None:
         return value
     if is_list(field):  # the command line gives a string
@@ -81,7 +88,8 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
         wanted = "a path"
     if choices:
         value = value.lower() if isinstance(value, str) else value
-        wanted, right = "one of " + ", ".join(choices), isinstance(value, str) and value in choices
+        wanted = "one of " + ", ".join(choices)
+        right = isinstance(value, str) and value in choices
     else:
         right = isinstance(value, accepted) and (kind is not float or abs(value) < math.inf)
     right = right and (kind is bool or not isinstance(value, bool))
@@ -112,6 +120,29 @@ class Settings:
         return {name: getattr(self, name) for name in self.names()}
 
 
+def lists_options(*classes: type[Settings]) -> Callable[[_Function], _Function]:
+    """Make `help` show each key of a function's `**options: Unpack[...]`, with its type, default and meaning.
+
+    The types are those of the `TypedDict`, which editors read. The rest comes from the fields of `classes`.
+    """
+    fields = {field.name: field for settings in classes for field in dataclasses.fields(settings)}
+
+    def describe(function: _Function) -> _Function:
+        signature = inspect.signature(function)
+        *parameters, options = signature.parameters.values()
+        (keys,) = typing.get_args(options.annotation)
+        lines = [inspect.getdoc(function) or "", "", "Options:"]
+        for name, annotation in keys.__annotations__.items():
+            field = fields[name]
+            parameters.append(options.replace(name=name, kind=_KEYWORD, default=field.default, annotation=annotation))
+            lines.append(f"    {name}: {field.metadata['help']}")
+        vars(function)["__signature__"] = signature.replace(parameters=parameters)
+        function.__doc__ = "\n".join(lines)
+        return function
+
+    return describe
+
+
 def refuse_unknown(options: Collection[str], known: Collection[str]) -> None:
     for name in options:
         if name not in known:
@@ -121,7 +152,7 @@ def refuse_unknown(options: Collection[str], known: Collection[str]) -> None:
 
 
 def warn_of_idle(options: Mapping[str, Any], used: Collection[str], cause: str) -> None:
-    """Name the options that were given, and that `cause` leaves unused."""
+    """Warn of each option that was given and is not among the `used`. `cause` ends "it has no effect with"."""
     given = (name for name, value in options.items() if value is not None and value is not False)
     if idle := [flag(name) for name in given if name not in used]:
         warn(f"{', '.join(idle)} {'has' if len(idle) == 1 else 'have'} no effect with {cause}")

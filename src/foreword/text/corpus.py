@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from foreword.errors import ForewordError
-from foreword.runtime import files, progress
+from foreword.runtime import files
 from foreword.runtime.files import FilePath
-from foreword.text.readers.lines import BYTE_ORDER_MARK, read_blocks
+from foreword.text.readers.lines import BYTE_ORDER_MARK
 from foreword.text.settings import InputSettings
+from foreword.text.sources import Document, documents_in
 from foreword.text.tokens import join_tokens
 
-Source: TypeAlias = "Corpus | FilePath | Iterable[FilePath] | Iterable[Sequence[str]]"
+Text: TypeAlias = "Corpus | FilePath | Iterable[FilePath] | Iterable[Sequence[str]]"
 
 _LINES_A_BLOCK = 1 << 14
 _IN_MEMORY = "sentences held in memory go in as foreword.Corpus.from_lines(...) or as lists of tokens"
@@ -25,9 +26,10 @@ class Corpus:
     def __init__(self, *paths: FilePath, encoding: str = "utf-8") -> None:
         for path in paths:
             files.check_readable(path)
-        self.paths, self.encoding = paths, InputSettings(encoding=encoding).encoding
+        self.paths = paths
+        self.encoding = InputSettings(encoding=encoding).encoding
         self._held: list[str] = []  # blocks of lines
-        self.tokenized = False
+        self.tokenized = False  # whether it came as lists of tokens, which no tokenizer splits again
         self.name = ", ".join(map(files.display_name, paths)) or "the text"
 
     @classmethod
@@ -44,7 +46,7 @@ class Corpus:
         return corpus
 
     @classmethod
-    def of(cls, source: Source, encoding: str = "utf-8") -> "Corpus":
+    def of(cls, source: Text, encoding: str = "utf-8") -> "Corpus":
         """The corpus that a caller meant: by a path, several paths, or lists of tokens."""
         if isinstance(source, Corpus):
             return source
@@ -69,17 +71,8 @@ class Corpus:
         held.name = self.name
         return held
 
-    def documents(self) -> Iterator[Iterable[str]]:
-        """For each file, its text in blocks of whole lines."""
+    def documents(self) -> Iterator[Document]:
         if self._held:
             yield self._held
         for path in self.paths:
-            yield self._read(path)
-
-    def _read(self, path: FilePath) -> Iterator[str]:
-        done = 0
-        with progress.bar(f"Reading {files.display_name(path)}", files.plain_size(path)) as report:
-            for block in read_blocks(path, self.encoding):
-                yield block
-                done += len(block)
-                report(done)
+            yield from documents_in(path, self.encoding)

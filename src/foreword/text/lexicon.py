@@ -11,7 +11,7 @@ from foreword.errors import ForewordError, warn
 from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
 from foreword.text.corpus import Corpus
-from foreword.text.tokenizers import Tokenizer
+from foreword.text.rules import PLAIN, TextRules
 from foreword.text.tokens import join_tokens, split_on_spaces, strip_markers
 from foreword.text.vocabulary import Vocabulary, encode_utf8
 from foreword.text.wordtable import BOS, WordTable
@@ -30,30 +30,31 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True)
 class Lexicon:
-    """A tokenizer and a vocabulary: all that it takes to read text as a model's training text was read."""
+    """Text rules and a vocabulary: all that it takes to read text as a model's training text was read."""
 
-    tokenizer: Tokenizer
+    rules: TextRules
     vocabulary: Vocabulary
 
     def encode(self, corpus: Corpus, keep_blank_lines: bool = False) -> Iterator[Encoded]:
         """The corpus in blocks of whole sentences."""
         strays = size = 0
         for encoded in threads.stream(
-            partial(self.encode_block, corpus, keep_blank_lines), text_blocks(corpus, self.tokenizer)
+            partial(self.encode_block, corpus, keep_blank_lines), text_blocks(corpus, self.rules)
         ):
-            strays, size = strays + encoded.stray_markers, size + len(encoded.ids)
+            strays += encoded.stray_markers
+            size += len(encoded.ids)
             if len(encoded.ids):
                 yield encoded
         check_sentences(corpus, size, strays)
 
     def encode_block(self, corpus: Corpus, keep_blank_lines: bool, block: str) -> Encoded:
-        """One of the corpus's `text_blocks`, which may hold no sentence."""
+        """Encode one of the corpus's `text_blocks`. It may hold no sentence."""
         table = self.vocabulary.table
-        tokens = plain = table.scan(tokenize_block(block, corpus, self.tokenizer), keep_blank=keep_blank_lines)
+        tokens = plain = table.scan(tokenize_block(block, corpus, self.rules), keep_blank=keep_blank_lines)
         unfinished = 0  # a block of prose may end inside a line, whose end the next block counts
-        if self.tokenizer != Tokenizer():
+        if not self.rules.is_plain:
             unfinished = bool(split_on_spaces(block.rpartition("\n")[2]))
-            lines_of_words = tokenize_block(block + "\n" * unfinished, corpus, Tokenizer())
+            lines_of_words = tokenize_block(block + "\n" * unfinished, corpus, PLAIN)
             plain = table.scan(lines_of_words, keep_blank=keep_blank_lines)
         lines = int(np.count_nonzero(plain.ids == BOS))
         words = len(plain.ids) - 2 * lines
@@ -65,35 +66,35 @@ class Lexicon:
 
     def token_lines(self, corpus: Corpus) -> Iterator[str]:
         """Each sentence as its tokens, with spaces between them."""
-        for block in text_blocks(corpus, self.tokenizer):
-            yield from tokenize_block(block, corpus, self.tokenizer).decode().split("\n")[:-1]
+        for block in text_blocks(corpus, self.rules):
+            yield from tokenize_block(block, corpus, self.rules).decode().split("\n")[:-1]
 
     def tokenize_line(self, line: Sentence) -> str:
-        """One or, if the tokenizer splits it, several lines of tokens."""
+        """A sentence as a line of tokens, or as several if the tokenizer finds several sentences in it."""
         if isinstance(line, str):
-            return self.tokenizer.tokenize_line(line)
-        return self.tokenizer.fold(strip_markers(join_tokens(line))) + "\n"
+            return self.rules.tokenize_line(line)
+        return self.rules.normalize(strip_markers(join_tokens(line))) + "\n"
 
     def encode_lines(self, lines: Sequence[Sentence]) -> tuple[Ids, Ints]:
         """The ids of all lines, blank ones too, and where each line starts among them."""
         return self._scan_lines(lines, self.vocabulary.table, grow=False)
 
     @classmethod
-    def learn(cls, tokenizer: Tokenizer, lines: Sequence[Sentence]) -> tuple[Self, Ids, Ints]:
+    def learn(cls, rules: TextRules, lines: Sequence[Sentence]) -> tuple[Self, Ids, Ints]:
         """The lexicon of all the words of these lines, and what its `encode_lines` gives for them."""
         table = WordTable(capacity=1 << 15)
-        encoded = cls(tokenizer, Vocabulary.of([]))._scan_lines(lines, table, grow=True)
-        return cls(tokenizer, Vocabulary(table.spellings)), *encoded
+        encoded = cls(rules, Vocabulary.of([]))._scan_lines(lines, table, grow=True)
+        return cls(rules, Vocabulary(table.spellings)), *encoded
 
     def encode_texts(self, tokenized: Sequence[str]) -> tuple[Ids, Ints]:
         """`encode_lines` for texts that are each one or more lines of tokens."""
         return _scan_texts(tokenized, self.vocabulary.table, grow=False)
 
     def _scan_lines(self, lines: Sequence[Sentence], table: WordTable, grow: bool) -> tuple[Ids, Ints]:
-        if self.tokenizer.keeps_lines and set(map(type, lines)) == {str}:  # all at once is far quicker
+        if self.rules.tokenizer.keeps_lines and set(map(type, lines)) == {str}:  # all at once is far quicker
             block = "\n".join(cast(Sequence[str], lines)) + "\n"
             if "\r" not in block and block.count("\n") == len(lines):
-                ids = table.scan(encode_utf8(self.tokenizer.tokenize(block)), grow=grow, keep_blank=True).ids
+                ids = table.scan(encode_utf8(self.rules.tokenize(block)), grow=grow, keep_blank=True).ids
                 return ids, np.flatnonzero(ids == BOS)
         return _scan_texts([self.tokenize_line(line) for line in lines], table, grow)
 
@@ -106,16 +107,18 @@ def _scan_texts(tokenized: Sequence[str], table: WordTable, grow: bool) -> tuple
     return ids, starts
 
 
-def text_blocks(corpus: Corpus, tokenizer: Tokenizer) -> Iterator[str]:
+def text_blocks(corpus: Corpus, rules: TextRules) -> Iterator[str]:
+    """The corpus in blocks that can each be tokenized on their own."""
     for document in corpus.documents():
-        yield from document if corpus.tokenized else tokenizer.regroup(document)
+        yield from document if corpus.tokenized else rules.tokenizer.regroup(document)
 
 
-def tokenize_block(block: str, corpus: Corpus, tokenizer: Tokenizer) -> bytes:
-    return encode_utf8(tokenizer.fold(strip_markers(block)) if corpus.tokenized else tokenizer.tokenize(block))
+def tokenize_block(block: str, corpus: Corpus, rules: TextRules) -> bytes:
+    return encode_utf8(rules.normalize(strip_markers(block)) if corpus.tokenized else rules.tokenize(block))
 
 
 def check_sentences(corpus: Corpus, size: int, stray_markers: int) -> None:
+    """Refuse a corpus of `size` 0, and warn of markers inside its lines."""
     if size == 0:
         raise ForewordError(f"{corpus.name} holds no sentences: it is empty, or all its lines are blank")
     if stray_markers:

@@ -18,7 +18,7 @@ def split_on_spaces(text: str) -> list[str]:
 
 
 def warn_of_hidden_spaces(texts: Iterable[str], name: str) -> None:
-    """For sentences that were pasted into a table, where a no-break space is a slip."""
+    """Warn if a text holds a no-break space or its like. In sentences pasted into a table, that is a slip."""
     if found := next(filter(None, map(_HIDDEN_SPACE.search, texts)), None):
         warn(f"{name} has the space U+{ord(found[0]):04X} in {found.string!r:.60}, and that does not divide words")
 

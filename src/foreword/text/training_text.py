@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,25 +14,26 @@ from foreword.runtime.disk import DiskArray, Spool, pieces
 from foreword.text.corpus import Corpus
 from foreword.text.lexicon import Lexicon, check_sentences, text_blocks, tokenize_block
 from foreword.text.readers.wordlist import read_word_list
-from foreword.text.settings import ReadSettings, VocabularySettings
-from foreword.text.subwords import SubwordTokenizer
-from foreword.text.tokenizers import TOKENIZERS, Tokenizer
+from foreword.text.rules import TextRules
+from foreword.text.settings import ReadSettings, TokenizerSettings, VocabularySettings
+from foreword.text.tokenizers import choose_tokenizer
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, MARKERS, UNK, Scanned, WordTable
 
 _LONGEST_USUAL_SENTENCE = 1000
 _MOST_USUAL_WORD_BYTES = 30  # on average
-_LARGEST_SUBWORD_MODEL = 1 << 28
 
 
 @dataclass(frozen=True)
 class TrainingText:
+    """A text as ids, in memory or in a temporary file, with the lexicon that gave them."""
+
     lexicon: Lexicon
     stored: Ids | DiskArray
 
     @property
     def ids(self) -> Ids:
-        """All of it, in memory."""
+        """All the ids, in memory."""
         return self.stored[:]
 
     @cached_property
@@ -45,14 +45,8 @@ class TrainingText:
         return counts
 
 
-def choose_tokenizer(name: str, lowercase: bool) -> Tokenizer:
-    if name.lower() in TOKENIZERS:
-        return TOKENIZERS[name.lower()](lowercase)
-    if not (Path(name).is_file() and 0 < Path(name).stat().st_size < _LARGEST_SUBWORD_MODEL):
-        raise ForewordError(
-            f"--tokenizer is {name!r}; it must be {', '.join(TOKENIZERS)} or a SentencePiece .model that exists"
-        )
-    return SubwordTokenizer(lowercase, Path(name).read_bytes())
+def rules_for(settings: TokenizerSettings) -> TextRules:
+    return TextRules.of(choose_tokenizer(settings.tokenizer), lowercase=settings.lowercase)
 
 
 class _Block(NamedTuple):
@@ -64,49 +58,53 @@ class _Block(NamedTuple):
 
 
 Watcher = Callable[[Spool, int], None]
-"""Is shown the ids and the number of different words after each block. It may spill the ids, or refuse."""
+"""Called after each block, with the ids so far and the number of different words. It may spill the ids, or raise."""
 
 
 def read_training_text(
     corpus: Corpus, reading: ReadSettings, settings: VocabularySettings, watch: Watcher = lambda ids, words: None
 ) -> TrainingText:
     """Encode a corpus, and choose its vocabulary."""
-    tokenizer = choose_tokenizer(settings.tokenizer, settings.lowercase)
+    rules = rules_for(settings)
     table = WordTable()
     if settings.vocab is not None:
-        listed = map(tokenizer.fold, read_word_list(settings.vocab, reading.encoding))
+        listed = map(rules.normalize, read_word_list(settings.vocab, reading.encoding))
         table.scan(Vocabulary.of(listed).spellings, grow=True)
 
     def scan(block: str) -> _Block:
         own = WordTable(capacity=min(len(block), 1 << 15))
-        scanned = own.scan(tokenize_block(block, corpus, tokenizer), grow=True, keep_blank=reading.keep_blank_lines)
+        scanned = own.scan(tokenize_block(block, corpus, rules), grow=True, keep_blank=reading.keep_blank_lines)
         return _Block(scanned, own.spellings, np.bincount(scanned.ids, minlength=own.size))
 
-    spool, counts, strays, word_bytes = Spool(np.uint32), np.zeros(table.size, np.int64), 0, 0
-    for block in threads.stream(scan, text_blocks(corpus, tokenizer)):
+    spool = Spool(np.uint32)
+    counts = np.zeros(table.size, np.int64)
+    strays = word_bytes = 0
+    for block in threads.stream(scan, text_blocks(corpus, rules)):
         table_ids = table.word_ids(block.spellings, grow=settings.vocab is None)
         table_ids[: len(MARKERS)] = range(len(MARKERS))
-        counts, strays = np.pad(counts, (0, table.size - len(counts))), strays + block.scanned.stray_markers
+        counts = np.pad(counts, (0, table.size - len(counts)))
+        strays += block.scanned.stray_markers
         word_bytes += block.scanned.word_bytes
         np.add.at(counts, table_ids, block.counts)
         spool.append(table_ids.take(block.scanned.ids, mode="wrap"))
         watch(spool, table.size)
     check_sentences(corpus, spool.size - 2 * counts[BOS], strays)
-    _warn_if_undivided(corpus, tokenizer, int(counts[BOS]), spool.size - 2 * int(counts[BOS]), word_bytes)
-    (vocabulary, final_ids), ids = _choose_vocabulary(table, counts, settings), spool.finish()
+    _warn_if_undivided(corpus, rules, int(counts[BOS]), spool.size - 2 * int(counts[BOS]), word_bytes)
+    vocabulary, final_ids = _choose_vocabulary(table, counts, settings)
+    ids = spool.finish()
 
     def renumber(span: slice) -> None:
         ids[span] = final_ids.take(ids[span], mode="wrap")
 
     threads.each(renumber, threads.spans(0, len(ids)))
-    return TrainingText(Lexicon(tokenizer, vocabulary), ids)
+    return TrainingText(Lexicon(rules, vocabulary), ids)
 
 
-def _warn_if_undivided(corpus: Corpus, tokenizer: Tokenizer, sentences: int, tokens: int, word_bytes: int) -> None:
+def _warn_if_undivided(corpus: Corpus, rules: TextRules, sentences: int, tokens: int, word_bytes: int) -> None:
     if sentences == 1 and (tokens > _LONGEST_USUAL_SENTENCE or not corpus.tokenized):
         advice = (
             "put one sentence on each line, or pass --tokenizer words for raw prose"
-            if tokenizer.keeps_lines
+            if rules.tokenizer.keeps_lines
             else "--tokenizer words joins lines, so end each sentence with a stop or an empty line"
         )
         warn(f"{corpus.name} is one sentence of {tokens:,} tokens; {advice}")
@@ -118,6 +116,7 @@ def _warn_if_undivided(corpus: Corpus, tokenizer: Tokenizer, sentences: int, tok
 
 
 def read_with_lexicon(corpus: Corpus, reading: ReadSettings, lexicon: Lexicon, watch: Watcher) -> TrainingText:
+    """Encode a corpus with the rules and the vocabulary of an existing model."""
     spool = Spool(np.uint32)
     for encoded in lexicon.encode(corpus, reading.keep_blank_lines):
         spool.append(encoded.ids)
@@ -126,7 +125,7 @@ def read_with_lexicon(corpus: Corpus, reading: ReadSettings, lexicon: Lexicon, w
 
 
 def _choose_vocabulary(table: WordTable, counts: Ints, settings: VocabularySettings) -> tuple[Vocabulary, Ids]:
-    """The words to keep, commonest first and then first come, and the new id of each of the table's."""
+    """The words to keep, commonest first with ties in order of arrival; and the new id of each word of the table."""
     ranked = np.argsort(-counts[len(MARKERS) :], kind="stable") + len(MARKERS)
     kept = ranked[counts[ranked] >= (settings.min_count or 0)][: settings.max_vocab]
     if counts[len(MARKERS) :].any() and not counts[kept].any():

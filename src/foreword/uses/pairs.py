@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foreword.errors import ForewordError, warn
-from foreword.model.backend import LanguageModel
+from foreword.model.backend import Backend
+from foreword.model.scores import score_sentences
 from foreword.runtime import files
 from foreword.runtime.arrays import Doubles
 from foreword.runtime.files import FilePath
@@ -31,7 +32,8 @@ class Pair(NamedTuple):
 
 
 def read_pairs(path: FilePath, encoding: str) -> list[Pair]:
-    name, lines = files.display_name(path), list(read_lines(path, encoding))
+    name = files.display_name(path)
+    lines = list(read_lines(path, encoding))
     placed = list(_from_json(lines, name) if looks_like_json(lines) else _from_table(lines, name))
     if not placed:
         raise ForewordError(f"{name} holds no pairs; {_FORMS}")
@@ -78,16 +80,17 @@ def _rows(
 
 
 def _summary(leads: Doubles) -> dict[str, Any]:
-    right, wrong = int(np.count_nonzero(leads > _TIE)), int(np.count_nonzero(leads < -_TIE))
+    right = int(np.count_nonzero(leads > _TIE))
+    wrong = int(np.count_nonzero(leads < -_TIE))
     return {"accuracy": right / len(leads), "pairs": len(leads), "ties": len(leads) - right - wrong}
 
 
-def judge(model: LanguageModel, pairs: list[Pair]) -> dict[str, Any]:
-    """A tie, as when the sentences differ only in unknown words, is not a preference."""
+def judge(model: Backend, pairs: list[Pair]) -> dict[str, Any]:
+    """The accuracy on all pairs, and on each group. A tie, as when only unknown words differ, counts as a miss."""
     good, bad, groups = zip(*pairs, strict=True)
     warn_if_mostly_unknown(model, good, "the pairs")
     with np.errstate(invalid="ignore"):  # two impossible sentences tie
-        leads = model.score_many(good) - model.score_many(bad)
+        leads = score_sentences(model, good) - score_sentences(model, bad)
     members: dict[str, list[int]] = {}
     for index, group in enumerate(groups):
         members.setdefault(group, []).append(index)

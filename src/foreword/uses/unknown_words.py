@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from foreword.errors import warn
-from foreword.model.backend import LanguageModel
+from foreword.model.backend import Backend
+from foreword.model.stepper import NO_CONTEXT
 from foreword.text.lexicon import Lexicon
 from foreword.text.wordtable import EOS, UNK
 
@@ -13,9 +14,9 @@ _MOST_UNKNOWN = 0.3
 _SAMPLED_SENTENCES = 5000
 
 
-def warn_if_unknown_is_likely(model: LanguageModel) -> None:
-    """If it never occurred in training, it is no likelier than the rarest word."""
-    probs = model.next_probs(model.null_state())
+def warn_if_unknown_is_likely(model: Backend) -> None:
+    """Warn if `<unk>` is likelier than the rarest word, which shows that it occurred in training."""
+    probs = model.stepper.distribution(NO_CONTEXT)
     if probs[UNK] > probs[EOS + 1 :].min(initial=1):
         warn(
             "the model was trained with <unk> for its rare words, so it finds any unknown word likely, and favours "
@@ -23,9 +24,10 @@ def warn_if_unknown_is_likely(model: LanguageModel) -> None:
         )
 
 
-def warn_if_mostly_unknown(model: LanguageModel, sentences: Sequence[str], name: str) -> None:
+def warn_if_mostly_unknown(model: Backend, sentences: Sequence[str], name: str) -> None:
     ids, _ = model.lexicon.encode_lines(sentences[:_SAMPLED_SENTENCES])
-    unknown, known = np.count_nonzero(ids == UNK), np.count_nonzero(ids > EOS)
+    unknown = np.count_nonzero(ids == UNK)
+    known = np.count_nonzero(ids > EOS)
     if unknown > _MOST_UNKNOWN * (unknown + known):
         warn(
             f"{unknown / (unknown + known):.0%} of the words of {name} are unknown to the model; "
@@ -34,7 +36,7 @@ def warn_if_mostly_unknown(model: LanguageModel, sentences: Sequence[str], name:
 
 
 def comparable(lexicons: Iterable[Lexicon]) -> bool:
-    return len({(lexicon.tokenizer, lexicon.vocabulary.digest) for lexicon in lexicons}) == 1
+    return len({(lexicon.rules, lexicon.vocabulary.digest) for lexicon in lexicons}) == 1
 
 
 def warn_unless_comparable(lexicons: Iterable[Lexicon]) -> None:

@@ -1,16 +1,17 @@
 """How well word vectors agree with people: on the similarity of pairs, and on analogies."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
+from foreword.api.options import InputOptions
 from foreword.errors import ForewordError
 from foreword.model.vectors import WordVectors
 from foreword.runtime import files, progress, threads
 from foreword.runtime.arrays import Array, Doubles, Floats, Ints, Mask
 from foreword.runtime.files import FilePath
-from foreword.runtime.options import refuse_unknown
+from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.text.wordtable import MARKERS
 from foreword.vectors.questions import Analogy, Pair, read_questions
 from foreword.vectors.settings import JudgingSettings
@@ -35,11 +36,17 @@ class _Candidates:
         return rows[covered], covered
 
 
-def evaluate(source: VectorSource, path: FilePath, **options: Any) -> dict[str, Any]:
-    """What `foreword vectors eval --json` prints for one file. Options are that command's flags."""
+class JudgingOptions(InputOptions, total=False):
+    max_vocab: int | None
+
+
+@lists_options(JudgingSettings)
+def evaluate(source: VectorSource, path: FilePath, **options: Unpack[JudgingOptions]) -> dict[str, Any]:
+    """What `foreword vectors eval --json` prints for one file."""
     refuse_unknown(options, JudgingSettings.names())
     settings = JudgingSettings.pick(options)
-    questions, candidates = read_questions(path, settings.encoding), _Candidates(load(source), settings.max_vocab)
+    questions = read_questions(path, settings.encoding)
+    candidates = _Candidates(load(source), settings.max_vocab)
     if isinstance(questions[0], Pair):
         result = _judge_pairs(candidates, questions)
     else:
@@ -62,21 +69,23 @@ def _ranks(values: Array) -> Doubles:
 def _judge_pairs(candidates: _Candidates, pairs: list[Pair]) -> dict[str, Any]:
     rows, covered = candidates.find([[pair.first, pair.second] for pair in pairs])
     cosines = (candidates.units[rows[:, 0]] * candidates.units[rows[:, 1]]).sum(axis=1)
-    ours, theirs = _ranks(cosines), _ranks(np.array([pair.score for pair in pairs])[covered])
+    ours = _ranks(cosines)
+    theirs = _ranks(np.array([pair.score for pair in pairs])[covered])
     defined = len(rows) > 1 and ours.std() > 0 and theirs.std() > 0
-    return {"kind": "pairs", "spearman": float(np.corrcoef(ours, theirs)[0, 1]) if defined else None} | _coverage(
-        covered
-    )
+    spearman = float(np.corrcoef(ours, theirs)[0, 1]) if defined else None
+    return {"kind": "pairs", "spearman": spearman} | _coverage(covered)
 
 
 def _answers(candidates: _Candidates, given: Ints) -> Ints:
     """For rows of a, b and c, the word closest to b - a + c that is none of them in any spelling."""
-    units, leaders = candidates.units, candidates.leaders
+    units = candidates.units
     cosines = (units[given[:, 1]] - units[given[:, 0]] + units[given[:, 2]]) @ units.T
-    answers, open_rows = np.zeros(len(given), np.int64), np.arange(len(given))
+    answers = np.zeros(len(given), np.int64)
+    open_rows = np.arange(len(given))
     while len(open_rows):
         best = cosines[open_rows].argmax(axis=1)
-        answers[open_rows], any_left = leaders[best], cosines[open_rows, best] > -np.inf
+        answers[open_rows] = candidates.leaders[best]
+        any_left = cosines[open_rows, best] > -np.inf
         cosines[open_rows, best] = -np.inf
         open_rows = open_rows[any_left & (answers[open_rows, None] == given[open_rows]).any(axis=1)]
     return answers
@@ -84,7 +93,8 @@ def _answers(candidates: _Candidates, given: Ints) -> Ints:
 
 def _judge_analogies(candidates: _Candidates, analogies: list[Analogy]) -> dict[str, Any]:
     rows, covered = candidates.find([analogy.words for analogy in analogies])
-    right, places = np.zeros(len(analogies), bool), np.flatnonzero(covered)
+    right = np.zeros(len(analogies), bool)
+    places = np.flatnonzero(covered)
     with progress.bar("Answering", len(rows)) as report:
         for span in threads.spans(0, len(rows), max(1, _COSINES_AT_ONCE // max(1, len(candidates.units)))):
             right[places[span]] = _answers(candidates, rows[span, :3]) == rows[span, 3]

@@ -12,7 +12,7 @@ from foreword.runtime.arrays import Floats
 from foreword.runtime.files import FilePath
 from foreword.text.lexicon import Lexicon
 from foreword.text.readers.lines import BLOCK_BYTES, read_utf8_lines
-from foreword.text.tokenizers import Tokenizer
+from foreword.text.rules import UNRECORDED
 from foreword.text.tokens import split_on_spaces
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import MARKERS
@@ -38,7 +38,7 @@ def write_vectors(vectors: WordVectors, path: FilePath) -> None:
 
 
 def read_vectors(path: FilePath) -> WordVectors:
-    """Of a word that comes twice, the first vector counts. A marker that the file lacks gets zeros."""
+    """Read a word2vec or GloVe file. Of a word that comes twice, the first vector counts. Missing markers get zeros."""
     found: dict[str, Floats] = {}
     for word, vector in (_binary_entries if files.plain_suffix(path) == ".bin" else _text_entries)(path):
         found.setdefault(word, vector)
@@ -49,7 +49,7 @@ def read_vectors(path: FilePath) -> WordVectors:
     matrix = np.array([found.get(word, zeros) for word in vocabulary], np.float32)
     if not (finite := np.isfinite(matrix).all(axis=1)).all():
         raise ForewordError(f"{path}: the vector of {vocabulary[int(finite.argmin())]!r} is not all finite numbers")
-    return WordVectors(Lexicon(Tokenizer(), vocabulary), matrix)
+    return WordVectors(Lexicon(UNRECORDED, vocabulary), matrix)
 
 
 def _header(fields: list[str]) -> tuple[int, int] | None:
@@ -59,12 +59,13 @@ def _header(fields: list[str]) -> tuple[int, int] | None:
 
 
 def _text_entries(path: FilePath) -> Iterator[_Entry]:
-    """GloVe's files are the same but for the header."""
+    """Each word and its vector, from word2vec's text format or from GloVe's, which has no header."""
     lines = read_utf8_lines(path, "save it as UTF-8, or if it is in word2vec's binary format, end its name in .bin")
     rows = (row for row in enumerate(map(split_on_spaces, lines), 1) if row[1])
     if (first := next(rows, None)) is None:
         return
-    header, read = _header(first[1]), 0
+    header = _header(first[1])
+    read = 0
     width = header[1] if header else max(2, len(first[1]) - 1)  # a word and one number are a class or a count
     for line, (word, *numbers) in rows if header else chain([first], rows):
         try:

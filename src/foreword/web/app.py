@@ -10,8 +10,8 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from foreword import __version__
+from foreword.api.language_model import LanguageModel
 from foreword.errors import ForewordError
-from foreword.model.backend import LanguageModel
 from foreword.web.routes import api
 from foreword.web.schema import MAX_BODY_BYTES
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from foreword.api.language_model import LanguageModel
 from foreword.errors import ForewordError
-from foreword.model.backend import LanguageModel
 from foreword.text.corpus import Corpus
 from foreword.text.tokens import SPACE_MARK, strip_markers
 from foreword.text.wordtable import EOS, MARKERS
@@ -47,9 +47,10 @@ def deal(models: Mapping[str, LanguageModel], sentences: Sequence[str]) -> Round
 
 def guess(model: LanguageModel, context: str) -> str:
     """The likeliest next word that is not punctuation. A model of pieces spells it greedily."""
-    tokenizer = model.lexicon.tokenizer
-    tokens = tokenizer.tokenize_context(context)
-    ranked = model.predict(tokens, k=_CANDIDATES, prefix=tokenizer.word_start(""))
+    rules = model.backend.lexicon.rules
+    tokenizer = rules.tokenizer
+    tokens = rules.tokenize_context(context)
+    ranked = model.predict(tokens, k=_CANDIDATES, prefix=rules.word_start(""))
     pieces = [token for token, _ in ranked if token == SPACE_MARK or (token != MARKERS[EOS] and _is_word(token))][:1]
     while tokenizer.splits_words and 0 < len(pieces) < _MOST_PIECES:
         piece, _ = next(iter(model.predict(tokens + pieces, k=1)), (SPACE_MARK, 0))

@@ -5,7 +5,7 @@ from functools import cache
 
 from fastapi import APIRouter, HTTPException
 
-from foreword.model.backend import LanguageModel
+from foreword.api.language_model import LanguageModel
 from foreword.web import game, schema
 from foreword.web.wordmap import WordMap, word_map
 
@@ -30,8 +30,8 @@ def api(served: Mapping[str, LanguageModel], sentences: Sequence[str]) -> APIRou
         return [
             schema.Served(
                 name=name,
-                kind=model.kind,
-                tokenizer=model.lexicon.tokenizer.name,
+                kind=model.backend.kind,
+                tokenizer=model.backend.lexicon.rules.tokenizer.name,
                 vocabulary_size=len(model.vocabulary),
                 has_vectors=hasattr(model, "vectors"),
             )

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import uvicorn
 
+from foreword.api.language_model import LanguageModel
 from foreword.api.load import load
 from foreword.errors import ForewordError, warn
-from foreword.model.backend import LanguageModel
 from foreword.runtime import threads
 from foreword.text.corpus import Corpus
 from foreword.web import game

@@ -22,7 +22,8 @@ def run(model: str, tolerance: float | None, as_json: bool, **options: Any) -> N
     """Report a file's structural faults, and whether each context sums to one. Exits with 1 if not all is well."""
     from foreword.api.load import open_model
     from foreword.classify.classifier import is_classifier
-    from foreword.model.sums import Sums, check_sums
+    from foreword.model.file_format import ReadOptions
+    from foreword.model.sums import Sums
     from foreword.runtime import threads
 
     settings = InputSettings.pick(options)
@@ -31,8 +32,8 @@ def run(model: str, tolerance: float | None, as_json: bool, **options: Any) -> N
         faults, parts = list[str](), list[Sums]()
     else:
         with threads.limit(settings.threads):
-            opened, faults = open_model(model, settings.encoding, "cpu", verify=True)
-            parts = check_sums(opened, tolerance)
+            opened, faults = open_model(model, ReadOptions(settings.encoding, "cpu", verify=True))
+            parts = opened.check_sums(tolerance)
     sound = not faults and not any(sums.wrong for sums in parts)
     if as_json:
         print_json({"model": model, "ok": sound, "faults": faults, "sums": [sums._asdict() for sums in parts]})

@@ -13,11 +13,12 @@ from foreword.text.settings import InputSettings
 @flags.of(InputSettings)
 def run(source: str, target: str, compact: bool, **options: Any) -> None:
     """Write a model in another format: .fw, .arpa, or .arpa with .gz, .bz2, .xz or .zst."""
-    from foreword.api.load import model_of
-    from foreword.model.stored_lexicon import output_format
+    from foreword.api.formats import output_format
+    from foreword.api.language_model import LanguageModel
+    from foreword.api.load import verified_backend
     from foreword.runtime import threads
 
     settings = InputSettings.pick(options)
-    output_format(target, ngram=True, compact=compact)
+    output_format(target, compact=compact)
     with threads.limit(settings.threads):
-        model_of(source, settings.encoding, "cpu").save(target, compact=compact)
+        LanguageModel(verified_backend(source, settings.encoding, "cpu")).save(target, compact=compact)

@@ -20,7 +20,8 @@ def run(text: Sequence[str], output: str, **options: Any) -> None:
     from foreword.text.corpus import Corpus
     from foreword.text.training_text import read_training_text
 
-    reading, order = ReadSettings.pick(options), NgramSettings.pick(options).order
+    reading = ReadSettings.pick(options)
+    order = NgramSettings.pick(options).order
     files.refuse_unsafe_output(output, [*text, options["vocab"], options["tokenizer"]])
     with threads.limit(reading.threads):
         read = read_training_text(Corpus(*text, encoding=reading.encoding), reading, VocabularySettings.pick(options))

@@ -48,9 +48,10 @@ def run(
 def _on_pairs(models: Sequence[str], paths: Sequence[str], as_json: bool, device: str | None, encoding: str) -> None:
     from foreword.uses.pairs import judge, read_pairs
 
-    pairs, rows = [pair for path in paths for pair in read_pairs(path, encoding)], []
+    pairs = [pair for path in paths for pair in read_pairs(path, encoding)]
+    rows = []
     for path in models:
-        result = judge(foreword.load(path, device=device), pairs)
+        result = judge(foreword.load(path, device=device).backend, pairs)
         for name, part in [(path, result), *((f"  {name}", part) for name, part in result.get("groups", {}).items())]:
             rows.append([name, f"{part['accuracy']:.2%}", f"{part['pairs']:,}", f"{part['ties']:,}"])
         if as_json:
@@ -73,8 +74,9 @@ def _on_text(
     results, lexicons = [], []
     for path in models:
         model = foreword.load(path, device=device)
-        results.append((path, result := model.evaluate(corpus, **options)))
-        lexicons.append(model.lexicon)
+        result = model.evaluate(corpus, **options)
+        results.append((path, result))
+        lexicons.append(model.backend.lexicon)
         if as_json:
             print_json({"model": path, **result.as_dict()})
     if not as_json:

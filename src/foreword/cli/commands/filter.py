@@ -34,6 +34,8 @@ def run(
         files.check_readable(path)
     files.refuse_unsafe_output(output, [model, *documents, settings.against, settings.tokenizer])
     with threads.limit(settings.threads), cluster.joined(scheduler) as workers:
-        job = Filtering([foreword.load(path, device=device) for path in (model, settings.against) if path], settings)
+        models = [foreword.load(path, device=device).backend for path in (model, settings.against) if path]
+        job = Filtering(models, settings)
         job.run(documents, output, workers)
-    tell(f"kept {job.kept:,} of {job.records:,} records" + f"; skipped {job.faults.count:,} bad" * settings.skip_bad)
+    skipped = f"; skipped {job.faults.count:,} bad" if settings.skip_bad else ""
+    tell(f"kept {job.kept:,} of {job.records:,} records{skipped}")

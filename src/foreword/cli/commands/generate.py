@@ -18,8 +18,5 @@ def run(model: str, prompt: str, count: int, device: str | None, **options: Any)
     seed = SamplingSettings.pick(options).seed
     sampler = foreword.load(model, device=device)
     for index in range(count):
-        print(
-            sampler.generate(
-                flags.typed_text(prompt), **options | {"seed": None if seed is None else seed + (index << 64)}
-            )
-        )
+        own_options: dict[str, Any] = options | {"seed": None if seed is None else seed + (index << 64)}
+        print(sampler.generate(flags.typed_text(prompt), **own_options))

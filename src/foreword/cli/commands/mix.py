@@ -28,10 +28,10 @@ def run(
     **options: Any,
 ) -> None:
     """Combine models of any kinds and vocabularies into their weighted average."""
-    from foreword.model.stored_lexicon import output_format
+    from foreword.api.formats import output_format
     from foreword.runtime import threads
 
-    merge |= output_format(output, ngram=True) == "arpa"
+    merge |= not output_format(output).holds("mixture")
     given = None if weights is None else number_list(weights, "--weights", float)
     mixed = foreword.mix(models, valid=valid, weights=given, merge=merge, device=device, **options)
     with threads.limit(options["threads"]):

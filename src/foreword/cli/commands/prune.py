@@ -14,11 +14,11 @@ from foreword.text.settings import InputSettings
 @flags.of(PruneSettings, InputSettings)
 def run(model: str, output: str, **options: Any) -> None:
     """Make an n-gram model smaller: by relative entropy, to a word list, or both."""
+    from foreword.api.formats import output_format
     from foreword.api.prune import prune_for
-    from foreword.model.stored_lexicon import output_format
     from foreword.runtime import threads
 
-    pruned = prune_for(output_format(output, ngram=True), model, options)
+    pruned = prune_for(output_format(output, kind="ngram"), model, options)
     with threads.limit(options["threads"]):
         pruned.save(output)
-    tell(f"wrote {output}: {pruned.trie.nodes:,} n-grams, {len(pruned.vocabulary):,} words")
+    tell(f"wrote {output}: {sum(pruned.info()['ngram_counts']):,} n-grams, {len(pruned.vocabulary):,} words")

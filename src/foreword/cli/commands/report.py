@@ -31,7 +31,7 @@ def run(models: Sequence[str], text: Sequence[str], output: str, device: str | N
     if len(models) > 1:
         corpus = corpus.rereadable()
     with threads.limit(settings.threads):
-        measured = [measure(path, foreword.load(path, device=device), corpus, settings) for path in models]
+        measured = [measure(path, foreword.load(path, device=device).backend, corpus, settings) for path in models]
     page = render(corpus.name, measured, compare(measured, corpus, settings.keep_blank_lines), settings.seed)
     with files.writing(output) as stream:
         stream.write(page.encode(errors="replace"))  # a file's name need not be Unicode

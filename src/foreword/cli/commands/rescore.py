@@ -33,7 +33,7 @@ def run(
     if as_json and (output == "-" or (costs and output is None)):
         raise ForewordError("--json takes standard output; name a file with -o")
     with threads.limit(settings.threads):
-        done = Rescoring(foreword.load(model, device=device), nbest, settings)
+        done = Rescoring(foreword.load(model, device=device).backend, nbest, settings)
     if not costs and settings.tune is None and settings.weight is None:
         warn("the model's weight is 1, which may not suit the first pass's scale; fit it with --tune")
     summary = done.summary()

@@ -12,13 +12,13 @@ from foreword.runtime import files, progress, threads
 from foreword.text.settings import InputSettings
 
 if TYPE_CHECKING:
-    from foreword.model.backend import LanguageModel
+    from foreword.model.backend import Backend
 
 _LINES_AT_ONCE = 2000  # with --tokens, each token is a few objects
 
 
 class _Scorer(NamedTuple):
-    model: "LanguageModel"
+    model: "Backend"
     tokens: bool
     entropy: bool
     pieces: bool
@@ -29,12 +29,14 @@ class _Scorer(NamedTuple):
         return of_tokens + ["entropy"] * self.entropy if self.tokens else ["log10_prob"]
 
     def rows(self, sentences: Sequence[str], first_id: int) -> Iterator[tuple[int, list[str]]]:
-        """Each with the index of its sentence."""
+        """The rows of output, each with the index of its sentence. `first_id` is the first one's `sentence_id`."""
+        from foreword.model.scores import score_sentences, score_words
+
         if not self.tokens:
-            yield from enumerate([f"{score:.6f}"] for score in self.model.score_many(sentences).tolist())
+            yield from enumerate([f"{score:.6f}"] for score in score_sentences(self.model, sentences).tolist())
             return
         for span in threads.spans(0, len(sentences), _LINES_AT_ONCE):
-            scored = self.model.rows_of_words(sentences[span], entropy=self.entropy, pieces=self.pieces)
+            scored = score_words(self.model, sentences[span], entropy=self.entropy, pieces=self.pieces)
             for index, words in enumerate(scored, span.start):
                 for token_id, word in enumerate(words, 1):
                     cells = [str(first_id + index), str(token_id), word.token, f"{word.surprisal_bits:.6f}"]
@@ -70,7 +72,7 @@ def run(
     if model == text == files.STANDARD_STREAM:
         raise ForewordError("the model and the text cannot both come from standard input; name a file for one")
     with threads.limit(settings.threads):
-        scorer = _Scorer(foreword.load(model, device=device), tokens or entropy or pieces, entropy, pieces)
+        scorer = _Scorer(foreword.load(model, device=device).backend, tokens or entropy or pieces, entropy, pieces)
         if column is None:
             _score_lines(scorer, text, settings.encoding, output)
         else:
@@ -91,7 +93,8 @@ def _score_lines(scorer: _Scorer, text: str, encoding: str, output: str) -> None
         for block in read_blocks(text, encoding, eager=text == files.STANDARD_STREAM):
             lines = block[:-1].split("\n")
             write(cells for _, cells in scorer.rows(lines, lines_done + 1))
-            lines_done, bytes_done = lines_done + len(lines), bytes_done + len(block)
+            lines_done += len(lines)
+            bytes_done += len(block)
             report(bytes_done)
 
 

@@ -49,7 +49,8 @@ def analogy(model: str, words: tuple[str, str, str], k: int, as_json: bool) -> N
 
 
 def _row(name: str, result: dict[str, Any]) -> list[str]:
-    rho, accuracy = result.get("spearman"), result.get("accuracy")
+    rho = result.get("spearman")
+    accuracy = result.get("accuracy")
     covered = f"{result['covered']:,} of {result['questions']:,} ({result['coverage']:.0%})"
     return [name, "" if rho is None else f"{rho:.3f}", "" if accuracy is None else f"{accuracy:.1%}", covered]
 
@@ -61,7 +62,8 @@ def _row(name: str, result: dict[str, Any]) -> list[str]:
 @flags.of(JudgingSettings, without=["threads"])
 def evaluate(model: str, paths: Sequence[str], as_json: bool, **options: Any) -> None:
     """Test the vectors on word pairs (Spearman's rho) and on analogies (accuracy)."""
-    vectors, rows = foreword.vectors.load(model), []
+    vectors = foreword.vectors.load(model)
+    rows = []
     for path in paths:
         result = foreword.vectors.evaluate(vectors, path, **options)
         rows += [_row(path, result), *(_row(f"  {name}", part) for name, part in result.get("sections", {}).items())]

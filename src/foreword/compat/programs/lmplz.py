@@ -14,9 +14,9 @@ from foreword.ngram.io.arpa_writer import write_arpa
 from foreword.ngram.settings import MAX_ORDER, NgramSettings
 from foreword.ngram.train.counter import count_ngrams
 from foreword.ngram.train.estimator import Estimator, passing, smoothed
-from foreword.ngram.train.job import NgramTraining
+from foreword.ngram.train.job import NgramJob
 from foreword.ngram.trie.plain import Trie
-from foreword.runtime import files, threads
+from foreword.runtime import files
 from foreword.runtime.arrays import Mask
 from foreword.runtime.disk import Scratch
 from foreword.text.corpus import Corpus
@@ -43,7 +43,8 @@ def _memory(text: str) -> str:
 
 def _parser() -> Parser:
     parser = Parser("lmplz", "-o ORDER [FLAGS] < TEXT > ARPA", "Train a Kneser-Ney model, with the flags of lmplz.")
-    flag, count = parser.flag, between(int, 0, 2**32 - 1)
+    flag = parser.flag
+    count = between(int, 0, 2**32 - 1)
     flag("-o", "--order", required=True, type=between(int, 1, MAX_ORDER), metavar="N", help="The longest n-gram.")
     flag("--text", default="-", metavar="FILE", help="Read this, and not standard input.")
     flag("--arpa", default="-", metavar="FILE", help="Write this, and not standard output.")
@@ -106,7 +107,7 @@ def _kept_words(text: TrainingText, settings: NgramSettings, flags: argparse.Nam
 
 
 def _with_words(text: TrainingText, estimator: Estimator, words: Mask) -> Trie:
-    """An n-gram with another word is counted, and then dropped as a rare one is."""
+    """The model of only these `words`. An n-gram with any other is counted, and then dropped as a rare one is."""
     counted = count_ngrams(text.ids, text.counts, len(estimator.cut_offs))
     kept = counted.narrow(passing(counted, counted.counts, estimator.cut_offs) & words[counted.words])
     trie = smoothed(counted, estimator, counted.counts * kept).subset(kept)
@@ -118,19 +119,24 @@ def run(arguments: list[str]) -> None:
     flags = _parser().parse(arguments)
     if flags.vocab_pad and not _TRUTHS[flags.interpolate_unigrams]:
         raise ForewordError("--vocab_pad needs interpolated unigrams; leave out --interpolate_unigrams 0")
-    settings, corpus = NgramSettings(order=flags.order, prune=flags.prune), _Text(flags)
-    reading, temp = ReadSettings(keep_blank_lines=True), flags.temp_prefix
+    settings = NgramSettings(order=flags.order, prune=flags.prune)
+    corpus = _Text(flags)
+    reading = ReadSettings(keep_blank_lines=True)
+    temp = flags.temp_prefix
     files.refuse_unsafe_output(flags.arpa, [flags.text, flags.limit_vocab_file], writes_model=True)
     with Scratch(temp and str(temp if temp.is_dir() else temp.parent), flags.arpa) as scratch:
-        training = NgramTraining(settings, flags.memory, scratch, None)
+        training = NgramJob(settings, flags.memory, scratch, None)
         drops_words = settings.cut_off(1) or flags.limit_vocab_file is not None
         text = (read_training_text if drops_words else training.read)(corpus, reading, VocabularySettings())
-        words, vocabulary = _kept_words(text, settings, flags), text.lexicon.vocabulary
-        estimator, tokens = _estimator(text, settings, words, flags), text.counts[len(MARKERS) :].sum()
+        words = _kept_words(text, settings, flags)
+        vocabulary = text.lexicon.vocabulary
+        estimator = _estimator(text, settings, words, flags)
         if drops_words:
-            trie, vocabulary = _with_words(text, estimator, words), vocabulary.subset(words)
+            trie = _with_words(text, estimator, words)
+            vocabulary = vocabulary.subset(words)
         else:
             trie = training.train(text, flags.arpa, estimator).plain_trie()
+        tokens = text.counts[len(MARKERS) :].sum()
         header = f"# Input file: {corpus.name}\n# Token count: {tokens}\n# Smoothing: Modified Kneser-Ney\n"
-        with threads.limit(training.bound.threads(threads.count(), len(vocabulary))):
-            write_arpa(flags.arpa, trie, vocabulary, preamble=header * flags.verbose_header, log10_start=0)
+        with training.thread_limit(len(vocabulary)):
+            write_arpa(flags.arpa, trie, vocabulary, preamble=header if flags.verbose_header else "", log10_start=0)

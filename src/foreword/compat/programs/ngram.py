@@ -2,14 +2,15 @@
 
 import argparse
 
-from foreword.api.load import open_model, told_of_faults
+from foreword.api.load import load_backend
 from foreword.compat.programs import srilm
 from foreword.compat.programs.parser import Parser, between
 from foreword.compat.programs.srilm_perplexity import print_perplexity
 from foreword.errors import ForewordError, warn
 from foreword.mixture.backend import Mixture
 from foreword.mixture.merge import merged
-from foreword.model.backend import LanguageModel
+from foreword.model.backend import Backend
+from foreword.model.file_format import ReadOptions
 from foreword.ngram.backend import BackoffModel, NgramModel
 from foreword.runtime import files
 from foreword.text.corpus import Corpus
@@ -19,7 +20,8 @@ _FURTHER = srilm.NUMBERED[1:]
 
 def _parser() -> Parser:
     about = "Evaluate, mix, prune or write a model, with the flags of SRILM's ngram."
-    parser, weight = srilm.new_parser("ngram", "-lm MODEL [FLAGS]", about), between(float, 0, 1)
+    parser = srilm.new_parser("ngram", "-lm MODEL [FLAGS]", about)
+    weight = between(float, 0, 1)
     parser.flag("-lm", required=True, metavar="FILE", help="A .fw, ARPA or KenLM file.")
     parser.flag("-ppl", metavar="FILE", help="Print the perplexity of this text.")
     parser.flag("-debug", type=int, choices=range(3), default=0, help="1 adds each sentence, and 2 each word.")
@@ -48,19 +50,20 @@ def _weighted_paths(flags: argparse.Namespace) -> list[tuple[str, float]]:
     return [(path, weight) for path, weight in weighted if path is not None]
 
 
-def _opened(path: str, flags: argparse.Namespace) -> LanguageModel:
-    model = told_of_faults(path, *open_model(path, "utf-8", None, verify=False, like_srilm=True))
+def _opened(path: str, flags: argparse.Namespace) -> Backend:
+    model = load_backend(path, ReadOptions(like_srilm=True))
     order = flags.order or srilm.DEFAULT_ORDER
     if not isinstance(model, BackoffModel) or model.order <= order:
         return model
-    whole = model.listed(f"cut to order {order} (-order {model.order} keeps it whole)")
+    whole = model.as_trie(f"cut to order {order} (-order {model.order} keeps it whole)")
     if flags.order is None:
         warn(f"as in SRILM, {path} is cut to order {order}; for all of it, pass -order {model.order}")
     return NgramModel(whole.lexicon, whole.plain_trie().truncated(order), whole.settings)
 
 
 def run(arguments: list[str]) -> None:
-    flags = (parser := _parser()).parse(arguments)
+    parser = _parser()
+    flags = parser.parse(arguments)
     if flags.ppl is None and flags.write_lm is None:
         parser.error("give -ppl or -write-lm")
     text = None if flags.ppl is None else Corpus(flags.ppl, encoding=flags.encoding)
@@ -71,14 +74,15 @@ def run(arguments: list[str]) -> None:
     if others:
         ngrams = [part for part in parts if isinstance(part, BackoffModel)]
         if len(ngrams) == len(parts) and flags.bayes is None:
-            model = merged(Mixture([part.listed("merged (-bayes 0 mixes it as it is)") for part in ngrams], weights))
+            model = merged(Mixture([part.as_trie("merged (-bayes 0 mixes it as it is)") for part in ngrams], weights))
         else:
             model = Mixture(parts, weights)
     if flags.prune or flags.write_lm is not None:
         if not isinstance(model, BackoffModel):
             raise ForewordError(f"-prune and -write-lm need n-gram models and no -bayes, and this is a {model.kind}")
-        model = model.listed("pruned or written")
-        model = NgramModel(model.lexicon, trie := srilm.pruned(model.source_trie(), flags.prune), model.settings)
+        model = model.as_trie("pruned or written")
+        trie = srilm.pruned(model.source_trie(), flags.prune)
+        model = NgramModel(model.lexicon, trie, model.settings)
         if flags.write_lm is not None:
             srilm.write_model(flags.write_lm, trie, model.vocabulary, flags.map_unk)
     if text:

@@ -79,7 +79,7 @@ def _events(vocabulary: Vocabulary, flags: argparse.Namespace) -> Mask:
 
 
 def _without(counted: CountedTrie, events: Mask) -> CountedTrie:
-    """With a count of 0 for each n-gram that has another word, but for an opening `<s>`."""
+    """The counts, with 0 for each n-gram that has a word outside `events`, other than an opening `<s>`."""
     usable = events[counted.words]
     usable[BOS] = True
     counted.narrow(usable)[BOS] = False
@@ -88,7 +88,9 @@ def _without(counted: CountedTrie, events: Mask) -> CountedTrie:
 
 
 def _estimate(counted: CountedTrie, events: Mask, flags: argparse.Namespace) -> Trie:
-    counted, orders, words = _without(counted, events), range(1, counted.order + 1), int(events.sum())
+    counted = _without(counted, events)
+    orders = range(1, counted.order + 1)
+    words = int(events.sum())
     if not counted.counts.any():
         raise ForewordError("there are no counts of known words to make a model from; check -text, -read and -vocab")
     smoothings = [srilm_discounts.smoothing(flags, n, counted.counts[counted.level(n)], words) for n in orders]
@@ -106,7 +108,8 @@ def _estimate(counted: CountedTrie, events: Mask, flags: argparse.Namespace) -> 
 
 
 def run(arguments: list[str]) -> None:
-    flags = (parser := _parser()).parse(arguments)
+    parser = _parser()
+    flags = parser.parse(arguments)
     if flags.text is None and flags.read is None:
         parser.error("give -text or -read")
     if flags.lm is None and flags.write is None and flags.write_vocab is None:

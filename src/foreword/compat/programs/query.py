@@ -9,7 +9,7 @@ from foreword.api.load import load
 from foreword.compat import kenlm
 from foreword.compat.programs.parser import Parser
 from foreword.compat.programs.query_lines import Scored, lines_of
-from foreword.model.backend import LanguageModel
+from foreword.model.backend import Backend
 from foreword.model.evaluation import perplexity_of
 from foreword.ngram.kenlm.backend import KenlmModel
 from foreword.runtime import files
@@ -32,9 +32,10 @@ def _parser() -> Parser:
     return parser
 
 
-def _in_a_batch(model: LanguageModel, block: str, with_lengths: bool) -> Scored:
+def _in_a_batch(model: Backend, block: str, with_lengths: bool) -> Scored:
     ids = model.vocabulary.table.scan(block.encode(), keep_blank=True).ids
-    starts, words = np.flatnonzero(np.append(ids, BOS) == BOS), ids != BOS
+    starts = np.flatnonzero(np.append(ids, BOS) == BOS)
+    words = ids != BOS
     if not with_lengths or (lengths := model.ngram_lengths(ids)) is None:  # a network reads all of the line so far
         lengths = np.arange(1, len(ids) + 1) - np.repeat(starts[:-1], np.diff(starts))
     log10_probs = np.nan_to_num(model.score_ids(ids)[words], neginf=LOG10_ZERO)
@@ -42,7 +43,7 @@ def _in_a_batch(model: LanguageModel, block: str, with_lengths: bool) -> Scored:
     return Scored(ids[words].astype(np.int64), log10_probs, lengths[words].astype(np.int64), bounds)
 
 
-def _word_by_word(model: LanguageModel, face: kenlm.Model, block: str, wraps: bool) -> Scored:
+def _word_by_word(model: Backend, face: kenlm.Model, block: str, wraps: bool) -> Scored:
     lines = block[:-1].split("\n")
     scores = [score for line in lines for score in face.full_scores(line, wraps, wraps)]
     words = [split_on_spaces(line) + [MARKERS[EOS]] * wraps for line in lines]
@@ -60,14 +61,19 @@ def _perplexity(log10_prob: float, tokens: int) -> float:
 
 def run(arguments: list[str]) -> None:
     flags = _parser().parse(arguments)
-    levels, wraps = set().union(*(_LEVELS[level] for level in flags.v or "2")), not flags.n
-    model, face = load(flags.model), None
-    log10_all, log10_known, tokens, unknown = 0.0, 0.0, 0, 0
+    levels = set().union(*(_LEVELS[level] for level in flags.v or "2"))
+    wraps = not flags.n
+    loaded = load(flags.model)
+    model = loaded.backend
+    face = None
+    log10_all = log10_known = 0.0
+    tokens = unknown = 0
     for block in read_blocks(files.STANDARD_STREAM, flags.encoding, eager=True):
         if wraps and MARKERS[BOS] not in block and MARKERS[EOS] not in block:
             scored = _in_a_batch(model, block, "word" in levels)
         else:  # a batch has no place for a marker as a word
-            scored = _word_by_word(model, face := face or kenlm.Model(model), block, wraps)
+            face = face or kenlm.Model(loaded)
+            scored = _word_by_word(model, face, block, wraps)
         if isinstance(model, KenlmModel):
             scored = scored._replace(ids=model.file.file_ids[scored.ids].astype(np.int64))
         if levels != {"summary"}:
@@ -75,7 +81,8 @@ def run(arguments: list[str]) -> None:
             sys.stdout.flush()
         log10_all += float(scored.log10_probs.sum(dtype=np.float64))
         log10_known += float(scored.log10_probs[scored.ids != UNK].sum(dtype=np.float64))
-        tokens, unknown = tokens + len(scored.ids), unknown + int(np.count_nonzero(scored.ids == UNK))
+        tokens += len(scored.ids)
+        unknown += int(np.count_nonzero(scored.ids == UNK))
     if "summary" in levels:
         print(f"Perplexity including OOVs:\t{_perplexity(log10_all, tokens)}")
         print(f"Perplexity excluding OOVs:\t{_perplexity(log10_known, tokens - unknown)}")

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.model.backend import LanguageModel
-from foreword.model.evaluation import add_up, perplexity_of
+from foreword.model.backend import Backend
+from foreword.model.evaluation import perplexity_of
 from foreword.runtime.arrays import LOG10_ZERO, Floats, Ids, Mask
+from foreword.runtime.tallies import add_up
 from foreword.text.corpus import Corpus
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
@@ -25,7 +26,9 @@ class _Totals(NamedTuple):
 
     @classmethod
     def of(cls, ids: Ids, log10_probs: Floats, oov: Mask) -> "_Totals":
-        sentences, oovs, zero = int(np.count_nonzero(ids == BOS)), int(oov.sum()), np.isinf(log10_probs)
+        sentences = int(np.count_nonzero(ids == BOS))
+        oovs = int(oov.sum())
+        zero = np.isinf(log10_probs)
         total = float(log10_probs[~zero].sum(dtype=np.float64))
         return cls(sentences, len(ids) - 2 * sentences, oovs, int(zero.sum()) - oovs, total)
 
@@ -42,20 +45,22 @@ class _Totals(NamedTuple):
 
 
 def _word_rows(words: list[str], log10_probs: list[float], tags: list[str]) -> Iterator[str]:
-    """Each list starts with the item of `<s>`."""
+    """The row that -debug 2 prints for each word. Each list starts with an item for `<s>`."""
     for at in range(1, len(words)):
         asked = f"p( {words[at]} | {words[at - 1]} {'...' * (at > 1)})"
         yield f"\t{asked} \t= {tags[at]} {10 ** log10_probs[at]:g} [ {log10_probs[at]:g} ]"
 
 
-def print_perplexity(model: LanguageModel, text: Corpus, debug: int, unknown: str, scores_unknown: bool) -> None:
-    """`unknown` is how that word is spelt."""
-    totals, rest = _Totals(), (line for line in model.lexicon.token_lines(text) if line.strip(" \t\f\v"))
+def print_perplexity(model: Backend, text: Corpus, debug: int, unknown: str, scores_unknown: bool) -> None:
+    """Print what `ngram -ppl` does. `unknown` is the spelling of the unknown word."""
+    totals = _Totals()
+    rest = (line for line in model.lexicon.token_lines(text) if line.strip(" \t\f\v"))
     (unknown_id,) = model.vocabulary.ids_of([unknown])
     while lines := list(islice(rest, _LINES_AT_ONCE)):
         ids, starts = model.lexicon.encode_texts([f"{line}\n" for line in lines])
         ids[ids == UNK] = unknown_id
-        log10_probs, oov = model.score_ids(ids), (ids == unknown_id) & (not scores_unknown)
+        log10_probs = model.score_ids(ids)
+        oov = (ids == unknown_id) & (not scores_unknown)
         log10_probs[oov | (log10_probs <= LOG10_ZERO)] = -np.inf
         totals = add_up(totals, [_Totals.of(ids, log10_probs, oov)])
         if debug > 1:

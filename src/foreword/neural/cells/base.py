@@ -7,9 +7,9 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from foreword.neural.cells import NAMES
+from foreword.neural.cells import CELLS
 
-Memory = tuple[Tensor, ...]  # what a cell carries from one call to the next; empty at the start
+Memory = tuple[Tensor, ...]  # what a cell carries to its next call, each [any, stream, any]; empty at the start
 Dropout = Callable[[Tensor], Tensor]
 
 
@@ -18,7 +18,7 @@ class Architecture:
     cell: str
     width: int
     layers: int
-    window: int  # these two are for the feed-forward cell
+    window: int  # only some cells read these two
     direct: bool
 
 
@@ -47,7 +47,8 @@ class StackedCell(BaseCell):
 
     def forward(self, embedded: Tensor, memory: Memory, drop: Dropout) -> tuple[Tensor, Memory]:
         carried: list[Tensor] = []
-        hidden, each = embedded, len(memory) // len(self.layers)
+        hidden = embedded
+        each = len(memory) // len(self.layers)
         for depth, layer in enumerate(self.layers):
             own = memory[depth * each : (depth + 1) * each]
             hidden, state = layer(drop(hidden) if depth else hidden, own[0] if each == 1 else own or None)
@@ -56,7 +57,7 @@ class StackedCell(BaseCell):
 
 
 def cell_class(name: str) -> type[BaseCell]:
-    if name not in NAMES:
+    if name not in CELLS:
         raise ValueError(f"it names an unknown architecture, {name!r}")
-    found: type[BaseCell] = import_module(f"foreword.neural.cells.{name}").Cell
+    found: type[BaseCell] = import_module(CELLS[name].module).Cell
     return found

@@ -13,8 +13,10 @@ class Cell(BaseCell):
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
-        self.window, width = architecture.window, architecture.width
-        inputs, units = self.window * width, 3 * width
+        self.window = architecture.window
+        width = architecture.width
+        inputs = self.window * width
+        units = 3 * width
         self.layers = nn.ModuleList(
             nn.Linear(units if depth else inputs, units) for depth in range(architecture.layers)
         )

@@ -1,4 +1,4 @@
-"""A checkpoint: the best model so far, which loads as any other, with the loop's state beside it."""
+"""A checkpoint: the best model so far, which loads as any other, with the training loop's state beside it."""
 
 import copy
 from dataclasses import asdict
@@ -55,10 +55,13 @@ def latest_network(saved: Bundle) -> Bundle:
 
 
 def restore(saved: Bundle, loop: TrainingLoop) -> None:
-    """The reverse of `write`, for a loop that was given `latest_network`."""
-    progress, backprop, validator = saved.part("progress"), loop.backprop, loop.validator
-    validator.curve, validator.best = saved.metadata["training"]["curve"], saved.part("network")
-    loop.position, backprop.steps = Position(**progress.metadata["position"]), progress.metadata["steps"]
+    """Put a training loop back where the checkpoint left it. Its network must be the `latest_network`."""
+    progress = saved.part("progress")
+    loop.validator.curve = saved.metadata["training"]["curve"]
+    loop.validator.best = saved.part("network")
+    loop.position = Position(**progress.metadata["position"])
+    backprop = loop.backprop
+    backprop.steps = progress.metadata["steps"]
     for name, tensor in backprop.optimizer.state.items():
         tensor.copy_(torch.tensor(progress.arrays[f"optimizer/{name}"]))
     device = backprop.network.device
@@ -77,7 +80,7 @@ def find(settings: NeuralSettings, run: Fingerprint) -> Bundle | None:
         if settings.resume:
             warn(f"there is no checkpoint {path} to resume, so training starts afresh")
         return None
-    saved = store.read(path, verify=settings.resume) if files.stored_format(path) == "fw" else Bundle({})
+    saved = store.read(path, verify=settings.resume) if store.is_fw_file(path) else Bundle({})
     if "progress" not in saved.metadata:
         raise ForewordError(f"{path} is not a checkpoint, and training would replace it; pass another --checkpoint")
     if not settings.resume:

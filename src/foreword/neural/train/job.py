@@ -11,6 +11,7 @@ import torch
 from foreword.classes.files import read_classes
 from foreword.classes.frequency import frequency_bins
 from foreword.errors import warn
+from foreword.model.backend import Backend
 from foreword.model.early_stops import TrainingDiverged, TrainingInterrupted
 from foreword.neural import devices
 from foreword.neural.backend import NeuralModel
@@ -35,13 +36,15 @@ def train_network(
     split: Split,
     settings: NeuralSettings,
     budget: Budget,
-    start: NeuralModel | None = None,
+    start: Backend | None = None,
 ) -> NeuralModel:
-    """The model that was best on the validation text. `start` is a model to adapt, whose lexicon read the text."""
+    """Train, and return the weights that did best in validation. `start` is a network to adapt."""
+    assert start is None or isinstance(start, NeuralModel)
     text, valid = split
     device = devices.choose_device(settings.device)
     with devices.running("lower --batch, --bptt, --width or --max-vocab"), team.joined(device) as processes:
-        sections, fingerprint = Sections(text), checkpoint.fingerprint(cell, split, settings, processes.size)
+        sections = Sections(text)
+        fingerprint = checkpoint.fingerprint(cell, split, settings, processes.size)
         saved = processes.firsts(checkpoint.find(settings, fingerprint) if processes.rank == 0 else None)
         if saved:
             plan = Plan(**saved.metadata["training"]["plan"])
@@ -74,7 +77,8 @@ class _Run:
     checkpoint_path: str | None
 
     def finish(self, budget: Budget) -> NeuralModel:
-        loop, validator = self.loop, self.loop.validator
+        """Run the loop to its end. If it stops early, the exception carries the best model so far."""
+        loop = self.loop
         try:
             loop.run(budget, self.save_checkpoint)
         except KeyboardInterrupt:
@@ -85,16 +89,16 @@ class _Run:
                 self.save_checkpoint()
             raise TrainingInterrupted(self.best_model()) from None
         except DivergedError as error:
-            self.say_what_was_kept()
+            self.report_best_epoch()
             raise TrainingDiverged(
                 f"training diverged at step {loop.backprop.steps:,}: {error}; lower --learning-rate, which was "
                 f"{loop.plan.learning_rate:g}",
-                self.best_model() if validator.best else None,
+                self.best_model() if loop.validator.best else None,
             ) from None
-        self.say_what_was_kept()
+        self.report_best_epoch()
         return self.best_model()
 
-    def say_what_was_kept(self) -> None:
+    def report_best_epoch(self) -> None:
         curve = self.loop.validator.curve
         best = min(curve, key=lambda point: point["valid_perplexity"], default=None)
         if best is None or self.loop.backprop.team.rank:
@@ -110,7 +114,8 @@ class _Run:
             logging.getLogger("foreword").info("kept the weights of epoch %.2f, which did best", best["epoch"])
 
     def best_model(self, device: torch.device | None = None) -> NeuralModel:
-        loop, best = self.loop, self.loop.validator.best
+        loop = self.loop
+        best = loop.validator.best
         assert best is not None
         network = Network.unpack(best, len(self.text.counts)).to(device or loop.backprop.network.device)
         training = {"plan": asdict(loop.plan), "curve": loop.validator.curve}

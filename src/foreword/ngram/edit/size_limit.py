@@ -3,18 +3,17 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
 
 import numpy as np
 
 from foreword.errors import warn
+from foreword.model.file_format import Format
 from foreword.model.stored_lexicon import pack_lexicon
 from foreword.ngram.settings import PruneSettings
 from foreword.ngram.trie.plain import Levels, Trie
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Floats, Mask
 from foreword.text.lexicon import Lexicon
-from foreword.text.vocabulary import Vocabulary
 
 Choice = Callable[[Floats], Mask]
 """From each node's worth, the nodes to keep: all those above some value, so that no context or suffix is lost."""
@@ -24,22 +23,26 @@ _ARPA_NUMBER_BYTES = 11  # -1.2345678 and a tab
 _IGNORED_BITS = 9  # of a worth's float32; the others rank it
 
 
-def _file_bytes(trie: Trie, vocabulary: Vocabulary, output: Literal["fw", "arpa"], worth: Floats) -> Array:
-    """What each node adds to a file."""
-    if output == "fw":  # a word and a probability; for a context, an offset and a back-off too
-        return np.where(np.arange(trie.nodes) < trie.contexts, np.uint8(16), np.uint8(8))
-    sizes = vocabulary.lengths[trie.words]
+def bytes_in_fw(trie: Trie, lexicon: Lexicon) -> tuple[int, Array]:
+    """Each node has a word and a probability; a context has an offset and a back-off too."""
+    fixed = _HEADER_BYTES + sum(array.nbytes for array in pack_lexicon(lexicon).arrays.values())
+    return fixed, np.where(np.arange(trie.nodes) < trie.contexts, np.uint8(16), np.uint8(8))
+
+
+def bytes_in_arpa(trie: Trie, lexicon: Lexicon, worth: Floats) -> tuple[int, Array]:
+    """Each node has a line: its words, its probability, and for a context a back-off."""
+    sizes = lexicon.vocabulary.lengths[trie.words]
     for nodes, parents in trie.descent():
         sizes[nodes] += sizes[parents]
     sizes[: trie.contexts] += len("\t0")
-    for nodes, parents in trie.descent():  # a context's back-off needs digits once its worthiest child stays
+    for nodes, parents in trie.descent():  # a context's back-off needs digits once its best child stays
         ranked = np.lexsort((-worth[nodes], parents))
         sizes[nodes][ranked[np.diff(parents, prepend=-1) > 0]] += _ARPA_NUMBER_BYTES - len("\t0")
-    return sizes + _ARPA_NUMBER_BYTES
+    return _HEADER_BYTES, sizes + _ARPA_NUMBER_BYTES
 
 
-def _worthiest(room: float, costs: Array, worth: Floats) -> Mask:
-    """The nodes above the lowest worth at which their costs fit; the unigrams, which are worth infinity, always."""
+def _best_that_fit(room: float, costs: Array, worth: Floats) -> Mask:
+    """The nodes of most worth whose costs fit in `room`. The unigrams are worth infinity, and always stay."""
     ranks = np.abs(worth).view(np.uint32) >> _IGNORED_BITS
     totals = np.zeros(1 << (31 - _IGNORED_BITS))
     for span in threads.spans(0, len(ranks), 1 << 22):
@@ -51,21 +54,25 @@ def _worthiest(room: float, costs: Array, worth: Floats) -> Mask:
     return kept
 
 
-def choice(settings: PruneSettings, trie: Trie, lexicon: Lexicon, whole: int, output: Literal["fw", "arpa"]) -> Choice:
-    """`whole` is the number of n-grams of which --size may be a share, and `output` the format of its bytes."""
+def choice(settings: PruneSettings, trie: Trie, lexicon: Lexicon, whole: int, output: Format) -> Choice:
+    """What --threshold or --size keeps. A share is one of `whole` n-grams, and bytes are those of `output`."""
     if settings.threshold is not None:
         least = math.log1p(settings.threshold)
         return lambda worth: worth >= least
     amount, unit = settings.limit()
+
+    def within_bytes(worth: Floats) -> Mask:
+        fixed, costs = output.ngram_bytes(trie, lexicon, worth)
+        return _best_that_fit(amount - fixed, costs, worth)
+
     if unit == "bytes":
-        stored = pack_lexicon(lexicon).arrays.values() if output == "fw" else []
-        room = amount - _HEADER_BYTES - sum(array.nbytes for array in stored)
-        return lambda worth: _worthiest(room, _file_bytes(trie, lexicon.vocabulary, output, worth), worth)
-    return partial(_worthiest, amount * whole / 100 if unit == "percent" else amount, np.ones(trie.nodes, np.uint8))
+        return within_bytes
+    count = amount * whole / 100 if unit == "percent" else amount
+    return partial(_best_that_fit, count, np.ones(trie.nodes, np.uint8))
 
 
 def warn_if_bare(before: int, pruned: Levels, remedy: str) -> None:
-    """`before` is the number of n-grams above order 1 that there were."""
+    """Warn if pruning left next to none of the `before` n-grams above order 1."""
     left = sum(pruned.sizes[1:])
     if before and left <= min(before // 20, pruned.sizes[0] // 10):
         warn(f"pruning left {left:,} of {before:,} n-grams above order 1, and so next to no context; {remedy}")

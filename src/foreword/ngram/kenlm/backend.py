@@ -1,4 +1,4 @@
-"""A KenLM binary behind the `LanguageModel` contract."""
+"""A KenLM binary behind the `Backend` protocol."""
 
 from typing import Any, Self
 
@@ -6,55 +6,50 @@ import numpy as np
 
 from foreword import store
 from foreword.errors import ForewordError
-from foreword.model import stored_lexicon
-from foreword.ngram.backend import BackoffModel, History, NgramModel
+from foreword.model.stepper import Stepper
+from foreword.model.stored_lexicon import imported_rules, pack_rules, unpack_rules
+from foreword.model.sums import QUANTISED_TOLERANCE, Sums
+from foreword.ngram.backend import BackoffModel, NgramModel
 from foreword.ngram.kenlm.binary import Binary
 from foreword.ngram.kenlm.layout import read_layout
 from foreword.ngram.kenlm.vocabulary import read_vocabulary
 from foreword.ngram.query import single_step
+from foreword.ngram.query.stepper import NgramStepper
 from foreword.runtime.arrays import Bytes, Doubles, Floats, Ids, Ints, exp10, read_only
-from foreword.runtime.files import FilePath
 from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon
-from foreword.text.tokenizers import Tokenizer
-from foreword.text.wordtable import BOS
+from foreword.text.rules import TextRules
 
 
 class KenlmModel(BackoffModel):
     kind = "kenlm"
 
-    def __init__(self, data: Bytes, name: str, tokenizer: Tokenizer) -> None:
+    def __init__(self, data: Bytes, name: str, rules: TextRules) -> None:
         """`data` is the whole file, and `name` is for messages."""
-        self._name, layout = name, read_layout(data, name)
+        layout = read_layout(data, name)
         vocabulary, file_ids = read_vocabulary(layout)
-        super().__init__(Lexicon(tokenizer, vocabulary), len(layout.counts))
-        self.file_kind, self._counts = layout.kind, layout.counts
-        word_bits = layout.counts[0].bit_length() * layout.kind.trie
+        super().__init__(Lexicon(imported_rules(rules), vocabulary), len(layout.counts))
+        self._name = name
+        self._counts = layout.counts
+        self.file_kind = layout.kind
+        word_bits = layout.counts[0].bit_length() if layout.kind.trie else 0
         self.file = Binary(read_only(data), layout.levels, file_ids, word_bits, layout.prob_bits, layout.backoff_bits)
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> Self:
-        return cls(
-            bundle.arrays["kenlm"].view(np.uint8).reshape(-1), "the model", stored_lexicon.unpack_tokenizer(bundle)
-        )
+        return cls(bundle.arrays["kenlm"].view(np.uint8).reshape(-1), "the model", unpack_rules(bundle))
 
     def pack(self) -> Bundle:
-        return Bundle({"kind": self.kind}) | stored_lexicon.pack_tokenizer(self.lexicon.tokenizer) | self.parameters()
+        """The binary as it is. It holds its own vocabulary."""
+        return Bundle({"kind": self.kind}) | pack_rules(self.lexicon.rules) | Bundle({}, {"kenlm": self.file.data})
 
-    def parameters(self) -> Bundle:
-        return Bundle({}, {"kenlm": self.file.data})
+    def info(self) -> dict[str, Any]:
+        return super().info() | {"layout": self.file_kind.name, "order": self.order, "ngram_counts": self._counts}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return KenlmModel, (self.file.data, self._name, self.lexicon.tokenizer)
+        return KenlmModel, (self.file.data, self._name, self.lexicon.rules)
 
-    def with_tokenizer(self, tokenizer: Tokenizer) -> "KenlmModel":
-        return KenlmModel(self.file.data, self._name, tokenizer)
-
-    @property
-    def records_tokenizer(self) -> bool:
-        return self.lexicon.tokenizer != Tokenizer()
-
-    def listed(self, purpose: str) -> NgramModel:
+    def as_trie(self, purpose: str) -> NgramModel:
         if not self.file_kind.trie:
             raise ForewordError(
                 f"{self._name} is a KenLM probing binary, which holds only hashes of its n-grams, so it cannot be "
@@ -67,23 +62,16 @@ class KenlmModel(BackoffModel):
             return NgramModel(self.lexicon, list_trie(self.file), {"source": "arpa"})
 
     def score_ids(self, ids: Ids) -> Floats:
-        return single_step.walk(self.file, ids)[0]
+        return single_step.score_in_binary(self.file, ids)[0]
 
     def ngram_lengths(self, ids: Ids) -> Ints:
-        return single_step.walk(self.file, ids)[1].astype(np.int64)
+        return single_step.score_in_binary(self.file, ids)[1].astype(np.int64)
 
-    def next_probs(self, state: History) -> Doubles:
-        probs = exp10(np.minimum(single_step.score_every_word(self.file, state, len(self.vocabulary)), 38))
-        probs[BOS] = 0
-        return probs
+    def make_stepper(self) -> Stepper:
+        return NgramStepper(self.file, self.order, self.vocabulary, self._distribution)
 
-    def details(self) -> dict[str, Any]:
-        return {"layout": self.file_kind.name, "order": self.order, "ngram_counts": self._counts}
+    def check_sums(self, tolerance: float | None) -> list[Sums]:
+        return super().check_sums(tolerance or (QUANTISED_TOLERANCE if self.file_kind.quantised else None))
 
-    def save(self, path: FilePath, *, compact: bool = False) -> None:
-        """A trie becomes a model of Foreword's own. A probing file can only be kept as it is, inside a .fw file."""
-        form = stored_lexicon.output_format(path, ngram=True, compact=compact)
-        if form == "fw" and not compact and not (self.file_kind.trie and self.vocabulary.is_spelt):
-            super().save(path)
-        else:
-            self.listed("made compact" if compact else "written as ARPA").save(path, compact=compact)
+    def _distribution(self, state: bytes) -> Doubles:
+        return exp10(np.minimum(single_step.score_every_word(self.file, state), 38))

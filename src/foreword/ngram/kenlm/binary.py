@@ -45,7 +45,7 @@ def _bits(file: Binary, position: int, width: int) -> int:
 
 @inline
 def unigram(file: Binary, word: int) -> tuple[int, int]:
-    """Its probability and its back-off."""
+    """The probability and the back-off of a word, given its id in the file."""
     values = load_eight(file.data, file.levels[0, START] + word * file.levels[0, STRIDE])
     return values & 0xFFFFFFFF, values >> 32 & 0xFFFFFFFF
 
@@ -62,7 +62,7 @@ def _bucket(file: Binary, level: int, key: int) -> int:
 
 @inline
 def fetch_buckets(file: Binary, ids: Ids, at: int) -> None:
-    """Start loading those of the n-grams that end at `ids[at]`."""
+    """In a probing file, start loading the buckets of the n-grams that end at `ids[at]`."""
     if file.word_bits == 0:
         key = signed(file.file_ids[ids[at]])
         for level in range(1, min(at + 1, len(file.levels))):
@@ -72,7 +72,9 @@ def fetch_buckets(file: Binary, ids: Ids, at: int) -> None:
 
 @inline
 def _probe(file: Binary, level: int, key: int) -> tuple[int, int]:
-    bucket, buckets = _bucket(file, level, key), file.levels[level, SIZE]
+    """The probability and the back-off of the n-gram with this hash, or `ABSENT`."""
+    bucket = _bucket(file, level, key)
+    buckets = file.levels[level, SIZE]
     for _ in range(buckets):
         at = file.levels[level, START] + bucket * file.levels[level, STRIDE]
         if load_eight(file.data, at) == key:
@@ -85,7 +87,7 @@ def _probe(file: Binary, level: int, key: int) -> tuple[int, int]:
 
 @inline
 def _entry(file: Binary, level: int, node: int) -> int:
-    """Its first bit. An entry has a word, its values and, below the top order, a pointer."""
+    """The first bit of a node's entry. An entry has a word, its values and, below the top order, a pointer."""
     return 8 * file.levels[level, START] + node * file.levels[level, STRIDE]
 
 
@@ -96,15 +98,16 @@ def entry_word(file: Binary, level: int, node: int) -> int:
 
 @inline
 def entry_values(file: Binary, level: int, node: int) -> tuple[int, int]:
+    """The probability and the back-off of a trie's node."""
     at = _entry(file, level, node) + file.word_bits
     if file.prob_bits == 0:
         return _bits(file, at, 31), _bits(file, at + 31, 32)
     backoff_bits = file.backoff_bits if level < len(file.levels) - 1 else 0
-    prob, backoff = _bits(file, at + backoff_bits, file.prob_bits), _bits(file, at, backoff_bits)
+    prob_code = _bits(file, at + backoff_bits, file.prob_bits)
+    backoff_code = _bits(file, at, backoff_bits)
     codebooks = file.levels[level]
-    return _bits(file, 8 * codebooks[PROB_CODEBOOK] + 32 * prob, 32), _bits(
-        file, 8 * codebooks[BACKOFF_CODEBOOK] + 32 * backoff, 32
-    )
+    prob = _bits(file, 8 * codebooks[PROB_CODEBOOK] + 32 * prob_code, 32)
+    return prob, _bits(file, 8 * codebooks[BACKOFF_CODEBOOK] + 32 * backoff_code, 32)
 
 
 @inline
@@ -113,7 +116,9 @@ def first_extension(file: Binary, level: int, node: int) -> int:
     if level == 0:
         pointer = load_eight(file.data, file.levels[0, START] + 16 * node + 8)
     else:
-        high, width, low_bits = 0, file.levels[level, STEPS], file.levels[level, POINTER_BITS]
+        low_bits = file.levels[level, POINTER_BITS]
+        width = file.levels[level, STEPS]
+        high = 0
         while width > 1:
             half = width >> 1
             high += half * (load_eight(file.data, file.levels[level, STEPS_START] + 8 * (high + half)) <= node)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.runtime import files
+from foreword.runtime import files, magic
 from foreword.runtime.files import FilePath
 
 BLOCK_BYTES = 1 << 20  # larger blocks leave the processor's cache between tokenizing and scoring
@@ -47,11 +47,13 @@ def numbered_blocks(
     eager: bool = False,
     verbatim: bool = False,
 ) -> Iterator[Block]:
-    """`check_head` may refuse the file by its first bytes. For `eager`, see `files.read_chunks`.
+    """A file in blocks of about `size` bytes, as UTF-8, each with the number of its first line.
 
+    `check_head` may refuse the file by its first bytes. For `eager`, see `files.read_chunks`.
     With `verbatim`, each line keeps the end that it has: LF, CRLF, CR or, on the last, none.
     """
-    name, chunks = files.display_name(path), files.read_chunks(path, size or BLOCK_BYTES, eager=eager)
+    name = files.display_name(path)
+    chunks = files.read_chunks(path, size or BLOCK_BYTES, eager=eager)
     unfinished: list[bytes] = []  # the pieces of a line that is still being read
     line = 1
 
@@ -61,14 +63,17 @@ def numbered_blocks(
         return Block(line, whole if verbatim else plain, int(np.count_nonzero(np.frombuffer(plain, np.uint8) == 10)))
 
     try:
-        check_head((head := next(chunks, b""))[: files.HEAD_BYTES])
+        head = next(chunks, b"")
+        check_head(head[: files.HEAD_BYTES])
         for chunk in _as_utf8(chain([head], chunks), encoding):
             if not unfinished:
                 chunk = _opening(chunk, name)
             end = chunk.rfind(b"\n") + 1
             if end := max(end, chunk.rfind(b"\r", end, -1) + 1):  # a CR at the very end may be half of a CRLF
-                yield (block := block_of(b"".join([*unfinished, memoryview(chunk)[:end]])))
-                line, unfinished = line + block.lines, []
+                block = block_of(b"".join([*unfinished, memoryview(chunk)[:end]]))
+                yield block
+                line += block.lines
+                unfinished = []
             unfinished.append(chunk[end:])
             if sum(map(len, unfinished)) > MAX_LINE_BYTES:
                 raise ForewordError(
@@ -83,7 +88,7 @@ def numbered_blocks(
 
 
 def refuse_model(name: str, head: bytes) -> None:
-    if files.model_format(head):
+    if magic.starts_a_model(head):
         raise ForewordError(
             f"{name} is a model, not text; use it as in `foreword eval {name} --text TEXT`, "
             "or change its format with `foreword convert`"
@@ -102,7 +107,7 @@ def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
 
 
 def read_utf8_lines(path: FilePath, advice: str) -> Iterator[str]:
-    """For a file that Foreword also writes, and to which --encoding does not apply."""
+    """The lines of a file to which --encoding does not apply. `advice` is given if it is not UTF-8."""
     try:
         yield from read_lines(path)
     except Undecodable as error:
@@ -123,5 +128,6 @@ def undecodable(error: UnicodeError, name: str, first_line: int, encoding: str) 
     if not isinstance(error, UnicodeDecodeError):
         return Undecodable(f"{name}:{first_line}: {error}; {_ENCODING_ADVICE}")
     before = io.StringIO(error.object[: error.start].decode(encoding, "replace"), newline=None).read()
-    line, byte = first_line + before.count("\n"), error.object[error.start]
+    line = first_line + before.count("\n")
+    byte = error.object[error.start]
     return Undecodable(f"{name}:{line}: byte 0x{byte:02X} is not {encoding.upper()}; {_ENCODING_ADVICE}")

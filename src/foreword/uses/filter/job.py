@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.errors import ForewordError, warn
-from foreword.model.backend import LanguageModel
+from foreword.model.backend import Backend
 from foreword.runtime import files, progress, threads
 from foreword.runtime.arrays import Doubles
 from foreword.runtime.cluster import Cluster
@@ -35,10 +35,11 @@ class _Source(NamedTuple):
         with progress.bar(f"{stage} {self.name}", files.plain_size(self.path), shown=not sys.stdout.isatty()) as report:
             for batch in read_batches(self.path, self.name, settings):
                 yield batch
-                report(done := done + sum(map(len, batch.lines)))
+                done += sum(map(len, batch.lines))
+                report(done)
 
     def rereadable(self, folder: Path) -> "_Source":
-        """A pipe is copied into the folder."""
+        """This source in a form that can be read twice. A pipe is copied into the folder."""
         if Path(self.path).is_file():
             return self
         copy = DiskArray.of(folder, np.zeros(0, np.uint8))
@@ -53,7 +54,8 @@ class Faults:
     first: tuple[str, ...] = ()
 
     def add(self, messages: Sequence[str], count: int) -> None:
-        self.count, self.first = self.count + count, (*self.first, *messages)[:_FAULTS_SHOWN]
+        self.count += count
+        self.first = (*self.first, *messages)[:_FAULTS_SHOWN]
 
 
 def _scored(scorer: Scorer, source: _Source, faults: Faults) -> Iterator[tuple[Batch, Doubles]]:
@@ -65,24 +67,28 @@ def _scored(scorer: Scorer, source: _Source, faults: Faults) -> Iterator[tuple[B
 
 
 def _spill(scorer: Callable[[], Scorer], folder: Path, source: _Source) -> tuple[DiskArray, Faults]:
-    """The values of a file's lines, row by row."""
-    spilled, faults = DiskArray.of(folder, np.zeros(0)), Faults()
+    """Score a file into a temporary one, with a row of values for each line."""
+    spilled = DiskArray.of(folder, np.zeros(0))
+    faults = Faults()
     for _, values in _scored(scorer(), source, faults):
         spilled = spilled.extended(values)
     return spilled, faults
 
 
 class Filtering:
-    def __init__(self, models: Sequence[LanguageModel], settings: FilterSettings) -> None:
-        self._models, self._settings, self._scorer = models, settings, Scorer(models, settings)
-        self.records, self.kept, self.faults = 0, 0, Faults()
+    def __init__(self, models: Sequence[Backend], settings: FilterSettings) -> None:
+        self._models = models
+        self._settings = settings
+        self._scorer = Scorer(models, settings)
+        self.records = self.kept = 0
+        self.faults = Faults()
         if len(models) > 1:
             warn_unless_comparable(model.lexicon for model in models)
         elif settings.unk_penalty is None:
             warn_if_unknown_is_likely(models[0])
 
     def run(self, paths: Sequence[str], output: str, cluster: Cluster | None) -> None:
-        """In one pass; or, for --keep or a cluster, by scoring all files first and then reading them again."""
+        """Filter in one pass; or, for --keep or a cluster, by scoring all files first and then reading them again."""
         sources = [_Source(path, files.display_name(path)) for path in paths]
         with Scratch(self._settings.temp, output) as scratch:
             if cluster is None and self._settings.keep is None:
@@ -95,14 +101,17 @@ class Filtering:
             else:
                 cluster.check_shares(scratch.folder)
                 sources = list(map(_Source, cluster.shared_files(paths), paths))
-                models, settings = [model.portable() for model in self._models], self._settings
+                models = [model.opener() for model in self._models]
+                settings = self._settings  # a task that named `self` would take the models along
                 spill = partial(_spill, lambda: Scorer([opened() for opened in models], settings), scratch.folder)
                 self._copy(sources, list(cluster.stream(spill, sources)), output)
         for fault in self.faults.first:
             warn(f"skipped {fault}")
 
     def _copy(self, sources: list[_Source], spilled: list[tuple[DiskArray, Faults]], output: str) -> None:
-        columns, share = len(self._models), self._settings.keep
+        """Read the sources again, and write the records that their `spilled` scores select."""
+        columns = len(self._models)
+        share = self._settings.keep
 
         def all_values() -> Iterator[Doubles]:
             return (piece.reshape(-1, columns) for values, _ in spilled for piece in pieces(values))
@@ -119,7 +128,8 @@ class Filtering:
         )
 
     def _write(self, scored: Iterable[tuple[Batch, Doubles]], select: Selection, output: str) -> None:
-        encoder, line_end = codecs.getincrementalencoder(self._settings.encoding)(), b""
+        encoder = codecs.getincrementalencoder(self._settings.encoding)()
+        line_end = b""
         with files.writing(output) as stream:
             for batch, values in scored:
                 kept = select(values)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.model.backend import LanguageModel
+from foreword.model.backend import Backend
 from foreword.runtime.arrays import Doubles
-from foreword.text.subwords import SubwordTokenizer
-from foreword.text.tokenizers import Tokenizer
-from foreword.text.training_text import choose_tokenizer
+from foreword.text.rules import TextRules
+from foreword.text.tokenizers import choose_tokenizer
+from foreword.text.tokenizers.subwords import SubwordTokenizer
 from foreword.text.wordtable import BOS, UNK
 from foreword.uses.filter import ccnet
 from foreword.uses.filter.records import Batch
@@ -26,22 +26,22 @@ class Scores(NamedTuple):
 
 
 class Scorer:
-    def __init__(self, models: Sequence[LanguageModel], settings: FilterSettings) -> None:
+    def __init__(self, models: Sequence[Backend], settings: FilterSettings) -> None:
         """The first model is the domain's, and a second is the general one."""
-        self._models, self.settings = models, settings
-        self._tokenizers = [model.lexicon.tokenizer for model in models]
+        self._models = models
+        self.settings = settings
+        rules = [model.lexicon.rules for model in models]
         if settings.tokenizer is not None:
-            if Tokenizer() not in self._tokenizers:
-                raise ForewordError(
-                    f"the model has its own tokenizer, {self._tokenizers[0].signature}; leave out --tokenizer"
-                )
-            given = choose_tokenizer(settings.tokenizer, lowercase=False)
-            self._tokenizers = [given if own == Tokenizer() else own for own in self._tokenizers]
-        if len(set(self._tokenizers)) > 1:
+            if not any(own.is_plain for own in rules):
+                raise ForewordError(f"the model has its own tokenizer, {rules[0].signature}; leave out --tokenizer")
+            given = TextRules(choose_tokenizer(settings.tokenizer))
+            rules = [given if own.is_plain else own for own in rules]
+        if len(set(rules)) > 1:
             raise ForewordError(
-                f"the models have different tokenizers ({' and '.join(own.signature for own in self._tokenizers)}), "
+                f"the models have different tokenizers ({' and '.join(own.signature for own in rules)}), "
                 "so their cross-entropies do not compare; train them with the same --tokenizer and --lowercase"
             )
+        self._rules = rules[0]
 
     def __call__(self, batch: Batch) -> Scores:
         tokenized, places, faults = [], [], []
@@ -64,27 +64,27 @@ class Scorer:
         return Scores(values, faults)
 
     def _tokenize(self, text: str) -> str:
-        tokenizer = self._tokenizers[0]
-        if self.settings.ccnet:
-            text = ccnet.normalise(text)
-            return (
-                tokenizer.pieces(text) + "\n"
-                if isinstance(tokenizer, SubwordTokenizer)
-                else tokenizer.tokenize_line(text)
-            )
-        return tokenizer.tokenize(text.replace("\r\n", "\n").replace("\r", "\n") + "\n") or "\n"
+        if not self.settings.ccnet:
+            return self._rules.tokenize(text.replace("\r\n", "\n").replace("\r", "\n") + "\n") or "\n"
+        text = ccnet.normalise(text)
+        tokenizer = self._rules.tokenizer
+        return (
+            tokenizer.pieces(text) + "\n"
+            if isinstance(tokenizer, SubwordTokenizer)
+            else self._rules.tokenize_line(text)
+        )
 
 
-def _log10_perplexities(model: LanguageModel, tokenized: list[str], unk_penalty: float | None) -> Doubles:
-    """As `eval` would give for each text alone: blank lines do not count, unless there is nothing else."""
+def _log10_perplexities(model: Backend, tokenized: list[str], unk_penalty: float | None) -> Doubles:
+    """Each text's, as `eval` would give it alone: blank lines do not count, unless there is nothing else."""
     ids, starts = model.lexicon.encode_texts(tokenized)
-    sentences, log10_probs = np.flatnonzero(ids == BOS), model.score_ids(ids)
+    sentences = np.flatnonzero(ids == BOS)
+    log10_probs = model.score_ids(ids)
     if unk_penalty:
         log10_probs[ids == UNK] -= unk_penalty
-    scores, tokens = (
-        np.add.reduceat(log10_probs, sentences, dtype=np.float64),
-        np.diff(sentences, append=len(ids)) - 1,
-    )
-    firsts, counted = sentences.searchsorted(starts), tokens > 1
+    scores = np.add.reduceat(log10_probs, sentences, dtype=np.float64)
+    tokens = np.diff(sentences, append=len(ids)) - 1
+    firsts = sentences.searchsorted(starts)
+    counted = tokens > 1
     counted[firsts] |= ~np.logical_or.reduceat(counted, firsts)
     return -np.add.reduceat(np.where(counted, scores, 0), firsts) / np.add.reduceat(tokens * counted, firsts)

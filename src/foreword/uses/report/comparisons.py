@@ -11,7 +11,6 @@ import numpy as np
 
 from foreword.text.corpus import Corpus
 from foreword.text.lexicon import Lexicon
-from foreword.text.tokenizers import WordTokenizer
 from foreword.uses.report.bootstrap import Estimate
 from foreword.uses.report.measurements import Measurement
 from foreword.uses.report.quotations import quote
@@ -50,19 +49,21 @@ def compare(models: Sequence[Measurement], corpus: Corpus, keep_blank_lines: boo
 
 
 def _division(model: Measurement) -> tuple[bool, int]:
-    """Only `words` finds sentences of its own. The others take lines, though SentencePiece may blank one."""
-    return isinstance(model.lexicon.tokenizer, WordTokenizer), model.evaluation.sentences
+    """How a model divides the text: whether by lines, and into how many sentences. SentencePiece may blank a line."""
+    return model.lexicon.rules.tokenizer.keeps_lines, model.evaluation.sentences
 
 
 @np.errstate(all="ignore")
 def _ratio(earlier: Measurement, later: Measurement) -> tuple[str, Estimate]:
-    """Across tokenizers, where a perplexity means nothing, the ratio is of bits: the bytes are the same."""
-    if earlier.lexicon.tokenizer == later.lexicon.tokenizer:
+    """The measure, and the later model's over the earlier's. Perplexities do not compare across tokenizers."""
+    if earlier.lexicon.rules == later.lexicon.rules:
         value = np.divide(later.evaluation.perplexity, earlier.evaluation.perplexity)
-        measure, resampled = "perplexity", later.resampled_perplexities / earlier.resampled_perplexities
+        measure = "perplexity"
+        resampled = later.resampled_perplexities / earlier.resampled_perplexities
     else:
         value = np.divide(abs(later.evaluation.log10_prob), abs(earlier.evaluation.log10_prob))
-        measure, resampled = "bits per byte", later.resampled_log10_probs / earlier.resampled_log10_probs
+        measure = "bits per byte"
+        resampled = later.resampled_log10_probs / earlier.resampled_log10_probs
     return measure, Estimate.of(float(value) if 0 < value < math.inf else math.nan, resampled)
 
 

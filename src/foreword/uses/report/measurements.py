@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from foreword.model import evaluation
-from foreword.model.backend import LanguageModel
+from foreword.model.backend import Backend
 from foreword.model.evaluation import Evaluation, Totals
 from foreword.runtime import files
 from foreword.runtime.arrays import Doubles, Floats, Ids, Ints
+from foreword.runtime.tallies import add_up
 from foreword.text.corpus import Corpus
 from foreword.text.lexicon import Lexicon
 from foreword.text.wordtable import BOS, EOS, UNK
@@ -25,7 +26,7 @@ _ENOUGH_SECONDS = 0.2
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Measurement:
-    """It does not hold the model, so that one model at a time is in memory."""
+    """What the report shows of one model. It does not hold the model, so that one model at a time is in memory."""
 
     name: str
     info: dict[str, Any]
@@ -43,18 +44,22 @@ class Measurement:
         return Estimate.of(self.evaluation.perplexity, self.resampled_perplexities)
 
 
-def measure(path: str, model: LanguageModel, corpus: Corpus, settings: ReportSettings) -> Measurement:
-    read, by_block = model.reader(settings), []
+def measure(path: str, model: Backend, corpus: Corpus, settings: ReportSettings) -> Measurement:
+    reader = model.reader(settings)
+    by_block = []
 
     def read_and_record(ids: Ids) -> Floats:
-        scores, starts = read(ids), np.flatnonzero(ids == BOS)
+        scores = reader.score(ids)
+        starts = np.flatnonzero(ids == BOS)
         totals = np.add.reduceat(scores, starts, dtype=np.float64)
         by_block.append((totals, np.diff(starts, append=len(ids)) - 1, np.add.reduceat(ids == UNK, starts)))
         return scores
 
-    first = next(blocks := model.lexicon.encode(corpus, settings.keep_blank_lines))
-    totals = evaluation.add_up(Totals(), (Totals.of(read_and_record, block) for block in chain([first], blocks)))
-    result = evaluation.conclude(totals._replace(stray_markers=0), corpus, model.signature(settings))  # told of already
+    blocks = model.lexicon.encode(corpus, settings.keep_blank_lines)
+    first = next(blocks)
+    totals = add_up(Totals(), (Totals.of(read_and_record, block) for block in chain([first], blocks)))
+    totals = totals._replace(stray_markers=0)  # `encode` has warned of them
+    result = evaluation.conclude(totals, corpus, evaluation.signature(model, reader, settings))
     log10_probs, tokens, oov = map(np.concatenate, zip(*by_block, strict=True))
     resampled_log10_probs, resampled_tokens = resampled_totals([log10_probs, tokens], settings.seed)
     with np.errstate(over="ignore"):
@@ -73,13 +78,15 @@ def measure(path: str, model: LanguageModel, corpus: Corpus, settings: ReportSet
     )
 
 
-def _tokens_per_second(model: LanguageModel, ids: Ids, settings: ReportSettings) -> float:
+def _tokens_per_second(model: Backend, ids: Ids, settings: ReportSettings) -> float:
     """The best rate on ever longer openings of `ids`. The model has scored them before, so it is warm."""
-    ends, best = np.flatnonzero(ids == EOS) + 1, 0.0
+    ends = np.flatnonzero(ids == EOS) + 1
+    best = 0.0
     for sentences in np.minimum(_TIMED_SENTENCES, len(ends)):
-        read, opening = model.reader(settings), ids[: ends[sentences - 1]]
+        score = model.reader(settings).score
+        opening = ids[: ends[sentences - 1]]
         began = time.perf_counter()
-        read(opening)
+        score(opening)
         seconds = time.perf_counter() - began
         best = max(best, float(len(opening) - sentences) / seconds)
         if seconds > _ENOUGH_SECONDS:

@@ -14,7 +14,7 @@ def quote(corpus: Corpus, lexicon: Lexicon, keep_blank_lines: bool, places: set[
     """The sentences at `places`, as `Lexicon.encode` counts them. Long ones are cut short."""
     sentences = (line for line in lexicon.token_lines(corpus) if keep_blank_lines or line.strip(string.whitespace))
     found = islice(((place, line) for place, line in enumerate(sentences) if place in places), len(places))
-    return {place: _shortened(lexicon.tokenizer.detokenize(split_on_spaces(line))) for place, line in found}
+    return {place: _shortened(lexicon.rules.tokenizer.detokenize(split_on_spaces(line))) for place, line in found}
 
 
 def _shortened(text: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from foreword.errors import ForewordError, warn
-from foreword.model.backend import LanguageModel
+from foreword.model.backend import Backend
 from foreword.uses.rescore.nbest import Lists, read_lists
 from foreword.uses.rescore.reranker import Reranker, Weights
 from foreword.uses.rescore.settings import RescoringSettings
@@ -16,7 +16,7 @@ _SUSPICIOUS_WER = 80
 
 
 class Rescoring:
-    def __init__(self, model: LanguageModel, path: str, settings: RescoringSettings) -> None:
+    def __init__(self, model: Backend, path: str, settings: RescoringSettings) -> None:
         self.lists = read_lists(path, settings.references, settings.encoding)
         if settings.tune is None:
             self.weights = Weights(1.0 if settings.weight is None else settings.weight, settings.penalty or 0.0)
@@ -41,7 +41,7 @@ class Rescoring:
         return rates | counts | self.weights._asdict()
 
     def best_lines(self) -> Iterator[str]:
-        """In the form of the references."""
+        """Each utterance's chosen hypothesis, in the form of the references."""
         for utterance, at in zip(self.lists.hypotheses, self._chosen.tolist(), strict=True):
             yield self.lists.texts[at] if self.lists.form == "Moses" else f"{utterance} {self.lists.texts[at]}".strip()
 

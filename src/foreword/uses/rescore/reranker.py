@@ -7,7 +7,8 @@ import numpy as np
 
 from foreword.errors import ForewordError
 from foreword.jit.kernels import kernel
-from foreword.model.backend import LanguageModel
+from foreword.model.backend import Backend
+from foreword.model.scores import score_sentences
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Doubles, Ints
 from foreword.text.tokens import split_on_spaces
@@ -27,7 +28,7 @@ class Weights(NamedTuple):
 
 @kernel
 def _choose(features: Doubles, bounds: Ints, weight: float, penalty: float, chosen: Ints) -> None:
-    """Of equal totals the earlier wins."""
+    """For each utterance, the index of the hypothesis with the best total. Of equal totals the earlier wins."""
     for utterance in range(len(chosen)):
         best, chosen[utterance] = -np.inf, bounds[utterance]
         for at in range(bounds[utterance], bounds[utterance + 1]):
@@ -37,15 +38,16 @@ def _choose(features: Doubles, bounds: Ints, weight: float, penalty: float, chos
 
 
 class Reranker:
-    def __init__(self, model: LanguageModel, lists: Lists, unk_penalty: float | None) -> None:
+    def __init__(self, model: Backend, lists: Lists, unk_penalty: float | None) -> None:
         different = list(dict.fromkeys(lists.texts))
         warn_if_mostly_unknown(model, different, lists.name)
-        scores = model.score_many(different)
+        scores = score_sentences(model, different)
         if unk_penalty:
             ids, starts = model.lexicon.encode_lines(different)
             scores -= unk_penalty * np.add.reduceat(ids == UNK, starts)
         score_of = dict(zip(different, scores.tolist(), strict=True))
-        self.lists, self.log10_probs = lists, np.maximum([score_of[text] for text in lists.texts], _LOG10_IMPOSSIBLE)
+        self.lists = lists
+        self.log10_probs = np.maximum([score_of[text] for text in lists.texts], _LOG10_IMPOSSIBLE)
         words = [len(split_on_spaces(text)) for text in lists.texts]
         self._features = np.column_stack([lists.first_pass, self.log10_probs, words])
 
@@ -60,14 +62,15 @@ class Reranker:
         """Each hypothesis's substitutions, deletions and insertions."""
         import jiwer
 
-        lists, words = self.lists, jiwer.ReduceToListOfListOfWords()
+        lists = self.lists
+        words = jiwer.ReduceToListOfListOfWords()
         pairs = [(lists.references[name], one.text) for name, listed in lists.hypotheses.items() for one in listed]
         aligned = ((pair, jiwer.process_words(*pair, words, words)) for pair in set(pairs))
         counts = {pair: found.substitutions + found.deletions + found.insertions for pair, found in aligned}
         return np.array([counts[pair] for pair in pairs])
 
     def error_rates(self, chosen: Ints) -> dict[str, float]:
-        """In percent of the references' words."""
+        """The word error rate in percent: of the first pass, of the `chosen` hypotheses, and of the best possible."""
         if not (words := sum(len(split_on_spaces(reference)) for reference in self.lists.references.values())):
             raise ForewordError(f"the references of {self.lists.name} hold no words, so there is no error rate")
         starts = self.lists.bounds[:-1]
@@ -79,7 +82,8 @@ class Reranker:
 
     def tune(self) -> Weights:
         """The point of a grid with the fewest errors on and around it, since a lone dip is luck."""
-        even, errors = self._even_weight(), self.errors
+        even = self._even_weight()
+        errors = self.errors
         grid = [
             Weights(even * weight, even * max(1, weight) * penalty) for weight in _WEIGHTS for penalty in _PENALTIES
         ]
@@ -91,8 +95,9 @@ class Reranker:
         return Weights(*(float(f"{value:.6g}") for value in grid[best]))
 
     def _even_weight(self) -> float:
-        """The first pass's spread within a list over the model's."""
-        bounds, scores = self.lists.bounds[:-1], self._features[:, :2]
+        """The weight at which the model's scores spread as widely within a list as the first pass's do."""
+        bounds = self.lists.bounds[:-1]
+        scores = self._features[:, :2]
         spreads = np.maximum.reduceat(scores, bounds) - np.minimum.reduceat(scores, bounds)
         first_pass, model = (np.median(spread[spread > 0]) if spread.any() else 1 for spread in spreads.T)
         return float(first_pass / model)

@@ -1,16 +1,21 @@
 """Subwords, through a SentencePiece model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
+import numpy as np
 import xxhash
 
 from foreword.errors import ForewordError, require_extra
-from foreword.text.tokenizers import Tokenizer
+from foreword.runtime.arrays import Array
+from foreword.text.tokenizers.base import Tokenizer
 from foreword.text.tokens import SPACE_MARK, split_on_spaces
 from foreword.text.vocabulary import encode_utf8
+
+_LARGEST_FILE = 1 << 28
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,22 @@ class SubwordTokenizer(Tokenizer):
     name = "sentencepiece"
     splits_words = True
     model: bytes = field(default=b"", repr=False)  # the whole .model file
+
+    @classmethod
+    def from_option(cls, value: str) -> Self | None:
+        path = Path(value)
+        return cls(path.read_bytes()) if path.is_file() and 0 < path.stat().st_size < _LARGEST_FILE else None
+
+    @classmethod
+    def option_form(cls) -> str:
+        return "a SentencePiece .model that exists"
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        return cls(arrays["sentencepiece"].tobytes())
+
+    def arrays(self) -> dict[str, Array]:
+        return {"sentencepiece": np.frombuffer(self.model, np.uint8)}
 
     @cached_property
     def processor(self) -> Any:
@@ -34,21 +55,21 @@ class SubwordTokenizer(Tokenizer):
         return processor
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SubwordTokenizer, (self.lowercase, self.model)
+        return SubwordTokenizer, (self.model,)
 
     @property
-    def signature(self) -> str:
-        return f"{super().signature}-{xxhash.xxh3_64_hexdigest(self.model)[:8]}"
+    def fingerprint(self) -> str:
+        return f"-{xxhash.xxh3_64_hexdigest(self.model)[:8]}"
 
     def detokenize(self, tokens: Sequence[str]) -> str:
         return str(self.processor.decode_pieces(list(tokens))).replace(SPACE_MARK, " ").strip()
 
     def word_start(self, prefix: str) -> str:
-        return SPACE_MARK + self.fold(prefix).removeprefix(SPACE_MARK)
+        return SPACE_MARK + prefix.removeprefix(SPACE_MARK)
 
-    def _split(self, block: str) -> str:
+    def split(self, block: str) -> str:
         encode_utf8(block)  # for its message: SentencePiece raises a TypeError on a lone surrogate
-        lines = [" ".join(split_on_spaces(line)) for line in self.fold(block).split("\n")]
+        lines = [" ".join(split_on_spaces(line)) for line in block.split("\n")]
         return "\n".join(" <unk> ".join(map(self.pieces, line.split("<unk>"))) for line in lines)
 
     def pieces(self, text: str) -> str:

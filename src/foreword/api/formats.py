@@ -1,0 +1,44 @@
+"""`FORMATS`: every kind of model file. A new one is a module of its own, and a row here."""
+
+import os
+
+from foreword.api.fw_format import FwFormat
+from foreword.errors import ForewordError
+from foreword.model.file_format import Format
+from foreword.ngram.io.arpa_format import ArpaFormat
+from foreword.ngram.kenlm.binary_format import KenlmFormat
+from foreword.runtime import files
+from foreword.runtime.files import FilePath
+
+FW = FwFormat()
+ARPA = ArpaFormat()
+FORMATS: dict[str, Format] = {
+    "fw": FW,
+    "arpa": ARPA,
+    "kenlm": KenlmFormat(),
+}
+
+
+def format_starting(head: bytes) -> Format | None:
+    """The format whose magic bytes a file's first bytes have, if any."""
+    return next((row for row in FORMATS.values() if row.magic.search(head)), None)
+
+
+def input_format(path: FilePath) -> Format:
+    """The format in which to read a model. A pipe or a compressed file shows no magic bytes, and is taken for ARPA."""
+    return format_starting(files.head_of(path)) or ARPA
+
+
+def output_format(path: FilePath, *, kind: str | None = None, compact: bool = False) -> Format:
+    """The format that an output's name asks for. Raises unless a model of this `kind` can be written there."""
+    files.check_writable(path)
+    written = [row for row in FORMATS.values() if row.suffixes]
+    found = next((row for row in written if row.claims(path)), None)
+    if found is None:
+        namings = ", or ".join(row.naming() for row in written)
+        raise ForewordError(f"cannot tell a format from the name {os.fspath(path)!r}; end it {namings}")
+    if kind is not None and not found.holds(kind):
+        raise ForewordError(found.refusal(path))
+    if compact and not found.compacts:
+        raise ForewordError(f"--compact is a form of the .fw file; end the name {os.fspath(path)!r} in .fw")
+    return found

@@ -1,0 +1,38 @@
+"""The row of `FORMATS` for .fw files, which hold a model of any kind."""
+
+from typing import Any
+
+from foreword import store
+from foreword.api.kinds import KINDS
+from foreword.model.backend import Backend
+from foreword.model.file_format import Format, Opened, ReadOptions
+from foreword.model.kind import Unpacker
+from foreword.model.vectors import NoVectors, WordVectors
+from foreword.runtime.arrays import Array, Floats
+from foreword.runtime.files import FilePath
+from foreword.text.lexicon import Lexicon
+
+
+class FwFormat(Format):
+    magic = store.MAGIC
+    suffixes = (".fw",)
+    compacts = True
+
+    def read(self, path: FilePath, options: ReadOptions) -> Opened:
+        with store.damage_reported(path):
+            return Opened(Unpacker(KINDS, options.device).model(store.read(path, verify=options.verify)), [])
+
+    def write(self, model: Backend, path: FilePath, *, compact: bool) -> None:
+        store.write(path, KINDS[model.kind].form_to_store(model, compact=compact).pack())
+
+    def read_vectors(self, path: FilePath) -> WordVectors:
+        with store.damage_reported(path):
+            bundle = store.read(path)
+            if (vectors := Unpacker(KINDS).vectors(bundle)) is None:
+                raise NoVectors.of(bundle.metadata["kind"])
+        return vectors
+
+    def ngram_bytes(self, trie: Any, lexicon: Lexicon, worth: Floats) -> tuple[int, Array]:
+        from foreword.ngram.edit.size_limit import bytes_in_fw
+
+        return bytes_in_fw(trie, lexicon)

@@ -1,0 +1,173 @@
+"""`LanguageModel`: the one class that users hold, whatever the kind of model."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Unpack
+
+import numpy as np
+import xxhash
+
+from foreword.api.formats import output_format
+from foreword.api.kinds import KINDS
+from foreword.api.options import EvalOptions, SamplingOptions
+from foreword.errors import ForewordError
+from foreword.model import evaluation, sampler, stepper
+from foreword.model.backend import Backend
+from foreword.model.evaluation import Evaluation
+from foreword.model.kind import Unpacker
+from foreword.model.scores import TokenScore, score_sentences, score_words
+from foreword.model.settings import EvalSettings, SamplingSettings
+from foreword.model.vectors import NoVectors, WordVectors
+from foreword.runtime.arrays import Array, Doubles
+from foreword.runtime.files import FilePath
+from foreword.runtime.options import lists_options, refuse_unknown
+from foreword.store import Bundle
+from foreword.text.corpus import Corpus, Text
+from foreword.text.lexicon import Sentence
+from foreword.text.tokens import join_tokens, split_on_spaces
+from foreword.text.vocabulary import Vocabulary
+from foreword.text.wordtable import BOS, EOS, UNK
+
+
+@dataclass(frozen=True)
+class State:
+    """A place in a sentence, from `start` or `advance`. It never changes, so a search may branch from it."""
+
+    _owner: int
+    _inner: stepper.State
+
+    def _for_stepper_of(self, backend: Backend) -> stepper.State:
+        return self._inner
+
+
+class LanguageModel:
+    """A model from `foreword.train` or `foreword.load`. Its `backend` does the work, and is not public."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The words in the order of their ids: `<unk>`, `<s>`, `</s>`, and then the rest."""
+        return self.backend.vocabulary
+
+    @cached_property
+    def vectors(self) -> WordVectors:
+        """The word vectors of a neural model, or of a mixture's first neural part."""
+        if (vectors := self.backend.word_vectors()) is None:
+            raise NoVectors.of(self.backend.kind)
+        return vectors
+
+    @lists_options(EvalSettings)
+    def evaluate(
+        self, text: Text, *, shannon: bool = False, scheduler: Any = None, **options: Unpack[EvalOptions]
+    ) -> Evaluation:
+        """Perplexity on a path, paths, token lists or a `Corpus`."""
+        refuse_unknown(options, EvalSettings.names())
+        settings = EvalSettings.pick(options)
+        corpus = Corpus.of(text, settings.encoding)
+        return evaluation.evaluate(self.backend, corpus, settings, shannon=shannon, scheduler=scheduler)
+
+    def score(self, sentence: Sentence) -> float:
+        """log10 P of a sentence, given `<s>` and with `</s>`."""
+        return float(self.score_many([sentence])[0])
+
+    def score_many(self, sentences: Iterable[Sentence]) -> Doubles:
+        """`score` for each sentence, at the speed of a batch and without the GIL."""
+        if isinstance(sentences, str):
+            raise ForewordError("score_many takes a list of sentences; for one sentence, call score")
+        return score_sentences(self.backend, sentences)
+
+    def score_tokens(self, sentence: Sentence, *, entropy: bool = False, pieces: bool = False) -> list[TokenScore]:
+        """The terms that add up to `score(sentence)`: one for each word, or each of its `pieces`, and for `</s>`."""
+        return score_words(self.backend, [sentence], entropy=entropy, pieces=pieces)[0]
+
+    def start(self, context: Sentence = "") -> State:
+        """The state after `context`, which starts a sentence."""
+        return State(self._identity, self._state_after(self._context_tokens(context)))
+
+    def advance(self, state: State, token: str) -> tuple[float, State]:
+        """The log10 probability of one more token, and the state after it. After `</s>` a new sentence starts."""
+        steps = self.backend.stepper
+        (word,) = self.vocabulary.ids_of([self.backend.lexicon.rules.normalize(join_tokens([token]))])
+        log10_prob, after = steps.advance(self._inner_state(state), UNK if word == BOS else word)
+        return log10_prob, State(self._identity, steps.start if word == EOS else after)
+
+    def distribution(self, context: Sentence | State = "") -> Doubles:
+        """The probability of each word of `vocabulary` in a state, or after a text that starts a sentence."""
+        state = context if isinstance(context, State) else self.start(context)
+        return self.backend.stepper.distribution(self._inner_state(state))
+
+    def predict(self, context: Sentence | State = "", *, k: int = 5, prefix: str = "") -> list[tuple[str, float]]:
+        """The `k` likeliest next words that start with `prefix`, best first. `<unk>` is never offered."""
+        sampler.check_k(k)
+        probs = self.distribution(context)
+        probs[UNK] = 0
+        if prefix:
+            candidates = self.vocabulary.starting_with(self.backend.lexicon.rules.word_start(prefix))
+            chosen = candidates[sampler.best(probs[candidates], k)]
+        else:
+            chosen = sampler.best(probs, k)
+        return [(self.vocabulary[word], float(probs[word])) for word in chosen.tolist()]
+
+    @lists_options(SamplingSettings)
+    def generate(self, prompt: Sentence = "", **options: Unpack[SamplingOptions]) -> str:
+        """`prompt`, continued at random to the end of a sentence."""
+        refuse_unknown(options, SamplingSettings.names())
+        settings = SamplingSettings.pick(options)
+        random = np.random.default_rng(settings.seed)
+        tokens = self._context_tokens(prompt)
+        state = self._state_after(tokens)
+        for _ in range(settings.max_tokens):
+            probs = self.backend.stepper.distribution(state)
+            probs[UNK] = 0
+            if not probs.any() or (token := sampler.draw(probs, settings, random)) == EOS:
+                break
+            tokens.append(self.vocabulary[token])
+            state = self.backend.stepper.state_after(state, token)
+        return self.backend.lexicon.rules.tokenizer.detokenize(tokens)
+
+    def info(self) -> dict[str, Any]:
+        """What `foreword info --json` prints."""
+        return self.backend.info()
+
+    def save(self, path: FilePath, *, compact: bool = False) -> None:
+        """Write the model, whole or not at all. The suffix picks the format: .fw, .arpa, .arpa.gz."""
+        output_format(path, kind=self.backend.kind, compact=compact).write(self.backend, path, compact=compact)
+
+    @cached_property
+    def _identity(self) -> int:
+        """A hash that marks this model's states. Its copies in other processes have the same."""
+        return xxhash.xxh3_64_intdigest(self.vocabulary.spellings + json.dumps(self.info()).encode())
+
+    def _inner_state(self, state: State) -> stepper.State:
+        if not isinstance(state, State) or state._owner != self._identity:
+            raise ForewordError(f"{state!r:.60} is not a state of this model; get one from its start or advance")
+        return state._for_stepper_of(self.backend)
+
+    def _context_tokens(self, context: Sentence) -> list[str]:
+        if isinstance(context, str):
+            return self.backend.lexicon.rules.tokenize_context(context)
+        return split_on_spaces(self.backend.lexicon.tokenize_line(context))
+
+    def _state_after(self, tokens: list[str]) -> stepper.State:
+        steps = self.backend.stepper
+        state = steps.start
+        for token in self.vocabulary.ids_of(tokens):
+            state = steps.state_after(state, UNK if token in (BOS, EOS) else token)
+        return state
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds what a .fw file would, so it names no class that a later release might move."""
+        bundle = self.backend.pack()
+        return unpickle, (bundle.metadata, bundle.arrays, self.backend.device)
+
+    def __repr__(self) -> str:
+        return f"<foreword {self.backend.kind} model of {len(self.vocabulary):,} words>"
+
+
+def unpickle(metadata: dict[str, Any], arrays: dict[str, Array], device: str | None) -> LanguageModel:
+    """Users' pickles name this function, so it keeps its name, its module and its arguments."""
+    return LanguageModel(Unpacker(KINDS, device).model(Bundle(metadata, arrays)))

@@ -1,0 +1,85 @@
+"""The types of the public functions' options. Their defaults, bounds and meanings are in the `Settings` classes.
+
+None always stands for the default.
+"""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+from foreword.runtime.files import FilePath
+
+
+class InputOptions(TypedDict, total=False):
+    encoding: str | None
+    threads: int | None
+
+
+class TextOptions(InputOptions, total=False):
+    keep_blank_lines: bool | None
+
+
+class TokenizerOptions(TypedDict, total=False):
+    tokenizer: FilePath | None
+    lowercase: bool | None
+
+
+class VocabularyOptions(TokenizerOptions, total=False):
+    vocab: FilePath | None
+    max_vocab: int | None
+    min_count: int | None
+
+
+class TrainOptions(TextOptions, VocabularyOptions, total=False):
+    order: int | None
+    smoothing: str | None
+    add_k: float | None
+    prune: Sequence[int] | int | None
+    memory: str | int | None
+    temp: FilePath | None
+    classes: FilePath | None
+    minutes: float | None
+    epochs: int | None
+    context: str | None
+    seed: int | None
+    device: str | None
+    init: FilePath | None
+    checkpoint: FilePath | None
+    resume: bool | None
+    width: int | None
+    layers: int | None
+    window: int | None
+    direct: bool | None
+    softmax: str | None
+    bptt: int | None
+    batch: int | None
+    dropout: float | None
+    learning_rate: float | None
+    optimizer: str | None
+    precision: str | None
+
+
+class EvalOptions(TextOptions, total=False):
+    context: str | None
+    cache: int | None
+    dynamic: bool | None
+
+
+class SamplingOptions(TypedDict, total=False):
+    max_tokens: int | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    seed: int | None
+
+
+class PruneOptions(InputOptions, total=False):
+    threshold: float | None
+    size: str | int | None
+    vocab: FilePath | None
+    method: str | None
+
+
+class ClusteringOptions(InputOptions, VocabularyOptions, total=False):
+    n: int | None
+    method: str | None
+    wordnet: FilePath | None

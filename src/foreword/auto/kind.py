@@ -1,0 +1,38 @@
+"""The row of `KINDS` for `--model auto`. What it makes is stored as a mixture."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from foreword.errors import require_extra
+from foreword.model.kind import Kind, TrainingRequest
+from foreword.neural.cells import idle_options
+from foreword.neural.settings import NeuralSettings
+from foreword.ngram.kind import counting_settings
+from foreword.ngram.settings import NgramSettings
+
+if TYPE_CHECKING:
+    from foreword.model.backend import Backend
+
+_CELL = "lstm"
+
+
+class AutoKind(Kind):
+    distributed = True
+    settings = (NgramSettings, NeuralSettings)
+
+    def options(self, *, adapting: bool = False) -> set[str]:
+        return (super().options() | {"valid"}) - idle_options(_CELL)
+
+    def train(self, request: TrainingRequest) -> Backend:
+        require_extra("neural", "torch", "--model auto")
+        from foreword.neural.train.inputs import budget_for, split_for
+        from foreword.text.training_text import read_training_text
+
+        ngram_settings, words = counting_settings(request)
+        settings = NeuralSettings.pick(request.options)
+        text = read_training_text(request.corpus, request.reading, words)
+        split = split_for(request, text)
+        from foreword.auto.recipe import train_auto  # only now, so that a fault in the text is told at once
+
+        return train_auto(_CELL, text, split, ngram_settings, settings, budget_for(request, settings))

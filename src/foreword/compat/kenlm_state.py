@@ -1,0 +1,36 @@
+"""The kenlm module's `State`: a box that its methods fill with a stepper's state."""
+
+from functools import total_ordering
+
+from foreword.model import stepper
+
+
+@total_ordering
+class State:
+    """What a model needs to know of the words so far. Equal states give equal scores to whatever follows."""
+
+    __slots__ = ("_inner", "_tokens_read")
+
+    def __init__(self) -> None:
+        self._inner: stepper.State = stepper.NO_CONTEXT
+        self._tokens_read = 0  # a model with no n-grams reports this as `ngram_length`
+
+    def __eq__(self, other: object) -> bool:
+        return self._inner == other._inner if isinstance(other, State) else NotImplemented
+
+    def __lt__(self, other: "State") -> bool:
+        if not isinstance(other, State):
+            return NotImplemented
+        return bool(other._inner) and (not self._inner or self._inner < other._inner)  # no context comes first
+
+    def __hash__(self) -> int:
+        return hash(self._inner)
+
+    def __copy__(self) -> "State":
+        twin = State()
+        twin._inner = self._inner
+        twin._tokens_read = self._tokens_read
+        return twin
+
+    def __deepcopy__(self, memo: object = None) -> "State":
+        return self.__copy__()

@@ -1,0 +1,67 @@
+"""`Format`: a row of `FORMATS`, which says how one kind of file is recognised, read and written."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from foreword.errors import ForewordError
+from foreword.model.backend import Backend
+from foreword.model.vectors import NoVectors, WordVectors
+from foreword.runtime import files
+from foreword.runtime.arrays import Array, Floats
+from foreword.runtime.files import FilePath
+from foreword.text.lexicon import Lexicon
+
+
+class ReadOptions(NamedTuple):
+    encoding: str = "utf-8"  # of a format that is text
+    device: str | None = None
+    verify: bool = False  # whether to read all of the file, and compare it with any checksum that it has
+    like_srilm: bool = False  # whether to read ARPA as SRILM does, and not as KenLM does
+
+
+class Opened(NamedTuple):
+    model: Backend
+    faults: list[str]  # the ways in which the file is irregular
+
+
+class Format(ABC):
+    magic: re.Pattern[bytes]  # is found in the first bytes of such a file
+    suffixes: tuple[str, ...] = ()  # those that ask for it as an output; none if it is only read
+    streams = False  # whether it may be compressed, or come from and go to a pipe
+    kinds: tuple[str, ...] | None = None  # those that it can hold; None for all
+    compacts = False  # whether --compact applies to it
+    contents = "n-gram"  # what such a file holds, for a message
+
+    @abstractmethod
+    def read(self, path: FilePath, options: ReadOptions) -> Opened: ...
+
+    def write(self, model: Backend, path: FilePath, *, compact: bool) -> None:
+        """Write a model of one of its `kinds`, whole or not at all."""
+        raise NotImplementedError
+
+    def read_vectors(self, path: FilePath) -> WordVectors:
+        raise NoVectors.of(self.contents)
+
+    def ngram_bytes(self, trie: Any, lexicon: Lexicon, worth: Floats) -> tuple[int, Array]:
+        """For `prune --size`: the bytes that every such file takes, and those that each node of a trie adds."""
+        raise ForewordError("--size cannot be in bytes for this format; give a number of n-grams, or a share")
+
+    def naming(self) -> str:
+        """How to name such a file. It follows "end it" in a message."""
+        return "in " + " or ".join(self.suffixes)
+
+    def refusal(self, path: FilePath) -> str:
+        """The message for a model that is not of its `kinds`."""
+        return f"{os.fspath(path)!r} can hold only {self.contents} models; end the name in .fw"
+
+    def claims(self, output: FilePath) -> bool:
+        """Whether an output's name asks for this format."""
+        if self.streams:
+            return output == files.STANDARD_STREAM or files.plain_suffix(output) in self.suffixes
+        return Path(output).suffix.lower() in self.suffixes
+
+    def holds(self, kind: str) -> bool:
+        return self.kinds is None or kind in self.kinds

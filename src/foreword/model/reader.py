@@ -1,0 +1,35 @@
+"""`Reader`: scores running text, and may learn from what it has read."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from foreword.model.cache import Cache, UnigramCache
+from foreword.model.settings import EvalSettings
+from foreword.runtime.arrays import Floats, Ids
+
+Scorer = Callable[[Ids], Floats]
+"""Takes a text's blocks of sentences in order, and gives log10 P for each id: 0 for `<s>`."""
+
+
+class Reader(NamedTuple):
+    score: Scorer
+    adaptations: frozenset[str] = frozenset()  # the ways in which it learns, as the signature names them
+
+    def adapting(self, way: str) -> "Reader":
+        return self._replace(adaptations=self.adaptations | {way})
+
+
+def cache_for(own: Cache | None, settings: EvalSettings) -> Cache | None:
+    """The cache to read with: the model's `own`, unless --cache or --context resizes it or turns it off."""
+    if settings.cache == 0 or settings.context == "sentence":
+        return None
+    return own if settings.cache is None else replace(own or Cache(), size=settings.cache)
+
+
+def with_unigram_cache(score: Scorer, own: Cache | None, settings: EvalSettings, vocabulary_size: int) -> Reader:
+    """A reader that blends `score` with a cache of recent tokens, if `cache_for` gives one."""
+    if (cache := cache_for(own, settings)) is None:
+        return Reader(score)
+    recent = UnigramCache(cache.size, vocabulary_size)
+    return Reader(lambda ids: cache.blend(score(ids), recent.read(ids))).adapting(f"cache-{cache.size}")

@@ -1,0 +1,86 @@
+"""The scores of sentences: whole, or word by word."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import islice, repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.model.backend import Backend
+from foreword.runtime import threads
+from foreword.runtime.arrays import Doubles
+from foreword.text.lexicon import Sentence
+from foreword.text.tokens import SPACE_MARK, split_on_spaces
+from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
+
+_LINES_A_BATCH = 1 << 11  # few enough that one block of a file keeps several threads busy
+
+
+class TokenScore(NamedTuple):
+    token: str
+    log10_prob: float
+    oov: bool
+    ngram_length: int | None  # of the longest n-gram that an n-gram model has for it
+    entropy_bits: float | None  # of the distribution from which it was predicted, if that was asked for
+
+    @property
+    def surprisal_bits(self) -> float:
+        return 0.0 - self.log10_prob / math.log10(2)
+
+
+def score_sentences(model: Backend, sentences: Iterable[Sentence]) -> Doubles:
+    """log10 P of each sentence, given `<s>` and with `</s>`. Batches of them are scored on all threads."""
+
+    def score(batch: list[Sentence]) -> Doubles:
+        ids, starts = model.lexicon.encode_lines(batch)
+        return np.add.reduceat(model.score_ids(ids), starts, dtype=np.float64)
+
+    rest = iter(sentences)
+    batches = iter(lambda: list(islice(rest, _LINES_A_BATCH)), [])
+    return np.concatenate([np.zeros(0), *threads.stream(score, batches)])
+
+
+def score_words(
+    model: Backend, sentences: Sequence[Sentence], *, entropy: bool, pieces: bool
+) -> list[list[TokenScore]]:
+    """For each sentence, a row for each word and for `</s>`. With `pieces`, subwords or characters stay apart."""
+    tokenized = [model.lexicon.tokenize_line(sentence) for sentence in sentences]
+    ids, _ = model.lexicon.encode_texts(tokenized)
+    predicted = ids != BOS
+    lengths = model.ngram_lengths(ids)
+    columns = zip(
+        model.score_ids(ids)[predicted].tolist(),
+        (ids[predicted] == UNK).tolist(),
+        repeat(None) if lengths is None else lengths[predicted].tolist(),
+        map(_entropy_bits, model.stepper.distributions(ids[predicted].tolist())) if entropy else repeat(None),
+        strict=False,
+    )
+    lines = (split_on_spaces(text.replace("\n", f" {MARKERS[EOS]} ")) for text in tokenized)
+    rows = [[TokenScore(token, *next(columns)) for token in tokens] for tokens in lines]
+    return list(map(_whole_words, rows)) if model.lexicon.rules.tokenizer.splits_words and not pieces else rows
+
+
+def _entropy_bits(probs: Doubles) -> float:
+    return 0.0 - float(probs @ np.log2(np.maximum(probs, 1e-300)))
+
+
+def _starts_word(piece: str, before: str) -> bool:
+    return (
+        piece.startswith(SPACE_MARK)
+        or MARKERS[EOS] in (piece, before)
+        or (piece == MARKERS[UNK] and before != SPACE_MARK)
+    )
+
+
+def _whole_words(pieces: Sequence[TokenScore]) -> list[TokenScore]:
+    """Add subwords or characters up. A word has the n-gram length and the entropy of its first piece."""
+    starts = [at for at, piece in enumerate(pieces) if not at or _starts_word(piece.token, pieces[at - 1].token)]
+    return [
+        word[0]._replace(
+            token="".join(piece.token for piece in word).removeprefix(SPACE_MARK) or SPACE_MARK,
+            log10_prob=sum(piece.log10_prob for piece in word),
+            oov=any(piece.oov for piece in word),
+        )
+        for word in map(pieces.__getitem__, map(slice, starts, [*starts[1:], None]))
+    ]

@@ -1,0 +1,61 @@
+"""`Stepper`: scores one token at a time from a state, as a keyboard or a decoder needs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from foreword.runtime.arrays import LOG10_ZERO, Doubles
+from foreword.text.wordtable import EOS
+
+State = Any
+"""What a model keeps of a context. It never changes, and can be hashed, ordered and pickled.
+
+Equal states give equal scores to whatever follows, so a search may merge them.
+"""
+
+NO_CONTEXT = b""
+"""The state before a fragment, which every stepper takes. A model that knows only sentences reads it as `start`."""
+
+TextScorer = Callable[[bytes, State, bool], float]
+"""From UTF-8 words, the state before them, and whether `</s>` follows, to their log10 probability."""
+
+
+class Stepper(ABC):
+    """Tokens are ids of the model's vocabulary. A kind sets `start`, and writes the two abstract methods."""
+
+    start: State  # after `<s>`
+
+    @abstractmethod
+    def advance_many(self, states: Sequence[State], tokens: Sequence[int]) -> tuple[Doubles, list[State]]:
+        """log10 P of each token in its own state, and the state after each."""
+
+    @abstractmethod
+    def distribution(self, state: State) -> Doubles:
+        """A new array with the probability of each id; 0 for `<s>`."""
+
+    def advance(self, state: State, token: int) -> tuple[float, State]:
+        """`advance_many` for one token. A kind overrides this if it has a quicker single step."""
+        log10_probs, (after,) = self.advance_many([state], [token])
+        return float(log10_probs[0]), after
+
+    def state_after(self, state: State, token: int) -> State:
+        """`advance` without the score. A kind overrides this if the score is the costly part."""
+        return self.advance(state, token)[1]
+
+    def kenlm_step(self, state: State, token: int) -> tuple[float, State, int | None]:
+        """`advance` as KenLM reports it: with -99 for a probability of 0, and the length of any n-gram that matched."""
+        log10_prob, after = self.advance(state, token)
+        return log10_prob if log10_prob > -np.inf else LOG10_ZERO, after, None
+
+    def text_scorer(self) -> TextScorer | None:
+        """A compiled sum of `kenlm_step` over a text's words, if the kind has one."""
+        return None
+
+    def distributions(self, tokens: Iterable[int]) -> Iterator[Doubles]:
+        """The distribution before each token of whole sentences, which come without their `<s>`."""
+        state = self.start
+        for token in tokens:
+            yield self.distribution(state)
+            state = self.start if token == EOS else self.state_after(state, token)

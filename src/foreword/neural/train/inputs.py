@@ -1,0 +1,43 @@
+"""The text, the validation text and the time that a request gives a network."""
+
+from foreword.errors import warn
+from foreword.model.kind import TrainingRequest
+from foreword.neural.settings import NeuralSettings
+from foreword.neural.train import batches
+from foreword.runtime.clock import Budget
+from foreword.runtime.disk import Spool
+from foreword.text.holdout import Split, split_text
+from foreword.text.training_text import TrainingText, read_training_text, read_with_lexicon
+from foreword.text.wordtable import UNK
+
+_SECONDS_TO_SAVE_AND_EXIT = 0.7
+_MOST_UNKNOWN_TO_ADAPT = 0.1
+
+
+def read_text(request: TrainingRequest) -> TrainingText:
+    """Encode the corpus, with the lexicon of --init if that is given. A text of several sections is kept on disk."""
+
+    def watch(ids: Spool, _: int) -> None:
+        if ids.size > batches.SECTION_TOKENS:
+            ids.spill(request.scratch)
+
+    if request.init is None:
+        return read_training_text(request.corpus, request.reading, request.words, watch)
+    text = read_with_lexicon(request.corpus, request.reading, request.init.lexicon, watch)
+    unknown = text.counts[UNK] / len(text.stored)
+    if unknown > _MOST_UNKNOWN_TO_ADAPT:
+        warn(
+            f"{unknown:.0%} of {request.corpus.name} is unknown to the model of --init, which cannot learn new words; "
+            "train that with a --vocab that covers both texts, or with subwords"
+        )
+    return text
+
+
+def split_for(request: TrainingRequest, text: TrainingText) -> Split:
+    """The training text and the validation text, which is --valid or else a slice of `text`."""
+    valid = text.lexicon.encode_all(request.valid, request.reading.keep_blank_lines) if request.valid else None
+    return split_text(text, valid)
+
+
+def budget_for(request: TrainingRequest, settings: NeuralSettings) -> Budget:
+    return Budget(request.started, settings.minutes and 60 * settings.minutes).less(_SECONDS_TO_SAVE_AND_EXIT)

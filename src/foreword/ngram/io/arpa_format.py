@@ -1,0 +1,65 @@
+"""The row of `FORMATS` for ARPA files."""
+
+import math
+import os
+import re
+from typing import Any
+
+from foreword.errors import ForewordError, warn
+from foreword.model.backend import Backend
+from foreword.model.file_format import Format, Opened, ReadOptions
+from foreword.ngram.backend import BackoffModel, NgramModel
+from foreword.runtime import files
+from foreword.runtime.arrays import Array, Floats
+from foreword.runtime.files import FilePath
+from foreword.text.lexicon import Lexicon
+from foreword.text.readers.lines import Undecodable
+from foreword.text.rules import UNRECORDED
+
+MAGIC = re.compile(rb"(?:\A|\A\xef\xbb\xbf|[\r\n])[ \t]*\\data\\\s+ngram\s+1\s*=", re.IGNORECASE)
+
+
+class ArpaFormat(Format):
+    magic = MAGIC
+    suffixes = (".arpa", ".lm")
+    streams = True
+    kinds = ("ngram", "kenlm")
+
+    def read(self, path: FilePath, options: ReadOptions) -> Opened:
+        from foreword.ngram.io.arpa_reader import read_arpa
+
+        try:
+            arpa = read_arpa(path, options.encoding, like_srilm=options.like_srilm)
+        except Undecodable as error:  # in most commands --encoding is about the text
+            name = files.display_name(path)
+            raise ForewordError(f"{error} to `foreword convert {name} model.fw`, and use that file") from None
+        model = NgramModel(Lexicon(UNRECORDED, arpa.vocabulary), arpa.trie, {"source": "arpa"})
+        if math.isfinite(arpa.log10_start):
+            model.log10_start = arpa.log10_start
+        return Opened(model, arpa.faults)
+
+    def write(self, model: Backend, path: FilePath, *, compact: bool) -> None:
+        from foreword.ngram.io.arpa_writer import write_arpa
+
+        assert isinstance(model, BackoffModel)
+        ngrams = model.as_trie("written as ARPA")
+        if not model.lexicon.rules.is_plain:
+            warn(
+                f"ARPA cannot record the tokenizer ({model.lexicon.rules.signature}), so text for that file "
+                "must be tokenized beforehand; a .fw file keeps it"
+            )
+        write_arpa(path, ngrams.source_trie(), model.vocabulary)
+
+    def ngram_bytes(self, trie: Any, lexicon: Lexicon, worth: Floats) -> tuple[int, Array]:
+        from foreword.ngram.edit.size_limit import bytes_in_arpa
+
+        return bytes_in_arpa(trie, lexicon, worth)
+
+    def naming(self) -> str:
+        return f"for ARPA {super().naming()}, which .gz, .bz2, .xz or .zst may follow"
+
+    def refusal(self, path: FilePath) -> str:
+        return (
+            f"ARPA holds only n-gram models; end the name {os.fspath(path)!r} in .fw, or merge a mixture of "
+            "n-gram models with `foreword mix MIXTURE -o OUT.arpa`"
+        )

@@ -1,0 +1,72 @@
+"""Stand-ins for the models of format version 1, each of which was a class of its own, and for their text rules."""
+
+from typing import Any
+
+from foreword.api.language_model import LanguageModel, unpickle
+from foreword.class_model import backend as class_model
+from foreword.mixture import backend as mixture
+from foreword.ngram import backend as ngram
+from foreword.ngram.kenlm import backend as kenlm
+from foreword.runtime.arrays import Bytes
+from foreword.store import Bundle
+from foreword.text import lexicon
+from foreword.text.rules import TextRules
+from foreword.text.tokenizers import TOKENIZERS, subwords
+
+
+class StandIn:
+    """Becomes the object that `migrate` makes from the old attributes. It changes in place, as others refer to it."""
+
+    def migrate(self, old: dict[str, Any]) -> object:
+        raise NotImplementedError
+
+    def __setstate__(self, old: dict[str, Any]) -> None:
+        new = self.migrate(old)
+        vars(self).update(vars(new))
+        self.__class__ = type(new)  # type: ignore[assignment]
+
+
+def _rules(tokenizer: Any) -> TextRules:
+    """An old tokenizer also held `lowercase`, and its base class split on white space."""
+    if isinstance(tokenizer, TextRules):
+        return tokenizer
+    return TextRules.of(TOKENIZERS[getattr(tokenizer, "name", "whitespace")](), lowercase=tokenizer.lowercase)
+
+
+def SubwordTokenizer(lowercase: bool, model: bytes) -> TextRules:
+    return TextRules.of(subwords.SubwordTokenizer(model), lowercase=lowercase)
+
+
+class Lexicon(StandIn):
+    def migrate(self, old: dict[str, Any]) -> lexicon.Lexicon:
+        return lexicon.Lexicon(_rules(old["tokenizer"]), old["vocabulary"])
+
+
+class NgramModel(StandIn):
+    def migrate(self, old: dict[str, Any]) -> LanguageModel:
+        model = ngram.NgramModel(old["lexicon"], old["trie"], old["settings"])
+        model.cache = old.get("cache")
+        model.log10_start = old.get("log10_start", model.log10_start)
+        return LanguageModel(model)
+
+
+class ClassModel(StandIn):
+    def migrate(self, old: dict[str, Any]) -> LanguageModel:
+        model = class_model.ClassModel(old["lexicon"], old["ngram"].backend, old["classes"], old["log10_shares"])
+        model.cache = old.get("cache")
+        return LanguageModel(model)
+
+
+class Mixture(StandIn):
+    def migrate(self, old: dict[str, Any]) -> LanguageModel:
+        return LanguageModel(mixture.Mixture([part.backend for part in old["parts"]], old["weights"].tolist()))
+
+
+class NeuralModel:
+    @staticmethod
+    def unpack(bundle: Bundle, device: str) -> LanguageModel:
+        return unpickle(bundle.metadata, bundle.arrays, device)
+
+
+def KenlmModel(data: Bytes, name: str, tokenizer: Any) -> LanguageModel:
+    return LanguageModel(kenlm.KenlmModel(data, name, _rules(tokenizer)))
