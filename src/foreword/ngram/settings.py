@@ -90,7 +90,8 @@ class PruneSettings(Settings):
                 f"--size is {self.size!r}; it must be a number of n-grams (2000000), a share of them (10%) or a "
                 "number of bytes (500KB, 50MB, 2GB)"
             )
-        amount, unit = float(found[1]), found[2]
+        amount = float(found[1])
+        unit = found[2]
         if unit in ("", "%"):
             return amount, "percent" if unit else "n-grams"
         return amount * (1024 if "i" in unit else 1000) ** ("kmg".find(unit[0]) + 1), "bytes"

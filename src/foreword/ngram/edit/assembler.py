@@ -12,7 +12,8 @@ from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Floats, Ids
 
 # One thread takes a bucket, whose part of the trie is small enough to stay in its cache.
-_MOST_BUCKETS, _CONTEXTS_A_BUCKET = 128, 1 << 14
+_MOST_BUCKETS = 128
+_CONTEXTS_A_BUCKET = 1 << 14
 
 
 def _ascending(values: Array) -> bool:
@@ -26,7 +27,8 @@ class Assembler:
         """Start from the unigrams, in id order."""
         size = len(log10_probs)
         self.shape = Shape(np.array([0, size]), np.arange(size, dtype=np.uint32), np.array([size], np.uint32))
-        self._log10_probs, self._log10_backoffs = [log10_probs], [log10_backoffs]
+        self._log10_probs = [log10_probs]
+        self._log10_backoffs = [log10_backoffs]
         self._orphans: list[Entries] = []  # n-grams whose context is not in the trie
         self.repeats = self.lacking_suffixes = 0
         self._divide()
@@ -60,7 +62,8 @@ class Assembler:
         return [dealt.select(slice(*rows)) for rows in pairwise(bounds.tolist())]
 
     def add_level(self, placed: Iterable[list[Entries]]) -> None:
-        shape, contexts = self.shape, self.shape.level(self.order)
+        shape = self.shape
+        contexts = self.shape.level(self.order)
         nothing = Entries(np.zeros((0, self.order + 1), np.uint32), *np.zeros((2, 0), np.float32))
         buckets = list(zip(self.place(nothing), *placed, strict=True))
         children = np.zeros(contexts.stop + 1, np.uint32)

@@ -24,7 +24,8 @@ def seen_mass(children: Ids, suffixes: Ids, probs: Doubles, context: int) -> tup
     seen = seen_below = 0.0
     for node in range(signed(children[context]), signed(children[context + 1])):
         prefetch(probs, suffixes[min(node + AHEAD, len(suffixes) - 1)])
-        seen, seen_below = seen + probs[node], seen_below + probs[suffixes[node]]
+        seen += probs[node]
+        seen_below += probs[suffixes[node]]
     return seen, seen_below
 
 
@@ -81,8 +82,10 @@ def _add_up(
 
 def context_sums(trie: Trie, suffixes: Ids) -> tuple[float, Doubles]:
     """The sum over all words: for the empty context, and for each node below the top order."""
-    probs, backoffs = exp10(trie.log10_probs), exp10(trie.log10_backoffs)
-    of_unigrams, sums = float(probs[trie.level(1)].sum()), np.empty(len(backoffs))
+    probs = exp10(trie.log10_probs)
+    backoffs = exp10(trie.log10_backoffs)
+    of_unigrams = float(probs[trie.level(1)].sum())
+    sums = np.empty(len(backoffs))
     add_up = partial(_add_up, trie.children, suffixes, probs, backoffs, of_unigrams, sums)
     for order in range(1, trie.order):
         threads.each(lambda span: add_up(span.start, span.stop), trie.spans(order))

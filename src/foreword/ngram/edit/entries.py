@@ -45,7 +45,8 @@ def _deal(entries: Entries, shift: int, first: int, cursors: Ids, dealt: Entries
         target = cursors[digit]
         cursors[digit] += 1
         dealt.ngrams[target] = entries.ngrams[row]
-        dealt.log10_probs[target], dealt.log10_backoffs[target] = entries.log10_probs[row], entries.log10_backoffs[row]
+        dealt.log10_probs[target] = entries.log10_probs[row]
+        dealt.log10_backoffs[target] = entries.log10_backoffs[row]
 
 
 def digit_counts(keys: Array, shift: int, digits: slice) -> Ids:
@@ -57,6 +58,7 @@ def digit_counts(keys: Array, shift: int, digits: slice) -> Ids:
 
 def sorted_by(entries: Entries, shift: int, digits: slice) -> Entries:
     """A stable sort on one digit of the keys."""
-    tallies, dealt = digit_counts(entries.ngrams, shift, digits), Entries(*map(np.empty_like, entries))
+    tallies = digit_counts(entries.ngrams, shift, digits)
+    dealt = Entries(*map(np.empty_like, entries))
     _deal(entries, shift, digits.start, np.cumsum(tallies, dtype=np.uint32) - tallies, dealt)
     return dealt

@@ -47,7 +47,8 @@ def _expose(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Doubles, 
     An n-gram is exposed to what reaches its context, less what came through a longer context that lists
     its word. `exposures` must start at zero. Returns what reaches the empty context.
     """
-    unigrams, at_root = signed(children[0]), 0.0
+    unigrams = signed(children[0])
+    at_root = 0.0
     for context in range(len(backoffs) - 1, -1, -1):
         prefetch(arrivals, suffixes[max(context - AHEAD, 0)])
         passed_on = arrivals[context] * backoffs[context]
@@ -75,17 +76,22 @@ def _pass_down(suffixes: Ids, kept: Mask, first: int, values: Doubles) -> None:
 
 def steady_flows(chain: Chain) -> Flows:
     """By power iteration. A word leads to the state of its n-gram, less its first word at the top order."""
-    shape, contexts = chain.shape, len(chain.backoffs)
-    below_top, ends = np.arange(len(chain.probs)) < contexts, np.flatnonzero(shape.words[:contexts] == EOS)
-    states, ngrams = np.empty(contexts), np.zeros(len(chain.probs))
+    shape = chain.shape
+    contexts = len(chain.backoffs)
+    below_top = np.arange(len(chain.probs)) < contexts
+    ends = np.flatnonzero(shape.words[:contexts] == EOS)
+    states = np.empty(contexts)
+    ngrams = np.zeros(len(chain.probs))
     ngrams[chain.unigrams] = chain.probs[chain.unigrams]
     arrivals = np.empty_like(states)
     for _ in range(shape.order + _SETTLING_STEPS):
         _pass_down(chain.suffixes, below_top, contexts, ngrams)
         states[:] = ngrams[:contexts]
-        states[BOS], states[ends] = states[ends].sum(), 0
+        states[BOS] = states[ends].sum()
+        states[ends] = 0
         np.divide(states, states.sum() or 1, out=states)
-        arrivals[:], ngrams[:] = states, 0
+        arrivals[:] = states
+        ngrams[:] = 0
         _expose(shape.children, chain.suffixes, chain.backoffs, arrivals, ngrams)
         ngrams *= chain.probs
     return Flows(states, ngrams)
@@ -93,7 +99,8 @@ def steady_flows(chain: Chain) -> Flows:
 
 def gathered(chain: Chain, flows: Flows, kept: Mask) -> Flows:
     """The flows, with that of each node that is not kept added to its suffix's."""
-    states, ngrams = flows.states.copy(), flows.ngrams.copy()
+    states = flows.states.copy()
+    ngrams = flows.ngrams.copy()
     for values in (states, ngrams):
         _pass_down(chain.suffixes, kept, chain.unigrams.stop, values)
     return Flows(states, ngrams)
@@ -106,13 +113,16 @@ def ratio(above: Array, below: Array, otherwise: Array) -> Doubles:
 
 def fit(chain: Chain, flows: Flows) -> None:
     """Set a chain's probabilities, in place, so that each of its n-grams carries the given flow."""
-    shape, probs, contexts = chain.shape, chain.probs, len(chain.backoffs)
+    shape = chain.shape
+    probs = chain.probs
+    contexts = len(chain.backoffs)
     longer = slice(chain.unigrams.stop, len(probs))
     parents = np.repeat(np.arange(contexts), np.diff(shape.children))
     backing_off = flows.states - np.bincount(parents, flows.ngrams[longer], contexts)
     _pass_down(chain.suffixes, np.zeros(contexts, bool), longer.start, backing_off)
     for _ in range(_FITTING_ROUNDS):
-        arrivals, exposures = flows.states.copy(), np.zeros(len(probs))
+        arrivals = flows.states.copy()
+        exposures = np.zeros(len(probs))
         _expose(shape.children, chain.suffixes, chain.backoffs, arrivals, exposures)
         rests = np.maximum(0, 1 - np.bincount(parents, probs[longer], contexts))
         probs[:] = ratio(flows.ngrams, exposures, probs)

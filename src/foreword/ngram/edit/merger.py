@@ -28,7 +28,8 @@ def _union(parts: Sequence[Part]) -> Shape:
     assembler = Assembler(np.zeros(size, np.float32), np.zeros(size, np.float32))
     merged_ids = [np.zeros(part.trie.sizes[0], np.uint32) for part in parts]
     for part, ids in zip(parts, merged_ids, strict=True):
-        ids[part.own_ids], ids[UNK] = np.arange(size), UNK
+        ids[part.own_ids] = np.arange(size)
+        ids[UNK] = UNK
 
     def place(piece: tuple[Trie, Ids, slice]) -> list[Entries]:
         trie, ids, nodes = piece
@@ -44,8 +45,10 @@ def _union(parts: Sequence[Part]) -> Shape:
 
 def _add_part(shape: Shape, suffixes: Ids, part: Part, probs: Doubles, backoffs: Doubles) -> None:
     """Add the part's weighted score of each n-gram: its own node's, or else backoff(h) times the suffix's."""
-    trie, unigrams = part.trie, shape.level(1)
-    own_nodes, scores = np.full(len(backoffs), binary_search.MISSING), np.empty(len(probs), np.float32)
+    trie = part.trie
+    unigrams = shape.level(1)
+    own_nodes = np.full(len(backoffs), binary_search.MISSING)
+    scores = np.empty(len(probs), np.float32)
     own_nodes[unigrams] = part.own_ids[: len(backoffs)]
     shares = np.where(part.own_ids == UNK, np.float32(part.log10_share), np.float32(0))
     scores[unigrams] = trie.log10_probs[part.own_ids] + shares
@@ -58,7 +61,8 @@ def _add_part(shape: Shape, suffixes: Ids, part: Part, probs: Doubles, backoffs:
         return log10_backoffs
 
     def score(order: int, nodes: slice) -> None:
-        parents, words = shape.parents(nodes).astype(np.uint32), shape.words[nodes]
+        parents = shape.parents(nodes).astype(np.uint32)
+        words = shape.words[nodes]
         scores[nodes] = own_backoffs(parents) + scores[suffixes[nodes]]
         if order <= trie.order:
             found = node_lookup.children_of(trie, order, own_nodes[parents], part.own_ids[words])
@@ -78,7 +82,8 @@ def merge(parts: Sequence[Part]) -> Trie:
     with progress.bar("Merging", len(parts) + 1) as report:
         shape = _union(parts)
         suffixes = node_lookup.whole_suffix_links(shape)
-        probs, backoffs = np.zeros(len(shape.words)), np.zeros(len(shape.children) - 1)
+        probs = np.zeros(len(shape.words))
+        backoffs = np.zeros(len(shape.children) - 1)
         for done, part in enumerate(parts, start=1):
             report(done)
             warn_if_unnormalised(part.trie)

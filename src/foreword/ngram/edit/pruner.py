@@ -39,9 +39,11 @@ def _losses(
     """
     for context in range(begin, end):
         seen, seen_below = seen_mass(children, suffixes, probs, context)
-        rest, rest_below = max(1 - seen, LEAST_UNSEEN), max(1 - seen_below, LEAST_UNSEEN)
+        rest = max(1 - seen, LEAST_UNSEEN)
+        rest_below = max(1 - seen_below, LEAST_UNSEEN)
         for node in range(signed(children[context]), signed(children[context + 1])):
-            own, below = max(probs[node], 1e-100), max(probs[suffixes[node]], 1e-100)
+            own = max(probs[node], 1e-100)
+            below = max(probs[suffixes[node]], 1e-100)
             new_backoff = (rest + own) / (rest_below + below)
             loss = own * np.log(own / (new_backoff * below)) + rest * np.log(rest / (rest_below * new_backoff))
             losses[node] = histories[context] * max(0.0, loss)
@@ -100,6 +102,7 @@ def prune(trie: Trie, method: str, choose: Choice) -> Trie:
 def keep_words(trie: Trie, words: Mask) -> Trie:
     """Drop each n-gram with another word. Those words become `<unk>`, which gets their unigrams' probability."""
     kept = trie.narrow(words[trie.words])
-    log10_probs, unigrams = trie.log10_probs.copy(), exp10(trie.log10_probs[trie.level(1)])
+    log10_probs = trie.log10_probs.copy()
+    unigrams = exp10(trie.log10_probs[trie.level(1)])
     log10_probs[UNK] = to_log10(np.array([unigrams[UNK] + unigrams[~words].sum()]))[0]
     return _trie(_chain(Trie.on(trie, log10_probs, trie.log10_backoffs).subset(kept)))

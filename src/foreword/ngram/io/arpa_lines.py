@@ -79,15 +79,15 @@ def _read_number(text: Bytes, at: int, powers: Doubles) -> tuple[float, int]:
     if byte_at(text, at) == _POINT:
         decimals, count = _read_up_to_eight_digits(text, at + 1) if mantissa < 10**7 else (0, 0)
         mantissa, end, dropped = _read_digits(text, at + 1 + count, int(mantissa * powers[60 + count]) + decimals)
-        exponent, digits, at = exponent - (end - at - 1 - dropped), digits + end - at - 1, end
+        exponent -= end - at - 1 - dropped
+        digits = digits + end - at - 1
+        at = end
     if byte_at(text, at) | 0x20 == _LETTER_E:
         begin = at + 1 + ((byte_at(text, at + 1) == _MINUS) | (byte_at(text, at + 1) == _PLUS))
         shift, end, _ = _read_digits(text, begin, 0)
-        exponent, digits, at = (
-            exponent + (-shift if byte_at(text, at + 1) == _MINUS else shift),
-            digits * (end > begin),
-            end,
-        )
+        exponent += -shift if byte_at(text, at + 1) == _MINUS else shift
+        digits = digits * (end > begin)
+        at = end
     value = (-mantissa if negative else mantissa) * powers[max(0, min(exponent + 60, 120))]
     if digits == 0 or not is_space(byte_at(text, at)) or value > 1e38:
         return np.nan, at
@@ -110,7 +110,8 @@ def _split_line(
         slot = first_slot(table, text, begin, at)
         prefetch(table.heads_and_ids, slot)
         spans[column, 0], spans[column, 1], spans[column, 2] = begin, at, slot
-    at, entries.log10_backoffs[row] = _skip_spaces(text, at), 0
+    at = _skip_spaces(text, at)
+    entries.log10_backoffs[row] = 0
     if byte_at(text, at) != NEWLINE:
         entries.log10_backoffs[row], at = _read_number(text, at, powers)
         at = _skip_spaces(text, at)
@@ -150,7 +151,8 @@ def parse_lines(block: Block, order: int, table: WordTable, name: str) -> Entrie
     entries = Entries(np.empty((room, order), np.uint32), *np.empty((2, room), np.float32))
     spans = np.empty((_LINES_AT_ONCE, order, 3), np.int64)
     # All but the last lines are parsed where they lie, with the bytes that follow as their padding.
-    tail, rows = block.utf8.rfind(b"\n", 0, -len(PADDING)) + 1, 0
+    tail = block.utf8.rfind(b"\n", 0, -len(PADDING)) + 1
+    rows = 0
     body = np.frombuffer(block.utf8, np.uint8)[: tail + len(PADDING)]
     for start, text in [(0, body), (tail, padded(block.utf8[tail:]))]:
         filled, at, fault = _parse(table.slots, text, _POWERS_OF_TEN, entries.select(slice(rows, None)), spans)

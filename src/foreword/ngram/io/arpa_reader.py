@@ -34,11 +34,13 @@ class ArpaFile(NamedTuple):
 
 class _Reader:
     def __init__(self, name: str, like_srilm: bool) -> None:
-        self.name, self.like_srilm = name, like_srilm
+        self.name = name
+        self.like_srilm = like_srilm
         self.declared: dict[int, int] = {}
         self.tallies: list[tuple[int, int, int, bool]] = []  # order, rows, positive logs, any back-off
         self.faults: list[str] = []
-        self.capital_unk, self.log10_start = False, -np.inf
+        self.capital_unk = False
+        self.log10_start = -np.inf
 
     def read_counts(self, pieces: Iterator[Piece]) -> None:
         for piece in pieces:
@@ -59,9 +61,11 @@ class _Reader:
         for piece in reversed(pieces):  # so that of a repeated word the first stays
             ngrams, probs, backoffs = self.parse(piece)
             ids, firsts = np.unique(ngrams[:, 0], return_index=True)
-            log10_probs[ids], log10_backoffs[ids] = probs[firsts], backoffs[firsts]
+            log10_probs[ids] = probs[firsts]
+            log10_backoffs[ids] = backoffs[firsts]
         repeats = len(words) - int(np.count_nonzero(~np.isnan(log10_probs)))
-        self.log10_start, log10_probs[BOS] = float(log10_probs[BOS]), -np.inf
+        self.log10_start = float(log10_probs[BOS])
+        log10_probs[BOS] = -np.inf
         for marker in (UNK, EOS):
             if np.isnan(log10_probs[marker]):
                 log10_probs[marker] = _LOG10_UNLISTED
@@ -108,7 +112,8 @@ class _Reader:
 
 def read_arpa(path: FilePath, encoding: str = "utf-8", *, like_srilm: bool = False) -> ArpaFile:
     """To SRILM, `<UNK>` is a word like any other, and a file may well lack `<unk>` or suffixes."""
-    reader, assembler = _Reader(files.display_name(path), like_srilm), None
+    reader = _Reader(files.display_name(path), like_srilm)
+    assembler = None
     for section, pieces in groupby(read_pieces(path, encoding), key=lambda piece: piece.section):
         if section == DATA:
             reader.read_counts(pieces)

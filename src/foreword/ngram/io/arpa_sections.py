@@ -41,18 +41,24 @@ def _not_a_model(name: str) -> ForewordError:
 
 def _cut_at_headings(block: Block) -> Iterator[tuple[Block, re.Match[bytes] | None]]:
     """Each run of lines, with the heading that ends it."""
-    (line, text, _), begin, at = block, 0, -1
+    line, text, _ = block
+    begin = 0
+    at = -1
     while (at := text.find(b"\\", at + 1)) >= 0:
         if (heading := _HEADING.match(text, at)) and not text[(start := text.rfind(b"\n", 0, at) + 1) : at].strip():
             lines = text.count(b"\n", begin, start)
             yield Block(line, text[begin:start], lines), heading
-            line, begin = line + lines + 1, heading.end()
+            line = line + lines + 1
+            begin = heading.end()
     yield Block(line, text[begin:], block.first_line + block.lines - line), None
 
 
 def read_pieces(path: FilePath, encoding: str) -> Iterator[Piece]:
     """The lines from `\\data\\` to `\\end\\`. What comes before is a preamble."""
-    name, section, done, line = files.display_name(path), None, 0, 0
+    name = files.display_name(path)
+    section = None
+    done = 0
+    line = 0
     with progress.bar(f"Reading {name}", files.plain_size(path)) as report:
         for whole in numbered_blocks(path, encoding, partial(_check_head, name), size=_BLOCK_BYTES):
             for block, heading in _cut_at_headings(whole):

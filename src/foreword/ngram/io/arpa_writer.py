@@ -45,7 +45,8 @@ def _write_lines(
     offsets: Ints,
     out: Bytes,
 ) -> int:
-    at, order = 0, ngrams.shape[1]
+    at = 0
+    order = ngrams.shape[1]
     for row in range(len(ngrams)):
         at = _write_number(out, at, log10_probs[row])
         out[at] = TAB
@@ -68,7 +69,8 @@ def write_arpa(
     closed: bool = False,
 ) -> None:
     """A `closed` model is written without the unigram `<unk>`, and must have no other n-gram with it."""
-    (spellings, offsets), lengths = vocabulary.laid_out, vocabulary.lengths
+    spellings, offsets = vocabulary.laid_out
+    lengths = vocabulary.lengths
     sizes = trie.sizes + [0] * (trie.order == 1)  # KenLM refuses a file with no section of 2-grams
     sizes[0] -= closed
 

@@ -62,7 +62,8 @@ def added_up(parts: Sequence[Counts], vocabulary_size: int, order: int) -> Count
     for length in range(2, order + 1):
         assembler.add_level(map(assembler.place, entries(length)))
     shape = assembler.finish()
-    counts, suffixes = np.zeros(shape.nodes, np.int64), node_lookup.suffix_links(shape)
+    counts = np.zeros(shape.nodes, np.int64)
+    suffixes = node_lookup.suffix_links(shape)
     for part in parts:
         np.add.at(counts, node_lookup.find(shape, part.ngrams), part.counts)
     if counts.max() > MAX_COUNT:

@@ -30,7 +30,8 @@ def _write_lines(ngrams: Ids, counts: Ids, spellings: Bytes, offsets: Ints, out:
 
 def write_counts(path: FilePath, counted: CountedTrie, vocabulary: Vocabulary, *, sort: bool = False) -> None:
     """Order by order; or, with `sort`, in the order of the lines' bytes."""
-    (spellings, offsets), lengths = vocabulary.laid_out, vocabulary.lengths
+    spellings, offsets = vocabulary.laid_out
+    lengths = vocabulary.lengths
 
     def format_lines(piece: tuple[int, slice]) -> bytes:
         ngrams = counted.ngrams(*piece)

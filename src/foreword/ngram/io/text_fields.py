@@ -30,7 +30,8 @@ def write_whole(out: Bytes, at: int, value: int) -> int:
 def write_words(out: Bytes, at: int, ngram: Ids, spellings: Bytes, offsets: Ints) -> int:
     """The words with spaces between them. Up to eight bytes past the end are overwritten."""
     for word in ngram:
-        begin, length = offsets[word], offsets[signed(word) + 1] - offsets[word]
+        begin = offsets[word]
+        length = offsets[signed(word) + 1] - offsets[word]
         for done in range(0, length, 8):
             store_eight(out, at + done, load_eight(spellings, begin + done))
         at += length

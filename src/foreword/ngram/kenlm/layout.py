@@ -68,7 +68,9 @@ class _Reader:
     """Goes through the file from its start. Damage raises a `ValueError`."""
 
     def __init__(self, data: Bytes, name: str) -> None:
-        self.data, self.name, self.at = data, name, 0
+        self.data = data
+        self.name = name
+        self.at = 0
 
     def skip(self, size: int) -> int:
         """Returns where those bytes start."""
@@ -135,7 +137,8 @@ class _Reader:
     def trie(self, counts: list[int], prob_bits: int, backoff_bits: int, stepped: bool, levels: Ints) -> None:
         levels[0, :3] = self.skip(16 * (counts[0] + 2)), counts[0] + 1, 16
         for index in range(1, len(counts)):
-            level, bits = levels[index], counts[0].bit_length() + (prob_bits or 31)
+            level = levels[index]
+            bits = counts[0].bit_length() + (prob_bits or 31)
             if index < len(counts) - 1:
                 level[POINTER_BITS] = counts[index + 1].bit_length()
                 if stepped:
@@ -145,15 +148,14 @@ class _Reader:
 
     def steps(self, pointers: int, largest: int, level: Ints) -> None:
         """As many high bits leave the pointers for the table as save the most room (Raj and Whittaker 2003)."""
-        start, bits = self.at, largest.bit_length()
+        start = self.at
+        bits = largest.bit_length()
         version, most = self.read("<2B")
         self.expect_version("pointer compression", version, 0)
         high = min(range(min(bits, most) + 1), key=lambda high: 64 * (largest >> bits - high) - pointers * high)
-        level[POINTER_BITS], level[STEPS_START], level[STEPS] = (
-            bits - high,
-            _aligned(start) + 8,
-            (largest >> bits - high) + 1,
-        )
+        level[POINTER_BITS] = bits - high
+        level[STEPS_START] = _aligned(start) + 8
+        level[STEPS] = (largest >> bits - high) + 1
         self.skip(8 * int(level[STEPS]) + 13)
 
 
@@ -161,7 +163,8 @@ def read_layout(data: Bytes, name: str) -> Layout:
     """Every part that it names lies inside `data`."""
     reader = _Reader(data, name)
     kind, multiplier, spelt, counts = reader.header()
-    levels, bits = np.zeros((len(counts), STEPS + 1), np.int64), (0, 0)
+    levels = np.zeros((len(counts), STEPS + 1), np.int64)
+    bits = (0, 0)
     if kind.trie:
         hashes, ids, words = reader.trie_words(counts[0])
         bits = reader.codebooks(levels) if kind.quantised else bits

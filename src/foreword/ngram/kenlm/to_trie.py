@@ -21,7 +21,8 @@ def _list_level(
     for node in range(len(words)):
         prob, backoff = entry_values(file, level, node) if level else unigram(file, node)
         words[node] = entry_word(file, level, node) if level else node
-        log10_probs[node], log10_backoffs[node] = float_of_bits(prob | SIGN), float_of_bits(backoff) + np.float32(0)
+        log10_probs[node] = float_of_bits(prob | SIGN)
+        log10_backoffs[node] = float_of_bits(backoff) + np.float32(0)
     for node in range(len(firsts)):
         firsts[node] = first_extension(file, level, node)
 
@@ -31,7 +32,8 @@ def list_trie(file: Binary) -> Trie:
     own_ids[file.file_ids[::-1]] = np.arange(len(file.file_ids))[::-1]  # so that a missing marker does not take 0
     suffixes = np.zeros((len(own_ids), 0), np.uint32)
     for level in range(len(file.levels)):
-        words, top = np.empty(len(suffixes), np.uint32), level == len(file.levels) - 1
+        words = np.empty(len(suffixes), np.uint32)
+        top = level == len(file.levels) - 1
         log10_probs, log10_backoffs = np.empty((2, len(words)), np.float32)
         _list_level(
             file, level, words, log10_probs, log10_backoffs, firsts := np.empty(0 if top else len(words) + 1, np.int64)

@@ -29,10 +29,12 @@ def _murmur(text: Bytes, ends: Ints, hashes: Ints) -> None:
     for index in range(len(ends)):
         value = (ends[index] - at) * _MURMUR
         while at + 8 <= ends[index]:
-            value, at = (value ^ _folded(load_eight(text, at) * _MURMUR) * _MURMUR) * _MURMUR, at + 8
+            value = (value ^ _folded(load_eight(text, at) * _MURMUR) * _MURMUR) * _MURMUR
+            at += 8
         if at < ends[index]:
             value = (value ^ load_eight(text, at) & ((1 << 8 * (ends[index] - at)) - 1)) * _MURMUR
-        hashes[index], at = _folded(_folded(value) * _MURMUR), ends[index] + 1
+        hashes[index] = _folded(_folded(value) * _MURMUR)
+        at = ends[index] + 1
 
 
 def _hashes(words: bytes) -> Array:
@@ -85,14 +87,13 @@ def read_vocabulary(layout: Layout) -> tuple[Vocabulary, Ids]:
     if layout.spellings is None:
         used = np.flatnonzero(layout.hashes)
         ranked = used[np.argsort(layout.hashes[used])]
-        hashes, ids = layout.hashes[ranked], layout.hash_ids[ranked]
+        hashes = layout.hashes[ranked]
+        ids = layout.hash_ids[ranked]
         is_marker = [hashes == own for own in _hashes(f"{MARKERS[BOS]}\n{MARKERS[EOS]}\n".encode())]
         others = ~np.any(is_marker, axis=0)
-        vocabulary, markers, rest = (
-            HashedVocabulary(hashes[others]),
-            [ids[own].max(initial=0) for own in is_marker],
-            ids[others],
-        )
+        vocabulary = HashedVocabulary(hashes[others])
+        markers = [ids[own].max(initial=0) for own in is_marker]
+        rest = ids[others]
     else:
         words = layout.spellings.tobytes().translate(_AS_LINES).split(b"\n")[:-1]
         if words[:1] != [b"<unk>"] or len(words) < layout.words:

@@ -38,13 +38,19 @@ def _next_searches(
     for slot in range(found):
         place = batch.found[slot] + 1
         goes_on = (place < len(text)) & (text[unsigned(min(place, len(text) - 1))] != BOS)
-        has_suffix, context = (slot + 1 < found) & (batch.found[slot + 1] == place), batch.longest[unsigned(place - 1)]
+        has_suffix = (slot + 1 < found) & (batch.found[slot + 1] == place)
+        context = batch.longest[unsigned(place - 1)]
         fetch(children, context)
-        at, back = unsigned(count), unsigned(backing)
-        batch.places[at], batch.contexts[at], searches.nodes[at] = place, context, context
+        at = unsigned(count)
+        back = unsigned(backing)
+        batch.places[at] = place
+        batch.contexts[at] = context
+        searches.nodes[at] = context
         searches.targets[at] = text[unsigned(min(place, len(text) - 1))]
-        batch.backing_places[back], batch.backing_contexts[back] = place, context
-        count, backing = count + (goes_on & has_suffix), backing + (goes_on & (not has_suffix))
+        batch.backing_places[back] = place
+        batch.backing_contexts[back] = context
+        count += goes_on & has_suffix
+        backing += goes_on & (not has_suffix)
     return count, backing
 
 
@@ -52,10 +58,14 @@ def _next_searches(
 def _take_results(batch: _Batch, searches: Searches, count: int, backing: int) -> tuple[int, int]:
     found = 0
     for slot in range(count):
-        place, node = unsigned(batch.places[slot]), searches.nodes[slot]
-        batch.longest[place], batch.found[unsigned(found)] = max(batch.longest[place], node), place
-        batch.backing_places[unsigned(backing)], batch.backing_contexts[unsigned(backing)] = place, batch.contexts[slot]
-        found, backing = found + (node != MISSING), backing + (node == MISSING)
+        place = unsigned(batch.places[slot])
+        node = searches.nodes[slot]
+        batch.longest[place] = max(batch.longest[place], node)
+        batch.found[unsigned(found)] = place
+        batch.backing_places[unsigned(backing)] = place
+        batch.backing_contexts[unsigned(backing)] = batch.contexts[slot]
+        found += node != MISSING
+        backing += node == MISSING
     return found, backing
 
 
@@ -77,9 +87,12 @@ def _score(
     for first in range(begin, end, BATCH):
         lead = min(first, order - 1)  # tokens before the batch, which are only its context
         text = ids[first - lead : min(first + BATCH, end)]
-        found, backing = len(text), 0
+        found = len(text)
+        backing = 0
         for place in range(len(text)):
-            batch.longest[place], batch.scores[place], batch.found[place] = text[place], 0, place
+            batch.longest[place] = text[place]
+            batch.scores[place] = 0
+            batch.found[place] = place
         for level in range(2, order + 1):
             count, backing = _next_searches(trie.children, text, batch, found, searches, backing)
             find_children(trie.words, trie.children, posts, trie.level_starts[level], searches, count)
@@ -91,11 +104,13 @@ def _score(
 
 def score(trie: Columns, ids: Ids, posts: Signposts) -> Floats:
     """log10 P of each id given those before it, back to `<s>`. Every id must be in the vocabulary."""
-    scores, order = np.empty(len(ids), np.float32), len(trie.level_starts) - 1
+    scores = np.empty(len(ids), np.float32)
+    order = len(trie.level_starts) - 1
     size = min(BATCH, len(ids)) + order
 
     def score_span(span: slice) -> None:
-        (longest, *lists), backing = np.empty((4, size), np.int64), np.empty((2, size * order), np.int64)
+        longest, *lists = np.empty((4, size), np.int64)
+        backing = np.empty((2, size * order), np.int64)
         batch = _Batch(longest, np.empty(size, np.float32), *lists, *backing)
         _score(trie, posts, ids, span.start, span.stop, scores, batch, Searches.room(size))
 

@@ -68,12 +68,15 @@ def _halve(words: Column, searches: Searches, count: int, widest: int) -> None:
     """Keep the half of each waiting range that has its target, until none is wider than `widest`."""
     nodes, targets, widths, _, waiting = searches
     while count:
-        before, count = count, 0
+        before = count
+        count = 0
         for slot in range(before):
             i = unsigned(waiting[slot])
             half = widths[i] >> 1
             begin = nodes[i] + choose(item(words, nodes[i] + half) <= targets[i], half, 0)
-            nodes[i], widths[i], waiting[unsigned(count)] = begin, widths[i] - half, i
+            nodes[i] = begin
+            widths[i] -= half
+            waiting[unsigned(count)] = i
             count += widths[i] > widest
             fetch(words, begin + (widths[i] >> 1))
 
@@ -87,7 +90,8 @@ def _follow(posts: Ids, shift: int, searches: Searches, count: int) -> None:
         prefetch(posts, ahead + 1)
         prefetch(posts, ahead + _SCANNED)
         i = unsigned(waiting[slot])
-        first, end = nodes[i] >> shift, nodes[i] + widths[i]
+        first = nodes[i] >> shift
+        end = nodes[i] + widths[i]
         inside = ((end - 1) >> shift) - first
         passed = first + trailing_zeros(~sixteen_up_to(posts, first + 1, targets[i]) | 1 << inside)
         nodes[i] = max(nodes[i], passed << shift)
@@ -131,7 +135,9 @@ def find_children(
         begin = max(0, signed(item(children, nodes[i])))
         end = max(0, min(signed(item(children, nodes[i] + 1)), level_end))
         # Siblings' words differ and ascend, so word w is among the first w + 1. Common words have low ids.
-        nodes[i], widths[i], wide_ones[unsigned(wide)] = begin, max(0, min(end - begin, targets[i] + 1)), i
+        nodes[i] = begin
+        widths[i] = max(0, min(end - begin, targets[i] + 1))
+        wide_ones[unsigned(wide)] = i
         wide += widths[i] > _SCANNED
         fetch(words, choose(widths[i] > _SCANNED, 0, begin))
     powers = len(posts) if len(posts[0]) else 0

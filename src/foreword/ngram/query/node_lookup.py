@@ -23,7 +23,8 @@ def _descend(
     for first in range(0, len(nodes), BATCH):
         count = min(BATCH, len(nodes) - first)
         for i in range(count):
-            searches.nodes[i], searches.targets[i] = max(0, nodes[first + i]), targets[first + i]
+            searches.nodes[i] = max(0, nodes[first + i])
+            searches.targets[i] = targets[first + i]
             fetch(children, searches.nodes[i])
         find_children(words, children, posts, level_end, searches, count)
         for i in range(count):
@@ -32,7 +33,8 @@ def _descend(
 
 def children_of(trie: Shape | CompactTrie, order: int, parents: Array, words: Ids) -> Ints:
     """The node of the given order that extends each parent by each word. `MISSING` has no children."""
-    nodes, searches = parents.astype(np.int64), Searches.room(min(BATCH, len(words)))
+    nodes = parents.astype(np.int64)
+    searches = Searches.room(min(BATCH, len(words)))
     _descend(
         trie.words, trie.children, NO_SIGNPOSTS, trie.level(order).stop, nodes, np.array(words, order="C"), searches
     )

@@ -45,7 +45,8 @@ def tally_preceding(text: Ids, occurrences: Ids, preceding: Ids, tallies: Ids, c
         prefetch(text, occurrences[min(row + AHEAD, len(occurrences) - 1), BEFORE])
         preceding[row] = text[occurrences[row, BEFORE]]
     for row in range(len(occurrences)):
-        node, word = occurrences[row, NODE], preceding[row]
+        node = occurrences[row, NODE]
+        word = preceding[row]
         tallies[word, TOKENS] += 1
         if node != NO_NODE:
             new = tallies[word, LAST_NODE] != node
@@ -58,7 +59,8 @@ def tally_preceding(text: Ids, occurrences: Ids, preceding: Ids, tallies: Ids, c
 def deal_occurrences(occurrences: Ids, preceding: Ids, barrier: int, cursors: Ids, dealt: Ids) -> None:
     """Move each occurrence to its preceding word's bucket. No n-gram extends over the `barrier` word."""
     for row in range(len(occurrences)):
-        word, before = preceding[row], signed(occurrences[row, BEFORE])
+        word = preceding[row]
+        before = signed(occurrences[row, BEFORE])
         target = signed(cursors[word])
         cursors[word] = target + 1
         prefetch(dealt, 2 * target + 16)
@@ -69,15 +71,23 @@ def deal_occurrences(occurrences: Ids, preceding: Ids, barrier: int, cursors: Id
 @kernel
 def _number(shorter: Ids, dealt: Ids, first_node: int, words: Ids, children: Ids, counts: Ids, suffixes: Ids) -> None:
     """Give each run of equal n-grams in `dealt` a node, and replace the suffix in its rows by that node."""
-    node, count, last_parent, last_suffix = first_node - 1, 0, NO_NODE, NO_NODE
+    node = first_node - 1
+    count = 0
+    last_parent = NO_NODE
+    last_suffix = NO_NODE
     for row in range(len(dealt)):
         prefetch(words, dealt[min(row + AHEAD, len(dealt) - 1), NODE])
-        parent, suffix = signed(shorter[row, NODE]), signed(dealt[row, NODE])
+        parent = signed(shorter[row, NODE])
+        suffix = signed(dealt[row, NODE])
         if suffix != NO_NODE:
             new = (parent != last_parent) | (suffix != last_suffix)
-            node, count = node + new, choose(new, 1, count + 1)
-            last_parent, last_suffix = parent, suffix
-            words[node], counts[node], suffixes[node] = words[suffix], count, suffix
+            node += new
+            count = choose(new, 1, count + 1)
+            last_parent = parent
+            last_suffix = suffix
+            words[node] = words[suffix]
+            counts[node] = count
+            suffixes[node] = suffix
             dealt[row, NODE] = node
         if parent != NO_NODE:
             children[parent + 1] = node + 1
@@ -87,14 +97,16 @@ class _Counter:
     """The arrays of a count in progress. Each thread takes a share: all occurrences of some first words."""
 
     def __init__(self, text: Ids, word_counts: Ints, order: int) -> None:
-        self.text, self.size = text, len(word_counts)
+        self.text = text
+        self.size = len(word_counts)
         self.level_starts = [0, self.size]
         # Room for the most that there can be: pages that are never touched cost nothing.
         room = self.size + sum(min(self.size**k, len(text)) for k in range(2, order + 1))
         self.words, self.children, self.counts, self.continuations, self.suffixes = (
             np.zeros(room + 1, np.uint32) for _ in range(5)
         )
-        self.words[: self.size], self.counts[: self.size] = np.arange(self.size), word_counts
+        self.words[: self.size] = np.arange(self.size)
+        self.counts[: self.size] = word_counts
         self.children[0] = self.size
 
         self.bucket_starts = np.concatenate([[0], np.cumsum(word_counts)])
@@ -130,7 +142,8 @@ class _Counter:
         check_capacity(first_nodes[-1], "n-grams")
 
         def number(share: int) -> None:
-            rows, first = self.shares[share], int(first_nodes[self.first_words[share]])
+            rows = self.shares[share]
+            first = int(first_nodes[self.first_words[share]])
             _number(
                 self.occurrences[rows],
                 self.spare[rows],

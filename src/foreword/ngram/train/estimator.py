@@ -57,24 +57,33 @@ def _smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array,
     With no unseen word to give the rest to, a context is interpolated.
     """
     counts, occurrences, suffixes = nodes
-    largest, last = len(rule.discounts) - 1, len(suffixes) - 1
+    largest = len(rule.discounts) - 1
+    last = len(suffixes) - 1
     for context in range(len(backoffs)):
         begin, end = signed(children[context]), signed(children[context + 1])
-        total, words, listed, spared, unseen = 0, 0, 0, 0.0, 1.0
+        total = 0
+        words = 0
+        listed = 0
+        spared = 0.0
+        unseen = 1.0
         for node in range(begin, end):
             prefetch(lower, suffixes[min(node + AHEAD, last)])
-            count, stays = counts[node], occurrences[node] > rule.cut_off
-            total, words = total + count, words + (count > 0)
+            count = counts[node]
+            stays = occurrences[node] > rule.cut_off
+            total += count
+            words += count > 0
             spared += rule.discounts[min(count, largest)] if stays else count
             if stays and not rule.interpolated:
-                listed, unseen = listed + 1, unseen - lower[suffixes[node]]
+                listed += 1
+                unseen -= lower[suffixes[node]]
         added = rule.per_word * words + rule.extra + (rule.extra_if_full if spared == 0 else 0.0)
         scale = 1 / (total + added) if total else 0.0
         rest = max(0.0, spared + added) * scale if total else 1.0
         interpolated = rule.interpolated or listed == rule.words or unseen < _NOTHING
         backoffs[context] = backoff = rest if interpolated else rest / unseen
         for node in range(begin, end):
-            count, stays = counts[node], occurrences[node] > rule.cut_off
+            count = counts[node]
+            stays = occurrences[node] > rule.cut_off
             kept = (count - rule.discounts[min(count, largest)]) * scale if stays else 0.0
             probs[node] = kept + (backoff * lower[suffixes[node]] if interpolated or not stays else 0.0)
 
@@ -92,7 +101,8 @@ def counts_of_counts(counts: Array) -> Ints:
 
 def smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array, backoffs: Array) -> None:
     """Fill in the `probs` of the contexts' children, and their own `backoffs`. `nodes.suffixes` point into `lower`."""
-    children, nodes = read_only(children), Nodes(*map(read_only, nodes))
+    children = read_only(children)
+    nodes = Nodes(*map(read_only, nodes))
     threads.each(
         lambda span: _smooth(children[span.start : span.stop + 1], nodes, rule, lower, probs, backoffs[span]),
         threads.spans(0, len(backoffs), 1 << 16),
@@ -104,7 +114,10 @@ class Estimator:
 
     def __init__(self, smoothings: Sequence[Smoothing], cut_offs: Sequence[int], floor: Doubles, k: float = 1) -> None:
         """There is a smoothing and a cut-off for each order. `floor` is the distribution below the unigrams."""
-        self.smoothings, self.cut_offs, self._floor, self._k = smoothings, cut_offs, floor, k
+        self.smoothings = smoothings
+        self.cut_offs = cut_offs
+        self._floor = floor
+        self._k = k
         # Backing off subtracts sums from 1, which takes more digits.
         self.dtype = np.float32 if all(smoothing.interpolated for smoothing in smoothings) else np.float64
         self._fell_back: list[int] = []
@@ -120,19 +133,25 @@ class Estimator:
 
     def rule(self, order: int, n: Ints, size: int) -> Rule:
         """For an order of `size` n-grams, whose `counts_of_counts` are `n`."""
-        smoothing, words = self.smoothings[order - 1], int(np.count_nonzero(self._floor))
+        smoothing = self.smoothings[order - 1]
+        words = int(np.count_nonzero(self._floor))
         found = smoothing.estimate(Order(n.tolist(), words, self._k))
         if found is None and size:
             self._fell_back.append(order)
-        (discounts, per_word, extra, extra_if_full), cut_off = found or smoothing.fallback, self.cut_offs[order - 1]
+        discounts, per_word, extra, extra_if_full = found or smoothing.fallback
+        cut_off = self.cut_offs[order - 1]
         return Rule(np.array([0.0, *discounts]), per_word, extra, extra_if_full, smoothing.interpolated, words, cut_off)
 
     def unigram_probs(self, counts: Array, occurrences: Array) -> Array:
         """They are the children of the empty context, which backs off to the floor."""
-        size, counts, occurrences = len(counts), counts.copy(), occurrences.copy()
+        size = len(counts)
+        counts = counts.copy()
+        occurrences = occurrences.copy()
         counts[BOS] = occurrences[BOS] = 0
-        nodes, probs = Nodes(counts, occurrences, np.arange(size, dtype=np.uint32)), np.empty(size, self.dtype)
-        rule, floor = self.rule(1, counts_of_counts(counts), size), self._floor.astype(self.dtype)
+        nodes = Nodes(counts, occurrences, np.arange(size, dtype=np.uint32))
+        probs = np.empty(size, self.dtype)
+        rule = self.rule(1, counts_of_counts(counts), size)
+        floor = self._floor.astype(self.dtype)
         smooth(np.array([0, size], np.uint32), nodes, rule, floor, probs, np.empty(1, self.dtype))
         return probs
 
@@ -148,7 +167,8 @@ class Estimator:
 
 def smoothed(counted: CountedTrie, estimator: Estimator, occurrences: Ids) -> Trie:
     """Every n-gram. One whose `occurrences` do not pass the cut-off has the score that backing off would give it."""
-    probs, backoffs = np.empty(counted.nodes, estimator.dtype), np.empty(counted.contexts, estimator.dtype)
+    probs = np.empty(counted.nodes, estimator.dtype)
+    backoffs = np.empty(counted.contexts, estimator.dtype)
     with progress.bar("Smoothing", counted.nodes) as report:
         for order in range(1, counted.order + 1):
             report((level := counted.level(order)).start)
@@ -157,7 +177,8 @@ def smoothed(counted: CountedTrie, estimator: Estimator, occurrences: Ids) -> Tr
                 probs[level] = estimator.unigram_probs(counts[level], occurrences[level])
                 continue
             rule = estimator.rule(order, counts_of_counts(counts[level]), counted.sizes[order - 1])
-            nodes, contexts = Nodes(counts, occurrences, counted.suffixes), counted.level(order - 1)
+            nodes = Nodes(counts, occurrences, counted.suffixes)
+            contexts = counted.level(order - 1)
             smooth(counted.children[contexts.start : contexts.stop + 1], nodes, rule, probs, probs, backoffs[contexts])
     return Trie.on(counted, to_log10(probs), to_log10(backoffs))
 

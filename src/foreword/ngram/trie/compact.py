@@ -35,7 +35,8 @@ class CompactTrie(Levels):
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         """Checks all that scoring takes on trust."""
         levels = Levels.from_arrays(arrays)
-        width, blocks = _word_width(levels), levels.contexts // BLOCK + 1
+        width = _word_width(levels)
+        blocks = levels.contexts // BLOCK + 1
         word_bits = checked_array(arrays, "word_bits", np.uint8, -(-levels.nodes // BLOCK) * 4 * width + PADDING)
         child_blocks = checked_array(arrays, "child_blocks", np.uint32, blocks + 1, 2)
         child_bits = checked_array(arrays, "child_bits", np.uint8, 4 * int(child_blocks[-1, 1]) + PADDING)

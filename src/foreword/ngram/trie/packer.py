@@ -22,7 +22,9 @@ def _write_bits(values: Ids, firsts: Ids, widths: Ids, out: Ids) -> None:
         filled += signed(widths[index // BLOCK])
         if filled >= 32:
             out[at] = pending & 0xFFFFFFFF
-            pending, filled, at = pending >> 32, filled - 32, at + 1
+            pending = pending >> 32
+            filled -= 32
+            at += 1
     out[at] = pending
 
 
@@ -42,7 +44,8 @@ def pack_offsets(offsets: Ids) -> Offsets:
     firsts, lasts = offsets[starts], offsets[np.minimum(starts + BLOCK, len(offsets)) - 1]
     widths = np.frexp(lasts - firsts)[1].astype(np.uint32)
     blocks = np.zeros((len(starts) + 1, 2), np.uint32)
-    blocks[:-1, 0], blocks[1:, 1] = firsts, np.cumsum(widths)
+    blocks[:-1, 0] = firsts
+    blocks[1:, 1] = np.cumsum(widths)
     return Offsets(read_only(blocks), _bits(offsets, firsts, widths))
 
 
@@ -58,16 +61,21 @@ def _cluster(counts: Doubles, sums: Doubles) -> tuple[Ints, Doubles]:
     Returns the first bin and the mean of each cluster.
     """
     firsts = np.flatnonzero(counts[1:]) + 1
-    counts, sums = counts[firsts], sums[firsts]
+    counts = counts[firsts]
+    sums = sums[firsts]
     while len(firsts) >= CODES:
         left = np.argmin(np.diff(sums / counts) ** 2 / (1 / counts[:-1] + 1 / counts[1:]))
-        counts[left], sums[left] = counts[left : left + 2].sum(), sums[left : left + 2].sum()
-        firsts, counts, sums = np.delete(firsts, left + 1), np.delete(counts, left + 1), np.delete(sums, left + 1)
+        counts[left] = counts[left : left + 2].sum()
+        sums[left] = sums[left : left + 2].sum()
+        firsts = np.delete(firsts, left + 1)
+        counts = np.delete(counts, left + 1)
+        sums = np.delete(sums, left + 1)
     return firsts, sums / counts
 
 
 def quantise(log10_values: Floats) -> Coded:
-    spans, histogram = threads.spans(0, len(log10_values), 1 << 20), np.zeros((2, _BINS))
+    spans = threads.spans(0, len(log10_values), 1 << 20)
+    histogram = np.zeros((2, _BINS))
 
     def tally(span: slice) -> Doubles:
         bins = _bins(log10_values[span])

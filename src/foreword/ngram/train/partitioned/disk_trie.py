@@ -43,19 +43,24 @@ def _places(routes: Ids, sizes: Ids, cursors: Ints, places: Ints) -> None:
         places[unsigned(at)] = first  # most contexts have one child, and this spares them the loop
         for offset in range(1, sizes[index]):
             places[unsigned(at + offset)] = first + offset
-        at, cursors[routes[index]] = at + sizes[index], first + sizes[index]
+        at += sizes[index]
+        cursors[routes[index]] = first + sizes[index]
 
 
 class _Shuttle:
     """Reads on through some columns of every run."""
 
     def __init__(self, runs: dict[int, Run], **dtypes: type) -> None:
-        self._runs, self._dtypes, self._done = runs, dtypes, np.zeros(max(runs, default=NOWHERE) + 1, np.int64)
+        self._runs = runs
+        self._dtypes = dtypes
+        self._done = np.zeros(max(runs, default=NOWHERE) + 1, np.int64)
 
     def take(self, routes: Ids, sizes: Ids) -> list[Array]:
         """For each column, the next `sizes[i]` items of the run `routes[i]`, for each i in turn. Nowhere has zeros."""
         totals = np.bincount(routes, sizes, len(self._done)).astype(np.int64)
-        starts, done, places = np.cumsum(totals) - totals, self._done, np.empty(totals.sum() + 1, np.int64)
+        starts = np.cumsum(totals) - totals
+        done = self._done
+        places = np.empty(totals.sum() + 1, np.int64)
         _places(routes, sizes, starts.copy(), places)
         self._done = done + totals
 
@@ -73,22 +78,27 @@ def weave(
 ) -> DiskTrie:
     """From the unigrams' `log10_probs` and `routes`. Each order's runs are deleted once it is woven."""
     level_starts = np.cumsum([0, len(routes), *(sum(len(run.words) for run in own.values()) for own in runs.values())])
-    words, probs = DiskArray.of(folder, np.arange(len(routes), dtype=np.uint32)), DiskArray.of(folder, log10_probs)
+    words = DiskArray.of(folder, np.arange(len(routes), dtype=np.uint32))
+    probs = DiskArray.of(folder, log10_probs)
     children = DiskArray.of(folder, level_starts[1:2].astype(offset_type(level_starts[-1])))
-    backoffs, next_routes = DiskArray.of(folder, log10_probs[:0]), DiskArray.of(folder, routes)
+    backoffs = DiskArray.of(folder, log10_probs[:0])
+    next_routes = DiskArray.of(folder, routes)
     for order, own in runs.items():
         routed = {"routes": np.uint32} if order + 1 in runs else {}
         of_contexts = _Shuttle(own, sizes=np.uint32, log10_backoffs=np.float32)
         of_nodes = _Shuttle(own, words=np.uint32, log10_probs=np.float32, **routed)
-        context_routes, next_routes = next_routes, DiskArray.of(folder, routes[:0])
+        context_routes = next_routes
+        next_routes = DiskArray.of(folder, routes[:0])
         for piece in pieces(context_routes):
             sizes, log10_backoffs = of_contexts.take(piece, np.ones_like(piece))
             ends = np.cumsum(sizes, dtype=np.int64)
-            children, backoffs = children.extended(len(words) + ends), backoffs.extended(log10_backoffs)
+            children = children.extended(len(words) + ends)
+            backoffs = backoffs.extended(log10_backoffs)
             cuts = np.unique([0, *ends.searchsorted(np.arange(NODES_AT_ONCE, ends[-1], NODES_AT_ONCE)), len(piece)])
             for span in map(slice, cuts, cuts[1:]):
                 taken = of_nodes.take(piece[span], sizes[span])
-                words, probs = words.extended(taken[0]), probs.extended(taken[1])
+                words = words.extended(taken[0])
+                probs = probs.extended(taken[1])
                 next_routes = next_routes.extended(taken[2]) if routed else next_routes
             report(len(words) / level_starts[-1])
         for column in (context_routes, *(column for run in own.values() for column in run)):

@@ -46,7 +46,10 @@ def _number(dealt: Ids, ends: Ids, below: _Level, level: _Level, children: Ids) 
 
     The rows up to `ends[w]` start with word w. Two n-grams share a context if that word and their suffixes' do.
     """
-    node, context, count, begin = -1, -1, 0, 0
+    node = -1
+    context = -1
+    count = 0
+    begin = 0
     for end in ends:
         last_suffix = last_context = -1
         for row in range(begin, signed(end)):
@@ -54,12 +57,19 @@ def _number(dealt: Ids, ends: Ids, below: _Level, level: _Level, children: Ids) 
             prefetch(below.contexts, dealt[min(row + AHEAD, len(dealt) - 1), NODE])
             suffix = signed(dealt[row, NODE])
             if suffix != NO_NODE:
-                new, own_context = suffix != last_suffix, signed(below.contexts[suffix])
-                node, context, count = node + new, context + (own_context != last_context), choose(new, 1, count + 1)
-                last_suffix, last_context = suffix, own_context
-                level.words[node], level.contexts[node] = below.words[suffix], context
-                level.occurrences[node], level.suffixes[node] = count, suffix
-                dealt[row, NODE], children[context + 1] = node, node + 1
+                new = suffix != last_suffix
+                own_context = signed(below.contexts[suffix])
+                node += new
+                context += own_context != last_context
+                count = choose(new, 1, count + 1)
+                last_suffix = suffix
+                last_context = own_context
+                level.words[node] = below.words[suffix]
+                level.contexts[node] = context
+                level.occurrences[node] = count
+                level.suffixes[node] = suffix
+                dealt[row, NODE] = node
+                children[context + 1] = node + 1
         begin = signed(end)
     return context + 1
 
@@ -80,7 +90,8 @@ class _SortedRows:
     """A part's rows, sorted by ever more of their last words."""
 
     def __init__(self, ids: Ids, job: Job, first_order: int) -> None:
-        self._ids, self._size = ids, job.vocabulary_size
+        self._ids = ids
+        self._size = job.vocabulary_size
         self._words = ids[job.order - 1 :: job.order].copy()  # for each row, that by which it is dealt next
         self._rows, self._spare = (np.empty((len(self._words), 2), np.uint32) for _ in range(2))
         self._spare[:, NODE] = self._words
@@ -91,17 +102,20 @@ class _SortedRows:
 
     def look_back(self, nodes: int) -> Ids:
         """Fetch the word before each row's n-gram. Returns the continuation counts of those n-grams."""
-        self._tallies, continuations = new_tallies(self._size), np.zeros(nodes, np.uint32)
+        self._tallies = new_tallies(self._size)
+        continuations = np.zeros(nodes, np.uint32)
         tally_preceding(self._ids, self._rows, self._words, self._tallies, continuations)
         return continuations
 
     def lengthen(self, below: _Level) -> tuple[_Level, Ids]:
         """The n-grams that start with the fetched words, and where those of each context start."""
-        tokens, nodes = self._tallies[:, TOKENS], int(self._tallies[:, TYPES].sum())
+        tokens = self._tallies[:, TOKENS]
+        nodes = int(self._tallies[:, TYPES].sum())
         cursors = np.cumsum(tokens, dtype=np.uint32) - tokens
         deal_occurrences(self._rows, self._words, EOS, cursors, self._spare)
         self._rows, self._spare = self._spare, self._rows
-        level, children = _Level(*(np.empty(nodes, np.uint32) for _ in _Level._fields)), np.zeros(nodes + 1, np.uint32)
+        level = _Level(*(np.empty(nodes, np.uint32) for _ in _Level._fields))
+        children = np.zeros(nodes + 1, np.uint32)
         return level, children[: _number(self._rows, cursors, below, level, children) + 1]
 
     def first_words(self) -> Ids:
@@ -115,7 +129,8 @@ class _Counter(NamedTuple):
     estimator: Estimator
 
     def stored(self, order: int, children: Ids, words: Ids, routes: Ids, tallies: _Tallies, suffixes: Ids) -> Counted:
-        store, by_continuations = partial(DiskArray.of, self.job.folder), self.estimator.uses_continuations(order)
+        store = partial(DiskArray.of, self.job.folder)
+        by_continuations = self.estimator.uses_continuations(order)
         occurrences = store(tallies.occurrences)
         counts = store(tallies.continuations) if by_continuations else occurrences
         n = counts_of_counts(tallies.continuations if by_continuations else tallies.occurrences)
@@ -123,12 +138,15 @@ class _Counter(NamedTuple):
 
     def count_part(self, part: Holder) -> tuple[_Tallies, list[Counted]]:
         """What the part adds to its hub, and its own n-grams."""
-        job, size, first_order = self.job, self.job.vocabulary_size, len(part.context) + 2
+        job = self.job
+        size = self.job.vocabulary_size
+        first_order = len(part.context) + 2
         rows = _SortedRows(Rows(part.segments, job.order).read(), job, first_order)
         of_hub = _Tallies(rows.word_counts, rows.look_back(size))
         nothing = np.zeros(0, np.uint32)  # in the place of columns that are not needed, which frees them
         level = _Level(np.arange(size, dtype=np.uint32), np.zeros(size, np.uint32), nothing, nothing)
-        routes, counted = self.router.routes_after(part.context, size), []
+        routes = self.router.routes_after(part.context, size)
+        counted = []
         for order in range(first_order, job.order + 1):
             level, children = rows.lengthen(level)
             if order < job.order:
@@ -136,13 +154,15 @@ class _Counter(NamedTuple):
                 self.router.extend(routes, rows.first_words())
                 tallies = _Tallies(level.occurrences, rows.look_back(len(level.words)))
             else:
-                routes, tallies = nothing, _Tallies(level.occurrences, nothing)
+                routes = nothing
+                tallies = _Tallies(level.occurrences, nothing)
             counted.append(self.stored(order, children, level.words, routes, tallies, level.suffixes))
             level = level._replace(occurrences=nothing, suffixes=nothing)
         return of_hub, counted
 
     def stored_hub(self, hub: Holder, tallies: _Tallies) -> Counted:
-        words, order = np.flatnonzero(tallies.occurrences).astype(np.uint32), len(hub.context) + 1
+        words = np.flatnonzero(tallies.occurrences).astype(np.uint32)
+        order = len(hub.context) + 1
         routes = (
             self.router.routes_after(hub.context, self.job.vocabulary_size)[words]
             if order < self.job.order
@@ -161,7 +181,8 @@ def count(
     report: Callable[[float], None],
 ) -> tuple[Ints, dict[int, list[Counted]]]:
     """The continuation counts of the unigrams, and the longer n-grams of each route."""
-    counter, counted = _Counter(job, router, estimator), dict[int, list[Counted]]()
+    counter = _Counter(job, router, estimator)
+    counted = dict[int, list[Counted]]()
 
     def parts_under(hub: Holder) -> list[Holder]:
         return [part for member in hub.members for part in (parts_under(member) if member.is_hub else [member])]

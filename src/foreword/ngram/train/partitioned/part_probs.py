@@ -29,11 +29,15 @@ class Run(NamedTuple):
 
 def _smooth_level(folder: Path, rules: dict[int, Rule], level: Counted, lower: Array) -> tuple[Run, Array]:
     """Also returns the probabilities, for the order above."""
-    rule, store, children = rules[level.order], partial(DiskArray.of, folder), level.children[:]
+    rule = rules[level.order]
+    store = partial(DiskArray.of, folder)
+    children = level.children[:]
     nodes = Nodes(level.counts[:], level.occurrences[:], level.suffixes[:])
-    probs, backoffs = np.empty(len(level.words), lower.dtype), np.empty(len(children) - 1, lower.dtype)
+    probs = np.empty(len(level.words), lower.dtype)
+    backoffs = np.empty(len(children) - 1, lower.dtype)
     smooth(children, nodes, rule, lower, probs, backoffs)
-    log10_probs, log10_backoffs = to_log10(probs.copy()), to_log10(backoffs)
+    log10_probs = to_log10(probs.copy())
+    log10_backoffs = to_log10(backoffs)
     if not (rule.cut_off and len(probs)):
         return Run(
             store(np.diff(children)), store(log10_backoffs), level.words, level.routes, store(log10_probs)
@@ -53,7 +57,8 @@ def _smooth_level(folder: Path, rules: dict[int, Rule], level: Counted, lower: A
 
 
 def _smooth_part(folder: Path, rules: dict[int, Rule], part: tuple[DiskArray, list[Counted]]) -> dict[int, Run]:
-    lower, runs = part[0][:], {}
+    lower = part[0][:]
+    runs = {}
     for level in part[1]:
         runs[level.order], lower = _smooth_level(folder, rules, level, lower)
     return runs
@@ -69,7 +74,8 @@ def smooth_all(
     report: Callable[[float], None],
 ) -> dict[int, dict[int, Run]]:
     """For each order from 2 on, the run of each route."""
-    rules, runs = {}, {order: dict[int, Run]() for order in range(2, job.order + 1)}
+    rules = {}
+    runs = {order: dict[int, Run]() for order in range(2, job.order + 1)}
     for order in runs:
         levels = [level for levels in counted.values() for level in levels if level.order == order]
         n = sum((level.counts_of_counts for level in levels), np.zeros(LARGEST_TALLIED_COUNT + 1, np.int64))
@@ -81,7 +87,8 @@ def smooth_all(
             if not member.is_hub:
                 parts[member.route] = after[hub.route], counted[member.route]
                 continue
-            (level,), probs = counted[member.route], after[hub.route][:]
+            (level,) = counted[member.route]
+            probs = after[hub.route][:]
             runs[level.order][member.route], probs[level.words[:]] = _smooth_level(job.folder, rules, level, probs)
             after[member.route] = DiskArray.of(job.folder, probs)
     results = stream(partial(_smooth_part, job.folder, rules), parts.values())

@@ -58,11 +58,13 @@ class Holder:
 
     def chunks(self, job: Job) -> Iterator[Rows]:
         """Its rows, a task's share at a time."""
-        chunk, size = list[DiskArray](), 0
+        chunk = list[DiskArray]()
+        size = 0
         for segment in self.segments:
             if size + len(segment) > job.most_rows * job.order:
                 yield Rows(chunk, job.order)
-                chunk, size = [], 0
+                chunk = []
+                size = 0
             chunk.append(segment)
             size += len(segment)
         yield Rows(chunk, job.order)
@@ -79,7 +81,8 @@ def _deal_rows(ids: Ids, step: int, column: int, range_of: Ids, cursors: Ints, d
 
 
 def word_counts(job: Job, column: int, rows: Rows) -> Ints:
-    words, counts = rows.column(rows.read(), job.order, column), np.zeros(job.vocabulary_size, np.int64)
+    words = rows.column(rows.read(), job.order, column)
+    counts = np.zeros(job.vocabulary_size, np.int64)
     for span in threads.spans(0, len(words), 1 << 20):
         counts += np.bincount(words[span], minlength=len(counts))
     return counts
@@ -88,17 +91,21 @@ def word_counts(job: Job, column: int, rows: Rows) -> Ints:
 def _deal(job: Job, column: int, firsts: Ints, rows: Rows) -> list[DiskArray]:
     """The rows of each range of words that `firsts` start. Those whose context has ended go nowhere."""
     range_of = np.repeat(np.arange(len(firsts), dtype=np.uint32), np.diff(firsts, append=job.vocabulary_size))
-    range_of[EOS], ids = len(firsts), rows.read()
+    range_of[EOS] = len(firsts)
+    ids = rows.read()
     sizes = np.bincount(range_of.take(rows.column(ids, job.order, column)), minlength=len(firsts) + 1)
-    dealt, starts = np.empty((sizes.sum(), job.order), np.uint32), np.cumsum(sizes) - sizes
+    dealt = np.empty((sizes.sum(), job.order), np.uint32)
+    starts = np.cumsum(sizes) - sizes
     _deal_rows(ids, rows.step, column, range_of, starts.copy(), dealt)
-    stored, bounds = DiskArray.of(job.folder, dealt[: starts[-1]]), (starts * job.order).tolist()
+    stored = DiskArray.of(job.folder, dealt[: starts[-1]])
+    bounds = (starts * job.order).tolist()
     return list(map(stored.part, bounds, bounds[1:]))
 
 
 def _ranges(counts: Ints, most_rows: int) -> Ints:
     """The first word of each run of words whose rows fit one part. A word with more stands alone."""
-    before, firsts = np.concatenate([[0], np.cumsum(counts)]), [0]
+    before = np.concatenate([[0], np.cumsum(counts)])
+    firsts = [0]
     while firsts[-1] < len(counts):
         firsts.append(max(firsts[-1] + 1, int(before.searchsorted(before[firsts[-1]] + most_rows, "right")) - 1))
     return np.array(firsts[:-1])
@@ -106,7 +113,9 @@ def _ranges(counts: Ints, most_rows: int) -> Ints:
 
 class Splitter:
     def __init__(self, job: Job, stream: Mapper, report: Callable[[float], None]) -> None:
-        self._job, self._stream, self._report = job, stream, report
+        self._job = job
+        self._stream = stream
+        self._report = report
         self.holders = [
             Holder(NOWHERE, ()),
             Holder(ROOT, (), is_hub=job.order > 1),
@@ -114,7 +123,8 @@ class Splitter:
         self._targets: dict[int, int] = {}
 
     def split(self, text: DiskArray, counts: Ints) -> Router:
-        job, back = self._job, self._job.order - 1
+        job = self._job
+        back = self._job.order - 1
         chunks = [
             Rows([text.part(max(0, span.start - back), span.stop)], 1, lead=max(0, back - span.start))
             for span in threads.spans(0, len(text), job.most_rows)
@@ -127,7 +137,8 @@ class Splitter:
 
     def _divide(self, hub: Holder, chunks: list[Rows], counts: Ints) -> None:
         """`counts` are those of the words before the hub's context."""
-        job, firsts = self._job, _ranges(counts, self._job.most_rows)
+        job = self._job
+        firsts = _ranges(counts, self._job.most_rows)
         members = []
         for first, size in zip(firsts.tolist(), np.add.reduceat(counts, firsts).tolist(), strict=True):
             is_hub = size > job.most_rows
