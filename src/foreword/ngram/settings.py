@@ -37,8 +37,8 @@ class NgramSettings(Settings):
 
     def in_effect(self) -> dict[str, Any]:
         """What a model records of how it was made."""
-        idle = {"add_k": self.smoothing != "add-k", "prune": not any(self.prune)}
-        return {name: value for name, value in self.as_dict().items() if not idle.get(name)}
+        unused = {"add_k": self.smoothing != "add-k", "prune": not any(self.prune)}
+        return {name: value for name, value in self.as_dict().items() if not unused.get(name)}
 
     def cut_off(self, order: int) -> int:
         return self.prune[min(order, len(self.prune)) - 1] if self.prune else 0

@@ -12,8 +12,8 @@ from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Floats, Ids
 
 # One thread takes a bucket, whose part of the trie is small enough to stay in its cache.
-_MOST_BUCKETS = 128
-_CONTEXTS_A_BUCKET = 1 << 14
+_MAX_BUCKETS = 128
+_CONTEXTS_PER_BUCKET = 1 << 14
 
 
 def _ascending(values: Array) -> bool:
@@ -31,7 +31,7 @@ class Assembler:
         self._log10_backoffs = [log10_backoffs]
         self._orphans: list[Entries] = []  # n-grams whose context is not in the trie
         self.repeats = self.lacking_suffixes = 0
-        self._divide()
+        self._choose_buckets()
 
     @property
     def order(self) -> int:
@@ -41,13 +41,13 @@ class Assembler:
     def orphans(self) -> int:
         return sum(len(entries.ngrams) for entries in self._orphans)
 
-    def _divide(self) -> None:
+    def _choose_buckets(self) -> None:
         """Give the next order buckets: runs of first words that start about equally many contexts."""
         first_contexts = np.arange(self.shape.sizes[0] + 1, dtype=np.uint32)
         for _ in range(1, self.order):
             first_contexts = self.shape.children[first_contexts]
         contexts = self.shape.level(self.order)
-        buckets = min(_MOST_BUCKETS, 1 + (contexts.stop - contexts.start) // _CONTEXTS_A_BUCKET)
+        buckets = min(_MAX_BUCKETS, 1 + (contexts.stop - contexts.start) // _CONTEXTS_PER_BUCKET)
         cuts = first_contexts.searchsorted(np.linspace(contexts.start, contexts.stop, buckets, endpoint=False))
         cuts = np.unique([*cuts, len(first_contexts) - 1])
         self._bucket_of = np.repeat(np.arange(len(cuts) - 1, dtype=np.uint8), np.diff(cuts))
@@ -64,8 +64,8 @@ class Assembler:
     def add_level(self, placed: Iterable[list[Entries]]) -> None:
         shape = self.shape
         contexts = self.shape.level(self.order)
-        nothing = Entries(np.zeros((0, self.order + 1), np.uint32), *np.zeros((2, 0), np.float32))
-        buckets = list(zip(self.place(nothing), *placed, strict=True))
+        empty = Entries(np.zeros((0, self.order + 1), np.uint32), *np.zeros((2, 0), np.float32))
+        buckets = list(zip(self.place(empty), *placed, strict=True))
         children = np.zeros(contexts.stop + 1, np.uint32)
         children[: contexts.start + 1] = shape.children
 
@@ -77,20 +77,22 @@ class Assembler:
 
         results = threads.each(lambda bucket: sort(*bucket), zip(buckets, self._bucket_parents, strict=True))
         words, log10_probs, log10_backoffs, repeats = zip(*results, strict=True)
-        check_capacity(nodes := contexts.stop + sum(map(len, words)), "n-grams")
+        nodes = contexts.stop + sum(map(len, words))
+        check_capacity(nodes, "n-grams")
         np.cumsum(children[contexts.start :], out=children[contexts.start :])
         self.shape = Shape(np.append(shape.level_starts, nodes), np.concatenate([shape.words, *words]), children)
         self._log10_probs.extend(log10_probs)
         self._log10_backoffs.extend(log10_backoffs)
         self.repeats += sum(repeats)
-        self._divide()
+        self._choose_buckets()
 
     def _keyed(self, entries: Entries) -> Entries:
         parents = node_lookup.find(self.shape, entries.ngrams[:, :-1])
         keyed = entries._replace(ngrams=parents << 32 | entries.ngrams[:, -1])
-        if (lost := parents == binary_search.MISSING).any():
-            self._orphans.append(entries.select(lost))
-            return keyed.select(~lost)
+        orphaned = parents == binary_search.MISSING
+        if orphaned.any():
+            self._orphans.append(entries.select(orphaned))
+            return keyed.select(~orphaned)
         return keyed
 
     def _sorted(self, entries: Entries, parents: slice) -> Entries:
@@ -109,10 +111,10 @@ class Assembler:
         for order in range(3, trie.order + 1):
             for nodes in trie.spans(order):
                 if unlinked[nodes].any():
-                    wanted.append(ngrams := trie.ngrams(order, nodes)[unlinked[nodes]])
-                    self.lacking_suffixes += int(
-                        np.count_nonzero(node_lookup.find(trie, ngrams[:, 1:]) == binary_search.MISSING)
-                    )
+                    ngrams = trie.ngrams(order, nodes)[unlinked[nodes]]
+                    wanted.append(ngrams)
+                    suffixes = node_lookup.find(trie, ngrams[:, 1:])
+                    self.lacking_suffixes += int(np.count_nonzero(suffixes == binary_search.MISSING))
         return self._completed(trie, wanted) if wanted else trie
 
     def _trie(self) -> Trie:
@@ -127,8 +129,9 @@ class Assembler:
             pieces = [
                 *(Entries.of(trie, order, nodes) for nodes in trie.spans(order)),
                 *(given for given in self._orphans if given.ngrams.shape[1] == order),
-                *([again._backed_off(np.concatenate(parts))] if parts else []),
             ]
+            if parts:
+                pieces.append(again._backed_off(np.concatenate(parts)))
             again.add_level(map(again.place, pieces))
         return again._trie()
 

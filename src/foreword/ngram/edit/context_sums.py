@@ -1,6 +1,6 @@
 """Whether each context's probabilities add up to one, and the back-off weights that make them.
 
-`suffixes` are those of `lookup.suffix_links`, and h' is the context h less its first word.
+`suffixes` are those of `node_lookup.suffix_links`, and h' is the context h less its first word.
 """
 
 from functools import partial
@@ -48,7 +48,8 @@ def _normalise(children: Ids, suffixes: Ids, probs: Doubles, backoffs: Doubles, 
 
 def warn_if_unnormalised(trie: Trie) -> None:
     """A quick test, on the unigrams alone, of a model that is about to be normalised."""
-    if not abs((total := exp10(trie.log10_probs[trie.level(1)]).sum()) - 1) < 0.01:
+    total = exp10(trie.log10_probs[trie.level(1)]).sum()
+    if not abs(total - 1) < 0.01:
         warn(f"a model's 1-grams add up to {total:.3g}; the result is scaled to add up to 1, which changes its scores")
 
 
@@ -68,7 +69,7 @@ def _add_up(
     suffixes: Ids,
     probs: Doubles,
     backoffs: Doubles,
-    of_unigrams: float,
+    unigram_sum: float,
     sums: Doubles,
     begin: int,
     end: int,
@@ -76,7 +77,7 @@ def _add_up(
     """sum(h) = P(listed | h) + backoff(h) (sum(h') - P(listed | h'))."""
     for context in range(begin, end):
         seen, seen_below = seen_mass(children, suffixes, probs, context)
-        below = of_unigrams if context < children[0] else sums[suffixes[context]]
+        below = unigram_sum if context < children[0] else sums[suffixes[context]]
         sums[context] = seen + backoffs[context] * (below - seen_below)
 
 
@@ -84,9 +85,9 @@ def context_sums(trie: Trie, suffixes: Ids) -> tuple[float, Doubles]:
     """The sum over all words: for the empty context, and for each node below the top order."""
     probs = exp10(trie.log10_probs)
     backoffs = exp10(trie.log10_backoffs)
-    of_unigrams = float(probs[trie.level(1)].sum())
+    unigram_sum = float(probs[trie.level(1)].sum())
     sums = np.empty(len(backoffs))
-    add_up = partial(_add_up, trie.children, suffixes, probs, backoffs, of_unigrams, sums)
+    add_up = partial(_add_up, trie.children, suffixes, probs, backoffs, unigram_sum, sums)
     for order in range(1, trie.order):
         threads.each(lambda span: add_up(span.start, span.stop), trie.spans(order))
-    return of_unigrams, sums
+    return unigram_sum, sums

@@ -41,7 +41,7 @@ class Flows(NamedTuple):
 
 
 @kernel
-def _expose(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Doubles, exposures: Doubles) -> float:
+def _exposures(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Doubles, exposures: Doubles) -> float:
     """Turn `arrivals` from the states' shares into all that reaches each context, by backing off too.
 
     An n-gram is exposed to what reaches its context, less what came through a longer context that lists
@@ -66,7 +66,7 @@ def _expose(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Doubles, 
 
 
 @kernel
-def _pass_down(suffixes: Ids, kept: Mask, first: int, values: Doubles) -> None:
+def _add_to_suffixes(suffixes: Ids, kept: Mask, first: int, values: Doubles) -> None:
     """Add the value of each node from `first` on that is not kept to its suffix's, longest first."""
     for node in range(len(values) - 1, first - 1, -1):
         prefetch(values, suffixes[max(node - AHEAD, 0)])
@@ -85,30 +85,30 @@ def steady_flows(chain: Chain) -> Flows:
     ngrams[chain.unigrams] = chain.probs[chain.unigrams]
     arrivals = np.empty_like(states)
     for _ in range(shape.order + _SETTLING_STEPS):
-        _pass_down(chain.suffixes, below_top, contexts, ngrams)
+        _add_to_suffixes(chain.suffixes, below_top, contexts, ngrams)
         states[:] = ngrams[:contexts]
         states[BOS] = states[ends].sum()
         states[ends] = 0
         np.divide(states, states.sum() or 1, out=states)
         arrivals[:] = states
         ngrams[:] = 0
-        _expose(shape.children, chain.suffixes, chain.backoffs, arrivals, ngrams)
+        _exposures(shape.children, chain.suffixes, chain.backoffs, arrivals, ngrams)
         ngrams *= chain.probs
     return Flows(states, ngrams)
 
 
-def gathered(chain: Chain, flows: Flows, kept: Mask) -> Flows:
+def after_pruning(chain: Chain, flows: Flows, kept: Mask) -> Flows:
     """The flows, with that of each node that is not kept added to its suffix's."""
     states = flows.states.copy()
     ngrams = flows.ngrams.copy()
     for values in (states, ngrams):
-        _pass_down(chain.suffixes, kept, chain.unigrams.stop, values)
+        _add_to_suffixes(chain.suffixes, kept, chain.unigrams.stop, values)
     return Flows(states, ngrams)
 
 
-def ratio(above: Array, below: Array, otherwise: Array) -> Doubles:
+def ratio_or(numerator: Array, denominator: Array, default: Array) -> Doubles:
     """Where no flow says otherwise, a value stays as it is."""
-    return np.divide(above, below, out=otherwise.astype(np.float64), where=(above > 0) & (below > 0))
+    return np.divide(numerator, denominator, out=default.astype(np.float64), where=(numerator > 0) & (denominator > 0))
 
 
 def fit(chain: Chain, flows: Flows) -> None:
@@ -119,13 +119,13 @@ def fit(chain: Chain, flows: Flows) -> None:
     longer = slice(chain.unigrams.stop, len(probs))
     parents = np.repeat(np.arange(contexts), np.diff(shape.children))
     backing_off = flows.states - np.bincount(parents, flows.ngrams[longer], contexts)
-    _pass_down(chain.suffixes, np.zeros(contexts, bool), longer.start, backing_off)
+    _add_to_suffixes(chain.suffixes, np.zeros(contexts, bool), longer.start, backing_off)
     for _ in range(_FITTING_ROUNDS):
         arrivals = flows.states.copy()
         exposures = np.zeros(len(probs))
-        _expose(shape.children, chain.suffixes, chain.backoffs, arrivals, exposures)
+        _exposures(shape.children, chain.suffixes, chain.backoffs, arrivals, exposures)
         rests = np.maximum(0, 1 - np.bincount(parents, probs[longer], contexts))
-        probs[:] = ratio(flows.ngrams, exposures, probs)
-        totals = np.bincount(parents, probs[longer], contexts) + ratio(backing_off, arrivals, rests)
-        probs[longer] = ratio(probs[longer], totals[parents], probs[longer])
+        probs[:] = ratio_or(flows.ngrams, exposures, probs)
+        totals = np.bincount(parents, probs[longer], contexts) + ratio_or(backing_off, arrivals, rests)
+        probs[longer] = ratio_or(probs[longer], totals[parents], probs[longer])
         normalise(*chain)

@@ -17,13 +17,13 @@ from foreword.runtime.arrays import Doubles, Floats, Ids, Mask, exp10, to_log10
 from foreword.text.wordtable import BOS, EOS, UNK
 
 
-def _chain(trie: Trie) -> Chain:
+def _normalised_chain(trie: Trie) -> Chain:
     chain = Chain(trie, node_lookup.whole_suffix_links(trie), exp10(trie.log10_probs), exp10(trie.log10_backoffs))
     normalise(*chain)
     return chain
 
 
-def _trie(chain: Chain) -> Trie:
+def _to_trie(chain: Chain) -> Trie:
     """Without the orders that are empty."""
     trie = Trie.on(chain.shape, to_log10(chain.probs), to_log10(chain.backoffs))
     return trie.truncated(int(np.count_nonzero(trie.sizes)))
@@ -50,7 +50,7 @@ def _losses(
 
 
 @kernel
-def _protect(children: Ids, suffixes: Ids, worth: Floats) -> None:
+def _propagate_worth(children: Ids, suffixes: Ids, worth: Floats) -> None:
     """Make each n-gram worth as much as any longer one that needs it, as its context or its suffix."""
     for context in range(len(children) - 2, -1, -1):
         for node in range(signed(children[context]), signed(children[context + 1])):
@@ -63,33 +63,33 @@ def _worth(chain: Chain, probs: Doubles, histories: Doubles) -> Floats:
     worth = np.full(len(probs), np.inf, np.float32)  # unigrams stay
     losses = partial(_losses, chain.shape.children, chain.suffixes, probs, histories, worth)
     threads.each(lambda span: losses(span.start, span.stop), threads.spans(0, len(histories), 1 << 16))
-    _protect(chain.shape.children, chain.suffixes, worth)
+    _propagate_worth(chain.shape.children, chain.suffixes, worth)
     return worth
 
 
 def _stolcke(trie: Trie, choose: Choice) -> Trie:
     """P(h) comes from the chain rule, and the n-grams that stay keep their probabilities."""
-    chain = _chain(trie)
+    chain = _normalised_chain(trie)
     histories = chain.probs[: len(chain.backoffs)].copy()
     histories[BOS] = histories[EOS]
     for nodes, parents in trie.descent(trie.order - 1):
         histories[nodes] *= histories[parents]
-    return _trie(_chain(trie.subset(choose(_worth(chain, chain.probs, histories)))))
+    return _to_trie(_normalised_chain(trie.subset(choose(_worth(chain, chain.probs, histories)))))
 
 
 def _refit(trie: Trie, choose: Choice) -> Trie:
     """P(h) and P(w | h) are the model's true marginals, and what stays is fitted to the whole model."""
-    chain = _chain(trie)
+    chain = _normalised_chain(trie)
     steady = flows.steady_flows(chain)
-    histories, marginals = flows.gathered(chain, steady, np.zeros(len(chain.probs), bool))
+    histories, marginals = flows.after_pruning(chain, steady, np.zeros(len(chain.probs), bool))
     for nodes, parents in trie.descent():
-        marginals[nodes] = flows.ratio(marginals[nodes], histories[parents], chain.probs[nodes])
+        marginals[nodes] = flows.ratio_or(marginals[nodes], histories[parents], chain.probs[nodes])
     kept = choose(_worth(chain, marginals, histories))
     del histories, marginals
-    states, ngrams = flows.gathered(chain, steady, kept)
-    pruned = _chain(trie.subset(kept))
+    states, ngrams = flows.after_pruning(chain, steady, kept)
+    pruned = _normalised_chain(trie.subset(kept))
     flows.fit(pruned, flows.Flows(states[kept[: len(states)]], ngrams[kept]))
-    return _trie(pruned)
+    return _to_trie(pruned)
 
 
 def prune(trie: Trie, method: str, choose: Choice) -> Trie:
@@ -105,4 +105,4 @@ def keep_words(trie: Trie, words: Mask) -> Trie:
     log10_probs = trie.log10_probs.copy()
     unigrams = exp10(trie.log10_probs[trie.level(1)])
     log10_probs[UNK] = to_log10(np.array([unigrams[UNK] + unigrams[~words].sum()]))[0]
-    return _trie(_chain(Trie.on(trie, log10_probs, trie.log10_backoffs).subset(kept)))
+    return _to_trie(_normalised_chain(Trie.on(trie, log10_probs, trie.log10_backoffs).subset(kept)))

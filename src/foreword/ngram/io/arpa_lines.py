@@ -80,13 +80,13 @@ def _read_number(text: Bytes, at: int, powers: Doubles) -> tuple[float, int]:
         decimals, count = _read_up_to_eight_digits(text, at + 1) if mantissa < 10**7 else (0, 0)
         mantissa, end, dropped = _read_digits(text, at + 1 + count, int(mantissa * powers[60 + count]) + decimals)
         exponent -= end - at - 1 - dropped
-        digits = digits + end - at - 1
+        digits += end - at - 1
         at = end
     if byte_at(text, at) | 0x20 == _LETTER_E:
         begin = at + 1 + ((byte_at(text, at + 1) == _MINUS) | (byte_at(text, at + 1) == _PLUS))
         shift, end, _ = _read_digits(text, begin, 0)
         exponent += -shift if byte_at(text, at + 1) == _MINUS else shift
-        digits = digits * (end > begin)
+        digits *= end > begin  # an exponent with no digits makes the token invalid
         at = end
     value = (-mantissa if negative else mantissa) * powers[max(0, min(exponent + 60, 120))]
     if digits == 0 or not is_space(byte_at(text, at)) or value > 1e38:

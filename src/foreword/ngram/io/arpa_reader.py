@@ -95,7 +95,8 @@ class _Reader:
         for order, rows, _, _ in self.tallies:
             found[order] += rows
         for order in sorted(found.keys() | self.declared.keys()):
-            if found[order] != (declared := self.declared.get(order, 0)):
+            declared = self.declared.get(order, 0)
+            if found[order] != declared:
                 self.faults.append(f"it declares {declared:,} {order}-grams and holds {found[order]:,}")
         if any(weighted for order, _, _, weighted in self.tallies if order == trie.order):
             self.faults.append("its top order has back-off weights, which are ignored")

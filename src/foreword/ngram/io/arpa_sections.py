@@ -45,10 +45,14 @@ def _cut_at_headings(block: Block) -> Iterator[tuple[Block, re.Match[bytes] | No
     begin = 0
     at = -1
     while (at := text.find(b"\\", at + 1)) >= 0:
-        if (heading := _HEADING.match(text, at)) and not text[(start := text.rfind(b"\n", 0, at) + 1) : at].strip():
+        heading = _HEADING.match(text, at)
+        if heading is None:
+            continue
+        start = text.rfind(b"\n", 0, at) + 1
+        if not text[start:at].strip():
             lines = text.count(b"\n", begin, start)
             yield Block(line, text[begin:start], lines), heading
-            line = line + lines + 1
+            line += lines + 1
             begin = heading.end()
     yield Block(line, text[begin:], block.first_line + block.lines - line), None
 
@@ -75,7 +79,8 @@ def read_pieces(path: FilePath, encoding: str) -> Iterator[Piece]:
                         f"up to \\{MAX_ORDER}-grams:"
                     )
                 section = int(heading[2] or DATA)
-            report(done := done + len(whole.utf8))
+            done += len(whole.utf8)
+            report(done)
     if section is None:
         raise _not_a_model(name)
     raise ForewordError(f"{name}:{line - 1}: the file ends with no \\end\\ line, so it was cut short; copy it again")

@@ -71,7 +71,9 @@ def write_arpa(
     """A `closed` model is written without the unigram `<unk>`, and must have no other n-gram with it."""
     spellings, offsets = vocabulary.laid_out
     lengths = vocabulary.lengths
-    sizes = trie.sizes + [0] * (trie.order == 1)  # KenLM refuses a file with no section of 2-grams
+    sizes = trie.sizes
+    if trie.order == 1:
+        sizes.append(0)  # KenLM refuses a file with no section of 2-grams
     sizes[0] -= closed
 
     def format_lines(order: int, nodes: slice) -> Bytes:
@@ -80,9 +82,8 @@ def write_arpa(
             log10_probs = np.where(ngrams[:, 0] == BOS, np.float32(log10_start), log10_probs)
         out = np.empty(int(lengths.take(ngrams).sum()) + (2 * len(ngrams) + 1) * _NUMBER_BYTES, np.uint8)
         top = order == len(sizes)
-        return out[
-            : _write_lines(ngrams, read_only(log10_probs), read_only(log10_backoffs), top, spellings, offsets, out)
-        ]
+        end = _write_lines(ngrams, read_only(log10_probs), read_only(log10_backoffs), top, spellings, offsets, out)
+        return out[:end]
 
     with files.writing(path) as stream, progress.bar("Writing ARPA", trie.nodes, shown=not stream.isatty()) as report:
         counts = "".join(f"ngram {order}={size}\n" for order, size in enumerate(sizes, start=1))

@@ -34,9 +34,11 @@ def write_counts(path: FilePath, counted: CountedTrie, vocabulary: Vocabulary, *
     lengths = vocabulary.lengths
 
     def format_lines(piece: tuple[int, slice]) -> bytes:
-        ngrams = counted.ngrams(*piece)
+        order, nodes = piece
+        ngrams = counted.ngrams(order, nodes)
         out = np.empty(int(lengths.take(ngrams).sum()) + len(ngrams) * _COUNT_BYTES, np.uint8)
-        return out[: _write_lines(ngrams, counted.counts[piece[1]], spellings, offsets, out)].tobytes()
+        end = _write_lines(ngrams, counted.counts[nodes], spellings, offsets, out)
+        return out[:end].tobytes()
 
     pieces = [(order, nodes) for order in range(1, counted.order + 1) for nodes in counted.spans(order)]
     with files.writing(path) as stream, progress.bar("Writing counts", shown=not stream.isatty()):

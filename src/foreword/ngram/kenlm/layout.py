@@ -20,7 +20,7 @@ class Kind(NamedTuple):
     trie: bool = True
     value_bytes: int = 0  # of a probing file's entry below the top order
     quantised: bool = False
-    stepped: bool = False  # whether its pointers are compressed
+    compressed_pointers: bool = False
 
 
 KINDS = (  # by the number in the header
@@ -28,8 +28,8 @@ KINDS = (  # by the number in the header
     Kind("probing with rest costs", trie=False, value_bytes=12),
     Kind("trie"),
     Kind("quantised trie", quantised=True),
-    Kind("array trie", stepped=True),
-    Kind("quantised array trie", quantised=True, stepped=True),
+    Kind("array trie", compressed_pointers=True),
+    Kind("quantised array trie", quantised=True, compressed_pointers=True),
 )
 _VERSION = re.compile(rb"mmap lm \S+ format version (\d+)")
 _TEST_VALUES = struct.pack("<3f3IQ", 0, 1, -0.5, 1, 2**32 - 1, 0, 1)  # they show the byte order and the word size
@@ -134,14 +134,16 @@ class _Reader:
             levels[index, BACKOFF_CODEBOOK] = self.skip(4 << backoff_bits if index < len(levels) - 1 else 0)
         return prob_bits, backoff_bits
 
-    def trie(self, counts: list[int], prob_bits: int, backoff_bits: int, stepped: bool, levels: Ints) -> None:
+    def trie(
+        self, counts: list[int], prob_bits: int, backoff_bits: int, compressed_pointers: bool, levels: Ints
+    ) -> None:
         levels[0, :3] = self.skip(16 * (counts[0] + 2)), counts[0] + 1, 16
         for index in range(1, len(counts)):
             level = levels[index]
             bits = counts[0].bit_length() + (prob_bits or 31)
             if index < len(counts) - 1:
                 level[POINTER_BITS] = counts[index + 1].bit_length()
-                if stepped:
+                if compressed_pointers:
                     self.steps(counts[index] + 1, counts[index + 1], level)
                 bits += (backoff_bits or 32) + int(level[POINTER_BITS])
             level[:3] = self.skip(-(-(counts[index] + 1) * bits // 8) + 8), counts[index], bits
@@ -164,13 +166,15 @@ def read_layout(data: Bytes, name: str) -> Layout:
     reader = _Reader(data, name)
     kind, multiplier, spelt, counts = reader.header()
     levels = np.zeros((len(counts), STEPS + 1), np.int64)
-    bits = (0, 0)
+    prob_bits = backoff_bits = 0
     if kind.trie:
         hashes, ids, words = reader.trie_words(counts[0])
-        bits = reader.codebooks(levels) if kind.quantised else bits
-        reader.trie(counts, *bits, kind.stepped, levels)
+        if kind.quantised:
+            prob_bits, backoff_bits = reader.codebooks(levels)
+        reader.trie(counts, prob_bits, backoff_bits, kind.compressed_pointers, levels)
     else:
         hashes, ids, words = reader.probing(counts, multiplier, kind.value_bytes, levels)
     if not 0 < words <= counts[0] + 1:
         raise ValueError(f"it has {words:,} words for {counts[0]:,} unigrams")
-    return Layout(kind, counts, levels, *bits, hashes, ids, words, data[reader.at :] if spelt else None)
+    spellings = data[reader.at :] if spelt else None
+    return Layout(kind, counts, levels, prob_bits, backoff_bits, hashes, ids, words, spellings)

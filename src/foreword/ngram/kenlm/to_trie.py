@@ -35,9 +35,8 @@ def list_trie(file: Binary) -> Trie:
         words = np.empty(len(suffixes), np.uint32)
         top = level == len(file.levels) - 1
         log10_probs, log10_backoffs = np.empty((2, len(words)), np.float32)
-        _list_level(
-            file, level, words, log10_probs, log10_backoffs, firsts := np.empty(0 if top else len(words) + 1, np.int64)
-        )
+        firsts = np.empty(0 if top else len(words) + 1, np.int64)
+        _list_level(file, level, words, log10_probs, log10_backoffs, firsts)
         if words.max(initial=0) >= len(own_ids) or np.any(np.diff(firsts) < 0) or np.isnan(log10_probs).any():
             raise ValueError("its n-grams are out of order")
         entries = Entries(np.column_stack([own_ids[words], suffixes]), log10_probs, log10_backoffs)

@@ -18,7 +18,7 @@ _AS_LINES = bytes.maketrans(b"\0\v\f", b"\n\0\0")  # a word that holds white spa
 
 
 @inline
-def _folded(value: int) -> int:
+def _xor_shift(value: int) -> int:
     return value ^ (value >> 47 & 0x1FFFF)
 
 
@@ -29,17 +29,18 @@ def _murmur(text: Bytes, ends: Ints, hashes: Ints) -> None:
     for index in range(len(ends)):
         value = (ends[index] - at) * _MURMUR
         while at + 8 <= ends[index]:
-            value = (value ^ _folded(load_eight(text, at) * _MURMUR) * _MURMUR) * _MURMUR
+            value = (value ^ _xor_shift(load_eight(text, at) * _MURMUR) * _MURMUR) * _MURMUR
             at += 8
         if at < ends[index]:
             value = (value ^ load_eight(text, at) & ((1 << 8 * (ends[index] - at)) - 1)) * _MURMUR
-        hashes[index] = _folded(_folded(value) * _MURMUR)
+        hashes[index] = _xor_shift(_xor_shift(value) * _MURMUR)
         at = ends[index] + 1
 
 
 def _hashes(words: bytes) -> Array:
     ends = np.flatnonzero(np.frombuffer(words, np.uint8) == NEWLINE)
-    _murmur(padded(words), ends, hashes := np.empty(len(ends), np.int64))
+    hashes = np.empty(len(ends), np.int64)
+    _murmur(padded(words), ends, hashes)
     return hashes.view(np.uint64)
 
 
@@ -60,8 +61,9 @@ class HashedVocabulary(Vocabulary):
         return np.where(found, places + len(MARKERS), UNK).astype(np.uint32)
 
     def scan(self, lines: bytes, *, grow: bool = False, keep_blank: bool = False) -> Scanned:
-        scanned = (own := WordTable()).scan(lines, grow=True, keep_blank=keep_blank)
-        ids = self.word_ids(own.spellings)
+        table = WordTable()
+        scanned = table.scan(lines, grow=True, keep_blank=keep_blank)
+        ids = self.word_ids(table.spellings)
         ids[: len(MARKERS)] = range(len(MARKERS))
         return scanned._replace(ids=ids[scanned.ids])
 

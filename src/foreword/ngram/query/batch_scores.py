@@ -16,7 +16,7 @@ from foreword.runtime import threads
 from foreword.runtime.arrays import Floats, Ids, Ints
 from foreword.text.wordtable import BOS
 
-_TOKENS_A_TASK = 1 << 16
+_TOKENS_PER_TASK = 1 << 16
 
 
 class _Batch(NamedTuple):
@@ -26,7 +26,7 @@ class _Batch(NamedTuple):
     contexts: Ints  # the node of each one's context
     found: Ints  # the tokens at which an n-gram of the last order ended
     backing_places: Ints  # the tokens that back off, once for each order
-    backing_contexts: Ints
+    backing_contexts: Ints  # the context whose back-off weight each of those takes
 
 
 @inline
@@ -109,10 +109,10 @@ def score(trie: Columns, ids: Ids, posts: Signposts) -> Floats:
     size = min(BATCH, len(ids)) + order
 
     def score_span(span: slice) -> None:
-        longest, *lists = np.empty((4, size), np.int64)
+        longest, places, contexts, found = np.empty((4, size), np.int64)
         backing = np.empty((2, size * order), np.int64)
-        batch = _Batch(longest, np.empty(size, np.float32), *lists, *backing)
-        _score(trie, posts, ids, span.start, span.stop, scores, batch, Searches.room(size))
+        batch = _Batch(longest, np.empty(size, np.float32), places, contexts, found, *backing)
+        _score(trie, posts, ids, span.start, span.stop, scores, batch, Searches.empty(size))
 
-    threads.each(score_span, threads.spans(0, len(ids), _TOKENS_A_TASK))
+    threads.each(score_span, threads.spans(0, len(ids), _TOKENS_PER_TASK))
     return scores

@@ -49,12 +49,12 @@ class Searches(NamedTuple):
     waiting: Ints  # those of them that the present step narrows
 
     @classmethod
-    def room(cls, size: int) -> "Searches":
+    def empty(cls, size: int) -> "Searches":
         return cls(*np.empty((len(cls._fields), size + 1), np.int64))
 
 
 @inline
-def _wider_than(searches: Searches, wide: int, widest: int) -> int:
+def _select_wider_than(searches: Searches, wide: int, widest: int) -> int:
     """Make those the waiting ones, and return their number."""
     count = 0
     for slot in range(wide):
@@ -74,15 +74,15 @@ def _halve(words: Column, searches: Searches, count: int, widest: int) -> None:
             i = unsigned(waiting[slot])
             half = widths[i] >> 1
             begin = nodes[i] + choose(item(words, nodes[i] + half) <= targets[i], half, 0)
-            nodes[i] = begin
             widths[i] -= half
+            nodes[i] = begin
             waiting[unsigned(count)] = i
             count += widths[i] > widest
             fetch(words, begin + (widths[i] >> 1))
 
 
 @inline
-def _follow(posts: Ids, shift: int, searches: Searches, count: int) -> None:
+def _follow_signposts(posts: Ids, shift: int, searches: Searches, count: int) -> None:
     """Narrow each waiting range to the stretch between two posts, which stand `1 << shift` nodes apart."""
     nodes, targets, widths, _, waiting = searches
     for slot in range(count):
@@ -135,16 +135,17 @@ def find_children(
         begin = max(0, signed(item(children, nodes[i])))
         end = max(0, min(signed(item(children, nodes[i] + 1)), level_end))
         # Siblings' words differ and ascend, so word w is among the first w + 1. Common words have low ids.
-        nodes[i] = begin
         widths[i] = max(0, min(end - begin, targets[i] + 1))
+        nodes[i] = begin
         wide_ones[unsigned(wide)] = i
         wide += widths[i] > _SCANNED
         fetch(words, choose(widths[i] > _SCANNED, 0, begin))
     powers = len(posts) if len(posts[0]) else 0
     widest = _SCANNED << 4 * powers
-    _halve(words, searches, _wider_than(searches, wide, widest), widest)
+    _halve(words, searches, _select_wider_than(searches, wide, widest), widest)
     for power in range(powers, 0, -1):
-        _follow(posts[power - 1], 4 * power, searches, _wider_than(searches, wide, 1 << 4 * power))
+        waiting = _select_wider_than(searches, wide, 1 << 4 * power)
+        _follow_signposts(posts[power - 1], 4 * power, searches, waiting)
     for i in range(count):
         ahead = unsigned(min(i + AHEAD, count - 1))
         fetch(words, nodes[ahead] + widths[ahead] - 1)

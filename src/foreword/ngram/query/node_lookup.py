@@ -34,10 +34,9 @@ def _descend(
 def children_of(trie: Shape | CompactTrie, order: int, parents: Array, words: Ids) -> Ints:
     """The node of the given order that extends each parent by each word. `MISSING` has no children."""
     nodes = parents.astype(np.int64)
-    searches = Searches.room(min(BATCH, len(words)))
-    _descend(
-        trie.words, trie.children, NO_SIGNPOSTS, trie.level(order).stop, nodes, np.array(words, order="C"), searches
-    )
+    searches = Searches.empty(min(BATCH, len(words)))
+    targets = np.array(words, order="C")
+    _descend(trie.words, trie.children, NO_SIGNPOSTS, trie.level(order).stop, nodes, targets, searches)
     return nodes
 
 
@@ -54,9 +53,8 @@ def matches(trie: Trie | CompactTrie, ids: Ids, longest: int) -> Ints:
     nodes = np.full((longest, len(ids)), MISSING)
     nodes[:1] = ids
     for order in range(2, longest + 1):
-        nodes[order - 1, 1:] = children_of(
-            trie, order, np.where(ids[1:] == BOS, MISSING, nodes[order - 2, :-1]), ids[1:]
-        )
+        parents = np.where(ids[1:] == BOS, MISSING, nodes[order - 2, :-1])
+        nodes[order - 1, 1:] = children_of(trie, order, parents, ids[1:])
     return nodes
 
 

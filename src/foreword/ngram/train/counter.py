@@ -69,12 +69,13 @@ def deal_occurrences(occurrences: Ids, preceding: Ids, barrier: int, cursors: Id
 
 
 @kernel
-def _number(shorter: Ids, dealt: Ids, first_node: int, words: Ids, children: Ids, counts: Ids, suffixes: Ids) -> None:
+def _assign_nodes(
+    shorter: Ids, dealt: Ids, first_node: int, words: Ids, children: Ids, counts: Ids, suffixes: Ids
+) -> None:
     """Give each run of equal n-grams in `dealt` a node, and replace the suffix in its rows by that node."""
     node = first_node - 1
     count = 0
-    last_parent = NO_NODE
-    last_suffix = NO_NODE
+    last_parent = last_suffix = NO_NODE
     for row in range(len(dealt)):
         prefetch(words, dealt[min(row + AHEAD, len(dealt) - 1), NODE])
         parent = signed(shorter[row, NODE])
@@ -144,7 +145,7 @@ class _Counter:
         def number(share: int) -> None:
             rows = self.shares[share]
             first = int(first_nodes[self.first_words[share]])
-            _number(
+            _assign_nodes(
                 self.occurrences[rows],
                 self.spare[rows],
                 first,

@@ -16,7 +16,7 @@ from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Array, Doubles, Ids, Ints, Mask, read_only, to_log10
 from foreword.text.wordtable import BOS
 
-_NOTHING = 1e-11  # what rounding leaves of a probability of zero
+_ROUNDING_ERROR = 1e-11  # what rounding leaves of a probability of zero
 
 
 class Rule(NamedTuple):
@@ -61,10 +61,8 @@ def _smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array,
     last = len(suffixes) - 1
     for context in range(len(backoffs)):
         begin, end = signed(children[context]), signed(children[context + 1])
-        total = 0
-        words = 0
-        listed = 0
-        spared = 0.0
+        total = words = listed = 0
+        discounted = 0.0
         unseen = 1.0
         for node in range(begin, end):
             prefetch(lower, suffixes[min(node + AHEAD, last)])
@@ -72,14 +70,14 @@ def _smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array,
             stays = occurrences[node] > rule.cut_off
             total += count
             words += count > 0
-            spared += rule.discounts[min(count, largest)] if stays else count
+            discounted += rule.discounts[min(count, largest)] if stays else count
             if stays and not rule.interpolated:
                 listed += 1
                 unseen -= lower[suffixes[node]]
-        added = rule.per_word * words + rule.extra + (rule.extra_if_full if spared == 0 else 0.0)
+        added = rule.per_word * words + rule.extra + (rule.extra_if_full if discounted == 0 else 0.0)
         scale = 1 / (total + added) if total else 0.0
-        rest = max(0.0, spared + added) * scale if total else 1.0
-        interpolated = rule.interpolated or listed == rule.words or unseen < _NOTHING
+        rest = max(0.0, discounted + added) * scale if total else 1.0
+        interpolated = rule.interpolated or listed == rule.words or unseen < _ROUNDING_ERROR
         backoffs[context] = backoff = rest if interpolated else rest / unseen
         for node in range(begin, end):
             count = counts[node]
@@ -94,9 +92,8 @@ def counts_of_counts(counts: Array) -> Ints:
         _tally_counts(read_only(counts[span]), n)
         return n
 
-    return sum(
-        threads.stream(tally, threads.spans(0, len(counts), 1 << 17)), np.zeros(LARGEST_TALLIED_COUNT + 1, np.int64)
-    )
+    tallies = threads.stream(tally, threads.spans(0, len(counts), 1 << 17))
+    return sum(tallies, np.zeros(LARGEST_TALLIED_COUNT + 1, np.int64))
 
 
 def smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array, backoffs: Array) -> None:
@@ -120,7 +117,7 @@ class Estimator:
         self._k = k
         # Backing off subtracts sums from 1, which takes more digits.
         self.dtype = np.float32 if all(smoothing.interpolated for smoothing in smoothings) else np.float64
-        self._fell_back: list[int] = []
+        self._fallback_orders: list[int] = []
 
     @classmethod
     def of(cls, settings: NgramSettings, vocabulary_size: int) -> Self:
@@ -137,7 +134,7 @@ class Estimator:
         words = int(np.count_nonzero(self._floor))
         found = smoothing.estimate(Order(n.tolist(), words, self._k))
         if found is None and size:
-            self._fell_back.append(order)
+            self._fallback_orders.append(order)
         discounts, per_word, extra, extra_if_full = found or smoothing.fallback
         cut_off = self.cut_offs[order - 1]
         return Rule(np.array([0.0, *discounts]), per_word, extra, extra_if_full, smoothing.interpolated, words, cut_off)
@@ -156,11 +153,12 @@ class Estimator:
         return probs
 
     def tell_of_fallback(self) -> None:
-        if orders := self._fell_back:
+        if orders := self._fallback_orders:
             discounts = ", ".join(f"{discount:g}" for discount in self.smoothings[orders[0] - 1].fallback.discounts)
+            noun = "orders" if len(orders) > 1 else "order"
             warn(
                 f"used the fallback discounts {discounts} for "
-                f"order{'s' * (len(orders) > 1)} {', '.join(map(str, orders))}: too few n-grams are rare to "
+                f"{noun} {', '.join(map(str, orders))}: too few n-grams are rare to "
                 "estimate them, as is usual with little text or with rare words made <unk>; the model is still sound"
             )
 
@@ -171,7 +169,8 @@ def smoothed(counted: CountedTrie, estimator: Estimator, occurrences: Ids) -> Tr
     backoffs = np.empty(counted.contexts, estimator.dtype)
     with progress.bar("Smoothing", counted.nodes) as report:
         for order in range(1, counted.order + 1):
-            report((level := counted.level(order)).start)
+            level = counted.level(order)
+            report(level.start)
             counts = counted.continuations if estimator.uses_continuations(order) else counted.counts
             if order == 1:
                 probs[level] = estimator.unigram_probs(counts[level], occurrences[level])

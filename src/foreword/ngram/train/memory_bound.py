@@ -24,7 +24,7 @@ _DOUBLES_NODE_BYTES = 16  # the last two again, as float64
 _SUBSET_NODE_BYTES = 24  # the pruned copy, and the nodes' new numbers
 _ROW_BYTES = 90  # a part's occurrences and two of its levels; its ids come on top, twice while they are dealt
 _SHARE_OF_FREE = 0.8
-_TRIFLE_BYTES = 16 << 20  # less than this is held in memory whatever the bound
+_ALWAYS_IN_MEMORY_BYTES = 16 << 20  # less than this is held in memory whatever the bound
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,14 @@ class Bound:
 
     def check(self, words: int) -> None:
         """Refuse once one thread no longer has room to work with so many different words."""
-        if (lacking := _THREAD_BYTES + _TASK_WORD_BYTES * words - self._room(words)) > 0:
+        lacking = _THREAD_BYTES + _TASK_WORD_BYTES * words - self._room(words)
+        if lacking > 0:
             limit = (
                 f"--memory {self.stated}" if self.stated else f"the default --memory here, {memory.shown(self.size)},"
             )
             cause = f"the vocabulary: its first {words:,} words take" if words else "Foreword, which takes"
             more = f" by {_WORD_BYTES + _TASK_WORD_BYTES} bytes for each word yet to come, or list fewer with --vocab"
-            advice = "raise --memory" + f" above that{more}" * bool(words)
+            advice = f"raise --memory above that{more}" if words else "raise --memory"
             raise ForewordError(f"{limit} is too small for {cause} {memory.shown(self.size + lacking)}; {advice}")
 
     def threads(self, wanted: int, words: int) -> int:
@@ -60,11 +61,12 @@ class Bound:
         """Whether all can be counted and smoothed at once."""
         nodes = sum(min(words**order, tokens) for order in range(2, settings.order + 1))
         counting = _COUNTING_TOKEN_BYTES * tokens + _COUNTED_NODE_BYTES * nodes + _TALLY_WORD_BYTES * words * threads
-        extras = _DOUBLES_NODE_BYTES * (not SMOOTHINGS[settings.smoothing].interpolated)
-        extras += _SUBSET_NODE_BYTES * any(settings.prune)
+        extras = 0 if SMOOTHINGS[settings.smoothing].interpolated else _DOUBLES_NODE_BYTES
+        if any(settings.prune):
+            extras += _SUBSET_NODE_BYTES
         needed = 4 * tokens + max(counting, (_SMOOTHED_NODE_BYTES + extras) * nodes)
         room = self._room(words) - _THREAD_BYTES * threads // 2
-        return nodes + words < MAX_NODES and needed < max(_TRIFLE_BYTES, room)
+        return nodes + words < MAX_NODES and needed < max(_ALWAYS_IN_MEMORY_BYTES, room)
 
     def rows(self, order: int, words: int, threads: int) -> int:
         """The most that each thread's task may hold."""

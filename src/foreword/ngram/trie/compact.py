@@ -28,8 +28,9 @@ class CompactTrie(Levels):
     @classmethod
     def of(cls, trie: Trie) -> Self:
         words = pack_numbers(trie.words, _word_width(trie))
-        values = quantise(trie.log10_probs), quantise(trie.log10_backoffs)
-        return cls(trie.level_starts, words, pack_offsets(trie.children), *values)
+        probs = quantise(trie.log10_probs)
+        backoffs = quantise(trie.log10_backoffs)
+        return cls(trie.level_starts, words, pack_offsets(trie.children), probs, backoffs)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:

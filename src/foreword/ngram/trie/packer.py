@@ -10,7 +10,7 @@ from foreword.runtime.arrays import Bytes, Doubles, Floats, Ids, Ints, read_only
 
 CODES = 256
 _BINS = 1 << 16  # of the histogram from which a codebook is chosen
-_BINS_A_UNIT = 512
+_BINS_PER_UNIT = 512
 
 
 @kernel
@@ -28,7 +28,7 @@ def _write_bits(values: Ids, firsts: Ids, widths: Ids, out: Ids) -> None:
     out[at] = pending
 
 
-def _bits(values: Ids, firsts: Ids, widths: Ids) -> Bytes:
+def _packed_bits(values: Ids, firsts: Ids, widths: Ids) -> Bytes:
     out = np.zeros(int(widths.sum()) + PADDING // 4, np.uint32)
     _write_bits(read_only(values), read_only(firsts), widths, out)
     return read_only(out.view(np.uint8))
@@ -36,7 +36,7 @@ def _bits(values: Ids, firsts: Ids, widths: Ids) -> Bytes:
 
 def pack_numbers(values: Ids, width: int) -> Packed:
     blocks = -(-len(values) // BLOCK)
-    return Packed(_bits(values, np.zeros(blocks, np.uint32), np.full(blocks, width, np.uint32)), width)
+    return Packed(_packed_bits(values, np.zeros(blocks, np.uint32), np.full(blocks, width, np.uint32)), width)
 
 
 def pack_offsets(offsets: Ids) -> Offsets:
@@ -46,12 +46,12 @@ def pack_offsets(offsets: Ids) -> Offsets:
     blocks = np.zeros((len(starts) + 1, 2), np.uint32)
     blocks[:-1, 0] = firsts
     blocks[1:, 1] = np.cumsum(widths)
-    return Offsets(read_only(blocks), _bits(offsets, firsts, widths))
+    return Offsets(read_only(blocks), _packed_bits(offsets, firsts, widths))
 
 
 def _bins(log10_values: Floats) -> Ints:
     """Bin 0 is for the logarithm of zero alone."""
-    bins = np.clip(np.rint(log10_values * _BINS_A_UNIT) + _BINS // 2, 1, _BINS - 1).astype(np.int64)
+    bins = np.clip(np.rint(log10_values * _BINS_PER_UNIT) + _BINS // 2, 1, _BINS - 1).astype(np.int64)
     return bins * np.isfinite(log10_values)
 
 

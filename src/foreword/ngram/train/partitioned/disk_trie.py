@@ -35,7 +35,7 @@ class DiskTrie(Trie):
 
 
 @kernel
-def _places(routes: Ids, sizes: Ids, cursors: Ints, places: Ints) -> None:
+def _source_indices(routes: Ids, sizes: Ids, cursors: Ints, places: Ints) -> None:
     """Take `sizes[i]` places in a row from the cursor of `routes[i]`, for each i in turn."""
     at = 0
     for index in range(len(routes)):
@@ -47,7 +47,7 @@ def _places(routes: Ids, sizes: Ids, cursors: Ints, places: Ints) -> None:
         cursors[routes[index]] = first + sizes[index]
 
 
-class _Shuttle:
+class _RunReader:
     """Reads on through some columns of every run."""
 
     def __init__(self, runs: dict[int, Run], **dtypes: type) -> None:
@@ -61,7 +61,7 @@ class _Shuttle:
         starts = np.cumsum(totals) - totals
         done = self._done
         places = np.empty(totals.sum() + 1, np.int64)
-        _places(routes, sizes, starts.copy(), places)
+        _source_indices(routes, sizes, starts.copy(), places)
         self._done = done + totals
 
         def column(name: str) -> Array:
@@ -73,34 +73,36 @@ class _Shuttle:
         return threads.each(column, self._dtypes)
 
 
-def weave(
+def join_runs(
     folder: Path, log10_probs: Floats, routes: Ids, runs: dict[int, dict[int, Run]], report: Callable[[float], None]
 ) -> DiskTrie:
     """From the unigrams' `log10_probs` and `routes`. Each order's runs are deleted once it is woven."""
-    level_starts = np.cumsum([0, len(routes), *(sum(len(run.words) for run in own.values()) for own in runs.values())])
+    level_sizes = [sum(len(run.words) for run in order_runs.values()) for order_runs in runs.values()]
+    level_starts = np.cumsum([0, len(routes), *level_sizes])
     words = DiskArray.of(folder, np.arange(len(routes), dtype=np.uint32))
     probs = DiskArray.of(folder, log10_probs)
     children = DiskArray.of(folder, level_starts[1:2].astype(offset_type(level_starts[-1])))
     backoffs = DiskArray.of(folder, log10_probs[:0])
     next_routes = DiskArray.of(folder, routes)
-    for order, own in runs.items():
+    for order, order_runs in runs.items():
         routed = {"routes": np.uint32} if order + 1 in runs else {}
-        of_contexts = _Shuttle(own, sizes=np.uint32, log10_backoffs=np.float32)
-        of_nodes = _Shuttle(own, words=np.uint32, log10_probs=np.float32, **routed)
+        context_reader = _RunReader(order_runs, sizes=np.uint32, log10_backoffs=np.float32)
+        node_reader = _RunReader(order_runs, words=np.uint32, log10_probs=np.float32, **routed)
         context_routes = next_routes
         next_routes = DiskArray.of(folder, routes[:0])
         for piece in pieces(context_routes):
-            sizes, log10_backoffs = of_contexts.take(piece, np.ones_like(piece))
+            sizes, log10_backoffs = context_reader.take(piece, np.ones_like(piece))
             ends = np.cumsum(sizes, dtype=np.int64)
             children = children.extended(len(words) + ends)
             backoffs = backoffs.extended(log10_backoffs)
             cuts = np.unique([0, *ends.searchsorted(np.arange(NODES_AT_ONCE, ends[-1], NODES_AT_ONCE)), len(piece)])
             for span in map(slice, cuts, cuts[1:]):
-                taken = of_nodes.take(piece[span], sizes[span])
+                taken = node_reader.take(piece[span], sizes[span])
                 words = words.extended(taken[0])
                 probs = probs.extended(taken[1])
-                next_routes = next_routes.extended(taken[2]) if routed else next_routes
+                if routed:
+                    next_routes = next_routes.extended(taken[2])
             report(len(words) / level_starts[-1])
-        for column in (context_routes, *(column for run in own.values() for column in run)):
+        for column in (context_routes, *(column for run in order_runs.values() for column in run)):
             column.delete()
     return DiskTrie(level_starts, *cast(tuple[Array, Array, Array, Array], (words, children, probs, backoffs)))

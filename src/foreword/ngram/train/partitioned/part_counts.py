@@ -1,4 +1,4 @@
-"""Count the n-grams of each part with the radix sort of `ngram/counting.py`, and add up those of the hubs."""
+"""Count the n-grams of each part with the radix sort of `train/counter.py`, and add up those of the hubs."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -12,7 +12,7 @@ from foreword.jit.kernels import AHEAD, kernel
 from foreword.ngram.train.counter import BEFORE, NODE, TOKENS, TYPES, deal_occurrences, new_tallies, tally_preceding
 from foreword.ngram.train.estimator import Estimator, counts_of_counts
 from foreword.ngram.train.partitioned.router import ROOT, Router
-from foreword.ngram.train.partitioned.splitter import Holder, Job, Rows, word_counts
+from foreword.ngram.train.partitioned.splitter import Partition, Job, Rows, word_counts
 from foreword.ngram.trie.plain import NO_NODE
 from foreword.runtime.arrays import Array, Ids, Ints
 from foreword.runtime.cluster import Mapper
@@ -29,7 +29,7 @@ class Counted(NamedTuple):
     routes: DiskArray  # none for the top order
     occurrences: DiskArray
     counts: DiskArray  # those that the smoothing works on
-    suffixes: DiskArray  # nodes of the order below; for the holder's lowest order, words
+    suffixes: DiskArray  # nodes of the order below; for the lowest order of a hub or a part, words
     counts_of_counts: Ints
 
 
@@ -41,15 +41,13 @@ class _Level(NamedTuple):
 
 
 @kernel
-def _number(dealt: Ids, ends: Ids, below: _Level, level: _Level, children: Ids) -> int:
+def _assign_nodes(dealt: Ids, ends: Ids, below: _Level, level: _Level, children: Ids) -> int:
     """Give each run of equal n-grams a node, and replace the suffix in its rows by that. Returns the contexts.
 
     The rows up to `ends[w]` start with word w. Two n-grams share a context if that word and their suffixes' do.
     """
-    node = -1
-    context = -1
-    count = 0
-    begin = 0
+    node = context = -1
+    count = begin = 0
     for end in ends:
         last_suffix = last_context = -1
         for row in range(begin, signed(end)):
@@ -74,7 +72,7 @@ def _number(dealt: Ids, ends: Ids, below: _Level, level: _Level, children: Ids) 
     return context + 1
 
 
-def narrowed(counts: Array) -> Array:
+def as_uint32_if_fits(counts: Array) -> Array:
     """In the type of the kernels that are compiled already, unless a count needs 64 bits."""
     return counts.astype(np.uint32, copy=False) if counts.max(initial=0) < NO_NODE else counts
 
@@ -100,14 +98,14 @@ class _SortedRows:
         cursors = np.cumsum(self.word_counts, dtype=np.uint32) - self.word_counts
         deal_occurrences(self._spare, self._words, -1, cursors, self._rows)
 
-    def look_back(self, nodes: int) -> Ids:
+    def fetch_preceding(self, nodes: int) -> Ids:
         """Fetch the word before each row's n-gram. Returns the continuation counts of those n-grams."""
         self._tallies = new_tallies(self._size)
         continuations = np.zeros(nodes, np.uint32)
         tally_preceding(self._ids, self._rows, self._words, self._tallies, continuations)
         return continuations
 
-    def lengthen(self, below: _Level) -> tuple[_Level, Ids]:
+    def extend_left(self, below: _Level) -> tuple[_Level, Ids]:
         """The n-grams that start with the fetched words, and where those of each context start."""
         tokens = self._tallies[:, TOKENS]
         nodes = int(self._tallies[:, TYPES].sum())
@@ -116,10 +114,11 @@ class _SortedRows:
         self._rows, self._spare = self._spare, self._rows
         level = _Level(*(np.empty(nodes, np.uint32) for _ in _Level._fields))
         children = np.zeros(nodes + 1, np.uint32)
-        return level, children[: _number(self._rows, cursors, below, level, children) + 1]
+        contexts = _assign_nodes(self._rows, cursors, below, level, children)
+        return level, children[: contexts + 1]
 
     def first_words(self) -> Ids:
-        """Of the n-grams that `lengthen` just gave."""
+        """Of the n-grams that `extend_left` just gave."""
         return np.repeat(np.arange(self._size, dtype=np.uint32), self._tallies[:, TYPES])
 
 
@@ -128,7 +127,9 @@ class _Counter(NamedTuple):
     router: Router
     estimator: Estimator
 
-    def stored(self, order: int, children: Ids, words: Ids, routes: Ids, tallies: _Tallies, suffixes: Ids) -> Counted:
+    def store_level(
+        self, order: int, children: Ids, words: Ids, routes: Ids, tallies: _Tallies, suffixes: Ids
+    ) -> Counted:
         store = partial(DiskArray.of, self.job.folder)
         by_continuations = self.estimator.uses_continuations(order)
         occurrences = store(tallies.occurrences)
@@ -136,67 +137,66 @@ class _Counter(NamedTuple):
         n = counts_of_counts(tallies.continuations if by_continuations else tallies.occurrences)
         return Counted(order, store(children), store(words), store(routes), occurrences, counts, store(suffixes), n)
 
-    def count_part(self, part: Holder) -> tuple[_Tallies, list[Counted]]:
+    def count_part(self, part: Partition) -> tuple[_Tallies, list[Counted]]:
         """What the part adds to its hub, and its own n-grams."""
         job = self.job
         size = self.job.vocabulary_size
         first_order = len(part.context) + 2
         rows = _SortedRows(Rows(part.segments, job.order).read(), job, first_order)
-        of_hub = _Tallies(rows.word_counts, rows.look_back(size))
-        nothing = np.zeros(0, np.uint32)  # in the place of columns that are not needed, which frees them
-        level = _Level(np.arange(size, dtype=np.uint32), np.zeros(size, np.uint32), nothing, nothing)
+        of_hub = _Tallies(rows.word_counts, rows.fetch_preceding(size))
+        empty = np.zeros(0, np.uint32)  # in the place of columns that are not needed, which frees them
+        level = _Level(np.arange(size, dtype=np.uint32), np.zeros(size, np.uint32), empty, empty)
         routes = self.router.routes_after(part.context, size)
         counted = []
         for order in range(first_order, job.order + 1):
-            level, children = rows.lengthen(level)
+            level, children = rows.extend_left(level)
             if order < job.order:
                 routes = routes.take(level.suffixes)
                 self.router.extend(routes, rows.first_words())
-                tallies = _Tallies(level.occurrences, rows.look_back(len(level.words)))
+                tallies = _Tallies(level.occurrences, rows.fetch_preceding(len(level.words)))
             else:
-                routes = nothing
-                tallies = _Tallies(level.occurrences, nothing)
-            counted.append(self.stored(order, children, level.words, routes, tallies, level.suffixes))
-            level = level._replace(occurrences=nothing, suffixes=nothing)
+                routes = empty
+                tallies = _Tallies(level.occurrences, empty)
+            counted.append(self.store_level(order, children, level.words, routes, tallies, level.suffixes))
+            level = level._replace(occurrences=empty, suffixes=empty)
         return of_hub, counted
 
-    def stored_hub(self, hub: Holder, tallies: _Tallies) -> Counted:
+    def store_hub(self, hub: Partition, tallies: _Tallies) -> Counted:
         words = np.flatnonzero(tallies.occurrences).astype(np.uint32)
         order = len(hub.context) + 1
-        routes = (
-            self.router.routes_after(hub.context, self.job.vocabulary_size)[words]
-            if order < self.job.order
-            else words[:0]
-        )
-        seen = _Tallies(*(narrowed(column[words]) for column in tallies))
-        return self.stored(order, np.array([0, len(words)], np.uint32), words, routes, seen, words)
+        if order < self.job.order:
+            routes = self.router.routes_after(hub.context, self.job.vocabulary_size)[words]
+        else:
+            routes = words[:0]
+        seen = _Tallies(*(as_uint32_if_fits(column[words]) for column in tallies))
+        return self.store_level(order, np.array([0, len(words)], np.uint32), words, routes, seen, words)
 
 
 def count(
     job: Job,
     router: Router,
     estimator: Estimator,
-    holders: list[Holder],
+    partitions: list[Partition],
     stream: Mapper,
     report: Callable[[float], None],
 ) -> tuple[Ints, dict[int, list[Counted]]]:
     """The continuation counts of the unigrams, and the longer n-grams of each route."""
     counter = _Counter(job, router, estimator)
-    counted = dict[int, list[Counted]]()
+    counted: dict[int, list[Counted]] = {}
 
-    def parts_under(hub: Holder) -> list[Holder]:
+    def parts_under(hub: Partition) -> list[Partition]:
         return [part for member in hub.members for part in (parts_under(member) if member.is_hub else [member])]
 
-    results = stream(counter.count_part, parts_under(holders[ROOT]))
+    results = stream(counter.count_part, parts_under(partitions[ROOT]))
 
-    def add_up(hub: Holder) -> _Tallies:
+    def add_up(hub: Partition) -> _Tallies:
         totals = np.zeros((2, job.vocabulary_size), np.int64)
         if hub.segments:  # no word extends it, so its rows were not divided
             totals += sum(stream(partial(word_counts, job, job.order - 1), hub.chunks(job)))
         for member in hub.members:
             if member.is_hub:
                 own = add_up(member)
-                counted[member.route] = [counter.stored_hub(member, own)]
+                counted[member.route] = [counter.store_hub(member, own)]
                 totals += own.occurrences, own.occurrences > 0
             else:
                 own, counted[member.route] = next(results)
@@ -205,4 +205,4 @@ def count(
         return _Tallies(*totals)
 
     with closing(results):
-        return add_up(holders[ROOT]).continuations, counted
+        return add_up(partitions[ROOT]).continuations, counted

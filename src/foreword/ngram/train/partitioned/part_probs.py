@@ -1,4 +1,4 @@
-"""Smooth the n-grams of the hubs and the parts, with the kernel and the rules of `ngram/estimation.py`."""
+"""Smooth the n-grams of the hubs and the parts, with the kernel and the rules of `train/estimator.py`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,7 @@ import numpy as np
 from foreword.ngram.train.estimator import Estimator, Nodes, Rule, smooth
 from foreword.ngram.train.partitioned.part_counts import Counted
 from foreword.ngram.train.partitioned.router import ROOT
-from foreword.ngram.train.partitioned.splitter import Holder, Job
+from foreword.ngram.train.partitioned.splitter import Partition, Job
 from foreword.ngram.train.smoothings import LARGEST_TALLIED_COUNT
 from foreword.runtime.arrays import Array, to_log10
 from foreword.runtime.cluster import Mapper
@@ -39,9 +39,8 @@ def _smooth_level(folder: Path, rules: dict[int, Rule], level: Counted, lower: A
     log10_probs = to_log10(probs.copy())
     log10_backoffs = to_log10(backoffs)
     if not (rule.cut_off and len(probs)):
-        return Run(
-            store(np.diff(children)), store(log10_backoffs), level.words, level.routes, store(log10_probs)
-        ), probs
+        run = Run(store(np.diff(children)), store(log10_backoffs), level.words, level.routes, store(log10_probs))
+        return run, probs
     kept = nodes.occurrences > rule.cut_off
     # A context occurs as often as all of its n-grams together, and the order below has cut it off by that count.
     totals = np.add.reduceat(nodes.occurrences, children[:-1], dtype=np.int64)
@@ -52,14 +51,16 @@ def _smooth_level(folder: Path, rules: dict[int, Rule], level: Counted, lower: A
         log10_backoffs[contexts],
         level.words[:][kept],
         level.routes[:][kept[: len(level.routes)]],
+        log10_probs[kept],
     )
-    return Run(*map(store, (*columns, log10_probs[kept]))), probs
+    return Run(*map(store, columns)), probs
 
 
 def _smooth_part(folder: Path, rules: dict[int, Rule], part: tuple[DiskArray, list[Counted]]) -> dict[int, Run]:
-    lower = part[0][:]
+    hub_probs, levels = part
+    lower = hub_probs[:]
     runs = {}
-    for level in part[1]:
+    for level in levels:
         runs[level.order], lower = _smooth_level(folder, rules, level, lower)
     return runs
 
@@ -68,7 +69,7 @@ def smooth_all(
     job: Job,
     estimator: Estimator,
     unigram_probs: Array,
-    holders: list[Holder],
+    partitions: list[Partition],
     counted: dict[int, list[Counted]],
     stream: Mapper,
     report: Callable[[float], None],
@@ -82,7 +83,7 @@ def smooth_all(
         rules[order] = estimator.rule(order, n, sum(len(level.words) for level in levels))
     after = {ROOT: DiskArray.of(job.folder, unigram_probs)}  # each word's probability after each hub's context
     parts = {}
-    for hub in holders:
+    for hub in partitions:
         for member in hub.members:
             if not member.is_hub:
                 parts[member.route] = after[hub.route], counted[member.route]

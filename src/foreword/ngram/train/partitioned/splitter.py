@@ -47,18 +47,18 @@ class Rows(NamedTuple):
 
 
 @dataclass
-class Holder:
+class Partition:
     """A part, which holds what follows some contexts that end with `context`; or the hub of `context` itself."""
 
     route: int
     context: tuple[int, ...]
     segments: list[DiskArray] = field(default_factory=list)  # its rows, unless they were divided
-    members: list["Holder"] = field(default_factory=list)  # into which they were divided
+    members: list["Partition"] = field(default_factory=list)  # into which they were divided
     is_hub: bool = False
 
     def chunks(self, job: Job) -> Iterator[Rows]:
         """Its rows, a task's share at a time."""
-        chunk = list[DiskArray]()
+        chunk: list[DiskArray] = []
         size = 0
         for segment in self.segments:
             if size + len(segment) > job.most_rows * job.order:
@@ -116,10 +116,8 @@ class Splitter:
         self._job = job
         self._stream = stream
         self._report = report
-        self.holders = [
-            Holder(NOWHERE, ()),
-            Holder(ROOT, (), is_hub=job.order > 1),
-        ]  # by route; a hub is before its members
+        # Indexed by route. A hub comes before its members.
+        self.partitions = [Partition(NOWHERE, ()), Partition(ROOT, (), is_hub=job.order > 1)]
         self._targets: dict[int, int] = {}
 
     def split(self, text: DiskArray, counts: Ints) -> Router:
@@ -130,22 +128,23 @@ class Splitter:
             for span in threads.spans(0, len(text), job.most_rows)
         ]
         if job.order > 1:
-            self._divide(self.holders[ROOT], chunks, np.where(np.arange(len(counts)) == EOS, 0, counts))
+            self._divide(self.partitions[ROOT], chunks, np.where(np.arange(len(counts)) == EOS, 0, counts))
         keys = sorted(self._targets)
         targets = np.array([self._targets[key] for key in keys], np.uint32)
-        return Router(np.array(keys, np.int64), targets, np.array([holder.is_hub for holder in self.holders]))
+        return Router(np.array(keys, np.int64), targets, np.array([partition.is_hub for partition in self.partitions]))
 
-    def _divide(self, hub: Holder, chunks: list[Rows], counts: Ints) -> None:
+    def _divide(self, hub: Partition, chunks: list[Rows], counts: Ints) -> None:
         """`counts` are those of the words before the hub's context."""
         job = self._job
         firsts = _ranges(counts, self._job.most_rows)
         members = []
         for first, size in zip(firsts.tolist(), np.add.reduceat(counts, firsts).tolist(), strict=True):
             is_hub = size > job.most_rows
-            members.append(Holder(len(self.holders), (first, *hub.context) if is_hub else hub.context, is_hub=is_hub))
+            context = (first, *hub.context) if is_hub else hub.context
+            members.append(Partition(len(self.partitions), context, is_hub=is_hub))
             self._targets[hub.route << 32 | first] = members[-1].route if size else NOWHERE
             if size:
-                self.holders.append(members[-1])
+                self.partitions.append(members[-1])
                 hub.members.append(members[-1])
         for done, dealt in enumerate(self._stream(partial(_deal, job, _column_before(job, hub), firsts), chunks)):
             for member, segment in zip(members, dealt, strict=True):
@@ -161,5 +160,5 @@ class Splitter:
                 self._divide(member, chunks, sum(counted, np.zeros_like(counts)))
 
 
-def _column_before(job: Job, hub: Holder) -> int:
+def _column_before(job: Job, hub: Partition) -> int:
     return job.order - 2 - len(hub.context)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from foreword.ngram.edit.size_limit import warn_if_bare
 from foreword.ngram.train.estimator import Estimator
-from foreword.ngram.train.partitioned.disk_trie import DiskTrie, weave
-from foreword.ngram.train.partitioned.part_counts import count, narrowed
+from foreword.ngram.train.partitioned.disk_trie import DiskTrie, join_runs
+from foreword.ngram.train.partitioned.part_counts import count, as_uint32_if_fits
 from foreword.ngram.train.partitioned.part_probs import smooth_all
 from foreword.ngram.train.partitioned.router import NOWHERE
 from foreword.ngram.train.partitioned.splitter import Job, Splitter
@@ -25,21 +25,22 @@ def _delete_all_but(folder: Path, needed: Iterable[DiskArray]) -> None:
 def train_partitioned(text: DiskArray, word_counts: Ints, estimator: Estimator, job: Job, stream: Mapper) -> DiskTrie:
     """The text's file is used up."""
     with progress.bar("Dividing the text (1 of 4)", 1) as report:
-        router = (splitter := Splitter(job, stream, report)).split(text, word_counts)
-    holders = splitter.holders
-    _delete_all_but(job.folder, (segment for holder in holders for segment in holder.segments))
-    with progress.bar("Counting n-grams (2 of 4)", len(holders)) as report:
-        continuations, counted = count(job, router, estimator, holders, stream, report)
+        splitter = Splitter(job, stream, report)
+        router = splitter.split(text, word_counts)
+    partitions = splitter.partitions
+    _delete_all_but(job.folder, (segment for partition in partitions for segment in partition.segments))
+    with progress.bar("Counting n-grams (2 of 4)", len(partitions)) as report:
+        continuations, counted = count(job, router, estimator, partitions, stream, report)
     levels = [level for own in counted.values() for level in own]
     _delete_all_but(job.folder, (column for level in levels for column in level if isinstance(column, DiskArray)))
-    unigram_counts = narrowed(continuations if estimator.uses_continuations(1) else word_counts)
+    unigram_counts = as_uint32_if_fits(continuations if estimator.uses_continuations(1) else word_counts)
     unigram_probs = estimator.unigram_probs(unigram_counts, unigram_counts)
     with progress.bar("Smoothing (3 of 4)", 1) as report:
-        runs = smooth_all(job, estimator, unigram_probs, holders, counted, stream, report)
+        runs = smooth_all(job, estimator, unigram_probs, partitions, counted, stream, report)
     _delete_all_but(job.folder, (column for own in runs.values() for run in own.values() for column in run))
     routes = router.routes_after((), job.vocabulary_size)
     routes[word_counts == 0] = NOWHERE
     with progress.bar("Joining the parts (4 of 4)", 1) as report:
-        trie = weave(job.folder, to_log10(unigram_probs), routes, runs, report)
+        trie = join_runs(job.folder, to_log10(unigram_probs), routes, runs, report)
     warn_if_bare(sum(len(level.words) for level in levels), trie, "lower --prune")
     return trie
