@@ -93,7 +93,7 @@ def test_any_missing_ngrams_follow_the_back_off_definition(tmp_path_factory, tra
     path.write_text("\n".join(row for row in rows if not re.search(r"\t.* ", row) or draw.random() < 0.6))
     twin = twins.Arpa(path)
     twin.order = order
-    with patch.object(assembler, "_CONTEXTS_A_BUCKET", draw.choice([1, 4, 1000])):
+    with patch.object(assembler, "_CONTEXTS_PER_BUCKET", draw.choice([1, 4, 1000])):
         loaded = foreword.load(path)
     assert loaded.score_many(train) == pytest.approx([twins.score(twin, words) for words in train], abs=1e-4)
 
