@@ -36,11 +36,12 @@ class NgramSettings(Settings):
             raise ForewordError(f"--prune has {len(self.prune)} numbers, and --order is {self.order}; give no more")
 
     def in_effect(self) -> dict[str, Any]:
-        """What a model records of how it was made."""
+        """The settings that a model records: all but those that had no effect on it."""
         unused = {"add_k": self.smoothing != "add-k", "prune": not any(self.prune)}
         return {name: value for name, value in self.as_dict().items() if not unused.get(name)}
 
     def cut_off(self, order: int) -> int:
+        """The count at or below which --prune drops an n-gram of this order."""
         return self.prune[min(order, len(self.prune)) - 1] if self.prune else 0
 
 

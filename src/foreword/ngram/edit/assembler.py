@@ -21,7 +21,7 @@ def _ascending(values: Array) -> bool:
 
 
 class Assembler:
-    """Takes one level after another. Of an n-gram that comes twice, the first stays."""
+    """Builds a trie an order at a time, by `place`, `add_level` and at last `finish`. Of repeats, the first stays."""
 
     def __init__(self, log10_probs: Floats, log10_backoffs: Floats) -> None:
         """Start from the unigrams, in id order."""
@@ -42,7 +42,7 @@ class Assembler:
         return sum(len(entries.ngrams) for entries in self._orphans)
 
     def _choose_buckets(self) -> None:
-        """Give the next order buckets: runs of first words that start about equally many contexts."""
+        """Cut the next order into buckets: ranges of first words that start about equally many contexts."""
         first_contexts = np.arange(self.shape.sizes[0] + 1, dtype=np.uint32)
         for _ in range(1, self.order):
             first_contexts = self.shape.children[first_contexts]
@@ -54,7 +54,7 @@ class Assembler:
         self._bucket_parents = [slice(*nodes) for nodes in pairwise(first_contexts[cuts].tolist())]
 
     def place(self, entries: Entries) -> list[Entries]:
-        """Deal some n-grams of the next order into their buckets. Threads may do this side by side."""
+        """Split some n-grams of the next order by bucket, for `add_level`. Threads may call this at the same time."""
         buckets = self._bucket_of.take(entries.ngrams[:, 0])
         ranked = buckets.argsort(kind="stable")
         dealt = Entries(*(column.take(ranked, axis=0) for column in entries))
@@ -62,6 +62,7 @@ class Assembler:
         return [dealt.select(slice(*rows)) for rows in pairwise(bounds.tolist())]
 
     def add_level(self, placed: Iterable[list[Entries]]) -> None:
+        """Add the next order to the trie, from the results of `place` for all of its n-grams."""
         shape = self.shape
         contexts = self.shape.level(self.order)
         empty = Entries(np.zeros((0, self.order + 1), np.uint32), *np.zeros((2, 0), np.float32))
@@ -87,6 +88,7 @@ class Assembler:
         self._choose_buckets()
 
     def _keyed(self, entries: Entries) -> Entries:
+        """Replace each row of words by its key, parent << 32 | word. N-grams with no parent become orphans."""
         parents = node_lookup.find(self.shape, entries.ngrams[:, :-1])
         keyed = entries._replace(ngrams=parents << 32 | entries.ngrams[:, -1])
         orphaned = parents == binary_search.MISSING
@@ -96,6 +98,7 @@ class Assembler:
         return keyed
 
     def _sorted(self, entries: Entries, parents: slice) -> Entries:
+        """Keyed entries in the trie's order, without repeats."""
         if not _ascending(entries.ngrams.view(np.uint64)):
             if not _ascending(entries.ngrams.astype(np.uint32)):  # KenLM's files come sorted by their last words
                 entries = sorted_by(entries, 0, self.shape.level(1))
@@ -104,7 +107,7 @@ class Assembler:
         return entries.select(np.append(True, ~repeated)) if repeated.any() else entries
 
     def finish(self) -> Trie:
-        """The trie, with each context and suffix that was lacking put in at the score that it had anyway."""
+        """The finished trie. Missing contexts and suffixes are added, with the score that backing off gave them."""
         trie = self._trie()
         unlinked = node_lookup.suffix_links(trie) == NO_NODE
         wanted = [entries.ngrams for entries in self._orphans]
@@ -122,7 +125,7 @@ class Assembler:
         return Trie.on(self.shape, log10_probs, log10_backoffs[: self.shape.contexts])
 
     def _completed(self, trie: Trie, wanted: list[Ids]) -> Trie:
-        """Assemble again, with the orphans and with every part of the `wanted` n-grams."""
+        """Build the trie again, with the orphans and with every sub-n-gram of the `wanted` n-grams."""
         again = Assembler(self._log10_probs[0], self._log10_backoffs[0])
         for order in range(2, trie.order + 1):
             parts = [rows[:, at : at + order] for rows in wanted for at in range(rows.shape[1] - order + 1)]
@@ -136,7 +139,7 @@ class Assembler:
         return again._trie()
 
     def _backed_off(self, ngrams: Ids) -> Entries:
-        """Entries of the next order that change no score. Their contexts and suffixes are there already."""
+        """Entries for `ngrams` of the next order, scored by backing off. Their contexts and suffixes must exist."""
         backoffs = np.concatenate(self._log10_backoffs)[node_lookup.find(self.shape, ngrams[:, :-1])]
         scores = backoffs + np.concatenate(self._log10_probs)[node_lookup.find(self.shape, ngrams[:, 1:])]
         return Entries(ngrams, scores, np.zeros(len(ngrams), np.float32))

@@ -47,7 +47,7 @@ def _normalise(children: Ids, suffixes: Ids, probs: Doubles, backoffs: Doubles, 
 
 
 def warn_if_unnormalised(trie: Trie) -> None:
-    """A quick test, on the unigrams alone, of a model that is about to be normalised."""
+    """Warn if the unigrams do not add up to one: a quick test of a model that is about to be normalised."""
     total = exp10(trie.log10_probs[trie.level(1)]).sum()
     if not abs(total - 1) < 0.01:
         warn(f"a model's 1-grams add up to {total:.3g}; the result is scaled to add up to 1, which changes its scores")
@@ -82,7 +82,7 @@ def _add_up(
 
 
 def context_sums(trie: Trie, suffixes: Ids) -> tuple[float, Doubles]:
-    """The sum over all words: for the empty context, and for each node below the top order."""
+    """The sum of P(w | h) over all words: for the empty context, and for each node below the top order."""
     probs = exp10(trie.log10_probs)
     backoffs = exp10(trie.log10_backoffs)
     unigram_sum = float(probs[trie.level(1)].sum())

@@ -50,14 +50,14 @@ def _deal(entries: Entries, shift: int, first: int, cursors: Ids, dealt: Entries
 
 
 def digit_counts(keys: Array, shift: int, digits: slice) -> Ids:
-    """A key's digit is its 32 bits from `shift` on, and must lie in `digits`."""
+    """How many keys have each digit in `digits`. A digit is a key's 32 bits from `shift` on, and must be in range."""
     tallies = np.zeros(digits.stop - digits.start, np.uint32)
     _count_digits(keys, shift, digits.start, tallies)
     return tallies
 
 
 def sorted_by(entries: Entries, shift: int, digits: slice) -> Entries:
-    """A stable sort on one digit of the keys."""
+    """Keyed `entries`, stably sorted by one digit: the word if `shift` is 0, the parent if it is 32."""
     tallies = digit_counts(entries.ngrams, shift, digits)
     dealt = Entries(*map(np.empty_like, entries))
     _deal(entries, shift, digits.start, np.cumsum(tallies, dtype=np.uint32) - tallies, dealt)

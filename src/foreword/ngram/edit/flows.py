@@ -21,7 +21,7 @@ _FITTING_ROUNDS = 4
 
 
 class Chain(NamedTuple):
-    """A model above order 1, with plain probabilities."""
+    """A back-off model of order 2 or more, with probabilities and weights that are not logarithms."""
 
     shape: Shape
     suffixes: Ids
@@ -34,7 +34,7 @@ class Chain(NamedTuple):
 
 
 class Flows(NamedTuple):
-    """Shares of all tokens."""
+    """The share of all tokens at which each context, and each n-gram, is the one in use."""
 
     states: Doubles  # for each context: it is the longest that matches the history
     ngrams: Doubles  # for each node: it is the longest that matches the history and the word
@@ -75,7 +75,10 @@ def _add_to_suffixes(suffixes: Ids, kept: Mask, first: int, values: Doubles) -> 
 
 
 def steady_flows(chain: Chain) -> Flows:
-    """By power iteration. A word leads to the state of its n-gram, less its first word at the top order."""
+    """The chain's steady-state flows, by power iteration.
+
+    A word leads to the state of its n-gram, less its first word at the top order.
+    """
     shape = chain.shape
     contexts = len(chain.backoffs)
     below_top = np.arange(len(chain.probs)) < contexts
@@ -98,7 +101,7 @@ def steady_flows(chain: Chain) -> Flows:
 
 
 def after_pruning(chain: Chain, flows: Flows, kept: Mask) -> Flows:
-    """The flows, with that of each node that is not kept added to its suffix's."""
+    """A copy of `flows` in which each node that is not `kept` has its flow added to its suffix's."""
     states = flows.states.copy()
     ngrams = flows.ngrams.copy()
     for values in (states, ngrams):
@@ -107,7 +110,7 @@ def after_pruning(chain: Chain, flows: Flows, kept: Mask) -> Flows:
 
 
 def ratio_or(numerator: Array, denominator: Array, default: Array) -> Doubles:
-    """Where no flow says otherwise, a value stays as it is."""
+    """numerator / denominator where both are positive, and `default` elsewhere."""
     return np.divide(numerator, denominator, out=default.astype(np.float64), where=(numerator > 0) & (denominator > 0))
 
 

@@ -17,6 +17,8 @@ from foreword.text.wordtable import UNK
 
 
 class Part(NamedTuple):
+    """One model of the mixture."""
+
     trie: Trie
     weight: float
     own_ids: Ids  # for each word of the merged vocabulary; `<unk>` for those that the part lacks
@@ -24,6 +26,7 @@ class Part(NamedTuple):
 
 
 def _union(parts: Sequence[Part]) -> Shape:
+    """The n-grams that any part has, in the merged vocabulary's ids."""
     size = len(parts[0].own_ids)
     assembler = Assembler(np.zeros(size, np.float32), np.zeros(size, np.float32))
     merged_ids = [np.zeros(part.trie.sizes[0], np.uint32) for part in parts]
@@ -78,7 +81,7 @@ def _add_part(shape: Shape, suffixes: Ids, part: Part, probs: Doubles, backoffs:
 
 
 def merge(parts: Sequence[Part]) -> Trie:
-    """Each n-gram of any part gets the mixture's exact probability. The others get theirs by backing off."""
+    """Interpolate the parts into one trie. Each part's n-grams get the mixture's exact probability; others back off."""
     with progress.bar("Merging", len(parts) + 1) as report:
         shape = _union(parts)
         suffixes = node_lookup.whole_suffix_links(shape)

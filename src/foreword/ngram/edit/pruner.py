@@ -24,7 +24,7 @@ def _normalised_chain(trie: Trie) -> Chain:
 
 
 def _to_trie(chain: Chain) -> Trie:
-    """Without the orders that are empty."""
+    """The chain as a trie of log10 values, without its empty orders."""
     trie = Trie.on(chain.shape, to_log10(chain.probs), to_log10(chain.backoffs))
     return trie.truncated(int(np.count_nonzero(trie.sizes)))
 
@@ -60,6 +60,7 @@ def _propagate_worth(children: Ids, suffixes: Ids, worth: Floats) -> None:
 
 
 def _worth(chain: Chain, probs: Doubles, histories: Doubles) -> Floats:
+    """Each node's claim to stay: the largest loss from dropping it or an n-gram that needs it."""
     worth = np.full(len(probs), np.inf, np.float32)  # unigrams stay
     losses = partial(_losses, chain.shape.children, chain.suffixes, probs, histories, worth)
     threads.each(lambda span: losses(span.start, span.stop), threads.spans(0, len(histories), 1 << 16))
@@ -68,7 +69,7 @@ def _worth(chain: Chain, probs: Doubles, histories: Doubles) -> Floats:
 
 
 def _stolcke(trie: Trie, choose: Choice) -> Trie:
-    """P(h) comes from the chain rule, and the n-grams that stay keep their probabilities."""
+    """Prune with P(h) from the chain rule. The n-grams that stay keep their probabilities."""
     chain = _normalised_chain(trie)
     histories = chain.probs[: len(chain.backoffs)].copy()
     histories[BOS] = histories[EOS]
@@ -78,7 +79,7 @@ def _stolcke(trie: Trie, choose: Choice) -> Trie:
 
 
 def _refit(trie: Trie, choose: Choice) -> Trie:
-    """P(h) and P(w | h) are the model's true marginals, and what stays is fitted to the whole model."""
+    """Prune with the model's true marginals for P(h) and P(w | h), and fit what stays to the whole model."""
     chain = _normalised_chain(trie)
     steady = flows.steady_flows(chain)
     histories, marginals = flows.after_pruning(chain, steady, np.zeros(len(chain.probs), bool))
@@ -93,6 +94,7 @@ def _refit(trie: Trie, choose: Choice) -> Trie:
 
 
 def prune(trie: Trie, method: str, choose: Choice) -> Trie:
+    """The trie of the n-grams that `choose` keeps, given each one's worth. `method` is "refit" or "stolcke"."""
     if trie.order == 1:
         return trie.subset(choose(np.full(trie.nodes, np.inf, np.float32)))
     with progress.bar("Pruning"):
@@ -100,7 +102,7 @@ def prune(trie: Trie, method: str, choose: Choice) -> Trie:
 
 
 def keep_words(trie: Trie, words: Mask) -> Trie:
-    """Drop each n-gram with another word. Those words become `<unk>`, which gets their unigrams' probability."""
+    """Drop each n-gram with a word outside `words`. Such words become `<unk>`, which gets their unigram probability."""
     kept = trie.narrow(words[trie.words])
     log10_probs = trie.log10_probs.copy()
     unigrams = exp10(trie.log10_probs[trie.level(1)])

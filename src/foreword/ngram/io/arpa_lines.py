@@ -44,7 +44,7 @@ def _skip_spaces(text: Bytes, at: int) -> int:
 
 @inline
 def _read_up_to_eight_digits(text: Bytes, at: int) -> tuple[int, int]:
-    """Their value and their number, with no branch: pairs of digits are joined, then fours, then all eight."""
+    """The value and the count of the digits at `at`. With no branch, it joins pairs, then fours, then all eight."""
     eight = load_eight(text, at) ^ 0x3030303030303030  # a digit's byte is now its value
     not_digits = ((eight + 0x0606060606060606) | eight) & ~0x0F0F0F0F0F0F0F0F
     count = trailing_zeros(not_digits) >> 3
@@ -69,7 +69,7 @@ def _read_digits(text: Bytes, at: int, value: int) -> tuple[int, int, int]:
 
 @inline
 def _read_number(text: Bytes, at: int, powers: Doubles) -> tuple[float, int]:
-    """The number and its end, or NaN if the token is not one. -99 stands for the logarithm of zero."""
+    """Parse the token at `at`. Returns its value, NaN if it is no number, and its end. -99 is the logarithm of zero."""
     negative = byte_at(text, at) == _MINUS
     if negative and (load_eight(text, at) | 0x20202000) & 0xFFFFFFFF == _MINUS_INF:
         return -np.inf, token_end(text, at)
@@ -146,7 +146,7 @@ def _parse(table: Slots, text: Bytes, powers: Doubles, entries: Entries, spans: 
 
 
 def parse_lines(block: Block, order: int, table: WordTable, name: str) -> Entries:
-    """`name` is the file's, for the message about a bad line."""
+    """The n-grams in a block of lines of one order. A bad line raises an error that gives the file's `name`."""
     room = min(block.lines, len(block.utf8) // (2 * order)) + 1
     entries = Entries(np.empty((room, order), np.uint32), *np.empty((2, room), np.float32))
     spans = np.empty((_LINES_AT_ONCE, order, 3), np.int64)

@@ -112,7 +112,10 @@ class _Reader:
 
 
 def read_arpa(path: FilePath, encoding: str = "utf-8", *, like_srilm: bool = False) -> ArpaFile:
-    """To SRILM, `<UNK>` is a word like any other, and a file may well lack `<unk>` or suffixes."""
+    """Read an ARPA file into a vocabulary and a trie, noting how it is irregular.
+
+    With `like_srilm`, `<UNK>` is a word like any other, and a missing `<unk>` or suffix is no fault.
+    """
     reader = _Reader(files.display_name(path), like_srilm)
     assembler = None
     for section, pieces in groupby(read_pieces(path, encoding), key=lambda piece: piece.section):

@@ -40,7 +40,7 @@ def _not_a_model(name: str) -> ForewordError:
 
 
 def _cut_at_headings(block: Block) -> Iterator[tuple[Block, re.Match[bytes] | None]]:
-    """Each run of lines, with the heading that ends it."""
+    """Split a block at section headings. Yields each run of lines with the heading after it, or None for the last."""
     line, text, _ = block
     begin = 0
     at = -1
@@ -58,7 +58,7 @@ def _cut_at_headings(block: Block) -> Iterator[tuple[Block, re.Match[bytes] | No
 
 
 def read_pieces(path: FilePath, encoding: str) -> Iterator[Piece]:
-    """The lines from `\\data\\` to `\\end\\`. What comes before is a preamble."""
+    """Yield the lines from `\\data\\` to `\\end\\` in blocks, each with its section. Any preamble is skipped."""
     name = files.display_name(path)
     section = None
     done = 0

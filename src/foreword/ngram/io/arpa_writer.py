@@ -20,7 +20,7 @@ _NUMBER_BYTES = 16  # a sign, six digits, a point, the decimals and a separator
 
 @inline
 def _write_number(out: Bytes, at: int, value: float) -> int:
-    """Fixed-point, with no trailing zeros. The logarithm of zero is written as -99."""
+    """Write `value` in fixed point with no trailing zeros, and return its end. The logarithm of zero is -99."""
     value = min(value, 999_999.0) if value > -999_999.0 else LOG10_ZERO
     scaled = int(abs(value) * 10.0**_DECIMALS + 0.5)
     whole, fraction = scaled // 10**_DECIMALS, scaled % 10**_DECIMALS
@@ -68,7 +68,10 @@ def write_arpa(
     log10_start: float = LOG10_ZERO,
     closed: bool = False,
 ) -> None:
-    """A `closed` model is written without the unigram `<unk>`, and must have no other n-gram with it."""
+    """Write a trie as an ARPA file, with `log10_start` as the probability of `<s>`.
+
+    A `closed` model is written without the unigram `<unk>`, and must have no other n-gram with it.
+    """
     spellings, offsets = vocabulary.laid_out
     lengths = vocabulary.lengths
     sizes = trie.sizes

@@ -30,7 +30,7 @@ class Counts(NamedTuple):
 
 
 def read_counts(path: FilePath, order: int, encoding: str) -> tuple[Vocabulary, list[Counts]]:
-    """Each line has an n-gram's words and then its count. Those longer than `order` are left out."""
+    """The vocabulary and each order's counts, from lines of words and a count. N-grams above `order` are skipped."""
     ids = {marker.encode(): index for index, marker in enumerate(MARKERS)}
     rows = [array("I") for _ in range(order)]
     for number, line in enumerate(read_lines(path, encoding), start=1):
@@ -47,12 +47,13 @@ def read_counts(path: FilePath, order: int, encoding: str) -> tuple[Vocabulary, 
 
 
 def as_rows(counted: CountedTrie) -> list[Counts]:
+    """A trie's n-grams and their counts, as one `Counts` for each order."""
     levels = [(order, counted.level(order)) for order in range(1, counted.order + 1)]
     return [Counts(counted.ngrams(order, nodes), counted.counts[nodes]) for order, nodes in levels]
 
 
 def added_up(parts: Sequence[Counts], vocabulary_size: int, order: int) -> CountedTrie:
-    """A context or a suffix that no part lists has the count 0."""
+    """Sum the counts of all `parts` into one trie. A context or a suffix that no part lists gets the count 0."""
 
     def entries(length: int) -> Iterable[Entries]:
         own = (part.ngrams for part in parts if part.ngrams.shape[1] == length)

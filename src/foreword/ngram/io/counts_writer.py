@@ -29,7 +29,7 @@ def _write_lines(ngrams: Ids, counts: Ids, spellings: Bytes, offsets: Ints, out:
 
 
 def write_counts(path: FilePath, counted: CountedTrie, vocabulary: Vocabulary, *, sort: bool = False) -> None:
-    """Order by order; or, with `sort`, in the order of the lines' bytes."""
+    """Write a line for each n-gram whose count is above 0: order by order, or with `sort` in byte order."""
     spellings, offsets = vocabulary.laid_out
     lengths = vocabulary.lengths
 

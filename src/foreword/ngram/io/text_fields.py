@@ -11,6 +11,7 @@ TAB, SPACE, ZERO, MINUS, POINT = b"\t 0-."
 
 @inline
 def write_digits(out: Bytes, at: int, value: int, digits: int) -> int:
+    """Write `value` as exactly `digits` digits, with leading zeros."""
     rest = np.uint64(value)
     for place in range(digits):
         out[at + digits - 1 - place] = ZERO + signed(rest % np.uint64(10))
@@ -20,6 +21,7 @@ def write_digits(out: Bytes, at: int, value: int, digits: int) -> int:
 
 @inline
 def write_whole(out: Bytes, at: int, value: int) -> int:
+    """Write a non-negative integer."""
     digits = 1
     while value >= 10**digits:
         digits += 1
@@ -28,7 +30,7 @@ def write_whole(out: Bytes, at: int, value: int) -> int:
 
 @inline
 def write_words(out: Bytes, at: int, ngram: Ids, spellings: Bytes, offsets: Ints) -> int:
-    """The words with spaces between them. Up to eight bytes past the end are overwritten."""
+    """Write an n-gram's words with spaces between them. Up to eight bytes past the end are overwritten."""
     for word in ngram:
         begin = offsets[word]
         length = offsets[signed(word) + 1] - offsets[word]

@@ -73,7 +73,7 @@ class _Reader:
         self.at = 0
 
     def skip(self, size: int) -> int:
-        """Returns where those bytes start."""
+        """Advance by `size` bytes, and return the offset at which they start."""
         self.at += size
         if self.at > len(self.data):
             raise ValueError(f"it is cut short: it has {len(self.data):,} bytes, and needs at least {self.at:,}")
@@ -87,7 +87,7 @@ class _Reader:
             raise _unreadable(f"{self.name} is a KenLM binary with {part} version {found}, and Foreword reads {known}")
 
     def header(self) -> tuple[Kind, float, bool, list[int]]:
-        """The kind, the buckets for each entry, whether the words are spelt, and the counts."""
+        """Read the header: the kind, the hash buckets per entry, whether the words are spelt, and the n-gram counts."""
         magic = self.data[self.skip(_MAGIC_BYTES) : self.at].tobytes()
         if not (version := _VERSION.match(magic)):
             raise _unreadable(f"{self.name} is a KenLM binary that was not built to its end")
@@ -108,7 +108,7 @@ class _Reader:
         return kind, multiplier, bool(spelt), counts
 
     def probing(self, counts: list[int], multiplier: float, value_bytes: int, levels: Ints) -> tuple[Array, Array, int]:
-        """Fills in `levels`. Returns the hashes, their ids, and the number of words."""
+        """Locate a probing file's tables in `levels`. Returns the words' hashes, their ids, and the number of words."""
         buckets = [max(count + 1, int(np.float32(multiplier) * np.float32(count))) for count in counts]
         version, words = self.read("<2I")
         self.expect_version("vocabulary", version, 0)
@@ -120,11 +120,13 @@ class _Reader:
         return table["hash"], table["id"], words
 
     def trie_words(self, count: int) -> tuple[Array, Array, int]:
+        """Read a trie file's vocabulary: the words' hashes, their ids, and the number of words."""
         (listed,) = self.read("<Q")  # all but <unk>
         hashes = self.data[self.skip(8 * count) : self.at].view("<u8")[:listed]
         return hashes, np.arange(1, len(hashes) + 1, dtype=np.uint32), listed + 1
 
     def codebooks(self, levels: Ints) -> tuple[int, int]:
+        """Locate the codebooks in `levels`. Returns the bits of a quantised probability and of a back-off."""
         version, prob_bits, backoff_bits = self.read("<3B5x")
         self.expect_version("quantisation", version, 2)
         if not (1 <= prob_bits <= 25 and 1 <= backoff_bits <= 25):
@@ -137,6 +139,7 @@ class _Reader:
     def trie(
         self, counts: list[int], prob_bits: int, backoff_bits: int, compressed_pointers: bool, levels: Ints
     ) -> None:
+        """Locate a trie file's n-grams in `levels`."""
         levels[0, :3] = self.skip(16 * (counts[0] + 2)), counts[0] + 1, 16
         for index in range(1, len(counts)):
             level = levels[index]
@@ -149,7 +152,7 @@ class _Reader:
             level[:3] = self.skip(-(-(counts[index] + 1) * bits // 8) + 8), counts[index], bits
 
     def steps(self, pointers: int, largest: int, level: Ints) -> None:
-        """As many high bits leave the pointers for the table as save the most room (Raj and Whittaker 2003)."""
+        """Locate a level's table of high pointer bits. It takes as many as save most room (Raj and Whittaker 2003)."""
         start = self.at
         bits = largest.bit_length()
         version, most = self.read("<2B")
@@ -162,7 +165,7 @@ class _Reader:
 
 
 def read_layout(data: Bytes, name: str) -> Layout:
-    """Every part that it names lies inside `data`."""
+    """Locate the parts of the KenLM binary `data`, and check that each lies inside it. `name` is for errors."""
     reader = _Reader(data, name)
     kind, multiplier, spelt, counts = reader.header()
     levels = np.zeros((len(counts), STEPS + 1), np.int64)

@@ -18,6 +18,7 @@ from foreword.text.wordtable import BOS
 def _list_level(
     file: Binary, level: int, words: Ids, log10_probs: Floats, log10_backoffs: Floats, firsts: Ints
 ) -> None:
+    """Fill in each entry of one level: its word, its values, and in `firsts` where its extensions start."""
     for node in range(len(words)):
         prob, backoff = entry_values(file, level, node) if level else unigram(file, node)
         words[node] = entry_word(file, level, node) if level else node
@@ -28,6 +29,7 @@ def _list_level(
 
 
 def list_trie(file: Binary) -> Trie:
+    """Convert a KenLM trie to a Foreword trie. Damage raises a `ValueError`."""
     own_ids = np.zeros(file.file_ids.max() + 1, np.uint32)
     own_ids[file.file_ids[::-1]] = np.arange(len(file.file_ids))[::-1]  # so that a missing marker does not take 0
     suffixes = np.zeros((len(own_ids), 0), np.uint32)

@@ -38,6 +38,7 @@ def _murmur(text: Bytes, ends: Ints, hashes: Ints) -> None:
 
 
 def _hashes(words: bytes) -> Array:
+    """KenLM's hash of each of `words`, which each end in a newline."""
     ends = np.flatnonzero(np.frombuffer(words, np.uint8) == NEWLINE)
     hashes = np.empty(len(ends), np.int64)
     _murmur(padded(words), ends, hashes)
@@ -45,16 +46,17 @@ def _hashes(words: bytes) -> Array:
 
 
 class HashedVocabulary(Vocabulary):
-    """It can look a word up, and so score a text, but cannot list its words. It serves as its own table."""
+    """A vocabulary of hashes alone: it looks words up, and so can score, but cannot list them. It is its own table."""
 
     is_spelt = False
 
     def __init__(self, hashes: Array) -> None:
-        """Those of the words after the markers, in ascending order."""
+        """`hashes` are those of the words after the markers, in ascending order."""
         super().__init__("".join(f"{word}\n" for word in [*MARKERS, *hashes.tolist()]).encode())
         self._hashes = hashes
 
     def word_ids(self, words: bytes) -> Ids:
+        """The id of each of `words`, which each end in a newline; `<unk>` for an unknown one."""
         hashes = _hashes(words)
         places = self._hashes.searchsorted(hashes)
         found = self._hashes.take(places, mode="clip") == hashes if len(self._hashes) else False
@@ -84,7 +86,7 @@ class HashedVocabulary(Vocabulary):
 
 
 def read_vocabulary(layout: Layout) -> tuple[Vocabulary, Ids]:
-    """Also returns the file's id for each word. A marker that the file lacks is its `<unk>`."""
+    """A binary's vocabulary, and the file's id for each word in it. A marker that the file lacks maps to `<unk>`."""
     vocabulary: Vocabulary
     if layout.spellings is None:
         used = np.flatnonzero(layout.hashes)

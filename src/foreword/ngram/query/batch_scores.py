@@ -33,7 +33,10 @@ class _Batch(NamedTuple):
 def _next_searches(
     children: Column, text: Ids, batch: _Batch, found: int, searches: Searches, backing: int
 ) -> tuple[int, int]:
-    """For the token after each n-gram found. If that token has no n-gram of this order, it has no longer one."""
+    """Set up a search for the token after each n-gram found. Returns the numbers of searches and of back-offs.
+
+    A token with no n-gram of the last order has no longer one, so it backs off with no search.
+    """
     count = 0
     for slot in range(found):
         place = batch.found[slot] + 1
@@ -56,6 +59,7 @@ def _next_searches(
 
 @inline
 def _take_results(batch: _Batch, searches: Searches, count: int, backing: int) -> tuple[int, int]:
+    """Record each search as a longer match or as a back-off. Returns the numbers of matches and of back-offs."""
     found = 0
     for slot in range(count):
         place = unsigned(batch.places[slot])
@@ -71,6 +75,7 @@ def _take_results(batch: _Batch, searches: Searches, count: int, backing: int) -
 
 @inline
 def _add_values(trie: Columns, batch: _Batch, tokens: int, backing: int) -> None:
+    """Add to each token's score its back-off weights and the log10 probability of its longest n-gram."""
     for slot in range(backing):
         fetch(trie.log10_backoffs, batch.backing_contexts[min(slot + AHEAD, backing - 1)])
         batch.scores[unsigned(batch.backing_places[slot])] += item(trie.log10_backoffs, batch.backing_contexts[slot])

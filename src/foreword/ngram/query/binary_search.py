@@ -32,7 +32,7 @@ NO_SIGNPOSTS: Signposts = (np.zeros(0, np.uint32),) * 3
 
 
 def signposts(words: Ids) -> Signposts:
-    """Each array has room after its end for one comparison."""
+    """Sample a trie's `words` into `Signposts`. Each array is padded at its end for one comparison."""
     sampled = words[::_SCANNED]
     first = np.zeros(len(sampled) + _SCANNED, np.uint32)
     threads.each(lambda span: np.copyto(first[span], sampled[span]), threads.spans(0, len(sampled)))
@@ -50,12 +50,13 @@ class Searches(NamedTuple):
 
     @classmethod
     def empty(cls, size: int) -> "Searches":
+        """Uninitialised arrays for up to `size` searches."""
         return cls(*np.empty((len(cls._fields), size + 1), np.int64))
 
 
 @inline
 def _select_wider_than(searches: Searches, wide: int, widest: int) -> int:
-    """Make those the waiting ones, and return their number."""
+    """List in `searches.waiting` the wide searches that still span over `widest` nodes, and return their number."""
     count = 0
     for slot in range(wide):
         searches.waiting[unsigned(count)] = searches.wide[slot]
@@ -100,7 +101,7 @@ def _follow_signposts(posts: Ids, shift: int, searches: Searches, count: int) ->
 
 @inline
 def _scan(words: Any, begin: int, width: int, target: int) -> int:
-    """The node with the target word among at most `_SCANNED` siblings."""
+    """The node with the target word among at most `_SCANNED` siblings, or `MISSING`."""
     first, last = begin & -_SCANNED, (begin + max(0, width - 1)) & -_SCANNED  # their cache lines, often one
     if last <= len(words) - _SCANNED:
         matches = sixteen_equal(words, first, target) | sixteen_equal(words, last, target) << _SCANNED
@@ -154,7 +155,7 @@ def find_children(
 
 @inline
 def find_child(words: Column, children: Column, level_end: int, parent: int, target: int) -> int:
-    """One search on its own."""
+    """The child of `parent` whose word is `target`, or `MISSING`: a single search, outside any batch."""
     begin = max(0, signed(item(children, parent)))
     end = max(0, min(signed(item(children, parent + 1)), level_end))
     width = max(0, min(end - begin, target + 1))

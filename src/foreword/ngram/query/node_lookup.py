@@ -20,6 +20,7 @@ from foreword.text.wordtable import BOS
 def _descend(
     words: Column, children: Column, posts: Signposts, level_end: int, nodes: Ints, targets: Ids, searches: Searches
 ) -> None:
+    """Replace each of `nodes` by its child whose word is the target, or by `MISSING`, a batch at a time."""
     for first in range(0, len(nodes), BATCH):
         count = min(BATCH, len(nodes) - first)
         for i in range(count):
@@ -49,7 +50,7 @@ def find(trie: Shape | CompactTrie, ngrams: Ids) -> Ints:
 
 
 def matches(trie: Trie | CompactTrie, ids: Ids, longest: int) -> Ints:
-    """Row k - 1 has the node of the k-gram that ends at each id, or `MISSING`."""
+    """A (longest, len(ids)) array whose row k - 1 has the node of the k-gram that ends at each id, or `MISSING`."""
     nodes = np.full((longest, len(ids)), MISSING)
     nodes[:1] = ids
     for order in range(2, longest + 1):
@@ -59,7 +60,7 @@ def matches(trie: Trie | CompactTrie, ids: Ids, longest: int) -> Ints:
 
 
 def suffix_links(trie: Shape) -> Ids:
-    """For each node above the unigrams, that of its n-gram less the first word, or `NO_NODE`."""
+    """For each node, the node of its n-gram less the first word. `NO_NODE` for unigrams and where that is absent."""
     suffixes = np.full(len(trie.words), NO_NODE, np.uint32)
     suffixes[trie.level(1).stop :] = trie.words[trie.level(1).stop :]  # right for bigrams
 
@@ -74,7 +75,7 @@ def suffix_links(trie: Shape) -> Ids:
 
 
 def whole_suffix_links(trie: Shape) -> Ids:
-    """`suffix_links`, for kernels that follow them."""
+    """Each node's suffix node, as from `suffix_links`. Raises if one is absent, so kernels can index with them."""
     suffixes = suffix_links(trie)
     if suffixes[trie.level(1).stop :].max(initial=0) == NO_NODE:
         raise ForewordError(DAMAGED)

@@ -33,6 +33,7 @@ class CountedTrie(Shape):
 
 
 def new_tallies(vocabulary_size: int) -> Ids:
+    """A blank tally for each word, for `tally_preceding` to fill in."""
     tallies = np.zeros((vocabulary_size, 3), np.uint32)
     tallies[:, LAST_NODE] = NO_NODE
     return tallies
@@ -119,6 +120,8 @@ class _Counter:
         self.preceding = np.empty(len(text), np.uint32)
 
     def sort_words(self) -> None:
+        """Sort the text's positions by word, which gives the unigram occurrences."""
+
         def lay_out(rows: slice) -> Ints:
             tokens = np.zeros(self.size, np.int64)
             for span in threads.spans(rows.start, rows.stop):
@@ -131,6 +134,8 @@ class _Counter:
         self.occurrences, self.spare = self.spare, self.occurrences
 
     def add_level(self) -> None:
+        """Count the next order, by extending each occurrence one word to the left."""
+
         def tally(rows: slice) -> Ids:
             tallies = new_tallies(self.size)
             tally_preceding(self.text, self.occurrences[rows], self.preceding[rows], tallies, self.continuations)
@@ -160,7 +165,7 @@ class _Counter:
         self.occurrences, self.spare = self.spare, self.occurrences
 
     def _deal(self, preceding: Ids, tokens: Ints, barrier: int) -> None:
-        """Within a bucket, the shares' rows keep their order. `tokens` has a row of word counts a share."""
+        """Deal the occurrences into `spare` by preceding word, stably. `tokens` has a row of word counts per share."""
         cursors = (self.bucket_starts[:-1] + np.cumsum(tokens, axis=0) - tokens).astype(np.uint32)
 
         def deal(share: int) -> None:
@@ -185,6 +190,7 @@ class _Counter:
 
 
 def count_ngrams(text: Ids, word_counts: Ints, order: int) -> CountedTrie:
+    """Count the n-grams of `text` up to `order`. `word_counts` says how often each word id occurs in it."""
     check_capacity(len(text), "tokens")
     counter = _Counter(text, word_counts, order)
     with progress.bar("Counting n-grams", order) as report:

@@ -32,6 +32,8 @@ class Rule(NamedTuple):
 
 
 class Nodes(NamedTuple):
+    """The columns that smoothing reads, with an item for each n-gram."""
+
     counts: Ids  # those that the smoothing works on
     occurrences: Ids
     suffixes: Ids
@@ -87,6 +89,8 @@ def _smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array,
 
 
 def counts_of_counts(counts: Array) -> Ints:
+    """n[c] is how many of `counts` equal c, for c from 1 to `LARGEST_TALLIED_COUNT`."""
+
     def tally(span: slice) -> Ints:
         n = np.zeros(LARGEST_TALLIED_COUNT + 1, np.int64)
         _tally_counts(read_only(counts[span]), n)
@@ -107,7 +111,7 @@ def smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array, 
 
 
 class Estimator:
-    """What becomes of each order's counts."""
+    """The smoothing and the cut-off of each order, from which it derives that order's `Rule`."""
 
     def __init__(self, smoothings: Sequence[Smoothing], cut_offs: Sequence[int], floor: Doubles, k: float = 1) -> None:
         """There is a smoothing and a cut-off for each order. `floor` is the distribution below the unigrams."""
@@ -126,10 +130,11 @@ class Estimator:
         return cls([SMOOTHINGS[settings.smoothing]] * settings.order, cut_offs, floor, settings.add_k)
 
     def uses_continuations(self, order: int) -> bool:
+        """Whether this order is smoothed on continuation counts, as Kneser-Ney's lower orders are."""
         return self.smoothings[order - 1].continuations and order < len(self.smoothings)
 
     def rule(self, order: int, n: Ints, size: int) -> Rule:
-        """For an order of `size` n-grams, whose `counts_of_counts` are `n`."""
+        """Estimate the discounts of an order that has `size` n-grams and the counts of counts `n`."""
         smoothing = self.smoothings[order - 1]
         words = int(np.count_nonzero(self._floor))
         found = smoothing.estimate(Order(n.tolist(), words, self._k))
@@ -140,7 +145,7 @@ class Estimator:
         return Rule(np.array([0.0, *discounts]), per_word, extra, extra_if_full, smoothing.interpolated, words, cut_off)
 
     def unigram_probs(self, counts: Array, occurrences: Array) -> Array:
-        """They are the children of the empty context, which backs off to the floor."""
+        """Each word's probability, smoothed as a child of the empty context, which backs off to the floor."""
         size = len(counts)
         counts = counts.copy()
         occurrences = occurrences.copy()
@@ -153,6 +158,7 @@ class Estimator:
         return probs
 
     def tell_of_fallback(self) -> None:
+        """Warn if any order had to use the fallback discounts."""
         if orders := self._fallback_orders:
             discounts = ", ".join(f"{discount:g}" for discount in self.smoothings[orders[0] - 1].fallback.discounts)
             noun = "orders" if len(orders) > 1 else "order"
@@ -164,7 +170,7 @@ class Estimator:
 
 
 def smoothed(counted: CountedTrie, estimator: Estimator, occurrences: Ids) -> Trie:
-    """Every n-gram. One whose `occurrences` do not pass the cut-off has the score that backing off would give it."""
+    """Smooth all counted n-grams into a trie. Those whose `occurrences` fail the cut-off get their backed-off score."""
     probs = np.empty(counted.nodes, estimator.dtype)
     backoffs = np.empty(counted.contexts, estimator.dtype)
     with progress.bar("Smoothing", counted.nodes) as report:
@@ -183,7 +189,7 @@ def smoothed(counted: CountedTrie, estimator: Estimator, occurrences: Ids) -> Tr
 
 
 def passing(levels: Levels, occurrences: Ids, cut_offs: Sequence[int]) -> Mask:
-    """The unigrams, and the longer n-grams that occur more often than their order's cut-off."""
+    """A mask of the unigrams and of the longer n-grams that occur more often than their order's cut-off."""
     kept = np.ones(levels.nodes, bool)
     for order in range(2, levels.order + 1):
         kept[levels.level(order)] = occurrences[levels.level(order)] > cut_offs[order - 1]
@@ -191,5 +197,6 @@ def passing(levels: Levels, occurrences: Ids, cut_offs: Sequence[int]) -> Mask:
 
 
 def estimate(counted: CountedTrie, estimator: Estimator) -> Trie:
+    """The model for these counts: smoothed, and without the n-grams that the cut-offs drop."""
     trie = smoothed(counted, estimator, counted.counts)
     return trie.subset(passing(counted, counted.counts, estimator.cut_offs)) if any(estimator.cut_offs) else trie

@@ -29,11 +29,14 @@ _ALWAYS_IN_MEMORY_BYTES = 16 << 20  # less than this is held in memory whatever 
 
 @dataclass(frozen=True)
 class Bound:
+    """A limit on the memory of training, in bytes."""
+
     size: int  # of the whole process
     stated: str | None  # as --memory gave it
 
     @classmethod
     def of(cls, stated: str | None) -> Self:
+        """The bound that --memory states, or by default most of the free memory."""
         if stated is not None:
             return cls(memory.parse_size(stated), stated)
         return cls(_RUNTIME_BYTES + max(2 * _THREAD_BYTES, int(_SHARE_OF_FREE * memory.available())), None)
@@ -42,7 +45,7 @@ class Bound:
         return self.size - _RUNTIME_BYTES - _WORD_BYTES * words
 
     def check(self, words: int) -> None:
-        """Refuse once one thread no longer has room to work with so many different words."""
+        """Raise if a vocabulary of `words` words leaves no room for even one thread to work."""
         lacking = _THREAD_BYTES + _TASK_WORD_BYTES * words - self._room(words)
         if lacking > 0:
             limit = (
@@ -54,11 +57,11 @@ class Bound:
             raise ForewordError(f"{limit} is too small for {cause} {memory.shown(self.size + lacking)}; {advice}")
 
     def threads(self, wanted: int, words: int) -> int:
-        """As many as fit in two thirds of the room, since more words may come."""
+        """How many threads to use, up to `wanted`: those that fit in two thirds of the room, as more words may come."""
         return max(1, min(wanted, 2 * self._room(words) // 3 // (_THREAD_BYTES + _TASK_WORD_BYTES * words)))
 
     def holds(self, tokens: int, words: int, settings: NgramSettings, threads: int) -> bool:
-        """Whether all can be counted and smoothed at once."""
+        """Whether a text of this size can be counted and smoothed in memory, all at once."""
         nodes = sum(min(words**order, tokens) for order in range(2, settings.order + 1))
         counting = _COUNTING_TOKEN_BYTES * tokens + _COUNTED_NODE_BYTES * nodes + _TALLY_WORD_BYTES * words * threads
         extras = 0 if SMOOTHINGS[settings.smoothing].interpolated else _DOUBLES_NODE_BYTES
@@ -69,5 +72,5 @@ class Bound:
         return nodes + words < MAX_NODES and needed < max(_ALWAYS_IN_MEMORY_BYTES, room)
 
     def rows(self, order: int, words: int, threads: int) -> int:
-        """The most that each thread's task may hold."""
+        """The most rows that each thread's task may hold in partitioned training."""
         return max(1 << 16, (self._room(words) // threads - _TASK_WORD_BYTES * words) // (_ROW_BYTES + 8 * order))

@@ -10,6 +10,8 @@ LARGEST_TALLIED_COUNT = 6
 
 
 class Order(NamedTuple):
+    """The statistics of one order, from which its discounts are estimated."""
+
     n: Sequence[int]  # n[c] of its n-grams have the count c
     words: int  # that can be predicted
     k: float  # --add-k
@@ -48,12 +50,13 @@ def _modified_kneser_ney(order: Order) -> Discounting | None:
 
 
 def _one_discount(order: Order) -> Discounting | None:
+    """One discount for all counts: D = n[1] / (n[1] + 2 n[2])."""
     n = order.n
     return Discounting([n[1] / (n[1] + 2 * n[2])]) if n[1] and n[2] else None
 
 
 def _good_turing(order: Order) -> Discounting | None:
-    """Katz's: c* = (c + 1) n[c + 1] / n[c] up to a count of 5, scaled so that the discounts add up to n[1].
+    """Katz's discounts: c* = (c + 1) n[c + 1] / n[c] up to a count of 5, scaled so that they add up to n[1].
 
     Where the counts of counts are too ragged for that, the limit of 5 is lowered.
     """

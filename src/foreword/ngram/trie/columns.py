@@ -17,7 +17,7 @@ PADDING = 8  # bytes after packed bits, since they are read eight bytes at a tim
 
 
 class Packed(NamedTuple):
-    """Whole numbers of `width` bits each, lowest bit first."""
+    """Unsigned integers of `width` bits each, lowest bit first."""
 
     bits: Bytes
     width: int
@@ -31,7 +31,7 @@ class Offsets(NamedTuple):
 
 
 class Coded(NamedTuple):
-    """Real numbers, each as the nearest of 256."""
+    """Floats quantised to a byte each, which indexes a codebook of 256 values."""
 
     codes: Bytes
     codebook: Floats
@@ -41,7 +41,7 @@ Column = Array | Packed | Offsets | Coded
 
 
 class Columns(NamedTuple):
-    """A model as kernels take it."""
+    """A model's arrays, plain or packed, in the form that kernels take."""
 
     level_starts: Ints
     words: Column
@@ -58,6 +58,7 @@ def _bits_at(bits: Bytes, position: int, width: int) -> int:
 
 @inline
 def item(column: Any, index: int) -> Any:
+    """`column[index]`, for any kind of column."""
     return column[unsigned(index)]
 
 
@@ -108,7 +109,7 @@ def _unpack(column: Any, first: int, values: Array) -> None:
 
 
 def read(column: Column, begin: int, end: int) -> Array:
-    """A run of items, which must lie inside the column, as a plain array."""
+    """`column[begin:end]` as a plain array. The range must lie inside the column."""
     if isinstance(column, np.ndarray):
         return column[begin:end]
     values = np.empty(max(0, end - begin), np.float32 if isinstance(column, Coded) else np.uint32)

@@ -18,7 +18,7 @@ def _word_width(levels: Levels) -> int:
 
 @dataclass(frozen=True)
 class CompactTrie(Levels):
-    """The columns of a `Trie`, with the same nodes."""
+    """A `Trie` with packed columns. Its nodes have the same numbers."""
 
     words: Packed
     children: Offsets
@@ -34,7 +34,7 @@ class CompactTrie(Levels):
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        """Checks all that scoring takes on trust."""
+        """A compact trie from a file's arrays. Checks what scoring relies on."""
         levels = Levels.from_arrays(arrays)
         width = _word_width(levels)
         blocks = levels.contexts // BLOCK + 1
@@ -66,6 +66,7 @@ class CompactTrie(Levels):
         return CompactTrie.from_arrays, (self.arrays(),)
 
     def expanded(self) -> Trie:
+        """Unpack into a plain `Trie`. The values stay rounded."""
         return Trie(
             self.level_starts,
             read(self.words, 0, self.nodes),

@@ -15,7 +15,7 @@ _BINS_PER_UNIT = 512
 
 @kernel
 def _write_bits(values: Ids, firsts: Ids, widths: Ids, out: Ids) -> None:
-    """Each value less the first of its block, in its block's width. `out` has one item to spare."""
+    """Pack each value less the first of its block into `out`, in its block's width. `out` needs one spare item."""
     pending = filled = at = 0
     for index in range(len(values)):
         pending |= (signed(values[index]) - signed(firsts[index // BLOCK])) << filled
@@ -50,7 +50,7 @@ def pack_offsets(offsets: Ids) -> Offsets:
 
 
 def _bins(log10_values: Floats) -> Ints:
-    """Bin 0 is for the logarithm of zero alone."""
+    """The histogram bin of each value. Bin 0 holds only the logarithm of zero."""
     bins = np.clip(np.rint(log10_values * _BINS_PER_UNIT) + _BINS // 2, 1, _BINS - 1).astype(np.int64)
     return bins * np.isfinite(log10_values)
 
@@ -74,6 +74,7 @@ def _cluster(counts: Doubles, sums: Doubles) -> tuple[Ints, Doubles]:
 
 
 def quantise(log10_values: Floats) -> Coded:
+    """Choose a codebook for these values, and code each in a byte. Code 0 is the logarithm of zero."""
     spans = threads.spans(0, len(log10_values), 1 << 20)
     histogram = np.zeros((2, _BINS))
 

@@ -19,10 +19,12 @@ DAMAGED = "the model's n-grams are damaged; copy or train it again"
 
 
 def offset_type(nodes: int) -> type:
+    """The dtype of the child offsets of a trie with this many nodes."""
     return np.uint32 if nodes <= MAX_NODES else np.int64
 
 
 def checked_array(arrays: Mapping[str, Array], name: str, dtype: type, *shape: int) -> Array:
+    """`arrays[name]`, read-only. Raises `ValueError` unless it has this dtype and shape."""
     if arrays[name].dtype != dtype or arrays[name].shape != shape:
         raise ValueError(f"its array {name} has the wrong type or size")
     return read_only(arrays[name])
@@ -48,6 +50,7 @@ class Levels:
 
     @property
     def sizes(self) -> list[int]:
+        """The number of n-grams of each order."""
         return [end - begin for begin, end in pairwise(self.level_starts.tolist())]
 
     @property
@@ -64,14 +67,14 @@ class Levels:
         return slice(int(self.level_starts[order - 1]), int(self.level_starts[order]))
 
     def spans(self, order: int) -> list[slice]:
-        """That level in pieces for threads."""
+        """The nodes of one order, cut into slices for threads."""
         level = self.level(order)
         return threads.spans(level.start, level.stop, 1 << 16)
 
 
 @dataclass(frozen=True)
 class Shape(Levels):
-    """Which n-grams there are.
+    """The n-grams of a trie, without their probabilities.
 
     A unigram's node is its word id. The children of a node, the n-grams that extend it by one word, are contiguous.
     """
@@ -90,26 +93,26 @@ class Shape(Levels):
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def parents(self, nodes: slice) -> Ints:
-        """The context of each of a run of nodes above the unigrams."""
+        """The parent (context) node of each of `nodes`, which must lie above the unigrams."""
         ends = np.array([nodes.start, nodes.stop - 1], self.children.dtype)
         first, last = self.children.searchsorted(ends, side="right") - 1
         bounds = np.clip(self.children[first : last + 2], nodes.start, nodes.stop)
         return np.repeat(np.arange(first, last + 1), np.diff(bounds))
 
     def descent(self, last_order: int | None = None) -> Iterator[tuple[slice, Ints]]:
-        """Runs of nodes with their parents, from the bigrams to the top or to `last_order`."""
+        """Yield slices of nodes with their parents, from the bigrams up to `last_order` (default: the top)."""
         for order in range(2, (last_order or self.order) + 1):
             for nodes in self.spans(order):
                 yield nodes, self.parents(nodes)
 
     def narrow(self, kept: Mask) -> Mask:
-        """Drop, in place, each node whose context is not kept."""
+        """Clear `kept`, in place, for each node whose context is not kept, and return it."""
         for nodes, parents in self.descent():
             kept[nodes] &= kept[parents]
         return kept
 
     def ngrams(self, order: int, nodes: slice) -> Ids:
-        """A row of word ids for each of a run of nodes of one order."""
+        """The n-grams of `nodes`, which are all of this order, as rows of word ids."""
         rows = np.empty((nodes.stop - nodes.start, order), np.uint32)
         if order > 1 and len(rows):
             parents = self.parents(nodes)
@@ -119,7 +122,7 @@ class Shape(Levels):
         return rows
 
     def check_links(self) -> None:
-        """Read all the links of a trie from a file, before work that trusts them. Scoring does not."""
+        """Raise if the trie is too large or its links are damaged. Call it before trusting a file; scoring need not."""
         if self.nodes > MAX_NODES:
             raise ForewordError(
                 f"the model has {self.nodes:,} n-grams, and this work is limited to {MAX_NODES:,}; "
@@ -146,7 +149,7 @@ class Trie(Shape):
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        """Checks all that scoring takes on trust. It clamps the offsets and words that it reads."""
+        """A trie from a file's arrays. Checks what scoring relies on; offsets and words are clamped as it reads."""
         levels = Levels.from_arrays(arrays)
         return cls(
             levels.level_starts,
@@ -158,9 +161,11 @@ class Trie(Shape):
 
     @classmethod
     def on(cls, shape: Shape, log10_probs: Floats, log10_backoffs: Floats) -> "Trie":
+        """A trie with the n-grams of `shape` and these values."""
         return cls(shape.level_starts, shape.words, shape.children, log10_probs, log10_backoffs)
 
     def truncated(self, order: int) -> "Trie":
+        """The same trie without the n-grams longer than `order`."""
         contexts, nodes = self.level_starts[order - 1 : order + 1]
         return Trie(
             self.level_starts[: order + 1],
@@ -171,7 +176,7 @@ class Trie(Shape):
         )
 
     def subset(self, kept: Mask) -> "Trie":
-        """Only the `kept` nodes, which must include the context and the suffix of each. Words are renumbered."""
+        """A trie of the `kept` nodes, which must include the context and the suffix of each. Words are renumbered."""
         new_nodes = np.zeros(len(kept) + 1, np.uint32)  # for a node that goes, the next that stays
         np.cumsum(kept, out=new_nodes[1:])
         contexts = kept[: self.contexts]

@@ -28,15 +28,15 @@ class DiskTrie(Trie):
     """A trie whose columns are `DiskArray`s. It can be written out, and not searched."""
 
     def __post_init__(self) -> None:
-        """The columns stay where they are."""
+        """Leave the columns on disk, where `Shape` would make read-only arrays of them."""
 
     def check_links(self) -> None:
-        """They were just made, and do not come from a user's file."""
+        """Check nothing: the links were just made, and do not come from a user's file."""
 
 
 @kernel
 def _source_indices(routes: Ids, sizes: Ids, cursors: Ints, places: Ints) -> None:
-    """Take `sizes[i]` places in a row from the cursor of `routes[i]`, for each i in turn."""
+    """Fill `places` with `sizes[i]` consecutive indices from the cursor of `routes[i]`, for each i in turn."""
     at = 0
     for index in range(len(routes)):
         first = cursors[routes[index]]
@@ -48,7 +48,7 @@ def _source_indices(routes: Ids, sizes: Ids, cursors: Ints, places: Ints) -> Non
 
 
 class _RunReader:
-    """Reads on through some columns of every run."""
+    """Reads the named columns of one order's runs from front to back, keeping its position in each run."""
 
     def __init__(self, runs: dict[int, Run], **dtypes: type) -> None:
         self._runs = runs
@@ -56,7 +56,10 @@ class _RunReader:
         self._done = np.zeros(max(runs, default=NOWHERE) + 1, np.int64)
 
     def take(self, routes: Ids, sizes: Ids) -> list[Array]:
-        """For each column, the next `sizes[i]` items of the run `routes[i]`, for each i in turn. Nowhere has zeros."""
+        """Read the next `sizes[i]` items from the run `routes[i]`, for each i in turn.
+
+        Returns an array for each column, with the items in that order. The route `NOWHERE` gives zeros.
+        """
         totals = np.bincount(routes, sizes, len(self._done)).astype(np.int64)
         starts = np.cumsum(totals) - totals
         done = self._done
@@ -76,7 +79,10 @@ class _RunReader:
 def join_runs(
     folder: Path, log10_probs: Floats, routes: Ids, runs: dict[int, dict[int, Run]], report: Callable[[float], None]
 ) -> DiskTrie:
-    """From the unigrams' `log10_probs` and `routes`. Each order's runs are deleted once it is woven."""
+    """Join `runs[order][route]` into a trie in `folder`, deleting each order's runs once they are copied.
+
+    `log10_probs` and `routes` are those of the unigrams.
+    """
     level_sizes = [sum(len(run.words) for run in order_runs.values()) for order_runs in runs.values()]
     level_starts = np.cumsum([0, len(routes), *level_sizes])
     words = DiskArray.of(folder, np.arange(len(routes), dtype=np.uint32))

@@ -12,7 +12,7 @@ from foreword.jit.kernels import AHEAD, kernel
 from foreword.ngram.train.counter import BEFORE, NODE, TOKENS, TYPES, deal_occurrences, new_tallies, tally_preceding
 from foreword.ngram.train.estimator import Estimator, counts_of_counts
 from foreword.ngram.train.partitioned.router import ROOT, Router
-from foreword.ngram.train.partitioned.splitter import Partition, Job, Rows, word_counts
+from foreword.ngram.train.partitioned.splitter import Job, Partition, Rows, word_counts
 from foreword.ngram.trie.plain import NO_NODE
 from foreword.runtime.arrays import Array, Ids, Ints
 from foreword.runtime.cluster import Mapper
@@ -42,7 +42,7 @@ class _Level(NamedTuple):
 
 @kernel
 def _assign_nodes(dealt: Ids, ends: Ids, below: _Level, level: _Level, children: Ids) -> int:
-    """Give each run of equal n-grams a node, and replace the suffix in its rows by that. Returns the contexts.
+    """Give each run of equal n-grams a node, which replaces the suffix in its rows. Returns the number of contexts.
 
     The rows up to `ends[w]` start with word w. Two n-grams share a context if that word and their suffixes' do.
     """
@@ -73,19 +73,19 @@ def _assign_nodes(dealt: Ids, ends: Ids, below: _Level, level: _Level, children:
 
 
 def as_uint32_if_fits(counts: Array) -> Array:
-    """In the type of the kernels that are compiled already, unless a count needs 64 bits."""
+    """`counts` as uint32, for which the kernels are already compiled, unless a count needs 64 bits."""
     return counts.astype(np.uint32, copy=False) if counts.max(initial=0) < NO_NODE else counts
 
 
 class _Tallies(NamedTuple):
-    """For each word, of the n-gram that it makes after a hub's context."""
+    """The two counts of some n-grams. For a hub they are indexed by the word that follows its context."""
 
     occurrences: Array
     continuations: Array
 
 
 class _SortedRows:
-    """A part's rows, sorted by ever more of their last words."""
+    """A part's rows, sorted by their last word, and by one word more after each `extend_left`."""
 
     def __init__(self, ids: Ids, job: Job, first_order: int) -> None:
         self._ids = ids
@@ -106,7 +106,7 @@ class _SortedRows:
         return continuations
 
     def extend_left(self, below: _Level) -> tuple[_Level, Ids]:
-        """The n-grams that start with the fetched words, and where those of each context start."""
+        """Prepend the fetched words. Returns the longer n-grams, and where the children of each context start."""
         tokens = self._tallies[:, TOKENS]
         nodes = int(self._tallies[:, TYPES].sum())
         cursors = np.cumsum(tokens, dtype=np.uint32) - tokens
@@ -118,7 +118,7 @@ class _SortedRows:
         return level, children[: contexts + 1]
 
     def first_words(self) -> Ids:
-        """Of the n-grams that `extend_left` just gave."""
+        """The first word of each n-gram that `extend_left` last returned."""
         return np.repeat(np.arange(self._size, dtype=np.uint32), self._tallies[:, TYPES])
 
 
@@ -130,6 +130,7 @@ class _Counter(NamedTuple):
     def store_level(
         self, order: int, children: Ids, words: Ids, routes: Ids, tallies: _Tallies, suffixes: Ids
     ) -> Counted:
+        """Write one order's columns to disk."""
         store = partial(DiskArray.of, self.job.folder)
         by_continuations = self.estimator.uses_continuations(order)
         occurrences = store(tallies.occurrences)
@@ -138,7 +139,7 @@ class _Counter(NamedTuple):
         return Counted(order, store(children), store(words), store(routes), occurrences, counts, store(suffixes), n)
 
     def count_part(self, part: Partition) -> tuple[_Tallies, list[Counted]]:
-        """What the part adds to its hub, and its own n-grams."""
+        """Count a part. Returns what it adds to its hub's counts, and its own n-grams of each order."""
         job = self.job
         size = self.job.vocabulary_size
         first_order = len(part.context) + 2
@@ -162,6 +163,7 @@ class _Counter(NamedTuple):
         return of_hub, counted
 
     def store_hub(self, hub: Partition, tallies: _Tallies) -> Counted:
+        """Write a hub's n-grams to disk: one for each word seen after its context."""
         words = np.flatnonzero(tallies.occurrences).astype(np.uint32)
         order = len(hub.context) + 1
         if order < self.job.order:
@@ -180,7 +182,7 @@ def count(
     stream: Mapper,
     report: Callable[[float], None],
 ) -> tuple[Ints, dict[int, list[Counted]]]:
-    """The continuation counts of the unigrams, and the longer n-grams of each route."""
+    """Count all parts and hubs. Returns the unigrams' continuation counts, and the longer n-grams by route."""
     counter = _Counter(job, router, estimator)
     counted: dict[int, list[Counted]] = {}
 

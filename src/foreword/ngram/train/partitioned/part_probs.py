@@ -10,7 +10,7 @@ import numpy as np
 from foreword.ngram.train.estimator import Estimator, Nodes, Rule, smooth
 from foreword.ngram.train.partitioned.part_counts import Counted
 from foreword.ngram.train.partitioned.router import ROOT
-from foreword.ngram.train.partitioned.splitter import Partition, Job
+from foreword.ngram.train.partitioned.splitter import Job, Partition
 from foreword.ngram.train.smoothings import LARGEST_TALLIED_COUNT
 from foreword.runtime.arrays import Array, to_log10
 from foreword.runtime.cluster import Mapper
@@ -28,7 +28,7 @@ class Run(NamedTuple):
 
 
 def _smooth_level(folder: Path, rules: dict[int, Rule], level: Counted, lower: Array) -> tuple[Run, Array]:
-    """Also returns the probabilities, for the order above."""
+    """Smooth one order on the `lower` order's probabilities. Returns its run, and its probabilities for the next."""
     rule = rules[level.order]
     store = partial(DiskArray.of, folder)
     children = level.children[:]
@@ -74,7 +74,7 @@ def smooth_all(
     stream: Mapper,
     report: Callable[[float], None],
 ) -> dict[int, dict[int, Run]]:
-    """For each order from 2 on, the run of each route."""
+    """Smooth the hubs and then the parts. Returns `runs[order][route]`, for the orders from 2 on."""
     rules = {}
     runs = {order: dict[int, Run]() for order in range(2, job.order + 1)}
     for order in runs:

@@ -11,19 +11,19 @@ NOWHERE, ROOT = 0, 1  # the route of a context that nothing follows, and that of
 
 
 class Router(NamedTuple):
-    """A route is the number of a hub or of a part."""
+    """Maps a context to its route: the number of the hub or the part that holds the n-grams after it."""
 
     keys: Ints  # hub << 32 | word, ascending: where a range of the words before that hub starts
     targets: Ids  # the route of each range
     is_hub: Mask  # for each route
 
     def extend(self, routes: Ids, words: Array) -> None:
-        """In place: from the routes of some contexts to those with `words` before them. Only those of hubs change."""
+        """Change the routes of some contexts, in place, to those with `words` prepended. Only hubs' routes change."""
         at = np.flatnonzero(self.is_hub.take(routes))
         routes[at] = self.targets[self.keys.searchsorted(routes[at].astype(np.int64) << 32 | words[at], "right") - 1]
 
     def routes_after(self, context: tuple[int, ...], vocabulary_size: int) -> Ids:
-        """For each word, the route of `context` and that word."""
+        """For each word w, the route of the context made by appending w to `context`."""
         routes = np.full(vocabulary_size, ROOT, np.uint32)
         routes[EOS] = NOWHERE
         self.extend(routes, np.arange(vocabulary_size))

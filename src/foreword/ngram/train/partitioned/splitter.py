@@ -19,7 +19,7 @@ from foreword.text.wordtable import BOS, EOS
 
 
 class Job(NamedTuple):
-    """What every task knows."""
+    """The settings that all tasks share."""
 
     order: int
     vocabulary_size: int
@@ -43,12 +43,13 @@ class Rows(NamedTuple):
         return ids
 
     def column(self, ids: Ids, order: int, index: int) -> Ids:
+        """The word at `index` in each row of `ids`, which come from `read`."""
         return ids[index : len(ids) - order + index + 1 : self.step]
 
 
 @dataclass
 class Partition:
-    """A part, which holds what follows some contexts that end with `context`; or the hub of `context` itself."""
+    """A part, which holds the n-grams after some contexts that end with `context`; or the hub of `context` itself."""
 
     route: int
     context: tuple[int, ...]
@@ -57,7 +58,7 @@ class Partition:
     is_hub: bool = False
 
     def chunks(self, job: Job) -> Iterator[Rows]:
-        """Its rows, a task's share at a time."""
+        """Yield its rows in chunks small enough for one task."""
         chunk: list[DiskArray] = []
         size = 0
         for segment in self.segments:
@@ -81,6 +82,7 @@ def _deal_rows(ids: Ids, step: int, column: int, range_of: Ids, cursors: Ints, d
 
 
 def word_counts(job: Job, column: int, rows: Rows) -> Ints:
+    """How often each word occurs in one column of `rows`."""
     words = rows.column(rows.read(), job.order, column)
     counts = np.zeros(job.vocabulary_size, np.int64)
     for span in threads.spans(0, len(words), 1 << 20):
@@ -89,7 +91,7 @@ def word_counts(job: Job, column: int, rows: Rows) -> Ints:
 
 
 def _deal(job: Job, column: int, firsts: Ints, rows: Rows) -> list[DiskArray]:
-    """The rows of each range of words that `firsts` start. Those whose context has ended go nowhere."""
+    """Group rows on disk by the range of their word in `column`. Ranges start at `firsts`; `</s>` drops a row."""
     range_of = np.repeat(np.arange(len(firsts), dtype=np.uint32), np.diff(firsts, append=job.vocabulary_size))
     range_of[EOS] = len(firsts)
     ids = rows.read()
@@ -121,6 +123,7 @@ class Splitter:
         self._targets: dict[int, int] = {}
 
     def split(self, text: DiskArray, counts: Ints) -> Router:
+        """Divide the text, whose word counts are `counts`, into `self.partitions`. Returns the router to them."""
         job = self._job
         back = self._job.order - 1
         chunks = [
@@ -134,7 +137,7 @@ class Splitter:
         return Router(np.array(keys, np.int64), targets, np.array([partition.is_hub for partition in self.partitions]))
 
     def _divide(self, hub: Partition, chunks: list[Rows], counts: Ints) -> None:
-        """`counts` are those of the words before the hub's context."""
+        """Divide a hub's rows among new members, by the word before its context. `counts` are of those words."""
         job = self._job
         firsts = _ranges(counts, self._job.most_rows)
         members = []
@@ -161,4 +164,5 @@ class Splitter:
 
 
 def _column_before(job: Job, hub: Partition) -> int:
+    """The column of a row that holds the word before the hub's context."""
     return job.order - 2 - len(hub.context)

@@ -6,7 +6,7 @@ from pathlib import Path
 from foreword.ngram.edit.size_limit import warn_if_bare
 from foreword.ngram.train.estimator import Estimator
 from foreword.ngram.train.partitioned.disk_trie import DiskTrie, join_runs
-from foreword.ngram.train.partitioned.part_counts import count, as_uint32_if_fits
+from foreword.ngram.train.partitioned.part_counts import as_uint32_if_fits, count
 from foreword.ngram.train.partitioned.part_probs import smooth_all
 from foreword.ngram.train.partitioned.router import NOWHERE
 from foreword.ngram.train.partitioned.splitter import Job, Splitter
@@ -23,7 +23,7 @@ def _delete_all_but(folder: Path, needed: Iterable[DiskArray]) -> None:
 
 
 def train_partitioned(text: DiskArray, word_counts: Ints, estimator: Estimator, job: Job, stream: Mapper) -> DiskTrie:
-    """The text's file is used up."""
+    """Divide, count, smooth and join a text of word ids into a trie on disk. The text's file is deleted."""
     with progress.bar("Dividing the text (1 of 4)", 1) as report:
         splitter = Splitter(job, stream, report)
         router = splitter.split(text, word_counts)
