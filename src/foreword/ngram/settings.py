@@ -36,11 +36,12 @@ class NgramSettings(Settings):
             raise ForewordError(f"--prune has {len(self.prune)} numbers, and --order is {self.order}; give no more")
 
     def in_effect(self) -> dict[str, Any]:
-        """What a model records of how it was made."""
-        idle = {"add_k": self.smoothing != "add-k", "prune": not any(self.prune)}
-        return {name: value for name, value in self.as_dict().items() if not idle.get(name)}
+        """The settings that a model records: all but those that had no effect on it."""
+        unused = {"add_k": self.smoothing != "add-k", "prune": not any(self.prune)}
+        return {name: value for name, value in self.as_dict().items() if not unused.get(name)}
 
     def cut_off(self, order: int) -> int:
+        """The count at or below which --prune drops an n-gram of this order."""
         return self.prune[min(order, len(self.prune)) - 1] if self.prune else 0
 
 
@@ -90,7 +91,8 @@ class PruneSettings(Settings):
                 f"--size is {self.size!r}; it must be a number of n-grams (2000000), a share of them (10%) or a "
                 "number of bytes (500KB, 50MB, 2GB)"
             )
-        amount, unit = float(found[1]), found[2]
+        amount = float(found[1])
+        unit = found[2]
         if unit in ("", "%"):
             return amount, "percent" if unit else "n-grams"
         return amount * (1024 if "i" in unit else 1000) ** ("kmg".find(unit[0]) + 1), "bytes"

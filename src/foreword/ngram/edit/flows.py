@@ -21,7 +21,7 @@ _FITTING_ROUNDS = 4
 
 
 class Chain(NamedTuple):
-    """A model above order 1, with plain probabilities."""
+    """A back-off model of order 2 or more, with probabilities and weights that are not logarithms."""
 
     shape: Shape
     suffixes: Ids
@@ -34,20 +34,21 @@ class Chain(NamedTuple):
 
 
 class Flows(NamedTuple):
-    """Shares of all tokens."""
+    """The share of all tokens at which each context, and each n-gram, is the one in use."""
 
     states: Doubles  # for each context: it is the longest that matches the history
     ngrams: Doubles  # for each node: it is the longest that matches the history and the word
 
 
 @kernel
-def _expose(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Doubles, exposures: Doubles) -> float:
+def _exposures(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Doubles, exposures: Doubles) -> float:
     """Turn `arrivals` from the states' shares into all that reaches each context, by backing off too.
 
     An n-gram is exposed to what reaches its context, less what came through a longer context that lists
     its word. `exposures` must start at zero. Returns what reaches the empty context.
     """
-    unigrams, at_root = signed(children[0]), 0.0
+    unigrams = signed(children[0])
+    at_root = 0.0
     for context in range(len(backoffs) - 1, -1, -1):
         prefetch(arrivals, suffixes[max(context - AHEAD, 0)])
         passed_on = arrivals[context] * backoffs[context]
@@ -65,7 +66,7 @@ def _expose(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Doubles, 
 
 
 @kernel
-def _pass_down(suffixes: Ids, kept: Mask, first: int, values: Doubles) -> None:
+def _add_to_suffixes(suffixes: Ids, kept: Mask, first: int, values: Doubles) -> None:
     """Add the value of each node from `first` on that is not kept to its suffix's, longest first."""
     for node in range(len(values) - 1, first - 1, -1):
         prefetch(values, suffixes[max(node - AHEAD, 0)])
@@ -74,48 +75,60 @@ def _pass_down(suffixes: Ids, kept: Mask, first: int, values: Doubles) -> None:
 
 
 def steady_flows(chain: Chain) -> Flows:
-    """By power iteration. A word leads to the state of its n-gram, less its first word at the top order."""
-    shape, contexts = chain.shape, len(chain.backoffs)
-    below_top, ends = np.arange(len(chain.probs)) < contexts, np.flatnonzero(shape.words[:contexts] == EOS)
-    states, ngrams = np.empty(contexts), np.zeros(len(chain.probs))
+    """The chain's steady-state flows, by power iteration.
+
+    A word leads to the state of its n-gram, less its first word at the top order.
+    """
+    shape = chain.shape
+    contexts = len(chain.backoffs)
+    below_top = np.arange(len(chain.probs)) < contexts
+    ends = np.flatnonzero(shape.words[:contexts] == EOS)
+    states = np.empty(contexts)
+    ngrams = np.zeros(len(chain.probs))
     ngrams[chain.unigrams] = chain.probs[chain.unigrams]
     arrivals = np.empty_like(states)
     for _ in range(shape.order + _SETTLING_STEPS):
-        _pass_down(chain.suffixes, below_top, contexts, ngrams)
+        _add_to_suffixes(chain.suffixes, below_top, contexts, ngrams)
         states[:] = ngrams[:contexts]
-        states[BOS], states[ends] = states[ends].sum(), 0
+        states[BOS] = states[ends].sum()
+        states[ends] = 0
         np.divide(states, states.sum() or 1, out=states)
-        arrivals[:], ngrams[:] = states, 0
-        _expose(shape.children, chain.suffixes, chain.backoffs, arrivals, ngrams)
+        arrivals[:] = states
+        ngrams[:] = 0
+        _exposures(shape.children, chain.suffixes, chain.backoffs, arrivals, ngrams)
         ngrams *= chain.probs
     return Flows(states, ngrams)
 
 
-def gathered(chain: Chain, flows: Flows, kept: Mask) -> Flows:
-    """The flows, with that of each node that is not kept added to its suffix's."""
-    states, ngrams = flows.states.copy(), flows.ngrams.copy()
+def after_pruning(chain: Chain, flows: Flows, kept: Mask) -> Flows:
+    """A copy of `flows` in which each node that is not `kept` has its flow added to its suffix's."""
+    states = flows.states.copy()
+    ngrams = flows.ngrams.copy()
     for values in (states, ngrams):
-        _pass_down(chain.suffixes, kept, chain.unigrams.stop, values)
+        _add_to_suffixes(chain.suffixes, kept, chain.unigrams.stop, values)
     return Flows(states, ngrams)
 
 
-def ratio(above: Array, below: Array, otherwise: Array) -> Doubles:
-    """Where no flow says otherwise, a value stays as it is."""
-    return np.divide(above, below, out=otherwise.astype(np.float64), where=(above > 0) & (below > 0))
+def ratio_or(numerator: Array, denominator: Array, default: Array) -> Doubles:
+    """numerator / denominator where both are positive, and `default` elsewhere."""
+    return np.divide(numerator, denominator, out=default.astype(np.float64), where=(numerator > 0) & (denominator > 0))
 
 
 def fit(chain: Chain, flows: Flows) -> None:
     """Set a chain's probabilities, in place, so that each of its n-grams carries the given flow."""
-    shape, probs, contexts = chain.shape, chain.probs, len(chain.backoffs)
+    shape = chain.shape
+    probs = chain.probs
+    contexts = len(chain.backoffs)
     longer = slice(chain.unigrams.stop, len(probs))
     parents = np.repeat(np.arange(contexts), np.diff(shape.children))
     backing_off = flows.states - np.bincount(parents, flows.ngrams[longer], contexts)
-    _pass_down(chain.suffixes, np.zeros(contexts, bool), longer.start, backing_off)
+    _add_to_suffixes(chain.suffixes, np.zeros(contexts, bool), longer.start, backing_off)
     for _ in range(_FITTING_ROUNDS):
-        arrivals, exposures = flows.states.copy(), np.zeros(len(probs))
-        _expose(shape.children, chain.suffixes, chain.backoffs, arrivals, exposures)
+        arrivals = flows.states.copy()
+        exposures = np.zeros(len(probs))
+        _exposures(shape.children, chain.suffixes, chain.backoffs, arrivals, exposures)
         rests = np.maximum(0, 1 - np.bincount(parents, probs[longer], contexts))
-        probs[:] = ratio(flows.ngrams, exposures, probs)
-        totals = np.bincount(parents, probs[longer], contexts) + ratio(backing_off, arrivals, rests)
-        probs[longer] = ratio(probs[longer], totals[parents], probs[longer])
+        probs[:] = ratio_or(flows.ngrams, exposures, probs)
+        totals = np.bincount(parents, probs[longer], contexts) + ratio_or(backing_off, arrivals, rests)
+        probs[longer] = ratio_or(probs[longer], totals[parents], probs[longer])
         normalise(*chain)

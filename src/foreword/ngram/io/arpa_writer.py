@@ -20,7 +20,7 @@ _NUMBER_BYTES = 16  # a sign, six digits, a point, the decimals and a separator
 
 @inline
 def _write_number(out: Bytes, at: int, value: float) -> int:
-    """Fixed-point, with no trailing zeros. The logarithm of zero is written as -99."""
+    """Write `value` in fixed point with no trailing zeros, and return its end. The logarithm of zero is -99."""
     value = min(value, 999_999.0) if value > -999_999.0 else LOG10_ZERO
     scaled = int(abs(value) * 10.0**_DECIMALS + 0.5)
     whole, fraction = scaled // 10**_DECIMALS, scaled % 10**_DECIMALS
@@ -45,7 +45,8 @@ def _write_lines(
     offsets: Ints,
     out: Bytes,
 ) -> int:
-    at, order = 0, ngrams.shape[1]
+    at = 0
+    order = ngrams.shape[1]
     for row in range(len(ngrams)):
         at = _write_number(out, at, log10_probs[row])
         out[at] = TAB
@@ -67,9 +68,15 @@ def write_arpa(
     log10_start: float = LOG10_ZERO,
     closed: bool = False,
 ) -> None:
-    """A `closed` model is written without the unigram `<unk>`, and must have no other n-gram with it."""
-    (spellings, offsets), lengths = vocabulary.laid_out, vocabulary.lengths
-    sizes = trie.sizes + [0] * (trie.order == 1)  # KenLM refuses a file with no section of 2-grams
+    """Write a trie as an ARPA file, with `log10_start` as the probability of `<s>`.
+
+    A `closed` model is written without the unigram `<unk>`, and must have no other n-gram with it.
+    """
+    spellings, offsets = vocabulary.laid_out
+    lengths = vocabulary.lengths
+    sizes = trie.sizes
+    if trie.order == 1:
+        sizes.append(0)  # KenLM refuses a file with no section of 2-grams
     sizes[0] -= closed
 
     def format_lines(order: int, nodes: slice) -> Bytes:
@@ -78,9 +85,8 @@ def write_arpa(
             log10_probs = np.where(ngrams[:, 0] == BOS, np.float32(log10_start), log10_probs)
         out = np.empty(int(lengths.take(ngrams).sum()) + (2 * len(ngrams) + 1) * _NUMBER_BYTES, np.uint8)
         top = order == len(sizes)
-        return out[
-            : _write_lines(ngrams, read_only(log10_probs), read_only(log10_backoffs), top, spellings, offsets, out)
-        ]
+        end = _write_lines(ngrams, read_only(log10_probs), read_only(log10_backoffs), top, spellings, offsets, out)
+        return out[:end]
 
     with files.writing(path) as stream, progress.bar("Writing ARPA", trie.nodes, shown=not stream.isatty()) as report:
         counts = "".join(f"ngram {order}={size}\n" for order, size in enumerate(sizes, start=1))

@@ -20,7 +20,7 @@ class Kind(NamedTuple):
     trie: bool = True
     value_bytes: int = 0  # of a probing file's entry below the top order
     quantised: bool = False
-    stepped: bool = False  # whether its pointers are compressed
+    compressed_pointers: bool = False
 
 
 KINDS = (  # by the number in the header
@@ -28,8 +28,8 @@ KINDS = (  # by the number in the header
     Kind("probing with rest costs", trie=False, value_bytes=12),
     Kind("trie"),
     Kind("quantised trie", quantised=True),
-    Kind("array trie", stepped=True),
-    Kind("quantised array trie", quantised=True, stepped=True),
+    Kind("array trie", compressed_pointers=True),
+    Kind("quantised array trie", quantised=True, compressed_pointers=True),
 )
 _VERSION = re.compile(rb"mmap lm \S+ format version (\d+)")
 _TEST_VALUES = struct.pack("<3f3IQ", 0, 1, -0.5, 1, 2**32 - 1, 0, 1)  # they show the byte order and the word size
@@ -68,10 +68,12 @@ class _Reader:
     """Goes through the file from its start. Damage raises a `ValueError`."""
 
     def __init__(self, data: Bytes, name: str) -> None:
-        self.data, self.name, self.at = data, name, 0
+        self.data = data
+        self.name = name
+        self.at = 0
 
     def skip(self, size: int) -> int:
-        """Returns where those bytes start."""
+        """Advance by `size` bytes, and return the offset at which they start."""
         self.at += size
         if self.at > len(self.data):
             raise ValueError(f"it is cut short: it has {len(self.data):,} bytes, and needs at least {self.at:,}")
@@ -85,7 +87,7 @@ class _Reader:
             raise _unreadable(f"{self.name} is a KenLM binary with {part} version {found}, and Foreword reads {known}")
 
     def header(self) -> tuple[Kind, float, bool, list[int]]:
-        """The kind, the buckets for each entry, whether the words are spelt, and the counts."""
+        """Read the header: the kind, the hash buckets per entry, whether the words are spelt, and the n-gram counts."""
         magic = self.data[self.skip(_MAGIC_BYTES) : self.at].tobytes()
         if not (version := _VERSION.match(magic)):
             raise _unreadable(f"{self.name} is a KenLM binary that was not built to its end")
@@ -106,7 +108,7 @@ class _Reader:
         return kind, multiplier, bool(spelt), counts
 
     def probing(self, counts: list[int], multiplier: float, value_bytes: int, levels: Ints) -> tuple[Array, Array, int]:
-        """Fills in `levels`. Returns the hashes, their ids, and the number of words."""
+        """Locate a probing file's tables in `levels`. Returns the words' hashes, their ids, and the number of words."""
         buckets = [max(count + 1, int(np.float32(multiplier) * np.float32(count))) for count in counts]
         version, words = self.read("<2I")
         self.expect_version("vocabulary", version, 0)
@@ -118,11 +120,13 @@ class _Reader:
         return table["hash"], table["id"], words
 
     def trie_words(self, count: int) -> tuple[Array, Array, int]:
+        """Read a trie file's vocabulary: the words' hashes, their ids, and the number of words."""
         (listed,) = self.read("<Q")  # all but <unk>
         hashes = self.data[self.skip(8 * count) : self.at].view("<u8")[:listed]
         return hashes, np.arange(1, len(hashes) + 1, dtype=np.uint32), listed + 1
 
     def codebooks(self, levels: Ints) -> tuple[int, int]:
+        """Locate the codebooks in `levels`. Returns the bits of a quantised probability and of a back-off."""
         version, prob_bits, backoff_bits = self.read("<3B5x")
         self.expect_version("quantisation", version, 2)
         if not (1 <= prob_bits <= 25 and 1 <= backoff_bits <= 25):
@@ -132,42 +136,48 @@ class _Reader:
             levels[index, BACKOFF_CODEBOOK] = self.skip(4 << backoff_bits if index < len(levels) - 1 else 0)
         return prob_bits, backoff_bits
 
-    def trie(self, counts: list[int], prob_bits: int, backoff_bits: int, stepped: bool, levels: Ints) -> None:
+    def trie(
+        self, counts: list[int], prob_bits: int, backoff_bits: int, compressed_pointers: bool, levels: Ints
+    ) -> None:
+        """Locate a trie file's n-grams in `levels`."""
         levels[0, :3] = self.skip(16 * (counts[0] + 2)), counts[0] + 1, 16
         for index in range(1, len(counts)):
-            level, bits = levels[index], counts[0].bit_length() + (prob_bits or 31)
+            level = levels[index]
+            bits = counts[0].bit_length() + (prob_bits or 31)
             if index < len(counts) - 1:
                 level[POINTER_BITS] = counts[index + 1].bit_length()
-                if stepped:
+                if compressed_pointers:
                     self.steps(counts[index] + 1, counts[index + 1], level)
                 bits += (backoff_bits or 32) + int(level[POINTER_BITS])
             level[:3] = self.skip(-(-(counts[index] + 1) * bits // 8) + 8), counts[index], bits
 
     def steps(self, pointers: int, largest: int, level: Ints) -> None:
-        """As many high bits leave the pointers for the table as save the most room (Raj and Whittaker 2003)."""
-        start, bits = self.at, largest.bit_length()
+        """Locate a level's table of high pointer bits. It takes as many as save most room (Raj and Whittaker 2003)."""
+        start = self.at
+        bits = largest.bit_length()
         version, most = self.read("<2B")
         self.expect_version("pointer compression", version, 0)
         high = min(range(min(bits, most) + 1), key=lambda high: 64 * (largest >> bits - high) - pointers * high)
-        level[POINTER_BITS], level[STEPS_START], level[STEPS] = (
-            bits - high,
-            _aligned(start) + 8,
-            (largest >> bits - high) + 1,
-        )
+        level[POINTER_BITS] = bits - high
+        level[STEPS_START] = _aligned(start) + 8
+        level[STEPS] = (largest >> bits - high) + 1
         self.skip(8 * int(level[STEPS]) + 13)
 
 
 def read_layout(data: Bytes, name: str) -> Layout:
-    """Every part that it names lies inside `data`."""
+    """Locate the parts of the KenLM binary `data`, and check that each lies inside it. `name` is for errors."""
     reader = _Reader(data, name)
     kind, multiplier, spelt, counts = reader.header()
-    levels, bits = np.zeros((len(counts), STEPS + 1), np.int64), (0, 0)
+    levels = np.zeros((len(counts), STEPS + 1), np.int64)
+    prob_bits = backoff_bits = 0
     if kind.trie:
         hashes, ids, words = reader.trie_words(counts[0])
-        bits = reader.codebooks(levels) if kind.quantised else bits
-        reader.trie(counts, *bits, kind.stepped, levels)
+        if kind.quantised:
+            prob_bits, backoff_bits = reader.codebooks(levels)
+        reader.trie(counts, prob_bits, backoff_bits, kind.compressed_pointers, levels)
     else:
         hashes, ids, words = reader.probing(counts, multiplier, kind.value_bytes, levels)
     if not 0 < words <= counts[0] + 1:
         raise ValueError(f"it has {words:,} words for {counts[0]:,} unigrams")
-    return Layout(kind, counts, levels, *bits, hashes, ids, words, data[reader.at :] if spelt else None)
+    spellings = data[reader.at :] if spelt else None
+    return Layout(kind, counts, levels, prob_bits, backoff_bits, hashes, ids, words, spellings)

@@ -18,24 +18,27 @@ from foreword.text.wordtable import BOS
 def _list_level(
     file: Binary, level: int, words: Ids, log10_probs: Floats, log10_backoffs: Floats, firsts: Ints
 ) -> None:
+    """Fill in each entry of one level: its word, its values, and in `firsts` where its extensions start."""
     for node in range(len(words)):
         prob, backoff = entry_values(file, level, node) if level else unigram(file, node)
         words[node] = entry_word(file, level, node) if level else node
-        log10_probs[node], log10_backoffs[node] = float_of_bits(prob | SIGN), float_of_bits(backoff) + np.float32(0)
+        log10_probs[node] = float_of_bits(prob | SIGN)
+        log10_backoffs[node] = float_of_bits(backoff) + np.float32(0)
     for node in range(len(firsts)):
         firsts[node] = first_extension(file, level, node)
 
 
 def list_trie(file: Binary) -> Trie:
+    """Convert a KenLM trie to a Foreword trie. Damage raises a `ValueError`."""
     own_ids = np.zeros(file.file_ids.max() + 1, np.uint32)
     own_ids[file.file_ids[::-1]] = np.arange(len(file.file_ids))[::-1]  # so that a missing marker does not take 0
     suffixes = np.zeros((len(own_ids), 0), np.uint32)
     for level in range(len(file.levels)):
-        words, top = np.empty(len(suffixes), np.uint32), level == len(file.levels) - 1
+        words = np.empty(len(suffixes), np.uint32)
+        top = level == len(file.levels) - 1
         log10_probs, log10_backoffs = np.empty((2, len(words)), np.float32)
-        _list_level(
-            file, level, words, log10_probs, log10_backoffs, firsts := np.empty(0 if top else len(words) + 1, np.int64)
-        )
+        firsts = np.empty(0 if top else len(words) + 1, np.int64)
+        _list_level(file, level, words, log10_probs, log10_backoffs, firsts)
         if words.max(initial=0) >= len(own_ids) or np.any(np.diff(firsts) < 0) or np.isnan(log10_probs).any():
             raise ValueError("its n-grams are out of order")
         entries = Entries(np.column_stack([own_ids[words], suffixes]), log10_probs, log10_backoffs)

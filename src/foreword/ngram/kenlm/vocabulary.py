@@ -18,7 +18,7 @@ _AS_LINES = bytes.maketrans(b"\0\v\f", b"\n\0\0")  # a word that holds white spa
 
 
 @inline
-def _folded(value: int) -> int:
+def _xor_shift(value: int) -> int:
     return value ^ (value >> 47 & 0x1FFFF)
 
 
@@ -29,37 +29,43 @@ def _murmur(text: Bytes, ends: Ints, hashes: Ints) -> None:
     for index in range(len(ends)):
         value = (ends[index] - at) * _MURMUR
         while at + 8 <= ends[index]:
-            value, at = (value ^ _folded(load_eight(text, at) * _MURMUR) * _MURMUR) * _MURMUR, at + 8
+            value = (value ^ _xor_shift(load_eight(text, at) * _MURMUR) * _MURMUR) * _MURMUR
+            at += 8
         if at < ends[index]:
             value = (value ^ load_eight(text, at) & ((1 << 8 * (ends[index] - at)) - 1)) * _MURMUR
-        hashes[index], at = _folded(_folded(value) * _MURMUR), ends[index] + 1
+        hashes[index] = _xor_shift(_xor_shift(value) * _MURMUR)
+        at = ends[index] + 1
 
 
 def _hashes(words: bytes) -> Array:
+    """KenLM's hash of each of `words`, which each end in a newline."""
     ends = np.flatnonzero(np.frombuffer(words, np.uint8) == NEWLINE)
-    _murmur(padded(words), ends, hashes := np.empty(len(ends), np.int64))
+    hashes = np.empty(len(ends), np.int64)
+    _murmur(padded(words), ends, hashes)
     return hashes.view(np.uint64)
 
 
 class HashedVocabulary(Vocabulary):
-    """It can look a word up, and so score a text, but cannot list its words. It serves as its own table."""
+    """A vocabulary of hashes alone: it looks words up, and so can score, but cannot list them. It is its own table."""
 
     is_spelt = False
 
     def __init__(self, hashes: Array) -> None:
-        """Those of the words after the markers, in ascending order."""
+        """`hashes` are those of the words after the markers, in ascending order."""
         super().__init__("".join(f"{word}\n" for word in [*MARKERS, *hashes.tolist()]).encode())
         self._hashes = hashes
 
     def word_ids(self, words: bytes) -> Ids:
+        """The id of each of `words`, which each end in a newline; `<unk>` for an unknown one."""
         hashes = _hashes(words)
         places = self._hashes.searchsorted(hashes)
         found = self._hashes.take(places, mode="clip") == hashes if len(self._hashes) else False
         return np.where(found, places + len(MARKERS), UNK).astype(np.uint32)
 
     def scan(self, lines: bytes, *, grow: bool = False, keep_blank: bool = False) -> Scanned:
-        scanned = (own := WordTable()).scan(lines, grow=True, keep_blank=keep_blank)
-        ids = self.word_ids(own.spellings)
+        table = WordTable()
+        scanned = table.scan(lines, grow=True, keep_blank=keep_blank)
+        ids = self.word_ids(table.spellings)
         ids[: len(MARKERS)] = range(len(MARKERS))
         return scanned._replace(ids=ids[scanned.ids])
 
@@ -80,19 +86,18 @@ class HashedVocabulary(Vocabulary):
 
 
 def read_vocabulary(layout: Layout) -> tuple[Vocabulary, Ids]:
-    """Also returns the file's id for each word. A marker that the file lacks is its `<unk>`."""
+    """A binary's vocabulary, and the file's id for each word in it. A marker that the file lacks maps to `<unk>`."""
     vocabulary: Vocabulary
     if layout.spellings is None:
         used = np.flatnonzero(layout.hashes)
         ranked = used[np.argsort(layout.hashes[used])]
-        hashes, ids = layout.hashes[ranked], layout.hash_ids[ranked]
+        hashes = layout.hashes[ranked]
+        ids = layout.hash_ids[ranked]
         is_marker = [hashes == own for own in _hashes(f"{MARKERS[BOS]}\n{MARKERS[EOS]}\n".encode())]
         others = ~np.any(is_marker, axis=0)
-        vocabulary, markers, rest = (
-            HashedVocabulary(hashes[others]),
-            [ids[own].max(initial=0) for own in is_marker],
-            ids[others],
-        )
+        vocabulary = HashedVocabulary(hashes[others])
+        markers = [ids[own].max(initial=0) for own in is_marker]
+        rest = ids[others]
     else:
         words = layout.spellings.tobytes().translate(_AS_LINES).split(b"\n")[:-1]
         if words[:1] != [b"<unk>"] or len(words) < layout.words:

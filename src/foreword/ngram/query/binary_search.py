@@ -32,7 +32,7 @@ NO_SIGNPOSTS: Signposts = (np.zeros(0, np.uint32),) * 3
 
 
 def signposts(words: Ids) -> Signposts:
-    """Each array has room after its end for one comparison."""
+    """Sample a trie's `words` into `Signposts`. Each array is padded at its end for one comparison."""
     sampled = words[::_SCANNED]
     first = np.zeros(len(sampled) + _SCANNED, np.uint32)
     threads.each(lambda span: np.copyto(first[span], sampled[span]), threads.spans(0, len(sampled)))
@@ -49,13 +49,14 @@ class Searches(NamedTuple):
     waiting: Ints  # those of them that the present step narrows
 
     @classmethod
-    def room(cls, size: int) -> "Searches":
+    def empty(cls, size: int) -> "Searches":
+        """Uninitialised arrays for up to `size` searches."""
         return cls(*np.empty((len(cls._fields), size + 1), np.int64))
 
 
 @inline
-def _wider_than(searches: Searches, wide: int, widest: int) -> int:
-    """Make those the waiting ones, and return their number."""
+def _select_wider_than(searches: Searches, wide: int, widest: int) -> int:
+    """List in `searches.waiting` the wide searches that still span over `widest` nodes, and return their number."""
     count = 0
     for slot in range(wide):
         searches.waiting[unsigned(count)] = searches.wide[slot]
@@ -68,18 +69,21 @@ def _halve(words: Column, searches: Searches, count: int, widest: int) -> None:
     """Keep the half of each waiting range that has its target, until none is wider than `widest`."""
     nodes, targets, widths, _, waiting = searches
     while count:
-        before, count = count, 0
+        before = count
+        count = 0
         for slot in range(before):
             i = unsigned(waiting[slot])
             half = widths[i] >> 1
             begin = nodes[i] + choose(item(words, nodes[i] + half) <= targets[i], half, 0)
-            nodes[i], widths[i], waiting[unsigned(count)] = begin, widths[i] - half, i
+            widths[i] -= half
+            nodes[i] = begin
+            waiting[unsigned(count)] = i
             count += widths[i] > widest
             fetch(words, begin + (widths[i] >> 1))
 
 
 @inline
-def _follow(posts: Ids, shift: int, searches: Searches, count: int) -> None:
+def _follow_signposts(posts: Ids, shift: int, searches: Searches, count: int) -> None:
     """Narrow each waiting range to the stretch between two posts, which stand `1 << shift` nodes apart."""
     nodes, targets, widths, _, waiting = searches
     for slot in range(count):
@@ -87,7 +91,8 @@ def _follow(posts: Ids, shift: int, searches: Searches, count: int) -> None:
         prefetch(posts, ahead + 1)
         prefetch(posts, ahead + _SCANNED)
         i = unsigned(waiting[slot])
-        first, end = nodes[i] >> shift, nodes[i] + widths[i]
+        first = nodes[i] >> shift
+        end = nodes[i] + widths[i]
         inside = ((end - 1) >> shift) - first
         passed = first + trailing_zeros(~sixteen_up_to(posts, first + 1, targets[i]) | 1 << inside)
         nodes[i] = max(nodes[i], passed << shift)
@@ -96,7 +101,7 @@ def _follow(posts: Ids, shift: int, searches: Searches, count: int) -> None:
 
 @inline
 def _scan(words: Any, begin: int, width: int, target: int) -> int:
-    """The node with the target word among at most `_SCANNED` siblings."""
+    """The node with the target word among at most `_SCANNED` siblings, or `MISSING`."""
     first, last = begin & -_SCANNED, (begin + max(0, width - 1)) & -_SCANNED  # their cache lines, often one
     if last <= len(words) - _SCANNED:
         matches = sixteen_equal(words, first, target) | sixteen_equal(words, last, target) << _SCANNED
@@ -131,14 +136,17 @@ def find_children(
         begin = max(0, signed(item(children, nodes[i])))
         end = max(0, min(signed(item(children, nodes[i] + 1)), level_end))
         # Siblings' words differ and ascend, so word w is among the first w + 1. Common words have low ids.
-        nodes[i], widths[i], wide_ones[unsigned(wide)] = begin, max(0, min(end - begin, targets[i] + 1)), i
+        widths[i] = max(0, min(end - begin, targets[i] + 1))
+        nodes[i] = begin
+        wide_ones[unsigned(wide)] = i
         wide += widths[i] > _SCANNED
         fetch(words, choose(widths[i] > _SCANNED, 0, begin))
     powers = len(posts) if len(posts[0]) else 0
     widest = _SCANNED << 4 * powers
-    _halve(words, searches, _wider_than(searches, wide, widest), widest)
+    _halve(words, searches, _select_wider_than(searches, wide, widest), widest)
     for power in range(powers, 0, -1):
-        _follow(posts[power - 1], 4 * power, searches, _wider_than(searches, wide, 1 << 4 * power))
+        waiting = _select_wider_than(searches, wide, 1 << 4 * power)
+        _follow_signposts(posts[power - 1], 4 * power, searches, waiting)
     for i in range(count):
         ahead = unsigned(min(i + AHEAD, count - 1))
         fetch(words, nodes[ahead] + widths[ahead] - 1)
@@ -147,7 +155,7 @@ def find_children(
 
 @inline
 def find_child(words: Column, children: Column, level_end: int, parent: int, target: int) -> int:
-    """One search on its own."""
+    """The child of `parent` whose word is `target`, or `MISSING`: a single search, outside any batch."""
     begin = max(0, signed(item(children, parent)))
     end = max(0, min(signed(item(children, parent + 1)), level_end))
     width = max(0, min(end - begin, target + 1))

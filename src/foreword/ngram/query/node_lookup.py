@@ -20,10 +20,12 @@ from foreword.text.wordtable import BOS
 def _descend(
     words: Column, children: Column, posts: Signposts, level_end: int, nodes: Ints, targets: Ids, searches: Searches
 ) -> None:
+    """Replace each of `nodes` by its child whose word is the target, or by `MISSING`, a batch at a time."""
     for first in range(0, len(nodes), BATCH):
         count = min(BATCH, len(nodes) - first)
         for i in range(count):
-            searches.nodes[i], searches.targets[i] = max(0, nodes[first + i]), targets[first + i]
+            searches.nodes[i] = max(0, nodes[first + i])
+            searches.targets[i] = targets[first + i]
             fetch(children, searches.nodes[i])
         find_children(words, children, posts, level_end, searches, count)
         for i in range(count):
@@ -32,10 +34,10 @@ def _descend(
 
 def children_of(trie: Shape | CompactTrie, order: int, parents: Array, words: Ids) -> Ints:
     """The node of the given order that extends each parent by each word. `MISSING` has no children."""
-    nodes, searches = parents.astype(np.int64), Searches.room(min(BATCH, len(words)))
-    _descend(
-        trie.words, trie.children, NO_SIGNPOSTS, trie.level(order).stop, nodes, np.array(words, order="C"), searches
-    )
+    nodes = parents.astype(np.int64)
+    searches = Searches.empty(min(BATCH, len(words)))
+    targets = np.array(words, order="C")
+    _descend(trie.words, trie.children, NO_SIGNPOSTS, trie.level(order).stop, nodes, targets, searches)
     return nodes
 
 
@@ -48,18 +50,17 @@ def find(trie: Shape | CompactTrie, ngrams: Ids) -> Ints:
 
 
 def matches(trie: Trie | CompactTrie, ids: Ids, longest: int) -> Ints:
-    """Row k - 1 has the node of the k-gram that ends at each id, or `MISSING`."""
+    """A (longest, len(ids)) array whose row k - 1 has the node of the k-gram that ends at each id, or `MISSING`."""
     nodes = np.full((longest, len(ids)), MISSING)
     nodes[:1] = ids
     for order in range(2, longest + 1):
-        nodes[order - 1, 1:] = children_of(
-            trie, order, np.where(ids[1:] == BOS, MISSING, nodes[order - 2, :-1]), ids[1:]
-        )
+        parents = np.where(ids[1:] == BOS, MISSING, nodes[order - 2, :-1])
+        nodes[order - 1, 1:] = children_of(trie, order, parents, ids[1:])
     return nodes
 
 
 def suffix_links(trie: Shape) -> Ids:
-    """For each node above the unigrams, that of its n-gram less the first word, or `NO_NODE`."""
+    """For each node, the node of its n-gram less the first word. `NO_NODE` for unigrams and where that is absent."""
     suffixes = np.full(len(trie.words), NO_NODE, np.uint32)
     suffixes[trie.level(1).stop :] = trie.words[trie.level(1).stop :]  # right for bigrams
 
@@ -74,7 +75,7 @@ def suffix_links(trie: Shape) -> Ids:
 
 
 def whole_suffix_links(trie: Shape) -> Ids:
-    """`suffix_links`, for kernels that follow them."""
+    """Each node's suffix node, as from `suffix_links`. Raises if one is absent, so kernels can index with them."""
     suffixes = suffix_links(trie)
     if suffixes[trie.level(1).stop :].max(initial=0) == NO_NODE:
         raise ForewordError(DAMAGED)

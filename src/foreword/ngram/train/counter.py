@@ -33,6 +33,7 @@ class CountedTrie(Shape):
 
 
 def new_tallies(vocabulary_size: int) -> Ids:
+    """A blank tally for each word, for `tally_preceding` to fill in."""
     tallies = np.zeros((vocabulary_size, 3), np.uint32)
     tallies[:, LAST_NODE] = NO_NODE
     return tallies
@@ -45,7 +46,8 @@ def tally_preceding(text: Ids, occurrences: Ids, preceding: Ids, tallies: Ids, c
         prefetch(text, occurrences[min(row + AHEAD, len(occurrences) - 1), BEFORE])
         preceding[row] = text[occurrences[row, BEFORE]]
     for row in range(len(occurrences)):
-        node, word = occurrences[row, NODE], preceding[row]
+        node = occurrences[row, NODE]
+        word = preceding[row]
         tallies[word, TOKENS] += 1
         if node != NO_NODE:
             new = tallies[word, LAST_NODE] != node
@@ -58,7 +60,8 @@ def tally_preceding(text: Ids, occurrences: Ids, preceding: Ids, tallies: Ids, c
 def deal_occurrences(occurrences: Ids, preceding: Ids, barrier: int, cursors: Ids, dealt: Ids) -> None:
     """Move each occurrence to its preceding word's bucket. No n-gram extends over the `barrier` word."""
     for row in range(len(occurrences)):
-        word, before = preceding[row], signed(occurrences[row, BEFORE])
+        word = preceding[row]
+        before = signed(occurrences[row, BEFORE])
         target = signed(cursors[word])
         cursors[word] = target + 1
         prefetch(dealt, 2 * target + 16)
@@ -67,17 +70,26 @@ def deal_occurrences(occurrences: Ids, preceding: Ids, barrier: int, cursors: Id
 
 
 @kernel
-def _number(shorter: Ids, dealt: Ids, first_node: int, words: Ids, children: Ids, counts: Ids, suffixes: Ids) -> None:
+def _assign_nodes(
+    shorter: Ids, dealt: Ids, first_node: int, words: Ids, children: Ids, counts: Ids, suffixes: Ids
+) -> None:
     """Give each run of equal n-grams in `dealt` a node, and replace the suffix in its rows by that node."""
-    node, count, last_parent, last_suffix = first_node - 1, 0, NO_NODE, NO_NODE
+    node = first_node - 1
+    count = 0
+    last_parent = last_suffix = NO_NODE
     for row in range(len(dealt)):
         prefetch(words, dealt[min(row + AHEAD, len(dealt) - 1), NODE])
-        parent, suffix = signed(shorter[row, NODE]), signed(dealt[row, NODE])
+        parent = signed(shorter[row, NODE])
+        suffix = signed(dealt[row, NODE])
         if suffix != NO_NODE:
             new = (parent != last_parent) | (suffix != last_suffix)
-            node, count = node + new, choose(new, 1, count + 1)
-            last_parent, last_suffix = parent, suffix
-            words[node], counts[node], suffixes[node] = words[suffix], count, suffix
+            node += new
+            count = choose(new, 1, count + 1)
+            last_parent = parent
+            last_suffix = suffix
+            words[node] = words[suffix]
+            counts[node] = count
+            suffixes[node] = suffix
             dealt[row, NODE] = node
         if parent != NO_NODE:
             children[parent + 1] = node + 1
@@ -87,14 +99,16 @@ class _Counter:
     """The arrays of a count in progress. Each thread takes a share: all occurrences of some first words."""
 
     def __init__(self, text: Ids, word_counts: Ints, order: int) -> None:
-        self.text, self.size = text, len(word_counts)
+        self.text = text
+        self.size = len(word_counts)
         self.level_starts = [0, self.size]
         # Room for the most that there can be: pages that are never touched cost nothing.
         room = self.size + sum(min(self.size**k, len(text)) for k in range(2, order + 1))
         self.words, self.children, self.counts, self.continuations, self.suffixes = (
             np.zeros(room + 1, np.uint32) for _ in range(5)
         )
-        self.words[: self.size], self.counts[: self.size] = np.arange(self.size), word_counts
+        self.words[: self.size] = np.arange(self.size)
+        self.counts[: self.size] = word_counts
         self.children[0] = self.size
 
         self.bucket_starts = np.concatenate([[0], np.cumsum(word_counts)])
@@ -106,6 +120,8 @@ class _Counter:
         self.preceding = np.empty(len(text), np.uint32)
 
     def sort_words(self) -> None:
+        """Sort the text's positions by word, which gives the unigram occurrences."""
+
         def lay_out(rows: slice) -> Ints:
             tokens = np.zeros(self.size, np.int64)
             for span in threads.spans(rows.start, rows.stop):
@@ -118,6 +134,8 @@ class _Counter:
         self.occurrences, self.spare = self.spare, self.occurrences
 
     def add_level(self) -> None:
+        """Count the next order, by extending each occurrence one word to the left."""
+
         def tally(rows: slice) -> Ids:
             tallies = new_tallies(self.size)
             tally_preceding(self.text, self.occurrences[rows], self.preceding[rows], tallies, self.continuations)
@@ -130,8 +148,9 @@ class _Counter:
         check_capacity(first_nodes[-1], "n-grams")
 
         def number(share: int) -> None:
-            rows, first = self.shares[share], int(first_nodes[self.first_words[share]])
-            _number(
+            rows = self.shares[share]
+            first = int(first_nodes[self.first_words[share]])
+            _assign_nodes(
                 self.occurrences[rows],
                 self.spare[rows],
                 first,
@@ -146,7 +165,7 @@ class _Counter:
         self.occurrences, self.spare = self.spare, self.occurrences
 
     def _deal(self, preceding: Ids, tokens: Ints, barrier: int) -> None:
-        """Within a bucket, the shares' rows keep their order. `tokens` has a row of word counts a share."""
+        """Deal the occurrences into `spare` by preceding word, stably. `tokens` has a row of word counts per share."""
         cursors = (self.bucket_starts[:-1] + np.cumsum(tokens, axis=0) - tokens).astype(np.uint32)
 
         def deal(share: int) -> None:
@@ -171,6 +190,7 @@ class _Counter:
 
 
 def count_ngrams(text: Ids, word_counts: Ints, order: int) -> CountedTrie:
+    """Count the n-grams of `text` up to `order`. `word_counts` says how often each word id occurs in it."""
     check_capacity(len(text), "tokens")
     counter = _Counter(text, word_counts, order)
     with progress.bar("Counting n-grams", order) as report:

@@ -16,7 +16,7 @@ from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Array, Doubles, Ids, Ints, Mask, read_only, to_log10
 from foreword.text.wordtable import BOS
 
-_NOTHING = 1e-11  # what rounding leaves of a probability of zero
+_ROUNDING_ERROR = 1e-11  # what rounding leaves of a probability of zero
 
 
 class Rule(NamedTuple):
@@ -32,6 +32,8 @@ class Rule(NamedTuple):
 
 
 class Nodes(NamedTuple):
+    """The columns that smoothing reads, with an item for each n-gram."""
+
     counts: Ids  # those that the smoothing works on
     occurrences: Ids
     suffixes: Ids
@@ -57,42 +59,51 @@ def _smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array,
     With no unseen word to give the rest to, a context is interpolated.
     """
     counts, occurrences, suffixes = nodes
-    largest, last = len(rule.discounts) - 1, len(suffixes) - 1
+    largest = len(rule.discounts) - 1
+    last = len(suffixes) - 1
     for context in range(len(backoffs)):
         begin, end = signed(children[context]), signed(children[context + 1])
-        total, words, listed, spared, unseen = 0, 0, 0, 0.0, 1.0
+        total = words = listed = 0
+        discounted = 0.0
+        unseen = 1.0
         for node in range(begin, end):
             prefetch(lower, suffixes[min(node + AHEAD, last)])
-            count, stays = counts[node], occurrences[node] > rule.cut_off
-            total, words = total + count, words + (count > 0)
-            spared += rule.discounts[min(count, largest)] if stays else count
+            count = counts[node]
+            stays = occurrences[node] > rule.cut_off
+            total += count
+            words += count > 0
+            discounted += rule.discounts[min(count, largest)] if stays else count
             if stays and not rule.interpolated:
-                listed, unseen = listed + 1, unseen - lower[suffixes[node]]
-        added = rule.per_word * words + rule.extra + (rule.extra_if_full if spared == 0 else 0.0)
+                listed += 1
+                unseen -= lower[suffixes[node]]
+        added = rule.per_word * words + rule.extra + (rule.extra_if_full if discounted == 0 else 0.0)
         scale = 1 / (total + added) if total else 0.0
-        rest = max(0.0, spared + added) * scale if total else 1.0
-        interpolated = rule.interpolated or listed == rule.words or unseen < _NOTHING
+        rest = max(0.0, discounted + added) * scale if total else 1.0
+        interpolated = rule.interpolated or listed == rule.words or unseen < _ROUNDING_ERROR
         backoffs[context] = backoff = rest if interpolated else rest / unseen
         for node in range(begin, end):
-            count, stays = counts[node], occurrences[node] > rule.cut_off
+            count = counts[node]
+            stays = occurrences[node] > rule.cut_off
             kept = (count - rule.discounts[min(count, largest)]) * scale if stays else 0.0
             probs[node] = kept + (backoff * lower[suffixes[node]] if interpolated or not stays else 0.0)
 
 
 def counts_of_counts(counts: Array) -> Ints:
+    """n[c] is how many of `counts` equal c, for c from 1 to `LARGEST_TALLIED_COUNT`."""
+
     def tally(span: slice) -> Ints:
         n = np.zeros(LARGEST_TALLIED_COUNT + 1, np.int64)
         _tally_counts(read_only(counts[span]), n)
         return n
 
-    return sum(
-        threads.stream(tally, threads.spans(0, len(counts), 1 << 17)), np.zeros(LARGEST_TALLIED_COUNT + 1, np.int64)
-    )
+    tallies = threads.stream(tally, threads.spans(0, len(counts), 1 << 17))
+    return sum(tallies, np.zeros(LARGEST_TALLIED_COUNT + 1, np.int64))
 
 
 def smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array, backoffs: Array) -> None:
     """Fill in the `probs` of the contexts' children, and their own `backoffs`. `nodes.suffixes` point into `lower`."""
-    children, nodes = read_only(children), Nodes(*map(read_only, nodes))
+    children = read_only(children)
+    nodes = Nodes(*map(read_only, nodes))
     threads.each(
         lambda span: _smooth(children[span.start : span.stop + 1], nodes, rule, lower, probs, backoffs[span]),
         threads.spans(0, len(backoffs), 1 << 16),
@@ -100,14 +111,17 @@ def smooth(children: Ids, nodes: Nodes, rule: Rule, lower: Array, probs: Array, 
 
 
 class Estimator:
-    """What becomes of each order's counts."""
+    """The smoothing and the cut-off of each order, from which it derives that order's `Rule`."""
 
     def __init__(self, smoothings: Sequence[Smoothing], cut_offs: Sequence[int], floor: Doubles, k: float = 1) -> None:
         """There is a smoothing and a cut-off for each order. `floor` is the distribution below the unigrams."""
-        self.smoothings, self.cut_offs, self._floor, self._k = smoothings, cut_offs, floor, k
+        self.smoothings = smoothings
+        self.cut_offs = cut_offs
+        self._floor = floor
+        self._k = k
         # Backing off subtracts sums from 1, which takes more digits.
         self.dtype = np.float32 if all(smoothing.interpolated for smoothing in smoothings) else np.float64
-        self._fell_back: list[int] = []
+        self._fallback_orders: list[int] = []
 
     @classmethod
     def of(cls, settings: NgramSettings, vocabulary_size: int) -> Self:
@@ -116,54 +130,66 @@ class Estimator:
         return cls([SMOOTHINGS[settings.smoothing]] * settings.order, cut_offs, floor, settings.add_k)
 
     def uses_continuations(self, order: int) -> bool:
+        """Whether this order is smoothed on continuation counts, as Kneser-Ney's lower orders are."""
         return self.smoothings[order - 1].continuations and order < len(self.smoothings)
 
     def rule(self, order: int, n: Ints, size: int) -> Rule:
-        """For an order of `size` n-grams, whose `counts_of_counts` are `n`."""
-        smoothing, words = self.smoothings[order - 1], int(np.count_nonzero(self._floor))
+        """Estimate the discounts of an order that has `size` n-grams and the counts of counts `n`."""
+        smoothing = self.smoothings[order - 1]
+        words = int(np.count_nonzero(self._floor))
         found = smoothing.estimate(Order(n.tolist(), words, self._k))
         if found is None and size:
-            self._fell_back.append(order)
-        (discounts, per_word, extra, extra_if_full), cut_off = found or smoothing.fallback, self.cut_offs[order - 1]
+            self._fallback_orders.append(order)
+        discounts, per_word, extra, extra_if_full = found or smoothing.fallback
+        cut_off = self.cut_offs[order - 1]
         return Rule(np.array([0.0, *discounts]), per_word, extra, extra_if_full, smoothing.interpolated, words, cut_off)
 
     def unigram_probs(self, counts: Array, occurrences: Array) -> Array:
-        """They are the children of the empty context, which backs off to the floor."""
-        size, counts, occurrences = len(counts), counts.copy(), occurrences.copy()
+        """Each word's probability, smoothed as a child of the empty context, which backs off to the floor."""
+        size = len(counts)
+        counts = counts.copy()
+        occurrences = occurrences.copy()
         counts[BOS] = occurrences[BOS] = 0
-        nodes, probs = Nodes(counts, occurrences, np.arange(size, dtype=np.uint32)), np.empty(size, self.dtype)
-        rule, floor = self.rule(1, counts_of_counts(counts), size), self._floor.astype(self.dtype)
+        nodes = Nodes(counts, occurrences, np.arange(size, dtype=np.uint32))
+        probs = np.empty(size, self.dtype)
+        rule = self.rule(1, counts_of_counts(counts), size)
+        floor = self._floor.astype(self.dtype)
         smooth(np.array([0, size], np.uint32), nodes, rule, floor, probs, np.empty(1, self.dtype))
         return probs
 
     def tell_of_fallback(self) -> None:
-        if orders := self._fell_back:
+        """Warn if any order had to use the fallback discounts."""
+        if orders := self._fallback_orders:
             discounts = ", ".join(f"{discount:g}" for discount in self.smoothings[orders[0] - 1].fallback.discounts)
+            noun = "orders" if len(orders) > 1 else "order"
             warn(
                 f"used the fallback discounts {discounts} for "
-                f"order{'s' * (len(orders) > 1)} {', '.join(map(str, orders))}: too few n-grams are rare to "
+                f"{noun} {', '.join(map(str, orders))}: too few n-grams are rare to "
                 "estimate them, as is usual with little text or with rare words made <unk>; the model is still sound"
             )
 
 
 def smoothed(counted: CountedTrie, estimator: Estimator, occurrences: Ids) -> Trie:
-    """Every n-gram. One whose `occurrences` do not pass the cut-off has the score that backing off would give it."""
-    probs, backoffs = np.empty(counted.nodes, estimator.dtype), np.empty(counted.contexts, estimator.dtype)
+    """Smooth all counted n-grams into a trie. Those whose `occurrences` fail the cut-off get their backed-off score."""
+    probs = np.empty(counted.nodes, estimator.dtype)
+    backoffs = np.empty(counted.contexts, estimator.dtype)
     with progress.bar("Smoothing", counted.nodes) as report:
         for order in range(1, counted.order + 1):
-            report((level := counted.level(order)).start)
+            level = counted.level(order)
+            report(level.start)
             counts = counted.continuations if estimator.uses_continuations(order) else counted.counts
             if order == 1:
                 probs[level] = estimator.unigram_probs(counts[level], occurrences[level])
                 continue
             rule = estimator.rule(order, counts_of_counts(counts[level]), counted.sizes[order - 1])
-            nodes, contexts = Nodes(counts, occurrences, counted.suffixes), counted.level(order - 1)
+            nodes = Nodes(counts, occurrences, counted.suffixes)
+            contexts = counted.level(order - 1)
             smooth(counted.children[contexts.start : contexts.stop + 1], nodes, rule, probs, probs, backoffs[contexts])
     return Trie.on(counted, to_log10(probs), to_log10(backoffs))
 
 
 def passing(levels: Levels, occurrences: Ids, cut_offs: Sequence[int]) -> Mask:
-    """The unigrams, and the longer n-grams that occur more often than their order's cut-off."""
+    """A mask of the unigrams and of the longer n-grams that occur more often than their order's cut-off."""
     kept = np.ones(levels.nodes, bool)
     for order in range(2, levels.order + 1):
         kept[levels.level(order)] = occurrences[levels.level(order)] > cut_offs[order - 1]
@@ -171,5 +197,6 @@ def passing(levels: Levels, occurrences: Ids, cut_offs: Sequence[int]) -> Mask:
 
 
 def estimate(counted: CountedTrie, estimator: Estimator) -> Trie:
+    """The model for these counts: smoothed, and without the n-grams that the cut-offs drop."""
     trie = smoothed(counted, estimator, counted.counts)
     return trie.subset(passing(counted, counted.counts, estimator.cut_offs)) if any(estimator.cut_offs) else trie

@@ -18,7 +18,7 @@ def _word_width(levels: Levels) -> int:
 
 @dataclass(frozen=True)
 class CompactTrie(Levels):
-    """The columns of a `Trie`, with the same nodes."""
+    """A `Trie` with packed columns. Its nodes have the same numbers."""
 
     words: Packed
     children: Offsets
@@ -28,14 +28,16 @@ class CompactTrie(Levels):
     @classmethod
     def of(cls, trie: Trie) -> Self:
         words = pack_numbers(trie.words, _word_width(trie))
-        values = quantise(trie.log10_probs), quantise(trie.log10_backoffs)
-        return cls(trie.level_starts, words, pack_offsets(trie.children), *values)
+        probs = quantise(trie.log10_probs)
+        backoffs = quantise(trie.log10_backoffs)
+        return cls(trie.level_starts, words, pack_offsets(trie.children), probs, backoffs)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        """Checks all that scoring takes on trust."""
+        """A compact trie from a file's arrays. Checks what scoring relies on."""
         levels = Levels.from_arrays(arrays)
-        width, blocks = _word_width(levels), levels.contexts // BLOCK + 1
+        width = _word_width(levels)
+        blocks = levels.contexts // BLOCK + 1
         word_bits = checked_array(arrays, "word_bits", np.uint8, -(-levels.nodes // BLOCK) * 4 * width + PADDING)
         child_blocks = checked_array(arrays, "child_blocks", np.uint32, blocks + 1, 2)
         child_bits = checked_array(arrays, "child_bits", np.uint8, 4 * int(child_blocks[-1, 1]) + PADDING)
@@ -64,6 +66,7 @@ class CompactTrie(Levels):
         return CompactTrie.from_arrays, (self.arrays(),)
 
     def expanded(self) -> Trie:
+        """Unpack into a plain `Trie`. The values stay rounded."""
         return Trie(
             self.level_starts,
             read(self.words, 0, self.nodes),

@@ -19,7 +19,7 @@ from foreword.text.wordtable import BOS, EOS
 
 
 class Job(NamedTuple):
-    """What every task knows."""
+    """The settings that all tasks share."""
 
     order: int
     vocabulary_size: int
@@ -43,26 +43,29 @@ class Rows(NamedTuple):
         return ids
 
     def column(self, ids: Ids, order: int, index: int) -> Ids:
+        """The word at `index` in each row of `ids`, which come from `read`."""
         return ids[index : len(ids) - order + index + 1 : self.step]
 
 
 @dataclass
-class Holder:
-    """A part, which holds what follows some contexts that end with `context`; or the hub of `context` itself."""
+class Partition:
+    """A part, which holds the n-grams after some contexts that end with `context`; or the hub of `context` itself."""
 
     route: int
     context: tuple[int, ...]
     segments: list[DiskArray] = field(default_factory=list)  # its rows, unless they were divided
-    members: list["Holder"] = field(default_factory=list)  # into which they were divided
+    members: list["Partition"] = field(default_factory=list)  # into which they were divided
     is_hub: bool = False
 
     def chunks(self, job: Job) -> Iterator[Rows]:
-        """Its rows, a task's share at a time."""
-        chunk, size = list[DiskArray](), 0
+        """Yield its rows in chunks small enough for one task."""
+        chunk: list[DiskArray] = []
+        size = 0
         for segment in self.segments:
             if size + len(segment) > job.most_rows * job.order:
                 yield Rows(chunk, job.order)
-                chunk, size = [], 0
+                chunk = []
+                size = 0
             chunk.append(segment)
             size += len(segment)
         yield Rows(chunk, job.order)
@@ -79,26 +82,32 @@ def _deal_rows(ids: Ids, step: int, column: int, range_of: Ids, cursors: Ints, d
 
 
 def word_counts(job: Job, column: int, rows: Rows) -> Ints:
-    words, counts = rows.column(rows.read(), job.order, column), np.zeros(job.vocabulary_size, np.int64)
+    """How often each word occurs in one column of `rows`."""
+    words = rows.column(rows.read(), job.order, column)
+    counts = np.zeros(job.vocabulary_size, np.int64)
     for span in threads.spans(0, len(words), 1 << 20):
         counts += np.bincount(words[span], minlength=len(counts))
     return counts
 
 
 def _deal(job: Job, column: int, firsts: Ints, rows: Rows) -> list[DiskArray]:
-    """The rows of each range of words that `firsts` start. Those whose context has ended go nowhere."""
+    """Group rows on disk by the range of their word in `column`. Ranges start at `firsts`; `</s>` drops a row."""
     range_of = np.repeat(np.arange(len(firsts), dtype=np.uint32), np.diff(firsts, append=job.vocabulary_size))
-    range_of[EOS], ids = len(firsts), rows.read()
+    range_of[EOS] = len(firsts)
+    ids = rows.read()
     sizes = np.bincount(range_of.take(rows.column(ids, job.order, column)), minlength=len(firsts) + 1)
-    dealt, starts = np.empty((sizes.sum(), job.order), np.uint32), np.cumsum(sizes) - sizes
+    dealt = np.empty((sizes.sum(), job.order), np.uint32)
+    starts = np.cumsum(sizes) - sizes
     _deal_rows(ids, rows.step, column, range_of, starts.copy(), dealt)
-    stored, bounds = DiskArray.of(job.folder, dealt[: starts[-1]]), (starts * job.order).tolist()
+    stored = DiskArray.of(job.folder, dealt[: starts[-1]])
+    bounds = (starts * job.order).tolist()
     return list(map(stored.part, bounds, bounds[1:]))
 
 
 def _ranges(counts: Ints, most_rows: int) -> Ints:
     """The first word of each run of words whose rows fit one part. A word with more stands alone."""
-    before, firsts = np.concatenate([[0], np.cumsum(counts)]), [0]
+    before = np.concatenate([[0], np.cumsum(counts)])
+    firsts = [0]
     while firsts[-1] < len(counts):
         firsts.append(max(firsts[-1] + 1, int(before.searchsorted(before[firsts[-1]] + most_rows, "right")) - 1))
     return np.array(firsts[:-1])
@@ -106,35 +115,39 @@ def _ranges(counts: Ints, most_rows: int) -> Ints:
 
 class Splitter:
     def __init__(self, job: Job, stream: Mapper, report: Callable[[float], None]) -> None:
-        self._job, self._stream, self._report = job, stream, report
-        self.holders = [
-            Holder(NOWHERE, ()),
-            Holder(ROOT, (), is_hub=job.order > 1),
-        ]  # by route; a hub is before its members
+        self._job = job
+        self._stream = stream
+        self._report = report
+        # Indexed by route. A hub comes before its members.
+        self.partitions = [Partition(NOWHERE, ()), Partition(ROOT, (), is_hub=job.order > 1)]
         self._targets: dict[int, int] = {}
 
     def split(self, text: DiskArray, counts: Ints) -> Router:
-        job, back = self._job, self._job.order - 1
+        """Divide the text, whose word counts are `counts`, into `self.partitions`. Returns the router to them."""
+        job = self._job
+        back = self._job.order - 1
         chunks = [
             Rows([text.part(max(0, span.start - back), span.stop)], 1, lead=max(0, back - span.start))
             for span in threads.spans(0, len(text), job.most_rows)
         ]
         if job.order > 1:
-            self._divide(self.holders[ROOT], chunks, np.where(np.arange(len(counts)) == EOS, 0, counts))
+            self._divide(self.partitions[ROOT], chunks, np.where(np.arange(len(counts)) == EOS, 0, counts))
         keys = sorted(self._targets)
         targets = np.array([self._targets[key] for key in keys], np.uint32)
-        return Router(np.array(keys, np.int64), targets, np.array([holder.is_hub for holder in self.holders]))
+        return Router(np.array(keys, np.int64), targets, np.array([partition.is_hub for partition in self.partitions]))
 
-    def _divide(self, hub: Holder, chunks: list[Rows], counts: Ints) -> None:
-        """`counts` are those of the words before the hub's context."""
-        job, firsts = self._job, _ranges(counts, self._job.most_rows)
+    def _divide(self, hub: Partition, chunks: list[Rows], counts: Ints) -> None:
+        """Divide a hub's rows among new members, by the word before its context. `counts` are of those words."""
+        job = self._job
+        firsts = _ranges(counts, self._job.most_rows)
         members = []
         for first, size in zip(firsts.tolist(), np.add.reduceat(counts, firsts).tolist(), strict=True):
             is_hub = size > job.most_rows
-            members.append(Holder(len(self.holders), (first, *hub.context) if is_hub else hub.context, is_hub=is_hub))
+            context = (first, *hub.context) if is_hub else hub.context
+            members.append(Partition(len(self.partitions), context, is_hub=is_hub))
             self._targets[hub.route << 32 | first] = members[-1].route if size else NOWHERE
             if size:
-                self.holders.append(members[-1])
+                self.partitions.append(members[-1])
                 hub.members.append(members[-1])
         for done, dealt in enumerate(self._stream(partial(_deal, job, _column_before(job, hub), firsts), chunks)):
             for member, segment in zip(members, dealt, strict=True):
@@ -150,5 +163,6 @@ class Splitter:
                 self._divide(member, chunks, sum(counted, np.zeros_like(counts)))
 
 
-def _column_before(job: Job, hub: Holder) -> int:
+def _column_before(job: Job, hub: Partition) -> int:
+    """The column of a row that holds the word before the hub's context."""
     return job.order - 2 - len(hub.context)
