@@ -20,25 +20,27 @@ _STEPS_AT_ONCE = 2048  # tokens in one call of the cell
 
 
 class Network(nn.Module):
-    """One table embeds the input and scores the output (Press and Wolf 2017)."""
+    """A cell and a softmax. One table both embeds the input and scores the output (Press and Wolf 2017)."""
 
     table: Tensor  # [rows, width]; a buffer, since training updates only the rows that it touches
     bias: Tensor
 
     def __init__(self, architecture: Architecture, softmax: Softmax) -> None:
         super().__init__()
-        self.architecture, self.softmax = architecture, softmax
+        self.architecture = architecture
+        self.softmax = softmax
         self.cell = cell_class(architecture.cell)(architecture)
         self.register_buffer("table", torch.empty(softmax.rows, architecture.width))
         self.register_buffer("bias", torch.empty(softmax.rows))
 
     @classmethod
     def untrained(cls, architecture: Architecture, softmax: Softmax, counts: Ints, seed: int) -> Self:
+        """A network with random weights, whose output bias starts at the unigram distribution of `counts`."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             network = cls(architecture, softmax)
             network.table.normal_(std=0.05)
-        network.bias.copy_(torch.from_numpy(softmax.first_bias(counts)))
+        network.bias.copy_(torch.from_numpy(softmax.initial_bias(counts)))
         network.bias[BOS] = NEVER
         return network
 
@@ -66,42 +68,51 @@ class Network(nn.Module):
         return self.table.device
 
     def advance(self, inputs: Ints, memory: Memory) -> tuple[Tensor, Memory]:
-        """[time, stream] ids give [time, stream, width] vectors, each of which predicts the next token."""
+        """Run the cell on [time, stream] ids. Returns [time, stream, width] hidden vectors, and the new memory.
+
+        Each vector predicts the token after its input.
+        """
         embedded = nn.functional.embedding(send(inputs, self.device), self.table)
         with full_float32(self.device):
             hidden, memory = self.cell(embedded, memory, lambda kept: kept)
         return hidden, memory
 
     def read_stream(self, inputs: Ints, memory: Memory) -> tuple[Tensor, Memory]:
-        """The vectors of one sequence."""
+        """Run one sequence on from `memory`. Returns its [token, width] hidden vectors, and the new memory."""
         pieces = []
         for span in threads.spans(0, len(inputs), _STEPS_AT_ONCE):
             hidden, memory = self.advance(inputs[span, None], memory)
             pieces.append(hidden[:, 0])
         return torch.cat(pieces), memory
 
-    def read_apart(self, inputs: Ints, starts: Ints) -> Tensor:
-        """The vectors of sequences that each start afresh, run in batches of like length."""
+    def read_separately(self, inputs: Ints, starts: Ints) -> Tensor:
+        """The [token, width] hidden vectors of the sequences that begin at `starts`, each from an empty memory.
+
+        Sequences of similar length are run as one batch.
+        """
         lengths = np.diff(starts, append=len(inputs))
         vectors = torch.empty(len(inputs), self.architecture.width, device=self.device)
-        for batch in _by_length(lengths):
+        for batch in _batches_by_length(lengths):
             steps = np.arange(lengths[batch[0]])[:, None]
-            real, positions = steps < lengths[batch], np.minimum(starts[batch] + steps, len(inputs) - 1)
+            real = steps < lengths[batch]
+            positions = np.minimum(starts[batch] + steps, len(inputs) - 1)
             hidden, _ = self.advance(inputs[positions], ())
             kept = hidden.flatten(0, 1)[send(np.flatnonzero(real), self.device)]
             vectors[send(positions[real], self.device)] = kept.float()
         return vectors
 
     def log10_probs(self, vectors: Tensor, targets: Ints) -> Floats:
+        """The log10 probability of each target, given the hidden vector that predicts it."""
         log_probs = self.softmax.log_probs(vectors, self.table, self.bias, targets)
         return (log_probs / np.log(10)).cpu().numpy()
 
 
-def _by_length(lengths: Ints) -> Iterator[Ints]:
-    """Batches of sequences, longest first, in which none is less than half as long as the first."""
+def _batches_by_length(lengths: Ints) -> Iterator[Ints]:
+    """Yield batches of sequence indices, longest first. None is under half the length of its batch's first."""
     ranked = np.argsort(-lengths, kind="stable")
     while len(ranked):
         longest = lengths[ranked[0]]
         batch = ranked[: max(16, _STEPS_AT_ONCE // longest)]
-        yield (batch := batch[2 * lengths[batch] >= longest])
+        batch = batch[2 * lengths[batch] >= longest]
+        yield batch
         ranked = ranked[len(batch) :]

@@ -1,4 +1,4 @@
-"""Which words stand in for the whole vocabulary in a training step."""
+"""The proposal distribution of the sampled softmax: which words stand in for the vocabulary in a training step."""
 
 import numpy as np
 
@@ -6,8 +6,8 @@ from foreword.runtime.arrays import Doubles, Ints
 from foreword.text.wordtable import BOS
 
 
-def _chances(weights: Doubles, size: int) -> Doubles:
-    """min(1, c * weight), with c such that the chances add up to `size`."""
+def _inclusion_probs(weights: Doubles, size: int) -> Doubles:
+    """Each word's probability of being sampled: min(1, c * weight), with c such that they add up to `size`."""
     if len(weights) <= size:
         return np.ones(len(weights))
     ranked = np.sort(weights)[::-1]
@@ -25,14 +25,14 @@ class Proposal:
 
     def __init__(self, groups: list[Ints], counts: Ints, size: int) -> None:
         self._members = np.concatenate(groups)
-        chances = [_chances((counts[group] + 1.0) ** 0.75, size) for group in groups]
+        chances = [_inclusion_probs((counts[group] + 1.0) ** 0.75, size) for group in groups]
         self._ends = np.cumsum(np.concatenate(chances))
         self._slots = np.arange(size) < np.array([[len(group)] for group in groups])
         self.log_chances = np.zeros(len(counts), np.float32)
         self.log_chances[self._members] = np.log(np.concatenate(chances))
 
     def draw(self, random: np.random.Generator) -> Ints:
-        """[group, 1 + size] words. `<s>` fills the spare first column, and pads a group that is too small."""
+        """Sample [group, 1 + size] word ids. `<s>` fills the spare first column, and pads a group that is too small."""
         points = np.arange(np.count_nonzero(self._slots)) + random.uniform(1e-6, 1 - 1e-6)
         drawn = np.full(self._slots.shape, BOS)
         drawn[self._slots] = self._members[self._ends.searchsorted(points)]

@@ -24,10 +24,10 @@ _LOGITS_AT_ONCE = 1 << 21
 
 
 class Draw(NamedTuple):
-    """What one training step needs of the table."""
+    """The output rows that one training step scores, and where each target stands among them."""
 
     candidates: Ints  # the rows that every target is set against
-    columns: Ints  # for each target, where it stands among them; see the layer
+    columns: Ints  # [level, target]; each softmax's `draw` says what the levels are
 
 
 def exact_log_probs(hidden: Tensor, table: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
@@ -41,7 +41,7 @@ def exact_log_probs(hidden: Tensor, table: Tensor, bias: Tensor, targets: Tensor
     return log_probs
 
 
-def _columns(drawn: Ints, targets: Ints, size: int) -> Ints:
+def _target_columns(drawn: Ints, targets: Ints, size: int) -> Ints:
     """Each target's column among its group's samples, or the spare column 0 if it was not drawn."""
     column_of = np.zeros(size, np.int64)
     column_of[drawn] = np.arange(drawn.shape[1])
@@ -86,7 +86,7 @@ class FullSoftmax:
     def __init__(self, size: int) -> None:
         self.rows = self.words = size
 
-    def first_bias(self, counts: Ints) -> Floats:
+    def initial_bias(self, counts: Ints) -> Floats:
         return _unigram_log_probs(counts)
 
     def log_probs(self, hidden: Tensor, table: Tensor, bias: Tensor, targets: Ints) -> Tensor:
@@ -99,8 +99,9 @@ class FullSoftmax:
         return Proposal([np.delete(np.arange(self.words), BOS)], counts, min(SAMPLES, self.words - 1))
 
     def draw(self, proposal: Proposal, targets: Ints, random: np.random.Generator) -> Draw:
+        """Sample the words for one step. The only level of columns is each target's place among the samples."""
         drawn = proposal.draw(random)
-        return Draw(drawn[0], _columns(drawn, targets, self.words)[None])
+        return Draw(drawn[0], _target_columns(drawn, targets, self.words)[None])
 
     def loss(self, logits: Tensor, target_logits: Tensor, columns: Tensor) -> Tensor:
         return _sampled_loss(logits, target_logits, columns[0])
@@ -113,7 +114,8 @@ class ClassSoftmax:
     """
 
     def __init__(self, classes: Ints) -> None:
-        self.words, self.classes = len(classes), classes
+        self.words = len(classes)
+        self.classes = classes
         ranked = np.argsort(classes, kind="stable")
         members = np.split(ranked, np.flatnonzero(np.diff(classes[ranked])) + 1)
         self._groups = [group for group in members if len(group) > 1]
@@ -123,26 +125,27 @@ class ClassSoftmax:
         self._class_of, self._rank_of = np.zeros((2, self.words), np.int64)  # groups come first
         self._class_of[alone] = np.arange(len(self._groups), len(members))
         for index, group in enumerate(self._groups):
-            self._class_of[group], self._rank_of[group] = index, np.arange(len(group))
+            self._class_of[group] = index
+            self._rank_of[group] = np.arange(len(group))
         self._samples = max(7, 1024 // len(self._groups) - 1)
 
-    def first_bias(self, counts: Ints) -> Floats:
+    def initial_bias(self, counts: Ints) -> Floats:
         words = _unigram_log_probs(counts)
         return np.append(words, np.array([np.logaddexp.reduce(words[group]) for group in self._groups]))
 
     def log_probs(self, hidden: Tensor, table: Tensor, bias: Tensor, targets: Ints) -> Tensor:
-        def among(rows: Ints, states: Tensor, chosen: Ints) -> Tensor:
+        def log_probs_among(rows: Ints, states: Tensor, chosen: Ints) -> Tensor:
             index = send(rows, hidden.device)
             return exact_log_probs(states, table[index], bias[index], send(chosen, hidden.device))
 
         classes = self._class_of[targets]
-        log_probs = among(self._class_rows, hidden, classes)
+        log_probs = log_probs_among(self._class_rows, hidden, classes)
         ranked = np.argsort(classes, kind="stable")
         bounds = classes[ranked].searchsorted(np.arange(len(self._groups) + 1))
         for index in np.flatnonzero(np.diff(bounds)):
             inside = ranked[bounds[index] : bounds[index + 1]]
             at = send(inside, hidden.device)
-            log_probs[at] += among(self._groups[index], hidden[at], self._rank_of[targets[inside]])
+            log_probs[at] += log_probs_among(self._groups[index], hidden[at], self._rank_of[targets[inside]])
         return log_probs
 
     def distribution(self, hidden: Tensor, table: Tensor, bias: Tensor) -> Tensor:
@@ -156,10 +159,10 @@ class ClassSoftmax:
         return Proposal(self._groups, np.pad(counts, (0, len(self._groups))), self._samples)
 
     def draw(self, proposal: Proposal, targets: Ints, random: np.random.Generator) -> Draw:
-        """Columns: the target's class, and its place among that class's samples."""
+        """Sample the words for one step. The columns are each target's class, and its place in that class's samples."""
         drawn = proposal.draw(random)
         classes = np.where(targets == BOS, IGNORED, self._class_of[targets])
-        places = np.where(classes < len(self._groups), _columns(drawn, targets, self.words), IGNORED)
+        places = np.where(classes < len(self._groups), _target_columns(drawn, targets, self.words), IGNORED)
         return Draw(np.concatenate([self._class_rows, drawn.ravel()]), np.stack([classes, places]))
 
     def loss(self, logits: Tensor, target_logits: Tensor, columns: Tensor) -> Tensor:
@@ -167,9 +170,8 @@ class ClassSoftmax:
         class_logits, sample_logits = logits.split([len(self._class_rows), logits.shape[1] - len(self._class_rows)], 1)
         own = classes.clamp(0, len(self._groups) - 1)[:, None] * (self._samples + 1)
         within = sample_logits.gather(1, own + torch.arange(self._samples + 1, device=logits.device))
-        return functional.cross_entropy(class_logits, classes, reduction="sum") + _sampled_loss(
-            within, target_logits, places
-        )
+        class_loss = functional.cross_entropy(class_logits, classes, reduction="sum")
+        return class_loss + _sampled_loss(within, target_logits, places)
 
 
 Softmax = FullSoftmax | ClassSoftmax

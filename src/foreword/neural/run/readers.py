@@ -22,28 +22,35 @@ Pieces = Iterator[tuple[Tensor, Ints, Floats]]
 """In text order: the vectors that predict some tokens, those tokens, and their log10 probabilities."""
 
 _TOKENS_AT_ONCE = 1 << 15
-_SHARED_DEPTH = 64
+_MAX_SHARED_PREFIX = 64
 _DYNAMIC_SPAN = 20
 _DYNAMIC_RATE = 1.5
 
 
-def _first_alike(targets: Ints, starts: Ints) -> Ints:
-    """For each token, the first whose sentence is the same up to and including it, as in n-best lists."""
-    alike, ends = np.arange(len(targets)), np.append(starts[1:], len(targets))
-    prefixes, at = np.zeros(len(starts), np.int64), starts
-    for _ in range(_SHARED_DEPTH):
+def _first_with_same_prefix(targets: Ints, starts: Ints) -> Ints:
+    """For each token, the position of the first token with the same sentence prefix, itself included.
+
+    Such tokens, which are common in n-best lists, have the same score.
+    """
+    originals = np.arange(len(targets))
+    ends = np.append(starts[1:], len(targets))
+    prefixes = np.zeros(len(starts), np.int64)
+    at = starts
+    for _ in range(_MAX_SHARED_PREFIX):
         keys = prefixes << 32 | targets[at]
-        _, firsts, prefixes, sharers = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-        alike[at] = at[firsts][prefixes]
-        going = (sharers[prefixes] > 1) & (at + 1 < ends)
-        if not going.any():
+        _, first_seen, prefixes, sharers = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        originals[at] = at[first_seen][prefixes]
+        still_shared = (sharers[prefixes] > 1) & (at + 1 < ends)
+        if not still_shared.any():
             break
-        prefixes, at, ends = prefixes[going], at[going] + 1, ends[going]
-    return alike
+        prefixes = prefixes[still_shared]
+        at = at[still_shared] + 1
+        ends = ends[still_shared]
+    return originals
 
 
 class StreamReader:
-    """Carries the network's memory from each sentence, and each block, to the next."""
+    """Scores text as one stream, carrying the network's memory from each sentence, and each block, to the next."""
 
     def __init__(self, network: Network) -> None:
         self.network = network
@@ -60,11 +67,14 @@ class StreamReader:
 
 
 class SentenceReader:
+    """Scores each sentence from an empty memory, many sentences to a batch."""
+
     def __init__(self, network: Network) -> None:
         self.network = network
 
     def __call__(self, stream: Stream) -> Pieces:
-        bounds, first = np.append(stream.starts, stream.size), 0
+        bounds = np.append(stream.starts, stream.size)
+        first = 0
         while first < len(stream.starts):
             last = max(first + 1, int(bounds.searchsorted(bounds[first] + _TOKENS_AT_ONCE, side="right")) - 1)
             span = slice(int(bounds[first]), int(bounds[last]))
@@ -73,8 +83,8 @@ class SentenceReader:
             else:
                 inputs, targets = stream.pairs(span)
                 starts = bounds[first:last] - span.start
-                vectors = self.network.read_apart(inputs, starts)
-                different, copies = np.unique(_first_alike(targets, starts), return_inverse=True)
+                vectors = self.network.read_separately(inputs, starts)
+                different, copies = np.unique(_first_with_same_prefix(targets, starts), return_inverse=True)
                 chosen = vectors[devices.send(different, vectors.device)]
                 yield vectors, targets, self.network.log10_probs(chosen, targets[different])[copies]
             first = last
@@ -85,13 +95,14 @@ class DynamicReader:
 
     def __init__(self, network: Network, counts: Ints, context: str) -> None:
         own = Network.unpack(network.pack(), len(counts)).to(network.device)
-        self._reader, self._apart = StreamReader(own), context == "sentence"
+        self._reader = StreamReader(own)
+        self._by_sentence = context == "sentence"
         self._backprop = Backpropagation(own, Sgd(own, 0), counts, "float32", 0, Team())
 
     def __call__(self, stream: Stream) -> Pieces:
-        bounds = np.append(stream.starts if self._apart else 0, stream.size).tolist()
+        bounds = np.append(stream.starts if self._by_sentence else 0, stream.size).tolist()
         for begin, end in pairwise(bounds):
-            if self._apart:
+            if self._by_sentence:
                 self._reader.memory = ()
             for span in threads.spans(begin, end, _DYNAMIC_SPAN):
                 self._backprop.memory = self._reader.memory

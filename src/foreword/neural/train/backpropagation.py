@@ -18,25 +18,31 @@ from foreword.text.wordtable import BOS
 
 
 class Backpropagation:
-    """A step copies the table rows that it needs, and differentiates with respect to the copies.
+    """Trains a network, a batch at a time.
 
-    Its cost therefore does not grow with the vocabulary. Its randomness follows from the seed and the
-    step's number alone, so a resumed run repeats an unbroken one.
+    A step copies the table rows that it needs and differentiates with respect to the copies, so its cost does not
+    grow with the vocabulary. Its randomness follows from the seed and the step's number alone, so a resumed run
+    repeats an unbroken one.
     """
 
     def __init__(
         self, network: Network, optimizer: Optimizer, counts: Ints, precision: str, seed: int, team: Team
     ) -> None:
-        self.network, self.optimizer, self.team = network, optimizer, team
+        self.network = network
+        self.optimizer = optimizer
+        self.team = team
         self.memory: Memory = ()
         self.steps = 0
-        self._cell, self.precision, self._seed = team.shared(network.cell), precision, seed
+        self._cell = team.shared(network.cell)
+        self.precision = precision
+        self._seed = seed
         self._proposal = network.softmax.proposal(counts)
         self._log_chances = send(self._proposal.log_chances, network.device)
 
     def step(self, batch: Batch, rate: float, dropout: float) -> Tensor:
-        """Learn from a batch, of which each process takes its share. Returns that share's summed loss."""
-        network, device = self.network, self.network.device
+        """Update the weights on a batch. Returns the summed loss of this process's share of it."""
+        network = self.network
+        device = self.network.device
         inputs, targets = self._own_streams(batch)
         draw = network.softmax.draw(self._proposal, targets.ravel(), np.random.default_rng([self._seed, self.steps]))
         # Every process takes the rows of the whole batch, so that their gradients line up.
@@ -62,8 +68,12 @@ class Backpropagation:
     def _loss(
         self, table: Tensor, bias: Tensor, places: Tensor, shape: tuple[int, ...], draw: Draw, drop: Dropout
     ) -> Tensor:
-        """`places` has the rows of the [time, stream] inputs, then of the targets, then of the candidates."""
-        tokens, device = math.prod(shape), table.device
+        """The summed sampled loss of a batch.
+
+        `places` has the table rows of the [time, stream] inputs, then of the targets, then of the candidates.
+        """
+        tokens = math.prod(shape)
+        device = table.device
         vectors = take_rows(table.to(input_dtype(device, self.precision)), places)
         embedded, of_targets, of_candidates = vectors.split([tokens, tokens, len(draw.candidates)])
         biases = bias[places[tokens:]]
@@ -75,7 +85,7 @@ class Backpropagation:
         return self.network.softmax.loss(logits, target_logits, send(draw.columns, device))
 
     def _dropout(self, share: float) -> Dropout:
-        """One mask serves all time steps (Gal and Ghahramani 2016), and costs next to nothing."""
+        """This step's dropout function. One mask serves all time steps (Gal and Ghahramani 2016), at little cost."""
         masks = np.random.default_rng([self._seed, self.steps, self.team.rank])
 
         def drop(values: Tensor) -> Tensor:
@@ -85,6 +95,7 @@ class Backpropagation:
         return drop if share else lambda values: values
 
     def _own_streams(self, batch: Batch) -> tuple[Ints, Ints]:
+        """The inputs and targets of this process's share of the batch, padded so that all shares are equal."""
         if self.team.size == 1:
             return batch.inputs, batch.targets
         padding = (0, 0), (0, -batch.inputs.shape[1] % self.team.size)

@@ -12,7 +12,7 @@ from foreword.text.wordtable import BOS, EOS
 
 SECTION_TOKENS = 1 << 24
 _SLABS_A_SECTION = 256
-_PASSAGE = 1024  # tokens read in a row before a stream jumps elsewhere
+_PASSAGE_TOKENS = 1024  # tokens read in a row before a stream jumps elsewhere
 
 
 class Stream(NamedTuple):
@@ -33,22 +33,24 @@ class Stream(NamedTuple):
         return len(self.tokens) - 1
 
     def pairs(self, span: slice) -> tuple[Ints, Ints]:
-        """The inputs and the targets."""
+        """The input ids in `span`, and the target ids that follow them."""
         tokens = self.tokens[span.start : span.stop + 1].astype(np.int64)
         return tokens[:-1], tokens[1:]
 
 
 class Sections:
-    """A text of any size as streams that fit in memory. Each takes slabs from all along the text."""
+    """Splits a text of any size into streams that fit in memory. Each is made of slabs from all along the text."""
 
     def __init__(self, text: TrainingText) -> None:
-        self._ids, self.size = text.stored, len(text.stored) - int(text.counts[BOS])
+        self._ids = text.stored
+        self.size = len(text.stored) - int(text.counts[BOS])
         self.count = -(-len(self._ids) // SECTION_TOKENS)
 
     def stream(self, index: int) -> Stream:
         if self.count == 1:
             return Stream.of(self._ids[:])
-        ids, slabs = self._ids, self.count * _SLABS_A_SECTION
+        ids = self._ids
+        slabs = self.count * _SLABS_A_SECTION
         cuts = ((len(ids) * slab // slabs, len(ids) * (slab + 1) // slabs) for slab in range(index, slabs, self.count))
         taken = [
             ids[sentence_start(ids, begin) : sentence_start(ids, end) if end < len(ids) else end] for begin, end in cuts
@@ -63,10 +65,11 @@ class Batch(NamedTuple):
 
 
 class Epoch:
-    """One pass, as groups of sequences that are read side by side, `span` steps at a time."""
+    """The batches of one pass over a stream: groups of sequences that are read side by side, `span` steps at a time."""
 
     def __init__(self, stream: Stream, context: str, streams: int, span: int, random: np.random.Generator) -> None:
-        self._tokens, self._span = stream.tokens, span
+        self._tokens = stream.tokens
+        self._span = span
         cut = _passages if context == "document" else _sentences
         self._groups = cut(stream, streams, span, random)
 
@@ -84,11 +87,11 @@ class Epoch:
 
 
 def _passages(stream: Stream, streams: int, span: int, random: np.random.Generator) -> list[tuple[Ints, Ints]]:
-    """Shuffled passages, so that even part of an epoch draws on the whole text.
+    """Groups of shuffled passages, as (starts, lengths), so that even part of an epoch draws on the whole text.
 
     A passage starts with the nearest sentence, where there is one, as scoring does.
     """
-    groups = max(1, round(stream.size / (streams * max(_PASSAGE, 4 * span))))
+    groups = max(1, round(stream.size / (streams * max(_PASSAGE_TOKENS, 4 * span))))
     length = -(-stream.size // (groups * streams))
     if length > span:
         length = round(length / span) * span
@@ -100,7 +103,10 @@ def _passages(stream: Stream, streams: int, span: int, random: np.random.Generat
 
 
 def _sentences(stream: Stream, streams: int, span: int, random: np.random.Generator) -> list[tuple[Ints, Ints]]:
-    """Sentences of like length together, so that little is padding; short ones come in greater numbers."""
+    """Shuffled groups of sentences, as (starts, lengths).
+
+    A group's sentences are of similar length, so that little is padding; groups of short ones hold more.
+    """
     lengths = np.diff(stream.starts, append=stream.size)
     long = lengths > 4 * span  # these are read in pieces, each from a fresh start
     cuts = (

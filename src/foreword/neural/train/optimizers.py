@@ -13,15 +13,16 @@ from torch.optim.adamw import adamw
 
 from foreword.neural.network import Network
 
-_MOMENTUM, _FORGETTING = 0.8, 0.99
-_ROW_FORGETTING = 0.999
+_BETA1 = 0.8
+_BETA2 = 0.99
+_ROW_BETA2 = 0.999
 _ROW_RATE_SCALE = 3.0  # how much faster than the cell the embeddings learn
 _STEPS_BETWEEN_DECAYS = 32
-_CELL_DECAY = 0.5  # against the table's, whose rare rows overfit first
+_CELL_DECAY = 0.5  # the cell's weight decay relative to the table's, whose rare rows overfit first
 
 
 class RowGradients(NamedTuple):
-    rows: Tensor  # different from each other
+    rows: Tensor  # the ids of the table rows that a step touched, each once
     table: Tensor
     bias: Tensor
 
@@ -32,13 +33,14 @@ class Optimizer(ABC):
     decays: ClassVar[bool]
 
     def __init__(self, network: Network, weight_decay: float) -> None:
-        self.network, self.weight_decay = network, weight_decay
+        self.network = network
+        self.weight_decay = weight_decay
         self.weights: list[Tensor] = list(network.cell.parameters())
         self.state: dict[str, Tensor] = {}  # what a checkpoint must hold
 
     @torch.no_grad()
     def update(self, touched: RowGradients, tokens: int, rate: float, step: int) -> None:
-        """The gradients are sums over `tokens`. Their mean is clipped to `largest_norm`."""
+        """Take one step. The gradients are sums over `tokens`; their mean is clipped to `largest_norm`."""
         gradients = [weights.grad for weights in self.weights if weights.grad is not None]
         norm = torch.nn.utils.get_total_norm([*gradients, touched.table, touched.bias])
         scale = 1 / (norm / self.largest_norm).clamp(min=tokens)
@@ -53,7 +55,9 @@ class Optimizer(ABC):
 class Sgd(Optimizer):
     """Plain stochastic gradient descent."""
 
-    usual_rate, largest_norm, decays = 20.0, 0.25, False
+    usual_rate = 20.0
+    largest_norm = 0.25
+    decays = False
 
     def _descend(self, gradients: list[Tensor], touched: RowGradients, rate: float, step: int) -> None:
         for weights, gradient in zip(self.weights, gradients, strict=True):
@@ -63,9 +67,11 @@ class Sgd(Optimizer):
 
 
 class AdamW(Optimizer):
-    """AdamW for the cell. A table row has one running square and no momentum, so an idle row needs no work."""
+    """AdamW for the cell. A table row has one second moment and no momentum, so an untouched row needs no work."""
 
-    usual_rate, largest_norm, decays = 0.007, 1.0, True
+    usual_rate = 0.007
+    largest_norm = 1.0
+    decays = True
 
     def __init__(self, network: Network, weight_decay: float) -> None:
         super().__init__(network, weight_decay)
@@ -84,8 +90,8 @@ class AdamW(Optimizer):
             self._squares,
             max_exp_avg_sqs=[],
             state_steps=self._steps,
-            beta1=_MOMENTUM,
-            beta2=_FORGETTING,
+            beta1=_BETA1,
+            beta2=_BETA2,
             eps=1e-8,
             amsgrad=False,
             maximize=False,
@@ -93,10 +99,11 @@ class AdamW(Optimizer):
             lr=rate,
             weight_decay=self.weight_decay * _CELL_DECAY,
         )
-        table, rate = self.network.table, rate * _ROW_RATE_SCALE
+        table = self.network.table
+        rate = rate * _ROW_RATE_SCALE
         squares = torch.stack([touched.table.norm(dim=1).square() / table.shape[1], touched.bias.square()])
-        self._row_squares.mul_(_ROW_FORGETTING).index_add_(1, touched.rows, squares, alpha=1 - _ROW_FORGETTING)
-        deviations = (self._row_squares[:, touched.rows] / (1 - _ROW_FORGETTING ** (step + 1))).sqrt()
+        self._row_squares.mul_(_ROW_BETA2).index_add_(1, touched.rows, squares, alpha=1 - _ROW_BETA2)
+        deviations = (self._row_squares[:, touched.rows] / (1 - _ROW_BETA2 ** (step + 1))).sqrt()
         sizes = -rate / (deviations + 1e-8)
         table.index_add_(0, touched.rows, touched.table.mul_(sizes[0, :, None]))
         self.network.bias.index_add_(0, touched.rows, touched.bias * sizes[1])

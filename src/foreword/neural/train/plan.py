@@ -18,11 +18,13 @@ from foreword.neural.train.optimizers import OPTIMIZERS
 LARGEST_FULL_SOFTMAX = 30_000  # above this, exact scoring over all words costs ten times the cell
 _WIDTHS = (64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _FEWEST_STEPS = 4000  # a shorter run takes smaller batches
-_SHORTEST_MEMORY = 300  # steps in which weight decay alone shrinks a weight by a factor of e
+_MIN_DECAY_STEPS = 300  # steps in which weight decay alone shrinks a weight by a factor of e
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """The hyperparameters of a training run, with every default filled in."""
+
     context: str
     epochs: int | None  # None: until the budget is spent
     expected_tokens: int
@@ -36,8 +38,8 @@ class Plan:
     seed: int
 
 
-def _tokens_in(seconds: float, architecture: Architecture, device: torch.device, precision: str) -> float:
-    """A rough guess, which picks sizes only. The schedule itself follows the clock."""
+def _tokens_trained_in(seconds: float, architecture: Architecture, device: torch.device, precision: str) -> float:
+    """Roughly how many tokens a process trains on in `seconds`. It picks sizes only; the schedule follows the clock."""
     with torch.device("meta"):
         weights = sum(part.numel() for part in cell_class(architecture.cell)(architecture).parameters())
     operations = 6 * (weights + SAMPLES * architecture.width)  # for a token, forward and backward
@@ -56,26 +58,31 @@ def make_plan(
     device: torch.device,
     processes: int,
 ) -> tuple[Architecture, Plan]:
-    """`given` is the architecture of a model that is being adapted, and `seconds` is what --minutes leaves."""
-    kind, precision = cell_class(cell), usable_precision(device, settings.precision or fastest_precision(device))
+    """Choose the architecture and the hyperparameters that `settings` leaves open, for a text of `tokens` tokens.
+
+    `given` is the architecture of a model that is being adapted, and `seconds` is what --minutes leaves.
+    """
+    kind = cell_class(cell)
+    precision = usable_precision(device, settings.precision or fastest_precision(device))
     epochs = None if seconds is not None else settings.epochs or min(10, math.ceil(1e7 / tokens))
 
-    def expected_of(architecture: Architecture) -> float:
+    def expected_tokens(architecture: Architecture) -> float:
         if epochs:
             return tokens * epochs
-        return processes * _tokens_in(max(seconds or 0, 1), architecture, device, precision)
+        return processes * _tokens_trained_in(max(seconds or 0, 1), architecture, device, precision)
 
     def fits(architecture: Architecture) -> bool:
-        """A wider network must be paid for both in text and in training."""
-        return architecture.width**2 <= min(tokens / 3, expected_of(architecture) / 45)
+        """Whether there is both enough text and enough training for a network this wide."""
+        return architecture.width**2 <= min(tokens / 3, expected_tokens(architecture) / 45)
 
-    layers, window = settings.layers or 1, settings.window or 4
+    layers = settings.layers or 1
+    window = settings.window or 4
     candidates = [
         Architecture(cell=cell, width=width, layers=layers, window=window, direct=settings.direct)
         for width in ([settings.width] if settings.width else _WIDTHS)
     ]
     architecture = given or [candidates[0], *takewhile(fits, candidates[1:])][-1]
-    expected = expected_of(architecture)
+    expected = expected_tokens(architecture)
     step = min(8192 if device.type == "cuda" else 1024, max(256, expected / processes / _FEWEST_STEPS))  # tokens
     bptt = settings.bptt or (32 if step >= 1024 else 16)
     batch = settings.batch or 8 * max(1, round(step / bptt / 8))
@@ -94,7 +101,7 @@ def make_plan(
         bptt=bptt,
         optimizer=settings.optimizer,
         learning_rate=rate,
-        weight_decay=1 / (rate * max(1.5 * steps_an_epoch, _SHORTEST_MEMORY)) if decays else 0.0,
+        weight_decay=1 / (rate * max(1.5 * steps_an_epoch, _MIN_DECAY_STEPS)) if decays else 0.0,
         dropout=dropout if settings.dropout is None else settings.dropout,
         precision=precision,
         seed=settings.seed,

@@ -22,34 +22,37 @@ class Team:
         return nn.parallel.DistributedDataParallel(cell) if self.size > 1 else cell
 
     def average(self, tensor: Tensor) -> Tensor:
+        """Replace `tensor`, in place, by its mean over the processes."""
         if self.size > 1:
             distributed.all_reduce(tensor)
             tensor /= self.size
         return tensor
 
     def firsts(self, value: _Value) -> _Value:
-        """The first process's value, since the machines and their disks may differ."""
+        """Broadcast rank 0's `value` to all processes, whose machines and disks may differ."""
         values = [value]
         if self.size > 1:
             distributed.broadcast_object_list(values, device=torch.device("cpu"))
         return values[0]
 
     def agree(self, value: float) -> float:
-        """One value for all, such as a clock's, so that all take the same branch."""
+        """The mean of `value`, such as a clock reading, over the processes, so that all take the same branch."""
         return float(self.average(torch.tensor(value, dtype=torch.float64))) if self.size > 1 else value
 
 
 @contextmanager
 def joined(device: torch.device) -> Iterator[Team]:
+    """Join the process group that `torchrun` set up, and yield this process's team. Without one, it is alone."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "MASTER_ADDR" not in os.environ:
         yield Team()
         return
-    if ours := not distributed.is_initialized():
+    started_here = not distributed.is_initialized()
+    if started_here:
         if device.type == "cuda":
             torch.cuda.set_device(device)
         distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
     try:
         yield Team(distributed.get_rank(), distributed.get_world_size())
     finally:
-        if ours:
+        if started_here:
             distributed.destroy_process_group()

@@ -15,7 +15,7 @@ from foreword.runtime.arrays import Ids
 from foreword.store import Bundle
 from foreword.text.holdout import VALIDATION_TOKENS, set_aside
 
-_PASSAGE = 1024
+_PASSAGE_TOKENS = 1024
 
 
 class Validator:
@@ -25,11 +25,11 @@ class Validator:
         self._inputs, self._targets = stream.pairs(slice(0, min(stream.size, VALIDATION_TOKENS)))
         self._starts = stream.starts[stream.starts < len(self._inputs)]
         if context == "document":  # passages side by side are far quicker than one stream
-            self._starts = self._starts[np.unique(self._starts // _PASSAGE, return_index=True)[1]]
+            self._starts = self._starts[np.unique(self._starts // _PASSAGE_TOKENS, return_index=True)[1]]
         self._precision = precision
         self.curve: list[dict[str, Any]] = []
         self.best: Bundle | None = None
-        self.seconds = 0.0  # that the last check took
+        self.seconds = 0.0  # how long the last check took
 
     @property
     def tokens(self) -> int:
@@ -40,14 +40,18 @@ class Validator:
         return float(min((point["valid_perplexity"] for point in self.curve), default=math.inf))
 
     def check(self, network: Network, **point: float | None) -> bool:
-        """Add a point to the learning curve. False if the network no longer gives numbers."""
+        """Score the dev set, add `point` to the learning curve, and keep the weights if they are the best so far.
+
+        Returns False, and adds nothing, if the perplexity is not finite.
+        """
         began = time.monotonic()
         with torch.no_grad(), autocast(network.device, self._precision):
-            log10_probs = network.log10_probs(network.read_apart(self._inputs, self._starts), self._targets)
+            log10_probs = network.log10_probs(network.read_separately(self._inputs, self._starts), self._targets)
         perplexity = perplexity_of(float(log10_probs.sum(dtype=np.float64)), len(log10_probs))
         if perplexity < self.best_perplexity:
             self.best = network.pack()
-        if finite := math.isfinite(perplexity):
+        finite = math.isfinite(perplexity)
+        if finite:
             self.curve.append({**point, "valid_perplexity": perplexity})
         self.seconds = time.monotonic() - began
         return finite
