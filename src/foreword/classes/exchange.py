@@ -18,7 +18,7 @@ from foreword.runtime.arrays import Doubles, Ints
 from foreword.text.training_text import TrainingText
 from foreword.text.wordtable import EOS, MARKERS
 
-_FIRST = len(MARKERS)  # the first word that may move, and the first class that it may move to
+_FIRST_MOVABLE = len(MARKERS)  # the first word that may move, and the first class that it may move to
 _MOST_ROUNDS = 30
 _LEAST_GAIN = 2e-4  # of a round, in log-likelihood a token
 _ROUNDING = 1e-6  # a gain below this is no reason to move
@@ -26,13 +26,13 @@ _TABULATED = 1 << 20
 
 
 class _Side(NamedTuple):
-    """What follows each word, or else what precedes it."""
+    """The bigram counts in one direction: the words that follow each word, or else those that precede it."""
 
     starts: Ints  # where each word's neighbours start in the next two
     neighbours: Ints
     counts: Ints
-    pairs: Ints  # [a neighbour's class, a word's class]: how often they stand so
-    tally: Ints  # for the word in hand, its neighbours in each class, but for itself
+    pairs: Ints  # [a neighbour's class, a word's class]: the count of such bigrams
+    tally: Ints  # the current word's neighbours in each class, not counting itself
 
 
 class _Clustering(NamedTuple):
@@ -40,7 +40,7 @@ class _Clustering(NamedTuple):
     word_counts: Ints
     class_counts: Ints
     n_log_n: Doubles  # f for small counts, which are most
-    gains: Doubles  # for the word in hand, one for each class
+    gains: Doubles  # from putting the current word in each class
 
 
 @inline
@@ -49,45 +49,49 @@ def _f(n_log_n: Doubles, n: int) -> float:
 
 
 @inline
-def _tally(side: _Side, classes: Ints, word: int) -> int:
+def _tally_neighbours(side: _Side, classes: Ints, word: int) -> int:
     """Fill `side.tally`, and return how often the word stands next to itself."""
     side.tally[:] = 0
-    doubled = 0
+    self_bigrams = 0
     for at in range(side.starts[word], side.starts[word + 1]):
         if side.neighbours[at] == word:
-            doubled = side.counts[at]
+            self_bigrams = side.counts[at]
         else:
             side.tally[classes[side.neighbours[at]]] += side.counts[at]
-    return doubled
+    return self_bigrams
 
 
 @inline
-def _shift(side: _Side, opposite: _Side, own: int, doubled: int, sign: int) -> None:
-    """Add the pairs of the word in hand to those of the class `own`, or with the sign -1 take them away."""
+def _add_bigrams(side: _Side, opposite: _Side, own: int, self_bigrams: int, sign: int) -> None:
+    """Add the current word's bigrams to the counts of the class `own`, or with `sign` -1 subtract them."""
     for other in range(len(side.tally)):
         if side.tally[other]:
             side.pairs[other, own] += sign * side.tally[other]
             opposite.pairs[own, other] += sign * side.tally[other]
-    side.pairs[own, own] += sign * doubled
+    side.pairs[own, own] += sign * self_bigrams
 
 
 @inline
 def _add_gains(side: _Side, n_log_n: Doubles, gains: Doubles) -> None:
+    """Add to each class's gain what the current word's bigrams on one side would contribute there."""
     for other in range(len(side.tally)):
-        more, row = side.tally[other], side.pairs[other]
+        more = side.tally[other]
+        row = side.pairs[other]
         if more > 0:
             for own in range(len(gains)):
                 gains[own] += _f(n_log_n, row[own] + more) - _f(n_log_n, row[own])
 
 
 @inline
-def _weigh(state: _Clustering, before: _Side, after: _Side, count: int, doubled: int) -> None:
-    """The gain from putting the word in hand, which is in no class, into each."""
+def _fill_gains(state: _Clustering, before: _Side, after: _Side, count: int, self_bigrams: int) -> None:
+    """Fill `state.gains` with the gain from putting the current word, which is in no class, into each class."""
     table = state.n_log_n
     for own in range(len(state.gains)):
         # Both sides add to the pair (own, own), and `_add_gains` takes each as if it were alone.
-        inner, left, right = before.pairs[own, own], before.tally[own], after.tally[own]
-        together = _f(table, inner + left + right + doubled) + _f(table, inner)
+        inner = before.pairs[own, own]
+        left = before.tally[own]
+        right = after.tally[own]
+        together = _f(table, inner + left + right + self_bigrams) + _f(table, inner)
         apart = _f(table, inner + left) + _f(table, inner + right)
         size = state.class_counts[own]
         state.gains[own] = together - apart - 2 * (_f(table, size + count) - _f(table, size))
@@ -100,19 +104,20 @@ def _move_words(state: _Clustering, before: _Side, after: _Side, begin: int, end
     """Put each of the words from `begin` to `end` in its best class. Returns the gain in log-likelihood."""
     gained = 0.0
     for word in range(begin, end):
-        old, count = state.classes[word], state.word_counts[word]
-        _tally(before, state.classes, word)
-        doubled = _tally(after, state.classes, word)
-        _shift(before, after, old, doubled, -1)
-        _shift(after, before, old, doubled, -1)
+        old = state.classes[word]
+        count = state.word_counts[word]
+        _tally_neighbours(before, state.classes, word)
+        self_bigrams = _tally_neighbours(after, state.classes, word)
+        _add_bigrams(before, after, old, self_bigrams, -1)
+        _add_bigrams(after, before, old, self_bigrams, -1)
         state.class_counts[old] -= count
-        _weigh(state, before, after, count, doubled)
+        _fill_gains(state, before, after, count, self_bigrams)
         best = old
-        for own in range(_FIRST, len(state.gains)):
+        for own in range(_FIRST_MOVABLE, len(state.gains)):
             if state.gains[own] > state.gains[best] + _ROUNDING:
                 best = own
-        _shift(before, after, best, doubled, 1)
-        _shift(after, before, best, doubled, 1)
+        _add_bigrams(before, after, best, self_bigrams, 1)
+        _add_bigrams(after, before, best, self_bigrams, 1)
         state.class_counts[best] += count
         state.classes[word] = best
         gained += state.gains[best] - state.gains[old]
@@ -120,12 +125,13 @@ def _move_words(state: _Clustering, before: _Side, after: _Side, begin: int, end
 
 
 def _sides(text: TrainingText, classes: Ints, size: int) -> list[_Side]:
-    """What precedes each word, and what follows it."""
+    """The bigram counts of the text in both directions: what precedes each word, and what follows it."""
     inside = text.ids[:-1] != EOS
-    firsts, seconds = text.ids[:-1][inside], text.ids[1:][inside]
+    lefts = text.ids[:-1][inside]
+    rights = text.ids[1:][inside]
 
     def side(order: int) -> _Side:
-        high, low = (firsts, seconds)[::order]
+        high, low = (lefts, rights)[::order]
         keys, counts = np.unique(high.astype(np.int64) * len(classes) + low, return_counts=True)
         words, neighbours = np.divmod(keys, len(classes))
         pairs = np.bincount(classes[neighbours] * size + classes[words], counts, size * size).astype(np.int64)
@@ -136,17 +142,18 @@ def _sides(text: TrainingText, classes: Ints, size: int) -> list[_Side]:
 
 
 def usual_number(text: TrainingText) -> int:
-    """As many classes as the text can tell apart."""
+    """The default number of classes: as many as the text is large enough to tell apart."""
     return max(2, min(500, round(math.sqrt(len(text.ids)) / 4), len(text.counts) // 4))
 
 
 def exchange(text: TrainingText, number: int, deadline: float = math.inf) -> Ints:
-    """The class of each word: 0 to 2 for the markers, and then `number` more.
+    """Cluster the words into `number` classes. Returns each word's class; the markers have the extra classes 0 to 2.
 
     Words are visited commonest first. At the `deadline`, by `time.monotonic`, the classes are left as they are.
     """
-    words, size = len(text.counts), _FIRST + number
-    classes = np.concatenate([np.arange(_FIRST), _FIRST + np.arange(words - _FIRST) % number])
+    words = len(text.counts)
+    size = _FIRST_MOVABLE + number
+    classes = np.concatenate([np.arange(_FIRST_MOVABLE), _FIRST_MOVABLE + np.arange(words - _FIRST_MOVABLE) % number])
     before, after = _sides(text, classes, size)
     small = np.arange(min(_TABULATED, len(text.ids)) + 1.0)
     class_counts = np.bincount(classes, text.counts, size).astype(np.int64)
@@ -154,7 +161,7 @@ def exchange(text: TrainingText, number: int, deadline: float = math.inf) -> Int
     with progress.bar("Clustering", _MOST_ROUNDS) as report:
         for done in range(_MOST_ROUNDS):
             gained = 0.0
-            for span in threads.spans(_FIRST, words, 256):
+            for span in threads.spans(_FIRST_MOVABLE, words, 256):
                 if time.monotonic() > deadline:
                     return classes
                 report(done + span.start / words)

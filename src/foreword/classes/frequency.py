@@ -6,7 +6,7 @@ from foreword.runtime.arrays import Ints
 
 
 def frequency_bins(counts: Ints, bins: int, alone: int = 0) -> Ints:
-    """A class each for the `alone` commonest words, and then `bins` classes of equal summed sqrt(count).
+    """Each word's class: one each for the `alone` commonest words, then `bins` classes of equal summed sqrt(count).
 
     Square roots keep the bins of rare words, which equal counts would make huge, small enough to score.
     """
@@ -19,7 +19,7 @@ def frequency_bins(counts: Ints, bins: int, alone: int = 0) -> Ints:
 
 
 def even_bins(counts: Ints, bins: int) -> Ints:
-    """`frequency_bins` with none left empty: words too common to share a bin get one each."""
+    """Each word's frequency bin, with none of the `bins` left empty: words too common to share a bin get one each."""
     weights = np.sqrt(np.sort(counts)[::-1] + 1.0)
     if bins >= len(counts):
         return frequency_bins(counts, 0, alone=len(counts))

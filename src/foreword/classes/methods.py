@@ -11,7 +11,7 @@ from foreword.text.wordtable import MARKERS
 
 
 def _numbered(classes: list[int]) -> list[str]:
-    """From 0, in the order of each class's commonest word."""
+    """Name the classes "0", "1", ... in the order of their commonest words."""
     numbers: dict[int, str] = {}
     return [numbers.setdefault(number, str(len(numbers))) for number in classes]
 
@@ -26,7 +26,7 @@ def _by_frequency(text: TrainingText, settings: ClusteringSettings) -> list[str]
 
 
 def _by_wordnet(text: TrainingText, settings: ClusteringSettings) -> list[str]:
-    """Unlisted words are binned by frequency into the classes that WordNet leaves of `settings.n`."""
+    """Each word's WordNet class. Words that WordNet lacks are binned by frequency into the rest of `settings.n`."""
     require_extra("wordnet", "nltk", "--method wordnet")
     from foreword.classes.wordnet import wordnet_classes
 
@@ -45,9 +45,10 @@ _METHODS: dict[str, Callable[[TrainingText, ClusteringSettings], list[str]]] = {
 
 
 def cluster(text: TrainingText, settings: ClusteringSettings) -> dict[str, str]:
-    """The class of each word but the markers, commonest word first."""
+    """Map each word but the markers to the name of its class, commonest word first."""
     names = _METHODS[settings.method](text, settings)
-    if settings.n not in (None, made := len(set(names))):
+    made = len(set(names))
+    if settings.n not in (None, made):
         cause = "WordNet's classes are fixed" if made < len(names) else "the text has no more words"
         warn(f"made {made:,} classes, not {settings.n:,}, because {cause}")
     return dict(zip(text.lexicon.vocabulary[len(MARKERS) :], names, strict=True))

@@ -40,7 +40,7 @@ class _Reader(WordNetCorpusReader):  # type: ignore[misc]
         return super().open(file)
 
     def map_wn(self, version: str = "wordnet") -> None:
-        """Only other languages need a map to NLTK's copy."""
+        """Do nothing: only other languages need a map to NLTK's copy of WordNet."""
 
     @cached_property
     def _tag_counts(self) -> dict[str, int]:
@@ -48,7 +48,10 @@ class _Reader(WordNetCorpusReader):  # type: ignore[misc]
             return {key: int(count) for key, _, count in map(str.split, rows)}
 
     def class_of(self, word: str) -> str | None:
-        """A tie goes to a noun, then a verb, then an adjective, and then to the earlier sense."""
+        """The lexicographer file in which the word's senses were tagged most often, or None if WordNet lacks it.
+
+        A tie goes to a noun, then a verb, then an adjective, and then to the earlier sense.
+        """
         votes = Counter[str]()
         for part_of_speech in "nvar":
             for base in self._morphy(word, part_of_speech):
@@ -58,7 +61,7 @@ class _Reader(WordNetCorpusReader):  # type: ignore[misc]
 
 
 def wordnet_classes(words: list[str], folder: str | None) -> list[str | None]:
-    """The class of each word, or None if it is unlisted."""
+    """The class of each word, such as noun.animal. None for a function word, or one that WordNet lacks."""
     home = Path(folder or os.environ.get("WNSEARCHDIR") or "/usr/share/wordnet").resolve()
     if not (home / "data.noun").is_file():
         raise ForewordError(

@@ -40,7 +40,8 @@ class _Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         seed = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31 - 1))
         settings = LearningSettings.pick({**self.get_params(), "model": self._model, "seed": seed})
-        self.classes_, self._layers = classes, fit(_rows(X), labels.astype(np.int64), settings)
+        self.classes_ = classes
+        self._layers = fit(_rows(X), labels.astype(np.int64), settings)
         return self
 
     def _scores(self, X: Any) -> Floats:
@@ -48,7 +49,7 @@ class _Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._layers.scores(_rows(validate_data(self, X, reset=False, **_MATRIX)))
 
     def decision_function(self, X: Any) -> Floats:
-        """A score for each class; with two classes, that of the second less that of the first."""
+        """A score for each class; with two classes, one score: the second's less the first's."""
         return _contrast(self._scores(X))
 
     def predict(self, X: Any) -> Array:
@@ -62,6 +63,7 @@ class _Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _contrast(by_class: Floats) -> Floats:
+    """Values by class in scikit-learn's shape: with two classes, only the second's less the first's."""
     return by_class[..., 1] - by_class[..., 0] if by_class.shape[-1] == 2 else by_class
 
 
@@ -81,7 +83,9 @@ class PerceptronClassifier(_Linear):
     _model = "perceptron"
 
     def __init__(self, *, plain: bool = False, epochs: int | None = None, random_state: Any = 0) -> None:
-        self.plain, self.epochs, self.random_state = plain, epochs, random_state
+        self.plain = plain
+        self.epochs = epochs
+        self.random_state = random_state
 
 
 class SoftmaxClassifier(_Linear):
@@ -97,7 +101,10 @@ class SoftmaxClassifier(_Linear):
         epochs: int | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.learning_rate, self.l2, self.epochs, self.random_state = learning_rate, l2, epochs, random_state
+        self.learning_rate = learning_rate
+        self.l2 = l2
+        self.epochs = epochs
+        self.random_state = random_state
 
     def predict_proba(self, X: Any) -> Doubles:
         return softmax(self._scores(X))
@@ -118,8 +125,12 @@ class MLPClassifier(_Estimator):
         epochs: int | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.hidden, self.activation = hidden, activation
-        self.learning_rate, self.l2, self.epochs, self.random_state = learning_rate, l2, epochs, random_state
+        self.hidden = hidden
+        self.activation = activation
+        self.learning_rate = learning_rate
+        self.l2 = l2
+        self.epochs = epochs
+        self.random_state = random_state
 
     def predict_proba(self, X: Any) -> Doubles:
         return softmax(self._scores(X))

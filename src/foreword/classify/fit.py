@@ -16,22 +16,25 @@ from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Ints
 
 MAX_WEIGHTS = 1_000_000_000
-_EPOCHS, _FEWEST_STEPS = 10, 20_000
+_EPOCHS = 10
+_FEWEST_STEPS = 20_000
 _RATES = {"softmax": 8.0, "mlp": 0.2}
-_L2_IN_ALL = 0.01  # shared among the rows, so that more data is penalised less
+_TOTAL_L2 = 0.01  # shared among the rows, so that more data is penalised less
 
 
 def with_defaults(settings: LearningSettings, rows: int) -> LearningSettings:
+    """`settings` with the epochs, the learning rate and the L2 penalty filled in to suit `rows` examples."""
     epochs = settings.epochs or max(_EPOCHS, math.ceil(_FEWEST_STEPS / rows))
     if settings.model == "perceptron":
         return replace(settings, epochs=epochs)
-    l2 = _L2_IN_ALL / rows if settings.l2 is None else settings.l2
+    l2 = _TOTAL_L2 / rows if settings.l2 is None else settings.l2
     return replace(settings, epochs=epochs, l2=l2, learning_rate=settings.learning_rate or _RATES[settings.model])
 
 
 def fit(rows: Rows, labels: Ints, settings: LearningSettings) -> Layers:
-    """`labels` are numbered from 0, and there are two or more."""
-    settings, random = with_defaults(settings, rows.height), np.random.default_rng(settings.seed)
+    """Train the classifier that `settings` names, and return its weights. The two or more labels count from 0."""
+    settings = with_defaults(settings, rows.height)
+    random = np.random.default_rng(settings.seed)
     sizes = [rows.width, *(settings.hidden if settings.model == "mlp" else ()), int(labels.max()) + 1]
     if (weights := sum(inputs * units for inputs, units in pairwise(sizes))) > MAX_WEIGHTS:
         raise ForewordError(
@@ -41,7 +44,9 @@ def fit(rows: Rows, labels: Ints, settings: LearningSettings) -> Layers:
     # Rows of mean square length 1 let one rate suit features of any scale. The weights get the scale back.
     length = np.float32(math.sqrt(np.einsum("i,i", rows.values, rows.values, dtype=np.float64) / rows.height) or 1)
     rows = rows._replace(values=rows.values / length)
-    epochs, rate, l2 = settings.epochs or 0, settings.learning_rate or 0, settings.l2 or 0
+    epochs = settings.epochs or 0
+    rate = settings.learning_rate or 0
+    l2 = settings.l2 or 0
     learner = (
         Perceptron(rows.width, sizes[-1], averaged=not settings.plain)
         if settings.model == "perceptron"

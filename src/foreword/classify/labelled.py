@@ -32,12 +32,13 @@ class Labelled(NamedTuple):
 
 
 def read_labelled(data: Data, settings: DataSettings) -> Labelled:
-    """Rows with no text are left out, with a warning."""
+    """Read labels and texts from a file or from (label, text) pairs. Empty texts are left out, with a warning."""
     if isinstance(data, str | os.PathLike):
         name = files.display_name(data)
         examples = list(_from_lines(list(read_lines(data, settings.encoding)), name, settings))
     else:
-        name, examples = "the data", list(_from_pairs(data))
+        name = "the data"
+        examples = list(_from_pairs(data))
     if unlabelled := [line for line, label, _ in examples if not label]:
         raise ForewordError(f"{name}:{unlabelled[0]}: the row has no label; give it one, or remove it")
     if not (kept := [example for example in examples if example[2]]):
@@ -51,23 +52,28 @@ def _from_pairs(pairs: Any) -> Iterator[Example]:
     for number, pair in enumerate(pairs if isinstance(pairs, Iterable) else [pairs], 1):
         if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str)):
             raise ForewordError(f"expected a path, or pairs of a label and a text, and got {pair!r:.60}")
-        # NaN is how pandas gives an empty cell.
-        yield number, "" if pair[0] is None or pair[0] != pair[0] else " ".join(str(pair[0]).split()), pair[1].strip()
+        label, text = pair
+        missing = label is None or label != label  # NaN is how pandas gives an empty cell
+        yield number, "" if missing else " ".join(str(label).split()), text.strip()
 
 
 def _from_lines(lines: list[str], name: str, settings: DataSettings) -> Iterator[Example]:
+    """The examples of a file, whose form is told from its first lines: a table, fastText, or two bare columns."""
     opening = tables.opening(lines)
     label_names = [settings.label_column] if settings.label_column else _LABEL_NAMES
     text_names = [settings.text_column] if settings.text_column else _TEXT_NAMES
     for number, line in opening:
         for separator in SEPARATORS:
             header = split_line(line, separator)
-            label, text = find_column(header, label_names), find_column(header, text_names)
+            label = find_column(header, label_names)
+            text = find_column(header, text_names)
             if len(header) == 2 and number == opening[0][0]:
-                label, text = _of_two(header, label, text, [split_line(later, separator) for _, later in opening[1:]])
+                label, text = _infer_other_column(
+                    header, label, text, [split_line(later, separator) for _, later in opening[1:]]
+                )
             if label is not None and text is not None and label != text:
                 examples = list(_from_table(rows_of(lines, separator, name, skip=number - 1), label, text, name))
-                _check_titles([row for row in opening if row[0] < number], separator, label, examples, name)
+                _refuse_data_above_header([row for row in opening if row[0] < number], separator, label, examples, name)
                 return iter(examples)
     if opening and (settings.label_column or settings.text_column):
         raise ForewordError(
@@ -76,13 +82,16 @@ def _from_lines(lines: list[str], name: str, settings: DataSettings) -> Iterator
         )
     if any(_FASTTEXT_LABEL.search(line) for _, line in opening):
         return _from_fasttext(lines, name)
-    return _from_two_columns(rows_of(lines, _separator([line for _, line in opening]), name), name)
+    return _from_two_columns(rows_of(lines, _guess_separator([line for _, line in opening]), name), name)
 
 
-def _of_two(
+def _infer_other_column(
     header: list[str], label: int | None, text: int | None, below: list[list[str]]
 ) -> tuple[int | None, int | None]:
-    """Of two columns one name is enough, unless it comes again below, as the label of a first row would."""
+    """The label and text columns of a two-column header, where only one may have a known name.
+
+    The other is then inferred, unless that name recurs in the rows `below`, as the label of a first row would.
+    """
     named = text if label is None else label
     if named is None or None not in (label, text) or any(row[named : named + 1] == [header[named]] for row in below):
         return label, text
@@ -91,16 +100,19 @@ def _of_two(
     return (named, 1 - named) if text is None else (1 - named, named)
 
 
-def _check_titles(lines: list[tuple[int, str]], separator: str, label: int, examples: list[Example], name: str) -> None:
-    """What stands above the header is skipped, so it must not be data."""
+def _refuse_data_above_header(
+    lines: list[tuple[int, str]], separator: str, label: int, examples: list[Example], name: str
+) -> None:
+    """Raise if one of the `lines` above the header looks like data, since those lines are skipped."""
     labels = {example[1] for example in examples}
     for number, line in lines:
-        if len(cells := split_line(line, separator)) > max(1, label) and cells[label] in labels:
+        cells = split_line(line, separator)
+        if len(cells) > max(1, label) and cells[label] in labels:
             raise ForewordError(f"{name}:{number}: the row stands above the header; move the header to the top")
 
 
-def _separator(lines: list[str]) -> str:
-    """A tab if there is one; else the separator that gives the most lines two cells."""
+def _guess_separator(lines: list[str]) -> str:
+    """Guess the separator: a tab if there is one, or else whichever splits the most lines into two cells."""
     if any("\t" in line.strip() for line in lines):
         return "\t"
     return max(SEPARATORS, key=lambda separator: sum(len(split_line(line, separator)) == 2 for line in lines))
@@ -110,13 +122,13 @@ def _from_table(rows: Iterator[Row], label: int, text: int, name: str) -> Iterat
     header = next(rows)
     for row in rows:
         check_width(row, header, text, name)
-        if row.cells != header.cells:  # as it recurs where files were joined
+        if row.cells != header.cells:  # the header recurs where files were joined
             cells = row.cells + [""] * (len(header.cells) - len(row.cells))
             yield row.line, " ".join(cells[label].split()), cells[text]
 
 
 def _from_two_columns(rows: Iterable[Row], name: str) -> Iterator[Example]:
-    """A row of one cell has an empty text only if other rows have that label."""
+    """The examples of headerless (label, text) rows. A lone cell is an empty text if other rows have that label."""
     listed = list(rows)
     labels = {row.cells[0] for row in listed if len(row.cells) == 2}
     for line, cells, _ in listed:
@@ -128,7 +140,8 @@ def _from_two_columns(rows: Iterable[Row], name: str) -> Iterator[Example]:
 
 def _from_fasttext(lines: list[str], name: str) -> Iterator[Example]:
     for number, line in enumerate(lines, 1):
-        if len(labels := _FASTTEXT_LABEL.findall(line)) > 1:
+        labels = _FASTTEXT_LABEL.findall(line)
+        if len(labels) > 1:
             raise ForewordError(f"{name}:{number}: the line has {len(labels)} labels; give each text one")
         if labels and re.search(r"[,;|]", labels[0]):
             raise ForewordError(f"{name}:{number}: the label {labels[0]!r:.60} holds a separator; put a space after it")

@@ -18,11 +18,11 @@ class Layers:
     activation: str  # of all layers but the last
 
     def scores(self, rows: Rows) -> Floats:
-        """[row, label]"""
+        """The [row, label] scores, before any softmax."""
         return self.finish(rows.times(self.weights[0]))
 
     def finish(self, sums: Floats) -> Floats:
-        """`scores`, from the features' products with the first layer's weights."""
+        """The [row, label] scores, given `sums`: the features' products with the first layer's weights."""
         sums = sums + self.biases[0]
         for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
             sums = (np.tanh(sums) if self.activation == "tanh" else np.maximum(sums, 0)) @ weights + bias

@@ -16,22 +16,22 @@ from foreword.text.wordtable import BOS, EOS, UNK
 _NONE = -1
 
 
-def _keys(shorter: Ints, ids: Ids) -> tuple[Ints, Ints]:
-    """The positions at which a known n-gram can take one more id, and the keys of the n-grams that end there."""
+def _extended_keys(shorter: Ints, ids: Ids) -> tuple[Ints, Ints]:
+    """The positions at which a numbered n-gram extends by one id, and the keys of the longer n-grams that end there."""
     ends = np.flatnonzero((shorter[:-1] != _NONE) & (ids[1:] != BOS) & (ids[1:] != UNK)) + 1
     return ends, shorter[ends - 1] << 32 | ids[ends]
 
 
 def _unigrams(ids: Ids, order: int) -> Ints:
-    """[order, position]: the number of the n-gram that ends there, filled in for the first order."""
+    """An [order, position] table for the number of the n-gram that ends there, with only the unigrams filled in."""
     found = np.full((order, len(ids)), _NONE, np.int64)
     found[0, ids != UNK] = ids[ids != UNK]
     return found
 
 
 @kernel
-def _gather(found: Ints, bounds: Ints, rarities: Floats, last_rows: Ints, rows: Rows) -> None:
-    """Each row gets each of its n-grams once, at its rarity, and is then brought to the length 1.
+def _fill_rows(found: Ints, bounds: Ints, rarities: Floats, last_rows: Ints, rows: Rows) -> None:
+    """Fill `rows`, one for each text: each of its n-grams once, valued at its IDF, and scaled to unit length.
 
     `last_rows` has, for each n-gram, one more than the last row that it was in.
     """
@@ -42,8 +42,10 @@ def _gather(found: Ints, bounds: Ints, rarities: Floats, last_rows: Ints, rows: 
             for number in numbers[bounds[row] : bounds[row + 1]]:
                 if number > EOS and last_rows[number] <= row:
                     last_rows[number] = row + 1
-                    rows.columns[filled], rows.values[filled] = number, rarities[number]
-                    filled, squares = filled + 1, squares + rarities[number] ** 2
+                    rows.columns[filled] = number
+                    rows.values[filled] = rarities[number]
+                    filled += 1
+                    squares += rarities[number] ** 2
         rows.starts[row + 1] = filled
         for at in range(rows.starts[row], filled):
             rows.values[at] /= squares**0.5
@@ -51,14 +53,14 @@ def _gather(found: Ints, bounds: Ints, rarities: Floats, last_rows: Ints, rows: 
 
 @dataclass(frozen=True)
 class NgramIndex:
-    """An id is its own number. The longer n-grams follow, order by order, each by its sorted key.
+    """Numbers n-grams as features. A unigram's number is its id; longer ones follow, order by order, sorted by key.
 
     A key is the number of the n-gram less its last id, times 2^32, plus that id; so all keys are sorted too.
     """
 
     order: int
     keys: Ints
-    rarities: Floats  # the value of each n-gram as a feature
+    rarities: Floats  # each n-gram's inverse document frequency, which is its value as a feature
 
     @cached_property
     def tokens(self) -> int:
@@ -66,33 +68,39 @@ class NgramIndex:
 
     @classmethod
     def learn(cls, ids: Ids, starts: Ints, tokens: int, order: int) -> tuple[Self, Rows]:
-        """The index of the n-grams of these texts, whose ids are below `tokens`, and their rows."""
-        found, levels, size = _unigrams(ids, order), [np.zeros(0, np.int64)], tokens
+        """Index the n-grams of the texts at `starts`, whose ids are below `tokens`. Also returns the texts' rows."""
+        found = _unigrams(ids, order)
+        levels = [np.zeros(0, np.int64)]
+        size = tokens
         for shorter, longer in pairwise(found):
-            ends, keys = _keys(shorter, ids)
+            ends, keys = _extended_keys(shorter, ids)
             level, numbers = np.unique(keys, return_inverse=True)
-            longer[ends], size = size + numbers, size + len(level)
+            longer[ends] = size + numbers
+            size += len(level)
             levels.append(level)
         plain = cls(order, np.concatenate(levels), np.ones(size, np.float32))
         texts = np.bincount(plain._rows(found, starts).columns, minlength=size)
-        index = cls(order, plain.keys, _rarities(texts, len(starts)))
+        index = cls(order, plain.keys, _inverse_document_frequencies(texts, len(starts)))
         return index, index._rows(found, starts)
 
     def rows(self, ids: Ids, starts: Ints) -> Rows:
+        """The feature rows of the texts that begin at `starts`. N-grams that are not in the index are ignored."""
         found = _unigrams(ids, self.order)
         for shorter, longer in pairwise(found if len(self.keys) else ()):
-            ends, keys = _keys(shorter, ids)
+            ends, keys = _extended_keys(shorter, ids)
             places = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
             longer[ends] = np.where(self.keys[places] == keys, self.tokens + places, _NONE)
         return self._rows(found, starts)
 
     def _rows(self, found: Ints, starts: Ints) -> Rows:
-        room, width = found.size, len(self.rarities)
+        room = found.size
+        width = len(self.rarities)
         rows = Rows(np.zeros(len(starts) + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32), width)
-        _gather(found, np.append(starts, found.shape[1]), read_only(self.rarities), np.zeros(width, np.int64), rows)
+        _fill_rows(found, np.append(starts, found.shape[1]), read_only(self.rarities), np.zeros(width, np.int64), rows)
         return rows._replace(columns=rows.columns[: rows.starts[-1]], values=rows.values[: rows.starts[-1]])
 
     def ids_of(self, number: int) -> list[int]:
+        """The token ids of the n-gram with this feature number."""
         if number < self.tokens:
             return [number]
         shorter, last = divmod(int(self.keys[number - self.tokens]), 1 << 32)
@@ -109,6 +117,6 @@ class NgramIndex:
         return index
 
 
-def _rarities(texts: Ints, all_texts: int) -> Floats:
+def _inverse_document_frequencies(texts: Ints, all_texts: int) -> Floats:
     """Inverse document frequency, as scikit-learn smooths it, from the number of texts that have each n-gram."""
     return (1 + np.log((1 + all_texts) / (1 + texts))).astype(np.float32)

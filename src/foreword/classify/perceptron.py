@@ -12,7 +12,7 @@ _BIAS_STEP = 0.05  # a full step would outweigh a row of length 1, whose values 
 
 @inline
 def _add(rows: Rows, row: int, weights: Floats, label: int, amount: float) -> None:
-    """The last row of `weights` is the bias."""
+    """Add `amount` times a row's features to the weights of `label`. The last row of `weights` is the bias."""
     for at in range(rows.starts[row], rows.starts[row + 1]):
         weights[rows.columns[at], label] += amount * rows.values[at]
     weights[-1, label] += amount * _BIAS_STEP
@@ -20,13 +20,15 @@ def _add(rows: Rows, row: int, weights: Floats, label: int, amount: float) -> No
 
 @kernel
 def _learn(rows: Rows, labels: Ints, order: Ints, steps: int, weights: Floats, dated: Floats, scores: Floats) -> None:
-    """Where another label scores as high as the right one, add the row to the right one and take it from that.
+    """Visit the rows in `order`. Where a rival label scores as high as the right one, move both labels' weights.
 
-    `dated` sums each change times the steps before it, so that the average is weights - dated / steps.
+    The row is added to the right label's and subtracted from the rival's. `dated` sums each change times the steps
+    before it, so that the average is weights - dated / steps.
     """
     for row in order:
         row_times(rows, row, weights, scores)
-        right, rival = labels[row], int(labels[row] == 0)
+        right = labels[row]
+        rival = int(labels[row] == 0)
         for label in range(len(scores)):
             scores[label] += weights[-1, label]
         for label in range(len(scores)):
@@ -42,7 +44,8 @@ def _learn(rows: Rows, labels: Ints, order: Ints, steps: int, weights: Floats, d
 class Perceptron:
     def __init__(self, features: int, labels: int, averaged: bool) -> None:
         self._weights, self._dated = np.zeros((2, features + 1, labels), np.float32)
-        self._averaged, self._steps = averaged, 0
+        self._averaged = averaged
+        self._steps = 0
 
     def learn(self, rows: Rows, labels: Ints, order: Ints) -> None:
         _learn(rows, labels, order, self._steps, self._weights, self._dated, np.empty_like(self._weights[0]))

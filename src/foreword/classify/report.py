@@ -7,11 +7,16 @@ import numpy as np
 
 
 def report(labels: Sequence[str], right: Sequence[str], predicted: Sequence[str]) -> dict[str, Any]:
-    """`labels` has all that occur. A ratio of zero to zero counts as 0."""
+    """Accuracy, macro F1, each class's precision and recall, and the confusion matrix.
+
+    `labels` must have every label that occurs. A ratio of zero to zero counts as 0.
+    """
     place = {label: index for index, label in enumerate(labels)}
     confusion = np.zeros((len(labels), len(labels)), np.int64)
     np.add.at(confusion, ([place[label] for label in right], [place[label] for label in predicted]), 1)
-    hits, support, guesses = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    hits = confusion.diagonal()
+    support = confusion.sum(axis=1)
+    guesses = confusion.sum(axis=0)
     figures = {
         "precision": hits / np.maximum(guesses, 1),
         "recall": hits / np.maximum(support, 1),

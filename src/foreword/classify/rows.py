@@ -11,7 +11,9 @@ from foreword.runtime.arrays import Floats, Ids, Ints, read_only
 
 
 class Rows(NamedTuple):
-    starts: Ints  # where each row starts in the next two, and then their length
+    """A sparse matrix in compressed sparse row (CSR) form."""
+
+    starts: Ints  # where each row starts in `columns` and `values`, and where the last ends
     columns: Ids
     values: Floats
     width: int
@@ -27,6 +29,7 @@ class Rows(NamedTuple):
         return cls(np.arange(height + 1) * width, columns, matrix.astype(np.float32, order="C").ravel(), width)
 
     def times(self, weights: Floats) -> Floats:
+        """The dense product of this matrix and the [feature, unit] `weights`."""
         if len(weights) != self.width:
             raise ValueError("the weights do not fit the features")
         products = np.empty((self.height, weights.shape[1]), np.float32)
@@ -35,16 +38,21 @@ class Rows(NamedTuple):
 
 
 def side_by_side(parts: Sequence[Rows]) -> Rows:
+    """Join matrices of equal height into one, whose columns are those of each part in turn."""
     if len(parts) == 1:
         return parts[0]
     starts = np.sum([part.starts for part in parts], axis=0)
-    columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32)
-    filled, width = starts[:-1].copy(), 0
+    columns = np.empty(starts[-1], np.uint32)
+    values = np.empty(starts[-1], np.float32)
+    filled = starts[:-1].copy()
+    width = 0
     for part in parts:
         lengths = np.diff(part.starts)
         places = np.arange(len(part.values)) + np.repeat(filled - part.starts[:-1], lengths)
-        columns[places], values[places] = part.columns + width, part.values
-        filled, width = filled + lengths, width + part.width
+        columns[places] = part.columns + width
+        values[places] = part.values
+        filled += lengths
+        width += part.width
     return Rows(starts, columns, values, width)
 
 
@@ -54,7 +62,8 @@ def row_times(rows: Rows, row: int, weights: Floats, sums: Floats) -> None:
     for unit in range(len(sums)):
         sums[unit] = 0
     for at in range(rows.starts[row], rows.starts[row + 1]):
-        column, value = rows.columns[unsigned(at)], rows.values[unsigned(at)]
+        column = rows.columns[unsigned(at)]
+        value = rows.values[unsigned(at)]
         for unit in range(len(sums)):
             sums[unit] += value * weights[column, unit]
 

@@ -34,7 +34,7 @@ _COLOURS = (
 
 
 def plot(source: VectorSource, path: FilePath, *, words: Iterable[str] | None = None, n: int = 300) -> None:
-    """Draw `words`, or else the `n` commonest that are all letters, as .png, .svg or .pdf."""
+    """Save a map of `words`, or else of the `n` commonest alphabetic words, as .png, .svg or .pdf."""
     if Path(path).suffix.lower() not in _SUFFIXES:
         raise ForewordError(f"cannot tell a format from the name {path!s}; end it in {' or '.join(_SUFFIXES)}")
     files.check_writable(path)
@@ -46,6 +46,7 @@ def plot(source: VectorSource, path: FilePath, *, words: Iterable[str] | None = 
 
 
 def draw(vectors: WordVectors, words: list[str]) -> "Figure":
+    """A Matplotlib figure of `words`, in which those with similar vectors lie close together."""
     if not FEWEST_WORDS <= len(words) <= MOST_WORDS:
         raise ForewordError(f"a map takes {FEWEST_WORDS} to {MOST_WORDS:,} words, and got {len(words):,}")
     units = vectors.units[[vectors.id_of(word) for word in words]]

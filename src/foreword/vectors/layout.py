@@ -17,7 +17,10 @@ def label_of(word: str) -> str:
 
 
 def arrange(units: Floats, widths: list[float], filled_share: float) -> tuple[Doubles, Ints, Ints]:
-    """For 10-point labels of these widths: their centres, their groups and the size of the map, all in points."""
+    """Place 10-point labels of these `widths`, for the words whose unit vectors are `units`.
+
+    Returns the labels' centres in points, their colour groups, and the size of the map in points.
+    """
     places, groups = _project(units)
     spans = np.ceil(np.array(widths) * 1.05 / _CELL[0]).astype(np.int64) + 2
     centres, cells = _lay_out(places, spans, filled_share)
@@ -26,7 +29,7 @@ def arrange(units: Floats, widths: list[float], filled_share: float) -> tuple[Do
 
 
 def _project(units: Floats) -> tuple[Doubles, Ints]:
-    """Each word's place in the unit square, and a group of its neighbours there, for its colour."""
+    """Each word's t-SNE position in the unit square, and its cluster there, which sets its colour."""
     from sklearn.cluster import AgglomerativeClustering
     from sklearn.manifold import TSNE
 
@@ -41,12 +44,16 @@ def _lay_out(places: Doubles, widths: Ints, filled_share: float) -> tuple[Double
     area = widths.sum() * _CELL.prod() / filled_share
     cells = np.ceil(np.sqrt([area * _ASPECT, area / _ASPECT]) / _CELL).astype(np.int64)
     cells[0] = max(cells[0], 2 * widths.max())
-    taken, centres = np.zeros(cells, bool), np.empty((len(places), 2))
+    taken = np.zeros(cells, bool)
+    centres = np.empty((len(places), 2))
     for label in np.argsort(-widths, kind="stable"):  # a wide label that came late might find no gap
-        wish, width = places[label] * cells, int(widths[label])
+        ideal = places[label] * cells
+        width = int(widths[label])
         blocked = np.lib.stride_tricks.sliding_window_view(taken, width, axis=0).any(axis=2)
         free = np.argwhere(~blocked)
         offset = np.array([width, 1]) / 2
-        column, row = nearest = free[np.square((free + offset - wish) * _CELL).sum(axis=1).argmin()]
-        taken[column : column + width, row], centres[label] = True, nearest + offset
+        nearest = free[np.square((free + offset - ideal) * _CELL).sum(axis=1).argmin()]
+        column, row = nearest
+        taken[column : column + width, row] = True
+        centres[label] = nearest + offset
     return centres, cells
