@@ -12,6 +12,8 @@ from foreword.text.wordtable import BOS
 
 @dataclass(frozen=True, kw_only=True)
 class Cache:
+    """The settings of a model's cache, whether unigram or continuous."""
+
     size: int = 500  # tokens
     weight: float = 0.1
     sharpness: float = 11.0  # of the continuous cache's attention
@@ -21,7 +23,7 @@ class Cache:
             raise ValueError("its cache is out of range")
 
     def blend(self, log10_probs: Floats, cache_probs: Floats) -> Floats:
-        """(1 - weight) P(model) + weight P(cache). Where the cache says NaN, it has no say."""
+        """log10 of (1 - weight) P(model) + weight P(cache). Where P(cache) is NaN, the model's score is kept."""
         with np.errstate(divide="ignore"):
             mixed = np.log10((1 - self.weight) * exp10(log10_probs) + self.weight * cache_probs)
         return np.where(np.isnan(cache_probs), log10_probs, mixed).astype(np.float32)
@@ -29,7 +31,10 @@ class Cache:
 
 @kernel
 def _recent_shares(ids: Ids, seen: int, ring: Ids, counts: Ints, shares: Floats) -> int:
-    """Each id's share of the tokens in `ring`, which it then joins. `counts` tallies the ring."""
+    """Fill `shares` with each id's relative frequency in the ring buffer of recent tokens, which it then joins.
+
+    `counts` has each word's count in `ring`. `seen` is the number of tokens read so far; its new value is returned.
+    """
     for at in range(len(ids)):
         shares[at] = np.nan
         if ids[at] != BOS:
@@ -46,13 +51,12 @@ class UnigramCache:
     """P(w) is the share of w among the last `size` tokens."""
 
     def __init__(self, size: int, vocabulary_size: int) -> None:
-        self._ring, self._counts, self._seen = (
-            np.zeros(size, np.uint32),
-            np.zeros(vocabulary_size, np.int64),
-            0,
-        )
+        self._ring = np.zeros(size, np.uint32)
+        self._counts = np.zeros(vocabulary_size, np.int64)
+        self._seen = 0
 
     def read(self, ids: Ids) -> Floats:
+        """The cache probability of each id, which then joins the cache. NaN for `<s>`, and while the cache is empty."""
         shares = np.empty(len(ids), np.float32)
         self._seen = _recent_shares(ids, self._seen, self._ring, self._counts, shares)
         return shares

@@ -8,7 +8,7 @@ from foreword.errors import ForewordError
 from foreword.model.settings import SamplingSettings
 from foreword.runtime.arrays import Doubles, Ints
 
-_SAMPLED = 2000
+_FLOOR_SAMPLE = 2000
 
 
 def check_k(k: int) -> None:
@@ -18,7 +18,7 @@ def check_k(k: int) -> None:
 
 def best(probs: Doubles, k: int) -> Ints:
     """The indices of the `k` largest probabilities above zero, best first; a tie goes to the lower index."""
-    sample = probs[: k + _SAMPLED]  # common words come first, so few of the others pass this floor
+    sample = probs[: k + _FLOOR_SAMPLE]  # common words come first, so few of the others pass this floor
     floor = np.partition(sample, -k)[-k] if k < len(sample) else 0.0
     contenders = np.flatnonzero(probs >= floor if floor > 0 else probs > 0)
     if len(contenders) > k:
@@ -27,7 +27,7 @@ def best(probs: Doubles, k: int) -> Ints:
 
 
 def draw(probs: Doubles, settings: SamplingSettings, random: "np.random.Generator") -> int:
-    """One index, after temperature, then top-k, then top-p (Holtzman et al. 2020)."""
+    """Sample a token id from `probs`, after temperature, then top-k, then top-p (Holtzman et al. 2020)."""
     if not np.isfinite(probs.max()):
         raise ForewordError("the model's probabilities are not numbers; test its file with `foreword check`")
     if settings.temperature == 0:

@@ -26,7 +26,7 @@ def exp10(log10_values: Floats) -> Doubles:
 
 
 def to_log10(values: Array) -> Floats:
-    """On all threads, and in the place of `values`."""
+    """The log10 of `values` as float32, computed on all threads. `values` is overwritten."""
 
     def convert(span: slice) -> None:
         with np.errstate(divide="ignore"):
@@ -37,7 +37,7 @@ def to_log10(values: Array) -> Floats:
 
 
 def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
-    """A view with the type of a memory-mapped array, so that one compiled kernel serves both."""
+    """A read-only view. It has the type of a memory-mapped array, so that one compiled kernel serves both."""
     view = np.asarray(array).view()
     view.flags.writeable = False
     return view

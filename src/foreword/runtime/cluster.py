@@ -20,12 +20,12 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 CONNECTING_SECONDS = 10
-_PATIENT_SECONDS = 5  # between looks at whether any worker is left
+_PATIENT_SECONDS = 5  # how often to check, while waiting for a result, that a worker is left
 _USABLE_SHARE = 0.7  # of a worker's memory limit; Dask pauses a worker at 0.8
 
 
 class Mapper(Protocol):
-    """`threads.stream` or `Cluster.stream`."""
+    """An ordered, parallel `map`: `threads.stream` or `Cluster.stream`."""
 
     def __call__(
         self, function: Callable[[_Item], _Result], items: Iterable[_Item]
@@ -37,8 +37,8 @@ def _on_one_thread(function: Callable[[_Item], _Result], item: Callable[[], _Ite
         return function(item())
 
 
-def _sealed(value: _Item) -> Callable[[], _Item]:
-    """Dask would take a tuple or a list apart, in search of tasks."""
+def _hidden_from_dask(value: _Item) -> Callable[[], _Item]:
+    """Wrap `value` in a function that returns it. Dask would take a bare tuple or list apart, in search of tasks."""
     return lambda: value
 
 
@@ -48,6 +48,7 @@ class Cluster:
         self._await_worker()
 
     def _await_worker(self) -> None:
+        """Wait until there is a worker. Raise if any worker lacks this version of Foreword."""
         if not self._client.nthreads():
             logging.getLogger("foreword").info("waiting for a worker to join %s", self._client.scheduler.address)
             self._client.wait_for_workers(1)
@@ -71,38 +72,39 @@ class Cluster:
         return max(1, sum(self._client.nthreads().values()))
 
     def worker_sizes(self) -> list[tuple[int | None, int]]:
-        """The memory that tasks may use on each worker, if it has a limit, and its threads."""
+        """For each worker, the bytes that its tasks may use (None if it has no limit), and its number of threads."""
         sizes = self._client.run(
             lambda dask_worker: (dask_worker.memory_manager.memory_limit, dask_worker.state.nthreads)
         )
         return [(int(_USABLE_SHARE * limit) if limit else None, count) for limit, count in sizes.values()]
 
-    def _check_sees(self, paths: Iterable[Path], remedy: str) -> None:
+    def _check_visible(self, paths: Iterable[Path], remedy: str) -> None:
         wanted = [path.absolute() for path in paths]
         for worker, unseen in self._client.run(lambda: [str(path) for path in wanted if not path.exists()]).items():
             if unseen:
                 raise ForewordError(f"the worker {worker} cannot see {unseen[0]}; {remedy}")
 
     def check_shares(self, temporary_folder: Path) -> None:
-        self._check_sees([temporary_folder], "pass --temp a folder that all machines share")
+        """Raise unless every worker can see the temporary folder."""
+        self._check_visible([temporary_folder], "pass --temp a folder that all machines share")
 
     def shared_files(self, paths: Sequence[FilePath]) -> list[str]:
-        """The full names under which the workers read them."""
+        """The absolute paths under which workers read these files. Raise unless every worker can see them all."""
         if not (paths and all(Path(path).is_file() for path in paths)):
             raise ForewordError(
                 "workers read only files, and not pipes or text in memory; save the text, or leave out --scheduler"
             )
-        self._check_sees(map(Path, paths), "put it on storage that all machines share")
+        self._check_visible(map(Path, paths), "put it on storage that all machines share")
         return [str(Path(path).absolute()) for path in paths]
 
     def stream(self, function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Generator[_Result, None, None]:
         """Like `map`, in order. If a worker dies, another runs its tasks again."""
         pending: deque[Any] = deque()
         ahead = 4 * self.threads
-        shared = self._client.submit(_sealed(function), pure=False)  # sent once, and not with each task
+        shared = self._client.submit(_hidden_from_dask(function), pure=False)  # sent once, and not with each task
         try:
             for item in items:
-                pending.append(self._client.submit(_on_one_thread, shared, _sealed(item), pure=False))
+                pending.append(self._client.submit(_on_one_thread, shared, _hidden_from_dask(item), pure=False))
                 if len(pending) > ahead:
                     yield self._result(pending.popleft())
             while pending:
@@ -113,7 +115,10 @@ class Cluster:
 
 @contextmanager
 def joined(scheduler: Any) -> Iterator[Cluster | None]:
-    """`scheduler` is None, an address, the path of a scheduler file, or a `distributed.Client`, which stays open."""
+    """Connect to a Dask scheduler, and yield its cluster; or yield None if `scheduler` is None.
+
+    `scheduler` is an address, the path of a scheduler file, or a `distributed.Client`, which stays open.
+    """
     if scheduler is None:
         yield None
         return

@@ -22,7 +22,7 @@ _ITEMS_A_PIECE = 1 << 20
 
 @dataclass(frozen=True, slots=True)
 class DiskArray:
-    """A run of a file's items. A slice of it is a NumPy array. It pickles as a reference to the file."""
+    """A one-dimensional array in part of a file. Slicing reads a NumPy array. It pickles as a reference to the file."""
 
     path: str
     dtype: np.dtype[Any]
@@ -31,30 +31,34 @@ class DiskArray:
 
     @classmethod
     def of(cls, folder: Path, array: Array) -> Self:
-        """Its name is new, so that a task which runs twice does no harm."""
+        """Write `array` to a new file in `folder`. The name is random, so that a task which runs twice does no harm."""
         return cls(os.fspath(folder / os.urandom(8).hex()), array.dtype, 0, 0).extended(array)
 
     def extended(self, array: Array) -> Self:
+        """Append `array` to the file, and return the longer array."""
         with _full_disk_reported(self.path), Path(self.path).open("ab") as file:
             file.write(np.ascontiguousarray(array, self.dtype).reshape(-1).data)
         return replace(self, size=self.size + array.size)
 
     def part(self, begin: int, end: int) -> Self:
+        """A view of the items from `begin` to `end`, without reading them."""
         return replace(self, start=self.start + begin, size=min(end, self.size) - begin)
 
     def read_into(self, target: Array, begin: int = 0) -> None:
+        """Fill `target` with the items from `begin` on."""
         with Path(self.path).open("rb") as file:
             file.seek((self.start + begin) * self.itemsize)
             if file.readinto(target.data) < target.nbytes:
                 raise ForewordError(f"the temporary file {self.path} was cut short; pass another --temp")
 
     def delete(self) -> None:
-        """The whole file."""
+        """Delete the underlying file, even if this array is only a part of it."""
         Path(self.path).unlink(missing_ok=True)
 
     def __getitem__(self, span: slice) -> Array:
         begin, end, _ = span.indices(self.size)
-        self.read_into(items := np.empty(max(0, end - begin), self.dtype), begin)
+        items = np.empty(max(0, end - begin), self.dtype)
+        self.read_into(items, begin)
         return items
 
     def __setitem__(self, span: slice, items: Array) -> None:
@@ -83,7 +87,7 @@ class DiskArray:
 
 
 def pieces(array: Array | DiskArray) -> Iterator[Array]:
-    """Its items in order, a few at a time."""
+    """Yield the items of an array in order, as flat pieces of bounded size."""
     flat = array if isinstance(array, DiskArray) else array.reshape(-1)
     return (np.ascontiguousarray(flat[span]) for span in threads.spans(0, len(flat), _ITEMS_A_PIECE))
 
@@ -105,7 +109,7 @@ class Scratch:
     """A temporary folder that is made on first use, and removed on leaving `with`, whatever the cause."""
 
     def __init__(self, parent: str | None, output: files.FilePath | None = None) -> None:
-        """By default it lies beside the output file, since the system's temporary folder is often held in memory."""
+        """The folder goes in `parent`, or else beside `output`, since the system's own is often held in memory."""
         if parent is not None and not (Path(parent).is_dir() and os.access(parent, os.W_OK)):
             raise ForewordError(f"--temp is {parent!r}; it must be a folder that exists and can be written")
         beside = None if output is None or files.is_stream(output) else Path(output).parent
@@ -141,11 +145,13 @@ class Spool:
             self._stored = self._stored.extended(items)
 
     def spill(self, scratch: Scratch) -> None:
+        """Move the items to a file in `scratch`, where later ones will go too."""
         if self._stored is None:
             self._stored = DiskArray.of(scratch.folder, self._held[0])
         while self._held:
             self._stored = self._stored.extended(self._held.pop(0))
 
     def finish(self) -> Array | DiskArray:
+        """All that was appended: a `DiskArray` if it has spilled, and otherwise a NumPy array."""
         held, self._held = self._held, []
         return np.concatenate(held) if self._stored is None else self._stored

@@ -15,18 +15,19 @@ _CGROUPS = {  # for the controllers that /proc/self/cgroup names: the folder, th
 
 
 def parse_size(size: str) -> int:
+    """The bytes in a size such as 500M or 2G. Units are powers of 1,024."""
     if not (found := _SIZE.fullmatch(size.strip().lower())):
         raise ForewordError(f"--memory is {size!r}; it must be a size with its unit, such as 500M or 2G")
     return int(float(found[1]) * 1024 ** "bkmgt".index(found[2][0]))
 
 
 def shown(size: float) -> str:
-    """Rounded up, and in the form that `parse_size` reads."""
+    """Format a number of bytes, rounded up, in the form that `parse_size` reads."""
     return f"{-(-size // 2**20):.0f}M" if size < 10 * 2**30 else f"{-(-size // 2**30):.0f}G"
 
 
 def container_room(root: Path = Path("/")) -> Iterator[int]:
-    """What is left under the limit of each control group that holds this process. Cached files count as free."""
+    """Yield the bytes left under the limit of each cgroup that holds this process. Cached files count as free."""
     with suppress(OSError):  # there are none but on Linux
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, group = line.split(":", 2)
@@ -42,7 +43,8 @@ def available() -> int:
     """The bytes that this process could still take: of the machine, of its container, and under `ulimit -v`."""
     import psutil
 
-    rooms, process = [psutil.virtual_memory().available, *container_room()], psutil.Process()
+    rooms = [psutil.virtual_memory().available, *container_room()]
+    process = psutil.Process()
     if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         rooms.append(limit - process.memory_info().vms)
     return int(min(rooms))

@@ -24,6 +24,7 @@ def count() -> int:
 
 @contextmanager
 def limit(threads: int | None) -> Iterator[None]:
+    """Use this many threads inside the `with` block. None keeps the present number."""
     token = requested.set(threads or requested.get())
     try:
         yield
@@ -33,7 +34,7 @@ def limit(threads: int | None) -> Iterator[None]:
 
 @functools.cache
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
-    """One pool a process, as a fork copies no threads. Work that starts on a worker stays there."""
+    """The thread pool of this process, as a fork copies no threads. Work that a worker starts runs on that worker."""
     return ThreadPoolExecutor(size, "foreword", initializer=requested.set, initargs=(1,))
 
 
@@ -41,7 +42,8 @@ def stream(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Gene
     """Like `map`, in order, but on all threads and only a few items ahead of the consumer."""
     items = iter(items)
     first = list(islice(items, 2))
-    if len(first) < 2 or (size := count()) == 1:
+    size = count() if len(first) == 2 else 1
+    if size == 1:
         yield from map(function, chain(first, items))
         return
     pending: deque[Future[_Result]] = deque()
@@ -61,5 +63,5 @@ def each(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_
 
 
 def spans(begin: int, end: int, size: int = 1 << 18) -> list[slice]:
-    """`range(begin, end)` in pieces of at most `size`."""
+    """Slices that cover `range(begin, end)` in order, each of at most `size` items."""
     return [slice(low, high) for low, high in pairwise([*range(begin, end, size), end])]

@@ -12,7 +12,7 @@ from foreword.text.wordtable import BOS
 
 VALIDATION_TOKENS = 20_000  # enough to rank checkpoints, since each is scored on the same ones
 _PASSAGES = 16
-_LONGEST_WHOLE = 2000
+_MAX_SENTENCE_TOKENS = 2000
 
 
 class Split(NamedTuple):
@@ -21,10 +21,11 @@ class Split(NamedTuple):
 
 
 def split_text(text: TrainingText, valid: Ids | None) -> Split:
-    """With no validation text, set aside a twentieth of the training text, up to `VALIDATION_TOKENS`."""
+    """The training and validation texts. Without `valid`, a twentieth is held out, up to `VALIDATION_TOKENS`."""
     if valid is not None:
         return Split(text, valid)
-    if isinstance(stored := text.stored, DiskArray):  # its end, so that the rest need not be copied
+    stored = text.stored
+    if isinstance(stored, DiskArray):  # hold out its end, so that the rest need not be copied
         cut = sentence_start(stored, len(stored) - min(len(stored) // 20, VALIDATION_TOKENS))
         return Split(TrainingText(text.lexicon, stored.part(0, cut)), as_sentences(stored[cut:]))
     rest, aside = set_aside(text.ids, min(len(text.ids) // 20, VALIDATION_TOKENS))
@@ -35,23 +36,27 @@ def split_text(text: TrainingText, valid: Ids | None) -> Split:
 
 
 def sentence_start(ids: Ids | DiskArray, at: int) -> int:
-    """The last at or before `at`; or `at` itself, inside a sentence that is far too long."""
-    starts = np.flatnonzero(ids[(begin := max(0, at - _LONGEST_WHOLE)) : at + 1] == BOS)
+    """The position of the last `<s>` at or before `at`; or `at` itself, if its sentence began too far back."""
+    begin = max(0, at - _MAX_SENTENCE_TOKENS)
+    starts = np.flatnonzero(ids[begin : at + 1] == BOS)
     return begin + int(starts[-1]) if len(starts) else at
 
 
 def as_sentences(ids: Ids) -> Ids:
+    """`ids` with `<s>` put in front, if they start in the middle of a sentence."""
     return ids if ids[0] == BOS else np.insert(ids, 0, BOS)
 
 
 def set_aside(ids: Ids, tokens: int) -> tuple[Ids, Ids]:
-    """The rest of a text, and about `tokens` of it: runs of whole sentences from all along its length.
+    """Split `ids` into (rest, held out): about `tokens` ids, in runs of whole sentences from all along the text.
 
-    The second is empty if the text has too few sentences to spare any.
+    The held-out part is empty if the text has too few sentences to spare any.
     """
     starts = np.append(np.flatnonzero(ids == BOS), len(ids))
     passages = min(_PASSAGES, len(starts) // 10)
-    kept, aside, done = [], [ids[:0]], 0
+    kept = []
+    aside = [ids[:0]]
+    done = 0
     for passage in range(1, passages + 1):
         end = starts[starts.searchsorted(len(ids) * passage // passages, side="right") - 1]
         begin = starts[starts.searchsorted(end - tokens // passages)]

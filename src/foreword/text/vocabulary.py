@@ -34,11 +34,12 @@ class Vocabulary(Sequence[str]):
 
     @classmethod
     def of(cls, words: Iterable[str]) -> Self:
-        """The markers, and then each of `words` once."""
+        """A vocabulary of the markers, and then each of `words` once."""
         return cls(encode_utf8("".join(f"{word}\n" for word in dict.fromkeys([*MARKERS, *words]))))
 
     @cached_property
     def table(self) -> WordTable:
+        """The hash table that turns text into these ids."""
         table = WordTable(capacity=len(self))
         table.scan(self.spellings + b"\n", grow=True)
         if table.spellings != self.spellings:
@@ -52,19 +53,20 @@ class Vocabulary(Sequence[str]):
 
     @cached_property
     def laid_out(self) -> tuple[Bytes, Ints]:
-        """For kernels: the spellings, and where each starts among them, with their end as the last."""
+        """For kernels: the padded spellings, and the offset at which each word starts and the last one ends."""
         spellings = padded(self.spellings)
         return spellings, np.append(0, np.flatnonzero(spellings == NEWLINE)[: len(self)] + 1)
 
     @cached_property
     def lengths(self) -> Ids:
-        """The bytes of each word, with one more for a separator."""
+        """The length of each word in bytes, plus one for a separator."""
         return np.diff(self.laid_out[1]).astype(np.uint32)
 
     def subset(self, kept: Mask) -> "Vocabulary":
         return Vocabulary.of(compress(self, kept.tolist()))
 
     def check_spelt(self) -> None:
+        """Raise if the vocabulary holds only hashes of its words."""
         if not self.is_spelt:
             raise ForewordError(
                 "this needs the model's words, and its KenLM binary was built with -v, which leaves them out; "
@@ -75,13 +77,15 @@ class Vocabulary(Sequence[str]):
         return [self.ids.get(word, UNK) for word in words]
 
     def ids_in(self, other: "Vocabulary") -> Ids:
-        """For each of these words, its id in `other`, or that of `<unk>`."""
+        """For each word of this vocabulary, its id in `other`, or the id of `<unk>` if `other` lacks it."""
         ids = other.table.word_ids(self.spellings)
         ids[: len(MARKERS)] = range(len(MARKERS))
         return ids
 
     def starting_with(self, prefix: str) -> Ints:
-        ids, word = self._alphabetical, self._words.__getitem__
+        """The ids, in ascending order, of the words that start with `prefix`."""
+        ids = self._alphabetical
+        word = self._words.__getitem__
         first = bisect_left(ids, prefix, key=word)
         return np.sort(ids[first : bisect_left(ids, prefix + "\U0010ffff", first, key=word)]).astype(np.int64)
 

@@ -24,12 +24,15 @@ _MIX = 0x2545F4914F6CDD1D
 
 
 class Slots(NamedTuple):
+    """The arrays of the hash table, which uses linear probing."""
+
     heads_and_ids: Ints  # for each slot, the first eight bytes, then length << 32 | id; both 0 if empty
     spellings: Bytes  # the words in id order, each with a newline
     offsets: Ints  # where each word starts in `spellings`
 
 
 def padded(text: bytes) -> Bytes:
+    """`text` as an array with `PADDING` after it, so that kernels may read eight bytes at a time."""
     return np.frombuffer(text + PADDING, np.uint8)
 
 
@@ -60,11 +63,13 @@ def token_end(text: Bytes, at: int) -> int:
 
 @inline
 def _up_to_eight(text: Bytes, begin: int, end: int) -> int:
+    """The first eight bytes of `text[begin:end]` as an integer, with zeros for those past `end`."""
     return load_eight(text, begin) & choose(end - begin < 8, (1 << (8 * (end - begin) & 63)) - 1, -1)
 
 
 @inline
 def _same_tail(text: Bytes, begin: int, end: int, spellings: Bytes, offset: int) -> bool:
+    """Whether `text[begin:end]` matches the spelling at `offset`, from the ninth byte on."""
     for at in range(8, end - begin, 8):
         if _up_to_eight(text, begin + at, end) != _up_to_eight(spellings, offset + at, offset + end - begin):
             return False
@@ -73,7 +78,7 @@ def _same_tail(text: Bytes, begin: int, end: int, spellings: Bytes, offset: int)
 
 @inline
 def first_slot(table: Slots, text: Bytes, begin: int, end: int) -> int:
-    """Where the search for `text[begin:end]` starts."""
+    """Hash `text[begin:end]` to the slot at which its search starts."""
     mixed = _up_to_eight(text, begin, end) * _MIX
     for at in range(begin + 8, end, 8):
         mixed = (mixed ^ (mixed >> 29) ^ _up_to_eight(text, at, end)) * _MIX
@@ -82,8 +87,9 @@ def first_slot(table: Slots, text: Bytes, begin: int, end: int) -> int:
 
 @inline
 def find_slot(table: Slots, slot: int, text: Bytes, begin: int, end: int) -> int:
-    """From `first_slot` on, the slot that holds `text[begin:end]`, or the empty one where it would go."""
-    slots, head = table.heads_and_ids, _up_to_eight(text, begin, end)
+    """Probe from `slot` on. Returns the slot that holds `text[begin:end]`, or the empty one where it would go."""
+    slots = table.heads_and_ids
+    head = _up_to_eight(text, begin, end)
     while True:
         entry = slots[unsigned(slot + 1)]
         if slots[unsigned(slot)] == head and entry >> 32 == end - begin:
@@ -114,7 +120,7 @@ def _scan(table: Slots, size: int, grow: bool, keep_blank: bool, text: Bytes, id
     """
     at = written = word_bytes = strays = 0
     while at < len(text) - len(PADDING):
-        opened = written
+        line_start = written
         ids[written] = BOS
         written += 1
         while byte_at(text, at) != NEWLINE:
@@ -129,11 +135,13 @@ def _scan(table: Slots, size: int, grow: bool, keep_blank: bool, text: Bytes, id
                 word = table.heads_and_ids[slot + 1] & 0xFFFFFFFF
                 stray = (word == BOS) | (word == EOS)
                 ids[written] = choose(stray, UNK, word)
-                written, word_bytes, strays = written + 1, word_bytes + end - at, strays + stray
+                written += 1
+                word_bytes += end - at
+                strays += stray
             at = end + (byte_at(text, end) != NEWLINE)
         at += 1
         ids[written] = EOS
-        written = written + 1 if keep_blank or written > opened + 1 else opened
+        written = written + 1 if keep_blank or written > line_start + 1 else line_start
     return size, written, word_bytes, strays
 
 

@@ -8,7 +8,7 @@ from foreword.errors import ForewordError
 
 
 def parse_json(text: str, name: str, line: int) -> Any:
-    """`line` is that on which `text` starts."""
+    """Parse `text`, which starts on line `line` of the file `name`. An error names the line at fault."""
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -25,13 +25,14 @@ def looks_like_json(lines: Sequence[str]) -> bool:
 
 
 def json_records(lines: Sequence[str], name: str) -> list[tuple[str, Any]]:
-    """The items of a JSON list or of JSON Lines, each with its place for a message."""
+    """The items of a JSON list or of JSON Lines, as (location for error messages, item)."""
     if next(filter(str.strip, lines)).lstrip().startswith("["):
         return [(f"{name}: item {at}", item) for at, item in enumerate(parse_json("\n".join(lines), name, 1), 1)]
     return [(f"{name}:{at}", parse_json(line, name, at)) for at, line in enumerate(lines, 1) if line.strip()]
 
 
 def string_field(record: Any, field: str, place: str, advice: str) -> str:
+    """The string `record[field]`. An error starts with `place`, and gives `advice` if the field is missing."""
     if not isinstance(record, dict):
         raise ForewordError(f"{place}: expected a JSON object, and got {record!r:.60}")
     if field not in record:

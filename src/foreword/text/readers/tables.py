@@ -12,40 +12,42 @@ SEPARATORS = "\t;|,"  # the likeliest to be meant comes first, since a cell may 
 MAX_CELL_CHARACTERS = 100_000_000
 
 _OPENING_LINES = 20
-_OPEN = re.compile(r'"(?:[^"]++|"")*+')
+_UNCLOSED_QUOTE = re.compile(r'"(?:[^"]++|"")*+')
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![\d.,]+(?:[eE][-+]?\d+)?%?\Z|inf\Z).*\w)", re.DOTALL)
 _QUOTED = re.compile(r'"(?:[^"]++|"")++"')
 
 
 class Row(NamedTuple):
-    line: int  # on which it starts
+    line: int  # the line on which the row starts
     cells: list[str]  # without the space around each, and without empty ones at the end
-    padding: int = 0  # how many of those there were
+    padding: int = 0  # how many empty cells were dropped from the end
 
 
 def _row(line: int, cells: list[str]) -> Row:
-    width, cells = len(cells), [cell.strip() for cell in cells]
+    width = len(cells)
+    cells = [cell.strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return Row(line, cells, width - len(cells))
 
 
 def unquoted(cell: str) -> str:
-    """Take quotes off only where a spreadsheet could have put them on."""
+    """`cell` without its enclosing quotes, but only if a spreadsheet could have put them on."""
     return cell[1:-1].replace('""', '"') if cell.startswith('"') and _QUOTED.fullmatch(cell) else cell
 
 
 def quoted_if_needed(cell: str) -> str:
+    """`cell`, in quotes if `unquoted` would otherwise change it."""
     return cell if unquoted(cell) == cell else '"' + cell.replace('"', '""') + '"'
 
 
 def as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula. Numbers and lone dashes need none."""
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula. Numbers and lone dashes need none."""
     return "'" + cell if _FORMULA.match(cell) else cell
 
 
 def find_column(header: Sequence[str], names: Sequence[str]) -> int | None:
-    """The place of the first of `names` that the header has, in any case, and with a space or - for _."""
+    """The index in `header` of the first of `names` that it has, or None. Case is ignored; space, - and _ are alike."""
     cells = list(map(_plain_name, header))
     return next((cells.index(name) for name in map(_plain_name, names) if name in cells), None)
 
@@ -55,12 +57,15 @@ def _plain_name(name: str) -> str:
 
 
 def opening(lines: Iterable[str]) -> list[tuple[int, str]]:
-    """The first lines that are not blank, with their numbers: those in which to look for a header."""
+    """The first non-blank lines, with their line numbers, in which to look for a header."""
     return list(islice(((number, line) for number, line in enumerate(lines, 1) if line.strip()), _OPENING_LINES))
 
 
 def check_width(row: Row, header: Row, text_column: int, name: str) -> None:
-    """Empty cells at a row's end do no harm, unless a separator in its text may have pushed them there."""
+    """Raise if `row` has more cells than `header`.
+
+    Empty cells at its end do no harm, unless a separator in its text may have pushed them there.
+    """
     pushed = max(0, row.padding - header.padding) if text_column < len(header.cells) - 1 else 0
     if len(row.cells) + pushed > len(header.cells):
         raise ForewordError(
@@ -70,39 +75,48 @@ def check_width(row: Row, header: Row, text_column: int, name: str) -> None:
 
 
 def split_line(line: str, separator: str) -> list[str]:
-    """The cells of one line, for a look at it before the separator is known."""
+    """The cells of one line, for trying out a separator."""
     return _row(0, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])).cells
 
 
 def rows_of(lines: Sequence[str], separator: str, name: str, *, skip: int = 0) -> Iterator[Row]:
-    """The rows that are not empty, after `skip` lines."""
-    rows = _tabbed(lines, skip) if separator == "\t" else _quoted(lines, separator, name, skip)
+    """Parse `lines` after the first `skip` as a table, and yield the rows that are not empty."""
+    rows = _tsv_rows(lines, skip) if separator == "\t" else _csv_rows(lines, separator, name, skip)
     return (row for row in rows if row.cells)
 
 
-def _tabbed(lines: Sequence[str], at: int) -> Iterator[Row]:
-    """Programs write such text with its quotes as they come, so an open one is no fault."""
+def _tsv_rows(lines: Sequence[str], at: int) -> Iterator[Row]:
+    """Parse tab-separated rows from line index `at` on. Programs leave quotes unescaped, so an open one is no error."""
     while at < len(lines):
-        first, cells, at = at + 1, lines[at].split("\t"), at + 1
-        while _OPEN.fullmatch(cells[-1]) and (last := _closing_line(lines, at)) is not None:
-            cells[-1:], at = "\n".join([cells[-1], *lines[at : last + 1]]).split("\t"), last + 1
+        cells = lines[at].split("\t")
+        at += 1
+        first = at  # line numbers count from 1
+        while _UNCLOSED_QUOTE.fullmatch(cells[-1]) and (last := _closing_line(lines, at)) is not None:
+            cells[-1:] = "\n".join([cells[-1], *lines[at : last + 1]]).split("\t")
+            at = last + 1
         yield _row(first, ["" if cell == '""' else unquoted(cell) for cell in cells])
 
 
 def _closing_line(lines: Sequence[str], begin: int) -> int | None:
-    """That which ends a quoted cell of several lines. A tab before its quote shows a row of its own."""
+    """The index of the line, from `begin` on, that closes a quoted cell of several lines; None if none does.
+
+    A tab before the closing quote shows that the line is a row of its own.
+    """
     for at in range(begin, len(lines)):
-        if _QUOTED.fullmatch(opened := '"' + lines[at].partition("\t")[0]) or opened == '""':
+        opened = '"' + lines[at].partition("\t")[0]
+        if _QUOTED.fullmatch(opened) or opened == '""':
             return at
-        if "\t" in lines[at] or not _OPEN.fullmatch(opened):
+        if "\t" in lines[at] or not _UNCLOSED_QUOTE.fullmatch(opened):
             break
     return None
 
 
-def _quoted(lines: Sequence[str], separator: str, name: str, skip: int) -> Iterator[Row]:
+def _csv_rows(lines: Sequence[str], separator: str, name: str, skip: int) -> Iterator[Row]:
+    """Parse rows by the strict quoting rules of CSV, after `skip` lines."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     ended = (line.rstrip(" ") + "\n" for line in lines[skip:])
-    reader, done = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True), skip
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
+    done = skip
     try:
         for cells in reader:
             yield _row(done + 1, cells)

@@ -11,7 +11,10 @@ _WORD_AND_NUMBER = re.compile(r'(?:"(?P<quoted>\S+)"|(?P<bare>\S+?)) ?[ ,;|] ?-?
 
 
 def read_word_list(path: FilePath, encoding: str = "utf-8") -> list[str]:
-    """A word a line; or a word and its count or id a line, under an optional header; or all on one line."""
+    """The words of a list, in order.
+
+    It has a word a line; or a word and its count or id a line, under an optional header; or all words on one line.
+    """
     numbered = enumerate(map(split_on_spaces, read_lines(path, encoding)), start=1)
     rows = {number: fields for number, fields in numbered if fields}
     if not rows:
