@@ -7,11 +7,14 @@ from foreword import __version__
 from foreword.cli.names import COMMANDS, PROGRAMS
 
 
+def _listing(table: dict[str, str]) -> str:
+    return "".join(f"  {name:<18}{about}\n" for name, about in table.items())
+
+
 def usage() -> str:
-    rows, old = ("".join(f"  {name:<18}{about}\n" for name, about in table.items()) for table in (COMMANDS, PROGRAMS))
     return (
         "Usage: foreword COMMAND [ARGUMENTS]\n\n  Train a language model on your own text, and put it to work.\n\n"
-        f"Commands:\n{rows}\nWith the old tools' flags:\n{old}\n"
+        f"Commands:\n{_listing(COMMANDS)}\nWith the old tools' flags:\n{_listing(PROGRAMS)}\n"
         "`foreword COMMAND --help` lists a command's options; --version prints the version."
     )
 

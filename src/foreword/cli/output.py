@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def print_json(record: Mapping[str, Any]) -> None:
-    """JSON has no infinity, so it is written as 1e999, which parsers read as one or as their largest number."""
+    """Print one line of JSON. Infinity, which JSON lacks, is 1e999: parsers read it as that or their largest number."""
 
     def written(value: Any) -> str:
         if isinstance(value, Mapping):
@@ -25,6 +25,7 @@ def print_json(record: Mapping[str, Any]) -> None:
 
 
 def print_ranked(words: Sequence[tuple[str, float]], measure: str, as_json: bool) -> None:
+    """Print a line for each (word, value): tab-separated, or as JSON with the value under the key `measure`."""
     for word, value in words:
         if as_json:
             print_json({"word": word, measure: value})
@@ -33,10 +34,10 @@ def print_ranked(words: Sequence[tuple[str, float]], measure: str, as_json: bool
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> None:
-    """The first `left` columns are text, and the rest numbers."""
+    """Print aligned columns. The first `left` are text, set flush left, and the rest numbers, set flush right."""
     from rich.cells import cell_len  # Rich's own tables take longer to import than a small text takes to score
 
-    lines = [header] * any(header) + list(rows)
+    lines = [header, *rows] if any(header) else rows
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
@@ -49,6 +50,7 @@ def _perplexity(value: float) -> str:
 
 
 def print_evaluations(results: Sequence[tuple[str, "Evaluation"]]) -> None:
+    """Print a table of perplexities with a row for each (model name, evaluation), and then the signatures."""
     header = ["model", "perplexity", "known only", "tokens", "unknown", "bits/byte", "per word"]
     rows = [
         [
@@ -62,13 +64,17 @@ def print_evaluations(results: Sequence[tuple[str, "Evaluation"]]) -> None:
         ]
         for name, result in results
     ]
-    columns = len(header) - all(row[1] == row[-1] for row in rows)  # where tokens are words, it says nothing new
-    header, rows = header[:columns], [row[:columns] for row in rows]
+    if all(row[1] == row[-1] for row in rows):  # where tokens are words, "per word" says nothing new
+        header = header[:-1]
+        rows = [row[:-1] for row in rows]
     if results[0][1].top1_accuracy is not None:
         header += ["top 1", "top 5", "keys saved"]
         for row, (_, result) in zip(rows, results, strict=True):
             row += [f"{share:.1%}" for share in (result.top1_accuracy, result.top5_accuracy, result.keystroke_savings)]
     print_table(header, rows)
     signatures = {result.signature for _, result in results}
-    for name, result in results[: 1 if len(signatures) == 1 else None]:
-        print(f"signature{'' if len(signatures) == 1 else f' of {name}'}: {result.signature}")
+    if len(signatures) == 1:
+        print(f"signature: {signatures.pop()}")
+    else:
+        for name, result in results:
+            print(f"signature of {name}: {result.signature}")

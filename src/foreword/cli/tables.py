@@ -17,6 +17,7 @@ Rows = Iterable[Sequence[str]]
 
 @contextmanager
 def text_output(path: str) -> Iterator[TextIO]:
+    """Open the file at `path` to write UTF-8 text, or yield standard output for `-`."""
     if path == files.STANDARD_STREAM:
         yield sys.stdout
         return
@@ -27,7 +28,8 @@ def text_output(path: str) -> Iterator[TextIO]:
 @contextmanager
 def table_output(path: str, *, for_spreadsheet: bool) -> Iterator[Callable[[Rows], None]]:
     """Yield a function that writes rows. Cells are tab-separated as they are, unless a spreadsheet may open them."""
-    suffix, guarded = files.plain_suffix(path), 0
+    suffix = files.plain_suffix(path)
+    guarded = 0
     if suffix in (".xlsx", ".xls", ".ods"):
         raise ForewordError(f"Foreword does not write {suffix} files; end the name in .csv, which spreadsheets open")
     with text_output(path) as stream:
@@ -37,7 +39,8 @@ def table_output(path: str, *, for_spreadsheet: bool) -> Iterator[Callable[[Rows
             nonlocal guarded
             if for_spreadsheet or suffix in (".csv", ".tsv"):
                 for row in rows:
-                    quoting.writerow(cells := list(map(as_text, row)))
+                    cells = list(map(as_text, row))
+                    quoting.writerow(cells)
                     guarded += sum(map(operator.ne, row, cells))
             else:
                 stream.write("".join("\t".join(row) + "\n" for row in rows))

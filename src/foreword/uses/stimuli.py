@@ -17,25 +17,30 @@ class Stimuli(NamedTuple):
 
 
 def read_stimuli(path: FilePath, column: str, encoding: str) -> Stimuli:
-    name, lines = files.display_name(path), list(read_lines(path, encoding))
+    """Read a table whose column named `column` holds the sentences."""
+    name = files.display_name(path)
+    lines = list(read_lines(path, encoding))
     number, separator = _find_header(lines, column, name)
     header, *rows = rows_of(lines, separator, name, skip=number - 1)
-    if (place := find_column(header.cells, [column])) is None or find_column(
-        header.cells[place + 1 :], [column]
-    ) is not None:
+    place = find_column(header.cells, [column])
+    if place is None or find_column(header.cells[place + 1 :], [column]) is not None:
         raise ForewordError(f"{name}:{number}: the header must have the column {column!r} just once")
-    rows = [row for row in rows if row.cells != header.cells]  # as it recurs where files were joined
+    rows = [row for row in rows if row.cells != header.cells]  # the header recurs where files were joined
     for row in rows:
         check_width(row, header, place, name)
         row.cells.extend([""] * (len(header.cells) - len(row.cells)))
     if empty := [row.line for row in rows if not row.cells[place]]:
         warn(f"{name}:{empty[0]}: {column} is empty; such rows, {len(empty):,} in all, score as an empty sentence")
-    warn_of_hidden_spaces(sentences := [row.cells[place] for row in rows], name)
+    sentences = [row.cells[place] for row in rows]
+    warn_of_hidden_spaces(sentences, name)
     return Stimuli(header.cells, [row.cells for row in rows], sentences)
 
 
 def _find_header(lines: list[str], column: str, name: str) -> tuple[int, str]:
-    """Its line and its separator. A line that is only the column's name is a title, if the next one has it too."""
+    """The line number and the separator of the header that has `column`.
+
+    A line that is only the column's name is a title, if the next line has that name too.
+    """
     first_lines = opening(lines)
     splits = [(at, each, split_line(line, each)) for at, (_, line) in enumerate(first_lines) for each in SEPARATORS]
     if not (found := [split for split in splits if find_column(split[2], [column]) is not None]):

@@ -18,7 +18,8 @@ _ROW = re.compile(r"\s*p\( .* \[ (-?[\d.]+(?:e[-+]?\d+)?|-inf\w*) \]", re.IGNORE
 _SETTING = re.compile(r"(\w+)=(.*)")
 
 
-def _probs(path: str, encoding: str) -> Doubles:
+def _read_probs(path: str, encoding: str) -> Doubles:
+    """The probability of each word in a file that `ngram -debug 2 -ppl` printed."""
     rows = filter(None, map(_ROW.match, read_lines(path, encoding)))
     log10_probs = [value for row in rows for value in number_list(row[1], f"a score in {path}", float)]
     if not log10_probs:
@@ -26,7 +27,7 @@ def _probs(path: str, encoding: str) -> Doubles:
     return 10 ** np.minimum(log10_probs, 0)
 
 
-def _listed(weights: Doubles) -> str:
+def _format_weights(weights: Doubles) -> str:
     return "(" + " ".join(f"{weight:g}" for weight in weights) + ")"
 
 
@@ -43,15 +44,16 @@ def run(arguments: list[str]) -> None:
     precision = number_list(settings.get("precision", "0.001"), "precision=", float)
     if len(paths) < 2 or len(start) != len(paths) or not all(0 < value < math.inf for value in (*start, *precision)):
         parser.error("give two files or more, and if lambda= is given, a weight above 0 for each")
-    columns = [_probs(path, flags.encoding) for path in paths]
-    if len(sizes := {len(column) for column in columns}) > 1:
+    columns = [_read_probs(path, flags.encoding) for path in paths]
+    sizes = {len(column) for column in columns}
+    if len(sizes) > 1:
         raise ForewordError(f"the files have from {min(sizes):,} to {max(sizes):,} words; make them from one text")
     probs = np.array(columns)[:, np.any(columns, axis=0)]
     if not probs.size:
         raise ForewordError("no model gives any word of the text a probability")
     for number, ((weights, mean), (best, _)) in enumerate(pairwise(rounds(probs, start / start.sum())), start=1):
-        print(f"iteration {number}, lambda = {_listed(weights)}, ppl = {math.exp(-mean):g}", file=sys.stderr)
+        print(f"iteration {number}, lambda = {_format_weights(weights)}, ppl = {math.exp(-mean):g}", file=sys.stderr)
         if np.abs(best - weights).max() < min(precision, default=0):
             break
-    print(f"{probs.shape[1]} non-oov words, best lambda {_listed(best)}")
-    print(f"pairwise cumulative lambda {_listed(best / np.maximum(best.cumsum(), 1e-300))}")
+    print(f"{probs.shape[1]} non-oov words, best lambda {_format_weights(best)}")
+    print(f"pairwise cumulative lambda {_format_weights(best / np.maximum(best.cumsum(), 1e-300))}")

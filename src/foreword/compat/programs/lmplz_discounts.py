@@ -14,26 +14,31 @@ from foreword.text.training_text import TrainingText
 from foreword.text.wordtable import BOS, MARKERS
 
 
-def _arrivals(text: TrainingText) -> Ints:
+def _first_occurrences(text: TrainingText) -> Ints:
     """For each word, a number that rises in the order in which the words first occur."""
-    places, done = np.full(len(text.counts), -1), len(MARKERS)
+    places = np.full(len(text.counts), -1)
+    done = len(MARKERS)
     places[:done] = range(done)
     for piece in pieces(text.stored):
         new = np.flatnonzero(places[piece] < 0)[::-1]
-        places[piece[new]], done = done + new, done + len(piece)
+        places[piece[new]] = done + new
+        done += len(piece)
     return places
 
 
 def _miscounted(text: TrainingText, order: int) -> Iterator[tuple[int, int]]:
-    """In each lower order, lmplz tallies one n-gram by its occurrences, and not by the different words before it.
+    """For each lower order, yield the continuation count and the raw count of the n-gram that lmplz miscounts.
 
-    That is the last, when they are sorted from their ends by the words' arrival. Yields both of its counts.
+    lmplz tallies one n-gram of each by its occurrences, and not by the different words before it. It is the last one,
+    when n-grams are sorted from their ends by the order in which words first occur.
     """
-    arrivals, windows = _arrivals(text), []
+    first_seen = _first_occurrences(text)
+    windows = []
     for span in threads.spans(0, len(text.stored), 1 << 20):
-        ids = text.stored[(begin := max(0, span.start - order)) : span.stop]
-        ends = np.flatnonzero(ids[span.start - begin :] == arrivals.argmax()) + span.start - begin
-        windows.append(arrivals[ids.take(ends[:, None] - np.arange(order), mode="clip")])
+        begin = max(0, span.start - order)
+        ids = text.stored[begin : span.stop]
+        ends = np.flatnonzero(ids[span.start - begin :] == first_seen.argmax()) + span.start - begin
+        windows.append(first_seen[ids.take(ends[:, None] - np.arange(order), mode="clip")])
     rows = np.concatenate(windows)  # each occurrence of the last word, and the words before it
     for length in range(1, order):
         if rows[0, length - 1] == BOS:
@@ -43,6 +48,7 @@ def _miscounted(text: TrainingText, order: int) -> Iterator[tuple[int, int]]:
 
 
 def _estimate(length: int, miscounted: tuple[int, int], falls_back: bool, order: Order) -> Discounting | None:
+    """One order's discounts, from counts of counts with lmplz's miscount. None if the fallback is to be used."""
     right, wrong = miscounted
     discounts = kneser_ney_discounts([n - (c == right) + (c == wrong) for c, n in enumerate(order.n)])
     if discounts and min(discounts) >= 0:
@@ -56,7 +62,7 @@ def _estimate(length: int, miscounted: tuple[int, int], falls_back: bool, order:
 
 
 def smoothings(text: TrainingText, order: int, fallback: Sequence[float] | None) -> list[Smoothing]:
-    """One for each order. `fallback` is --discount_fallback."""
+    """The Kneser-Ney smoothing of each order, with lmplz's discounts. `fallback` is --discount_fallback."""
     usual = SMOOTHINGS["kneser-ney"]
     if fallback:
         if len(fallback) > 3 or not all(0 <= discount <= count for count, discount in enumerate(fallback, start=1)):

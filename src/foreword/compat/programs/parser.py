@@ -19,6 +19,7 @@ class Parser(argparse.ArgumentParser):
         self.flag("--encoding", default="utf-8", type=_encoding, metavar="NAME", help="That of the text.")
 
     def flag(self, *names: str, help: str = argparse.SUPPRESS, **details: Any) -> None:
+        """Add a flag. Without `help`, it is left out of --help."""
         self._flags.update(names)
         self.add_argument(*names, help=help, **details)
 
@@ -26,7 +27,7 @@ class Parser(argparse.ArgumentParser):
         self.flag(*names, action="store_true", help=help)
 
     def parse(self, arguments: Sequence[str]) -> argparse.Namespace:
-        """argparse alone would take an unknown flag with one dash for the start of a known one."""
+        """Parse, refusing unknown flags. argparse alone would take one with a single dash for a known one's start."""
         for found in filter(None, map(_FLAG.match, arguments)):
             if found[0] not in self._flags and (found[0][:2] == "-h" or found[0][:2] not in self._flags):
                 self.error(f"{found[0]} is not supported")
@@ -47,10 +48,11 @@ def _encoding(name: str) -> str:
 
 
 def between(kind: type[int] | type[float], least: float, most: float) -> Callable[[str], float]:
-    """The type of a flag's value."""
+    """An argparse type for a number from `least` to `most`."""
 
     def number(text: str) -> float:
-        if not least <= (value := kind(text)) <= most:
+        value = kind(text)
+        if not least <= value <= most:
             raise argparse.ArgumentTypeError(f"{text} is not between {least:,} and {most:,}")
         return value
 

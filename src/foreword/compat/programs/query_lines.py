@@ -18,7 +18,7 @@ _ROW_BYTES = 80  # all of a word's entry but its spelling, or a total with its l
 
 
 class Scored(NamedTuple):
-    """The words of some lines."""
+    """The id, the score and the matched n-gram length of each word in a block of lines."""
 
     ids: Ints
     log10_probs: Floats
@@ -28,6 +28,7 @@ class Scored(NamedTuple):
 
 @inline
 def _write(out: Bytes, at: int, text: Bytes, begin: int, end: int) -> int:
+    """Copy `text[begin:end]` into `out` at `at`, and return the position after it."""
     for index in range(begin, end):
         out[at + index - begin] = text[index]
     return at + end - begin
@@ -35,10 +36,13 @@ def _write(out: Bytes, at: int, text: Bytes, begin: int, end: int) -> int:
 
 @inline
 def _write_shortest(out: Bytes, at: int, value: float) -> int:
-    """With the fewest decimals that tell it from other 32-bit numbers."""
-    size, decimals, scale = single(abs(value) if abs(value) < _LARGEST else _LARGEST), 0, 1
+    """Write `value` with the fewest decimals that tell it from other 32-bit floats. Returns the position after it."""
+    size = single(abs(value) if abs(value) < _LARGEST else _LARGEST)
+    decimals = 0
+    scale = 1
     while decimals < _MOST_DECIMALS and single(np.rint(size * np.float64(scale)) / scale) != size:
-        decimals, scale = decimals + 1, scale * 10
+        decimals += 1
+        scale *= 10
     scaled = int(np.rint(size * np.float64(scale)))
     out[at] = MINUS
     at = write_whole(out, at + (value < 0), scaled // scale)
@@ -48,16 +52,20 @@ def _write_shortest(out: Bytes, at: int, value: float) -> int:
 
 @kernel
 def _write_lines(text: Bytes, scored: Scored, words: bool, totals: bool, out: Bytes) -> int:
+    """Write into `out` each word's entry if `words`, and each line's total if `totals`. Returns the bytes written."""
     at = place = 0
     for line in range(len(scored.bounds) - 1):
-        total, unknown = single(0), 0  # KenLM adds in 32 bits
+        total = single(0)  # KenLM adds in 32 bits
+        unknown = 0
         for word in range(scored.bounds[line], scored.bounds[line + 1]):
-            total, unknown = total + scored.log10_probs[word], unknown + (scored.ids[word] == UNK)
+            total += scored.log10_probs[word]
+            unknown += scored.ids[word] == UNK
             if not words:
                 continue
             while text[place] != NEWLINE and is_space(text[place]):
                 place += 1
-            begin, place = place, token_end(text, place)
+            begin = place
+            place = token_end(text, place)
             at = _write(out, at, text, begin, place) if place > begin else _write(out, at, _END, 0, len(_END))
             out[at] = _EQUALS
             at = write_whole(out, at + 1, scored.ids[word])
@@ -79,6 +87,10 @@ def _write_lines(text: Bytes, scored: Scored, words: bool, totals: bool, out: By
 
 
 def lines_of(block: bytes, scored: Scored, *, words: bool, totals: bool) -> str:
-    """`scored` has an entry for each word of `block`, and may have one more for each line's `</s>`."""
-    out = np.empty(len(block) + _ROW_BYTES * (len(scored.ids) * words + len(scored.bounds)), np.uint8)
+    """The text that `query` prints for the lines in `block`.
+
+    `scored` has an entry for each word of `block`, and may have one more for each line's `</s>`.
+    """
+    entries = len(scored.ids) if words else 0
+    out = np.empty(len(block) + _ROW_BYTES * (entries + len(scored.bounds)), np.uint8)
     return str(out[: _write_lines(padded(block), scored, words, totals, out)].data, "utf-8")

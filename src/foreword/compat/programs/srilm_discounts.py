@@ -34,13 +34,15 @@ def add_flags(parser: Parser) -> None:
             parser.flag("-" + name.format(order), default=None, **details)
 
 
-def _value(flags: argparse.Namespace, name: str, order: int, default: int) -> int:
+def _flag_for_order(flags: argparse.Namespace, name: str, order: int, default: int) -> int:
+    """The value of a flag for this order, such as -gt3min; else its value for all orders; else `default`."""
     given = (getattr(flags, name.format(place), None) for place in (order, ""))
     return next((value for value in given if value is not None), default)
 
 
 def cut_off(flags: argparse.Namespace, order: int) -> int:
-    return max(0, _value(flags, "gt{}min", order, 1 if order < 3 else 2) - 1)
+    """The count at or below which n-grams of this order are dropped: one less than -gtNmin."""
+    return max(0, _flag_for_order(flags, "gt{}min", order, 1 if order < 3 else 2) - 1)
 
 
 def _good_turing(counts: Ids, limit: int) -> list[float]:
@@ -61,7 +63,10 @@ def _backing_off(discounting: Discounting) -> Smoothing:
 
 
 def smoothing(flags: argparse.Namespace, order: int, counts: Ids, words: int) -> Smoothing:
-    """`counts` are those of that order's n-grams, and `words` can be predicted."""
+    """The smoothing that the flags choose for one order.
+
+    `counts` has the count of each n-gram of that order, and `words` is the number of words that can be predicted.
+    """
     for place in (order, ""):
         named = [name for name in (*_SWITCHES, "addsmooth") if getattr(flags, f"{name}{place}", None) is not None]
         if len(named) > 1:
@@ -70,7 +75,9 @@ def smoothing(flags: argparse.Namespace, order: int, counts: Ids, words: int) ->
             added = getattr(flags, f"addsmooth{place}")
             return _backing_off(Discounting([-added], extra=added * words, extra_if_full=float(not added)))
         if named:
-            return SMOOTHINGS[_SWITCHES[named[0]]]._replace(interpolated=bool(_value(flags, "interpolate{}", order, 0)))
-    discounts = _good_turing(counts, _value(flags, "gt{}max", order, 1 if order == 1 else 7))
+            return SMOOTHINGS[_SWITCHES[named[0]]]._replace(
+                interpolated=bool(_flag_for_order(flags, "interpolate{}", order, 0))
+            )
+    discounts = _good_turing(counts, _flag_for_order(flags, "gt{}max", order, 1 if order == 1 else 7))
     some_unseen = order > 1 or np.count_nonzero(counts) < words
     return _backing_off(Discounting(discounts, extra_if_full=float(some_unseen)))

@@ -18,5 +18,5 @@ def _replacement(found: re.Match[str]) -> str:
 
 
 def normalise(text: str) -> str:
-    """Lower case, no accents, each digit 0, ASCII punctuation, and no control characters: not even line ends."""
+    """Lower-case `text`, make digits 0 and punctuation ASCII, and drop accents, control characters and line ends."""
     return _UNUSUAL.sub(_replacement, unicodedata.normalize("NFD", text.strip().lower()))

@@ -29,8 +29,9 @@ class Batch(NamedTuple):
     lines: list[bytes]
 
     def text_of(self, index: int) -> str | None:
-        """None for a blank line."""
-        line, number = self.lines[index], self.first_line + index
+        """The text to score in the line at `index`, or None if the line is blank."""
+        line = self.lines[index]
+        number = self.first_line + index
         if line.isspace():
             return None
         try:
@@ -49,7 +50,7 @@ class Batch(NamedTuple):
         return text
 
     def annotated(self, index: int, scores: Mapping[str, float]) -> bytes:
-        """A line with its scores before it, or an object with them as its last fields."""
+        """The line at `index` with its scores added: before plain text, or as the last fields of a JSON object."""
         line = self.lines[index]
         if self.field is None:
             return "".join(f"{score:.7g}\t" for score in scores.values()).encode() + line
@@ -58,19 +59,17 @@ class Batch(NamedTuple):
         if any(f'"{name}"'.encode() in line for name in scores) and scores.keys() & (record := json.loads(line)).keys():
             rest = {name: value for name, value in record.items() if name not in scores}
             opening = json.dumps(rest, ensure_ascii=False)[:-1].encode(errors="backslashreplace")
-        return (
-            opening
-            + "".join(f', "{name}": {_json_number(score)}' for name, score in scores.items()).encode()
-            + line[end:]
-        )
+        fields = "".join(f', "{name}": {_json_number(score)}' for name, score in scores.items())
+        return opening + fields.encode() + line[end:]
 
 
 def _json_number(value: float) -> str:
+    """`value` in JSON, to seven digits. JSON has no infinity, so that is written as 1e999."""
     return repr(float(f"{value:.7g}")) if math.isfinite(value) else "1e999" if value > 0 else "-1e999"
 
 
 def read_batches(path: str, name: str, settings: FilterSettings) -> Iterator[Batch]:
-    """`name` is that under which the user knows the file."""
+    """Yield the lines of the file at `path` in batches. `name` is what the user calls that file."""
     field = settings.field or ("text" if files.plain_suffix(name) in _JSON_SUFFIXES else None)
     if field is None and files.plain_suffix(name) in (".csv", ".tsv"):
         warn(f"{name} is read as lines of text, with all of its columns and any header")

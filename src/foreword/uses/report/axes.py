@@ -11,18 +11,20 @@ class Axis:
     """A linear axis that holds the values, with a margin at each end."""
 
     def __init__(self, values: Iterable[float]) -> None:
-        places = [self._forward(value) for value in values]
+        places = [self._transform(value) for value in values]
         margin = _MARGIN * (max(places) - min(places)) or _MARGIN
-        self._low, self._high = min(places) - margin, max(places) + margin
+        self._low = min(places) - margin
+        self._high = max(places) + margin
 
-    def _forward(self, value: float) -> float:
+    def _transform(self, value: float) -> float:
         return value
 
     def percent(self, value: float) -> float:
-        return round(100 * (self._forward(value) - self._low) / (self._high - self._low), 2)
+        """The position of `value` along the axis, from 0 to 100."""
+        return round(100 * (self._transform(value) - self._low) / (self._high - self._low), 2)
 
     def percent_down(self, value: float) -> float:
-        """For an upright axis, since SVG counts from the top."""
+        """The position of `value` on a vertical axis, from 0 at the top, where SVG counts from."""
         return round(100 - self.percent(value), 2)
 
     def ticks(self) -> list[float]:
@@ -30,7 +32,7 @@ class Axis:
 
 
 class LogAxis(Axis):
-    def _forward(self, value: float) -> float:
+    def _transform(self, value: float) -> float:
         return math.log10(value)
 
     def ticks(self) -> list[float]:
@@ -44,6 +46,8 @@ class LogAxis(Axis):
 
 
 def _round_values(low: float, high: float) -> list[float]:
+    """Ticks from `low` to `high`, at a step of 1, 2 or 5 times a power of ten."""
     least = (high - low) / _MAX_TICKS
-    step = next(step for digit in (1, 2, 5, 10) if (step := digit * 10.0 ** math.floor(math.log10(least))) >= least)
+    unit = 10.0 ** math.floor(math.log10(least))
+    step = next(digit * unit for digit in (1, 2, 5, 10) if digit * unit >= least)
     return [step * count for count in range(math.ceil(low / step), math.floor(high / step) + 1)]

@@ -19,6 +19,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, value: float, resampled: Doubles) -> Self:
+        """`value` with the 95% interval of its resamples; with none if there are no resamples or any is not finite."""
         if not (len(resampled) and math.isfinite(value) and np.isfinite(resampled).all()):
             return cls(value, None)
         low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
@@ -26,12 +27,13 @@ class Estimate(NamedTuple):
 
 
 def resampled_totals(columns: Sequence[Array], seed: int) -> Doubles:
-    """For each column of a value a sentence, its total in each resample; there are none of too short a text.
+    """The [column, resample] totals of columns with a value for each sentence. Too short a text gets no resamples.
 
     The draws follow from the seed and the number of sentences alone, which is what pairs two models' totals.
     A long text is dealt at random into groups, and those are drawn: the spread is the same, and the time bounded.
     """
-    sentences, random = len(columns[0]), np.random.default_rng(seed)
+    sentences = len(columns[0])
+    random = np.random.default_rng(seed)
     if sentences < MIN_SENTENCES:
         return np.zeros((len(columns), 0))
     groups = min(sentences, MAX_GROUPS)

@@ -10,18 +10,19 @@ def number(value: float, decimals: int = 0) -> str:
 
 
 def change(ratio: float) -> str:
-    """A ratio as a rise or a fall; far from 1, where percentages are hard to read, as a factor."""
-    return f"{ratio - 1:+.2%}".replace("-", "−") if _near(ratio) else f"×{ratio:.3g}"
+    """Format a ratio as a percentage rise or fall; or far from 1, where percentages are hard to read, as a factor."""
+    return f"{ratio - 1:+.2%}".replace("-", "−") if _is_near_one(ratio) else f"×{ratio:.3g}"
 
 
 def scaled(value: float) -> str:
-    """Three digits and an SI prefix, for a unit to follow."""
+    """Format a value with three digits and an SI prefix, for a unit to follow."""
     value = float(f"{value:.3g}")
     thousands = sum(value >= 1000**power for power in (1, 2, 3))
     return f"{value / 1000**thousands:g}\N{NO-BREAK SPACE}{('', 'k', 'M', 'G')[thousands]}"
 
 
 def bits(log10_prob: float) -> str:
+    """Format a log10 probability as a surprisal in bits."""
     return number(abs(log10_prob) / math.log10(2), 1)
 
 
@@ -30,10 +31,15 @@ def round_number(value: float) -> str:
 
 
 def round_change(ratio: float) -> str:
-    return f"{round(100 * (ratio - 1), 6):+g}%".replace("-", "−").replace("+0%", "0") if _near(ratio) else change(ratio)
+    """Format a ratio as `change` does, but without trailing zeros."""
+    return (
+        f"{round(100 * (ratio - 1), 6):+g}%".replace("-", "−").replace("+0%", "0")
+        if _is_near_one(ratio)
+        else change(ratio)
+    )
 
 
-def _near(ratio: float) -> bool:
+def _is_near_one(ratio: float) -> bool:
     return 0.01 < ratio < 10
 
 

@@ -38,6 +38,8 @@ class Hypothesis(NamedTuple):
 
 @dataclass(frozen=True)
 class Lists:
+    """The n-best lists of a set of utterances, with their references if there are any."""
+
     name: str
     form: str
     hypotheses: dict[str, list[Hypothesis]]  # of each utterance, the first pass's choice first
@@ -49,7 +51,7 @@ class Lists:
 
     @cached_property
     def bounds(self) -> Ints:
-        """Where each utterance starts among `texts`, and then their number."""
+        """Where each utterance's hypotheses start in `texts`, and where the last ones end."""
         return np.cumsum([0, *map(len, self.hypotheses.values())])
 
     @cached_property
@@ -58,7 +60,7 @@ class Lists:
 
     @cached_property
     def first_pass(self) -> Doubles:
-        """The scores, or else 0, -1, -2 and so on down each list."""
+        """The first-pass score of each of `texts`; for lists without scores, 0, -1, -2 and so on down each list."""
         listed = self.hypotheses.values()
         return np.array([one.score if self.scored else -at for own in listed for at, one in enumerate(own)], float)
 
@@ -68,12 +70,13 @@ def _clean(text: str) -> str:
 
 
 def read_lists(path: str, references: str | None, encoding: str) -> Lists:
-    """`path` is a file, or a folder of them, as SRILM keeps one for each utterance."""
+    """Read n-best lists from a file, or from a folder of files, as SRILM keeps one for each utterance."""
     members = [path]
     if Path(path).is_dir():
         members = sorted(str(file) for file in Path(path).iterdir() if file.is_file() and file.name[0] != ".")
     parts = [_read_file(member, encoding) for member in members]
-    name, forms = files.display_name(path), sorted({part.form for part in parts})
+    name = files.display_name(path)
+    forms = sorted({part.form for part in parts})
     if len(forms) != 1:
         raise ForewordError(f"{name} must hold n-best lists of one form, and holds {' and '.join(forms) or 'none'}")
     lists = Lists(name, forms[0], {}, {})
@@ -96,7 +99,8 @@ def read_lists(path: str, references: str | None, encoding: str) -> Lists:
 
 
 def _read_file(path: str, encoding: str) -> Lists:
-    name, lines = files.display_name(path), list(read_lines(path, encoding))
+    name = files.display_name(path)
+    lines = list(read_lines(path, encoding))
     lists = _from_json(lines, name) if looks_like_json(lines) else _from_lines(lines, name)
     if not lists.hypotheses:
         raise ForewordError(f"{name} holds no hypotheses")
@@ -121,13 +125,14 @@ def _from_lines(lines: list[str], name: str) -> Lists:
         if not found or not math.isfinite(float(fields.get("score", 0))):
             raise ForewordError(f"{name}:{number}: {line!r:.60} is not in {form}'s form, `{shape}`")
         listed = ranked.setdefault(fields.get("utterance", re.sub(r"\.(score|nbest|txt)$", "", own_name)), {})
-        if (rank := int(fields.get("rank", len(listed) + 1))) in listed:
+        rank = int(fields.get("rank", len(listed) + 1))
+        if rank in listed:
             raise ForewordError(f"{name}:{number}: {line.split()[0]!r} comes twice")
         listed[rank] = Hypothesis(rank, _clean(fields["text"]), float(fields["score"]) if "score" in fields else None)
     return Lists(name, form, {utterance: sorted(listed.values()) for utterance, listed in ranked.items()}, {})
 
 
-def _list_of(value: Any, test: Callable[[Any], bool]) -> bool:
+def _is_list_of(value: Any, test: Callable[[Any], bool]) -> bool:
     return isinstance(value, list) and all(map(test, value))
 
 
@@ -139,16 +144,18 @@ def _from_json(lines: list[str], name: str) -> Lists:
     lists = Lists(name, "HyPoradise", {}, {})
     for index, (place, record) in enumerate(json_records(lines, name)):
         texts = record.get("input") if isinstance(record, dict) else None
-        if not (texts and _list_of(texts, lambda text: isinstance(text, str))):
+        if not (texts and _is_list_of(texts, lambda text: isinstance(text, str))):
             raise ForewordError(f'{place}: expected an object whose "input" is a list of hypotheses')
-        scores, reference = record.get("am_score") or record.get("score"), record.get("output")
-        if scores is not None and not (_list_of(scores, _is_score) and len(scores) == len(texts)):
+        scores = record.get("am_score") or record.get("score")
+        reference = record.get("output")
+        if scores is not None and not (_is_list_of(scores, _is_score) and len(scores) == len(texts)):
             raise ForewordError(f"{place}: its scores must be {len(texts)} numbers, one for each hypothesis")
         if not isinstance(reference, str | None):
             raise ForewordError(f'{place}: its "output", the reference, must be a string')
         if index and (scores is None) != (next(iter(lists.hypotheses.values()))[0].score is None):
             raise ForewordError(f"{place}: some lists have scores and some have none; give them for all or for none")
-        if (utterance := "_".join(str(record.get("id", index)).split())) in lists.hypotheses:
+        utterance = "_".join(str(record.get("id", index)).split())
+        if utterance in lists.hypotheses:
             raise ForewordError(f"{place}: the id {utterance!r} comes twice")
         lists.hypotheses[utterance] = [
             Hypothesis(at + 1, _clean(text), scores[at] if scores else None) for at, text in enumerate(texts)
@@ -159,7 +166,7 @@ def _from_json(lines: list[str], name: str) -> Lists:
 
 
 def _read_references(path: str, lists: Lists, encoding: str) -> Iterator[tuple[str, str]]:
-    """`utterance words` on each line; for Moses, only the words, with a line for each id from 0."""
+    """Yield (utterance, reference) from `utterance words` lines. Moses has only words, a line for each id from 0."""
     seen = set()
     for number, line in enumerate(read_lines(path, encoding), 1):
         utterance, _, words = (str(number - 1), "", line) if lists.form == "Moses" else _clean(line).partition(" ")
