@@ -122,7 +122,7 @@ def test_a_worker_with_another_version_is_refused(client, texts, monkeypatch):
 
 def test_losing_the_last_worker_is_told(here, started, caplog, monkeypatch):
     client, workers = started
-    monkeypatch.setattr(cluster, "_PATIENT_SECONDS", 0.1)
+    monkeypatch.setattr(cluster, "_WORKER_CHECK_SECONDS", 0.1)
     joined = cluster.Cluster(client)
     for worker in workers:
         worker.kill()

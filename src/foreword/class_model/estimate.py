@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from foreword.class_model.backend import ClassModel
-from foreword.classes.exchange import exchange, usual_number
+from foreword.classes.exchange import default_class_count, exchange
 from foreword.classes.files import read_classes
 from foreword.ngram.settings import NgramSettings
 from foreword.ngram.train.estimator import Estimator
@@ -23,7 +23,7 @@ def train_class_model(
     text: TrainingText, settings: NgramSettings, path: str | None, deadline: float = math.inf
 ) -> ClassModel:
     """With no `path` of a class file, the exchange algorithm runs, until the `deadline` at the latest."""
-    classes = exchange(text, usual_number(text), deadline) if path is None else read_classes(path, text.lexicon)
+    classes = exchange(text, default_class_count(text), deadline) if path is None else read_classes(path, text.lexicon)
     used, ranks = np.unique(classes, return_inverse=True)  # the markers are classes 0 to 2, and stay so
     class_ids = ranks.astype(np.uint32)
     names = Vocabulary.of(map(str, range(len(used) - len(MARKERS))))

@@ -141,7 +141,7 @@ def _sides(text: TrainingText, classes: Ints, size: int) -> list[_Side]:
     return threads.each(side, (-1, 1))
 
 
-def usual_number(text: TrainingText) -> int:
+def default_class_count(text: TrainingText) -> int:
     """The default number of classes: as many as the text is large enough to tell apart."""
     return max(2, min(500, round(math.sqrt(len(text.ids)) / 4), len(text.counts) // 4))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from foreword.classes.exchange import exchange, usual_number
+from foreword.classes.exchange import default_class_count, exchange
 from foreword.classes.frequency import even_bins
 from foreword.classes.settings import ClusteringSettings
 from foreword.errors import require_extra, warn
@@ -17,12 +17,12 @@ def _numbered(classes: list[int]) -> list[str]:
 
 
 def _by_exchange(text: TrainingText, settings: ClusteringSettings) -> list[str]:
-    number = min(settings.n or usual_number(text), len(text.counts))
+    number = min(settings.n or default_class_count(text), len(text.counts))
     return _numbered(exchange(text, number)[len(MARKERS) :].tolist())
 
 
 def _by_frequency(text: TrainingText, settings: ClusteringSettings) -> list[str]:
-    return _numbered(even_bins(text.counts[len(MARKERS) :], settings.n or usual_number(text)).tolist())
+    return _numbered(even_bins(text.counts[len(MARKERS) :], settings.n or default_class_count(text)).tolist())
 
 
 def _by_wordnet(text: TrainingText, settings: ClusteringSettings) -> list[str]:

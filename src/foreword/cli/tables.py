@@ -10,7 +10,7 @@ from typing import TextIO
 
 from foreword.errors import ForewordError, warn
 from foreword.runtime import files
-from foreword.text.readers.tables import as_text
+from foreword.text.readers.tables import escape_formula
 
 Rows = Iterable[Sequence[str]]
 
@@ -39,7 +39,7 @@ def table_output(path: str, *, for_spreadsheet: bool) -> Iterator[Callable[[Rows
             nonlocal guarded
             if for_spreadsheet or suffix in (".csv", ".tsv"):
                 for row in rows:
-                    cells = list(map(as_text, row))
+                    cells = list(map(escape_formula, row))
                     quoting.writerow(cells)
                     guarded += sum(map(operator.ne, row, cells))
             else:

@@ -44,7 +44,7 @@ class Kind:
 
     def options(self, *, adapting: bool = False) -> set[str]:
         """The options of `train` that have an effect on this kind. `adapting` is whether --init was given."""
-        classes = (ReadSettings, VocabularySettings, *self.settings)
+        classes: tuple[type[Settings], ...] = (ReadSettings, VocabularySettings, *self.settings)
         return {name for settings in classes for name in settings.names()}
 
     def train(self, request: TrainingRequest) -> Backend:

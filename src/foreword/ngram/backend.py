@@ -115,7 +115,7 @@ class NgramModel(BackoffModel):
         from foreword.ngram.edit.context_sums import context_sums
 
         trie = self.plain_trie()
-        of_unigrams, of_nodes = context_sums(trie, node_lookup.whole_suffix_links(trie))
+        of_unigrams, of_nodes = context_sums(trie, node_lookup.checked_suffix_links(trie))
         nodes = np.flatnonzero(trie.words[: trie.contexts] != EOS)
 
         def context_at(index: int) -> str:

@@ -20,7 +20,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 CONNECTING_SECONDS = 10
-_PATIENT_SECONDS = 5  # how often to check, while waiting for a result, that a worker is left
+_WORKER_CHECK_SECONDS = 5  # how often to check, while waiting for a result, that a worker is left
 _USABLE_SHARE = 0.7  # of a worker's memory limit; Dask pauses a worker at 0.8
 
 
@@ -60,7 +60,7 @@ class Cluster:
     def _result(self, future: Any) -> Any:
         while True:
             try:
-                return future.result(timeout=_PATIENT_SECONDS)
+                return future.result(timeout=_WORKER_CHECK_SECONDS)
             except TimeoutError:
                 if future.done():
                     return future.result()
@@ -84,7 +84,7 @@ class Cluster:
             if unseen:
                 raise ForewordError(f"the worker {worker} cannot see {unseen[0]}; {remedy}")
 
-    def check_shares(self, temporary_folder: Path) -> None:
+    def check_shared_folder(self, temporary_folder: Path) -> None:
         """Raise unless every worker can see the temporary folder."""
         self._check_visible([temporary_folder], "pass --temp a folder that all machines share")
 

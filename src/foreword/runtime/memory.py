@@ -21,7 +21,7 @@ def parse_size(size: str) -> int:
     return int(float(found[1]) * 1024 ** "bkmgt".index(found[2][0]))
 
 
-def shown(size: float) -> str:
+def format_size(size: float) -> str:
     """Format a number of bytes, rounded up, in the form that `parse_size` reads."""
     return f"{-(-size // 2**20):.0f}M" if size < 10 * 2**30 else f"{-(-size // 2**30):.0f}G"
 

@@ -13,7 +13,7 @@ from foreword.errors import ForewordError
 from foreword.ngram.io.arpa_writer import write_arpa
 from foreword.ngram.settings import MAX_ORDER, NgramSettings
 from foreword.ngram.train.counter import count_ngrams
-from foreword.ngram.train.estimator import Estimator, passing, smoothed
+from foreword.ngram.train.estimator import Estimator, above_cut_offs, smoothed
 from foreword.ngram.train.job import NgramJob
 from foreword.ngram.trie.plain import Trie
 from foreword.runtime import files
@@ -109,9 +109,9 @@ def _kept_words(text: TrainingText, settings: NgramSettings, flags: argparse.Nam
 def _with_words(text: TrainingText, estimator: Estimator, words: Mask) -> Trie:
     """The model of only these `words`. An n-gram with any other is counted, and then dropped as a rare one is."""
     counted = count_ngrams(text.ids, text.counts, len(estimator.cut_offs))
-    kept = counted.narrow(passing(counted, counted.counts, estimator.cut_offs) & words[counted.words])
+    kept = counted.narrow(above_cut_offs(counted, counted.counts, estimator.cut_offs) & words[counted.words])
     trie = smoothed(counted, estimator, counted.counts * kept).subset(kept)
-    estimator.tell_of_fallback()
+    estimator.warn_of_fallback()
     return trie
 
 

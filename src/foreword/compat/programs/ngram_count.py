@@ -8,10 +8,10 @@ import numpy as np
 from foreword.compat.programs import srilm, srilm_discounts
 from foreword.compat.programs.parser import Parser
 from foreword.errors import ForewordError
-from foreword.ngram.io.counts_reader import Counts, added_up, as_rows, read_counts
+from foreword.ngram.io.counts_reader import Counts, as_rows, read_counts, sum_counts
 from foreword.ngram.io.counts_writer import write_counts
 from foreword.ngram.train.counter import CountedTrie, count_ngrams
-from foreword.ngram.train.estimator import Estimator, passing, smoothed
+from foreword.ngram.train.estimator import Estimator, above_cut_offs, smoothed
 from foreword.ngram.trie.plain import Trie
 from foreword.runtime import files
 from foreword.runtime.arrays import Ids, Mask
@@ -67,7 +67,7 @@ def _count(flags: argparse.Namespace, order: int) -> tuple[Vocabulary, CountedTr
         if not read:
             return vocabulary, counted
         read += as_rows(counted)
-    return vocabulary, added_up(read, len(vocabulary), order)
+    return vocabulary, sum_counts(read, len(vocabulary), order)
 
 
 def _events(vocabulary: Vocabulary, flags: argparse.Namespace) -> Mask:
@@ -98,12 +98,12 @@ def _estimate(counted: CountedTrie, events: Mask, flags: argparse.Namespace) -> 
     tested = counted.counts.copy()  # -gtNmin applies to the counts that the smoothing works on
     for level in map(counted.level, filter(estimator.uses_continuations, orders)):
         tested[level] = counted.continuations[level]
-    kept = passing(counted, tested, estimator.cut_offs)
+    kept = above_cut_offs(counted, tested, estimator.cut_offs)
     for order in reversed(orders[1:]):  # an n-gram needs its context and its suffix
         for nodes in counted.spans(order):
             kept[counted.parents(nodes)[kept[nodes]]] = kept[counted.suffixes[nodes][kept[nodes]]] = True
     trie = smoothed(counted, estimator, tested).subset(kept)
-    estimator.tell_of_fallback()
+    estimator.warn_of_fallback()
     return trie
 
 

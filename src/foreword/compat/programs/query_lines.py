@@ -6,7 +6,7 @@ import numpy as np
 
 from foreword.jit.instructions import single
 from foreword.jit.kernels import inline, kernel
-from foreword.ngram.io.text_fields import MINUS, POINT, SPACE, TAB, write_digits, write_whole
+from foreword.ngram.io.text_fields import MINUS, POINT, SPACE, TAB, write_digits, write_integer
 from foreword.runtime.arrays import Bytes, Floats, Ints
 from foreword.text.wordtable import NEWLINE, UNK, is_space, padded, token_end
 
@@ -45,7 +45,7 @@ def _write_shortest(out: Bytes, at: int, value: float) -> int:
         scale *= 10
     scaled = int(np.rint(size * np.float64(scale)))
     out[at] = MINUS
-    at = write_whole(out, at + (value < 0), scaled // scale)
+    at = write_integer(out, at + (value < 0), scaled // scale)
     out[at] = POINT
     return write_digits(out, at + (decimals > 0), scaled % scale, decimals)
 
@@ -68,9 +68,9 @@ def _write_lines(text: Bytes, scored: Scored, words: bool, totals: bool, out: By
             place = token_end(text, place)
             at = _write(out, at, text, begin, place) if place > begin else _write(out, at, _END, 0, len(_END))
             out[at] = _EQUALS
-            at = write_whole(out, at + 1, scored.ids[word])
+            at = write_integer(out, at + 1, scored.ids[word])
             out[at] = SPACE
-            at = write_whole(out, at + 1, scored.lengths[word])
+            at = write_integer(out, at + 1, scored.lengths[word])
             out[at] = SPACE
             at = _write_shortest(out, at + 1, scored.log10_probs[word])
             out[at] = TAB
@@ -80,7 +80,7 @@ def _write_lines(text: Bytes, scored: Scored, words: bool, totals: bool, out: By
         place += 1
         if totals:
             at = _write_shortest(out, _write(out, at, _TOTAL, 0, len(_TOTAL)), total)
-            at = write_whole(out, _write(out, at, _OOV, 0, len(_OOV)), unknown)
+            at = write_integer(out, _write(out, at, _OOV, 0, len(_OOV)), unknown)
             out[at] = NEWLINE
             at += 1
     return at

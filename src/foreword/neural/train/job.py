@@ -45,7 +45,7 @@ def train_network(
     with devices.running("lower --batch, --bptt, --width or --max-vocab"), team.joined(device) as processes:
         sections = Sections(text)
         fingerprint = checkpoint.fingerprint(cell, split, settings, processes.size)
-        saved = processes.firsts(checkpoint.find(settings, fingerprint) if processes.rank == 0 else None)
+        saved = processes.broadcast(checkpoint.find(settings, fingerprint) if processes.rank == 0 else None)
         if saved:
             plan = Plan(**saved.metadata["training"]["plan"])
             network = Network.unpack(checkpoint.latest_network(saved), len(text.counts))
@@ -54,7 +54,7 @@ def train_network(
             given = start.network.architecture if start else None
             settings = replace(settings, context=settings.context or (start.context if start else None))
             planned = make_plan(settings, cell, given, sections.size, seconds, device, processes.size)
-            architecture, plan = processes.firsts(planned)
+            architecture, plan = processes.broadcast(planned)
             if start:
                 network = Network.unpack(start.network.pack(), len(text.counts))
             else:

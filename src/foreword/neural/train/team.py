@@ -28,7 +28,7 @@ class Team:
             tensor /= self.size
         return tensor
 
-    def firsts(self, value: _Value) -> _Value:
+    def broadcast(self, value: _Value) -> _Value:
         """Broadcast rank 0's `value` to all processes, whose machines and disks may differ."""
         values = [value]
         if self.size > 1:

@@ -84,7 +84,7 @@ def merge(parts: Sequence[Part]) -> Trie:
     """Interpolate the parts into one trie. Each part's n-grams get the mixture's exact probability; others back off."""
     with progress.bar("Merging", len(parts) + 1) as report:
         shape = _union(parts)
-        suffixes = node_lookup.whole_suffix_links(shape)
+        suffixes = node_lookup.checked_suffix_links(shape)
         probs = np.zeros(len(shape.words))
         backoffs = np.zeros(len(shape.children) - 1)
         for done, part in enumerate(parts, start=1):

@@ -18,7 +18,7 @@ from foreword.text.wordtable import BOS, EOS, UNK
 
 
 def _normalised_chain(trie: Trie) -> Chain:
-    chain = Chain(trie, node_lookup.whole_suffix_links(trie), exp10(trie.log10_probs), exp10(trie.log10_backoffs))
+    chain = Chain(trie, node_lookup.checked_suffix_links(trie), exp10(trie.log10_probs), exp10(trie.log10_backoffs))
     normalise(*chain)
     return chain
 

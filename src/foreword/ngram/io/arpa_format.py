@@ -2,21 +2,19 @@
 
 import math
 import os
-import re
 from typing import Any
 
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.model.file_format import Format, Opened, ReadOptions
 from foreword.ngram.backend import BackoffModel, NgramModel
+from foreword.ngram.io.arpa_sections import MAGIC
 from foreword.runtime import files
 from foreword.runtime.arrays import Array, Floats
 from foreword.runtime.files import FilePath
 from foreword.text.lexicon import Lexicon
 from foreword.text.readers.lines import Undecodable
 from foreword.text.rules import UNRECORDED
-
-MAGIC = re.compile(rb"(?:\A|\A\xef\xbb\xbf|[\r\n])[ \t]*\\data\\\s+ngram\s+1\s*=", re.IGNORECASE)
 
 
 class ArpaFormat(Format):

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from foreword.errors import ForewordError
 from foreword.ngram.settings import MAX_ORDER
-from foreword.runtime import files, progress
+from foreword.runtime import files, magic, progress
 from foreword.runtime.files import FilePath
 from foreword.text.readers.lines import Block, numbered_blocks
 
 DATA = 0  # the section of counts; the others are numbered by their order
+MAGIC = re.compile(rb"(?:\A|\A\xef\xbb\xbf|[\r\n])[ \t]*\\data\\\s+ngram\s+1\s*=", re.IGNORECASE)
 
 _BLOCK_BYTES = 1 << 22  # each block is dealt into many buckets, so small ones cost more
 _HEADING = re.compile(rb"\\(?:(data\\)|(\d{1,4})-grams:|(end\\))[ \t]*\n", re.IGNORECASE)
@@ -23,10 +24,12 @@ class Piece(NamedTuple):
 
 
 def _check_head(name: str, head: bytes) -> None:
-    found = files.model_format(head)
-    if found in ("fw", "kenlm"):
+    """Refuse a file whose first bytes show that it is not ARPA, with what it seems to be instead."""
+    if MAGIC.search(head):
+        return
+    if magic.starts_a_model(head):
         raise ForewordError(f"{name} is a binary model, which is mapped from disk; decompress or save it to a file")
-    if found is None and name.lower().endswith(".fw"):
+    if name.lower().endswith(".fw"):
         raise ForewordError(f"{name} is damaged: it does not start as a .fw file does; copy or train it again")
     if b"\\data\\" not in head.replace(b"\0", b"").lower():
         raise _not_a_model(name)

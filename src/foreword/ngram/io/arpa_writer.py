@@ -6,7 +6,7 @@ import numpy as np
 
 from foreword.jit.kernels import inline, kernel
 from foreword.ngram.edit.entries import Entries
-from foreword.ngram.io.text_fields import MINUS, POINT, TAB, ZERO, write_digits, write_whole, write_words
+from foreword.ngram.io.text_fields import MINUS, POINT, TAB, ZERO, write_digits, write_integer, write_words
 from foreword.ngram.trie.plain import Trie
 from foreword.runtime import files, progress, threads
 from foreword.runtime.arrays import LOG10_ZERO, Bytes, Floats, Ids, Ints, read_only
@@ -26,7 +26,7 @@ def _write_number(out: Bytes, at: int, value: float) -> int:
     whole, fraction = scaled // 10**_DECIMALS, scaled % 10**_DECIMALS
     out[at] = MINUS
     at += value < 0 and scaled > 0
-    at = write_whole(out, at, whole)
+    at = write_integer(out, at, whole)
     if fraction:
         out[at] = POINT
         at = write_digits(out, at + 1, fraction, _DECIMALS)

@@ -52,7 +52,7 @@ def as_rows(counted: CountedTrie) -> list[Counts]:
     return [Counts(counted.ngrams(order, nodes), counted.counts[nodes]) for order, nodes in levels]
 
 
-def added_up(parts: Sequence[Counts], vocabulary_size: int, order: int) -> CountedTrie:
+def sum_counts(parts: Sequence[Counts], vocabulary_size: int, order: int) -> CountedTrie:
     """Sum the counts of all `parts` into one trie. A context or a suffix that no part lists gets the count 0."""
 
     def entries(length: int) -> Iterable[Entries]:

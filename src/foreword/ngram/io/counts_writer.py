@@ -4,7 +4,7 @@ import numpy as np
 
 from foreword.jit.instructions import signed
 from foreword.jit.kernels import kernel
-from foreword.ngram.io.text_fields import TAB, write_whole, write_words
+from foreword.ngram.io.text_fields import TAB, write_integer, write_words
 from foreword.ngram.train.counter import CountedTrie
 from foreword.runtime import files, progress, threads
 from foreword.runtime.arrays import Bytes, Ids, Ints
@@ -22,7 +22,7 @@ def _write_lines(ngrams: Ids, counts: Ids, spellings: Bytes, offsets: Ints, out:
         if counts[row]:
             at = write_words(out, at, ngrams[row], spellings, offsets)
             out[at] = TAB
-            at = write_whole(out, at + 1, signed(counts[row]))
+            at = write_integer(out, at + 1, signed(counts[row]))
             out[at] = NEWLINE
             at += 1
     return at

@@ -20,7 +20,7 @@ def write_digits(out: Bytes, at: int, value: int, digits: int) -> int:
 
 
 @inline
-def write_whole(out: Bytes, at: int, value: int) -> int:
+def write_integer(out: Bytes, at: int, value: int) -> int:
     """Write a non-negative integer."""
     digits = 1
     while value >= 10**digits:

@@ -74,7 +74,7 @@ def suffix_links(trie: Shape) -> Ids:
     return read_only(suffixes)
 
 
-def whole_suffix_links(trie: Shape) -> Ids:
+def checked_suffix_links(trie: Shape) -> Ids:
     """Each node's suffix node, as from `suffix_links`. Raises if one is absent, so kernels can index with them."""
     suffixes = suffix_links(trie)
     if suffixes[trie.level(1).stop :].max(initial=0) == NO_NODE:

@@ -157,7 +157,7 @@ class Estimator:
         smooth(np.array([0, size], np.uint32), nodes, rule, floor, probs, np.empty(1, self.dtype))
         return probs
 
-    def tell_of_fallback(self) -> None:
+    def warn_of_fallback(self) -> None:
         """Warn if any order had to use the fallback discounts."""
         if orders := self._fallback_orders:
             discounts = ", ".join(f"{discount:g}" for discount in self.smoothings[orders[0] - 1].fallback.discounts)
@@ -188,7 +188,7 @@ def smoothed(counted: CountedTrie, estimator: Estimator, occurrences: Ids) -> Tr
     return Trie.on(counted, to_log10(probs), to_log10(backoffs))
 
 
-def passing(levels: Levels, occurrences: Ids, cut_offs: Sequence[int]) -> Mask:
+def above_cut_offs(levels: Levels, occurrences: Ids, cut_offs: Sequence[int]) -> Mask:
     """A mask of the unigrams and of the longer n-grams that occur more often than their order's cut-off."""
     kept = np.ones(levels.nodes, bool)
     for order in range(2, levels.order + 1):
@@ -199,4 +199,4 @@ def passing(levels: Levels, occurrences: Ids, cut_offs: Sequence[int]) -> Mask:
 def estimate(counted: CountedTrie, estimator: Estimator) -> Trie:
     """The model for these counts: smoothed, and without the n-grams that the cut-offs drop."""
     trie = smoothed(counted, estimator, counted.counts)
-    return trie.subset(passing(counted, counted.counts, estimator.cut_offs)) if any(estimator.cut_offs) else trie
+    return trie.subset(above_cut_offs(counted, counted.counts, estimator.cut_offs)) if any(estimator.cut_offs) else trie

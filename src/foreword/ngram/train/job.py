@@ -27,11 +27,11 @@ _USUAL_MODEL_BYTES = 5  # for each token and each order above the first
 
 
 def train_in_memory(text: TrainingText, settings: NgramSettings, estimator: Estimator | None = None) -> NgramModel:
-    """Count and smooth. A caller that brings its own estimator also decides whether to `tell_of_fallback`."""
+    """Count and smooth. A caller that brings its own estimator also decides whether to `warn_of_fallback`."""
     counted = count_ngrams(text.ids, text.counts, settings.order)
     usual = Estimator.of(settings, len(text.counts))
     trie = estimate(counted, estimator or usual)
-    usual.tell_of_fallback()
+    usual.warn_of_fallback()
     warn_if_bare(sum(counted.sizes[1:]), trie, "lower --prune")
     return NgramModel(text.lexicon, trie, settings.in_effect())
 
@@ -49,7 +49,7 @@ class NgramJob:
         self._bound = Bound.of(max_memory)
         self._bound.check(0)
         if cluster:
-            cluster.check_shares(scratch.folder)
+            cluster.check_shared_folder(scratch.folder)
 
     def thread_limit(self, words: int) -> AbstractContextManager[None]:
         """Use no more threads than the bound has room for, with a vocabulary of this size."""
@@ -69,7 +69,7 @@ class NgramJob:
                 model = self._train_in_parts(text, text.stored, estimator)
             else:
                 model = train_in_memory(text, self._settings, estimator)
-        estimator.tell_of_fallback()
+        estimator.warn_of_fallback()
         return model
 
     def _watch(self, ids: Spool, words: int) -> None:
@@ -89,11 +89,13 @@ class NgramJob:
             needs.append((Path(output).absolute().parent, 8 * len(text.counts), usual, "the model", "write to another"))
         for folder, least, usual, what, remedy in needs:
             free = shutil.disk_usage(folder).free
-            state = f"the disk of {folder} has {memory.shown(free)} free"
+            state = f"the disk of {folder} has {memory.format_size(free)} free"
             if free < least:
-                raise ForewordError(f"{state}, and {what} will take over {memory.shown(least)}; free some, or {remedy}")
+                raise ForewordError(
+                    f"{state}, and {what} will take over {memory.format_size(least)}; free some, or {remedy}"
+                )
             if free < usual:
-                warn(f"{state}, and {what} may take about {memory.shown(usual)}; if it fills up, {remedy}")
+                warn(f"{state}, and {what} may take about {memory.format_size(usual)}; if it fills up, {remedy}")
 
     def _train_in_parts(self, text: TrainingText, ids: DiskArray, estimator: Estimator) -> NgramModel:
         from foreword.ngram.train.partitioned.splitter import Job
@@ -102,7 +104,7 @@ class NgramJob:
         folder = self._scratch.folder
         if not self._cluster:
             note = "%s tokens may not fit in %s of memory, so they are counted in parts, in %s"
-            logging.getLogger("foreword").info(note, f"{len(ids):,}", memory.shown(self._bound.size), folder)
+            logging.getLogger("foreword").info(note, f"{len(ids):,}", memory.format_size(self._bound.size), folder)
         job = Job(self._settings.order, len(text.counts), self._most_rows(len(ids), len(text.counts)), folder)
         stream = self._cluster.stream if self._cluster else threads.stream
         trie = train_partitioned(ids, text.counts, estimator, job, stream)

@@ -49,12 +49,14 @@ class Bound:
         lacking = _THREAD_BYTES + _TASK_WORD_BYTES * words - self._room(words)
         if lacking > 0:
             limit = (
-                f"--memory {self.stated}" if self.stated else f"the default --memory here, {memory.shown(self.size)},"
+                f"--memory {self.stated}"
+                if self.stated
+                else f"the default --memory here, {memory.format_size(self.size)},"
             )
             cause = f"the vocabulary: its first {words:,} words take" if words else "Foreword, which takes"
             more = f" by {_WORD_BYTES + _TASK_WORD_BYTES} bytes for each word yet to come, or list fewer with --vocab"
             advice = f"raise --memory above that{more}" if words else "raise --memory"
-            raise ForewordError(f"{limit} is too small for {cause} {memory.shown(self.size + lacking)}; {advice}")
+            raise ForewordError(f"{limit} is too small for {cause} {memory.format_size(self.size + lacking)}; {advice}")
 
     def threads(self, wanted: int, words: int) -> int:
         """How many threads to use, up to `wanted`: those that fit in two thirds of the room, as more words may come."""

@@ -8,8 +8,9 @@ import numpy as np
 
 from foreword.ngram.trie.columns import BLOCK, PADDING, Coded, Offsets, Packed, read
 from foreword.ngram.trie.packer import CODES, pack_numbers, pack_offsets, quantise
-from foreword.ngram.trie.plain import Levels, Trie, checked_array
+from foreword.ngram.trie.plain import Levels, Trie
 from foreword.runtime.arrays import Array
+from foreword.store import checked_array
 
 
 def _word_width(levels: Levels) -> int:

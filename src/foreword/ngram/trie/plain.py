@@ -11,6 +11,7 @@ from foreword.errors import ForewordError
 from foreword.ngram.settings import MAX_ORDER
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Floats, Ids, Ints, Mask, read_only
+from foreword.store import checked_array
 from foreword.text.wordtable import MARKERS
 
 MAX_NODES = (1 << 32) - 2
@@ -21,13 +22,6 @@ DAMAGED = "the model's n-grams are damaged; copy or train it again"
 def offset_type(nodes: int) -> type:
     """The dtype of the child offsets of a trie with this many nodes."""
     return np.uint32 if nodes <= MAX_NODES else np.int64
-
-
-def checked_array(arrays: Mapping[str, Array], name: str, dtype: type, *shape: int) -> Array:
-    """`arrays[name]`, read-only. Raises `ValueError` unless it has this dtype and shape."""
-    if arrays[name].dtype != dtype or arrays[name].shape != shape:
-        raise ValueError(f"its array {name} has the wrong type or size")
-    return read_only(arrays[name])
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def quoted_if_needed(cell: str) -> str:
     return cell if unquoted(cell) == cell else '"' + cell.replace('"', '""') + '"'
 
 
-def as_text(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """Put an apostrophe before a cell that a spreadsheet would run as a formula. Numbers and lone dashes need none."""
     return "'" + cell if _FORMULA.match(cell) else cell
 

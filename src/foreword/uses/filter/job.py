@@ -99,7 +99,7 @@ class Filtering:
                 spill = partial(_spill, lambda: self._scorer, scratch.folder)
                 self._copy(sources, list(map(spill, sources)), output)
             else:
-                cluster.check_shares(scratch.folder)
+                cluster.check_shared_folder(scratch.folder)
                 sources = list(map(_Source, cluster.shared_files(paths), paths))
                 models = [model.opener() for model in self._models]
                 settings = self._settings  # a task that named `self` would take the models along
