@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import grammar_lines
+from support import FALLBACK, allowing, grammar_lines, reissue_warnings
 
 import foreword
 from foreword.cli import process
@@ -37,7 +37,10 @@ def here(tmp_path, monkeypatch):
 
 @pytest.fixture
 def cli(capsys, here):
-    """Run a command in this process. Unless `fails`, it must succeed; if so, it must say why in one line."""
+    """Run a command in this process. Unless `fails`, it must succeed; if so, it must say why in one line.
+
+    A warning that it prints fails the test, unless the test expects it: see `support.may_warn`.
+    """
 
     def run(name, *arguments, fails=False):
         capsys.readouterr()
@@ -47,6 +50,7 @@ def cli(capsys, here):
         result = Result(status, *capsys.readouterr())
         assert bool(status) == fails, result
         assert "Traceback" not in result.err
+        reissue_warnings(result.err)
         return result
 
     return run
@@ -62,6 +66,7 @@ def texts(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+@allowing(FALLBACK)
 def trigram(texts):
     return foreword.train(texts["train"], order=3)
 

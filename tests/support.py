@@ -1,13 +1,15 @@
-"""Made-up text, and ways to reach the public data, which is optional."""
+"""Made-up text, expected warnings, and ways to reach the public data, which is optional."""
 
 import lzma
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import warnings
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -22,6 +24,39 @@ ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("FOREWORD_DATA", ROOT.parent / "shared" / "data"))
 
 corpora = st.lists(st.lists(st.sampled_from([*"abcdef", "<unk>"]), min_size=1, max_size=9), min_size=1, max_size=40)
+
+# The starts of the warnings that tests in several modules provoke.
+FALLBACK = "used the fallback discounts"
+ONE_SENTENCE = ".* is one sentence of "
+MIXED_VOCABULARIES = "the models have different vocabularies, so each spreads"
+NOT_COMPARABLE = "the models have different vocabularies or tokenizers"
+PRUNED_BARE = "pruning left .* next to no context"
+ROUNDED = "the values of a compact model are rounded"
+NEVER_IMPROVED = "training never improved"
+NO_HOLDOUT = "the text has too few sentences to set some aside"
+
+
+def may_warn(*starts):
+    """A mark for a test or a module: these warnings pass, from Python or from a command. Any other is an error.
+
+    Each is a regular expression for the start of the message. Write a dot for a colon, at which pytest would split it.
+    """
+    return pytest.mark.filterwarnings(*(f"ignore:{start}:foreword.ForewordWarning" for start in starts))
+
+
+@contextmanager
+def allowing(*starts):
+    """`may_warn` for a block, or for a fixture that returns, since that cannot know which test's marks are in force."""
+    with warnings.catch_warnings():
+        for start in starts:
+            warnings.filterwarnings("ignore", start, foreword.ForewordWarning)
+        yield
+
+
+def reissue_warnings(stderr):
+    """Issue the warnings that a command printed, so that the test's filters judge them."""
+    for message in re.findall(r"^warning: (.*)", stderr, re.MULTILINE):
+        warnings.warn(message, foreword.ForewordWarning, stacklevel=3)
 
 
 def grammar_lines(count, seed):
@@ -69,7 +104,9 @@ def command(*arguments):
 
 
 def run_process(*arguments, **options):
-    return subprocess.run(command(*arguments), capture_output=True, timeout=300, **options)
+    done = subprocess.run(command(*arguments), capture_output=True, timeout=300, **options)
+    reissue_warnings(done.stderr if isinstance(done.stderr, str) else done.stderr.decode(errors="replace"))
+    return done
 
 
 def listing():

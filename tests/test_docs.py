@@ -5,7 +5,7 @@ import shlex
 import shutil
 
 import pytest
-from support import ROOT, grammar_lines, run_process
+from support import FALLBACK, NOT_COMPARABLE, ROOT, grammar_lines, may_warn, run_process
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -22,6 +22,7 @@ def run_line(cli, line):
         cli(*words[1:])
 
 
+@may_warn(FALLBACK, NOT_COMPARABLE)
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda p: p.name
 )

@@ -12,9 +12,11 @@ from pathlib import Path
 
 import pytest
 import twins
-from support import grammar_lines, listing, run_process
+from support import FALLBACK, NOT_COMPARABLE, ONE_SENTENCE, grammar_lines, listing, may_warn, run_process
 
 import foreword
+
+pytestmark = may_warn(FALLBACK)
 
 TINY = "the cat sat\nthe dog ran\na cat ran\n"
 
@@ -71,12 +73,14 @@ def test_score_answers_every_line(cli, here):
     assert (kept["sentences"], kept["log10_prob"]) == (4, pytest.approx(sum(map(float, scores))))
 
 
+@may_warn(ONE_SENTENCE)
 def test_a_whole_corpus_on_one_line(cli, here):
     words = " ".join(grammar_lines(100_000, 0))
     assert "is one sentence" in cli("train", here("t", words), "-o", "m.fw").err
     assert evaluation(cli, "m.fw", "t")["tokens"] == len(words.split()) + 1
 
 
+@may_warn(ONE_SENTENCE)
 def test_unk_in_the_text_is_a_word(cli, here):
     cli("train", here("t", "a <unk> b\n"), "-o", "m.arpa", "--order", 2)
     grams = twins.Arpa("m.arpa").log10_probs
@@ -84,6 +88,7 @@ def test_unk_in_the_text_is_a_word(cli, here):
     assert ("a", "b") not in grams
 
 
+@may_warn("t has <s> or </s> inside a line")
 def test_markers_inside_a_line_are_named(cli, here):
     assert "inside a line 2 times" in cli("train", here("t", "a </s> <s> b\nb a\n"), "-o", "m.fw").err
     assert foreword.load("m.fw").distribution("a").sum() == pytest.approx(1)
@@ -141,6 +146,7 @@ def test_bytes_that_do_not_decode(cli, here):
         assert "the" in foreword.load("m.fw").vocabulary
 
 
+@may_warn(ONE_SENTENCE)
 def test_an_unknown_word_is_counted_and_shown(cli, here):
     cli("train", here("t", "a b\n"), "-o", "m.fw")
     result = evaluation(cli, "m.fw", here("test", "a z\n"))
@@ -190,6 +196,7 @@ def test_no_room_to_map_a_model(cli, trigram, here, monkeypatch):
     assert "error: out of memory" in cli("info", "m.fw", fails=True).err
 
 
+@may_warn(NOT_COMPARABLE)
 def test_models_with_different_vocabularies_in_one_eval(cli, texts):
     for size in (5, 5000):
         cli("train", texts["train"], "-o", f"{size}.fw", "--max-vocab", size)

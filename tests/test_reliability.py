@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import ROOT, command, grammar_lines, run_process
+from support import FALLBACK, ROOT, command, grammar_lines, may_warn, run_process
 
 import foreword
 from foreword.jit import code_cache, linker
@@ -22,6 +22,7 @@ def test_damaged_files_are_refused_or_work(here, reader):
     assert min(json.loads(done.stdout)[outcome] for outcome in ("worked", "refused")) > 5
 
 
+@may_warn(FALLBACK)
 @pytest.mark.parametrize(
     "line", ["train text -o out.fw", "convert big.fw out.arpa", "prune big.fw --size 50% -o out.fw"]
 )

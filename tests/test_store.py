@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-from support import listing
+from support import FALLBACK, listing, may_warn
 
 import foreword
 from foreword import store
@@ -61,6 +61,7 @@ def test_a_failed_write_leaves_the_old_file_whole(here, failure):
     assert (listing(), Path("m.fw").read_text()) == (["m.fw"], "old")
 
 
+@may_warn(FALLBACK)
 def test_replacing_a_file_does_not_harm_a_model_that_maps_it(here, trigram):
     trigram.save("m.fw")
     mapped = foreword.load("m.fw")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import corpora, listing, public_data, train_lines
+from support import FALLBACK, corpora, listing, may_warn, public_data, train_lines
 
 import foreword
 from foreword.classes.files import read_labels
@@ -35,6 +35,7 @@ def log_likelihood(sentences, classes):
     )
 
 
+@may_warn("made . classes, not")
 @given(corpora.filter(lambda sentences: any(set(s) - {"<unk>"} for s in sentences)), st.integers(1, 4))
 def test_after_the_exchange_no_single_move_helps(sentences, n):
     with pytest.MonkeyPatch.context() as patch:
@@ -59,6 +60,7 @@ def test_frequency_bins_are_all_used_and_follow_the_counts(counts, bins):
     assert (np.diff(found[np.argsort(-np.array(counts), kind="stable")]) >= 0).all()
 
 
+@may_warn("made . classes, not")
 @pytest.mark.parametrize("method", ["exchange", "frequency"])
 def test_a_written_file_reads_back(cli, here, method):
     here("t", 'a "b" , ; =1 word class\nword a , "b"\n')
@@ -99,6 +101,7 @@ def test_a_missing_or_damaged_wordnet_is_named(cli, here):
     assert listing() == ["data.noun", "t"]
 
 
+@may_warn(FALLBACK)
 def test_the_class_model_is_the_product_of_its_two_parts(here):
     lines, of = (
         ["the cat sat", "the dog sat", "a dog ran", "the dog ran"],
@@ -112,6 +115,7 @@ def test_the_class_model_is_the_product_of_its_two_parts(here):
     assert (lm.info()["kind"], lm.info()["classes"]) == ("class", 3)
 
 
+@may_warn("c.tsv leaves out")
 def test_the_commands_take_a_class_model(cli, here, texts):
     cli("classes", texts["train"], "-o", "c.tsv", "-n", 8)
     cli(
@@ -133,6 +137,7 @@ def test_the_commands_take_a_class_model(cli, here, texts):
     assert listing() == ["c.tsv", "m.fw", "small.fw", "v"]
 
 
+@may_warn(FALLBACK)
 def test_auto_keeps_the_class_model_only_if_it_pays(texts, monkeypatch):
     def kinds():
         lm = foreword.train(texts["train"], model="auto", epochs=1, width=4)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.feature_extraction.text import TfidfVectorizer
-from support import corpora, listing, public_data
+from support import corpora, listing, may_warn, public_data
 
 import foreword
 from foreword.classify.features import TokenNgrams
@@ -115,6 +115,7 @@ def test_mistakes_are_named(cli, here, content, flags, message):
     assert listing() == ["c", "f"]
 
 
+@may_warn("only the first row of f has the label", "f has both", "f.5. the text is empty", "--hidden has no effect")
 @pytest.mark.parametrize(
     ("content", "flags", "message"),
     [
@@ -129,6 +130,7 @@ def test_doubts_get_a_warning(cli, here, content, flags, message):
     assert message in cli("classify", "train", here("f", content), "-o", "m.fw", *flags.split()).err
 
 
+@may_warn("a text is empty", "test has labels that the classifier lacks")
 @pytest.mark.parametrize("model", MODELS)
 def test_train_eval_and_predict(cli, here, model):
     cli("classify", "train", here("train", TSV), "-o", "m.fw", "--model", model)
@@ -151,6 +153,7 @@ def test_train_eval_and_predict(cli, here, model):
     assert json.loads(cli("info", "m.fw", "--json").out)["model"] == model
 
 
+@may_warn("a text is empty")
 def test_a_linear_models_reasons_are_shares_of_its_log_odds():
     classifier = foreword.classify.train(PAIRS, order=1)
     with_it, without = np.log(classifier.predict_proba(["dog gnu", ""])) @ [-1, 1]

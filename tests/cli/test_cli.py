@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import command, listing, run_process
+from support import FALLBACK, NO_HOLDOUT, command, listing, may_warn, run_process
 
 import foreword
 from foreword import errors
@@ -28,6 +28,7 @@ def test_an_unknown_command():
     assert (done.returncode, done.stderr) == (2, "error: there is no command 'evl'; did you mean 'eval'?\n")
 
 
+@may_warn(FALLBACK)
 def test_the_commands_agree_with_python(cli, texts, trigram):
     assert not cli("train", texts["train"], "-o", "m.fw", "--order", 3).out
     assert json.loads(cli("info", "m.fw", "--json").out) == trigram.info()
@@ -47,6 +48,7 @@ def test_convert_both_ways(cli, model, trigram):
     assert foreword.load("back.fw").score("the cat sees") == pytest.approx(trigram.score("the cat sees"))
 
 
+@may_warn(FALLBACK)
 def test_standard_streams(model, texts):
     text = Path(texts["test"]).read_bytes()
     arpa = run_process("train", "-", "-o", "-", "--order", 2, input=text, check=True).stdout
@@ -67,6 +69,7 @@ def test_score_answers_a_line_before_the_next_and_ends_quietly_on_a_closed_pipe(
         assert scorer.stderr.read() == ""
 
 
+@may_warn(NO_HOLDOUT)
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -111,6 +114,7 @@ def test_standard_input_serves_the_model_or_the_text(cli):
     assert "cannot both" in cli("score", "-", fails=True).err
 
 
+@may_warn(FALLBACK, "--minutes has no effect")
 def test_options_that_do_nothing_are_named(cli, texts):
     assert (
         "--minutes has no effect with --model ngram" in cli("train", texts["train"], "-o", "m.fw", "--minutes", 1).err
@@ -132,6 +136,7 @@ def test_the_first_run_says_that_it_compiles(model):
     assert [b"compiling" in run_process("predict", model, "the", env=fresh).stderr for _ in range(2)] == [True, False]
 
 
+@may_warn(FALLBACK)
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_progress_shows_on_a_terminal_only(here, texts):
     ours, theirs = os.openpty()

@@ -12,7 +12,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import given
-from support import ROOT, corpora, grammar_lines, public_bytes, train_lines
+from support import (
+    FALLBACK,
+    MIXED_VOCABULARIES,
+    ROOT,
+    allowing,
+    corpora,
+    grammar_lines,
+    may_warn,
+    public_bytes,
+    train_lines,
+)
 
 import foreword
 from foreword.compat import kenlm as ours
@@ -44,6 +54,7 @@ def build(flags, arpa, binary):
 
 
 @pytest.fixture(scope="module")
+@allowing(FALLBACK)
 def arpa(tmp_path_factory, texts):
     folder = tmp_path_factory.mktemp("kenlm")
     for order in range(1, 5):
@@ -90,6 +101,7 @@ def test_every_layout_agrees_with_kenlm(real, binary):
     assert_agree(real, binary, SENTENCES)
 
 
+@may_warn(FALLBACK)
 @pytest.mark.parametrize("seed", range(12))
 def test_random_models_agree_with_kenlm(real, tmp_path, seed):
     draw = random.Random(seed)
@@ -109,6 +121,7 @@ def test_random_models_agree_with_kenlm(real, tmp_path, seed):
         assert_agree(real, build(LAYOUTS[layout], path, tmp_path / layout), lines[350:])
 
 
+@may_warn("model is irregular. it has no <unk>")
 @pytest.mark.parametrize(
     "name",
     ["kenlm/deepspeech.probing.binary", "kenlm/deepspeech.quant_array_trie.binary", "arpa/kenlm.test_nounk.arpa"],
@@ -126,6 +139,7 @@ def test_published_files_agree_with_kenlm(real, here, name):
         assert_agree(real, binary, sentences)
 
 
+@may_warn(MIXED_VOCABULARIES)
 def test_commands_on_a_binary(cli, binary, arpa, texts, trigram):
     lm, plain, rounded = foreword.load(binary), foreword.load(arpa), binary.name in ("quantised", "both")
     assert lm.evaluate(texts["test"]).perplexity == pytest.approx(
@@ -150,6 +164,7 @@ def test_commands_on_a_binary(cli, binary, arpa, texts, trigram):
         assert "cannot be pruned" in cli("prune", binary, "-o", "m.fw", "--size", "50%", fails=True).err
 
 
+@may_warn(FALLBACK)
 @pytest.mark.parametrize("layout", ["probing", "trie"])
 def test_a_truncated_or_foreign_binary_is_refused(cli, here, layout):
     whole = (ROOT / "tests" / "files" / f"kenlm.{layout}").read_bytes()
@@ -170,6 +185,7 @@ def test_a_truncated_or_foreign_binary_is_refused(cli, here, layout):
         ours.Model("m")
 
 
+@may_warn(FALLBACK)
 @given(corpora, corpora)
 def test_steps_follow_the_back_off_definition(train, test):
     lm = foreword.train(train, order=4, prune=[0, 0, 1])
@@ -209,6 +225,7 @@ def test_install():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "foreword.compat.kenlm\n"
 
 
+@may_warn(FALLBACK)
 def test_the_score_that_a_file_lists_for_the_start_is_kept(cli, texts):
     cli("lmplz", "-o", 2, "--text", texts["test"], "--arpa", "m.arpa", "--discount_fallback")
     cli("convert", "m.arpa", "m.fw")

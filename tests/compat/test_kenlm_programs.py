@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import twins
-from support import grammar_lines, in_parts, run_process
+from support import FALLBACK, grammar_lines, in_parts, may_warn, run_process
 
 import foreword
 from foreword.compat.programs.query_lines import Scored, lines_of
@@ -35,6 +35,7 @@ def random_text(seed):
     return "".join(" ".join(line) + "\n" for line in lines)
 
 
+@may_warn(FALLBACK)
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
     "flags",
@@ -59,6 +60,7 @@ def test_lmplz_agrees_with_kenlm(cli, here, seed, flags):
         assert entries(done.out) == pytest.approx(entries(expected), abs=1e-5)
 
 
+@may_warn(FALLBACK)
 def test_lmplz_is_kneser_ney_in_memory_and_in_parts(cli, here, texts, trigram):
     flags = "-o3", "--text", texts["train"], "--discount_fallback", "-S", "50%", "-T", "prefix"
     cli("lmplz", *flags, "--arpa", "m")
@@ -69,6 +71,7 @@ def test_lmplz_is_kneser_ney_in_memory_and_in_parts(cli, here, texts, trigram):
     assert len(twins.Arpa("m").words) == len(trigram.vocabulary) - 1
 
 
+@may_warn(FALLBACK)
 def test_lmplz_on_standard_streams():
     flags = "-o", 2, "--discount_fallback", "--verbose_header", "--skip_symbols"
     arpa = run_process("lmplz", *flags, input="<s> a <unk> b </s>\n\n", text=True, check=True).stdout

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import twins
-from support import grammar_lines
+from support import FALLBACK, grammar_lines, may_warn
 
 import foreword
 
@@ -28,6 +28,7 @@ def listed():
     return {line.split("\t")[1] for line in Path("lm").read_text().splitlines() if "\t" in line}
 
 
+@may_warn(FALLBACK)
 @pytest.mark.parametrize(
     "flags",
     [
@@ -83,12 +84,14 @@ def test_good_turing(count):
         assert model.prob(word, ("the",)) == pytest.approx(ratios.get(c, 1) * c / sum(after.values()), rel=1e-5)
 
 
+@may_warn(FALLBACK)
 def test_open_interpolated_kneser_ney_is_foreword_s_own(cli, texts, trigram):
     cli("ngram-count", "-text", texts["train"], "-lm", "lm", "-kndiscount", "-interpolate", "-unk", "-gt3min", 1)
     lines = grammar_lines(30, seed=4)
     assert foreword.load("lm").score_many(lines) == pytest.approx(trigram.score_many(lines), abs=1e-4)
 
 
+@may_warn(FALLBACK)
 def test_counts_are_written_read_and_added(cli, here):
     lines, flags = grammar_lines(80, seed=1), ["-order", 4, "-kndiscount", "-lm"]
     whole = cli("ngram-count", "-text", here("all", "\n".join(lines)), "-sort", "-write", "-", *flags, "whole").out
@@ -137,6 +140,7 @@ def ppl(done):
     return float(re.search(r"ppl= (\S+)", done.out.splitlines()[-1])[1])
 
 
+@may_warn("as in SRILM, 4.fw is cut to order 3")
 def test_perplexity_of_any_model_and_order(cli, here, texts, lstm, trigram):
     lstm.save("lstm.fw")
     foreword.train(texts["train"], order=4, smoothing="witten-bell").save("4.fw")
@@ -173,6 +177,7 @@ def test_best_mix(cli, here, texts, trigram):
     assert ppl(cli(*mixing)) == pytest.approx(ppl(cli(*mixing, "-bayes", 0)), rel=0.02)
 
 
+@may_warn(FALLBACK)
 def test_vosk_s_recipe(cli, here, texts):
     here("extra.txt", "the gnu sees a yak\n" * 3)
     cli("ngram-count", "-order", 4, "-kndiscount", "-interpolate", "-text", texts["train"], "-lm", "big.lm.gz")

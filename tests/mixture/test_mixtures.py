@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from support import grammar_lines, train_lines
+from support import FALLBACK, MIXED_VOCABULARIES, ONE_SENTENCE, grammar_lines, may_warn, train_lines
 
 import foreword
 from foreword.neural.run.continuous_cache import ContinuousCache
@@ -23,6 +23,7 @@ def test_fitted_weights_are_the_best_there_are(trigram, lstm, texts):
     assert fitted <= min(result.perplexity for result in grid) + 1e-4
 
 
+@may_warn(FALLBACK, MIXED_VOCABULARIES)
 def test_different_vocabularies(cli, here):
     train_lines("a b c", "b c").save("1.fw")
     train_lines("c d", "d e f").save("2.arpa")
@@ -35,6 +36,7 @@ def test_different_vocabularies(cli, here):
         assert np.count_nonzero(lm.distribution(context)) == len(lm.vocabulary) - 1
 
 
+@may_warn(FALLBACK, ONE_SENTENCE, MIXED_VOCABULARIES)
 def test_different_tokenizers_are_refused():
     with pytest.raises(foreword.ForewordError, match="different tokenizers"):
         foreword.mix([train_lines("a b"), train_lines("a b", tokenizer="chars")], weights=[1, 1])
@@ -80,6 +82,7 @@ def test_dynamic_on_an_ngram_model_warns(trigram):
         assert trigram.evaluate(UNLIKE, dynamic=True) == trigram.evaluate(UNLIKE)
 
 
+@may_warn(FALLBACK)
 @pytest.mark.parametrize("context", ["sentence", "document"])
 def test_auto_does_no_worse_than_its_ngram_part(texts, context):
     lm = foreword.train(texts["train"], model="auto", epochs=2, width=32, context=context)
@@ -96,6 +99,7 @@ def test_blank_validation_text_is_refused(trigram, lstm):
         foreword.mix([trigram, lstm], valid=foreword.Corpus.from_lines(["", ""]))
 
 
+@may_warn(MIXED_VOCABULARIES)
 def test_the_signature_says_when_parts_differ_in_context(trigram, lstm, texts):
     carrying = foreword.train(texts["valid"], model="lstm", context="document", epochs=1, width=8)
     assert foreword.mix([trigram, carrying], weights=[1, 1]).info()["context"] == "document"
@@ -104,6 +108,7 @@ def test_the_signature_says_when_parts_differ_in_context(trigram, lstm, texts):
     )
 
 
+@may_warn(MIXED_VOCABULARIES)
 def test_weights_fitted_on_training_text_are_questioned(lstm, texts):
     with pytest.warns(foreword.ForewordWarning, match="next to no weight"):
         foreword.mix([foreword.train(texts["valid"], order=9, smoothing="mle"), lstm], valid=texts["valid"])

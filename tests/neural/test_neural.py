@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import grammar_lines, listing
+from support import FALLBACK, NEVER_IMPROVED, grammar_lines, listing, may_warn
 
 import foreword
 from foreword.classes.files import read_classes
@@ -56,6 +56,7 @@ def test_a_model_remembers_its_context(texts, here):
     assert lm.evaluate(texts["test"]).log10_prob != lm.evaluate(texts["test"], context="sentence").log10_prob
 
 
+@may_warn(FALLBACK)
 @pytest.mark.parametrize("cell", ["lstm", "gru", "rnn"])
 def test_recurrent_models_learn_a_dependency_ten_words_apart(cell):
     draw = random.Random(0)
@@ -112,6 +113,7 @@ def test_with_every_word_drawn_the_sampled_loss_and_its_gradient_are_exact(softm
     assert torch.allclose(*(torch.autograd.grad(loss, hidden)[0] for loss in (sampled, exact)), atol=1e-5)
 
 
+@may_warn(NEVER_IMPROVED)
 def test_a_large_vocabulary_gets_the_class_softmax():
     text = np.random.default_rng(0).permutation(200_000).astype(str).reshape(-1, 20).tolist()
     lm = foreword.train(text, model="lstm", epochs=1, width=8, batch=256)
@@ -138,6 +140,7 @@ def test_class_files_as_people_save_them(here, trigram, content):
     assert classes["cat"] == classes["dog"] != classes["sees"] != classes["the"] == classes["a"] != classes["cat"]
 
 
+@may_warn("c leaves out")
 def test_a_class_file_feeds_the_softmax(here, texts):
     lm = foreword.train(texts["train"], model="gru", classes=here("c", "cat\t1\ndog\t1\n"), epochs=1, width=16)
     assert (lm.info()["softmax"], lm.distribution("the").sum()) == ("class", pytest.approx(1))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import command, grammar_lines, listing
+from support import FALLBACK, NEVER_IMPROVED, NO_HOLDOUT, ONE_SENTENCE, command, grammar_lines, listing, may_warn
 
 import foreword
 from foreword.neural.train.backpropagation import Backpropagation
@@ -47,6 +47,7 @@ def test_the_same_seed_gives_the_same_model_and_leaves_torchs_generator_alone(te
     assert torch.equal(before, torch.get_rng_state())
 
 
+@may_warn(NEVER_IMPROVED)
 def test_the_best_checkpoint_is_kept(texts):
     backwards = [line.split()[::-1] for line in grammar_lines(100, 1)]  # it gets worse as training succeeds
     lm = foreword.train(texts["train"], valid=backwards, precision="float32", **SMALL)
@@ -68,6 +69,7 @@ def test_a_resumed_run_equals_an_unbroken_one(texts, here, monkeypatch, context)
     assert resumed.score_many(TESTS).tolist() == unbroken.score_many(TESTS).tolist()
 
 
+@may_warn("training starts afresh")
 def test_training_twice_to_one_path_never_resumes_silently(cli, texts):
     foreword.train(texts["train"], checkpoint="m.fw.checkpoint", **SMALL)
     again = "train", texts["valid"], "-o", "m.fw", *FLAGS, "--epochs", 2
@@ -111,6 +113,7 @@ def test_ctrl_c_leaves_a_checkpoint_of_that_moment(texts, here, monkeypatch):
     assert resumed.info()["learning_curve"][1]["epoch"] < 0.2
 
 
+@may_warn(FALLBACK)
 def test_ctrl_c_while_auto_fits_its_weights_keeps_both_parts(texts, monkeypatch):
     monkeypatch.setattr("foreword.auto.recipe.fit_weights", fail(KeyboardInterrupt()))
     with pytest.raises(KeyboardInterrupt) as stopped:
@@ -118,6 +121,7 @@ def test_ctrl_c_while_auto_fits_its_weights_keeps_both_parts(texts, monkeypatch)
     assert stopped.value.model.info()["weights"] == [0.5, 0.5]
 
 
+@may_warn(ONE_SENTENCE, NO_HOLDOUT)
 @pytest.mark.parametrize(
     ("checkpoint", "message"),
     [("./m.fw", "cannot be the output"), ("old.fw", "not a checkpoint"), ("t", "not a check")],
@@ -134,12 +138,14 @@ def test_bfloat16_falls_back_where_the_processor_lacks_it(texts, monkeypatch):
         assert foreword.train(texts["valid"], precision="bfloat16", **SMALL).info()["precision"] == "float32"
 
 
+@may_warn(NEVER_IMPROVED)
 def test_init_warns_of_a_text_that_the_model_has_no_words_for(lstm, here):
     lstm.save("old.fw")
     with pytest.warns(foreword.ForewordWarning, match="40% of the text is unknown to the model of --init"):
         foreword.train([["the", "gnu", "grazes"]] * 50, init="old.fw", epochs=1)
 
 
+@may_warn(NEVER_IMPROVED)
 def test_a_rate_that_diverges_is_named(cli, texts):
     said = cli("train", texts["train"], "-o", "m.fw", *FLAGS, "--learning-rate", 1e4, fails=True).err
     assert "diverged" in said
@@ -169,6 +175,7 @@ def test_init_adapts_a_trained_model(lstm, here):
     assert adapted.evaluate(test).perplexity < lstm.evaluate(test).perplexity / 2
 
 
+@may_warn(FALLBACK, NO_HOLDOUT, NEVER_IMPROVED)
 @pytest.mark.parametrize("options", [{}, {"context": "document"}, {"softmax": "class"}, {"model": "auto"}])
 @pytest.mark.parametrize("text", [[["a"]], [["a", "b"] * 300], [["a", "b"], ["c"]] * 6])
 def test_tiny_texts_train(text, options):

@@ -8,7 +8,7 @@ import pytest
 import twins
 from hypothesis import given
 from hypothesis import strategies as st
-from support import corpora, kenlm_scores, public_bytes
+from support import FALLBACK, corpora, kenlm_scores, may_warn, public_bytes
 
 import foreword
 from foreword.ngram.edit import assembler
@@ -85,6 +85,7 @@ def test_irregular_files_load_with_a_warning(here, old, new, warning):
     assert lm.score_many(TESTS) == expected_scores(here, CLEAN.replace(old, new))
 
 
+@may_warn(FALLBACK, ".*holes.arpa is irregular")
 @given(corpora, st.integers(2, 5), st.randoms())
 def test_any_missing_ngrams_follow_the_back_off_definition(tmp_path_factory, train, order, draw):
     path = tmp_path_factory.getbasetemp() / "holes.arpa"
@@ -123,6 +124,7 @@ def test_a_file_cut_anywhere_is_refused(here):
             foreword.load(here("m.arpa", CLEAN[:size]))
 
 
+@may_warn("m.arpa is irregular")
 def test_changed_bytes_give_a_model_or_a_message(here):
     draw, outcomes = random.Random(0), set()
     for _ in range(500):
@@ -150,6 +152,7 @@ def test_out_and_in(here, trigram, texts, suffix):
     assert Path(f"m.arpa{suffix}").read_bytes().startswith(b"\\data\\\n") == (not suffix)
 
 
+@may_warn("m.arpa is irregular")
 @pytest.mark.parametrize(
     "name",
     """berkeleylm.tiny_fivegram cmuslm.102 irstlm.animal_3gram kaldi.input kaldi.missing_backoffs kaldi.rnnlm_0.1k_3gram
@@ -167,6 +170,7 @@ def test_other_tools_files(here, name):
     assert kenlm_scores("m.arpa", tests) in (None, ours)
 
 
+@may_warn("a model's 1-grams add up to")
 def test_no_probability_is_spent_on_predicting_the_start_marker(here):
     irstlm_like = CLEAN.replace("2=4", "2=5").replace("-0.3\ta b", "-0.5\t<s> <s>\n-0.3\ta b")
     assert foreword.prune(here("m.arpa", irstlm_like), threshold=0).distribution("").sum() == pytest.approx(1)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import corpora, grammar_lines, public_data
+from support import FALLBACK, ROUNDED, corpora, grammar_lines, may_warn, public_data
 
 import foreword
 from foreword import store
@@ -28,6 +28,7 @@ def test_quantising_keeps_values_close_and_zero_probability_exact():
     assert columns.read(packer.quantise(values), 0, len(values)) == pytest.approx(values, abs=0.1)
 
 
+@may_warn(FALLBACK, ROUNDED)
 @given(corpora, corpora, st.integers(1, 6), st.sampled_from(["kneser-ney", "mle"]))
 def test_packed_columns_score_as_their_plain_copies(tmp_path_factory, train, test, order, smoothing):
     lm, folder = foreword.train(train, order=order, smoothing=smoothing), tmp_path_factory.getbasetemp()
@@ -58,6 +59,7 @@ def test_arpa_cannot_be_compact(here, trigram):
         trigram.save("m.arpa", compact=True)
 
 
+@may_warn(ROUNDED)
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("compact", [False, True])
 def test_damaged_links_give_a_result_or_a_message(here, trigram, compact):

@@ -5,11 +5,22 @@ import pytest
 import twins
 from hypothesis import given
 from hypothesis import strategies as st
-from support import corpora, grammar_lines, kenlm_scores, public_bytes, public_data, train_lines
+from support import (
+    FALLBACK,
+    ONE_SENTENCE,
+    corpora,
+    grammar_lines,
+    kenlm_scores,
+    may_warn,
+    public_bytes,
+    public_data,
+    train_lines,
+)
 
 import foreword
 
 
+@may_warn(FALLBACK)
 @given(corpora, corpora, st.integers(1, 7), st.integers(1, 4))
 def test_agrees_with_the_dictionary_twin(train, test, order, threads):
     lm, twin = foreword.train(train, order=order, threads=threads), twins.KneserNey(train, order)
@@ -18,6 +29,7 @@ def test_agrees_with_the_dictionary_twin(train, test, order, threads):
     assert lm.info()["ngram_counts"] == [sum(len(gram) == n for gram in grams) for n in range(1, order + 1)]
 
 
+@may_warn(FALLBACK)
 def test_agrees_with_the_twin_where_contexts_are_wide(texts):
     train = [line.split() for line in grammar_lines(600, seed=3)]
     lm, twin = foreword.train(train, order=4), twins.KneserNey(train, 4)
@@ -61,6 +73,7 @@ def test_kenlm_scores_our_arpa_as_we_do(tmp_path):
     assert kenlm_scores(tmp_path / "ptb.arpa", test) == pytest.approx(lm.score_many(test), abs=1e-4)
 
 
+@may_warn(FALLBACK, ONE_SENTENCE)
 @pytest.mark.parametrize(("tokenizer", "between"), [("whitespace", " "), ("chars", "")])
 def test_random_digits_have_perplexity_ten(tokenizer, between):
     train, test = (between.join(random.Random(seed).choices("0123456789", k=50_000)) for seed in (1, 2))
@@ -68,12 +81,14 @@ def test_random_digits_have_perplexity_ten(tokenizer, between):
     assert lm.evaluate(foreword.Corpus.from_lines([test])).perplexity == pytest.approx(10, rel=0.01)
 
 
+@may_warn(FALLBACK)
 def test_the_number_of_threads_changes_no_byte(texts, tmp_path):
     for threads in (1, 5):
         foreword.train(texts["train"], threads=threads).save(tmp_path / f"{threads}.fw")
     assert (tmp_path / "1.fw").read_bytes() == (tmp_path / "5.fw").read_bytes()
 
 
+@may_warn(FALLBACK)
 def test_listed_words_that_never_occur_share_the_rest(here):
     lm = train_lines("a b", "b a c", vocab=here("words", "a\nb\nx\ny\n"), order=3)
     probs = dict(zip(lm.vocabulary, lm.distribution("x"), strict=True))

@@ -3,9 +3,23 @@ import pytest
 import twins
 from hypothesis import given
 from hypothesis import strategies as st
-from support import as_arpa, assert_sound, corpora, grammar_lines, kenlm_scores, train_lines
+from support import (
+    FALLBACK,
+    MIXED_VOCABULARIES,
+    ONE_SENTENCE,
+    ROUNDED,
+    as_arpa,
+    assert_sound,
+    corpora,
+    grammar_lines,
+    kenlm_scores,
+    may_warn,
+    train_lines,
+)
 
 import foreword
+
+pytestmark = may_warn(FALLBACK)
 
 
 @st.composite
@@ -15,6 +29,7 @@ def models(draw):
     return foreword.train(text, order=draw(st.integers(1, 4)), smoothing=draw(st.sampled_from([*twins.SMOOTHINGS])))
 
 
+@may_warn(MIXED_VOCABULARIES)
 @given(st.lists(models(), min_size=2, max_size=3), st.lists(st.floats(0.05, 1), min_size=3, max_size=3), corpora)
 def test_each_listed_ngram_has_the_mixtures_probability(parts, weights, test):
     mixture, merged = (foreword.mix(parts, weights=weights[: len(parts)], merge=merge) for merge in (False, True))
@@ -33,6 +48,7 @@ def test_a_model_merged_with_itself_is_unchanged(trigram):
     assert merged.score_many(test) == pytest.approx(trigram.score_many(test), rel=1e-5)
 
 
+@may_warn(MIXED_VOCABULARIES)
 def test_every_word_of_either_vocabulary_keeps_some_probability(trigram):
     merged = foreword.mix([trigram, train_lines("gnus run", "the gnu sees", order=2)], weights=[9, 1], merge=True)
     for context in ("", "gnus", "the cat"):
@@ -40,6 +56,7 @@ def test_every_word_of_either_vocabulary_keeps_some_probability(trigram):
         assert (np.count_nonzero(probs), probs.sum()) == (len(trigram.vocabulary) + 2, pytest.approx(1))
 
 
+@may_warn(MIXED_VOCABULARIES, ROUNDED)
 def test_the_command_merges_for_arpa_or_when_asked(cli, trigram, texts):
     trigram.save("a.arpa.gz")
     foreword.train(texts["test"], order=4, smoothing="witten-bell").save("b.fw", compact=True)
@@ -56,6 +73,7 @@ def test_a_neural_model_cannot_be_merged(trigram, lstm):
         foreword.mix([trigram, lstm], weights=[1, 1], merge=True)
 
 
+@may_warn(ONE_SENTENCE, MIXED_VOCABULARIES, "ARPA cannot record the tokenizer")
 def test_an_arpa_part_takes_the_others_tokenizer(here):
     train_lines("The cat sat", lowercase=True).save("general.arpa")
     with pytest.warns(foreword.ForewordWarning, match="file records no tokenizer"):
@@ -63,6 +81,7 @@ def test_an_arpa_part_takes_the_others_tokenizer(here):
     assert merged.score("THE CAT") == merged.score("the cat")
 
 
+@may_warn(ONE_SENTENCE, MIXED_VOCABULARIES)
 def test_a_saved_mixture_is_merged_with_its_own_weights(cli, trigram):
     foreword.mix([trigram, train_lines("a gnu")], weights=[3, 1]).save("mixed.fw")
     cli("mix", "mixed.fw", "--merge", "-o", "merged.fw")

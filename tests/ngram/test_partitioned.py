@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import command, corpora, in_parts, listing
+from support import FALLBACK, PRUNED_BARE, command, corpora, in_parts, listing, may_warn
 
 import foreword
 from foreword.ngram.train.memory_bound import Bound
@@ -30,6 +30,7 @@ def assert_same(ours, theirs):
         np.testing.assert_array_equal(ours.pack().arrays[name], array, name)
 
 
+@may_warn(FALLBACK, PRUNED_BARE)
 @settings(max_examples=120)
 @given(
     corpora,
@@ -51,6 +52,7 @@ def test_many_tiny_parts_give_the_same_arrays(text, order, smoothing, prune, row
     assert_same(parted, foreword.train(text, **options))
 
 
+@may_warn(FALLBACK)
 @pytest.mark.parametrize("name", ["m.fw", "m.arpa"])
 @pytest.mark.parametrize("flags", [[], ["--prune", 0, 1], ["--vocab", "words"]])
 def test_the_files_are_the_same(cli, here, texts, name, flags):
@@ -62,6 +64,7 @@ def test_the_files_are_the_same(cli, here, texts, name, flags):
     assert listing() == [name, f"whole-{name}", "words"]
 
 
+@may_warn(FALLBACK)
 def test_a_model_from_python_keeps_its_file_only_while_it_lives(here, texts, trigram):
     with in_parts(5000):
         assert_same(foreword.train(texts["train"], order=3, output="m.fw"), trigram)
@@ -72,6 +75,7 @@ def test_a_model_from_python_keeps_its_file_only_while_it_lives(here, texts, tri
     assert listing() == ["m.fw"]
 
 
+@may_warn(FALLBACK)
 def test_wide_offsets(cli, here, texts, trigram, monkeypatch):
     trigram.save("narrow.arpa")
     monkeypatch.setattr(plain, "MAX_NODES", 100)
@@ -105,6 +109,7 @@ def test_a_bound_that_is_too_small(refused, here):
     assert "--temp is 'nowhere'" in refused("--temp", "nowhere")
 
 
+@may_warn("the disk of .* may take about")
 def test_a_full_disk(refused, monkeypatch):
     opened, real = [], Path.open
 

@@ -7,12 +7,26 @@ import pytest
 import twins
 from hypothesis import given
 from hypothesis import strategies as st
-from support import as_arpa, assert_sound, corpora, grammar_lines, kenlm_scores, public_data
+from support import (
+    FALLBACK,
+    MIXED_VOCABULARIES,
+    PRUNED_BARE,
+    ROUNDED,
+    as_arpa,
+    assert_sound,
+    corpora,
+    grammar_lines,
+    kenlm_scores,
+    may_warn,
+    public_data,
+)
 
 import foreword
 from foreword.ngram.edit import flows
 from foreword.ngram.query import node_lookup
 from foreword.runtime.arrays import exp10
+
+pytestmark = may_warn(FALLBACK)
 
 each_method = pytest.mark.parametrize("method", ["refit", "stolcke"])
 
@@ -21,6 +35,7 @@ def size_of(lm):
     return sum(lm.info()["ngram_counts"])
 
 
+@may_warn(PRUNED_BARE, "the 1-grams alone are larger")
 @each_method
 @given(corpora, st.integers(1, 5), st.sampled_from([*twins.SMOOTHINGS]), st.integers(0, 100))
 def test_a_pruned_model_is_sound(method, train, order, smoothing, percent):
@@ -31,6 +46,7 @@ def test_a_pruned_model_is_sound(method, train, order, smoothing, percent):
     assert np.isfinite(pruned.score_many(train)).all()
 
 
+@may_warn(PRUNED_BARE)
 @given(corpora, st.integers(2, 4), st.sampled_from([1e-4, 1e-3, 1e-2]))
 def test_stolckes_method_keeps_what_its_twin_keeps(train, order, threshold):
     lm = foreword.train(train, order=order)
@@ -107,6 +123,7 @@ def test_pruning_to_a_word_list(tmp_path_factory, train, order):
     assert_sound(pruned, train)
 
 
+@may_warn(PRUNED_BARE, "the 1-grams alone are larger")
 @pytest.mark.parametrize(
     "command", ["prune whole.fw --threshold 1", "prune whole.fw --size 1", "train TEXT --order 3 --prune 0 9999"]
 )
@@ -141,6 +158,7 @@ def test_only_an_ngram_model_can_be_pruned(lstm):
         foreword.prune(lstm, size=10)
 
 
+@may_warn(ROUNDED, MIXED_VOCABULARIES, "a model's 1-grams add up to")
 def test_a_source_that_is_rounded_or_does_not_sum_to_one_is_named(cli, here, trigram):
     trigram.save("compact.fw", compact=True)
     assert "are rounded" in cli("prune", "compact.fw", "-o", "m.fw", "--size", "50%").err

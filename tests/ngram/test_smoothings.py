@@ -11,7 +11,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from nltk import everygrams
 from nltk.lm import WittenBellInterpolated
-from support import as_arpa, assert_sound, corpora, grammar_lines, kenlm_scores, train_lines
+from support import (
+    FALLBACK,
+    PRUNED_BARE,
+    as_arpa,
+    assert_sound,
+    corpora,
+    grammar_lines,
+    kenlm_scores,
+    may_warn,
+    train_lines,
+)
 
 import foreword
 
@@ -27,6 +37,7 @@ def zipf_sentences(count, seed):
     return [[f"w{w}" for w in draw.choices(ranks, [1 / r**1.3 for r in ranks], k=8)] for _ in range(count)]
 
 
+@may_warn(FALLBACK)
 @each_smoothing
 @settings(max_examples=30)
 @given(corpora, corpora, st.integers(1, 5))
@@ -47,6 +58,7 @@ def test_agrees_with_its_twin_where_discounts_can_be_estimated(smoothing):
         assert token_probs(lm, words) == pytest.approx(twins.sentence_probs(twin, words), rel=1e-4)
 
 
+@may_warn(FALLBACK)
 @each_smoothing
 @pytest.mark.parametrize("order", [1, 3])
 def test_kenlm_scores_its_arpa_as_we_do(here, texts, smoothing, order):
@@ -63,6 +75,7 @@ def test_a_fallback_is_one_warning(smoothing):
     assert len(caught) == 1
 
 
+@may_warn(FALLBACK)
 @each_smoothing
 def test_every_word_may_follow_a_history(smoothing):
     lm = train_lines(*["a a", "a b", "a <unk>", "b a"] * 7, order=2, smoothing=smoothing)
@@ -93,6 +106,7 @@ def test_add_k_warns_where_it_is_idle():
     assert "add_k" not in lm.info()
 
 
+@may_warn("the perplexity is infinite")
 def test_mle_says_why_it_gives_infinity(cli, here):
     cli("train", here("train", "a b\nb b\n"), "-o", "m.arpa", "--smoothing", "mle", "--order", 2)
     assert "-99\t<unk>" in Path("m.arpa").read_text()
@@ -101,6 +115,7 @@ def test_mle_says_why_it_gives_infinity(cli, here):
     assert "no probability" in result.err
 
 
+@may_warn(FALLBACK, PRUNED_BARE)
 @given(corpora, corpora, st.integers(2, 5))
 def test_cut_offs_agree_with_their_twin(train, test, order):
     lm, twin = foreword.train(train, order=order, prune=[0, 1]), twins.CutOff(train, order)
@@ -108,6 +123,7 @@ def test_cut_offs_agree_with_their_twin(train, test, order):
     assert sum(lm.info()["ngram_counts"][1:]) == sum(len(gram) > 1 and c > 1 for gram, c in twin.raw.items())
 
 
+@may_warn(FALLBACK, PRUNED_BARE)
 @each_smoothing
 @settings(max_examples=15)
 @given(corpora, st.sampled_from([[0, 1], [0, 0, 1], [0, 1, 3], [0, 99]]))
@@ -125,6 +141,7 @@ def test_cut_offs_give_the_model_of_lmplz(cli, here):
     assert ours == pytest.approx(theirs | {("<s>",): -99}, abs=1e-5)
 
 
+@may_warn(FALLBACK)
 def test_the_first_cut_off_makes_rare_words_unknown():
     assert list(train_lines("a b a", "c a b", prune=[1]).vocabulary[3:]) == ["a", "b"]
 

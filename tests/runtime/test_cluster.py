@@ -10,7 +10,7 @@ from pathlib import Path
 
 import distributed
 import pytest
-from support import grammar_lines, listing
+from support import FALLBACK, grammar_lines, listing, may_warn
 
 import foreword
 from foreword.runtime import cluster
@@ -43,6 +43,7 @@ def client(started):
     return started[0]
 
 
+@may_warn(FALLBACK)
 def test_training_gives_the_same_file(cli, client, texts):
     cli("train", texts["train"], "-o", "local.fw")
     cli("train", texts["train"], "-o", "dask.fw", "--scheduler", client.scheduler.address)
@@ -62,6 +63,7 @@ def test_eval_of_many_files(cli, here, client, texts, trigram):
     assert "bad:1: byte 0xFF" in cli("eval", "m.fw", *flags, "--text", here("bad", b"\xff"), fails=True).err
 
 
+@may_warn("skipped bad.1")
 @pytest.mark.parametrize("flags", [["--keep", 0.4, "--annotate"], ["--max-perplexity", 6]])
 def test_filter_of_many_files(cli, here, client, texts, trigram, flags):
     trigram.save("m.fw")
@@ -71,6 +73,7 @@ def test_filter_of_many_files(cli, here, client, texts, trigram, flags):
     assert cli(*arguments, "--scheduler", client.scheduler.address) == local
 
 
+@may_warn(FALLBACK)
 def test_a_worker_is_killed_midway(here, started):
     client, workers = started
     here("text", "\n".join(grammar_lines(20_000, seed=1)))
@@ -106,6 +109,7 @@ def test_an_unreachable_scheduler(cli, here, texts, monkeypatch):
     assert (listing(), Path("m.fw").read_text(), error.count("\n")) == (["m.fw"], "older", 1)
 
 
+@may_warn(FALLBACK)
 def test_a_scheduler_file(cli, here, client, texts):
     here("s.json", json.dumps({"address": client.scheduler.address}))
     assert foreword.train(texts["test"], order=2, temp=".", scheduler=Path("s.json")).info()["order"] == 2

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import grammar_lines, train_lines
+from support import FALLBACK, ONE_SENTENCE, grammar_lines, may_warn, train_lines
 from xopen import xopen
 
 import foreword
@@ -10,6 +10,8 @@ from foreword.text.readers.wordlist import read_word_list
 from foreword.text.tokenizers import CharacterTokenizer, WordTokenizer
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import WordTable
+
+pytestmark = may_warn(FALLBACK)
 
 PROSE = """CHAPTER I
 
@@ -164,6 +166,7 @@ def test_subwords(here, texts):
         foreword.train(texts["train"], tokenizer="pieces.model")
 
 
+@may_warn(ONE_SENTENCE, "the tokens of zh average")
 def test_text_that_the_tokenizer_cannot_divide_is_pointed_out(here, cli):
     chinese = here("zh", "今天的天气很好我们去公园。\n明天的天气不好我们在家里。\n")
     assert "average 39 bytes" in cli("train", chinese, "-o", "m.fw").err
@@ -172,6 +175,7 @@ def test_text_that_the_tokenizer_cannot_divide_is_pointed_out(here, cli):
     assert "joins lines" in cli("train", here("chat", "hello\nhow are you\n"), "-o", "m.fw", "--tokenizer", "words").err
 
 
+@may_warn(ONE_SENTENCE)
 def test_a_prefix_is_composed_like_the_text():
     lm = foreword.train(foreword.Corpus.from_lines(["Wir reden über Äpfel."]), tokenizer="words")
     assert lm.predict("Wir reden", prefix="u\u0308")[0][0] == "über"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import command, grammar_lines, listing, run_process, train_lines
+from support import FALLBACK, NOT_COMPARABLE, command, grammar_lines, listing, may_warn, run_process, train_lines
 
 import foreword
 from foreword.text.readers import lines
@@ -48,6 +48,7 @@ def test_json_lines_compressed_and_in_several_files(cli, here, model, trigram):
     assert gzip.decompress(Path("out.gz").read_bytes()).decode() == "".join(kept)
 
 
+@may_warn(FALLBACK)
 @pytest.mark.parametrize("kind", ["trigram", "lstm", "words"])
 def test_a_documents_perplexity_is_that_of_eval(cli, here, kind, request):
     lm = (
@@ -64,6 +65,7 @@ def test_a_documents_perplexity_is_that_of_eval(cli, here, kind, request):
     assert Path("out").read_text().count("perplexity") == 5
 
 
+@may_warn(FALLBACK, NOT_COMPARABLE)
 def test_against(cli, here, model, trigram):
     (general := train_lines(*BLEND, order=2)).save("general.fw")
     cli("filter", model, here("docs", "\n".join(BLEND)), "--against", "general.fw", "-o", "out")
@@ -85,6 +87,7 @@ def test_the_best_share_is_exact(values, share):
     assert np.flatnonzero(np.concatenate([select(batch) for batch in batches])).tolist() == expected
 
 
+@may_warn("skipped d.jsonl.32")
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
@@ -123,6 +126,7 @@ def test_files_with_no_records_to_read(cli, here, model):
     assert "none of the 1 records" in cli("filter", model, here("d.json", '{"a": 1}'), "--skip-bad", fails=True).err
 
 
+@may_warn("the model was trained with <unk>")
 def test_unknown_words(cli, here, texts):
     foreword.train(texts["train"], min_count=3).save("m.fw")
     arguments = "filter", "m.fw", here("docs", "the xqz sees\nthe thing4 sees\n"), "--keep", 0.5

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import grammar_lines, run_process, train_lines
+from support import FALLBACK, NOT_COMPARABLE, ONE_SENTENCE, allowing, grammar_lines, may_warn, run_process, train_lines
 
 import foreword
 from foreword.text.readers import lines
@@ -27,6 +27,7 @@ def quick(monkeypatch):
 
 
 @pytest.fixture(scope="module")
+@allowing(FALLBACK, ONE_SENTENCE)
 def saved(tmp_path_factory, texts, trigram, lstm):
     """The path of each model."""
     folder = tmp_path_factory.mktemp("models")
@@ -57,6 +58,7 @@ def measured(models, corpus, **options):
     return [measurements.measure("m.fw", model, corpus, ReportSettings(**options)) for model in models]
 
 
+@may_warn("--dynamic has no effect")
 @pytest.mark.parametrize("flags", [[], ["--context", "document", "--cache", 50, "--keep-blank-lines", "--dynamic"]])
 def test_figures_are_those_of_eval(cli, here, saved, flags):
     here("test.txt", "\n\n".join(grammar_lines(6, seed=3)))
@@ -117,6 +119,7 @@ def test_a_short_text_gets_no_intervals(cli, here, saved):
     assert not re.search(r"[\d%] to ", sections["perplexity"] + sections["differences"])
 
 
+@may_warn("the perplexity is infinite")
 @pytest.mark.parametrize("other", ["trigram", "unsmoothed"])
 def test_infinite_perplexity(cli, saved, texts, other):
     sections, err = report(cli, saved["unsmoothed"], saved[other], "--text", texts["test"])
@@ -127,6 +130,7 @@ def test_infinite_perplexity(cli, saved, texts, other):
     assert "RuntimeWarning" not in err
 
 
+@may_warn(NOT_COMPARABLE)
 def test_different_tokenizers(cli, saved, texts):
     sections, err = report(cli, saved["trigram"], saved["chars"], saved["words"], "--text", texts["test"])
     assert "do not compare" in sections["header"]
@@ -167,6 +171,7 @@ def test_an_axis_holds_its_values_and_a_few_ticks(values):
     assert all(0 <= axis.percent(value) <= 100 for value in values + axis.ticks())
 
 
+@may_warn(FALLBACK, NOT_COMPARABLE)
 def test_in_a_browser_text_stays_text_and_fits_a_phone(cli, here, saved, browser):
     name = '<img src=x onerror="alert(1)">' + "long" * 20
     train_lines(HOSTILE, "the cat").save(f"{name}.fw")

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 import pytest
-from support import grammar_lines, public_bytes, train_lines
+from support import grammar_lines, may_warn, public_bytes, train_lines
 
 import foreword
 
@@ -40,6 +40,7 @@ def model(here, trigram):
     return "m.fw"
 
 
+@may_warn("--tune names the lists")
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_is_tuned_and_rescored(cli, here, model, form):
     if form == "srilm":
@@ -90,12 +91,14 @@ def test_kaldi_costs_and_an_empty_hypothesis(cli, here, model, trigram):
     assert {key: float(cost) for key, cost in rows} == pytest.approx(expected)
 
 
+@may_warn("--tune names the lists")
 def test_a_model_that_only_harms_gets_no_weight(cli, here, model):
     here("lists", json.dumps([{"input": ["cat the", "the cat"], "output": "cat the"}, {"input": ["a"], "output": ""}]))
     result = json.loads(cli("rescore", model, "lists", "--tune", "lists", "--json").out)
     assert (result["weight"], result["wer_after"]) == (0, 50)
 
 
+@may_warn("--tune names the lists")
 @pytest.mark.parametrize(
     ("content", "flags", "message"),
     [
@@ -124,6 +127,7 @@ def test_refusals(cli, here, model, content, flags, message):
     assert message in cli("rescore", model, here("lists", content), *flags, fails=True).err
 
 
+@may_warn("the model was trained with <unk>", "100% of the words of lists are unknown", "the model's weight is 1")
 def test_unknown_words(cli, here, texts):
     foreword.train(texts["train"], min_count=3).save("m.fw")
     arguments = "rescore", "m.fw", here("lists", "u-1 the thing4 sees\nu-2 the xqzzy sees\n"), "--weight", 100

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import sentencepiece
 from hypothesis import given
-from support import corpora, grammar_lines, train_lines
+from support import FALLBACK, corpora, grammar_lines, may_warn, train_lines
 
 import foreword
 
@@ -35,6 +35,7 @@ def test_the_table(cli, here, model, trigram):
     assert [float(row[6]) for row in rows] == pytest.approx(entropies, abs=1e-5)
 
 
+@may_warn(FALLBACK)
 @given(corpora, corpora)
 def test_ngram_length_is_that_of_the_longest_seen(train, test):
     lm, seen = foreword.train(train, order=4), "|".join(" ".join(["", "<s>", *words, "</s>", ""]) for words in train)
@@ -44,6 +45,7 @@ def test_ngram_length_is_that_of_the_longest_seen(train, test):
         assert row.ngram_length == max(lengths, default=1)
 
 
+@may_warn(FALLBACK)
 @pytest.mark.parametrize("tokenizer", ["chars", "sp.model"])
 def test_pieces_add_up_to_words(here, texts, tokenizer):
     sentencepiece.SentencePieceTrainer.train(input=texts["train"], model_prefix="sp", vocab_size=40, minloglevel=2)
@@ -55,6 +57,7 @@ def test_pieces_add_up_to_words(here, texts, tokenizer):
     assert sum(row.log10_prob for row in words) == pytest.approx(lm.score(sentence))
 
 
+@may_warn(". cells got an apostrophe", "s. what stands above line 3")
 @pytest.mark.parametrize(
     "table",
     [
@@ -77,6 +80,7 @@ def test_stimuli_keep_their_columns_and_stay_text(cli, here, model, trigram, tab
     ]
 
 
+@may_warn("s has the space U.00A0")
 def test_faulty_stimuli(cli, here, model):
     assert "U+00A0" in cli("score", model, here("s", "s\nthe\xa0cat\n"), "--column", "s").err
     assert (
@@ -104,6 +108,7 @@ def test_pairs(cli, here, model, content):
     assert "order" in cli("eval", model, "--pairs", "p", "--pairs", "q").out
 
 
+@may_warn("p.1. the row is scored as a pair")
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -132,6 +137,7 @@ def typist(lm, sentences):
     return first, offered, 1 - keys / all_keys
 
 
+@may_warn(FALLBACK)
 @pytest.mark.parametrize("kind", ["trigram", "lstm", "accents"])
 def test_shannon(cli, here, kind, request):
     accents = [f"é{letter}{end}" for letter in "éèê" for end in "abcdef"]

@@ -10,7 +10,7 @@ from gensim.models import KeyedVectors
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
-from support import listing
+from support import listing, may_warn
 
 import foreword
 from foreword.classify import SoftmaxClassifier
@@ -80,6 +80,7 @@ def test_evaluation_agrees_with_gensim(cli, here, theirs, most):
     assert f"{accuracy:.1%}" in cli("vectors", "eval", "v.bin", "analogies", "--max-vocab", most).out
 
 
+@may_warn("pairs. lines 1 to 3 were skipped")
 @pytest.mark.parametrize(
     ("head", "row"),
     [
@@ -98,6 +99,7 @@ def test_pairs_as_people_save_them(here, theirs, head, row):
     assert judged(saved) == judged("".join(f"{a}\t{b}\t{score}\n" for a, b, score in PAIRS))
 
 
+@may_warn("1 words of f have no vector")
 @pytest.mark.parametrize(
     ("arguments", "content", "message"),
     [

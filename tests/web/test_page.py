@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
-from support import grammar_lines, train_lines
+from support import FALLBACK, allowing, grammar_lines, train_lines
 
 from foreword.web.server import server_for
 
@@ -19,11 +19,12 @@ expect.set_options(timeout=60_000)
 @pytest.fixture(scope="module")
 def url(browser, lstm):
     lines = grammar_lines(300, seed=0)
-    models = {
-        NAME: train_lines(*lines, *[f"beware {SCRIPT}"] * 9, order=3),
-        "chars.fw": train_lines(*lines, tokenizer="chars", order=9),
-        "lstm.fw": lstm,
-    }
+    with allowing(FALLBACK):
+        models = {
+            NAME: train_lines(*lines, *[f"beware {SCRIPT}"] * 9, order=3),
+            "chars.fw": train_lines(*lines, tokenizer="chars", order=9),
+            "lstm.fw": lstm,
+        }
     server = server_for(models, [HIDDEN], ["127.0.0.1"])
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
         pool.submit(server.run, [listener])

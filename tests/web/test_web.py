@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx2
 import pytest
 from fastapi.testclient import TestClient
-from support import command, grammar_lines, train_lines
+from support import FALLBACK, ONE_SENTENCE, allowing, command, grammar_lines, may_warn, train_lines
 
 import foreword
 from foreword.errors import ForewordWarning
@@ -42,6 +42,7 @@ def client_of(models):
 
 
 @pytest.fixture(scope="module")
+@allowing(FALLBACK, ONE_SENTENCE)
 def models(texts, trigram, lstm, tmp_path_factory):
     import sentencepiece
 
@@ -102,6 +103,7 @@ def test_every_kind_guesses_whole_words(models, name):
     assert game.guess(models[name], "two dog s ") == "chase"
 
 
+@may_warn(FALLBACK)
 def test_a_round_comes_from_the_text_or_else_from_the_first_model(live, trigram):
     dealt = live.get("/api/round").json()
     assert (dealt["words"], dealt["author"]) == (["the", "cat", "sees", "a", "dog"], None)
@@ -117,6 +119,7 @@ def test_only_models_with_vectors_have_neighbours(client, lstm):
     assert "no word vectors" in client.post("/api/near", json={"word": "cat"}).json()["detail"]
 
 
+@may_warn(ONE_SENTENCE)
 def test_a_probability_of_zero_is_null():
     lm = train_lines("a b", order=2, smoothing="mle")
     scored = client_of({"m": lm}).post("/api/score", json={"text": "b a"}).json()
