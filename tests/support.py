@@ -5,6 +5,7 @@ import os
 import random
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -107,6 +108,19 @@ def run_process(*arguments, **options):
     done = subprocess.run(command(*arguments), capture_output=True, timeout=300, **options)
     reissue_warnings(done.stderr if isinstance(done.stderr, str) else done.stderr.decode(errors="replace"))
     return done
+
+
+def start_stoppable(*arguments, **options):
+    """Start a command that heeds SIGINT and SIGHUP, which it would inherit as ignored from `nohup pytest &`."""
+    stops = [getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)]
+    ignored = [stop for stop in stops if signal.getsignal(stop) == signal.SIG_IGN]
+    for stop in ignored:
+        signal.signal(stop, lambda *_: None)  # a new program has the default action for a signal that was handled
+    try:
+        return subprocess.Popen(command(*arguments), **options)
+    finally:
+        for stop in ignored:
+            signal.signal(stop, signal.SIG_IGN)
 
 
 def listing():

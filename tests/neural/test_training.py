@@ -11,7 +11,16 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import FALLBACK, NEVER_IMPROVED, NO_HOLDOUT, ONE_SENTENCE, command, grammar_lines, listing, may_warn
+from support import (
+    FALLBACK,
+    NEVER_IMPROVED,
+    NO_HOLDOUT,
+    ONE_SENTENCE,
+    grammar_lines,
+    listing,
+    may_warn,
+    start_stoppable,
+)
 
 import foreword
 from foreword.neural.train.backpropagation import Backpropagation
@@ -87,7 +96,7 @@ def test_a_kill_is_resumed_and_ctrl_c_saves_the_best_so_far(texts, here):
 
     def stopped_after_a_checkpoint(sent, *flags):
         written = Path("m.fw.checkpoint").stat().st_mtime_ns if flags else None
-        with subprocess.Popen(command(*arguments, *flags), stderr=subprocess.PIPE, text=True) as run:
+        with start_stoppable(*arguments, *flags, stderr=subprocess.PIPE, text=True) as run:
             while run.poll() is None and next(Path().glob("m.fw.checkpoint"), None) is None:
                 time.sleep(0.02)
             while run.poll() is None and Path("m.fw.checkpoint").stat().st_mtime_ns == written:

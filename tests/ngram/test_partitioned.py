@@ -5,7 +5,6 @@ import gc
 import re
 import shutil
 import signal
-import subprocess
 import time
 from pathlib import Path
 from unittest import mock
@@ -14,7 +13,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import FALLBACK, PRUNED_BARE, command, corpora, in_parts, listing, may_warn
+from support import FALLBACK, PRUNED_BARE, corpora, in_parts, listing, may_warn, start_stoppable
 
 import foreword
 from foreword.ngram.train.memory_bound import Bound
@@ -131,7 +130,7 @@ def test_a_full_disk(refused, monkeypatch):
 def test_a_stopped_run_leaves_nothing(here, stop):
     text = np.random.default_rng(0).integers(1000, size=(60_000, 10)).astype(str)
     here("text", "\n".join(map(" ".join, text.tolist())))
-    with subprocess.Popen(command("train", "text", "-o", "m.fw", "--memory", "265M", "--order", 9)) as process:
+    with start_stoppable("train", "text", "-o", "m.fw", "--memory", "265M", "--order", 9) as process:
         while len(list(Path().glob("foreword-*/*"))) < 3 and process.poll() is None:
             time.sleep(0.005)
         process.send_signal(getattr(signal, stop))

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx2
 import pytest
 from fastapi.testclient import TestClient
-from support import FALLBACK, ONE_SENTENCE, allowing, command, grammar_lines, may_warn, train_lines
+from support import FALLBACK, ONE_SENTENCE, allowing, grammar_lines, may_warn, start_stoppable, train_lines
 
 import foreword
 from foreword.errors import ForewordWarning
@@ -28,7 +28,7 @@ KINDS = ["ngram", "arpa", "class", "lstm", "mixture", "words", "chars", "subword
 @contextmanager
 def serving(*arguments):
     """The address of a server, which must end quietly on Ctrl-C."""
-    with subprocess.Popen(command("serve", *arguments, "--port", 0), stderr=subprocess.PIPE, text=True) as server:
+    with start_stoppable("serve", *arguments, "--port", 0, stderr=subprocess.PIPE, text=True) as server:
         try:
             yield next(found[0] for line in server.stderr if (found := re.search(r"http://127\.0\.0\.1:\d+/", line)))
         finally:
