@@ -1,0 +1,52 @@
+"""When kernels are compiled, and the files that keep them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import command
+
+from foreword.jit import code_cache, linker
+
+
+def test_two_first_runs_at_once_share_a_cache(here, trigram):
+    trigram.save("m.fw")
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": "kernels"}, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    arguments = command("score", "m.fw", here("text", "the cat"))
+    firsts = [process.communicate() for process in [subprocess.Popen(arguments, **options) for _ in range(2)]]
+    later = subprocess.run(arguments, **options)
+    assert [b"compiling" in said for _, said in firsts] == [True, True]
+    assert (later.stderr, {printed for printed, _ in firsts}) == (b"", {later.stdout})
+    assert float(later.stdout) == pytest.approx(trigram.score("the cat"))
+
+
+def test_damaged_or_unwritable_kernel_files_are_passed_over(here, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", "kernels")
+    code_cache.save("k", code := linker.ObjectCode("entry", "environment", b"some\ncode"))
+    assert code_cache.load("k") == code
+    here("kernels/k", Path("kernels/k").read_bytes()[:-1])
+    assert code_cache.load("k") is None
+    monkeypatch.setenv("NUMBA_CACHE_DIR", "kernels/k/below")
+    code_cache.save("k", code)
+    assert code_cache.load("k") is None
+
+
+def test_an_edit_to_a_step_or_a_constant_compiles_anew(here):
+    def answer(constant, step):
+        here(
+            "steps.py", f"from foreword.jit.kernels import inline\nC = {constant}\n@inline\ndef step(x): return {step}"
+        )
+        code = "from foreword.jit.kernels import kernel; from steps import step; print(kernel(lambda x: step(x))(3))"
+        return int(subprocess.check_output([sys.executable, "-Bc", code], env=os.environ | {"NUMBA_CACHE_DIR": "k"}))
+
+    assert [answer(1, "x + C"), answer(2, "x + C"), answer(2, "x * C")] == [4, 5, 6]
+    assert [answer(f"__import__('numpy').int32({number})", "x + C") for number in (1, 2)] == [4, 5]
+    assert [answer(f"__import__('numpy').full(4, {number})", "C[x]") for number in (1, 2)] == [1, 2]
+
+
+def test_compiling_that_is_switched_off_is_named(here):
+    environment = os.environ | {"NUMBA_CACHE_DIR": "kernels", "NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run(command("train", here("t", "a b"), "-o", "m.fw"), env=environment, capture_output=True)
+    assert done.stderr.startswith(b"error: NUMBA_DISABLE_JIT is set")
