@@ -12,6 +12,7 @@ test: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	FOREWORD_PLAIN_NUMBA=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 tests/model/test_contract.py
 
 # make bench [DATA=folder] [BASELINE=script] [ONLY="name ..."]: see docs/benchmarks.md
 bench: $(READY)
