@@ -5,7 +5,6 @@ import gc
 import re
 import shutil
 import signal
-import subprocess
 import time
 from pathlib import Path
 from unittest import mock
@@ -14,7 +13,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import command, corpora, in_parts, listing
+from support import FALLBACK, PRUNED_BARE, corpora, in_parts, listing, may_warn, start_stoppable
 
 import foreword
 from foreword.ngram.train.memory_bound import Bound
@@ -30,6 +29,7 @@ def assert_same(ours, theirs):
         np.testing.assert_array_equal(ours.pack().arrays[name], array, name)
 
 
+@may_warn(FALLBACK, PRUNED_BARE)
 @settings(max_examples=120)
 @given(
     corpora,
@@ -51,6 +51,7 @@ def test_many_tiny_parts_give_the_same_arrays(text, order, smoothing, prune, row
     assert_same(parted, foreword.train(text, **options))
 
 
+@may_warn(FALLBACK)
 @pytest.mark.parametrize("name", ["m.fw", "m.arpa"])
 @pytest.mark.parametrize("flags", [[], ["--prune", 0, 1], ["--vocab", "words"]])
 def test_the_files_are_the_same(cli, here, texts, name, flags):
@@ -62,6 +63,7 @@ def test_the_files_are_the_same(cli, here, texts, name, flags):
     assert listing() == [name, f"whole-{name}", "words"]
 
 
+@may_warn(FALLBACK)
 def test_a_model_from_python_keeps_its_file_only_while_it_lives(here, texts, trigram):
     with in_parts(5000):
         assert_same(foreword.train(texts["train"], order=3, output="m.fw"), trigram)
@@ -72,6 +74,7 @@ def test_a_model_from_python_keeps_its_file_only_while_it_lives(here, texts, tri
     assert listing() == ["m.fw"]
 
 
+@may_warn(FALLBACK)
 def test_wide_offsets(cli, here, texts, trigram, monkeypatch):
     trigram.save("narrow.arpa")
     monkeypatch.setattr(plain, "MAX_NODES", 100)
@@ -105,6 +108,7 @@ def test_a_bound_that_is_too_small(refused, here):
     assert "--temp is 'nowhere'" in refused("--temp", "nowhere")
 
 
+@may_warn("the disk of .* may take about")
 def test_a_full_disk(refused, monkeypatch):
     opened, real = [], Path.open
 
@@ -126,7 +130,7 @@ def test_a_full_disk(refused, monkeypatch):
 def test_a_stopped_run_leaves_nothing(here, stop):
     text = np.random.default_rng(0).integers(1000, size=(60_000, 10)).astype(str)
     here("text", "\n".join(map(" ".join, text.tolist())))
-    with subprocess.Popen(command("train", "text", "-o", "m.fw", "--memory", "265M", "--order", 9)) as process:
+    with start_stoppable("train", "text", "-o", "m.fw", "--memory", "265M", "--order", 9) as process:
         while len(list(Path().glob("foreword-*/*"))) < 3 and process.poll() is None:
             time.sleep(0.005)
         process.send_signal(getattr(signal, stop))
