@@ -76,6 +76,15 @@ def calls(bench: Bench) -> str:
             partial(_walk, real, probing, sentences),
         ),
     ]
+    mixed = compat.Model(foreword.mix([lm, trained(bench, "3.fw", corpus(bench), "--order", 3)], weights=[1, 1]))
+    walks = (partial(_walk, compat, one, sentences) for one in (mixed, ours))
+    rows.append(
+        _row(
+            "`BaseScore` on a mixture of that model and a trigram, against that model alone",
+            sum(map(len, sentences)),
+            *walks,
+        )
+    )
     if find_spec("pyctcdecode"):
         decoders = [_decoder(bench, *pair, lm.vocabulary[3:]) for pair in ((compat, ours), (real, probing))]
         assert decoders[0]()[0] == decoders[1]()[0]

@@ -20,7 +20,6 @@ import psutil
 import foreword
 from foreword import store
 from foreword.compat import kenlm
-from foreword.model.sums import check_sums
 from foreword.uses.rescore.job import Rescoring
 from foreword.uses.rescore.settings import RescoringSettings
 
@@ -67,7 +66,7 @@ def use_model(path):
         lambda: (lm.info(), lm.predict("the", prefix="c"), lm.generate("a", seed=0, max_tokens=3)),
         lambda: list(kenlm.Model(lm).full_scores(TEXT[2])),
         lambda: kenlm.Model(lm).score(TEXT[0]),
-        lambda: lm.kind in ("ngram", "class") and check_sums(lm),
+        lambda: lm.backend.kind in ("ngram", "class") and lm.backend.check_sums(None),
         lambda: lm.save("out.arpa"),
         lambda: foreword.prune(lm, size="70%"),
         lambda: foreword.mix([lm, lm], weights=[1, 1], merge=True),
@@ -94,7 +93,9 @@ def main(reader, cases):
         path.write_bytes((damaged_fw if reader == "fw" else damaged)(wholes[case % len(wholes)], draw))
         faulthandler.dump_traceback_later(120, exit=True)  # time enough to compile
         try:
-            Rescoring(ranker, str(path), RescoringSettings()).summary() if reader == "nbest" else use_model(path)
+            Rescoring(ranker.backend, str(path), RescoringSettings()).summary() if reader == "nbest" else use_model(
+                path
+            )
             outcomes["worked"] += 1
         except foreword.ForewordError:
             outcomes["refused"] += 1

@@ -1,36 +1,83 @@
 import ast
+import re
 import subprocess
 import sys
 
 import pytest
 from support import ROOT
 
+SOURCE = ROOT / "src/foreword"
 FLOORS = [
-    {"errors", "runtime"},
+    {"errors"},
+    {"runtime"},
     {"jit"},
-    {"text"},
-    {"store", "classes"},
+    {"text", "store"},
+    {"classes"},
     {"model"},
     {"ngram", "neural"},
-    {"mixture", "class_model", "vectors"},
-    {"classify"},
-    {"uses", "auto"},
+    {"mixture", "class_model"},
+    {"auto", "uses"},
     {"api"},
+    {"vectors"},
+    {"classify"},
     {"web", "compat"},
+    {"old_pickles"},
+    {"__init__"},
     {"cli"},
-    {"__init__", "__main__"},
+    {"__main__"},
 ]
 FLOOR_OF = {name: floor for floor, names in enumerate(FLOORS) for name in names}
 
 
+def imported(code, package):
+    """The full name of all that a module of `package` imports: by a statement, or by a string for `import_module`."""
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            parents = package.split(".")[: package.count(".") + 2 - node.level] if node.level else []
+            yield from (".".join([*parents, *filter(None, [node.module]), alias.name]) for alias in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+            yield from re.findall(r"foreword\.\w+", ast.unparse(node.args[0]))
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "lazy_names":
+            yield from (f"foreword.{keyword.value.value}" for keyword in node.keywords if keyword.arg)
+
+
+def upward_imports(code, package, own):
+    for name in imported(code, package):
+        top, used, *_ = [*name.split("."), "__init__"]
+        floor = FLOOR_OF.get(used, FLOOR_OF["__init__"])  # any other name is one of the root's
+        if top == "foreword" and used not in (own, "__version__") and floor >= FLOOR_OF[own]:
+            yield name
+
+
 def test_imports_point_down_only():
-    for path in (ROOT / "src/foreword").rglob("*.py"):
-        own = path.relative_to(ROOT / "src/foreword").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("foreword"):
-                for used in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    allowed = used in (own, "errors", "__version__") or FLOOR_OF[used] < FLOOR_OF[own]
-                    assert allowed, f"{path} imports {used}"
+    for path in SOURCE.rglob("*.py"):
+        parts = path.relative_to(SOURCE).parts
+        package = ".".join(["foreword", *parts[:-1]])
+        assert not list(upward_imports(path.read_text("utf-8"), package, parts[0].removesuffix(".py"))), path
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import foreword.api.load",
+        "import foreword",
+        "from foreword import train",
+        "from foreword import neural",
+        "from ...api import load",
+        "def late(): from foreword.mixture.backend import Mixture",
+        "importlib.import_module(f'foreword.api.{name}')",
+        "lazy_names(__name__, load='api.load')",
+    ],
+)
+def test_every_form_of_an_upward_import_is_seen(code):
+    assert list(upward_imports(code, "foreword.ngram.io", "ngram"))
+
+
+def test_tests_mirror_the_source():
+    folders = {path.parent.name for path in (ROOT / "tests").glob("*/test_*.py")}
+    assert folders <= {path.name for path in SOURCE.iterdir()}
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 import inspect
 import json
 import re
+import shutil
+import typing
 from importlib import import_module
 
 import pytest
@@ -38,12 +40,30 @@ def test_a_stored_file_gives_its_scores(cli, path):
     cli("check", path)
 
 
+def test_a_stored_checkpoint_is_resumed(tmp_path, caplog):
+    checkpoint = shutil.copy(ROOT / "tests/files/format-1/checkpoint", tmp_path)
+    options = {"model": "lstm", "width": 4, "epochs": 4, "batch": 4, "bptt": 4, "precision": "float32"}
+    with caplog.at_level("INFO", "foreword"):
+        lm = foreword.train([["a", "b", "c"], ["b", "a"]] * 30, checkpoint=checkpoint, resume=True, **options)
+    assert "resuming at" in caplog.text
+    assert lm.info()["learning_curve"][-1]["epoch"] == pytest.approx(4)
+
+
 def described(name, value):
     try:
         parameters = inspect.signature(value).parameters.values()
     except (TypeError, ValueError):
         return name
+    if options := typed_options(value):
+        rest = inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD)
+        parameters = [*(parameter for parameter in parameters if parameter.name not in options), rest]
     return name + str(inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters]))
+
+
+def typed_options(function):
+    """The keys of its `**options`. They are listed as the flags of its command."""
+    unpacked = typing.get_args(getattr(function, "__annotations__", {}).get("options"))
+    return unpacked[0].__annotations__ if unpacked else {}
 
 
 def python_names():

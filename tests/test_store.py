@@ -14,9 +14,17 @@ from foreword.runtime import files
 def test_the_safetensors_library_reads_our_files(here, trigram, lstm):
     mixture = foreword.mix([trigram, lstm], weights=[1, 1])
     mixture.save("m.fw")
-    theirs, ours = safetensors.numpy.load_file("m.fw"), mixture.pack().arrays
+    theirs, ours = safetensors.numpy.load_file("m.fw"), mixture.backend.pack().arrays
     assert theirs.keys() == ours.keys()
     assert all(np.array_equal(theirs[name], ours[name]) for name in ours)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "int8", "int32"])
+def test_narrow_types_are_stored_and_aligned(here, dtype):
+    arrays = {"odd": np.ones(3, np.uint8), "values": np.arange(-3, 4).astype(dtype), "wide": np.ones(1)}
+    store.write("m.fw", store.Bundle({}, arrays))
+    for read in (store.read("m.fw", verify=True).arrays["values"], safetensors.numpy.load_file("m.fw")["values"]):
+        assert (read.dtype, read.tolist(), read.flags.aligned) == (dtype, list(range(-3, 4)), True)
 
 
 def test_every_changed_byte_and_every_cut_is_found(here, trigram):
@@ -31,7 +39,7 @@ def test_every_changed_byte_and_every_cut_is_found(here, trigram):
 
 def test_scoring_a_file_with_damaged_arrays_does_not_crash(here, trigram, texts):
     """An ordinary open reads no arrays, so the kernels must stay in bounds whatever those hold."""
-    bundle, draw = trigram.pack(), np.random.default_rng(0)
+    bundle, draw = trigram.backend.pack(), np.random.default_rng(0)
     for name in ["words", "children"] * 20:
         array = bundle.arrays[name].copy()
         array[draw.integers(len(array), size=50)] = draw.integers(1 << draw.integers(4, 33), size=50)

@@ -16,7 +16,7 @@ from support import FALLBACK, corpora, listing, may_warn, public_data, train_lin
 import foreword
 from foreword.classes.files import read_labels
 from foreword.classes.frequency import even_bins
-from foreword.text.tokenizers import Tokenizer
+from foreword.text.rules import PLAIN
 
 needs_wordnet = pytest.mark.skipif(
     not Path(os.environ.get("WNSEARCHDIR", "/usr/share/wordnet"), "data.noun").exists(), reason="needs WordNet"
@@ -65,7 +65,7 @@ def test_frequency_bins_are_all_used_and_follow_the_counts(counts, bins):
 def test_a_written_file_reads_back(cli, here, method):
     here("t", 'a "b" , ; =1 word class\nword a , "b"\n')
     assert "7 words in 3 classes" in cli("classes", "t", "-o", "c.tsv", "-n", 3, "--method", method).err
-    assert read_labels("c.tsv", Tokenizer()) == foreword.word_classes("t", n=3, method=method)
+    assert read_labels("c.tsv", PLAIN) == foreword.word_classes("t", n=3, method=method)
     assert "made 7 classes, not 50" in cli("classes", "t", "-o", "c.tsv", "-n", 50, "--method", method).err
     assert "would replace it" in cli("classes", "t", "-o", "t", fails=True).err
 
@@ -74,9 +74,9 @@ def test_a_class_file_is_utf8_whatever_the_texts_encoding(cli, here):
     flags = here("t", "un café\nle café\n".encode("cp1252")), "--encoding", "cp1252"
     cli("classes", *flags, "-o", "c")
     assert "leaves out" not in cli("train", *flags, "-o", "m.fw", "--model", "class", "--classes", "c").err
-    assert read_labels(here("c", "cat, N\nran, V\n"), Tokenizer()) == {"cat": "N", "ran": "V"}
+    assert read_labels(here("c", "cat, N\nran, V\n"), PLAIN) == {"cat": "N", "ran": "V"}
     with pytest.raises(foreword.ForewordError, match="save a class file as UTF-8"):
-        read_labels("t", Tokenizer())
+        read_labels("t", PLAIN)
 
 
 @needs_wordnet

@@ -16,7 +16,7 @@ import foreword
 from foreword.classify.features import TokenNgrams
 from foreword.classify.labelled import read_labelled
 from foreword.classify.settings import MODELS, DataSettings
-from foreword.text.tokenizers import Tokenizer
+from foreword.text.rules import PLAIN
 
 PAIRS = [("pet", 'my "old" cat, asleep'), ("food", "a ripe pear; sliced"), ("pet", "a dog"), ("food", "my bread")]
 TSV = "".join(f"{label}\t{text}\n" for label, text in PAIRS)
@@ -34,7 +34,7 @@ def test_features_agree_with_scikit_learns(train, test, order):
         return [" ".join(ngram) for ngram in found if "<unk>" not in ngram and ngram not in (["<s>"], ["</s>"])]
 
     train, test = ([" ".join(sentence) for sentence in part] + ["a"] for part in (train, test))
-    group, learnt = TokenNgrams.learn(train, Tokenizer(), order)
+    group, learnt = TokenNgrams.learn(train, PLAIN, order)
     twin = TfidfVectorizer(analyzer=ngrams, binary=True).fit(train)
     for texts, rows in [(train, learnt), (test, group.rows(test))]:
         for index, expected in enumerate(twin.transform(texts)):

@@ -189,7 +189,7 @@ def test_a_truncated_or_foreign_binary_is_refused(cli, here, layout):
 @given(corpora, corpora)
 def test_steps_follow_the_back_off_definition(train, test):
     lm = foreword.train(train, order=4, prune=[0, 0, 1])
-    for model in (lm, lm.compacted()):
+    for model in (lm, foreword.LanguageModel(lm.backend.compacted())):
         face = ours.Model(model)
         for words in test[:3]:
             rows = [(row.log10_prob, row.ngram_length, row.oov) for row in model.score_tokens(words)]

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import command
+from support import ROOT, command
 
-from foreword.jit import code_cache, linker
+from foreword.jit import code_cache, linker, numba_version
 
 
 def test_two_first_runs_at_once_share_a_cache(here, trigram):
@@ -50,3 +50,24 @@ def test_compiling_that_is_switched_off_is_named(here):
     environment = os.environ | {"NUMBA_CACHE_DIR": "kernels", "NUMBA_DISABLE_JIT": "1"}
     done = subprocess.run(command("train", here("t", "a b"), "-o", "m.fw"), env=environment, capture_output=True)
     assert done.stderr.startswith(b"error: NUMBA_DISABLE_JIT is set")
+
+
+@pytest.mark.parametrize(
+    ("version", "links"), [("0.61.0", True), ("0.68.9", True), ("0.69.0", False), ("1.0", False), ("", False)]
+)
+def test_only_a_known_numba_is_linked(monkeypatch, version, links):
+    monkeypatch.delenv("FOREWORD_PLAIN_NUMBA", raising=False)
+    monkeypatch.setattr(numba_version, "version_source", lambda: f'"version": "{version}"'.encode())
+    assert numba_version.can_link() == links
+
+
+def test_plain_numba_does_without_the_linker_and_keeps_its_code(here):
+    code = """if True:
+        import sys, foreword
+        print(foreword.load(sys.argv[1]).vocabulary.table.word_ids(b"the\\n")[0] > 2)
+        print("foreword.jit.linker" in sys.modules)
+    """
+    plain = os.environ | {"FOREWORD_PLAIN_NUMBA": "1", "NUMBA_CACHE_DIR": "kernels"}
+    printed = subprocess.check_output([sys.executable, "-c", code, ROOT / "tests/files/format-1/ngram.fw"], env=plain)
+    assert printed.split() == [b"True", b"False"]
+    assert list(Path("kernels").rglob("*scan*.nbc"))

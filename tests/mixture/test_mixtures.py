@@ -3,10 +3,19 @@
 import numpy as np
 import pytest
 import torch
-from support import FALLBACK, MIXED_VOCABULARIES, ONE_SENTENCE, grammar_lines, may_warn, train_lines
+from support import (
+    FALLBACK,
+    MIXED_VOCABULARIES,
+    ONE_SENTENCE,
+    grammar_lines,
+    may_warn,
+    train_lines,
+)
 
 import foreword
+from foreword.compat import kenlm
 from foreword.neural.run.continuous_cache import ContinuousCache
+from foreword.ngram.query.stepper import NgramStepper
 
 UNLIKE = [["two", "bird", "bird", "likes", "old", "old", "two"]] * 60
 
@@ -112,3 +121,19 @@ def test_the_signature_says_when_parts_differ_in_context(trigram, lstm, texts):
 def test_weights_fitted_on_training_text_are_questioned(lstm, texts):
     with pytest.warns(foreword.ForewordWarning, match="next to no weight"):
         foreword.mix([foreword.train(texts["valid"], order=9, smoothing="mle"), lstm], valid=texts["valid"])
+
+
+@may_warn(FALLBACK, MIXED_VOCABULARIES)
+def test_a_step_of_a_mixture_computes_no_distribution(trigram, monkeypatch):
+    mixture = foreword.mix([trigram, train_lines("the gnu sees", "a gnu", order=2)], weights=[1, 1])
+    monkeypatch.delattr(NgramStepper, "distribution")
+    log10_prob, _ = mixture.advance(mixture.start("the"), "gnu")
+    assert log10_prob == pytest.approx(mixture.score_tokens("the gnu")[1].log10_prob, abs=1e-5)
+
+
+@may_warn(FALLBACK)
+def test_a_step_to_an_impossible_word():
+    lm = train_lines("a b", "b a a", order=2, smoothing="mle")
+    for model in (lm, foreword.mix([lm, lm], weights=[1, 1])):
+        assert model.advance(model.start("b"), "b")[0] == -np.inf
+        assert -200 < kenlm.Model(model).score("b b", eos=False) <= -99

@@ -4,35 +4,42 @@ import math
 import multiprocessing
 import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import grammar_lines, train_lines
+from support import FALLBACK, MIXED_VOCABULARIES, ROOT, allowing, grammar_lines, may_warn, train_lines
 
 import foreword
+from foreword.api.formats import FORMATS
+from foreword.api.kinds import KINDS, trainable_kinds
+from foreword.compat import kenlm
+from foreword.model.stepper import NO_CONTEXT
 from foreword.text.readers import lines
 
 SENTENCES = [*grammar_lines(12, seed=9), "", "the zebra sees a quokka", "cat", "the the the " * 20]
-NEURAL = {"epochs": 1, "width": 24}
-KINDS = {
-    "unigram": {"order": 1},
-    "5-gram": {"order": 5},
-    "katz-cut-off": {"order": 3, "smoothing": "katz", "prune": [0, 0, 1]},
-    "class": {"model": "class", "order": 3},
-    "lstm": {"model": "lstm", **NEURAL},
-    "lstm-document": {"model": "lstm", "context": "document", "layers": 2, **NEURAL},
-    "lstm-class-softmax": {"model": "lstm", "softmax": "class", **NEURAL},
-    "gru": {"model": "gru", **NEURAL},
-    "rnn": {"model": "rnn", "layers": 2, **NEURAL},
-    "feedforward": {"model": "feedforward", "direct": True, "context": "document", **NEURAL},
-    "auto": {"model": "auto", "context": "document", **NEURAL},
+QUICK = {"epochs": 1, "width": 24}  # for the kinds that take them
+TRAINED = {kind: {"model": kind} for kind in trainable_kinds()} | {
+    "unigram": {"model": "ngram", "order": 1},
+    "katz-cut-off": {"model": "ngram", "order": 3, "smoothing": "katz", "prune": [0, 0, 1]},
+    "lstm-document": {"model": "lstm", "context": "document", "layers": 2},
+    "lstm-class-softmax": {"model": "lstm", "softmax": "class"},
+    "rnn-deep": {"model": "rnn", "layers": 2},
+    "feedforward-direct": {"model": "feedforward", "direct": True, "context": "document"},
+    "auto-document": {"model": "auto", "context": "document"},
 }
 
 
-def _from_arpa(trigram, lstm, folder):
-    trigram.save(folder / "model.arpa")
-    return foreword.load(folder / "model.arpa")
+def _saved(name, trigram, lstm, folder, **options):
+    trigram.save(folder / name, **options)
+    return foreword.load(folder / name)
+
+
+def _sample(name, trigram, lstm, folder):
+    """A format that is only read has files of the trigram model of `grammar_lines(400, seed=0)`."""
+    return foreword.load(ROOT / "tests/files/formats" / name)
 
 
 def _mixture(trigram, lstm, folder):
@@ -44,25 +51,34 @@ def _merged(trigram, lstm, folder):
     return foreword.mix([trigram, train_lines("the zebra runs", "a gnu sees", order=4)], weights=[3, 1], merge=True)
 
 
-def _compact(trigram, lstm, folder):
-    trigram.save(folder / "compact.fw", compact=True)
-    return foreword.load(folder / "compact.fw")
+def _files_of(name, row):
+    if row.suffixes:
+        return {name: partial(_saved, f"model{row.suffixes[0]}")}
+    return {path.name: partial(_sample, path.name) for path in sorted(ROOT.glob(f"tests/files/formats/{name}.*"))}
 
 
 DERIVED = {
-    "arpa": _from_arpa,
+    **{case: make for name, row in FORMATS.items() for case, make in _files_of(name, row).items()},
     "mixture": _mixture,
     "merged": _merged,
     "pruned": lambda trigram, lstm, folder: foreword.prune(trigram, size="40%"),
-    "compact": _compact,
+    "compact": partial(_saved, "compact.fw", compact=True),
 }
 
 
-@pytest.fixture(scope="module", params=[*KINDS, *DERIVED])
+@pytest.fixture(scope="module", params=[*TRAINED, *DERIVED])
 def lm(request, texts, trigram, lstm, tmp_path_factory):
-    if request.param in DERIVED:
-        return DERIVED[request.param](trigram, lstm, tmp_path_factory.mktemp("derived"))
-    return foreword.train(texts["train"], **KINDS[request.param])
+    with allowing(FALLBACK, MIXED_VOCABULARIES):
+        if request.param in DERIVED:
+            return DERIVED[request.param](trigram, lstm, tmp_path_factory.mktemp("derived"))
+        options = TRAINED[request.param]
+        quick = {name: QUICK[name] for name in QUICK.keys() & KINDS[options["model"]].options()}
+        return foreword.train(texts["train"], **options, **quick)
+
+
+def test_every_kind_and_every_format_is_here():
+    cases = {case.partition(".")[0] for case in [*TRAINED, *DERIVED]}
+    assert (KINDS.keys() | FORMATS.keys()) - cases == {"classifier"}  # it is no language model
 
 
 @pytest.mark.parametrize("context", ["", "the", "the cat sees", "zebra quokka", "old old the a two"])
@@ -81,6 +97,7 @@ def test_batch_equals_step_by_step(lm):
         assert score == pytest.approx(np.log10(steps).sum(), rel=1e-5)
 
 
+@may_warn(FALLBACK, ".* is one sentence")
 def test_states_advance_word_by_word(lm):
     state, steps = lm.start(), []
     for word in ["the", "zzz", "sees", "a", "cat", "</s>", "the"]:
@@ -92,6 +109,45 @@ def test_states_advance_word_by_word(lm):
     assert lm.predict(state, prefix="c") == lm.predict("the", prefix="c")
     with pytest.raises(foreword.ForewordError, match="not a state of this model"):
         lm.advance(train_lines("a b").start(), "the")
+
+
+def test_many_steps_at_once_equal_single_ones(lm):
+    stepper = lm.backend.stepper
+    words = lm.vocabulary.ids_of(["the", "cat", "zzz", "sees", "</s>", "a"])
+    many = single = [stepper.start, stepper.start, NO_CONTEXT, stepper.start]
+    for step in range(len(words)):
+        tokens = [words[step], words[step], words[step - 1], words[-step]]
+        expected = [math.log10(stepper.distribution(state)[token]) for state, token in zip(single, tokens, strict=True)]
+        assert [stepper.state_after(*pair) for pair in zip(single, tokens, strict=True)] == stepper.advance_many(
+            many, tokens
+        )[1]
+        log10_probs, many = stepper.advance_many(many, tokens)
+        one_by_one, single = zip(*map(stepper.advance, single, tokens), strict=True)
+        assert list(log10_probs) == pytest.approx(expected, abs=1e-4)
+        assert list(one_by_one) == pytest.approx(expected, abs=1e-4)
+        assert many == list(single)
+    assert [len(result) for result in stepper.advance_many([], [])] == [0, 0]
+
+
+def test_states_are_hashed_and_compared(lm):
+    contexts = ["the cat", "the cat", "a dog sees", "two", "zzz"]
+    states = [lm.start(context) for context in contexts]
+    assert (states[0], hash(states[0])) == (states[1], hash(states[1]))
+    assert pickle.loads(pickle.dumps(states)) == states
+    for one, other in combinations(states, 2):
+        assert one != other or np.array_equal(lm.distribution(one), lm.distribution(other))
+    inner = [state._inner for state in states]
+    assert sorted(inner) == sorted(inner[::-1])
+
+
+def test_the_kenlm_module_gives_the_same_scores(lm):
+    face = kenlm.Model(lm)
+    rows = [row.log10_prob for row in lm.score_tokens("the zzz sees a cat")]
+    assert [row.log_prob for row in face.full_scores("the zzz sees a cat")] == pytest.approx(rows, abs=1e-4)
+    assert face.score("the zzz sees a cat") == pytest.approx(sum(rows), abs=1e-4)
+    state = kenlm.State()
+    face.BaseScore(state, "<s>", state)
+    assert face.BaseScore(state, "the", state) == pytest.approx(rows[0], abs=1e-4)
 
 
 def test_a_score_does_not_depend_on_batch_mates(lm):
@@ -154,8 +210,10 @@ def test_generate(lm):
 def test_reload_and_pickle_change_nothing(lm, texts, tmp_path):
     lm.save(tmp_path / "model.fw")
     loaded = foreword.load(tmp_path / "model.fw")
-    for copy in loaded, pickle.loads(pickle.dumps(lm)), pickle.loads(pickle.dumps(loaded)):
-        assert copy.info() == lm.info()
+    twin = pickle.loads(pickle.dumps(lm))
+    for copy in loaded, twin, pickle.loads(pickle.dumps(loaded)):
+        converted = lm.info().get("layout") == "trie" and copy is not twin  # a KenLM trie is saved as one of ours
+        assert copy.info()["ngram_counts"] == lm.info()["ngram_counts"] if converted else copy.info() == lm.info()
         assert copy.evaluate(texts["test"]).as_dict() == pytest.approx(lm.evaluate(texts["test"]).as_dict())
         assert copy.distribution("the") == pytest.approx(lm.distribution("the"))
 

@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -22,7 +24,7 @@ from foreword.text.wordtable import BOS
 
 def lstm_by_loops(lm, sentences, carry):
     """Each sentence's log10 probability, from the equations."""
-    weights = {name: value.double().cpu().numpy() for name, value in lm.network.state_dict().items()}
+    weights = {name: value.double().cpu().numpy() for name, value in lm.backend.network.state_dict().items()}
     table, own = weights["table"], {name.split(".")[-1]: value for name, value in weights.items()}
     h = c = zeros = np.zeros(table.shape[1])
     for sentence in sentences:
@@ -86,7 +88,7 @@ def test_the_feedforward_model_sees_its_window_and_no_more(texts):
 
 
 def test_an_epoch_of_sentences_holds_each_token_once(trigram):
-    ids, _ = trigram.lexicon.encode_lines([*grammar_lines(200, 0), "the cat " * 90])
+    ids, _ = trigram.backend.lexicon.encode_lines([*grammar_lines(200, 0), "the cat " * 90])
     epoch = Epoch(Stream.of(ids), "sentence", 4, 8, np.random.default_rng(0))
     targets = np.concatenate([batch.targets.ravel() for batch in epoch])
     assert sorted(targets[targets != BOS]) == sorted(ids[ids != BOS])
@@ -136,7 +138,7 @@ def test_a_large_vocabulary_gets_the_class_softmax():
 )
 def test_class_files_as_people_save_them(here, trigram, content):
     with pytest.warns(foreword.ForewordWarning, match="share one more class"):
-        classes = dict(zip(trigram.vocabulary, read_classes(here("c", content), trigram.lexicon), strict=True))
+        classes = dict(zip(trigram.vocabulary, read_classes(here("c", content), trigram.backend.lexicon), strict=True))
     assert classes["cat"] == classes["dog"] != classes["sees"] != classes["the"] == classes["a"] != classes["cat"]
 
 
@@ -159,13 +161,13 @@ def test_a_model_trained_on_a_gpu_scores_the_same_on_a_cpu(texts, here, cell):
 
 def test_sections_hold_each_sentence_once(trigram, texts, monkeypatch):
     monkeypatch.setattr(batches, "SECTION_TOKENS", 4000)
-    ids = trigram.lexicon.encode_all(foreword.Corpus(texts["train"]))
+    ids = trigram.backend.lexicon.encode_all(foreword.Corpus(texts["train"]))
 
     def sentences(stream):
         return [tuple(sentence) for sentence in np.split(stream.tokens[1:], stream.starts[1:])]
 
     with tempfile.TemporaryDirectory() as folder:
-        sections = batches.Sections(TrainingText(trigram.lexicon, disk.DiskArray.of(Path(folder), ids)))
+        sections = batches.Sections(TrainingText(trigram.backend.lexicon, disk.DiskArray.of(Path(folder), ids)))
         found = [sentence for index in range(sections.count) for sentence in sentences(sections.stream(index))]
     assert sections.count > 2
     assert sorted(found) == sorted(sentences(batches.Stream.of(ids)))
@@ -179,3 +181,23 @@ def test_a_network_learns_from_a_text_on_disk(here, texts, lstm, monkeypatch):
         lstm.info()["learning_curve"][-1]["tokens"], rel=0.1
     )
     assert listing() == []
+
+
+def test_threads_that_score_together_leave_pytorch_s_setting_as_it_was():
+    code = """if True:
+        import threading, torch
+        from foreword.neural.devices import running
+        from foreword.runtime import threads
+        def scoring(entered, leave):
+            with threads.limit(1), running(""):
+                entered.set(), leave.wait()
+        events, workers = [(threading.Event(), threading.Event()) for _ in range(2)], []
+        torch.set_num_threads(3)
+        for pair in events:
+            workers.append(threading.Thread(target=scoring, args=pair))
+            workers[-1].start(), pair[0].wait()
+        for worker, (_, leave) in zip(workers, events):
+            leave.set(), worker.join()
+        threading.Thread(target=lambda: print(torch.get_num_threads())).start()
+    """
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"3\n"

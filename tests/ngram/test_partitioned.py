@@ -25,8 +25,8 @@ from foreword.runtime import disk, memory
 
 def assert_same(ours, theirs):
     assert ours.info() == theirs.info()
-    for name, array in theirs.pack().arrays.items():
-        np.testing.assert_array_equal(ours.pack().arrays[name], array, name)
+    for name, array in theirs.backend.pack().arrays.items():
+        np.testing.assert_array_equal(ours.backend.pack().arrays[name], array, name)
 
 
 @may_warn(FALLBACK, PRUNED_BARE)
@@ -82,7 +82,7 @@ def test_wide_offsets(cli, here, texts, trigram, monkeypatch):
         cli("train", texts["train"], "-o", "m.fw", "--order", 3)
         cli("train", texts["train"], "-o", "m.arpa", "--order", 3)
     wide = foreword.load("m.fw")
-    assert wide.trie.children.dtype == np.int64
+    assert wide.backend.trie.children.dtype == np.int64
     assert wide.evaluate(texts["test"]) == trigram.evaluate(texts["test"])
     assert wide.predict("the cat") == trigram.predict("the cat")
     assert Path("m.arpa").read_bytes() == Path("narrow.arpa").read_bytes()

@@ -7,6 +7,7 @@ from xopen import xopen
 import foreword
 from foreword.text.readers import lines
 from foreword.text.readers.wordlist import read_word_list
+from foreword.text.rules import TextRules
 from foreword.text.tokenizers import CharacterTokenizer, WordTokenizer
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import WordTable
@@ -38,7 +39,7 @@ def test_long_words_that_start_alike_stay_apart():
 
 
 def test_words_tokenizer():
-    assert WordTokenizer().tokenize(PROSE).splitlines() == [
+    assert TextRules(WordTokenizer()).tokenize(PROSE).splitlines() == [
         "CHAPTER I",
         '" My dear Mr . Bennet , " said she , " it\'s 3.5 miles to the well-known inn -- is it not ? "',
         "He didn't answer .",
@@ -56,11 +57,11 @@ def test_words_tokenizer():
     ],
 )
 def test_words_tokenizer_in_other_scripts(text, tokens):
-    assert WordTokenizer().tokenize(text) == tokens
+    assert TextRules(WordTokenizer()).tokenize(text) == tokens
 
 
 def test_chars_tokenizer():
-    assert CharacterTokenizer(lowercase=True).tokenize(" Ab \t c <unk>\n\n") == "a b ▁ c ▁ <unk>\n\n"
+    assert TextRules.of(CharacterTokenizer(), lowercase=True).tokenize(" Ab \t c <unk>\n\n") == "a b ▁ c ▁ <unk>\n\n"
     lm = train_lines("ab cd", "ab cd", tokenizer="chars")
     assert [lm.predict(context, k=1)[0][0] for context in ("ab", "ab ")] == ["▁", "c"]
     assert lm.generate("a", temperature=0) == "ab cd"

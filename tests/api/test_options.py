@@ -1,0 +1,45 @@
+"""`help` and an editor show each option of a public function with its type."""
+
+import dataclasses
+import inspect
+import pydoc
+import typing
+
+import pytest
+
+import foreword
+from foreword.api.kinds import training_settings
+from foreword.classes.settings import ClusteringSettings
+from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
+from foreword.model.settings import EvalSettings, SamplingSettings
+from foreword.ngram.settings import PruneSettings
+from foreword.text.settings import InputSettings, ReadSettings, VocabularySettings
+from foreword.vectors.settings import JudgingSettings
+
+TAKES = {
+    foreword.train: training_settings(),
+    foreword.mix: [ReadSettings],
+    foreword.prune: [PruneSettings, InputSettings],
+    foreword.word_classes: [ClusteringSettings, InputSettings, VocabularySettings],
+    foreword.LanguageModel.evaluate: [EvalSettings],
+    foreword.LanguageModel.generate: [SamplingSettings],
+    foreword.classify.train: [DataSettings, FeatureSettings, LearningSettings],
+    foreword.classify.Classifier.evaluate: [DataSettings],
+    foreword.vectors.evaluate: [JudgingSettings],
+}
+
+
+@pytest.mark.parametrize("function", TAKES, ids=lambda function: function.__module__ + function.__name__)
+def test_each_setting_is_a_typed_parameter(function):
+    parameters = inspect.signature(function).parameters
+    for field in (field for settings in TAKES[function] for field in dataclasses.fields(settings)):
+        wanted = typing.get_args(field.type) if type(None) in typing.get_args(field.type) else [field.type]
+        assert set(wanted) <= set(typing.get_args(parameters[field.name].annotation)), field.name
+        assert parameters[field.name].default == field.default
+
+
+def test_help_lists_the_options():
+    shown = pydoc.plaintext.document(foreword.train)
+    assert "order: int | None = 5" in shown
+    assert "order: The longest n-gram." in shown
+    assert "**options" not in shown

@@ -1,0 +1,108 @@
+"""A new kind, format, source, normaliser or cell is a row of a table, and needs no other edit."""
+
+import json
+import math
+import re
+import subprocess
+import sys
+from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+import toy
+from support import FALLBACK, ROOT, may_warn
+
+import foreword
+from foreword.api.kinds import KINDS, trainable_kinds
+from foreword.compat import kenlm
+from foreword.neural.cells import CELLS, CellRow
+from foreword.neural.kind import NeuralKind
+from foreword.text import normalize, sources
+from foreword.text.rules import TextRules
+
+TOY_COMMAND = [sys.executable, str(ROOT / "tests/toy.py")]
+
+
+@pytest.fixture
+def echo(monkeypatch, here, texts):
+    for table, name, row in toy.ROWS:
+        monkeypatch.setitem(table, name, row)
+    return foreword.train(texts["train"], model="echo", echo=0.25, output="m.toy")
+
+
+@pytest.mark.parametrize("name", ["m.fw", "m.toy"])
+def test_a_new_kind_is_saved_loaded_and_evaluated(cli, echo, texts, name):
+    echo.save(name)
+    loaded = foreword.load(name)
+    assert loaded.info() == echo.info() == {**echo.info(), "kind": "echo", "echo": 0.25}
+    result = json.loads(cli("eval", name, "--text", texts["test"], "--json").out)
+    lines = Path(texts["test"]).read_text().splitlines()
+    assert result["log10_prob"] == pytest.approx(echo.score_many(lines).sum())
+    assert loaded.predict("the zzz old")[0] == ("old", pytest.approx(0.25 + 0.75 * dict(echo.predict(k=99))["old"]))
+    assert sum(row.log_prob for row in kenlm.Model(name).full_scores("a a")) == pytest.approx(echo.score("a a"))
+    assert "200 of 200 contexts sum to 1" in cli("check", name).out
+
+
+def test_a_new_kind_is_mixed(cli, echo, trigram, texts):
+    trigram.save("ngram.fw")
+    cli("mix", "m.toy", "ngram.fw", "--weights", 1, 3, "-o", "mix.fw")
+    mixture = foreword.load("mix.fw")
+    expected = 0.25 * echo.distribution("the old") + 0.75 * trigram.distribution("the old")
+    assert mixture.distribution("the old") == pytest.approx(expected)
+    log10_prob, _ = mixture.advance(mixture.start("the old"), "old")
+    assert log10_prob == pytest.approx(math.log10(expected[echo.vocabulary.index("old")]), abs=1e-5)
+
+
+def test_a_new_kind_rescores(cli, here, echo):
+    lists = here("lists.json", json.dumps([{"input": ["dog old", "old old"], "output": "old old"}]))
+    result = json.loads(cli("rescore", "m.toy", lists, "--weight", 10, "--unk-penalty", 0, "--json").out)
+    assert (result["wer_before"], result["wer_after"]) == (50, 0)
+
+
+def test_a_new_kind_gets_its_flags_and_is_served(here, texts):
+    subprocess.run([*TOY_COMMAND, "train", texts["train"], "-o", "m.toy", "--model=echo", "--echo=0.9"], check=True)
+    with subprocess.Popen([*TOY_COMMAND, "serve", "m.toy", "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
+            request = Request(f"{url}api/predict", b'{"context": "the cat"}', {"Content-Type": "application/json"})
+            best, *_ = json.load(build_opener(ProxyHandler({})).open(request, timeout=60))
+        finally:
+            server.kill()
+    assert (best["word"], best["probability"] > 0.9) == ("cat", True)
+
+
+def test_a_new_format_is_guarded_and_named_as_the_others_are(cli, echo, trigram, texts):
+    assert "is a model, not text" in cli("train", "m.toy", "-o", "other.fw", fails=True).err
+    assert "is a model, and the output would replace it" in cli("counts", texts["test"], "-o", "m.toy", fails=True).err
+    assert "can hold only echo models" in cli("train", texts["test"], "-o", "m.toy", fails=True).err
+    assert "may follow, or in .toy" in cli("convert", "m.toy", "m.txt", fails=True).err
+    with pytest.warns(foreword.ForewordWarning, match="--echo has no effect with --model ngram"):
+        foreword.train(texts["train"], order=1, smoothing="witten-bell", echo=0.5)
+
+
+def test_a_new_cell_has_the_options_of_its_row(monkeypatch, texts):
+    monkeypatch.setitem(CELLS, "windowed", CellRow(CELLS["feedforward"].module, options=("window",)))
+    monkeypatch.setitem(KINDS, "windowed", NeuralKind("windowed"))
+    info = foreword.train(texts["train"], model="windowed", window=2, epochs=1, width=8).info()
+    assert (info["kind"], info["window"], "direct" in info) == ("windowed", 2, False)
+
+
+def test_only_the_rows_of_the_table_are_cells():
+    assert trainable_kinds() == ["ngram", "class", "feedforward", "gru", "lstm", "rnn", "auto"]
+
+
+@may_warn(FALLBACK)
+def test_a_new_source(monkeypatch, here):
+    def documents(path, encoding):
+        return ([f"{text}\n"] for text in json.loads(Path(path).read_text(encoding)))
+
+    monkeypatch.setitem(sources.SOURCES, "list", sources.Source(lambda path: str(path).endswith(".list"), documents))
+    lm = foreword.train([here("a.list", '["a b", "b c"]'), here("plain", "d\n")], order=2)
+    assert lm.vocabulary[3:] == ["b", "a", "c", "d"]
+
+
+def test_normalisers_run_in_order(monkeypatch):
+    monkeypatch.setitem(normalize.STEPS, "expand", lambda text: text.replace("%", " PERCENT"))
+    first, second = (TextRules(normalize=normalize.Normalizer(("lowercase", "expand")[::step])) for step in (1, -1))
+    assert (first.tokenize("Five%\n"), second.tokenize("Five%\n")) == ("five PERCENT\n", "five percent\n")
+    assert first.signature == "whitespace+lowercase+expand"
