@@ -6,12 +6,12 @@ import random
 import shutil
 import subprocess
 import sys
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
+from kenlm_answers import assert_module_answers, module_answers
 from support import (
     FALLBACK,
     MIXED_VOCABULARIES,
@@ -43,7 +43,7 @@ SENTENCES = [*grammar_lines(25, seed=7), "", "zzz the  cat\tżółw <unk>", "the
 
 @pytest.fixture(scope="module")
 def real():
-    return pytest.importorskip("kenlm", reason="needs the kenlm module")
+    return pytest.importorskip("kenlm", reason="needs the kenlm module; run make test-peers")
 
 
 def build(flags, arpa, binary):
@@ -69,32 +69,8 @@ def binary(request, arpa):
     return build(LAYOUTS[request.param], arpa, arpa.with_name(request.param))
 
 
-def states(module, model, sentences):
-    for bos, sentence in zip([True, True, False] * len(sentences), sentences, strict=False):
-        (model.BeginSentenceWrite if bos else model.NullContextWrite)(state := module.State())
-        yield 0.0, state
-        for word in sentence.split():
-            yield model.BaseScore(state, word, state := module.State()), state
-
-
-def assert_agree(real, path, sentences, own_path=None):
-    mine, theirs = ours.Model(own_path or path), real.Model(str(path))
-    assert mine.order == theirs.order
-    for sentence in sentences:
-        assert mine.perplexity(sentence) == pytest.approx(theirs.perplexity(sentence), rel=1e-4)
-        assert [word in mine for word in sentence.split()] == [word in theirs for word in sentence.split()]
-        for ends in ((True, True), (True, False), (False, True), (False, False)):
-            assert mine.score(sentence, *ends) == pytest.approx(theirs.score(sentence, *ends), abs=1e-4)
-            rows = [np.array(list(model.full_scores(sentence, *ends))) for model in (mine, theirs)]
-            np.testing.assert_allclose(*rows, atol=1e-4, rtol=0)
-    (scores, own), (expected, other) = (
-        zip(*states(*pair, sentences), strict=True) for pair in [(ours, mine), (real, theirs)]
-    )
-    assert scores == pytest.approx(expected, abs=1e-4)
-    assert [a == b for a, b in combinations(own[:150], 2)] == [a == b for a, b in combinations(other[:150], 2)]
-    assert len(set(own)) == len(set(other))
-    plain = [sentence for sentence in sentences if "</s>" not in sentence]
-    assert foreword.load(own_path or path).score_many(plain) == pytest.approx(list(map(theirs.score, plain)), abs=1e-4)
+def assert_agree(real, path, sentences):
+    assert_module_answers(path, sentences, module_answers(real, path, sentences))
 
 
 def test_every_layout_agrees_with_kenlm(real, binary):

@@ -1,38 +1,15 @@
 """`lmplz` and `query`, against the real ones where those are installed."""
 
-import random
-import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import twins
+from kenlm_answers import assert_lmplz_answers, assert_query_answers, entries, random_text, real
 from support import FALLBACK, grammar_lines, in_parts, may_warn, run_process
 
 import foreword
 from foreword.compat.programs.query_lines import Scored, lines_of
-
-
-def real(program, *arguments, text):
-    if not shutil.which(program):
-        pytest.skip(f"needs KenLM's {program} on PATH")
-    small = ["-S", "100M", "--vocab_estimate", "1000", "-T", "."] * (program == "lmplz")
-    done = subprocess.run([program, *small, *map(str, arguments)], input=text, capture_output=True, encoding="utf-8")
-    return None if done.returncode else done.stdout
-
-
-def entries(arpa):
-    rows = (line.split("\t") for line in arpa.splitlines() if "\t" in line)
-    return {(row[1], at): max(-99, float([*row, 0][at])) for row in rows for at in (0, 2)}
-
-
-def random_text(seed):
-    draw = random.Random(seed)
-    words = [f"w{index}" for index in range(draw.choice([6, 40, 400]))]
-    lines = (draw.choices(words, [1 / (1 + i) for i in range(len(words))], k=draw.randrange(9)) for _ in range(300))
-    return "".join(" ".join(line) + "\n" for line in lines)
 
 
 @may_warn(FALLBACK)
@@ -53,11 +30,7 @@ def random_text(seed):
 def test_lmplz_agrees_with_kenlm(cli, here, seed, flags):
     here("words", "w0 w1\nw3 w5 other\n" + " ".join(f"w{index}" for index in range(8, 400, 3)))
     expected = real("lmplz", *flags.split(), text=(text := random_text(seed)))
-    done = cli("lmplz", *flags.split(), "--text", here("text", text), fails=expected is None)
-    if expected is None:
-        assert "pass --discount_fallback" in done.err
-    else:
-        assert entries(done.out) == pytest.approx(entries(expected), abs=1e-5)
+    assert_lmplz_answers(cli, flags, here("text", text), expected)
 
 
 @may_warn(FALLBACK)
@@ -97,19 +70,11 @@ def test_lmplz_names_a_mistake(cli, here, flags, message):
     assert message in cli("lmplz", "--text", here("text", "a b\nb <unk>\n"), *flags.split(), fails=True).err
 
 
-def layout_and_numbers(printed):
-    number = re.compile(r"-?\d+\.?\d*(?:e-?\d+)?")
-    printed = re.sub(r"=[1-9]\d* ", "=known ", printed)
-    return number.sub("N", printed), [float(found) for found in number.findall(printed)]
-
-
 @pytest.mark.parametrize("flags", ["", "-n", "-v summary", "-v word -v sentence -b -l lazy", "-v 1"])
 @pytest.mark.parametrize("text", ["w1 w0 zzz w2\n\nw0  w3\n", "<s> w1 w0 </s>\nw0 </s> <unk>\n"])
 def test_query_agrees_with_kenlm(here, flags, text):
     here("m.arpa", real("lmplz", "-o", 3, "--discount_fallback", text=random_text(0)))
-    layout, numbers = layout_and_numbers(real("query", *flags.split(), "m.arpa", text=text))
-    ours = run_process("query", *flags.split(), "m.arpa", input=text, text=True, check=True).stdout
-    assert layout_and_numbers(ours) == (layout, pytest.approx(numbers, rel=1e-5))
+    assert_query_answers(flags, "m.arpa", text, real("query", *flags.split(), "m.arpa", text=text))
 
 
 def test_query_of_any_model(here, lstm):
