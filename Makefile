@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+PEERS := .venv-peers
 
-.PHONY: demo test bench
+.PHONY: demo test test-peers record-kenlm bench
 
 demo: $(READY)
 	$(BIN)/foreword demo
@@ -14,6 +15,14 @@ test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 	FOREWORD_PLAIN_NUMBA=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 tests/model/test_contract.py
 
+# Compare with the real kenlm module and its clients. Some tests also need lmplz, query and build_binary on PATH.
+test-peers: $(PEERS)/.installed
+	OMP_NUM_THREADS=1 $(PEERS)/bin/pytest tests/compat -k "with_kenlm or test_clients"
+
+# Record KenLM's answers for `make test` again. It needs lmplz and query on PATH.
+record-kenlm: $(PEERS)/.installed
+	PYTHONPATH=tests $(PEERS)/bin/python tests/compat/record_kenlm.py
+
 # make bench [DATA=folder] [BASELINE=script] [ONLY="name ..."]: see docs/benchmarks.md
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(DATA) $(if $(ONLY),--only $(ONLY)) $(if $(BASELINE),--baseline $(BASELINE))
@@ -21,4 +30,10 @@ bench: $(READY)
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(PEERS)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --editable ".[peers]"
+	$(PEERS)/bin/python -m pip install --quiet --no-deps pyctcdecode==0.5.0
 	touch $@
