@@ -115,6 +115,7 @@ def test_published_files_agree_with_kenlm(real, here, name):
         assert_agree(real, binary, sentences)
 
 
+# False: `mix` says that the vocabularies differ for a binary built with -v, though they are the same.
 @may_warn(MIXED_VOCABULARIES)
 def test_commands_on_a_binary(cli, binary, arpa, texts, trigram):
     lm, plain, rounded = foreword.load(binary), foreword.load(arpa), binary.name in ("quantised", "both")

@@ -36,6 +36,7 @@ def test_different_vocabularies(cli, here):
         assert np.count_nonzero(lm.distribution(context)) == len(lm.vocabulary) - 1
 
 
+# Misleading: `mix` advises one --vocab just before it refuses the tokenizers.
 @may_warn(FALLBACK, ONE_SENTENCE, MIXED_VOCABULARIES)
 def test_different_tokenizers_are_refused():
     with pytest.raises(foreword.ForewordError, match="different tokenizers"):

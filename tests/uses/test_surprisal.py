@@ -108,6 +108,7 @@ def test_pairs(cli, here, model, content):
     assert "order" in cli("eval", model, "--pairs", "p", "--pairs", "q").out
 
 
+# Misleading: it says that the row is scored, and then refuses the file.
 @may_warn("p.1. the row is scored as a pair")
 @pytest.mark.parametrize(
     ("content", "message"),
