@@ -137,7 +137,8 @@ def test_states_are_hashed_and_compared(lm):
     for one, other in combinations(states, 2):
         assert one != other or np.array_equal(lm.distribution(one), lm.distribution(other))
     inner = [state._inner for state in states]
-    assert sorted(inner) == sorted(inner[::-1])
+    for one, other in combinations(inner, 2):
+        assert [one < other, one == other, other < one].count(True) == 1
 
 
 def test_the_kenlm_module_gives_the_same_scores(lm):

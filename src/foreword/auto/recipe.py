@@ -29,13 +29,16 @@ from foreword.text.holdout import Split
 from foreword.text.training_text import TrainingText
 from foreword.text.wordtable import BOS
 
-_UNIGRAM_CACHE, _CONTINUOUS_CACHE = 200, 2000
+_UNIGRAM_CACHE = 200
+_CONTINUOUS_CACHE = 2000
 _SHARPNESSES = (5.0, 8.0, 11.0, 15.0, 20.0)
-_FEWEST_TUNING_TOKENS, _MOST_TUNING_TOKENS = 4_000, 25_000
+_FEWEST_TUNING_TOKENS = 4_000
+_MOST_TUNING_TOKENS = 25_000
 _TUNING_TOKENS_A_SECOND = 7_000  # on two cores; this and the next size the reserve at the end
 _NGRAMS_SAVED_A_SECOND = 30e6
-# Shares of the budget: for tuning; for clustering; and, if counting the n-grams took no more, to count them again.
-_SHARE_FOR_TUNING, _SHARE_FOR_CLUSTERING, _SHARE_FOR_RECOUNTING = 0.03, 0.08, 0.1
+_SHARE_FOR_TUNING = 0.03  # of the budget
+_SHARE_FOR_CLUSTERING = 0.08
+_SHARE_FOR_RECOUNTING = 0.1  # the n-grams are counted again if the first count took no more than this
 _LEAST_CLASS_GAIN = 0.01  # in log-probability a token; less is not worth a larger and slower model
 
 

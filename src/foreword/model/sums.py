@@ -36,7 +36,8 @@ class Sums(NamedTuple):
 def sampled_sums(kind: str, stepper: Stepper, vocabulary: Vocabulary, tolerance: float) -> Sums:
     """The sums for the contexts of text that the model writes itself."""
     random = np.random.default_rng(0)
-    sums, contexts = [], []
+    sums = []
+    contexts = []
     state, context = stepper.start, MARKERS[BOS]
     for _ in range(_SAMPLED_CONTEXTS):
         running = stepper.distribution(state).cumsum()

@@ -17,7 +17,8 @@ class State(kenlm_state.State):
     __slots__ = ()
 
     def __setstate__(self, old: tuple[None, dict[str, Any]]) -> None:
-        cells, context = old[1]["_cells"], old[1]["_context"]
+        cells = old[1]["_cells"]
+        context = old[1]["_context"]
         if context is None:  # an n-gram model's
             length = int(cells[0])
             self._inner = (cells[1:][:length] | cells[1 + _BACKOFFS :][:length] << 32).tobytes()

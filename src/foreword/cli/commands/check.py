@@ -29,7 +29,8 @@ def run(model: str, tolerance: float | None, as_json: bool, **options: Any) -> N
     settings = InputSettings.pick(options)
     if is_classifier(model):  # it has no contexts, and loading it tests the file
         foreword.classify.load(model)
-        faults, parts = list[str](), list[Sums]()
+        faults: list[str] = []
+        parts: list[Sums] = []
     else:
         with threads.limit(settings.threads):
             opened, faults = open_model(model, ReadOptions(settings.encoding, "cpu", verify=True))

@@ -71,7 +71,8 @@ def _on_text(
 
     if len(models) > 1 and options["scheduler"] is None:
         corpus = corpus.rereadable()
-    results, lexicons = [], []
+    results = []
+    lexicons = []
     for path in models:
         model = foreword.load(path, device=device)
         result = model.evaluate(corpus, **options)

@@ -26,7 +26,8 @@ SIGN = 1 << 31
 NO_EXTENSION = SIGN  # a back-off of minus zero: no longer n-gram starts with this one
 ABSENT = -1  # in the place of a probability
 
-_HASH_FACTOR, _WORD_FACTOR = 8978948897894561157, 17894857484156487943 - 2**64
+_HASH_FACTOR = 8978948897894561157
+_WORD_FACTOR = 17894857484156487943 - 2**64
 
 
 class Binary(NamedTuple):

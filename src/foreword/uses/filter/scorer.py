@@ -44,7 +44,9 @@ class Scorer:
         self._rules = rules[0]
 
     def __call__(self, batch: Batch) -> Scores:
-        tokenized, places, faults = [], [], []
+        tokenized = []
+        places = []
+        faults = []
         for index in range(len(batch.lines)):
             try:
                 if (text := batch.text_of(index)) is not None:

@@ -30,11 +30,13 @@ class Weights(NamedTuple):
 def _choose(features: Doubles, bounds: Ints, weight: float, penalty: float, chosen: Ints) -> None:
     """For each utterance, the index of the hypothesis with the best total. Of equal totals the earlier wins."""
     for utterance in range(len(chosen)):
-        best, chosen[utterance] = -np.inf, bounds[utterance]
+        best = -np.inf
+        chosen[utterance] = bounds[utterance]
         for at in range(bounds[utterance], bounds[utterance + 1]):
             total = features[at, 0] + weight * features[at, 1] - penalty * features[at, 2]
             if total > best:
-                best, chosen[utterance] = total, at
+                best = total
+                chosen[utterance] = at
 
 
 class Reranker:
