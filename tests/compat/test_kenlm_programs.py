@@ -44,6 +44,21 @@ def test_lmplz_is_kneser_ney_in_memory_and_in_parts(cli, here, texts, trigram):
     assert len(twins.Arpa("m").words) == len(trigram.vocabulary) - 1
 
 
+@may_warn(FALLBACK, "as in lmplz, '<unk>' is ignored")
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["", "--prune", 0, 0, 1],
+        ["--prune=0", 0, 1],
+        ["--skip_symbols", "<unk>", "--prune", 0, 0, 1],
+        ["--pru", 0, 0, 1, "--temp=.", "--mem", "1G"],
+    ],
+)
+def test_lmplz_takes_arguments_as_recipes_give_them(cli, texts, flags):
+    start = "lmplz", "--discount_fallback", "-o", 3, "--text", texts["train"]
+    assert cli(*start, *flags).out == cli(*start, "--prune", 0, 0, 1).out
+
+
 @may_warn(FALLBACK)
 def test_lmplz_on_standard_streams():
     flags = "-o", 2, "--discount_fallback", "--verbose_header", "--skip_symbols"

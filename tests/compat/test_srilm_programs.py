@@ -41,7 +41,9 @@ def listed():
         "-wbdiscount -order 4 -vocab words",
         "-wbdiscount1 -kndiscount2 -interpolate2 -gt3max 3 -vocab words -unk -map-unk UNK",
         "-addsmooth 0.1 -prune 1e-4",
-        "-addsmooth 0 -gtmin 0",
+        "-addsmooth 0 -gt3min 0",
+        "-ndiscount",
+        "-cdiscount 0",
     ],
 )
 def test_every_context_sums_to_one(count, here, flags):
@@ -66,7 +68,10 @@ def test_the_defaults_drop_trigrams_that_occur_once(count):
         ("-order 2 -wbdiscount -interpolate", "c", "b", 2 / 6 + 2 / 6 * (3 + 4 / 4) / (14 + 4)),
         ("-order 2 -addsmooth 1", "c", "b", (2 + 1) / (4 + 4)),
         ("-order 2 -ukndiscount2", "c", "b", (2 - 3 / (3 + 2 * 4)) / 4),
-        ("-order 2 -gt2max 0", "c", "b", 2 / (4 + 1)),
+        ("-order 2 -gt2max 0", "c", "b", 2 / 4),
+        ("-order 2 -gt2max 0 -gt2min 2", "c", "b", 2 / (4 + 1)),
+        ("-order 2 -cdiscount2 0.3", "c", "b", (2 - 0.3) / 4),
+        ("-order 2 -ndiscount2", "c", "b", 2 / 4 * (4 * 5 + 2 * (1 - 2)) / (4 * 5 + 2 * 2)),
         ("-order 1 -wbdiscount -unk", "<unk>", "", 4 / (14 + 4)),
     ],
 )
@@ -95,13 +100,16 @@ def test_open_interpolated_kneser_ney_is_foreword_s_own(cli, texts, trigram):
 def test_counts_are_written_read_and_added(cli, here):
     lines, flags = grammar_lines(80, seed=1), ["-order", 4, "-kndiscount", "-lm"]
     whole = cli("ngram-count", "-text", here("all", "\n".join(lines)), "-sort", "-write", "-", *flags, "whole").out
+    plain = cli("ngram-count", "-text", "all", "-sort", "-order", 4).out
     expected = twins.count_ngrams(map(str.split, lines), 4)
-    assert whole.splitlines() == [f"{' '.join(gram)}\t{expected[gram]}" for gram in sorted(expected)]
+    assert plain.splitlines() == [f"{' '.join(gram)}\t{expected[gram]}" for gram in sorted(expected)]
     counts = cli("ngram-count", "-text", here("one", "\n".join(lines[:30])), "-order", 5).out
     here("counts", "\r\n\r\n".join(counts.replace("\t", "  ").splitlines()[::-1]))
     given = "-read", "counts", "-text", here("two", "\n".join(lines[30:])), "-sort", "-write", "-"
     assert cli("ngram-count", *given, *flags, "added").out == whole
     assert twins.Arpa("added").log10_probs == pytest.approx(twins.Arpa("whole").log10_probs, abs=1e-6)
+    cli("ngram-count", "-read", here("modified", whole), "-kn-counts-modified", *flags, "again")
+    assert twins.Arpa("again").log10_probs == pytest.approx(twins.Arpa("whole").log10_probs, abs=1e-6)
 
 
 def test_counts_with_a_vocabulary(cli, here):
@@ -115,24 +123,28 @@ def test_counts_with_a_vocabulary(cli, here):
     )
     assert cli(*given).out == "<unk> a\t1\na <unk>\t3\na b\t2\n"
     assert cli(*given, "-limit-vocab").out == "a b\t2\n"
-    assert cli(*given, "-map-unk", "UNK", "-write-vocab", "-").out == "</s>\n<s>\nUNK\na\nb\n"
+    assert cli(*given, "-map-unk", "UNK", "-write-vocab", "-").out == "-pau-\n</s>\n<s>\nUNK\na\nb\n"
     assert "counts:2:" in cli("ngram-count", "-read", here("counts", "a 1\na b 0.5\n"), fails=True).err
 
 
 def test_perplexity_rows(cli, here, count):
     model = count("-order 2 -wbdiscount")
     probs = [model.prob("a", ("<s>",)), model.prob("c", ()), model.prob("</s>", ("c",))]
-    first, second, third = (f"{prob:g} [ {math.log10(prob):g} ]" for prob in probs)
+    first, second, third = (f"{prob:.7g} [ {math.log10(prob):.7g} ]" for prob in probs)
     total = math.log10(math.prod(probs))
-    summary = f"1 sentences, 3 words, 1 OOVs\n0 zeroprobs, logprob= {total:g} "
-    summary += f"ppl= {10 ** (-total / 3):g} ppl1= {10 ** (-total / 2):g}\n"
-    assert cli("ngram", "-lm", "lm", "-ppl", here("test", "a zzz  c\n\n"), "-debug", 2)[1:] == (
+    summary = f"1 sentences, 3 words, 1 OOVs\n0 zeroprobs, logprob= {total:.7g} "
+    summary += f"ppl= {10 ** (-total / 3):.7g} ppl1= {10 ** (-total / 2):.7g}\n"
+    done = cli("ngram", "-lm", "lm", "-ppl", here("test", "a zzz  c\n\n"), "-debug", 2)
+    expected = (
         f"a zzz c\n\tp( a | <s> ) \t= [2gram] {first}\n\tp( <unk> | a ...) \t= [OOV] 0 [ -inf ]\n"
         f"\tp( c | <unk> ...) \t= [1gram] {second}\n\tp( </s> | c ...) \t= [2gram] {third}\n"
-        f"{summary}\nfile test: {summary}",
-        "",
+        f"{summary}\nfile test: {summary}"
     )
-    assert "0 OOVs\n1 zeroprobs" in cli("ngram", "-lm", "lm", "-ppl", "test", "-unk").out
+    number = re.compile(r"\d+\.\d+")
+    assert (number.sub("N", done.out), done.err) == (number.sub("N", expected), "")
+    found, wanted = (list(map(float, number.findall(text))) for text in (done.out, expected))
+    assert found == pytest.approx(wanted, rel=2e-6)
+    assert "1 OOVs\n0 zeroprobs" in cli("ngram", "-lm", "lm", "-ppl", "test", "-unk").out
     assert "ppl1= undefined" in cli("ngram", "-lm", "lm", "-ppl", here("test", "zzz")).out
 
 
@@ -146,7 +158,7 @@ def test_perplexity_of_any_model_and_order(cli, here, texts, lstm, trigram):
     foreword.train(texts["train"], order=4, smoothing="witten-bell").save("4.fw")
     test, cut = ["-ppl", texts["test"]], foreword.train(texts["train"], order=3, smoothing="witten-bell")
     result = lstm.evaluate(texts["test"])
-    assert ppl(cli("ngram", "-lm", "lstm.fw", *test, "-debug", 2)) == pytest.approx(result.perplexity_known, rel=1e-4)
+    assert ppl(cli("ngram", "-lm", "lstm.fw", *test, "-debug", 2)) == pytest.approx(result.perplexity, rel=1e-4)
     done = cli("ngram", "-lm", "4.fw", *test, "-unk")
     assert ppl(done) == pytest.approx(cut.evaluate(texts["test"]).perplexity, rel=1e-4)
     assert "pass -order 4" in done.err
@@ -204,6 +216,13 @@ def test_vosk_s_recipe(cli, here, texts):
         ("ngram-count -text text -kn file", "-kn is not supported"),
         ("ngram-count -text text -lm x -kndiscount -wbdiscount", "different smoothings"),
         ("ngram-count -lm x", "give -text or -read"),
+        ("ngram-count -text text -lm x -maxent -maxent-convert-to-arpa", "train with -kndiscount -interpolate"),
+        ("ngram-count -text text -write1 text", "is an input"),
+        ("ngram-count -text text -lm x -write2 x", "two outputs"),
+        ("ngram -lm lm -vocab text -write-lm text", "is an input"),
+        ("ngram -lm lm -write-vocab lm", "would replace it"),
+        ("ngram -lm lm -limit-vocab -ppl text", "list those to keep with -vocab"),
+        ("ngram -lm text -read-mix-lms -write-lm x", "text:1: 'a b c' is not a model's file"),
         ("ngram -lm lm -hmm -ppl text", "-hmm is not supported"),
         ("ngram -lm lm -debug 3 -ppl text", "-debug"),
         ("ngram -lm lm -mix-lm lm -mix-lm2 lm -mix-lambda2 0.6 -ppl text", "add up to 1.1"),

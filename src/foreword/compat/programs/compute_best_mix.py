@@ -10,6 +10,7 @@ import numpy as np
 from foreword.compat.programs.parser import Parser
 from foreword.errors import ForewordError
 from foreword.mixture.weights import rounds
+from foreword.runtime import files
 from foreword.runtime.arrays import Doubles
 from foreword.runtime.options import number_list
 from foreword.text.readers.lines import read_lines
@@ -44,6 +45,7 @@ def run(arguments: list[str]) -> None:
     precision = number_list(settings.get("precision", "0.001"), "precision=", float)
     if len(paths) < 2 or len(start) != len(paths) or not all(0 < value < math.inf for value in (*start, *precision)):
         parser.error("give two files or more, and if lambda= is given, a weight above 0 for each")
+    files.refuse_unsafe_output(files.STANDARD_STREAM, paths)
     columns = [_read_probs(path, flags.encoding) for path in paths]
     sizes = {len(column) for column in columns}
     if len(sizes) > 1:

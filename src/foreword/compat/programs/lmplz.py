@@ -9,7 +9,7 @@ import numpy as np
 
 from foreword.compat.programs.lmplz_discounts import smoothings
 from foreword.compat.programs.parser import Parser, between
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.ngram.io.arpa_writer import write_arpa
 from foreword.ngram.settings import MAX_ORDER, NgramSettings
 from foreword.ngram.train.counter import count_ngrams
@@ -59,7 +59,17 @@ def _parser() -> Parser:
     parser.switch("--skip_symbols", help="Read <s>, </s> and <unk> as spaces.")
     parser.switch("--verbose_header", help="Start the file with comments.")
     flag("--vocab_estimate", "--minimum_block", "--sort_block", "--block_count", metavar="N", help="Not needed here.")
+    parser.add_argument("strays", nargs="*", help=argparse.SUPPRESS)
     return parser
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    """lmplz ignores an argument that belongs to no flag, and scripts pass an empty one for a flag that they omit."""
+    parser = _parser()
+    flags = parser.parse([part for argument in arguments if argument for part in parser.spelt_out(argument)])
+    if flags.strays:
+        warn(f"as in lmplz, {' '.join(flags.strays)!r} is ignored; the text comes from --text or standard input")
+    return flags
 
 
 class _Text(Corpus):
@@ -116,7 +126,7 @@ def _with_words(text: TrainingText, estimator: Estimator, words: Mask) -> Trie:
 
 
 def run(arguments: list[str]) -> None:
-    flags = _parser().parse(arguments)
+    flags = _parse(arguments)
     if flags.vocab_pad and not _TRUTHS[flags.interpolate_unigrams]:
         raise ForewordError("--vocab_pad needs interpolated unigrams; leave out --interpolate_unigrams 0")
     settings = NgramSettings(order=flags.order, prune=flags.prune)

@@ -1,89 +1,132 @@
 """SRILM's `ngram`: mix, prune, write and evaluate models."""
 
 import argparse
+from collections.abc import Sequence
 
-from foreword.api.load import load_backend
-from foreword.compat.programs import srilm
+import numpy as np
+
 from foreword.compat.programs.parser import Parser, between
-from foreword.compat.programs.srilm_perplexity import print_perplexity
-from foreword.errors import ForewordError, warn
+from foreword.compat.programs.srilm import common, models, weights
+from foreword.compat.programs.srilm.draft import Draft
+from foreword.compat.programs.srilm.perplexity import print_perplexity
+from foreword.errors import ForewordError
 from foreword.mixture.backend import Mixture
-from foreword.mixture.merge import merged
 from foreword.model.backend import Backend
-from foreword.model.file_format import ReadOptions
 from foreword.ngram.backend import BackoffModel, NgramModel
 from foreword.runtime import files
-from foreword.text.corpus import Corpus
+from foreword.text.wordtable import EOS, MARKERS
 
-_FURTHER = srilm.NUMBERED[1:]
+_LONGEST_SENTENCE = 50_000  # that -gen makes, as in SRILM
 
 
 def _parser() -> Parser:
     about = "Evaluate, mix, prune or write a model, with the flags of SRILM's ngram."
-    parser = srilm.new_parser("ngram", "-lm MODEL [FLAGS]", about)
-    weight = between(float, 0, 1)
+    parser = common.new_parser("ngram", "-lm MODEL [FLAGS]", about)
     parser.flag("-lm", required=True, metavar="FILE", help="A .fw, ARPA or KenLM file.")
     parser.flag("-ppl", metavar="FILE", help="Print the perplexity of this text.")
     parser.flag("-debug", type=int, choices=range(3), default=0, help="1 adds each sentence, and 2 each word.")
-    parser.flag("-mix-lm", metavar="FILE", help="Mix this in, with the weight that is left.")
-    parser.flag("-lambda", dest="weight", type=weight, default=0.5, metavar="X", help="That of -lm (default: 0.5).")
-    parser.epilog = "-mix-lm2 FILE -mix-lambda2 X adds a third model, and so on up to 9."
-    for number in _FURTHER:
-        parser.flag(f"-mix-lm{number}")
-        parser.flag(f"-mix-lambda{number}", type=weight, default=0.0)
-    parser.flag("-bayes", type=int, choices=[0], help="Mix as the text is scored, and not into one model.")
+    parser.flag("-noise", metavar="WORD", help="Skip this word in the text, as -pau- is skipped.")
+    weights.add_flags(parser)
+    parser.switch("-renorm", help="Compute the back-off weights anew, so that the model sums to 1.")
+    parser.switch("-prune-lowprobs", help="Drop the n-grams that are less likely than backing off makes them.")
     parser.flag("-write-lm", metavar="FILE", help="Write the model, in ARPA.")
+    parser.flag("-gen", type=between(int, 0, 2**32), metavar="N", help="Print this many random sentences.")
+    parser.flag("-seed", type=between(int, 0, 2**32), metavar="N", help="Make them the same each time.")
     return parser
 
 
-def _weighted_paths(flags: argparse.Namespace) -> list[tuple[str, float]]:
-    further = [(getattr(flags, f"mix_lm{number}"), getattr(flags, f"mix_lambda{number}")) for number in _FURTHER]
-    if flags.mix_lm is None and not any(path or weight for path, weight in further):
-        return [(flags.lm, 1.0)]
-    rest = 1 - flags.weight - sum(weight for _, weight in further)
-    if rest < -1e-4:
-        raise ForewordError(f"-lambda and -mix-lambdaN add up to {1 - rest:g}; -mix-lm gets what they leave of 1")
-    weighted = [(flags.lm, flags.weight), (flags.mix_lm, max(0, rest)), *further]
-    for number, (path, weight) in enumerate(weighted):
-        if path is None and weight > 1e-4:
-            raise ForewordError(f"-mix-lm{number if number > 1 else ''} has the weight {weight:g}; name its model")
-    return [(path, weight) for path, weight in weighted if path is not None]
+def _on_one_vocabulary(parts: list[Backend], listed: list[str], flags: argparse.Namespace) -> Sequence[Backend]:
+    """The models as -vocab, -limit-vocab and -map-unk leave them, where they are n-gram models."""
+    if flags.limit_vocab:
+        known = {*listed, *MARKERS, common.PAUSE, flags.map_unk}
+        parts = [models.limited(models.as_ngrams(part, "-limit-vocab"), known) for part in parts]
+    more = [word for word in listed if word != common.PAUSE]
+    if any(word not in part.vocabulary for word in more for part in parts):
+        parts = [models.as_ngrams(part, "-vocab with new words") for part in parts]
+    elif len(parts) > 1 and flags.bayes is None and all(isinstance(part, BackoffModel) for part in parts):
+        parts = [models.as_ngrams(part, "-mix-lm (-bayes 0 mixes it as it is)") for part in parts]
+    tries = [part for part in parts if isinstance(part, NgramModel)]
+    return models.on_one_vocabulary(tries, [*more, flags.map_unk]) if len(tries) == len(parts) else parts
 
 
-def _opened(path: str, flags: argparse.Namespace) -> Backend:
-    model = load_backend(path, ReadOptions(like_srilm=True))
-    order = flags.order or srilm.DEFAULT_ORDER
-    if not isinstance(model, BackoffModel) or model.order <= order:
+def _mixed(parts: Sequence[Backend], shares: list[float], flags: argparse.Namespace) -> Backend:
+    if len(parts) == 1:
+        return parts[0]
+    ngrams = [part for part in parts if isinstance(part, NgramModel)]
+    if flags.bayes is not None or len(ngrams) < len(parts):
+        return Mixture(parts, shares)
+    events = common.events_of(ngrams[0].vocabulary, flags)
+    trie, *others = [part.source_trie() for part in ngrams]
+    if flags.read_mix_lms:
+        trie = models.mixed([trie, *others], shares, events)
+        trie = trie.truncated(min(trie.order, flags.order or common.DEFAULT_ORDER))
+    else:  # SRILM adds one model at a time
+        for done, other in enumerate(others, start=1):
+            trie = models.mixed([trie, other], [sum(shares[:done]), shares[done]], events)
+    return models.with_trie(ngrams[0], trie, ngrams[0].vocabulary)
+
+
+def _edited(model: Backend, flags: argparse.Namespace) -> Backend:
+    asked = [name for name in ("renorm", "prune", "prune_lowprobs") if getattr(flags, name)]
+    if not asked:
         return model
-    whole = model.as_trie(f"cut to order {order} (-order {model.order} keeps it whole)")
-    if flags.order is None:
-        warn(f"as in SRILM, {path} is cut to order {order}; for all of it, pass -order {model.order}")
-    return NgramModel(whole.lexicon, whole.plain_trie().truncated(order), whole.settings)
+    ngrams = models.as_ngrams(model, "-" + asked[0].replace("_", "-"))
+    draft = Draft.of(ngrams.source_trie(), common.events_of(model.vocabulary, flags))
+    if flags.renorm:
+        draft.renormalise()
+    if flags.prune:
+        draft.prune(flags.prune, flags.minprune)
+    if flags.prune_lowprobs:
+        draft.prune_low_probs(flags.minprune)
+    return models.with_trie(ngrams, draft.finish(), model.vocabulary)
+
+
+def _print_sentences(model: Backend, flags: argparse.Namespace) -> None:
+    """Print the random sentences of -gen. They hold the unknown word only with -unk."""
+    random = np.random.default_rng(flags.seed)
+    events = common.events_of(model.vocabulary, flags)
+    stepper = model.stepper
+    for _ in range(flags.gen):
+        state = stepper.start
+        words: list[str] = []
+        while len(words) < _LONGEST_SENTENCE:
+            running = np.cumsum(stepper.distribution(state) * events)
+            token = int(running.searchsorted(random.random() * running[-1], side="right"))
+            if token in (EOS, len(running)):  # the latter if no word can follow
+                break
+            words.append(model.vocabulary[token])
+            state = stepper.state_after(state, token)
+        print(" ".join(words))
 
 
 def run(arguments: list[str]) -> None:
     parser = _parser()
-    flags = parser.parse(arguments)
-    if flags.ppl is None and flags.write_lm is None:
-        parser.error("give -ppl or -write-lm")
-    text = None if flags.ppl is None else Corpus(flags.ppl, encoding=flags.encoding)
+    flags = common.parse(parser, arguments)
+    prints = flags.ppl is not None or flags.gen is not None
+    if not prints and flags.write_lm is None and flags.write_vocab is None:
+        parser.error("give -ppl, -write-lm, -write-vocab or -gen")
+    if flags.limit_vocab and flags.vocab is None:
+        raise ForewordError("-limit-vocab would leave the model no words; list those to keep with -vocab")
+    text = None if flags.ppl is None else common.Text(flags.ppl, flags)
+    components = weights.components(flags)
+    texts = [flags.ppl, flags.vocab, flags.lm if flags.read_mix_lms else None]
+    common.refuse_unsafe_outputs(flags.write_lm, [flags.write_vocab, files.STANDARD_STREAM if prints else None], texts)
+    if flags.write_vocab is not None:
+        files.refuse_unsafe_output(flags.write_vocab, [component.path for component in components])
+    parts = [models.opened(component.path, component.order, flags) for component in components]
+    listed = common.listed_words(flags)
+    optional = [] if flags.write_lm is None else [*listed, flags.map_unk]
+    new_words = [word for word in optional if not any(word in part.vocabulary for part in parts)]
+    model = _mixed(_on_one_vocabulary(parts, listed, flags), [component.weight for component in components], flags)
+    del parts
+    model = _edited(model, flags)
     if flags.write_lm is not None:
-        files.refuse_unsafe_output(flags.write_lm, [flags.ppl], writes_model=True)
-    paths, weights = zip(*_weighted_paths(flags), strict=True)
-    model, *others = parts = [_opened(path, flags) for path in paths]
-    if others:
-        ngrams = [part for part in parts if isinstance(part, BackoffModel)]
-        if len(ngrams) == len(parts) and flags.bayes is None:
-            model = merged(Mixture([part.as_trie("merged (-bayes 0 mixes it as it is)") for part in ngrams], weights))
-        else:
-            model = Mixture(parts, weights)
-    if flags.prune or flags.write_lm is not None:
-        if not isinstance(model, BackoffModel):
-            raise ForewordError(f"-prune and -write-lm need n-gram models and no -bayes, and this is a {model.kind}")
-        model = model.as_trie("pruned or written")
-        trie = srilm.pruned(model.source_trie(), flags.prune)
-        model = NgramModel(model.lexicon, trie, model.settings)
-        if flags.write_lm is not None:
-            srilm.write_model(flags.write_lm, trie, model.vocabulary, flags.map_unk)
+        trie = models.as_ngrams(model, "-write-lm").source_trie()
+        common.write_model(flags.write_lm, trie, model.vocabulary, new_words)
+    if flags.write_vocab is not None:
+        common.write_vocabulary(flags.write_vocab, model.vocabulary, flags.map_unk)
     if text:
-        print_perplexity(model, text, flags.debug, flags.map_unk, flags.unk)
+        skipped = {common.PAUSE, common.cased(flags.noise or common.PAUSE, flags)}
+        print_perplexity(model, text, flags.debug, flags.map_unk, skipped)
+    if flags.gen:
+        _print_sentences(model, flags)

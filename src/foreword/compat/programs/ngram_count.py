@@ -1,68 +1,66 @@
 """SRILM's `ngram-count`: count n-grams, and estimate a model from the counts."""
 
 import argparse
-from dataclasses import replace
 
 import numpy as np
 
-from foreword.compat.programs import srilm, srilm_discounts
-from foreword.compat.programs.parser import Parser
+from foreword.compat.programs.parser import Parser, between
+from foreword.compat.programs.srilm import common, discounts
+from foreword.compat.programs.srilm.estimator import estimate
 from foreword.errors import ForewordError
 from foreword.ngram.io.counts_reader import Counts, as_rows, read_counts, sum_counts
 from foreword.ngram.io.counts_writer import write_counts
+from foreword.ngram.settings import MAX_ORDER
 from foreword.ngram.train.counter import CountedTrie, count_ngrams
-from foreword.ngram.train.estimator import Estimator, above_cut_offs, smoothed
-from foreword.ngram.trie.plain import Trie
 from foreword.runtime import files
-from foreword.runtime.arrays import Ids, Mask
-from foreword.text.corpus import Corpus
-from foreword.text.readers.lines import read_lines
+from foreword.runtime.arrays import Ids
 from foreword.text.settings import ReadSettings, VocabularySettings
-from foreword.text.tokens import split_on_spaces
 from foreword.text.training_text import read_training_text
 from foreword.text.vocabulary import Vocabulary
-from foreword.text.wordtable import BOS, UNK
-
-_PAUSE = "-pau-"  # SRILM lists it in every vocabulary, and never predicts it
+from foreword.text.wordtable import UNK
 
 
 def _parser() -> Parser:
     about = "Count n-grams and train a model, with the flags of SRILM's ngram-count."
-    parser = srilm.new_parser("ngram-count", "-text TEXT -lm ARPA [FLAGS]", about)
+    parser = common.new_parser("ngram-count", "-text TEXT -lm ARPA [FLAGS]", about)
     parser.flag("-text", metavar="FILE", help="Count this text.")
     parser.flag("-read", metavar="FILE", help="Read counts, or add them to the text's.")
-    parser.flag("-vocab", metavar="FILE", help="Only the first word of each line of this is known.")
-    parser.switch("-limit-vocab", help="Skip the counts of -read that have such a word.")
     parser.flag("-lm", metavar="FILE", help="Write the model, in ARPA.")
     parser.flag("-write", metavar="FILE", help="Write the counts; the default, if nothing else is written.")
+    parser.flag("-write-order", type=between(int, 0, MAX_ORDER), metavar="N", help="Write only those of this order.")
+    parser.flag("-write1", metavar="FILE", help="Write the counts of the 1-grams; and so on up to -write9.")
+    for order in common.NUMBERED[1:]:
+        parser.flag(f"-write{order}")
     parser.switch("-sort", help="Write the counts in alphabetical order.")
-    parser.flag("-write-vocab", metavar="FILE", help="Write the vocabulary.")
-    srilm_discounts.add_flags(parser)
+    parser.flag("-debug", type=between(int, 0, 9), metavar="N", help="1 or more shows each order's discounts.")
+    discounts.add_flags(parser)
     return parser
 
 
 def _count(flags: argparse.Namespace, order: int) -> tuple[Vocabulary, CountedTrie]:
     text = None
     if flags.text is not None:
-        text = read_training_text(Corpus(flags.text, encoding=flags.encoding), ReadSettings(), VocabularySettings())
-    read_words, read = (Vocabulary.of([]), []) if flags.read is None else read_counts(flags.read, order, flags.encoding)
-    if flags.vocab is not None:
-        lines = read_lines(flags.vocab, flags.encoding)  # recipes pass a lexicon, with each word's phones after it
-        vocabulary = Vocabulary.of(word for line in lines for word in split_on_spaces(line)[:1])
+        text = read_training_text(common.Text(flags.text, flags), ReadSettings(), VocabularySettings())
+    as_spelt, read = (Vocabulary.of([]), []) if flags.read is None else read_counts(flags.read, order, flags.encoding)
+    read_words = [common.cased(word, flags) for word in as_spelt]
+    text_words = text.lexicon.vocabulary if text else Vocabulary.of([])
+    if flags.vocab is None:
+        vocabulary = Vocabulary.of([*text_words, *read_words])
     else:
-        vocabulary = Vocabulary.of([*(text.lexicon.vocabulary if text else ()), *read_words])
+        pauses = [common.PAUSE] if common.PAUSE in text_words or common.PAUSE in read_words else []
+        vocabulary = Vocabulary.of([*common.listed_words(flags), *pauses])
     (unknown,) = vocabulary.ids_of([flags.map_unk])
 
-    def ids_of(words: Vocabulary) -> Ids:
-        ids = words.ids_in(vocabulary)
+    def mapped(ids: Ids) -> Ids:
         return np.where(ids == UNK, np.uint32(unknown), ids)
 
     if flags.limit_vocab:
-        is_listed = np.array([word in vocabulary for word in read_words])
+        is_listed = np.array([word in vocabulary or word == flags.map_unk for word in read_words])
         read = [Counts(*(column[is_listed[part.ngrams].all(axis=1)] for column in part)) for part in read]
-    read = [part._replace(ngrams=ids_of(read_words)[part.ngrams]) for part in read]
+    read_ids = mapped(np.array(vocabulary.ids_of(read_words), np.uint32))
+    read = [part._replace(ngrams=read_ids[part.ngrams]) for part in read]
     if text:
-        ids = ids_of(text.lexicon.vocabulary)[text.ids]
+        ids = mapped(text_words.ids_in(vocabulary))[text.ids]
         counted = count_ngrams(ids, np.bincount(ids, minlength=len(vocabulary)), order)
         if not read:
             return vocabulary, counted
@@ -70,59 +68,38 @@ def _count(flags: argparse.Namespace, order: int) -> tuple[Vocabulary, CountedTr
     return vocabulary, sum_counts(read, len(vocabulary), order)
 
 
-def _events(vocabulary: Vocabulary, flags: argparse.Namespace) -> Mask:
-    """The words that can be predicted."""
-    events = np.ones(len(vocabulary), bool)
-    events[[UNK, BOS, *vocabulary.ids_of([_PAUSE])]] = False
-    events[vocabulary.ids_of([flags.map_unk])] = flags.unk
-    return events
-
-
-def _without(counted: CountedTrie, events: Mask) -> CountedTrie:
-    """The counts, with 0 for each n-gram that has a word outside `events`, other than an opening `<s>`."""
-    usable = events[counted.words]
-    usable[BOS] = True
-    counted.narrow(usable)[BOS] = False
-    continuations = counted.continuations * usable[: counted.contexts]
-    return replace(counted, counts=counted.counts * usable, continuations=continuations)
-
-
-def _estimate(counted: CountedTrie, events: Mask, flags: argparse.Namespace) -> Trie:
-    counted = _without(counted, events)
-    orders = range(1, counted.order + 1)
-    words = int(events.sum())
-    if not counted.counts.any():
-        raise ForewordError("there are no counts of known words to make a model from; check -text, -read and -vocab")
-    smoothings = [srilm_discounts.smoothing(flags, n, counted.counts[counted.level(n)], words) for n in orders]
-    estimator = Estimator(smoothings, [srilm_discounts.cut_off(flags, order) for order in orders], events / words)
-    tested = counted.counts.copy()  # -gtNmin applies to the counts that the smoothing works on
-    for level in map(counted.level, filter(estimator.uses_continuations, orders)):
-        tested[level] = counted.continuations[level]
-    kept = above_cut_offs(counted, tested, estimator.cut_offs)
-    for order in reversed(orders[1:]):  # an n-gram needs its context and its suffix
-        for nodes in counted.spans(order):
-            kept[counted.parents(nodes)[kept[nodes]]] = kept[counted.suffixes[nodes][kept[nodes]]] = True
-    trie = smoothed(counted, estimator, tested).subset(kept)
-    estimator.warn_of_fallback()
-    return trie
+def _count_files(flags: argparse.Namespace) -> list[tuple[str, int | None]]:
+    """Each file of counts to write, and the one order that it holds, if not all."""
+    named = [(getattr(flags, f"write{order}"), order) for order in common.NUMBERED]
+    wanted: list[tuple[str, int | None]] = [(path, order) for path, order in named if path is not None]
+    if flags.write is not None or not (wanted or flags.lm is not None or flags.write_vocab is not None):
+        wanted.append((files.STANDARD_STREAM if flags.write is None else flags.write, flags.write_order or None))
+    return wanted
 
 
 def run(arguments: list[str]) -> None:
     parser = _parser()
-    flags = parser.parse(arguments)
-    if flags.text is None and flags.read is None:
+    flags = common.parse(parser, arguments)
+    if flags.text is None and flags.read is None and (flags.vocab is None or flags.write_vocab is None):
         parser.error("give -text or -read")
-    if flags.lm is None and flags.write is None and flags.write_vocab is None:
-        flags.write = files.STANDARD_STREAM
-    for path in filter(None, (flags.lm, flags.write, flags.write_vocab)):
-        files.refuse_unsafe_output(path, [flags.text, flags.read, flags.vocab], writes_model=path == flags.lm)
-    vocabulary, counted = _count(flags, flags.order or srilm.DEFAULT_ORDER)
-    spelt = srilm.respelt(vocabulary, flags.map_unk)
-    if flags.write is not None:
-        write_counts(flags.write, counted, spelt, sort=flags.sort)
-    if flags.write_vocab is not None:
-        with files.writing(flags.write_vocab) as stream:
-            stream.writelines(sorted(spelt.spellings.splitlines(keepends=True)))
+    count_files = _count_files(flags)
+    outputs = [flags.write_vocab, *(path for path, _ in count_files)]
+    common.refuse_unsafe_outputs(flags.lm, outputs, [flags.text, flags.read, flags.vocab])
+    vocabulary, plain = _count(flags, flags.order or common.DEFAULT_ORDER)
+    events = common.events_of(vocabulary, flags)
+    counted = discounts.with_modified_counts(plain, events, flags)
+    spelt = common.respelt(vocabulary, flags.map_unk)
     if flags.lm is not None:
-        trie = srilm.pruned(_estimate(counted, _events(vocabulary, flags), flags), flags.prune)
-        srilm.write_model(flags.lm, trie, vocabulary, flags.map_unk)
+        if not counted.counts[events[counted.words]].any():
+            raise ForewordError(
+                "there are no counts of known words to make a model from; check -text, -read and -vocab"
+            )
+        (unknown,) = vocabulary.ids_of([flags.map_unk])
+        draft = estimate(counted, discounts.rules(plain, counted, events, flags), events, unknown)
+        if flags.prune:
+            draft.prune(flags.prune, flags.minprune)
+        common.write_model(flags.lm, draft.finish(), spelt, [] if flags.unk else [flags.map_unk])
+    if flags.write_vocab is not None:
+        common.write_vocabulary(flags.write_vocab, vocabulary, flags.map_unk)
+    for path, order in count_files:
+        write_counts(path, counted, spelt, sort=flags.sort, only_order=order)

@@ -15,6 +15,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, name: str, usage: str, description: str) -> None:
         super().__init__(f"foreword {name}", f"%(prog)s {usage}", description, add_help=False, allow_abbrev=False)
         self._flags: set[str] = set()
+        self.advice: dict[str, str] = {}  # what to use in place of some flags that are not supported
         self.flag("-h", "-help", "--help", action="help", help="Show this message.")
         self.flag("--encoding", default="utf-8", type=_encoding, metavar="NAME", help="That of the text.")
 
@@ -29,9 +30,19 @@ class Parser(argparse.ArgumentParser):
     def parse(self, arguments: Sequence[str]) -> argparse.Namespace:
         """Parse, refusing unknown flags. argparse alone would take one with a single dash for a known one's start."""
         for found in filter(None, map(_FLAG.match, arguments)):
+            if found[0] in self.advice:
+                raise ForewordError(f"{found[0]} is not supported: {self.advice[found[0]]}")
             if found[0] not in self._flags and (found[0][:2] == "-h" or found[0][:2] not in self._flags):
                 self.error(f"{found[0]} is not supported")
         return self.parse_intermixed_args(arguments)
+
+    def spelt_out(self, argument: str) -> list[str]:
+        """An argument as KenLM's programs read it: `--flag=value` is two, and a flag may be cut to a unique start."""
+        if not argument.startswith("--"):
+            return [argument]
+        name, *value = argument.split("=", 1)
+        matches = [flag for flag in self._flags if flag.startswith(name)]
+        return [matches[0] if len(matches) == 1 else name, *value]
 
     def format_help(self) -> str:
         return super().format_help().replace("usage:", "Usage:", 1)

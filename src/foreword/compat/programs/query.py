@@ -63,6 +63,7 @@ def run(arguments: list[str]) -> None:
     flags = _parser().parse(arguments)
     levels = set().union(*(_LEVELS[level] for level in flags.v or "2"))
     wraps = not flags.n
+    files.refuse_unsafe_output(files.STANDARD_STREAM, [files.STANDARD_STREAM])
     loaded = load(flags.model)
     model = loaded.backend
     face = None

@@ -9,6 +9,7 @@ import numpy as np
 from foreword.ngram.edit.assembler import Assembler
 from foreword.ngram.edit.context_sums import normalise, warn_if_unnormalised
 from foreword.ngram.edit.entries import Entries
+from foreword.ngram.edit.flows import Chain
 from foreword.ngram.query import binary_search, node_lookup
 from foreword.ngram.trie.plain import Shape, Trie
 from foreword.runtime import progress, threads
@@ -80,8 +81,8 @@ def _add_part(shape: Shape, suffixes: Ids, part: Part, probs: Doubles, backoffs:
         backoffs[span] += part.weight * exp10(own_backoffs(span))
 
 
-def merge(parts: Sequence[Part]) -> Trie:
-    """Interpolate the parts into one trie. Each part's n-grams get the mixture's exact probability; others back off."""
+def interpolate(parts: Sequence[Part]) -> Chain:
+    """The n-grams of all parts, with the mixture's exact probabilities. The back-off weights are yet to be set."""
     with progress.bar("Merging", len(parts) + 1) as report:
         shape = _union(parts)
         suffixes = node_lookup.checked_suffix_links(shape)
@@ -89,7 +90,14 @@ def merge(parts: Sequence[Part]) -> Trie:
         backoffs = np.zeros(len(shape.children) - 1)
         for done, part in enumerate(parts, start=1):
             report(done)
-            warn_if_unnormalised(part.trie)
             _add_part(shape, suffixes, part, probs, backoffs)
-        normalise(shape, suffixes, probs, backoffs)
-    return Trie.on(shape, to_log10(probs), to_log10(backoffs))
+    return Chain(shape, suffixes, probs, backoffs)
+
+
+def merge(parts: Sequence[Part]) -> Trie:
+    """Interpolate the parts into one trie. Each part's n-grams get the mixture's exact probability; others back off."""
+    for part in parts:
+        warn_if_unnormalised(part.trie)
+    chain = interpolate(parts)
+    normalise(*chain)
+    return Trie.on(chain.shape, to_log10(chain.probs), to_log10(chain.backoffs))

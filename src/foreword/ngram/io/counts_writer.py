@@ -28,7 +28,9 @@ def _write_lines(ngrams: Ids, counts: Ids, spellings: Bytes, offsets: Ints, out:
     return at
 
 
-def write_counts(path: FilePath, counted: CountedTrie, vocabulary: Vocabulary, *, sort: bool = False) -> None:
+def write_counts(
+    path: FilePath, counted: CountedTrie, vocabulary: Vocabulary, *, sort: bool = False, only_order: int | None = None
+) -> None:
     """Write a line for each n-gram whose count is above 0: order by order, or with `sort` in byte order."""
     spellings, offsets = vocabulary.laid_out
     lengths = vocabulary.lengths
@@ -40,7 +42,8 @@ def write_counts(path: FilePath, counted: CountedTrie, vocabulary: Vocabulary, *
         end = _write_lines(ngrams, counted.counts[nodes], spellings, offsets, out)
         return out[:end].tobytes()
 
-    pieces = [(order, nodes) for order in range(1, counted.order + 1) for nodes in counted.spans(order)]
+    orders = [order for order in range(1, counted.order + 1) if only_order in (None, order)]
+    pieces = [(order, nodes) for order in orders for nodes in counted.spans(order)]
     with files.writing(path) as stream, progress.bar("Writing counts", shown=not stream.isatty()):
         blocks = threads.stream(format_lines, pieces)
         stream.writelines(sorted(line for block in blocks for line in block.splitlines(True)) if sort else blocks)

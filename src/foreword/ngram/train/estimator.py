@@ -10,7 +10,7 @@ from foreword.jit.instructions import prefetch, signed
 from foreword.jit.kernels import AHEAD, kernel
 from foreword.ngram.settings import NgramSettings
 from foreword.ngram.train.counter import CountedTrie
-from foreword.ngram.train.smoothings import LARGEST_TALLIED_COUNT, SMOOTHINGS, Order, Smoothing
+from foreword.ngram.train.smoothings import LARGEST_TALLIED_COUNT, SMOOTHINGS, Discounting, Order, Smoothing
 from foreword.ngram.trie.plain import Levels, Trie
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Array, Doubles, Ids, Ints, Mask, read_only, to_log10
@@ -160,13 +160,18 @@ class Estimator:
     def warn_of_fallback(self) -> None:
         """Warn if any order had to use the fallback discounts."""
         if orders := self._fallback_orders:
-            discounts = ", ".join(f"{discount:g}" for discount in self.smoothings[orders[0] - 1].fallback.discounts)
-            noun = "orders" if len(orders) > 1 else "order"
-            warn(
-                f"used the fallback discounts {discounts} for "
-                f"{noun} {', '.join(map(str, orders))}: too few n-grams are rare to "
-                "estimate them, as is usual with little text or with rare words made <unk>; the model is still sound"
-            )
+            warn_of_fallback(orders, self.smoothings[orders[0] - 1].fallback)
+
+
+def warn_of_fallback(orders: Sequence[int], fallback: Discounting) -> None:
+    """Warn that the discounts of these orders could not be estimated."""
+    discounts = ", ".join(f"{discount:g}" for discount in fallback.discounts)
+    noun = "orders" if len(orders) > 1 else "order"
+    warn(
+        f"used the fallback discounts {discounts} for "
+        f"{noun} {', '.join(map(str, orders))}: too few n-grams are rare to "
+        "estimate them, as is usual with little text or with rare words made <unk>; the model is still sound"
+    )
 
 
 def smoothed(counted: CountedTrie, estimator: Estimator, occurrences: Ids) -> Trie:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foreword.compat.programs.srilm.common import LOG10_NOTHING
 from foreword.model.backend import Backend
 from foreword.model.evaluation import perplexity_of
-from foreword.runtime.arrays import LOG10_ZERO, Floats, Ids, Mask
+from foreword.runtime.arrays import Floats, Ids, Mask
 from foreword.runtime.tallies import add_up
 from foreword.text.corpus import Corpus
 from foreword.text.tokens import split_on_spaces
@@ -35,12 +36,12 @@ class _Totals(NamedTuple):
     def __str__(self) -> str:
         scored = self.words - self.oovs - self.zeroprobs
         ppl, ppl1 = (
-            f"{perplexity_of(self.log10_prob, tokens):g}" if tokens > 0 else "undefined"
+            f"{perplexity_of(self.log10_prob, tokens):.7g}" if tokens > 0 else "undefined"
             for tokens in (scored + self.sentences, scored)
         )
         return (
             f"{self.sentences} sentences, {self.words} words, {self.oovs} OOVs\n"
-            f"{self.zeroprobs} zeroprobs, logprob= {self.log10_prob:g} ppl= {ppl} ppl1= {ppl1}"
+            f"{self.zeroprobs} zeroprobs, logprob= {self.log10_prob:.7g} ppl= {ppl} ppl1= {ppl1}"
         )
 
 
@@ -48,28 +49,39 @@ def _word_rows(words: list[str], log10_probs: list[float], tags: list[str]) -> I
     """The row that -debug 2 prints for each word. Each list starts with an item for `<s>`."""
     for at in range(1, len(words)):
         asked = f"p( {words[at]} | {words[at - 1]} {'...' * (at > 1)})"
-        yield f"\t{asked} \t= {tags[at]} {10 ** log10_probs[at]:g} [ {log10_probs[at]:g} ]"
+        yield f"\t{asked} \t= {tags[at]} {10 ** log10_probs[at]:.7g} [ {log10_probs[at]:.7g} ]"
 
 
-def print_perplexity(model: Backend, text: Corpus, debug: int, unknown: str, scores_unknown: bool) -> None:
-    """Print what `ngram -ppl` does. `unknown` is the spelling of the unknown word."""
+def _without(skipped: set[str], line: str) -> str:
+    if not any(word in line for word in skipped):
+        return line
+    return " ".join(word for word in split_on_spaces(line) if word not in skipped)
+
+
+def print_perplexity(model: Backend, text: Corpus, debug: int, unknown: str, skipped: set[str]) -> None:
+    """Print what `ngram -ppl` does. `unknown` is the spelling of the unknown word; `skipped` words do not count.
+
+    A word with no probability is an OOV if it is the unknown word, and else a zeroprob.
+    """
     totals = _Totals()
     rest = (line for line in model.lexicon.token_lines(text) if line.strip(" \t\f\v"))
     (unknown_id,) = model.vocabulary.ids_of([unknown])
     while lines := list(islice(rest, _LINES_AT_ONCE)):
-        ids, starts = model.lexicon.encode_texts([f"{line}\n" for line in lines])
+        spoken = [_without(skipped, line) for line in lines]
+        ids, starts = model.lexicon.encode_texts([f"{line}\n" for line in spoken])
         ids[ids == UNK] = unknown_id
         log10_probs = model.score_ids(ids)
-        oov = (ids == unknown_id) & (not scores_unknown)
-        log10_probs[oov | (log10_probs <= LOG10_ZERO)] = -np.inf
+        log10_probs[log10_probs < LOG10_NOTHING] = -np.inf
+        oov = (ids == unknown_id) & np.isinf(log10_probs)
         totals = add_up(totals, [_Totals.of(ids, log10_probs, oov)])
         if debug > 1:
             lengths = model.ngram_lengths(ids)
             tags = [""] * len(ids) if lengths is None else [f"[{length}gram]" for length in lengths.tolist()]
             tags = np.where(oov, "[OOV]", tags).tolist()
-        for line, (begin, end) in zip(lines * bool(debug), pairwise([*starts.tolist(), len(ids)]), strict=False):
-            print(" ".join(words := split_on_spaces(line)))
+        for at, (begin, end) in enumerate(pairwise([*starts.tolist(), len(ids)]) if debug else ()):
+            print(" ".join(split_on_spaces(lines[at])))
             if debug > 1:
+                words = split_on_spaces(spoken[at])
                 marked = zip([MARKERS[BOS], *words, MARKERS[EOS]], ids[begin:end].tolist(), strict=True)
                 words = [unknown if token == unknown_id else word for word, token in marked]
                 print(*_word_rows(words, log10_probs[begin:end].tolist(), tags[begin:end]), sep="\n")
