@@ -61,7 +61,7 @@ def test_lmplz_takes_arguments_as_recipes_give_them(cli, texts, flags):
 
 @may_warn(FALLBACK)
 def test_lmplz_on_standard_streams():
-    flags = "-o", 2, "--discount_fallback", "--verbose_header", "--skip_symbols"
+    flags = "-o", 2, "--discount_fallback", "--verbose_header", "--skip_symbols", "-S", "20%", "-"
     arpa = run_process("lmplz", *flags, input="<s> a <unk> b </s>\n\n", text=True, check=True).stdout
     assert arpa.startswith("# Input file: standard input\n# Token count: 2\n# Smoothing: Modified Kneser-Ney\n\\data")
     assert {words for words, _ in entries(arpa) if " " in words} == {"<s> a", "a b", "b </s>", "<s> </s>"}

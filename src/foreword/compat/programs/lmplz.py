@@ -67,8 +67,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     """lmplz ignores an argument that belongs to no flag, and scripts pass an empty one for a flag that they omit."""
     parser = _parser()
     flags = parser.parse([part for argument in arguments if argument for part in parser.spelt_out(argument)])
-    if flags.strays:
-        warn(f"as in lmplz, {' '.join(flags.strays)!r} is ignored; the text comes from --text or standard input")
+    if strays := [stray for stray in flags.strays if stray != flags.text]:  # `-` for standard input is usual
+        warn(f"as in lmplz, {' '.join(strays)!r} is ignored; the text comes from --text or standard input")
     return flags
 
 
