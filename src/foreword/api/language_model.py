@@ -26,7 +26,7 @@ from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.store import Bundle
 from foreword.text.corpus import Corpus, Text
 from foreword.text.lexicon import Sentence
-from foreword.text.tokens import join_tokens, split_on_spaces
+from foreword.text.tokens import check_collection, join_tokens, split_on_spaces
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, EOS, UNK
 
@@ -78,6 +78,7 @@ class LanguageModel:
         """`score` for each sentence, at the speed of a batch and without the GIL."""
         if isinstance(sentences, str):
             raise ForewordError("score_many takes a list of sentences; for one sentence, call score")
+        check_collection(sentences, "a list of sentences")
         return score_sentences(self.backend, sentences)
 
     def score_tokens(self, sentence: Sentence, *, entropy: bool = False, pieces: bool = False) -> list[TokenScore]:

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import product
 
 import numpy as np
 
@@ -12,12 +13,22 @@ from foreword.runtime.arrays import Ints
 from foreword.runtime.files import FilePath
 from foreword.text.lexicon import Lexicon
 from foreword.text.readers.lines import read_utf8_lines
-from foreword.text.readers.tables import quoted_if_needed, unquoted
+from foreword.text.readers.tables import (
+    SEPARATORS,
+    find_column,
+    opening,
+    quoted_if_needed,
+    repeats_header,
+    rows_of,
+    split_line,
+    unquoted,
+)
 from foreword.text.rules import TextRules
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import MARKERS
 
 _HEADER = re.compile(r"(word|token)s?\W+(class|cluster)\w*", re.IGNORECASE)
+_MOST_HEADINGS = 4  # rows of title and header
 
 
 def _fields(line: str) -> list[str]:
@@ -28,15 +39,47 @@ def _fields(line: str) -> list[str]:
     return list(map(unquoted, fields))
 
 
+def _bare_rows(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+    """The number and the cells of each row, without any header. That recurs where files were joined."""
+    headed = None
+    for number, line in enumerate(lines, start=1):
+        fields = _fields(line)
+        if len(fields) < 2 and not line.strip(SEPARATORS + ' "\f\v'):
+            continue
+        is_header = bool(_HEADER.fullmatch(" ".join(fields)))
+        headed = is_header if headed is None else headed
+        if not (headed and is_header):
+            yield number, fields
+
+
+def _named_columns(lines: list[str], name: str) -> list[tuple[int, list[str]]]:
+    """The same for a table with a title, or with other columns or another order. Empty for any other file."""
+    first_lines = opening(lines)[:_MOST_HEADINGS]
+    for (number, line), separator in product(first_lines, SEPARATORS):
+        header = split_line(line, separator)
+        word = find_column(header, ("word", "words", "token", "tokens"))
+        label = find_column(header, ("class", "classes", "cluster", "clusters"))
+        if word is None or label is None:
+            continue
+        if number != first_lines[0][0]:
+            warn(f"{name}: what stands above line {number}, the header, was skipped as a title")
+        elif (word, len(header)) == (0, 2):
+            break
+        return [
+            (row.line, split_on_spaces(" ".join(row.cells[word : word + 1] + row.cells[label : label + 1])))
+            for row in rows_of(lines, separator, name, skip=number)
+            if not repeats_header(row, header, name)
+        ]
+    return []
+
+
 def read_labels(path: FilePath, rules: TextRules) -> dict[str, str]:
     """The name of each word's class. A word is there as written, and as the rules normalise it."""
     labels: dict[str, str] = {}
-    for number, line in enumerate(read_utf8_lines(path, "save a class file as UTF-8"), start=1):
-        fields = _fields(line)
-        if not fields or (not labels and _HEADER.fullmatch(" ".join(fields))):
-            continue
+    lines = list(read_utf8_lines(path, "save a class file as UTF-8"))
+    for number, fields in _named_columns(lines, str(path)) or _bare_rows(lines):
         if len(fields) != 2:
-            raise ForewordError(f"{path}:{number}: expected a word, a tab and its class, not {line!r:.60}")
+            raise ForewordError(f"{path}:{number}: expected a word, a tab and its class, not {lines[number - 1]!r:.60}")
         if labels.setdefault(fields[0], fields[1]) != fields[1]:
             raise ForewordError(
                 f"{path}:{number}: {fields[0]!r} is already in class {labels[fields[0]]}; give each word one class"

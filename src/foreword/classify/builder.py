@@ -1,5 +1,6 @@
 """From labelled text to a classifier."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Unpack
@@ -59,14 +60,16 @@ def _checked_labels(labelled: Labelled) -> list[str]:
             f"{name} has {len(counts):,} labels, such as {first!r:.60}, in {len(labelled.labels):,} rows; the label "
             f"comes before the text, or --label-column names its column, and the limit is {MAX_LABELS:,} labels"
         )
-    if counts[first] == 1 and (many or sorted(counts.values())[1] > 1):
+    different = Counter(label for label, _ in set(zip(labelled.labels, labelled.texts, strict=True)))
+    alone = counts[first] == 1 and (many or sorted(counts.values())[1] > 1)
+    if alone or (different[first] == 1 and sorted(different.values())[1] > 1):  # joined files repeat their header
         warn(
-            f"only the first row of {name} has the label {first!r:.60}; if that row is a header, name its columns "
-            "with --label-column and --text-column"
+            f"only the first row of {name}{'' if counts[first] == 1 else ', with its copies,'} has the label "
+            f"{first!r:.60}; if that row is a header, name its columns with --label-column and --text-column"
         )
     spellings: dict[str, str] = {}
     for label in counts:
-        if (other := spellings.setdefault(label.casefold(), label)) != label:
+        if (other := spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)) != label:
             warn(f"{name} has both {other!r} and {label!r}, which count as different labels")
     return sorted(counts)
 

@@ -22,6 +22,7 @@ from foreword.runtime.arrays import Doubles, Floats
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.store import Bundle
+from foreword.text.tokens import check_collection
 
 KIND = "classifier"
 MAX_LABELS = 10_000
@@ -40,8 +41,7 @@ class Classifier:
 
     def _scores(self, texts: Iterable[str]) -> Iterator[Floats]:
         """The [text, label] scores, a batch of texts at a time."""
-        if isinstance(texts, str):
-            raise ForewordError("expected a list of texts, and got one string; put it in a list")
+        check_collection(texts, "a list of texts")
         rest = iter(texts)
         while batch := list(islice(rest, _TEXTS_A_BATCH)):
             if strays := [text for text in batch if not isinstance(text, str)]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, NamedTuple, TypeAlias
 
 from foreword.classify.settings import DataSettings
@@ -11,7 +11,7 @@ from foreword.runtime import files
 from foreword.runtime.files import FilePath
 from foreword.text.readers import tables
 from foreword.text.readers.lines import read_lines
-from foreword.text.readers.tables import SEPARATORS, Row, check_width, find_column, rows_of, split_line
+from foreword.text.readers.tables import SEPARATORS, Row, check_width, find_column, repeats_header, rows_of, split_line
 
 Data: TypeAlias = FilePath | Iterable[tuple[Any, str]]
 Example = tuple[int, str, str]  # its line, its label and its text
@@ -49,10 +49,17 @@ def read_labelled(data: Data, settings: DataSettings) -> Labelled:
 
 
 def _from_pairs(pairs: Any) -> Iterator[Example]:
+    if isinstance(pairs, Mapping) or hasattr(pairs, "columns"):
+        raise ForewordError(
+            f"expected a path, or pairs of a label and a text, and got a {type(pairs).__name__}; "
+            'pass its columns, as in zip(data["label"], data["text"])'
+        )
     for number, pair in enumerate(pairs if isinstance(pairs, Iterable) else [pairs], 1):
         if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str)):
             raise ForewordError(f"expected a path, or pairs of a label and a text, and got {pair!r:.60}")
         label, text = pair
+        if isinstance(label, Mapping | Set | list | bytes):
+            raise ForewordError(f"the data:{number}: the label is {label!r:.60}; it must be one string or number")
         missing = label is None or label != label  # NaN is how pandas gives an empty cell
         yield number, "" if missing else " ".join(str(label).split()), text.strip()
 
@@ -93,6 +100,7 @@ def _infer_other_column(
     The other is then inferred, unless that name recurs in the rows `below`, as the label of a first row would.
     """
     named = text if label is None else label
+    below = [row for row in below if row != header]  # the header recurs where files were joined
     if named is None or None not in (label, text) or any(row[named : named + 1] == [header[named]] for row in below):
         return label, text
     if header[1 - named].casefold() in ("", "id", "index"):  # row numbers are neither labels nor texts
@@ -121,8 +129,8 @@ def _guess_separator(lines: list[str]) -> str:
 def _from_table(rows: Iterator[Row], label: int, text: int, name: str) -> Iterator[Example]:
     header = next(rows)
     for row in rows:
-        check_width(row, header, text, name)
-        if row.cells != header.cells:  # the header recurs where files were joined
+        if not repeats_header(row, header.cells, name):
+            check_width(row, header, text, name)
             cells = row.cells + [""] * (len(header.cells) - len(row.cells))
             yield row.line, " ".join(cells[label].split()), cells[text]
 

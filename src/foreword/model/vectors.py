@@ -11,6 +11,7 @@ from foreword.jit.kernels import kernel
 from foreword.model.sampler import check_k
 from foreword.runtime.arrays import Floats, Ids, Ints, read_only
 from foreword.text.lexicon import Lexicon, Sentence
+from foreword.text.tokens import check_collection
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import EOS, MARKERS
 
@@ -57,8 +58,7 @@ class WordVectors:
 
     def embed(self, sentences: Iterable[Sentence]) -> Floats:
         """For each sentence, the mean of its known words' unit vectors; zeros if it has none."""
-        if isinstance(sentences, str):
-            raise ForewordError("expected a list of sentences, and got one string; put it in a list")
+        check_collection(sentences, "a list of sentences")
         listed = list(sentences)
         means = np.zeros((len(listed), self.shape[1]), np.float32)
         if listed:

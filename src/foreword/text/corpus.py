@@ -9,10 +9,9 @@ from typing import Any, Self, TypeAlias
 from foreword.errors import ForewordError
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
-from foreword.text.readers.lines import BYTE_ORDER_MARK
 from foreword.text.settings import InputSettings
 from foreword.text.sources import Document, documents_in
-from foreword.text.tokens import join_tokens
+from foreword.text.tokens import check_collection, join_tokens, strip_byte_order_marks
 
 Text: TypeAlias = "Corpus | FilePath | Iterable[FilePath] | Iterable[Sequence[str]]"
 
@@ -36,13 +35,15 @@ class Corpus:
     def from_lines(cls, lines: Iterable[str]) -> Self:
         """Text held in memory, read as a file with these lines would be."""
         corpus = cls()
-        rest = iter([lines] if isinstance(lines, str) else lines)
+        lines = [lines] if isinstance(lines, str) else lines
+        check_collection(lines, "lines of text")
+        rest = iter(lines)
         while batch := list(islice(rest, _LINES_A_BLOCK)):
             for line in batch:
                 if not isinstance(line, str):
                     raise ForewordError(f"Corpus.from_lines takes strings, and got {line!r:.60}")
             text = "".join(line if line.endswith(("\n", "\r")) else line + "\n" for line in batch)
-            corpus._held.append(text.replace("\r\n", "\n").replace("\r", "\n").removeprefix(BYTE_ORDER_MARK))
+            corpus._held.append(strip_byte_order_marks(text.replace("\r\n", "\n").replace("\r", "\n")))
         return corpus
 
     @classmethod
@@ -54,6 +55,7 @@ class Corpus:
             return cls(source, encoding=encoding)
         if not isinstance(source, Iterable):
             raise ForewordError(f"{source!r:.60} is not a path; {_IN_MEMORY}")
+        check_collection(source, "paths or sentences")
         items: list[Any] = list(source)
         if all(isinstance(item, str | os.PathLike) for item in items):
             for item in items:

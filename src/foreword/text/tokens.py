@@ -1,13 +1,15 @@
 """Lines of tokens: a sentence a line, with ASCII white space between its tokens."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import islice
 
 from foreword.errors import ForewordError, warn
 
 SPACE_MARK = "▁"  # a space as a token, as SentencePiece writes it
 SPACES = re.compile(r"[ \t\n\r\f\v]+")
 
+_BYTE_ORDER_MARKS = re.compile(r"\ufeff(?<![^\n]\ufeff)\ufeff*")
 _HIDDEN_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f]")
 _MARKERS = re.compile(r"^[ \t]*<s>(?![^ \t\n])|(?<![^ \t\n])</s>[ \t]*$", re.MULTILINE)
 
@@ -23,15 +25,41 @@ def warn_of_hidden_spaces(texts: Iterable[str], name: str) -> None:
         warn(f"{name} has the space U+{ord(found[0]):04X} in {found.string!r:.60}, and that does not divide words")
 
 
+def strip_byte_order_marks(text: str) -> str:
+    """Remove each that opens a line, as one does wherever files were joined."""
+    return _BYTE_ORDER_MARKS.sub("", text) if "\ufeff" in text else text
+
+
 def strip_markers(text: str) -> str:
-    """Remove a `<s>` that opens a line and a `</s>` that closes one."""
+    """Remove a byte-order mark and a `<s>` that open a line, and a `</s>` that closes one."""
+    text = strip_byte_order_marks(text)
     return _MARKERS.sub("", text) if "<" in text and "s>" in text else text
+
+
+def check_collection(items: object, wanted: str) -> None:
+    """Raise unless a loop over `items` gives its contents. Over a dict or a DataFrame, it would give only names."""
+    if isinstance(items, Mapping):
+        cause = f"a dict with the keys {list(islice(items, 5))!s:.60}; pass the value that holds the text"
+    elif hasattr(items, "columns"):
+        cause = f'a {type(items).__name__} of columns; pass the one that holds the text, as in table["text"]'
+    elif isinstance(items, bytes | bytearray | memoryview):
+        cause = f"the bytes {bytes(items[:60])!r:.60}; decode them first"
+    elif isinstance(items, str):
+        cause = "one string; put it in a list"
+    elif not (isinstance(items, Iterable) or hasattr(items, "__len__")):
+        cause = f"{items!r:.60}"
+    else:
+        return
+    raise ForewordError(f"expected {wanted}, and got {cause}")
 
 
 def join_tokens(tokens: Sequence[str]) -> str:
     """A caller's list of tokens as one line."""
-    if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
-        raise ForewordError(f"expected a sentence as a list of tokens, and got {tokens!r:.60}")
+    if not isinstance(tokens, list | tuple):
+        if isinstance(tokens, str | Set):
+            fault = ", which has no order" if isinstance(tokens, Set) else ""
+            raise ForewordError(f"expected a sentence as a list of tokens, and got {tokens!r:.60}{fault}")
+        check_collection(tokens, "a sentence")
     listed = list(tokens)
     for token in listed:
         if not isinstance(token, str) or not token or SPACES.search(token):

@@ -1,7 +1,7 @@
 """Minimal pairs: how often a model gives the good sentence a higher probability than the bad one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from foreword.runtime.arrays import Doubles
 from foreword.runtime.files import FilePath
 from foreword.text.readers.jsonlines import json_records, looks_like_json, string_field
 from foreword.text.readers.lines import read_lines
-from foreword.text.readers.tables import SEPARATORS, find_column, opening, rows_of, split_line
+from foreword.text.readers.tables import SEPARATORS, find_column, opening, repeats_header, rows_of, split_line
 from foreword.text.tokens import warn_of_hidden_spaces
 from foreword.uses.unknown_words import warn_if_mostly_unknown
 
@@ -34,14 +34,20 @@ class Pair(NamedTuple):
 def read_pairs(path: FilePath, encoding: str) -> list[Pair]:
     name = files.display_name(path)
     lines = list(read_lines(path, encoding))
-    placed = list(_from_json(lines, name) if looks_like_json(lines) else _from_table(lines, name))
+    placed = _complete(_from_json(lines, name)) if looks_like_json(lines) else _from_table(lines, name)
     if not placed:
         raise ForewordError(f"{name} holds no pairs; {_FORMS}")
-    for place, pair in placed:
-        if not (pair.good.strip() and pair.bad.strip()):
-            raise ForewordError(f"{place}: a sentence of the pair is missing; {_FORMS}")
     warn_of_hidden_spaces((sentence for _, pair in placed for sentence in pair), name)
     return [pair for _, pair in placed]
+
+
+def _complete(placed: Iterable[tuple[str, Pair]]) -> list[tuple[str, Pair]]:
+    """The pairs, each with its place in the file. Raises if one lacks a sentence."""
+    listed = list(placed)
+    for place, pair in listed:
+        if not (pair.good.strip() and pair.bad.strip()):
+            raise ForewordError(f"{place}: a sentence of the pair is missing; {_FORMS}")
+    return listed
 
 
 def _from_json(lines: list[str], name: str) -> Iterator[tuple[str, Pair]]:
@@ -50,32 +56,34 @@ def _from_json(lines: list[str], name: str) -> Iterator[tuple[str, Pair]]:
         yield place, Pair(good, bad, str(next(filter(None, map(record.get, _GROUP)), "")))
 
 
-def _from_table(lines: list[str], name: str) -> Iterator[tuple[str, Pair]]:
+def _from_table(lines: list[str], name: str) -> list[tuple[str, Pair]]:
     for number, line in (first_lines := opening(lines)):
         for separator in SEPARATORS:
             header = split_line(line, separator)
             good, bad, group = (find_column(header, names) for names in (_GOOD, _BAD, _GROUP))
             if good is not None and bad is not None:
-                return _rows(
-                    lines, separator, name, number - 1, header, [good, bad] + ([] if group is None else [group])
-                )
+                columns = [good, bad] if group is None else [good, bad, group]
+                return _complete(_rows(lines, separator, name, number - 1, header, columns))
     for number, line in first_lines[:1]:
         cells = split_line(line, "\t")
         if find_column(cells, _GOOD + _BAD + _GROUP) is not None or not any("\t" in line for _, line in first_lines):
             raise ForewordError(f"{name}:{number}: cannot tell the good sentence from the bad one; {_FORMS}")
-        if not re.search(r"\s", "".join(cells)):
-            warn(f"{name}:{number}: the row is scored as a pair; if it is a header, name the columns good and bad")
-    return _rows(lines, "\t", name, 0, [], [0, 1])
+    placed = _complete(_rows(lines, "\t", name, 0, [], [0, 1]))
+    for place, pair in placed[:1]:
+        if not re.search(r"\s", pair.good + pair.bad):
+            warn(f"{place}: the row is scored as a pair; if it is a header, name the columns good and bad")
+    return placed
 
 
 def _rows(
     lines: list[str], separator: str, name: str, skip: int, header: list[str], columns: list[int]
 ) -> Iterator[tuple[str, Pair]]:
     width = len(header) or 2
-    for line, cells, _ in rows_of(lines, separator, name, skip=skip):
+    for row in rows_of(lines, separator, name, skip=skip):
+        line, cells, _ = row
         if len(cells) > width:
             raise ForewordError(f"{name}:{line}: the row has {len(cells)} cells, where {width} are expected; {_FORMS}")
-        if cells != header:
+        if not repeats_header(row, header, name):
             yield f"{name}:{line}", Pair(*("".join(cells[column : column + 1]) for column in columns))
 
 

@@ -6,7 +6,15 @@ from foreword.errors import ForewordError, warn
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
 from foreword.text.readers.lines import read_lines
-from foreword.text.readers.tables import SEPARATORS, check_width, find_column, opening, rows_of, split_line
+from foreword.text.readers.tables import (
+    SEPARATORS,
+    check_width,
+    find_column,
+    opening,
+    repeats_header,
+    rows_of,
+    split_line,
+)
 from foreword.text.tokens import warn_of_hidden_spaces
 
 
@@ -25,7 +33,7 @@ def read_stimuli(path: FilePath, column: str, encoding: str) -> Stimuli:
     place = find_column(header.cells, [column])
     if place is None or find_column(header.cells[place + 1 :], [column]) is not None:
         raise ForewordError(f"{name}:{number}: the header must have the column {column!r} just once")
-    rows = [row for row in rows if row.cells != header.cells]  # the header recurs where files were joined
+    rows = [row for row in rows if not repeats_header(row, header.cells, name)]
     for row in rows:
         check_width(row, header, place, name)
         row.cells.extend([""] * (len(header.cells) - len(row.cells)))

@@ -9,6 +9,7 @@ from foreword.errors import ForewordError, require_extra
 from foreword.model.vectors import WordVectors
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
+from foreword.text.tokens import check_collection
 from foreword.vectors.layout import FEWEST_WORDS, arrange, label_of
 from foreword.vectors.sources import VectorSource, load
 
@@ -37,6 +38,8 @@ def plot(source: VectorSource, path: FilePath, *, words: Iterable[str] | None = 
     """Save a map of `words`, or else of the `n` commonest alphabetic words, as .png, .svg or .pdf."""
     if Path(path).suffix.lower() not in _SUFFIXES:
         raise ForewordError(f"cannot tell a format from the name {path!s}; end it in {' or '.join(_SUFFIXES)}")
+    if isinstance(words, str | bytes) or hasattr(words, "columns"):
+        check_collection(words, "a list of words")
     files.check_writable(path)
     vectors = load(source)
     common = islice(filter(str.isalpha, vectors.vocabulary), max(0, n))

@@ -7,7 +7,7 @@ from foreword.errors import ForewordError, warn
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
 from foreword.text.readers.lines import read_lines
-from foreword.text.readers.tables import SEPARATORS, Row, split_line
+from foreword.text.readers.tables import SEPARATORS, Row, repeats_header, split_line
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d\d?)?", re.IGNORECASE)
 _SHAPES = "a row is two words and a score, or the four words of an analogy"
@@ -73,7 +73,10 @@ def _pairs(rows: list[Row], name: str) -> list[Pair]:
     numbers = (at for at, cell in enumerate(rows[start].cells) if at > words + 1 and _is_number(cell))
     score = 2 if named is None else next(numbers, words + 2)
     pairs = []
+    titles = [row.cells for row in rows[:start]]
     for row in rows[start:]:
+        if row.cells in titles or repeats_header(row, header, name):
+            continue
         whole = len(row.cells) == len(rows[start].cells) and all(row.cells[words : words + 2])
         if not whole or not any(map(_is_number, row.cells[score : score + 1])):
             raise _unreadable_row(row, name)

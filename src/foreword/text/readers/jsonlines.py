@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from foreword.errors import ForewordError
+from foreword.text.tokens import strip_byte_order_marks
 
 
 def parse_json(text: str, name: str, line: int) -> Any:
     """Parse `text`, which starts on line `line` of the file `name`. An error names the line at fault."""
     try:
-        return json.loads(text)
+        return json.loads(strip_byte_order_marks(text))
     except json.JSONDecodeError as error:
         at = line + text.rstrip().count("\n", 0, error.pos)
         raise ForewordError(f"{name}:{at}: it is not valid JSON: {error.msg.removesuffix(' at')}") from None

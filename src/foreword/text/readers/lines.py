@@ -12,10 +12,10 @@ import numpy as np
 from foreword.errors import ForewordError
 from foreword.runtime import files, magic
 from foreword.runtime.files import FilePath
+from foreword.text.tokens import strip_byte_order_marks
 
 BLOCK_BYTES = 1 << 20  # larger blocks leave the processor's cache between tokenizing and scoring
 MAX_LINE_BYTES = 500_000_000
-BYTE_ORDER_MARK = "\ufeff"
 
 _ENCODING_ADVICE = "pass --encoding (cp1252 is usual on Windows, and utf-16 for its 'Unicode text')"
 
@@ -31,9 +31,9 @@ class Block(NamedTuple):
     utf8: bytes
     lines: int
 
-    def text(self, name: str) -> str:
+    def text(self, name: str, errors: str = "strict") -> str:
         try:
-            return self.utf8.decode()
+            return self.utf8.decode(errors=errors)
         except UnicodeDecodeError as error:
             raise undecodable(error, name, self.first_line, "utf-8") from None
 
@@ -95,21 +95,24 @@ def refuse_model(name: str, head: bytes) -> None:
         )
 
 
-def read_blocks(path: FilePath, encoding: str = "utf-8", *, eager: bool = False) -> Iterator[str]:
-    """The blocks of a file that is meant to be text, and not a model."""
+def read_blocks(
+    path: FilePath, encoding: str = "utf-8", *, eager: bool = False, errors: str = "strict"
+) -> Iterator[str]:
+    """The blocks of a file that is meant to be text, and not a model. `errors` is that of `bytes.decode`."""
     name = files.display_name(path)
-    return (block.text(name) for block in numbered_blocks(path, encoding, partial(refuse_model, name), eager=eager))
+    blocks = numbered_blocks(path, encoding, partial(refuse_model, name), eager=eager)
+    return (strip_byte_order_marks(block.text(name, errors)) for block in blocks)
 
 
-def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
-    for block in read_blocks(path, encoding):
+def read_lines(path: FilePath, encoding: str = "utf-8", *, errors: str = "strict") -> Iterator[str]:
+    for block in read_blocks(path, encoding, errors=errors):
         yield from block[:-1].split("\n")
 
 
-def read_utf8_lines(path: FilePath, advice: str) -> Iterator[str]:
+def read_utf8_lines(path: FilePath, advice: str, *, errors: str = "strict") -> Iterator[str]:
     """The lines of a file to which --encoding does not apply. `advice` is given if it is not UTF-8."""
     try:
-        yield from read_lines(path)
+        yield from read_lines(path, errors=errors)
     except Undecodable as error:
         raise ForewordError(str(error).replace(_ENCODING_ADVICE, advice)) from None
 

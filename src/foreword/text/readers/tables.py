@@ -3,10 +3,12 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 from foreword.errors import ForewordError
+from foreword.text.tokens import strip_byte_order_marks
 
 SEPARATORS = "\t;|,"  # the likeliest to be meant comes first, since a cell may hold a later one
 MAX_CELL_CHARACTERS = 100_000_000
@@ -37,8 +39,8 @@ def unquoted(cell: str) -> str:
 
 
 def quoted_if_needed(cell: str) -> str:
-    """`cell`, in quotes if `unquoted` would otherwise change it."""
-    return cell if unquoted(cell) == cell else '"' + cell.replace('"', '""') + '"'
+    """`cell`, in quotes if reading would otherwise change it."""
+    return cell if unquoted(strip_byte_order_marks(cell)) == cell else '"' + cell.replace('"', '""') + '"'
 
 
 def escape_formula(cell: str) -> str:
@@ -53,12 +55,33 @@ def find_column(header: Sequence[str], names: Sequence[str]) -> int | None:
 
 
 def _plain_name(name: str) -> str:
-    return re.sub("[ -]", "_", name.strip().casefold())
+    return name.strip().casefold().replace(" ", "_").replace("-", "_")
+
+
+@lru_cache(maxsize=1)
+def _plain_names(header: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(_plain_name, header))
 
 
 def opening(lines: Iterable[str]) -> list[tuple[int, str]]:
     """The first non-blank lines, with their line numbers, in which to look for a header."""
     return list(islice(((number, line) for number, line in enumerate(lines, 1) if line.strip()), _OPENING_LINES))
+
+
+def repeats_header(row: Row, header: Sequence[str], name: str) -> bool:
+    """Whether `row` is the header again, as where files were joined. Raises if it has the columns in another order."""
+    if len(row.cells) != len(header) or not header:
+        return False
+    names = _plain_names(tuple(header))
+    if _plain_name(row.cells[0]) not in names:
+        return False
+    own = tuple(map(_plain_name, row.cells))
+    if own != names and sorted(own) == sorted(names):
+        raise ForewordError(
+            f"{name}:{row.line}: the header comes again with its columns in another order; "
+            "give the files that were joined the same order"
+        )
+    return own == names
 
 
 def check_width(row: Row, header: Row, text_column: int, name: str) -> None:
