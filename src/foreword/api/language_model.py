@@ -12,7 +12,7 @@ import xxhash
 from foreword.api.formats import output_format
 from foreword.api.kinds import KINDS
 from foreword.api.options import EvalOptions, SamplingOptions
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, require_extra
 from foreword.model import evaluation, sampler, stepper
 from foreword.model.backend import Backend
 from foreword.model.evaluation import Evaluation
@@ -171,4 +171,9 @@ class LanguageModel:
 
 def unpickle(metadata: dict[str, Any], arrays: dict[str, Array], device: str | None) -> LanguageModel:
     """Users' pickles name this function, so it keeps its name, its module and its arguments."""
+    if device not in (None, "cpu"):
+        require_extra("neural", "torch", "this model")
+        from foreword.neural.devices import if_present
+
+        device = if_present(device)
     return LanguageModel(Unpacker(KINDS, device).model(Bundle(metadata, arrays)))

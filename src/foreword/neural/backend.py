@@ -14,7 +14,7 @@ from foreword.model.stepper import Stepper
 from foreword.model.stored_lexicon import unpack_cache, unpack_lexicon
 from foreword.model.vectors import WordVectors
 from foreword.neural.cells import idle_options
-from foreword.neural.devices import SCORING_ADVICE, choose_device, running
+from foreword.neural.devices import SCORING_ADVICE, choose_device, if_present, running
 from foreword.neural.embeddings import word_vectors
 from foreword.neural.network import Network
 from foreword.neural.run import readers
@@ -52,7 +52,11 @@ class NeuralModel(Backend):
         return super().pack() | own | self.network.pack().under("network")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return NeuralModel.unpack, (self.pack(), self.device)
+        return NeuralModel.unpickle, (self.pack(), self.device)
+
+    @classmethod
+    def unpickle(cls, bundle: Bundle, device: str) -> Self:
+        return cls.unpack(bundle, if_present(device))
 
     def info(self) -> dict[str, Any]:
         network = self.network

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from foreword.errors import ForewordError, warn
+from foreword.neural import tf32
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array
 
@@ -33,6 +34,13 @@ def choose_device(name: str | None) -> torch.device:
     return torch.device("cuda", index)
 
 
+def if_present(name: str | None) -> str | None:
+    """The device that a pickle names, or None for the default if this machine has no such GPU."""
+    if name is None or name == "cpu":
+        return name
+    return name if torch.cuda.is_available() and (torch.device(name).index or 0) < torch.cuda.device_count() else None
+
+
 def fastest_precision(device: torch.device) -> str:
     """bfloat16 where the hardware multiplies it natively: emulated, it is slower than float32."""
     if device.type == "cuda":
@@ -50,7 +58,7 @@ def usable_precision(device: torch.device, wanted: str) -> str:
 
 
 def input_dtype(device: torch.device, precision: str) -> torch.dtype:
-    """The type of a cell's input in training. Older cuDNN refuses bfloat16, so on a GPU autocast picks the type."""
+    """The type of a cell's input in training. On a GPU, recurrent layers keep to float32: see `without_float16`."""
     return torch.bfloat16 if precision == "bfloat16" and device.type == "cpu" else torch.float32
 
 
@@ -61,7 +69,15 @@ def take_rows(table: Tensor, rows: Tensor) -> Tensor:
 
 def full_float32(device: torch.device) -> AbstractContextManager[object]:
     """Keep cuDNN from rounding float32 to ten bits, which would make a score depend on its batch."""
-    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if device.type == "cuda" else nullcontext()
+    return tf32.turned_off() if device.type == "cuda" else nullcontext()
+
+
+def without_float16(device: torch.device) -> AbstractContextManager[object]:
+    """Turn a GPU's autocast off, around a recurrent layer.
+
+    Whatever type autocast is given, it casts cuDNN's recurrences to float16, whose gradients would need loss scaling.
+    """
+    return torch.autocast("cuda", enabled=False) if device.type == "cuda" else nullcontext()
 
 
 def autocast(device: torch.device, precision: str) -> torch.autocast:

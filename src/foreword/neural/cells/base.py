@@ -8,6 +8,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from foreword.neural.cells import CELLS
+from foreword.neural.devices import without_float16
 
 Memory = tuple[Tensor, ...]  # what a cell carries to its next call, each [any, stream, any]; empty at the start
 Dropout = Callable[[Tensor], Tensor]
@@ -51,7 +52,8 @@ class StackedCell(BaseCell):
         each = len(memory) // len(self.layers)
         for depth, layer in enumerate(self.layers):
             own = memory[depth * each : (depth + 1) * each]
-            hidden, state = layer(drop(hidden) if depth else hidden, own[0] if each == 1 else own or None)
+            with without_float16(embedded.device):
+                hidden, state = layer(drop(hidden) if depth else hidden, own[0] if each == 1 else own or None)
             carried.extend(state if isinstance(state, tuple) else [state])
         return hidden, tuple(carried)
 

@@ -1,0 +1,53 @@
+"""Turn off TF32, cuDNN's float32 with ten bits of precision, under either of PyTorch's two ways to set it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import torch
+
+
+class _Switch:
+    """The setting is the whole process's. Of threads that overlap, the first turns it off and the last puts it back."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._active = 0
+        self._undo = ExitStack()
+
+    @contextmanager
+    def off(self) -> Iterator[None]:
+        with self._lock:
+            if not self._active:
+                _turn_off(self._undo)
+            self._active += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._active -= 1
+                if not self._active:
+                    self._undo.close()
+
+
+turned_off = _Switch().off
+
+
+def _turn_off(undo: ExitStack) -> None:
+    """Use `fp32_precision` where it exists, from 2.9 on: once a program has set it, reading `allow_tf32` may raise."""
+    if not hasattr(torch.backends, "fp32_precision"):
+        undo.callback(torch._C._set_cudnn_allow_tf32, torch._C._get_cudnn_allow_tf32())
+        torch._C._set_cudnn_allow_tf32(False)
+        return
+    # These are behind `cudnn.rnn.fp32_precision`, a name that the submodule `cudnn.rnn` can hide once it is imported.
+    read = torch._C._get_fp32_precision_getter
+    write = torch._C._set_fp32_precision_setter
+    if read("cuda", "rnn") != "tf32":
+        return
+    # A level that inherits its value no longer does once it is set, so the level above the recurrences is tried first.
+    inherits = read("cuda", "all") == read("generic", "all")
+    undo.callback(write, "cuda", "all", "none" if inherits else read("cuda", "all"))
+    write("cuda", "all", "ieee")
+    if read("cuda", "rnn") == "tf32":
+        undo.callback(write, "cuda", "rnn", "tf32")
+        write("cuda", "rnn", "ieee")
