@@ -56,13 +56,36 @@ def test_the_same_seed_gives_the_same_model_and_leaves_torchs_generator_alone(te
     assert torch.equal(before, torch.get_rng_state())
 
 
-@may_warn(NEVER_IMPROVED)
-def test_the_best_checkpoint_is_kept(texts):
-    backwards = [line.split()[::-1] for line in grammar_lines(100, 1)]  # it gets worse as training succeeds
-    lm = foreword.train(texts["train"], valid=backwards, precision="float32", **SMALL)
+def test_the_best_checkpoint_is_kept(texts, monkeypatch):
+    def spoil(backprop):
+        backprop.network.table.mul_(0.5)
+        monkeypatch.setattr(backprop.optimizer, "update", lambda *_: None)
+
+    at_step(monkeypatch, 400, spoil)
+    options = SMALL | {"epochs": 4, "batch": 4, "bptt": 16, "precision": "float32"}
+    lm = foreword.train(texts["train"], valid=texts["valid"], **options)
     curve = [point["valid_perplexity"] for point in lm.info()["learning_curve"]]
-    assert lm.evaluate(backwards).perplexity == pytest.approx(min(curve), rel=1e-4)
-    assert min(curve) < 0.9 * curve[-1]
+    assert lm.evaluate(texts["valid"]).perplexity == pytest.approx(min(curve), rel=1e-4)
+    assert min(curve) < 0.9 * min(curve[0], curve[-1])
+
+
+def test_a_budget_that_ends_at_once_asks_for_time(texts, monkeypatch):
+    clock = time.monotonic
+
+    def waste(backprop):
+        monkeypatch.setattr(backprop.optimizer, "update", lambda *_: None)
+        monkeypatch.setattr(time, "monotonic", lambda: clock() + 600)
+
+    at_step(monkeypatch, 0, waste)
+    with pytest.warns(foreword.ForewordWarning, match=r"time ran out at step 1, .* so raise --minutes$"):
+        foreword.train(texts["train"], model="lstm", width=16, minutes=5)
+
+
+@pytest.mark.parametrize(("rank", "written"), [("0", ["m.fw"]), ("1", [])])
+def test_under_torchrun_only_the_first_process_writes_the_output(texts, here, monkeypatch, rank, written):
+    monkeypatch.setenv("RANK", rank)
+    assert foreword.train(texts["valid"], output="m.fw", **SMALL).score("the cat") < 0
+    assert listing() == written
 
 
 @pytest.mark.parametrize("context", ["sentence", "document"])
@@ -160,6 +183,7 @@ def test_a_rate_that_diverges_is_named(cli, texts):
     assert "diverged" in said
     assert "lower --learning-rate" in said
     assert "the model is as it started" in said
+    assert "more text" not in said
     assert foreword.load("m.fw").evaluate(texts["test"]).perplexity < 50
 
 

@@ -1,7 +1,7 @@
 """Mix models."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Unpack
 
 import numpy as np
@@ -39,30 +39,41 @@ def mix(
     """
     refuse_unknown(options, ReadSettings.names())
     settings = EvalSettings.pick(options)
+    if isinstance(models, Mapping) or (isinstance(models, set | frozenset) and weights is not None):
+        raise ForewordError(f"expected a list of models, in the order of any weights, and got {models!r:.60}")
     listed = [models] if isinstance(models, str | os.PathLike | LanguageModel) else list(models)
     if len(listed) > 1 and (valid is None) == (weights is None):
         raise ForewordError("give either --valid, a text to fit the weights on, or --weights")
     corpus = None if valid is None else Corpus.of(valid, settings.encoding)
     with threads.limit(settings.threads):
-        parts = _with_shared_rules([verified_backend(model, device=device) for model in listed])
+        opened = [verified_backend(model, device=device) for model in listed]
+        parts = _with_shared_rules(opened)
         if merge:
             check_mergeable(parts)
         if merge and len(parts) == 1 and isinstance(parts[0], Mixture) and valid is None and weights is None:
             return LanguageModel(merged(parts[0]))
         if len(parts) < 2:
             raise ForewordError(f"a mixture needs two models or more, and got {len(parts)}")
-        if len({part.vocabulary.digest for part in parts}) > 1:
-            warn(
-                "the models have different vocabularies, so each spreads its probability of <unk> over the words "
-                "that it lacks; to compare the result's perplexity with theirs, train them with one --vocab"
-            )
         if corpus:
             mixture = Mixture.fit(parts, corpus, settings)
-            if mixture.weights.min() < _NEGLIGIBLE_WEIGHT:
-                warn(f"a model got next to no weight; check that no other was trained on {corpus.name}")
         else:
             mixture = Mixture(parts, [] if weights is None else np.atleast_1d(weights).tolist())
-        return LanguageModel(merged(mixture) if merge else mixture)
+        made = merged(mixture) if merge else mixture
+    _warn_of_differences(opened, mixture)  # only now, since a refusal makes these warnings false
+    if corpus and mixture.weights.min() < _NEGLIGIBLE_WEIGHT:
+        warn(f"a model got next to no weight; check that no other was trained on {corpus.name}")
+    return LanguageModel(made)
+
+
+def _warn_of_differences(models: list[Backend], mixture: Mixture) -> None:
+    rules = mixture.lexicon.rules
+    if any(model.lexicon.rules != rules for model in models):
+        warn(f"a model's file records no tokenizer, so it is taken to have been trained with {rules.signature} too")
+    if len({model.vocabulary.digest for model in models}) > 1:
+        warn(
+            "the models have different vocabularies, so each spreads its probability of <unk> over the words "
+            "that it lacks; to compare the result's perplexity with theirs, train them with one --vocab"
+        )
 
 
 def _with_shared_rules(models: list[Backend]) -> list[Backend]:
@@ -70,5 +81,4 @@ def _with_shared_rules(models: list[Backend]) -> list[Backend]:
     shared = next((model.lexicon.rules for model in models if not model.lexicon.rules.is_plain), None)
     if shared is None or all(model.lexicon.rules.recorded for model in models):
         return models
-    warn(f"a model's file records no tokenizer, so it is taken to have been trained with {shared.signature} too")
     return [model if model.lexicon.rules.recorded else model.with_rules(shared) for model in models]

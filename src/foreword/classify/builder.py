@@ -36,6 +36,7 @@ def train(data: Data, *, vectors: VectorSource | None = None, **options: Unpack[
     wanted = FeatureSettings.pick(options)
     learning = LearningSettings.pick(options)
     warn_of_idle(options, reading.names() + wanted.names() + learning.in_effect(), f"--model {learning.model}")
+    warn_of_idle({"threads": reading.threads}, (), "a classifier, which learns on one core")
 
     labelled = read_labelled(data, reading)
     labels = _checked_labels(labelled)

@@ -20,7 +20,7 @@ from foreword.model.sampler import check_k
 from foreword.runtime import files
 from foreword.runtime.arrays import Doubles, Floats
 from foreword.runtime.files import FilePath
-from foreword.runtime.options import lists_options, refuse_unknown
+from foreword.runtime.options import lists_options, refuse_unknown, warn_of_idle
 from foreword.store import Bundle
 from foreword.text.tokens import check_collection
 
@@ -87,7 +87,9 @@ class Classifier:
     def evaluate(self, data: Data, **options: Unpack[DataOptions]) -> dict[str, Any]:
         """What `foreword classify eval --json` prints."""
         refuse_unknown(options, DataSettings.names())
-        name, right, texts = read_labelled(data, DataSettings.pick(options))
+        settings = DataSettings.pick(options)
+        warn_of_idle({"threads": settings.threads}, (), "a classifier")
+        name, right, texts = read_labelled(data, settings)
         if strangers := sorted(set(right) - set(self.labels)):
             cause = f"{name} has labels that the classifier lacks, such as {strangers[0]!r:.40}"
             if set(right).isdisjoint(self.labels) or len(strangers) > MAX_LABELS:

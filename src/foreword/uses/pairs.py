@@ -1,7 +1,10 @@
 """Minimal pairs: how often a model gives the good sentence a higher probability than the bad one."""
 
 import re
+import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +42,13 @@ def read_pairs(path: FilePath, encoding: str) -> list[Pair]:
         raise ForewordError(f"{name} holds no pairs; {_FORMS}")
     warn_of_hidden_spaces((sentence for _, pair in placed for sentence in pair), name)
     return [pair for _, pair in placed]
+
+
+def holds_pairs(path: FilePath, encoding: str) -> bool:
+    """Whether `path` is a file that `read_pairs` accepts."""
+    with suppress(ForewordError), warnings.catch_warnings(action="ignore"):
+        return Path(path).is_file() and bool(read_pairs(path, encoding))
+    return False
 
 
 def _complete(placed: Iterable[tuple[str, Pair]]) -> list[tuple[str, Pair]]:

@@ -51,13 +51,25 @@ def _on_pairs(models: Sequence[str], paths: Sequence[str], as_json: bool, device
     pairs = [pair for path in paths for pair in read_pairs(path, encoding)]
     rows = []
     for path in models:
-        result = judge(foreword.load(path, device=device).backend, pairs)
+        result = judge(_load_beside_pairs(path, device, encoding).backend, pairs)
         for name, part in [(path, result), *((f"  {name}", part) for name, part in result.get("groups", {}).items())]:
             rows.append([name, f"{part['accuracy']:.2%}", f"{part['pairs']:,}", f"{part['ties']:,}"])
         if as_json:
             print_json({"model": path, **result})
     if not as_json:
         print_table(["model", "accuracy", "pairs", "ties"], rows)
+
+
+def _load_beside_pairs(path: str, device: str | None, encoding: str) -> "foreword.LanguageModel":
+    """Open a model. In `--pairs a b`, the second file is taken for one."""
+    from foreword.uses.pairs import holds_pairs
+
+    try:
+        return foreword.load(path, device=device)
+    except ForewordError:
+        if holds_pairs(path, encoding):
+            raise ForewordError(f"{path} holds pairs, and is not a model; put --pairs before each such file") from None
+        raise
 
 
 def _on_text(

@@ -89,7 +89,7 @@ class _Run:
                 self.save_checkpoint()
             raise TrainingInterrupted(self.best_model()) from None
         except DivergedError as error:
-            self.report_best_epoch()
+            self.report_best_epoch(diverged=True)
             raise TrainingDiverged(
                 f"training diverged at step {loop.backprop.steps:,}: {error}; lower --learning-rate, which was "
                 f"{loop.plan.learning_rate:g}",
@@ -98,20 +98,25 @@ class _Run:
         self.report_best_epoch()
         return self.best_model()
 
-    def report_best_epoch(self) -> None:
+    def report_best_epoch(self, *, diverged: bool = False) -> None:
         curve = self.loop.validator.curve
         best = min(curve, key=lambda point: point["valid_perplexity"], default=None)
         if best is None or self.loop.backprop.team.rank:
             return
         if not self.loop.backprop.steps:
-            warn("the time ran out before training began, so the model is untrained; raise --minutes")
+            warn("the time ran out before training began, so the model is as it started; raise --minutes")
         elif best is curve[0]:
-            warn(
-                "training never improved on the validation text, so the model is as it started; "
-                "use more text or a lower --learning-rate"
-            )
+            advice = "" if diverged else f"; {self._why_no_better()}"
+            warn(f"training never improved on the validation text, so the model is as it started{advice}")
         elif best is not curve[-1]:
             logging.getLogger("foreword").info("kept the weights of epoch %.2f, which did best", best["epoch"])
+
+    def _why_no_better(self) -> str:
+        loop = self.loop
+        epochs = loop.validator.curve[-1]["epoch"]
+        if loop.plan.epochs is None and epochs < 1:
+            return f"the time ran out at step {loop.backprop.steps:,}, {epochs:.1%} into the text, so raise --minutes"
+        return "check that the validation text is like the training text, use more text, or lower --learning-rate"
 
     def best_model(self, device: torch.device | None = None) -> NeuralModel:
         loop = self.loop
