@@ -27,7 +27,7 @@ def test_a_mixture_is_refused_without_a_warning(trigram):
         ([trigram, lowered], [1, 1], "different tokenizers"),
         ([trigram, unspelt], [1, 1], "-v"),
         ([lowered, unspelt], [1, 1], "-v"),
-        ([trigram, train_lines("a b", "b c")], [1], "has 1 value for 2 models"),
+        ([trigram, train_lines("a b", "b c")], [1], "give one for each"),
         ({trigram, lowered}, [1, 2], "expected a list of models"),
     ]:
         with pytest.raises(foreword.ForewordError, match=message):

@@ -43,9 +43,7 @@ def fit_weights(probs: Doubles) -> tuple[Doubles, float]:
 def checked_weights(weights: Sequence[float], parts: int) -> Doubles:
     """The user's weights, scaled to add up to 1."""
     if len(weights) != parts:
-        raise ForewordError(
-            f"--weights has {len(weights)} value{'s' * (len(weights) != 1)} for {parts} models; give one for each"
-        )
+        raise ForewordError(f"--weights has {len(weights)} values for {parts} models; give one for each")
     if not all(isinstance(weight, Real) and 0 <= weight < math.inf for weight in weights) or not any(weights):
         raise ForewordError(f"--weights is {list(weights)}; each must be 0 or more, and not all 0")
     total = sum(weights)

@@ -1,7 +1,6 @@
 """Read a user's list of words."""
 
 import re
-from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -105,8 +104,10 @@ def _cells(text: str, separator: str) -> list[str]:
     return [found.strip(" \t") for found in text.split(separator)]
 
 
-def _numbers_opening(cells: Iterable[str]) -> int:
-    return len(list(takewhile(_NUMBER_OR_NOTHING.fullmatch, cells)))
+def _numeric_columns(rows: list[tuple[int, list[str]]], columns: range) -> int:
+    """How many of these columns, from the first on, hold only numbers and empty cells."""
+    numeric = (all(map(_NUMBER_OR_NOTHING.fullmatch, (cells[at] for _, cells in rows))) for at in columns)
+    return len(list(takewhile(bool, numeric)))
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -147,8 +148,8 @@ def _table(lines: list[_Line], separator: str, name: str) -> tuple[list[_Line], 
     if separator not in lines[-1].text and all(line.text.rstrip(" ").endswith(separator) for line in lines[:-1]):
         # It was typed with a comma after each word but the last.
         lines = [*lines[:-1], lines[-1]._replace(text=lines[-1].text + separator)]
-    split = [(line, _cells(line.text, separator)) for line in lines]
-    split = [(line, cells) for line, cells in split if any(map(_content, cells))]
+    every_row = ((line, _cells(line.text, separator)) for line in lines)
+    split = [(line, cells) for line, cells in every_row if any(map(_content, cells))]
     skipped = _count_headings([cells for _, cells in split[: _MOST_HEADINGS + 3]])
     headings = [line for line, _ in split[:skipped]]
     header = list(map(_content, split[skipped - 1][1])) if skipped else []
@@ -156,12 +157,13 @@ def _table(lines: list[_Line], separator: str, name: str) -> tuple[list[_Line], 
     rows = [
         (line.number, cells)
         for line, cells in split[skipped:]
-        if line.text not in titles and not repeats_header(Row(line.number, cells), header, name)
+        if line.text not in titles and not (header and repeats_header(Row(line.number, cells), header, name))
     ]
     if not rows:
         return None
-    after = min(_numbers_opening(cells[:0:-1]) for _, cells in rows)
-    before = min(_numbers_opening(cells[: len(cells) - after - 1]) for _, cells in rows)
+    width = min(len(cells) for _, cells in rows)
+    after = _numeric_columns(rows, range(-1, -width, -1))
+    before = _numeric_columns(rows, range(width - after - 1))
     column = find_column(header, _WORD_NAMES)
     if column is not None and len(header) > 1 and (column, len(header)) != (before, before + 1 + after):
         for number, cells in rows:
