@@ -12,7 +12,7 @@ import xxhash
 from foreword.api.formats import output_format
 from foreword.api.kinds import KINDS
 from foreword.api.options import EvalOptions, SamplingOptions
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, require_extra
 from foreword.model import evaluation, sampler, stepper
 from foreword.model.backend import Backend
 from foreword.model.evaluation import Evaluation
@@ -26,7 +26,7 @@ from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.store import Bundle
 from foreword.text.corpus import Corpus, Text
 from foreword.text.lexicon import Sentence
-from foreword.text.tokens import join_tokens, split_on_spaces
+from foreword.text.tokens import check_collection, join_tokens, split_on_spaces
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, EOS, UNK
 
@@ -78,6 +78,7 @@ class LanguageModel:
         """`score` for each sentence, at the speed of a batch and without the GIL."""
         if isinstance(sentences, str):
             raise ForewordError("score_many takes a list of sentences; for one sentence, call score")
+        check_collection(sentences, "a list of sentences")
         return score_sentences(self.backend, sentences)
 
     def score_tokens(self, sentence: Sentence, *, entropy: bool = False, pieces: bool = False) -> list[TokenScore]:
@@ -170,4 +171,9 @@ class LanguageModel:
 
 def unpickle(metadata: dict[str, Any], arrays: dict[str, Array], device: str | None) -> LanguageModel:
     """Users' pickles name this function, so it keeps its name, its module and its arguments."""
+    if device not in (None, "cpu"):
+        require_extra("neural", "torch", "this model")
+        from foreword.neural.devices import if_present
+
+        device = if_present(device)
     return LanguageModel(Unpacker(KINDS, device).model(Bundle(metadata, arrays)))
