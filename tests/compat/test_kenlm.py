@@ -197,6 +197,18 @@ def test_the_interface_over_each_kind(here, trigram, lstm, kind):
     assert len({start, after}) == 1
 
 
+@may_warn(FALLBACK)
+@pytest.mark.parametrize(
+    ("options", "rules"), [({"lowercase": True}, r"whitespace\+lowercase"), ({"tokenizer": "chars"}, "chars")]
+)
+def test_text_rules_that_are_not_applied_are_named(here, options, rules):
+    lm = train_lines("The cat", "a cat", order=2, **options)
+    lm.save("m.fw")
+    for source in (lm, "m.fw"):
+        with pytest.warns(foreword.ForewordWarning, match=f"text rules {rules}, which the kenlm module does not apply"):
+            assert "THE" not in ours.Model(source)
+
+
 def test_install():
     code = "import foreword; foreword.compat.install(); import kenlm; print(kenlm.Model.__module__)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "foreword.compat.kenlm\n"

@@ -39,6 +39,11 @@ def test_structural_faults_are_listed(cli, here):
     assert "fault: it declares 5 2-grams and holds 1\nfault: its top order has back-off weights" in out
 
 
+def test_a_missing_start_is_named(cli, here):
+    startless = HALVES.replace("1=4", "1=3").replace("-99\t<s>\t0\n", "")
+    assert "fault: it has no <s>" in cli("check", here("m.arpa", startless), fails=True).out
+
+
 def test_each_part_of_a_mixture_is_checked(cli, trigram, lstm):
     foreword.mix([trigram, lstm], weights=[1, 1]).save("m.fw")
     assert [sums["kind"] for sums in json.loads(cli("check", "m.fw", "--json").out)["sums"]] == ["ngram", "lstm"]

@@ -49,6 +49,9 @@ DIALECTS = {
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "lone CR, no last line end": CLEAN.replace("\n", "\r").rstrip(),
     "capitals": re.sub(r"unk|data|grams?|end", lambda found: found[0].upper(), CLEAN),
+    "markers in capitals": CLEAN.replace("s>", "S>").replace("unk", "UNK"),
+    "one marker in capitals": CLEAN.replace("</s>", "</S>"),
+    "a page break": CLEAN.replace("\n\n\\2", "\n\f\n\\2").replace("-0.3\ta b", "\f-0.3\ta b"),
     "<s> at 0": CLEAN.replace("-99", "0"),
     "exponents": CLEAN.replace("-0.125", "-1.25E-1").replace("-0.5", "-.05e+1").replace("-0.7", "-0.7" + "0" * 30),
     "unsorted": CLEAN.replace("-0.2\t<s> a\t-0.1\n", "").replace("-0.05\n", "-0.05\n-0.2\t<s> a\t-0.1\n"),
@@ -138,6 +141,21 @@ def test_changed_bytes_give_a_model_or_a_message(here):
     assert outcomes == {len(TESTS), "refused"}
 
 
+def test_an_upper_cased_file_scores_upper_cased_text(here):
+    lm = foreword.load(here("m.arpa", CLEAN.upper()))
+    assert lm.score_many([line.upper() for line in TESTS]) == expected_scores(here, CLEAN)
+
+
+def test_a_marker_in_capitals_is_a_word_beside_the_marker(here):
+    lm = foreword.load(here("m.arpa", CLEAN.replace("1=5", "1=6").replace("-0.5\ta", "-2\t<S>\n-0.5\ta")))
+    assert lm.score("<S>") == pytest.approx(-0.3 - 2 - 0.7)
+
+
+def test_an_ngram_may_spell_the_unknown_word_in_capitals(here):
+    lm = foreword.load(here("m.arpa", CLEAN.replace("b a\t-0.05", "b <UNK>\t-0.05")))
+    assert lm.score_tokens("b zzz")[1].log10_prob == pytest.approx(-0.8)
+
+
 def test_we_write_the_strict_form(here):
     foreword.load(here("m.arpa", DIALECTS["spaces for tabs"])).save("out.arpa")
     assert Path("out.arpa").read_bytes() == CLEAN.encode()
@@ -178,7 +196,10 @@ def test_no_probability_is_spent_on_predicting_the_start_marker(here):
 
 def test_another_encoding_names_the_way_out(cli, here):
     here("m.arpa", CLEAN.replace("\tb\t", "\té\t").replace("b ", "é ").replace(" b", " é").encode("cp1252"))
-    assert "to `foreword convert m.arpa model.fw`" in cli("info", "m.arpa", fails=True).err
+    with pytest.warns(foreword.ForewordWarning, match="not UTF-8.* --encoding to `foreword convert m.arpa model.fw`"):
+        cli("info", "m.arpa")
+    here("wide.arpa", CLEAN.encode("utf-16"))
+    assert "to `foreword convert wide.arpa model.fw`" in cli("info", "wide.arpa", fails=True).err
     cli("convert", "m.arpa", "model.fw", "--encoding", "cp1252")
     assert "é" in foreword.load("model.fw").vocabulary
 

@@ -13,9 +13,10 @@ import numpy as np
 from foreword.api import language_model
 from foreword.api.load import load
 from foreword.compat.kenlm_state import State
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.model import stepper
 from foreword.model.stepper import NO_CONTEXT, TextScorer
+from foreword.ngram.odd_words import escaped, has_escapes, unescaped
 from foreword.ngram.settings import MAX_ORDER
 from foreword.runtime.arrays import LOG10_ZERO
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
@@ -53,8 +54,12 @@ def _as_bytes(text: str | bytes) -> bytes:
 
 
 def _words(text: bytes, eos: bool) -> list[str]:
-    words = [word.decode(errors="replace") for word in text.split()]
+    words = escaped(b" ".join(text.split())).decode().split(" ") if text.strip() else []
     return [*words, MARKERS[EOS]] if eos else words
+
+
+def _as_given(word: str) -> str:
+    return unescaped(word.encode()).decode(errors="surrogateescape")
 
 
 def _order_of(info: dict[str, Any]) -> int:
@@ -65,7 +70,7 @@ def _order_of(info: dict[str, Any]) -> int:
 
 
 class Model:
-    """Text is split on white space, and no tokenizer of the model's own is applied."""
+    """Text is split on white space. The model's own text rules are not applied, and it warns if there are any."""
 
     def __init__(
         self, path: str | bytes | os.PathLike[str] | language_model.LanguageModel, config: Config | None = None
@@ -79,6 +84,12 @@ class Model:
                 self._model = load(os.fsdecode(path))
             except ForewordError as error:
                 raise OSError(f"Cannot read model {os.fsdecode(path)!r} ({error})") from error
+        rules = self._model.backend.lexicon.rules
+        if not rules.is_plain:
+            warn(
+                f"the model was trained with the text rules {rules.signature}, which the kenlm module does not apply, "
+                "so other text is scored as unknown words; prepare the text by those rules, or use foreword.load"
+            )
         self.order = _order_of(self._model.info())
         self._stepper = self._model.backend.stepper
         self._advance = self._stepper.advance
@@ -86,7 +97,7 @@ class Model:
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
         """log10 P of the words, after `<s>` if `bos`, and with `</s>` if `eos`."""
-        text = sentence.encode() if type(sentence) is str else _as_bytes(sentence)
+        text = sentence.encode() if type(sentence) is str else self._as_spelt(sentence)
         return self._score_text(text, self._stepper.start if bos else NO_CONTEXT, eos)
 
     def perplexity(self, sentence: str | bytes) -> float:
@@ -124,7 +135,7 @@ class Model:
         return FullScoreReturn(log10_prob, ngram_length or out_state._tokens_read, token == UNK)
 
     def __contains__(self, word: str | bytes) -> bool:
-        spelling = word if type(word) is str else _as_bytes(word).decode(errors="replace")
+        spelling = word if type(word) is str else escaped(_as_bytes(word)).decode()
         return (self._ids.get(spelling) or self._word_id(spelling)) != UNK
 
     def _word_id(self, word: str) -> int:
@@ -136,7 +147,19 @@ class Model:
         vocabulary = self._model.vocabulary
         if vocabulary.is_spelt:
             self._ids = vocabulary.ids
+            if self._has_escapes:  # a single word may hold a form feed
+                self._ids = {_as_given(own): token for own, token in self._ids.items()} | self._ids
+            return self._ids.get(word, UNK)
         return vocabulary.ids_of([word])[0]
+
+    def _as_spelt(self, sentence: str | bytes) -> bytes:
+        """A sentence in which bytes that are not UTF-8 are spelt as in the vocabulary."""
+        text = _as_bytes(sentence)
+        return escaped(b" ".join(text.split())) if self._has_escapes else text
+
+    @cached_property
+    def _has_escapes(self) -> bool:
+        return has_escapes(self._model.vocabulary.spellings)
 
     @cached_property
     def _score_text(self) -> TextScorer:
@@ -146,7 +169,7 @@ class Model:
         tokens = self._model.vocabulary.ids_of(_words(text, eos))
         if state is self._stepper.start and eos and {BOS, EOS}.isdisjoint(tokens[:-1]):  # a batch is far quicker
             log10_probs = self._model.backend.score_ids(np.array([BOS, *tokens], np.uint32))
-            return float(np.maximum(log10_probs, LOG10_ZERO).sum(dtype=np.float64))
+            return float(np.where(log10_probs == -np.inf, LOG10_ZERO, log10_probs).sum(dtype=np.float64))
         total = 0.0
         for token in tokens:
             log10_prob, state, _ = self._stepper.kenlm_step(state, token)

@@ -47,5 +47,6 @@ def sampled_sums(kind: str, stepper: Stepper, vocabulary: Vocabulary, tolerance:
         if token == EOS:
             state, context = stepper.start, MARKERS[BOS]
         else:
-            state, context = stepper.state_after(state, token), f"{context} {vocabulary[token]}"
+            state = stepper.state_after(state, token)
+            context += f" {vocabulary[token]}" if vocabulary.is_spelt else f" #{token}"
     return Sums.of(kind, np.array(sums), tolerance, contexts.__getitem__)

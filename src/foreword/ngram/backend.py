@@ -22,6 +22,7 @@ from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon
 from foreword.text.wordtable import EOS
 
+LOG10_UNLISTED = -100.0  # of a marker that a file lacks, as in KenLM
 _NODES_A_SCORED_TOKEN = 64  # from there on, signposts save more time than it takes to make them
 
 

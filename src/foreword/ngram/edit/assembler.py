@@ -71,7 +71,7 @@ class Assembler:
         children[: contexts.start + 1] = shape.children
 
         def sort(pieces: Sequence[Entries], parents: slice) -> tuple[Ids, Floats, Floats, int]:
-            keyed = self._keyed(Entries(*map(np.concatenate, zip(*pieces, strict=True))))
+            keyed = self._keyed(Entries.joined(pieces))
             keys, log10_probs, log10_backoffs = self._sorted(keyed, parents)
             children[1:][parents] = digit_counts(keys, 32, parents)
             return keys.astype(np.uint32), log10_probs, log10_backoffs, len(keyed.ngrams) - len(keys)

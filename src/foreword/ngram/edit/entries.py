@@ -1,5 +1,6 @@
 """N-grams as rows, and the radix sort that puts them in a trie's order."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ class Entries(NamedTuple):
         rows = trie.ngrams(order, nodes)
         backoffs = trie.log10_backoffs[nodes] if order < trie.order else np.zeros(len(rows), np.float32)
         return cls(rows, trie.log10_probs[nodes], backoffs)
+
+    @classmethod
+    def joined(cls, pieces: Iterable["Entries"]) -> "Entries":
+        return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
     def select(self, which: Array | slice) -> "Entries":
         return Entries(*(column[which] for column in self))

@@ -46,6 +46,11 @@ class ArpaFormat(Format):
                 f"ARPA cannot record the tokenizer ({model.lexicon.rules.signature}), so text for that file "
                 "must be tokenized beforehand; a .fw file keeps it"
             )
+        if b"\n<UNK>\n" in model.vocabulary.spellings:
+            warn(
+                "the model has the word <UNK>, which in ARPA is another name for <unk>, so the file will give other "
+                "scores; write it as <unk> in the training text, or keep the model in a .fw file"
+            )
         write_arpa(path, ngrams.source_trie(), model.vocabulary)
 
     def ngram_bytes(self, trie: Any, lexicon: Lexicon, worth: Floats) -> tuple[int, Array]:

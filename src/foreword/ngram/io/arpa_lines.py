@@ -35,6 +35,10 @@ _FAULTS = {
 }
 
 
+class UnlistedWord(ForewordError):
+    """An n-gram has a word that is not among the 1-grams."""
+
+
 @inline
 def _skip_spaces(text: Bytes, at: int) -> int:
     while is_space(byte_at(text, at)) and byte_at(text, at) != NEWLINE:
@@ -158,7 +162,8 @@ def parse_lines(block: Block, order: int, table: WordTable, name: str) -> Entrie
         filled, at, fault = _parse(table.slots, text, _POWERS_OF_TEN, entries.select(slice(rows, None)), spans)
         if fault:
             line = block.utf8.count(b"\n", 0, start + at)
-            bad = block.text(name).split("\n")[line].strip()
-            raise ForewordError(f"{name}:{block.first_line + line}: {bad!r:.100} {_FAULTS[fault].format(order=order)}")
+            bad = block.utf8.split(b"\n", line + 1)[line].strip().decode(errors="replace")
+            error = UnlistedWord if fault == _UNLISTED_WORD else ForewordError
+            raise error(f"{name}:{block.first_line + line}: {bad!r:.100} {_FAULTS[fault].format(order=order)}")
         rows += filled
     return entries.select(slice(rows))

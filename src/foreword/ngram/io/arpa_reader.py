@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.errors import ForewordError
+from foreword.ngram.backend import LOG10_UNLISTED
 from foreword.ngram.edit.assembler import Assembler
 from foreword.ngram.edit.entries import Entries
-from foreword.ngram.io.arpa_lines import parse_lines
+from foreword.ngram.io.arpa_lines import UnlistedWord, parse_lines
 from foreword.ngram.io.arpa_sections import DATA, Piece, read_pieces
+from foreword.ngram.odd_words import escaped, named, odd_word_faults
 from foreword.ngram.trie.plain import Trie
 from foreword.runtime import files, threads
 from foreword.runtime.files import FilePath
@@ -20,9 +22,9 @@ from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
 _COUNT = re.compile(r"ngram\s+(\d{1,4})\s*=\s*(\d{1,18})", re.IGNORECASE)
-_SECOND_FIELD = re.compile(r"^[ \t\f\v]*\S+[ \t\f\v]+(\S+)", re.MULTILINE | re.ASCII)
-_CAPITAL_UNK = re.compile(rb"<UNK>(?<!\S<UNK>)(?!\S)")
-_LOG10_UNLISTED = -100.0  # for a marker that the file lacks, as in KenLM
+_SECOND_FIELD = re.compile(rb"^[ \t]*\S+[ \t]+(\S+)", re.MULTILINE)
+_PAGE_BREAK = re.compile(rb"^[ \t]*[\v\f][ \t\v\f]*", re.MULTILINE)
+_MARKERS = [marker.encode() for marker in MARKERS]
 
 
 class ArpaFile(NamedTuple):
@@ -32,6 +34,20 @@ class ArpaFile(NamedTuple):
     faults: list[str]  # the ways in which the file is irregular
 
 
+def _escaped(piece: Piece) -> Piece:
+    """The piece with the odd bytes of its words escaped. Before a line's first field, a form feed is white space."""
+    text = piece.block.utf8
+    if b"\v" in text or b"\f" in text:
+        text = _PAGE_BREAK.sub(b"", text)
+    return piece._replace(block=piece.block._replace(utf8=escaped(text)))
+
+
+def _with_lower_case(text: bytes, capitals: list[bytes]) -> bytes:
+    for word in capitals:
+        text = re.sub(rb"%s(?<!\S%s)(?!\S)" % (word, word), word.lower(), text)
+    return text
+
+
 class _Reader:
     def __init__(self, name: str, like_srilm: bool) -> None:
         self.name = name
@@ -39,7 +55,9 @@ class _Reader:
         self.declared: dict[int, int] = {}
         self.tallies: list[tuple[int, int, int, bool]] = []  # order, rows, positive logs, any back-off
         self.faults: list[str] = []
-        self.capital_unk = False
+        self.capitals: list[bytes] = []  # the words that stand for a marker
+        self.has_odd_words = False
+        self.ignores_unk = False  # whether n-grams that predict `<unk>` do not count
         self.log10_start = -np.inf
 
     def read_counts(self, pieces: Iterator[Piece]) -> None:
@@ -52,37 +70,60 @@ class _Reader:
                         f"{self.name}:{number}: expected `ngram N=COUNT` or \\1-grams:, not {line!r:.60}"
                     )
 
-    def read_unigrams(self, pieces: list[Piece]) -> Assembler:
-        words = [word for piece in pieces for word in _SECOND_FIELD.findall(piece.block.text(self.name))]
-        self.capital_unk = "<UNK>" in words and "<unk>" not in words and not self.like_srilm
-        self.vocabulary = Vocabulary.of(word for word in words if not (self.capital_unk and word == "<UNK>"))
-        log10_probs = np.full(len(self.vocabulary), np.nan, np.float32)
+    def read_vocabulary(self, pieces: list[Piece]) -> None:
+        words = dict.fromkeys(word for piece in pieces for word in _SECOND_FIELD.findall(piece.block.utf8))
+        self.capitals = [marker.upper() for marker in _MARKERS[BOS:] if marker not in words]
+        if not self.like_srilm:
+            self.capitals.append(_MARKERS[UNK].upper())
+        for marker in _MARKERS + self.capitals:
+            words.pop(marker, None)
+        self.vocabulary = Vocabulary(b"\n".join([*_MARKERS, *words, b""]))
+        if self.has_odd_words:
+            advice = f" (if the file has another encoding, pass --encoding to `foreword convert {self.name} model.fw`)"
+            self.faults += odd_word_faults(self.vocabulary.spellings, advice)
+
+    def read_unigrams(self, as_written: list[Piece]) -> Assembler:
+        pieces = [_escaped(piece) for piece in as_written]
+        self.has_odd_words = pieces != as_written
+        self.read_vocabulary(pieces)
+        ngrams, probs, backoffs = Entries.joined(map(self.parse, pieces))
+        ids, rows, copies = np.unique(ngrams[:, 0], return_index=True, return_counts=True)
+        if len(unk_rows := np.flatnonzero(ngrams[:, 0] == UNK)) > 1:
+            rows[UNK] = unk_rows[-1]
+            self.faults.append("it has more than one <unk> or <UNK>, which are one word, and the last counts")
+        if repeated := [self.vocabulary[word].encode() for word in ids[(copies > 1) & (ids != UNK)].tolist()]:
+            self.faults.append(f"its 1-grams repeat {named(repeated)}, and the first counts")
+        log10_probs = np.full(len(self.vocabulary), LOG10_UNLISTED, np.float32)
         log10_backoffs = np.zeros_like(log10_probs)
-        for piece in reversed(pieces):  # so that of a repeated word the first stays
-            ngrams, probs, backoffs = self.parse(piece)
-            ids, firsts = np.unique(ngrams[:, 0], return_index=True)
-            log10_probs[ids] = probs[firsts]
-            log10_backoffs[ids] = backoffs[firsts]
-        repeats = len(words) - int(np.count_nonzero(~np.isnan(log10_probs)))
-        self.log10_start = float(log10_probs[BOS])
+        log10_probs[ids] = probs[rows]
+        log10_backoffs[ids] = backoffs[rows]
+        if BOS in ids:
+            self.log10_start = float(log10_probs[BOS])
+        else:
+            self.faults.append("it has no <s>, so nothing marks the start of a sentence")
         log10_probs[BOS] = -np.inf
-        for marker in (UNK, EOS):
-            if np.isnan(log10_probs[marker]):
-                log10_probs[marker] = _LOG10_UNLISTED
-                if not (self.like_srilm and marker == UNK):
-                    self.faults.append(f"it has no {MARKERS[marker]}, which therefore scores {_LOG10_UNLISTED:g}")
-        assembler = Assembler(log10_probs, log10_backoffs)
-        assembler.repeats = repeats
-        return assembler
+        self.ignores_unk = UNK not in ids and not self.like_srilm
+        for marker, lacking in [(UNK, self.ignores_unk), (EOS, EOS not in ids)]:
+            if lacking:
+                self.faults.append(f"it has no {MARKERS[marker]}, which therefore scores {LOG10_UNLISTED:g}")
+        return Assembler(log10_probs, log10_backoffs)
 
     def read_level(self, assembler: Assembler, pieces: Iterator[Piece]) -> None:
-        assembler.add_level(threads.stream(lambda piece: assembler.place(self.parse(piece)), pieces))
+        def place(piece: Piece) -> list[Entries]:
+            entries = self.parse(piece)
+            if self.ignores_unk and UNK in entries.ngrams:
+                entries = entries.select((entries.ngrams[:, 1:] != UNK).all(axis=1))
+            return assembler.place(entries)
+
+        assembler.add_level(threads.stream(place, map(_escaped, pieces) if self.has_odd_words else pieces))
 
     def parse(self, piece: Piece) -> Entries:
         section, block = piece
-        if self.capital_unk:
-            block = block._replace(utf8=_CAPITAL_UNK.sub(b"<unk>", block.utf8))
-        entries = parse_lines(block, section, self.vocabulary.table, self.name)
+        try:
+            entries = parse_lines(block, section, self.vocabulary.table, self.name)
+        except UnlistedWord:  # only now is it worth a search for markers in capitals
+            block = block._replace(utf8=_with_lower_case(block.utf8, self.capitals))
+            entries = parse_lines(block, section, self.vocabulary.table, self.name)
         positive = entries.log10_probs > 0
         entries.log10_probs[positive] = 0
         if section > 1:

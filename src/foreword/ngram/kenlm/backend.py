@@ -6,19 +6,21 @@ import numpy as np
 
 from foreword import store
 from foreword.errors import ForewordError
-from foreword.model.stepper import Stepper
+from foreword.model.stepper import NO_CONTEXT, Stepper
 from foreword.model.stored_lexicon import imported_rules, pack_rules, unpack_rules
 from foreword.model.sums import QUANTISED_TOLERANCE, Sums
-from foreword.ngram.backend import BackoffModel, NgramModel
+from foreword.ngram.backend import LOG10_UNLISTED, BackoffModel, NgramModel
 from foreword.ngram.kenlm.binary import Binary
 from foreword.ngram.kenlm.layout import read_layout
+from foreword.ngram.kenlm.repeats import count_repeated_ngrams
 from foreword.ngram.kenlm.vocabulary import read_vocabulary
 from foreword.ngram.query import single_step
 from foreword.ngram.query.stepper import NgramStepper
-from foreword.runtime.arrays import Bytes, Doubles, Floats, Ids, Ints, exp10, read_only
+from foreword.runtime.arrays import LOG10_ZERO, Bytes, Doubles, Floats, Ids, Ints, exp10, read_only
 from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon
 from foreword.text.rules import TextRules
+from foreword.text.wordtable import BOS, UNK
 
 
 class KenlmModel(BackoffModel):
@@ -27,7 +29,7 @@ class KenlmModel(BackoffModel):
     def __init__(self, data: Bytes, name: str, rules: TextRules) -> None:
         """`data` is the whole file, and `name` is for messages."""
         layout = read_layout(data, name)
-        vocabulary, file_ids = read_vocabulary(layout)
+        vocabulary, file_ids, self._word_faults = read_vocabulary(layout)
         super().__init__(Lexicon(imported_rules(rules), vocabulary), len(layout.counts))
         self._name = name
         self._counts = layout.counts
@@ -49,6 +51,16 @@ class KenlmModel(BackoffModel):
     def __reduce__(self) -> tuple[Any, ...]:
         return KenlmModel, (self.file.data, self._name, self.lexicon.rules)
 
+    def faults(self, *, thorough: bool) -> list[str]:
+        """The ways in which the file's words are irregular, and if `thorough` its n-grams too."""
+        faults = list(self._word_faults)
+        if thorough:
+            if self._log10_unigram(UNK) == LOG10_UNLISTED:
+                faults.append(f"it has no <unk>, which therefore scores {LOG10_UNLISTED:g}")
+            if repeats := count_repeated_ngrams(self.file):
+                faults.append(f"{repeats:,} of its n-grams are repeats, and one copy counts")
+        return faults
+
     def as_trie(self, purpose: str) -> NgramModel:
         if not self.file_kind.trie:
             raise ForewordError(
@@ -59,7 +71,9 @@ class KenlmModel(BackoffModel):
 
         self.vocabulary.check_spelt()
         with store.damage_reported(self._name):
-            return NgramModel(self.lexicon, list_trie(self.file), {"source": "arpa"})
+            model = NgramModel(self.lexicon, list_trie(self.file), {"source": "arpa"})
+        model.log10_start = max(LOG10_ZERO, self._log10_unigram(BOS))
+        return model
 
     def score_ids(self, ids: Ids) -> Floats:
         return single_step.score_in_binary(self.file, ids)[0]
@@ -72,6 +86,9 @@ class KenlmModel(BackoffModel):
 
     def check_sums(self, tolerance: float | None) -> list[Sums]:
         return super().check_sums(tolerance or (QUANTISED_TOLERANCE if self.file_kind.quantised else None))
+
+    def _log10_unigram(self, word: int) -> float:
+        return self.stepper.advance(NO_CONTEXT, word)[0]
 
     def _distribution(self, state: bytes) -> Doubles:
         return exp10(np.minimum(single_step.score_every_word(self.file, state), 38))

@@ -28,6 +28,7 @@ ABSENT = -1  # in the place of a probability
 
 _HASH_FACTOR = 8978948897894561157
 _WORD_FACTOR = 17894857484156487943 - 2**64
+_LONGEST_RUN = 256  # buckets between two copies of a hash; with no limit, a damaged table would take quadratic time
 
 
 class Binary(NamedTuple):
@@ -87,6 +88,21 @@ def _probe(file: Binary, level: int, key: int) -> tuple[int, int]:
 
 
 @inline
+def repeats_a_bucket(file: Binary, level: int, bucket: int) -> bool:
+    """Whether a bucket's hash is also in one that probing meets earlier."""
+    table = file.levels[level]
+    key = load_eight(file.data, table[START] + bucket * table[STRIDE])
+    earlier = _bucket(file, level, key)
+    for _ in range(_LONGEST_RUN):
+        if key == 0 or earlier == bucket:
+            break
+        if load_eight(file.data, table[START] + earlier * table[STRIDE]) == key:
+            return True
+        earlier = earlier + 1 if earlier + 1 < table[SIZE] else 0
+    return False
+
+
+@inline
 def _entry(file: Binary, level: int, node: int) -> int:
     """The first bit of a node's entry. An entry has a word, its values and, below the top order, a pointer."""
     return 8 * file.levels[level, START] + node * file.levels[level, STRIDE]
@@ -129,6 +145,25 @@ def first_extension(file: Binary, level: int, node: int) -> int:
 
 
 @inline
+def copy_found(file: Binary, level: int, begin: int, end: int, word: int) -> int:
+    """Of the entries with `word` from `begin` to `end`, the one that KenLM meets, with its interpolation search."""
+    low = 0
+    high = max(word, file.levels[0, SIZE] - 1)
+    while begin < end:
+        guess = begin + (word - low) * (end - begin) // (high - low + 1)
+        met = entry_word(file, level, guess)
+        if met == word:
+            return guess
+        if met < word:
+            begin = guess + 1
+            low = met
+        else:
+            end = guess
+            high = met
+    return begin
+
+
+@inline
 def extension(file: Binary, level: int, node: int, prob: int, word: int) -> tuple[int, int, int]:
     """The node, probability and back-off of the n-gram that has `word` before `node`, which is of the level below."""
     if file.word_bits == 0:
@@ -136,10 +171,16 @@ def extension(file: Binary, level: int, node: int, prob: int, word: int) -> tupl
         found = (ABSENT, 0) if prob & SIGN else _probe(file, level, key)  # that sign says that nothing extends it
         return key, found[0], found[1]
     begin = first_extension(file, level - 1, node)
-    width = first_extension(file, level - 1, node + 1) - begin
+    end = first_extension(file, level - 1, node + 1)
+    at = begin
+    width = end - begin
     while width > 1:
         half = width >> 1
-        begin += half * (entry_word(file, level, begin + half) <= word)
+        at += half * (entry_word(file, level, at + half) <= word)
         width -= half
-    found = entry_values(file, level, begin) if width > 0 and entry_word(file, level, begin) == word else (ABSENT, 0)
-    return begin, found[0], found[1]
+    if width <= 0 or entry_word(file, level, at) != word:
+        return at, ABSENT, 0
+    if (entry_word(file, level, at - 1) == word) & (at > begin):
+        at = copy_found(file, level, begin, end, word)
+    found = entry_values(file, level, at)
+    return at, found[0], found[1]

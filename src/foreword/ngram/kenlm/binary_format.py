@@ -20,4 +20,5 @@ class KenlmFormat(Format):
 
         with store.damage_reported(path):
             data = np.frombuffer(files.mapped(path), np.uint8)
-            return Opened(KenlmModel(data, files.display_name(path), UNRECORDED), [])
+            model = KenlmModel(data, files.display_name(path), UNRECORDED)
+            return Opened(model, model.faults(thorough=options.verify))

@@ -8,10 +8,11 @@ from foreword.ngram.edit.assembler import Assembler
 from foreword.ngram.edit.entries import Entries
 from foreword.ngram.kenlm.binary import SIGN, Binary, entry_values, entry_word, first_extension, unigram
 from foreword.ngram.kenlm.layout import SIZE
+from foreword.ngram.kenlm.repeats import hidden_entries
 from foreword.ngram.trie.plain import Trie
 from foreword.runtime import threads
 from foreword.runtime.arrays import LOG10_ZERO, Floats, Ids, Ints
-from foreword.text.wordtable import BOS
+from foreword.text.wordtable import BOS, EOS, UNK
 
 
 @kernel
@@ -28,11 +29,22 @@ def _list_level(
         firsts[node] = first_extension(file, level, node)
 
 
+def _with_missing_markers(entries: Entries, file_ids: Ids) -> Entries:
+    """`entries`, and copies in which a marker that the file lacks stands for the `<unk>` that KenLM reads it as."""
+    for marker, column in [(BOS, 0), (EOS, -1)]:
+        if file_ids[marker] == UNK:
+            copies = entries.select(entries.ngrams[:, column] == UNK)
+            copies.ngrams[:, column] = marker
+            entries = Entries.joined([entries, copies])
+    return entries
+
+
 def list_trie(file: Binary) -> Trie:
     """Convert a KenLM trie to a Foreword trie. Damage raises a `ValueError`."""
     own_ids = np.zeros(file.file_ids.max() + 1, np.uint32)
     own_ids[file.file_ids[::-1]] = np.arange(len(file.file_ids))[::-1]  # so that a missing marker does not take 0
     suffixes = np.zeros((len(own_ids), 0), np.uint32)
+    hidden = np.zeros(len(own_ids), bool)  # the entries that no lookup reaches
     for level in range(len(file.levels)):
         words = np.empty(len(suffixes), np.uint32)
         top = level == len(file.levels) - 1
@@ -44,11 +56,17 @@ def list_trie(file: Binary) -> Trie:
         entries = Entries(np.column_stack([own_ids[words], suffixes]), log10_probs, log10_backoffs)
         log10_probs[(log10_probs == LOG10_ZERO) | (entries.ngrams[:, -1] == BOS)] = -np.inf
         if level == 0:
-            assembler = Assembler(log10_probs[file.file_ids], log10_backoffs[file.file_ids])
+            unigram_probs = log10_probs[file.file_ids]
+            unigram_probs[BOS] = -np.inf
+            assembler = Assembler(unigram_probs, log10_backoffs[file.file_ids])
         else:
-            assembler.add_level(threads.stream(assembler.place, map(entries.select, threads.spans(0, len(words)))))
+            hidden |= hidden_entries(file, level)
+            listed = _with_missing_markers(entries.select(~hidden) if hidden.any() else entries, file.file_ids)
+            pieces = map(listed.select, threads.spans(0, len(listed.ngrams)))
+            assembler.add_level(threads.stream(assembler.place, pieces))
         if not top:
             if (firsts[0], firsts[-1]) != (0, file.levels[level + 1, SIZE]):
                 raise ValueError("its n-grams do not match its counts")
             suffixes = np.repeat(entries.ngrams, np.diff(firsts), axis=0)
+            hidden = np.repeat(hidden, np.diff(firsts))
     return assembler.finish()

@@ -1,20 +1,25 @@
 """The vocabulary of a KenLM binary: spelt out, or known only by its hashes."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foreword.jit.instructions import load_eight
 from foreword.jit.kernels import inline, kernel
 from foreword.ngram.kenlm.layout import Layout
+from foreword.ngram.kenlm.repeats import hidden_words
+from foreword.ngram.odd_words import escaped, named, odd_word_faults, unescaped
 from foreword.runtime.arrays import Array, Bytes, Ids, Ints
 from foreword.text.vocabulary import Vocabulary, encode_utf8
 from foreword.text.wordtable import BOS, EOS, MARKERS, NEWLINE, UNK, Scanned, WordTable, padded
 
 _MURMUR = 0xC6A4A7935BD1E995 - 2**64
-_AS_LINES = bytes.maketrans(b"\0\v\f", b"\n\0\0")  # a word that holds white space can match no token
+_MOST_NULS = 1000  # in one word
+_WRONG_TABLE = "its table of words is wrong"
 
 
 @inline
@@ -24,7 +29,7 @@ def _xor_shift(value: int) -> int:
 
 @kernel
 def _murmur(text: Bytes, ends: Ints, hashes: Ints) -> None:
-    """Appleby's MurmurHash64A, with seed 0, of the word before each newline."""
+    """Appleby's MurmurHash64A, with seed 0, of the word before each of `ends`."""
     at = 0
     for index in range(len(ends)):
         value = (ends[index] - at) * _MURMUR
@@ -37,9 +42,9 @@ def _murmur(text: Bytes, ends: Ints, hashes: Ints) -> None:
         at = ends[index] + 1
 
 
-def _hashes(words: bytes) -> Array:
-    """KenLM's hash of each of `words`, which each end in a newline."""
-    ends = np.flatnonzero(np.frombuffer(words, np.uint8) == NEWLINE)
+def _hashes(words: bytes, separator: int = NEWLINE) -> Array:
+    """KenLM's hash of each of `words`, which each end in the separator."""
+    ends = np.flatnonzero(np.frombuffer(words, np.uint8) == separator)
     hashes = np.empty(len(ends), np.int64)
     _murmur(padded(words), ends, hashes)
     return hashes.view(np.uint64)
@@ -71,7 +76,8 @@ class HashedVocabulary(Vocabulary):
 
     def ids_of(self, words: Iterable[str]) -> list[int]:
         listed = list(words)
-        ids = self.word_ids(encode_utf8("".join(word.replace("\n", " ") + "\n" for word in listed))).tolist()
+        lines = encode_utf8("".join(word.replace("\n", " ") + "\n" for word in listed))
+        ids = self.word_ids(unescaped(lines)).tolist()
         return [MARKERS.index(word) if word in MARKERS else found for word, found in zip(listed, ids, strict=True)]
 
     def __contains__(self, word: object) -> bool:
@@ -85,28 +91,88 @@ class HashedVocabulary(Vocabulary):
         return HashedVocabulary, (self._hashes,)
 
 
-def read_vocabulary(layout: Layout) -> tuple[Vocabulary, Ids]:
-    """A binary's vocabulary, and the file's id for each word in it. A marker that the file lacks maps to `<unk>`."""
+class Words(NamedTuple):
     vocabulary: Vocabulary
-    if layout.spellings is None:
-        used = np.flatnonzero(layout.hashes)
-        ranked = used[np.argsort(layout.hashes[used])]
-        hashes = layout.hashes[ranked]
-        ids = layout.hash_ids[ranked]
-        is_marker = [hashes == own for own in _hashes(f"{MARKERS[BOS]}\n{MARKERS[EOS]}\n".encode())]
-        others = ~np.any(is_marker, axis=0)
-        vocabulary = HashedVocabulary(hashes[others])
-        markers = [ids[own].max(initial=0) for own in is_marker]
-        rest = ids[others]
-    else:
-        words = layout.spellings.tobytes().translate(_AS_LINES).split(b"\n")[:-1]
-        if words[:1] != [b"<unk>"] or len(words) < layout.words:
-            raise ValueError(f"it is cut short: it spells {len(words):,} of its {layout.words:,} words")
-        words = words[: layout.words]
-        markers = [words.index(marker) if marker in words else 0 for marker in map(str.encode, MARKERS[BOS:])]
-        rest = np.delete(np.arange(len(words)), [0, *markers])
-        vocabulary = Vocabulary(b"\n".join([*map(str.encode, MARKERS), *map(words.__getitem__, rest.tolist()), b""]))
-    file_ids = np.concatenate([[0], markers, rest]).astype(np.uint32)
-    if file_ids.max() >= layout.words:
-        raise ValueError("its table of words is wrong")
-    return vocabulary, file_ids
+    file_ids: Ids  # for each word of the vocabulary; a marker that the file lacks has the id of `<unk>`
+    faults: list[str]
+
+
+def read_vocabulary(layout: Layout) -> Words:
+    """A binary's words, each of them once. Damage raises a `ValueError`."""
+    if layout.hash_ids.max(initial=0) >= layout.words:
+        raise ValueError(_WRONG_TABLE)
+    hidden = hidden_words(layout)
+    words = _hashed_words(layout, hidden) if layout.spellings is None else _spelt_words(layout, hidden)
+    if layout.words < layout.counts[0]:
+        words.faults.append("it was built from more than one <unk> or <UNK>, of which the last counts")
+    for marker in (BOS, EOS):
+        if words.file_ids[marker] == UNK:
+            words.faults.append(f"it has no {MARKERS[marker]}, which is therefore read as <unk>")
+    return words
+
+
+def _hashed_words(layout: Layout, hidden: Ids) -> Words:
+    used = np.flatnonzero((layout.hashes != 0) & ~np.isin(layout.hash_ids, hidden))
+    ranked = used[np.argsort(layout.hashes[used])]
+    hashes = layout.hashes[ranked]
+    ids = layout.hash_ids[ranked]
+    is_marker = [hashes == own for own in _hashes(f"{MARKERS[BOS]}\n{MARKERS[EOS]}\n".encode())]
+    others = ~np.any(is_marker, axis=0)
+    markers = [ids[own].max(initial=UNK) for own in is_marker]
+    file_ids = np.concatenate([[UNK], markers, ids[others]]).astype(np.uint32)
+    faults = [f"{len(hidden):,} of its 1-grams are repeats, and one copy counts"] if len(hidden) else []
+    return Words(HashedVocabulary(hashes[others]), file_ids, faults)
+
+
+def _spelt_words(layout: Layout, hidden: Ids) -> Words:
+    lines, starts = _spellings(layout)
+    markers = []
+    for marker in MARKERS[BOS:]:
+        offsets = [found.start() + 1 for found in re.finditer(f"\n{marker}(?=\n)".encode(), lines)]
+        markers.append(next((copy for copy in starts.searchsorted(offsets).tolist() if copy not in hidden), UNK))
+    left_out = sorted({UNK, *markers, *hidden.tolist()})
+    runs = (lines[starts[after + 1] : starts[before]] for after, before in pairwise([*left_out, layout.words]))
+    listed = b"".join([Vocabulary.of([]).spellings, *runs])
+    vocabulary = Vocabulary(escaped(listed))
+    file_ids = np.concatenate([[UNK], markers, np.delete(np.arange(layout.words), left_out)]).astype(np.uint32)
+    if len(vocabulary) != len(file_ids):
+        raise ValueError(_WRONG_TABLE)
+    faults = odd_word_faults(vocabulary.spellings) if vocabulary.spellings != listed else []
+    if repeated := [*dict.fromkeys(lines[starts[word] : starts[word + 1] - 1] for word in hidden.tolist())]:
+        faults.append(f"its 1-grams repeat {named(repeated)}, and one copy counts")
+    return Words(vocabulary, file_ids, faults)
+
+
+def _spellings(layout: Layout) -> tuple[bytes, Ints]:
+    """The words in the order of their ids, one to a line; and where each starts and the last ends."""
+    assert layout.spellings is not None
+    ends = np.flatnonzero(layout.spellings == 0)
+    if layout.spellings[:6].tobytes() != b"<unk>\0" or len(ends) < layout.words:
+        raise ValueError(f"it is cut short: it spells {len(ends):,} of its {layout.words:,} words")
+    if len(ends) > layout.words:
+        ends = _word_ends(layout, layout.spellings.tobytes(), ends)
+    lines = layout.spellings[: ends[-1] + 1].copy()
+    lines[ends] = NEWLINE
+    return lines.tobytes(), np.append(0, ends + 1)
+
+
+def _word_ends(layout: Layout, spellings: bytes, nuls: Ints) -> Ints:
+    """Those of the `nuls` that end a word, as the hashes tell. The others are inside a word, or after the last."""
+    wanted = np.zeros(layout.words, np.uint64)
+    wanted[layout.hash_ids] = layout.hashes
+    of_pieces = _hashes(spellings[: nuls[: layout.words][-1] + 1], 0)
+    if np.array_equal(of_pieces[1:], wanted[1:]):
+        return nuls[: layout.words]
+    of_pieces = _hashes(spellings, 0)
+    lasts = [0]  # of each word, the last piece
+    for word_hash in wanted[1:]:
+        first = lasts[-1] + 1
+        begin = nuls[first - 1] + 1
+        for last in range(first, min(first + _MOST_NULS, len(nuls))):
+            joined = of_pieces[first] if last == first else _hashes(spellings[begin : nuls[last]] + b"\n")[0]
+            if joined == word_hash:
+                lasts.append(last)
+                break
+        else:
+            raise ValueError(_WRONG_TABLE)
+    return nuls[lasts]

@@ -1,0 +1,51 @@
+"""Words of other tools' files that no text can hold: with a form feed, a vertical tab, or bytes that are not UTF-8.
+
+Each such byte is escaped as U+FFFD and its two hex digits, so that a vocabulary stays text and its words stay distinct.
+"""
+
+import re
+from collections.abc import Sequence
+
+_ODD = re.compile("[\v\f\udc80-\udcff]")
+_ESCAPE = re.compile("\ufffd(0[BC]|[89A-F][0-9A-F])".encode())
+_NAMED = 3
+
+
+def escaped(text: bytes) -> bytes:
+    """`text` with its odd bytes escaped."""
+    if b"\v" not in text and b"\f" not in text and _is_utf8(text):
+        return text
+    return _ODD.sub(lambda odd: f"\ufffd{ord(odd[0]) & 0xFF:02X}", text.decode(errors="surrogateescape")).encode()
+
+
+def unescaped(text: bytes) -> bytes:
+    return _ESCAPE.sub(lambda escape: bytes([int(escape[1], 16)]), text)
+
+
+def has_escapes(text: bytes) -> bool:
+    return _ESCAPE.search(text) is not None
+
+
+def _is_utf8(text: bytes) -> bool:
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def named(words: Sequence[bytes]) -> str:
+    """The first few of `words`, for a message."""
+    shown = ", ".join(f"{escaped(word).decode()!r:.40}" for word in words[:_NAMED])
+    return shown + (f" and {len(words) - _NAMED:,} more" if len(words) > _NAMED else "")
+
+
+def odd_word_faults(spellings: bytes, encoding_advice: str = "") -> list[str]:
+    """The faults of a vocabulary, given its escaped words, one to a line."""
+    words = [unescaped(word) for word in spellings.split() if has_escapes(word)]
+    faults = []
+    if spaced := [word for word in words if b"\v" in word or b"\f" in word]:
+        faults.append(f"no text matches its words with a form feed or a vertical tab: {named(spaced)}")
+    if undecodable := [word for word in words if not _is_utf8(word)]:
+        faults.append(f"no text matches its words that are not UTF-8: {named(undecodable)}{encoding_advice}")
+    return faults
