@@ -24,7 +24,7 @@ from foreword.runtime.arrays import Bytes, Ids, Ints
 
 SIGN = 1 << 31
 NO_EXTENSION = SIGN  # a back-off of minus zero: no longer n-gram starts with this one
-ABSENT = -1  # in the place of a probability
+ABSENT = -1  # in the place of a probability or an entry
 
 _HASH_FACTOR = 8978948897894561157
 _WORD_FACTOR = 17894857484156487943 - 2**64
@@ -145,8 +145,12 @@ def first_extension(file: Binary, level: int, node: int) -> int:
 
 
 @inline
-def copy_found(file: Binary, level: int, begin: int, end: int, word: int) -> int:
-    """Of the entries with `word` from `begin` to `end`, the one that KenLM meets, with its interpolation search."""
+def find_entry(file: Binary, level: int, begin: int, end: int, word: int) -> int:
+    """The entry with `word` from `begin` to `end`, or `ABSENT`.
+
+    Ids are ranks of hashes, and so are spread evenly, which suits an interpolation search. Of a repeated n-gram, its
+    guesses meet the copy that KenLM meets.
+    """
     low = 0
     high = max(word, file.levels[0, SIZE] - 1)
     while begin < end:
@@ -160,7 +164,7 @@ def copy_found(file: Binary, level: int, begin: int, end: int, word: int) -> int
         else:
             end = guess
             high = met
-    return begin
+    return ABSENT
 
 
 @inline
@@ -172,15 +176,6 @@ def extension(file: Binary, level: int, node: int, prob: int, word: int) -> tupl
         return key, found[0], found[1]
     begin = first_extension(file, level - 1, node)
     end = first_extension(file, level - 1, node + 1)
-    at = begin
-    width = end - begin
-    while width > 1:
-        half = width >> 1
-        at += half * (entry_word(file, level, at + half) <= word)
-        width -= half
-    if width <= 0 or entry_word(file, level, at) != word:
-        return at, ABSENT, 0
-    if (entry_word(file, level, at - 1) == word) & (at > begin):
-        at = copy_found(file, level, begin, end, word)
-    found = entry_values(file, level, at)
-    return at, found[0], found[1]
+    entry = find_entry(file, level, begin, end, word)
+    found = (ABSENT, 0) if entry == ABSENT else entry_values(file, level, entry)
+    return entry, found[0], found[1]

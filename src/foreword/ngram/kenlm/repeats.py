@@ -3,7 +3,7 @@
 import numpy as np
 
 from foreword.jit.kernels import kernel
-from foreword.ngram.kenlm.binary import Binary, copy_found, entry_word, first_extension, repeats_a_bucket
+from foreword.ngram.kenlm.binary import Binary, entry_word, find_entry, first_extension, repeats_a_bucket
 from foreword.ngram.kenlm.layout import SIZE, Layout
 from foreword.runtime.arrays import Array, Ids, Mask
 
@@ -55,7 +55,7 @@ def _hidden_in_trie(file: Binary, level: int, hidden: Mask) -> int:
             if word == entry_word(file, level, node - 1):
                 count += 1
                 if node < len(hidden):
-                    found = copy_found(file, level, begin, end, word)
+                    found = find_entry(file, level, begin, end, word)
                     hidden[node - 1] = found != node - 1
                     hidden[node] = found != node
     return count
