@@ -24,10 +24,11 @@ from foreword.runtime.arrays import Bytes, Ids, Ints
 
 SIGN = 1 << 31
 NO_EXTENSION = SIGN  # a back-off of minus zero: no longer n-gram starts with this one
-ABSENT = -1  # in the place of a probability
+ABSENT = -1  # in the place of a probability or an entry
 
 _HASH_FACTOR = 8978948897894561157
 _WORD_FACTOR = 17894857484156487943 - 2**64
+_LONGEST_RUN = 256  # buckets between two copies of a hash; with no limit, a damaged table would take quadratic time
 
 
 class Binary(NamedTuple):
@@ -87,6 +88,21 @@ def _probe(file: Binary, level: int, key: int) -> tuple[int, int]:
 
 
 @inline
+def repeats_a_bucket(file: Binary, level: int, bucket: int) -> bool:
+    """Whether a bucket's hash is also in one that probing meets earlier."""
+    table = file.levels[level]
+    key = load_eight(file.data, table[START] + bucket * table[STRIDE])
+    earlier = _bucket(file, level, key)
+    for _ in range(_LONGEST_RUN):
+        if key == 0 or earlier == bucket:
+            break
+        if load_eight(file.data, table[START] + earlier * table[STRIDE]) == key:
+            return True
+        earlier = earlier + 1 if earlier + 1 < table[SIZE] else 0
+    return False
+
+
+@inline
 def _entry(file: Binary, level: int, node: int) -> int:
     """The first bit of a node's entry. An entry has a word, its values and, below the top order, a pointer."""
     return 8 * file.levels[level, START] + node * file.levels[level, STRIDE]
@@ -129,6 +145,29 @@ def first_extension(file: Binary, level: int, node: int) -> int:
 
 
 @inline
+def find_entry(file: Binary, level: int, begin: int, end: int, word: int) -> int:
+    """The entry with `word` from `begin` to `end`, or `ABSENT`.
+
+    Ids are ranks of hashes, and so are spread evenly, which suits an interpolation search. Of a repeated n-gram, its
+    guesses meet the copy that KenLM meets.
+    """
+    low = 0
+    high = max(word, file.levels[0, SIZE] - 1)
+    while begin < end:
+        guess = begin + (word - low) * (end - begin) // (high - low + 1)
+        met = entry_word(file, level, guess)
+        if met == word:
+            return guess
+        if met < word:
+            begin = guess + 1
+            low = met
+        else:
+            end = guess
+            high = met
+    return ABSENT
+
+
+@inline
 def extension(file: Binary, level: int, node: int, prob: int, word: int) -> tuple[int, int, int]:
     """The node, probability and back-off of the n-gram that has `word` before `node`, which is of the level below."""
     if file.word_bits == 0:
@@ -136,10 +175,7 @@ def extension(file: Binary, level: int, node: int, prob: int, word: int) -> tupl
         found = (ABSENT, 0) if prob & SIGN else _probe(file, level, key)  # that sign says that nothing extends it
         return key, found[0], found[1]
     begin = first_extension(file, level - 1, node)
-    width = first_extension(file, level - 1, node + 1) - begin
-    while width > 1:
-        half = width >> 1
-        begin += half * (entry_word(file, level, begin + half) <= word)
-        width -= half
-    found = entry_values(file, level, begin) if width > 0 and entry_word(file, level, begin) == word else (ABSENT, 0)
-    return begin, found[0], found[1]
+    end = first_extension(file, level - 1, node + 1)
+    entry = find_entry(file, level, begin, end, word)
+    found = (ABSENT, 0) if entry == ABSENT else entry_values(file, level, entry)
+    return entry, found[0], found[1]
