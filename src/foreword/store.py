@@ -10,7 +10,6 @@ import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -74,13 +73,23 @@ def write(path: FilePath, bundle: Bundle) -> None:
     # Widest items first: the layout allows no gaps, and this keeps every array aligned.
     arrays = dict(sorted(bundle.arrays.items(), key=lambda item: -item[1].itemsize))
     digest = xxhash.xxh3_64()
-    with files.replacing(path) as temporary, temporary.open("wb") as file:
-        file.write(_header(bundle.metadata, arrays, _NO_CHECKSUM))
-        for piece in chain.from_iterable(map(pieces, arrays.values())):
-            digest.update(piece.data)
-            file.write(piece.data)
-        file.seek(0)
-        file.write(_header(bundle.metadata, arrays, digest.hexdigest()))
+    with files.writing_plain(path) as file:
+        if files.is_stream(path):  # there is no going back to the header, so the checksum takes a pass of its own
+            for piece in _data(arrays):
+                digest.update(piece)
+            file.write(_header(bundle.metadata, arrays, digest.hexdigest()))
+            file.writelines(_data(arrays))
+        else:
+            file.write(_header(bundle.metadata, arrays, _NO_CHECKSUM))
+            for piece in _data(arrays):
+                digest.update(piece)
+                file.write(piece)
+            file.seek(0)
+            file.write(_header(bundle.metadata, arrays, digest.hexdigest()))
+
+
+def _data(arrays: Mapping[str, Array]) -> Iterator[memoryview]:
+    return (piece.data for array in arrays.values() for piece in pieces(array))
 
 
 def _header(metadata: Mapping[str, Any], arrays: Mapping[str, Array], data_checksum: str) -> bytes:
@@ -121,13 +130,13 @@ def damage_reported(path: FilePath) -> Iterator[None]:
 
 
 def read(path: FilePath, *, verify: bool = False) -> Bundle:
-    """Map a file. The header's checksum is always tested; with `verify`, so is that of the arrays."""
+    """Open a file. The header's checksum is always tested; with `verify`, so is that of the arrays."""
     mapped = files.mapped(path)
     with damage_reported(path):
         (length,) = struct.unpack_from("<Q", mapped)
         if length > min(len(mapped) - 8, MAX_HEADER_BYTES):
             raise ValueError("its header is cut short")
-        header = mapped[8 : 8 + length]
+        header = bytes(mapped[8 : 8 + length])
         data = np.frombuffer(mapped, np.uint8, offset=8 + length)
         if not _HEADER_CHECKSUM.search(header) or _signed(header) != header:
             raise ValueError("its header does not match its checksum")

@@ -11,12 +11,15 @@ from ipaddress import ip_address
 from pathlib import Path
 
 import httpx2
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from support import FALLBACK, ONE_SENTENCE, allowing, grammar_lines, may_warn, start_stoppable, train_lines
 
 import foreword
+from foreword import store
 from foreword.errors import ForewordWarning
+from foreword.runtime.files.mapping import SMALL_BYTES
 from foreword.web import game, schema
 from foreword.web.app import application
 from foreword.web.server import trusted_hosts
@@ -205,3 +208,12 @@ def test_mistakes_at_the_start_get_one_line(cli, here, trigram, monkeypatch):
     assert "no line of 5 to 20" in cli("serve", "m.fw", "--port", 0, "--text", here("t", "a b\n"), fails=True).err
     monkeypatch.setattr("foreword.errors.find_spec", lambda module: None)
     assert 'pip install ".[web]"' in cli("serve", "m.fw", fails=True).err
+
+
+def test_a_server_outlasts_what_is_done_to_a_large_models_file(here, trigram):
+    store.write("live.fw", trigram.backend.pack() | store.Bundle({}, {"padding": np.zeros(SMALL_BYTES, np.uint8)}))
+    with serving("live.fw") as url, httpx2.Client(base_url=url, trust_env=False) as client:
+        for content in (bytes(SMALL_BYTES), b""):
+            here("live.fw", content)
+            answer = client.post("api/score", json={"text": "the cat"}).json()
+            assert answer["log10_prob"] == pytest.approx(trigram.score("the cat"))

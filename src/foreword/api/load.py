@@ -15,7 +15,10 @@ from foreword.text.settings import InputSettings
 
 
 def load(path: FilePath, *, encoding: str = "utf-8", device: str | None = None) -> LanguageModel:
-    """Open a .fw file or a KenLM binary, which is mapped, or an ARPA file in `encoding`, compressed or not."""
+    """Open a .fw file or a KenLM binary, which is mapped if large, or an ARPA file in `encoding`, compressed or not.
+
+    While a mapped model is in use, replace its file only by renaming another to it, as `save` does.
+    """
     options = ReadOptions(InputSettings(encoding=encoding).encoding, device)
     model = load_backend(path, options)
     if (whole := Path(path).absolute()).is_file():

@@ -44,7 +44,7 @@ def train(
             made.save(output)
         if not made.backend.on_disk:
             return made
-        if output is not None and output_format(output) is FW:
+        if output is not None and output_format(output) is FW and not files.is_stream(output):
             return load(output)
         return _mapped_copy(made, Scratch(TempSettings.pick(options).temp, output))
 
@@ -69,7 +69,8 @@ class TrainingJob:
         self._text = text
         self._output = output
         self.options = dict(options)
-        self._init = _model_to_adapt(options.get("init"), model)
+        with files.private_copies(filter(None, [output])):  # Windows cannot replace a file that is mapped
+            self._init = _model_to_adapt(options.get("init"), model)
         self._name = self._init.kind if self._init else str(model or DEFAULT_KIND).lower()
         if self._name not in trainable_kinds():
             raise ForewordError(f"--model is {self._name!r}; it must be one of {', '.join(trainable_kinds())}")
@@ -95,7 +96,8 @@ class TrainingJob:
         corpus = Corpus.of(self._text, reading.encoding)
         valid = None if self.options["valid"] is None else Corpus.of(self.options["valid"], reading.encoding)
         if self._output is not None:
-            inputs = [*corpus.paths, *(valid.paths if valid else ()), words.vocab]
+            classes = self.options.get("classes")
+            inputs = [*corpus.paths, *(valid.paths if valid else ()), words.vocab, words.tokenizer, classes]
             files.refuse_unsafe_output(self._output, inputs, writes_model=True)
         self._warn_of_idle_options()
         with ExitStack() as stack:

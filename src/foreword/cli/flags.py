@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from foreword.cli import guard
 from foreword.model.settings import DEVICE_HELP
 from foreword.runtime.options import Settings, flag, is_list, plain_type
 
@@ -16,15 +17,26 @@ Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 _several = partial(click.argument, nargs=-1, required=True)
 _output = partial(click.option, "-o", "--output", metavar="FILE")
 
-model_path = click.argument("model", help="A .fw, ARPA or KenLM file.")
-model_paths = _several("models", metavar="MODEL...", help=".fw, ARPA or KenLM files.")
-text_paths = _several("text", help="Files, compressed or not; - is standard input.")
-lines_path = click.argument("text", default="-", help="A file; by default, standard input.")
-model_output = _output(required=True, help="The suffix picks the format: .fw, .arpa, .arpa.gz.")
-text_output = partial(_output, help="A file, compressed as its suffix says.")
+model_path = click.argument("model", type=guard.MODEL, help="A .fw, ARPA or KenLM file.")
+model_paths = _several("models", metavar="MODEL...", type=guard.MODEL, help=".fw, ARPA or KenLM files.")
+text_paths = _several("text", type=guard.TEXT, help="Files, compressed or not; - is standard input.")
+lines_path = click.argument("text", default="-", type=guard.TEXT, help="A file; by default, standard input.")
+model_output = _output(
+    required=True, type=guard.MODEL_OUTPUT, help="The suffix picks the format: .fw, .arpa, .arpa.gz."
+)
+text_output = partial(_output, type=guard.OUTPUT, help="A file, compressed as its suffix says.")
 json_switch = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Do the work on this Dask cluster.")
-device_option = click.option("--device", metavar="NAME", help=DEVICE_HELP)
+device_option = click.option("--device", metavar="NAME", type=guard.NO_FILE, help=DEVICE_HELP)
+
+# The roles of settings that are strings. Any that neither table has is a text.
+_ROLES_BY_NAME = {
+    "tokenizer": guard.TOKENIZER,
+    "checkpoint": guard.FW_OUTPUT,
+    "temp": guard.NO_FILE,
+    "host": guard.NO_FILE,
+}
+_ROLES_BY_METAVAR = {"MODEL": guard.MODEL, "NAME": guard.NO_FILE, "SIZE": guard.NO_FILE}
 
 _NUMBER_LISTS = ("--prune", "--weights", "--hidden")
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e-?\d+)?,?")
@@ -32,6 +44,14 @@ _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e-?\d+)?,?")
 
 def how_many(default: int) -> Decorator:
     return click.option("-k", default=default, metavar="N", help="How many words to list.")
+
+
+def _click_type(field: dataclasses.Field[Any]) -> Any:
+    if is_list(field) or field.metadata["choices"]:
+        return guard.NO_FILE
+    if plain_type(field) is not str:
+        return plain_type(field)
+    return _ROLES_BY_NAME.get(field.name) or _ROLES_BY_METAVAR.get(field.metadata["metavar"], guard.TEXT)
 
 
 def _option(field: dataclasses.Field[Any]) -> Decorator:
@@ -43,7 +63,7 @@ def _option(field: dataclasses.Field[Any]) -> Decorator:
     return click.option(
         flag(field.name),
         default=None,
-        type=str if is_list(field) else kind,
+        type=_click_type(field),
         is_flag=kind is bool,
         metavar=about["metavar"] or "|".join(about["choices"]) or {int: "N", float: "X"}.get(kind),
         help=about["help"] + default,

@@ -4,7 +4,7 @@ import sys
 import time
 
 from foreword import __version__
-from foreword.cli.names import COMMANDS, PROGRAMS
+from foreword.cli.names import COMMANDS, INTERRUPTED, PROGRAMS
 
 
 def _listing(table: dict[str, str]) -> str:
@@ -19,6 +19,19 @@ def usage() -> str:
     )
 
 
+def _run(name: str, arguments: list[str], started: float) -> int:
+    try:
+        from foreword.cli import signals
+
+        with signals.interrupting():
+            from foreword.cli import process
+
+            process.prepare()
+            return process.run(name, arguments, started)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
 def main() -> None:
     started = time.monotonic()
     name, *arguments = sys.argv[1:] or ["--help"]
@@ -27,10 +40,7 @@ def main() -> None:
     elif name == "--version":
         print(f"foreword {__version__}")
     elif name in COMMANDS | PROGRAMS:
-        from foreword.cli import process
-
-        process.prepare()
-        sys.exit(process.run(name, arguments, started))
+        sys.exit(_run(name, arguments, started))
     else:
         from difflib import get_close_matches
 

@@ -1,5 +1,7 @@
 """The commands, and a line about each."""
 
+INTERRUPTED = 130  # the exit status of any that is stopped: 128 + SIGINT
+
 COMMANDS = {  # each is `run` in the module of its name in `cli/commands`
     "train": "Train a model on text.",
     "eval": "Measure models' perplexity on text.",

@@ -6,7 +6,6 @@ import gc
 import io
 import logging
 import os
-import signal
 import sys
 import warnings
 from collections.abc import Iterator
@@ -16,26 +15,35 @@ from typing import Any
 
 import click
 
+from foreword.cli import guard
 from foreword.cli.flags import join_number_lists
-from foreword.cli.names import PROGRAMS
+from foreword.cli.names import INTERRUPTED, PROGRAMS
 from foreword.errors import NO_ROOM, ForewordError, ForewordWarning
-
-_INTERRUPTED = 128 + signal.SIGINT
 
 
 def prepare() -> None:
     """Settings for a process that is Foreword's alone."""
+    _fill_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # a job cleans up, as on Ctrl-C
-        if signal.getsignal(stop) == signal.SIG_DFL:  # nohup has it ignored
-            signal.signal(stop, signal.default_int_handler)
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # each of its errors reaches us as an exception too
     # Importing makes many objects and no garbage, and idle BLAS threads spin on the cores that we need.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+
+def _fill_closed_streams() -> None:
+    """After `<&-` or `>&-`, the next file to be opened would become that stream, so the null device goes first.
+
+    It is opened the wrong way round for input and output, whose use then fails as it should. Messages are dropped.
+    """
+    for name, access, mode in [("stdin", os.O_WRONLY, "r"), ("stdout", os.O_RDONLY, "w"), ("stderr", os.O_WRONLY, "w")]:
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, access)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode, encoding="utf-8", closefd=False))
 
 
 def tell(message: str) -> None:
@@ -72,10 +80,24 @@ def _messages_shown() -> Iterator[None]:
 
 def _call(name: str, arguments: list[str], started: float) -> int | None:
     if name in PROGRAMS:
+        guard.check_program(arguments)
         return import_module(f"foreword.compat.programs.{name.replace('-', '_')}").run(arguments)
-    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110, "show_default": True, "obj": started}
-    command = import_module(f"foreword.cli.commands.{name}").run
+    settings: dict[str, Any] = {
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 110,
+        "show_default": True,
+        "obj": started,
+    }
+    command = guard.guarded(import_module(f"foreword.cli.commands.{name}").run)
     return command.main(join_number_lists(arguments), f"foreword {name}", standalone_mode=False, **settings)
+
+
+def _flush_results() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python must not try again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def run(name: str, arguments: list[str], started: float) -> int:
@@ -85,16 +107,16 @@ def run(name: str, arguments: list[str], started: float) -> int:
             try:
                 return _call(name, arguments, started) or 0
             finally:
-                sys.stdout.flush()
+                _flush_results()
     except SystemExit as exit:
         return int(exit.code or 0)
     except (KeyboardInterrupt, click.Abort):
-        return _INTERRUPTED
+        return INTERRUPTED
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except BrokenPipeError:  # the reader has gone, as `head` does; Python must not flush again at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader has gone, as `head` does
+        pass
     except ForewordError as error:
         tell(f"error: {error}")
     except (OSError, MemoryError) as error:
@@ -105,5 +127,7 @@ def run(name: str, arguments: list[str], started: float) -> int:
 def _explained(error: OSError | MemoryError) -> str:
     if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:  # the latter from mapping a file
         return "out of memory; give the process more or, in training, pass a lower --memory, --order or --max-vocab"
+    if error.errno == errno.EBADF and not error.filename:
+        return "standard output is closed; send it to a file, or to /dev/null"
     remedy = "; free some room, or write to another disk" if error.errno in NO_ROOM else ""
-    return f"{error.filename}: {error.strerror}{remedy}" if error.filename else str(error)
+    return f"{error.filename}: {error.strerror}{remedy}" if error.filename else f"{error}{remedy}"

@@ -1,12 +1,12 @@
 """Rows of results as TSV or CSV, on standard output or in a file."""
 
+import codecs
 import csv
-import io
 import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TextIO
+from typing import TextIO, cast
 
 from foreword.errors import ForewordError, warn
 from foreword.runtime import files
@@ -21,8 +21,8 @@ def text_output(path: str) -> Iterator[TextIO]:
     if path == files.STANDARD_STREAM:
         yield sys.stdout
         return
-    with files.writing(path) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
-        yield text
+    with files.writing(path) as stream:
+        yield cast(TextIO, codecs.getwriter("utf-8")(stream))  # it has no buffer to write after an interruption
 
 
 @contextmanager

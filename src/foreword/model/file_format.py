@@ -30,7 +30,7 @@ class Opened(NamedTuple):
 class Format(ABC):
     magic: re.Pattern[bytes]  # is found in the first bytes of such a file
     suffixes: tuple[str, ...] = ()  # those that ask for it as an output; none if it is only read
-    streams = False  # whether it may be compressed, or come from and go to a pipe
+    streams = False  # whether it may be compressed, or come from a pipe
     kinds: tuple[str, ...] | None = None  # those that it can hold; None for all
     compacts = False  # whether --compact applies to it
     contents = "n-gram"  # what such a file holds, for a message
@@ -58,9 +58,10 @@ class Format(ABC):
         return f"{os.fspath(path)!r} can hold only {self.contents} models; end the name in .fw"
 
     def claims(self, output: FilePath) -> bool:
-        """Whether an output's name asks for this format."""
+        """Whether an output's name asks for this format. A stream with no suffix asks for one that `streams`."""
         if self.streams:
-            return output == files.STANDARD_STREAM or files.plain_suffix(output) in self.suffixes
+            suffix = files.plain_suffix(output)
+            return suffix in self.suffixes or (not suffix and files.is_stream(output))
         return Path(output).suffix.lower() in self.suffixes
 
     def holds(self, kind: str) -> bool:

@@ -16,6 +16,7 @@ import numpy as np
 from foreword.errors import NO_ROOM, ForewordError
 from foreword.runtime import files, threads
 from foreword.runtime.arrays import Array
+from foreword.runtime.files import leftovers
 
 _ITEMS_A_PIECE = 1 << 20
 
@@ -117,9 +118,12 @@ class Scratch:
 
     @cached_property
     def folder(self) -> Path:
-        return Path(tempfile.mkdtemp(prefix="foreword-", dir=self.parent))
+        folder = self.parent / leftovers.temporary_name()
+        folder.mkdir(0o700)
+        return folder
 
     def __enter__(self) -> Self:
+        leftovers.clear(self.parent)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -6,7 +6,7 @@ import click
 
 import foreword
 from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
-from foreword.cli import flags
+from foreword.cli import flags, guard
 from foreword.cli.output import print_json, print_table
 from foreword.cli.process import tell
 from foreword.text.settings import InputSettings
@@ -14,7 +14,7 @@ from foreword.text.settings import InputSettings
 if TYPE_CHECKING:
     from foreword.classify.classifier import Classifier
 
-_classifier_path = click.argument("model", help="A classifier's .fw file.")
+_classifier_path = click.argument("model", type=guard.MODEL, help="A classifier's .fw file.")
 _data_path = click.argument("data", help="label<TAB>text, fastText's __label__ lines, or a CSV with a header.")
 _WIDEST_CONFUSION = 20
 
@@ -26,15 +26,13 @@ def run() -> None:
 
 @run.command()
 @_data_path
-@click.option("-o", "--output", required=True, metavar="FILE", help="A .fw file.")
+@click.option("-o", "--output", required=True, metavar="FILE", type=guard.FW_OUTPUT, help="A .fw file.")
 @flags.of(LearningSettings, FeatureSettings, DataSettings, without=["threads"])
 def train(data: str, output: str, **options: Any) -> None:
     """Train a classifier on labelled text."""
     from foreword.classify.classifier import check_output
-    from foreword.runtime import files
 
     check_output(output)
-    files.refuse_unsafe_output(output, [data, options["vectors"]], writes_model=True)
     classifier = foreword.classify.train(data, **options)
     classifier.save(output)
     about = classifier.info()

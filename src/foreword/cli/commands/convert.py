@@ -2,13 +2,13 @@ from typing import Any
 
 import click
 
-from foreword.cli import flags
+from foreword.cli import flags, guard
 from foreword.text.settings import InputSettings
 
 
 @click.command()
-@click.argument("source", metavar="IN", help="A .fw, ARPA or KenLM file.")
-@click.argument("target", metavar="OUT", help="The suffix picks the format; - writes ARPA.")
+@click.argument("source", metavar="IN", type=guard.MODEL, help="A .fw, ARPA or KenLM file.")
+@click.argument("target", metavar="OUT", type=guard.MODEL_OUTPUT, help="The suffix picks the format; - writes ARPA.")
 @click.option("--compact", is_flag=True, help="Quantise n-grams to a third of the size.")
 @flags.of(InputSettings)
 def run(source: str, target: str, compact: bool, **options: Any) -> None:

@@ -16,13 +16,12 @@ def run(text: Sequence[str], output: str, **options: Any) -> None:
     """Print each n-gram of a text up to --order, with a tab and its count."""
     from foreword.ngram.io.counts_writer import write_counts
     from foreword.ngram.train.counter import count_ngrams
-    from foreword.runtime import files, threads
+    from foreword.runtime import threads
     from foreword.text.corpus import Corpus
     from foreword.text.training_text import read_training_text
 
     reading = ReadSettings.pick(options)
     order = NgramSettings.pick(options).order
-    files.refuse_unsafe_output(output, [*text, options["vocab"], options["tokenizer"]])
     with threads.limit(reading.threads):
         read = read_training_text(Corpus(*text, encoding=reading.encoding), reading, VocabularySettings.pick(options))
         write_counts(output, count_ngrams(read.ids, read.counts, order), read.lexicon.vocabulary)

@@ -1,5 +1,6 @@
 import click
 
+from foreword.cli import guard
 from foreword.cli.output import print_evaluations, print_table
 from foreword.cli.process import tell
 
@@ -7,7 +8,7 @@ from foreword.cli.process import tell
 @click.command()
 @click.argument("file", required=False, metavar="[FILE]", help="Any prose; by default, Python's own documentation.")
 @click.option("--minutes", type=float, default=0.6, metavar="X", help="Time for the LSTM.")
-@click.option("--encoding", default="utf-8", metavar="NAME", help="The encoding of FILE.")
+@click.option("--encoding", default="utf-8", metavar="NAME", type=guard.NO_FILE, help="The encoding of FILE.")
 def run(file: str | None, minutes: float, encoding: str) -> None:
     """Train an n-gram model and an LSTM on real text, and compare them on text that they have not seen."""
     from foreword.api import demo

@@ -32,7 +32,6 @@ def run(
     settings = FilterSettings.pick(options)
     for path in documents:
         files.check_readable(path)
-    files.refuse_unsafe_output(output, [model, *documents, settings.against, settings.tokenizer])
     with threads.limit(settings.threads), cluster.joined(scheduler) as workers:
         models = [foreword.load(path, device=device).backend for path in (model, settings.against) if path]
         job = Filtering(models, settings)

@@ -3,13 +3,15 @@ from typing import Any
 import click
 
 import foreword
-from foreword.cli import flags
+from foreword.cli import flags, guard
 from foreword.model.settings import SamplingSettings
 
 
 @click.command()
 @flags.model_path
-@click.argument("prompt", default="", metavar="[PROMPT]", help="How each sentence starts, in quotes.")
+@click.argument(
+    "prompt", default="", metavar="[PROMPT]", type=guard.NO_FILE, help="How each sentence starts, in quotes."
+)
 @click.option("-n", "count", type=click.IntRange(1), default=1, metavar="N", help="How many sentences to print.")
 @flags.device_option
 @flags.of(SamplingSettings)

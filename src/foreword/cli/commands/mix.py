@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import foreword
-from foreword.cli import flags
+from foreword.cli import flags, guard
 from foreword.cli.process import tell
 from foreword.runtime.options import number_list
 from foreword.text.settings import ReadSettings
@@ -14,7 +14,7 @@ from foreword.text.settings import ReadSettings
 @flags.model_paths
 @flags.model_output
 @click.option("--valid", metavar="TEXT", help="Fit the weights on this text.")
-@click.option("--weights", metavar="X...", help="Or give one for each model.")
+@click.option("--weights", metavar="X...", type=guard.NO_FILE, help="Or give one for each model.")
 @click.option("--merge", is_flag=True, help="Make one static n-gram model, as for ARPA.")
 @flags.device_option
 @flags.of(ReadSettings)

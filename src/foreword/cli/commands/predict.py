@@ -1,16 +1,16 @@
 import click
 
 import foreword
-from foreword.cli import flags
+from foreword.cli import flags, guard
 from foreword.cli.output import print_ranked
 from foreword.errors import warn
 
 
 @click.command()
 @flags.model_path
-@click.argument("context", default="", metavar="[CONTEXT]", help="The sentence so far, in quotes.")
+@click.argument("context", default="", metavar="[CONTEXT]", type=guard.NO_FILE, help="The sentence so far, in quotes.")
 @flags.how_many(5)
-@click.option("--prefix", default="", metavar="TEXT", help="List only words that start with this.")
+@click.option("--prefix", default="", metavar="TEXT", type=guard.NO_FILE, help="List only words that start with this.")
 @flags.json_switch
 @flags.device_option
 def run(model: str, context: str, k: int, prefix: str, as_json: bool, device: str | None) -> None:

@@ -24,7 +24,6 @@ def run(models: Sequence[str], text: Sequence[str], output: str, device: str | N
     from foreword.uses.unknown_words import warn_unless_comparable
 
     settings = ReportSettings.pick(options)
-    files.refuse_unsafe_output(output, [*models, *text])
     for path in models:
         files.check_readable(path)
     corpus = foreword.Corpus(*text, encoding=settings.encoding)

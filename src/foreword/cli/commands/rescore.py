@@ -8,14 +8,14 @@ from foreword.cli.output import print_json, print_table
 from foreword.cli.process import tell
 from foreword.cli.tables import text_output
 from foreword.errors import ForewordError, warn
-from foreword.runtime import files, threads
+from foreword.runtime import threads
 from foreword.uses.rescore.settings import RescoringSettings
 
 
 @click.command()
 @flags.model_path
 @click.argument("nbest", metavar="NBEST", help="HyPoradise, Kaldi, Moses or SRILM; a file or folder.")
-@click.option("-o", "--output", metavar="FILE", help="Write each best hypothesis here.")
+@flags.text_output(help="Write each best hypothesis here.")
 @click.option("--costs", is_flag=True, help="Write every hypothesis's -ln P instead, for Kaldi.")
 @flags.json_switch
 @flags.device_option
@@ -27,9 +27,6 @@ def run(
     from foreword.uses.rescore.job import Rescoring
 
     settings = RescoringSettings.pick(options)
-    files.refuse_unsafe_output(
-        output or "-", [model, nbest, settings.references, settings.tune, settings.tune_references]
-    )
     if as_json and (output == "-" or (costs and output is None)):
         raise ForewordError("--json takes standard output; name a file with -o")
     with threads.limit(settings.threads):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 import foreword
-from foreword.cli import flags
+from foreword.cli import flags, guard
 from foreword.cli.tables import table_output
 from foreword.errors import ForewordError, warn
 from foreword.runtime import files, progress, threads
@@ -51,7 +51,7 @@ class _Scorer(NamedTuple):
 @click.option("--tokens", is_flag=True, help="Print a row for each word, in bits.")
 @click.option("--entropy", is_flag=True, help="The same, with the entropy before each word.")
 @click.option("--pieces", is_flag=True, help="The same, with subwords or characters apart.")
-@click.option("--column", metavar="NAME", help="TEXT is a table; score this column.")
+@click.option("--column", metavar="NAME", type=guard.NO_FILE, help="TEXT is a table; score this column.")
 @flags.device_option
 @flags.of(InputSettings)
 def run(
@@ -68,7 +68,6 @@ def run(
     """Print the log10 probability of each line, blank ones too, with <s> before it and </s> after."""
     settings = InputSettings.pick(options)
     files.check_readable(text, advice="; to score a sentence, send it to standard input")
-    files.refuse_unsafe_output(output, [model, text])
     if model == text == files.STANDARD_STREAM:
         raise ForewordError("the model and the text cannot both come from standard input; name a file for one")
     with threads.limit(settings.threads):

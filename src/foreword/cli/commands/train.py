@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from foreword.api.kinds import DEFAULT_KIND, trainable_kinds, training_settings
-from foreword.cli import flags
+from foreword.cli import flags, guard
 from foreword.cli.process import tell
 from foreword.errors import ForewordError
 from foreword.text.settings import InputSettings
@@ -15,7 +15,7 @@ from foreword.text.settings import InputSettings
 @click.pass_obj
 @flags.text_paths
 @flags.model_output
-@click.option("--model", metavar="|".join(trainable_kinds()), help=f"[default: {DEFAULT_KIND}]")
+@click.option("--model", metavar="|".join(trainable_kinds()), type=guard.NO_FILE, help=f"[default: {DEFAULT_KIND}]")
 @click.option("--valid", metavar="TEXT", help="Held-out text for neural models (default: a slice of TEXT).")
 @flags.scheduler_option
 @flags.of(*training_settings())

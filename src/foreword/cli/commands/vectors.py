@@ -4,14 +4,14 @@ from typing import Any
 import click
 
 import foreword
-from foreword.cli import flags
+from foreword.cli import flags, guard
 from foreword.cli.output import print_json, print_ranked, print_table
 from foreword.cli.process import tell
 from foreword.errors import warn
 from foreword.text.settings import InputSettings
 from foreword.vectors.settings import JudgingSettings
 
-_source = click.argument("model", help="A neural model, or a word2vec or GloVe file.")
+_source = click.argument("model", type=guard.MODEL, help="A neural model, or a word2vec or GloVe file.")
 
 
 @click.group()
@@ -21,7 +21,7 @@ def run() -> None:
 
 @run.command()
 @_source
-@click.option("-o", "--output", required=True, metavar="FILE", help=".txt or .vec for text, or .bin.")
+@flags.text_output(required=True, help=".txt or .vec for text, or .bin.")
 def export(model: str, output: str) -> None:
     """Write the vectors in word2vec's format."""
     foreword.vectors.export(model, output)
@@ -30,7 +30,7 @@ def export(model: str, output: str) -> None:
 
 @run.command()
 @_source
-@click.argument("word")
+@click.argument("word", type=guard.NO_FILE)
 @flags.how_many(10)
 @flags.json_switch
 def near(model: str, word: str, k: int, as_json: bool) -> None:
@@ -40,7 +40,7 @@ def near(model: str, word: str, k: int, as_json: bool) -> None:
 
 @run.command()
 @_source
-@click.argument("words", nargs=3, metavar="A B C")
+@click.argument("words", nargs=3, metavar="A B C", type=guard.NO_FILE)
 @flags.how_many(5)
 @flags.json_switch
 def analogy(model: str, words: tuple[str, str, str], k: int, as_json: bool) -> None:
@@ -75,7 +75,7 @@ def evaluate(model: str, paths: Sequence[str], as_json: bool, **options: Any) ->
 
 @run.command()
 @_source
-@click.option("-o", "--output", required=True, metavar="FILE", help=".png, .svg or .pdf.")
+@flags.text_output(required=True, help=".png, .svg or .pdf.")
 @click.option("-n", type=int, default=300, metavar="N", help="Draw this many of the commonest words.")
 @click.option("--words", metavar="FILE", help="Or draw these, a word a line.")
 @flags.of(InputSettings, without=["threads"])

@@ -1,6 +1,7 @@
 """A checkpoint: the best model so far, which loads as any other, with the training loop's state beside it."""
 
 import copy
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,8 @@ def find(settings: NeuralSettings, run: Fingerprint) -> Bundle | None:
     if (path := settings.checkpoint) is None:
         return None
     files.check_writable(path)
+    if files.is_stream(path) and path != os.devnull:
+        raise ForewordError(f"--checkpoint is {path}, a stream; it is written many times over, so name a file")
     if not (Path(path).is_file() and Path(path).stat().st_size):
         if settings.resume:
             warn(f"there is no checkpoint {path} to resume, so training starts afresh")

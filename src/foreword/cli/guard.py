@@ -1,0 +1,96 @@
+"""The check that every command passes before it starts: no output, standard output included, is one of its inputs.
+
+A parameter's Click type is its `Role`. One that takes a string and declares none is taken for a text, and `-o` for
+an output, so a command that says nothing is guarded all the same.
+"""
+
+import copy
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from foreword.runtime import files
+from foreword.runtime.files.guard import refuse_writing_to_input
+from foreword.runtime.files.paths import descriptor_of, identity
+
+
+class Role(click.types.StringParamType):
+    """What a command does with the file that a parameter names."""
+
+
+class _OutputRole(Role):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        """/dev/stdout becomes `-`, so that a command knows when its results take standard output."""
+        path = super().convert(value, param, ctx)
+        return files.STANDARD_STREAM if not Path(path).suffix and descriptor_of(path, "output") == 1 else path
+
+
+NO_FILE = Role()
+TEXT = Role()  # any input that no output may replace
+TOKENIZER = Role()  # a text, unless it is a tokenizer's name
+MODEL = Role()  # an input that a model may replace
+OUTPUT = _OutputRole()
+MODEL_OUTPUT = _OutputRole()  # in a format that its name picks
+FW_OUTPUT = _OutputRole()  # a classifier or a checkpoint
+
+
+def role_of(parameter: click.Parameter) -> Role:
+    if isinstance(parameter.type, Role):
+        return parameter.type
+    if "-o" in parameter.opts or parameter.name == "output":
+        return OUTPUT
+    return TEXT if isinstance(parameter.type, click.types.StringParamType | click.Path) else NO_FILE
+
+
+def guarded(command: click.Command) -> click.Command:
+    """A copy of a command, or of a group of them, that checks its files before it runs."""
+    command = copy.copy(command)
+    if isinstance(command, click.Group):
+        command.commands = {name: guarded(member) for name, member in command.commands.items()}
+    elif command.callback:
+        command.callback = partial(_run_checked, command.params, command.callback)
+    return command
+
+
+def _run_checked(parameters: list[click.Parameter], callback: Callable[..., Any], /, **values: Any) -> Any:
+    paths: dict[Role, list[str]] = defaultdict(list)
+    for parameter in parameters:
+        value = values.get(parameter.name or "")
+        paths[role_of(parameter)] += filter(None, value if isinstance(value, tuple) else [value])
+    texts = [*paths[TEXT], *filter(_is_tokenizer_file, paths[TOKENIZER])]
+    inputs = [*texts, *paths[MODEL]]
+    refuse_writing_to_input(files.STANDARD_STREAM, inputs)
+    for path in paths[OUTPUT]:
+        files.refuse_unsafe_output(path, inputs)
+    for path in paths[MODEL_OUTPUT]:
+        from foreword.api.formats import output_format
+
+        output_format(path)
+    written_models = [*paths[MODEL_OUTPUT], *paths[FW_OUTPUT]]
+    for path in written_models:
+        files.refuse_unsafe_output(path, inputs if files.is_stream(path) else texts, writes_model=True)
+    with files.private_copies(written_models):  # Windows cannot replace a file that is mapped
+        return callback(**values)
+
+
+def _is_tokenizer_file(value: str) -> bool:
+    from foreword.text.tokenizers import TOKENIZERS
+
+    return value.lower() not in TOKENIZERS
+
+
+def check_program(arguments: Iterable[str]) -> None:
+    """For the old tools' commands, which declare no roles: `>>` must lead to no argument, nor to standard input.
+
+    They check their named outputs themselves. An empty file has nothing to lose, which lets `-order 3 > 3` pass.
+    """
+    if identity(files.STANDARD_STREAM, "output") and os.fstat(sys.stdout.fileno()).st_size:
+        names = [name for argument in arguments for name in (argument, argument.partition("=")[2])]
+        on_disk = [name for name in names if os.path.isfile(name) and not files.is_stream(name)]  # noqa: PTH113
+        refuse_writing_to_input(files.STANDARD_STREAM, [*on_disk, files.STANDARD_STREAM])

@@ -1,0 +1,45 @@
+"""Opening users' files: compressed or not for reading, whole or not at all for writing."""
+
+from foreword.runtime.files.guard import refuse_unsafe_output
+from foreword.runtime.files.inputs import (
+    HEAD_BYTES,
+    DamagedStream,
+    check_readable,
+    files_of,
+    head_of,
+    plain_size,
+    read_chunks,
+)
+from foreword.runtime.files.mapping import mapped, private_copies
+from foreword.runtime.files.outputs import check_writable, replacing, writing, writing_plain
+from foreword.runtime.files.paths import (
+    COMPRESSED_SUFFIXES,
+    STANDARD_STREAM,
+    FilePath,
+    display_name,
+    is_stream,
+    plain_suffix,
+)
+
+__all__ = [
+    "COMPRESSED_SUFFIXES",
+    "HEAD_BYTES",
+    "STANDARD_STREAM",
+    "DamagedStream",
+    "FilePath",
+    "check_readable",
+    "check_writable",
+    "display_name",
+    "files_of",
+    "head_of",
+    "is_stream",
+    "mapped",
+    "plain_size",
+    "plain_suffix",
+    "private_copies",
+    "read_chunks",
+    "refuse_unsafe_output",
+    "replacing",
+    "writing",
+    "writing_plain",
+]

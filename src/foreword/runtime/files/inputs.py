@@ -1,0 +1,72 @@
+"""Finding and reading inputs, compressed or not."""
+
+import errno
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import cast
+
+from foreword.errors import ForewordError
+from foreword.runtime.files.paths import COMPRESSED_SUFFIXES, STANDARD_STREAM, FilePath, descriptor_of, display_name
+
+HEAD_BYTES = 1 << 16
+
+
+class DamagedStream(ForewordError):
+    """Compressed data that does not decompress."""
+
+
+def files_of(argument: FilePath) -> list[FilePath]:
+    """The files that a text argument stands for: itself or, for a folder, those in it that are not hidden.
+
+    The guard on outputs protects what this lists, so every way of naming several texts belongs here.
+    """
+    if argument == STANDARD_STREAM or not Path(argument).is_dir():
+        return [argument]
+    members = sorted(Path(argument).iterdir())
+    return [os.fspath(file) for file in members if file.is_file() and not file.name.startswith(".")]
+
+
+def head_of(path: FilePath) -> bytes:
+    """The first bytes of a file on disk. Empty for a pipe, which can be read only once."""
+    if not Path(path).is_file():
+        return b""
+    with Path(path).open("rb") as file:
+        return file.read(HEAD_BYTES)
+
+
+def plain_size(path: FilePath) -> int | None:
+    """The size of an uncompressed file. None for a compressed one or a pipe."""
+    known = Path(path).is_file() and Path(path).suffix not in COMPRESSED_SUFFIXES
+    return Path(path).stat().st_size if known else None
+
+
+def read_chunks(path: FilePath, size: int, *, eager: bool = False) -> Iterator[bytes]:
+    """A file's bytes, decompressed. With `eager`, what a pipe or a terminal has is passed on at once."""
+    from xopen import xopen  # a program that only opens a model does without it
+
+    check_readable(path)
+    with xopen(os.fspath(path), "rb", threads=0) as stream:
+        read = cast(io.BufferedIOBase, stream).read1 if eager else stream.read
+        try:
+            yield from iter(lambda: read(size), b"")
+        except MemoryError:
+            raise
+        except Exception as error:  # each compression library raises classes of its own
+            raise DamagedStream(f"it is damaged or cut short: {error}") from error
+
+
+def check_readable(path: FilePath, advice: str = "") -> None:
+    """Raise if `path` is missing, closed or a folder. `advice` ends the message for a missing one."""
+    name = os.fspath(path)
+    if name != STANDARD_STREAM and not os.access(name, os.F_OK):
+        raise ForewordError(f"there is no file {name!r:.200}{advice}")
+    if Path(name).is_dir():
+        raise ForewordError(f"{name} is a folder; name the files in it, as in {Path(name, '*.txt')}")
+    if (descriptor := descriptor_of(path, "input")) is not None:
+        try:
+            os.read(descriptor, 0)
+        except OSError as error:
+            if error.errno == errno.EBADF:
+                raise ForewordError(f"{display_name(path)} is closed; send text to it, or name a file") from None
