@@ -18,7 +18,7 @@ from foreword.cli.names import COMMANDS
 
 TEXT = "the cat sees a dog\n"
 INPUTS = (guard.TEXT, guard.TOKENIZER, guard.MODEL)
-OUTPUTS = (guard.OUTPUT, guard.MODEL_OUTPUT, guard.FW_OUTPUT)
+OUTPUTS = (guard.OUTPUT, guard.MODEL_OUTPUT, guard.CLASSIFIER_OUTPUT, guard.CHECKPOINT)
 
 
 def every_command():

@@ -32,7 +32,7 @@ device_option = click.option("--device", metavar="NAME", type=guard.NO_FILE, hel
 # The roles of settings that are strings. Any that neither table has is a text.
 _ROLES_BY_NAME = {
     "tokenizer": guard.TOKENIZER,
-    "checkpoint": guard.FW_OUTPUT,
+    "checkpoint": guard.CHECKPOINT,
     "temp": guard.NO_FILE,
     "host": guard.NO_FILE,
 }

@@ -15,6 +15,7 @@ from typing import Any
 
 import click
 
+from foreword.errors import ForewordError
 from foreword.runtime import files
 from foreword.runtime.files.guard import refuse_writing_to_input
 from foreword.runtime.files.paths import descriptor_of, identity
@@ -37,7 +38,8 @@ TOKENIZER = Role()  # a text, unless it is a tokenizer's name
 MODEL = Role()  # an input that a model may replace
 OUTPUT = _OutputRole()
 MODEL_OUTPUT = _OutputRole()  # in a format that its name picks
-FW_OUTPUT = _OutputRole()  # a classifier or a checkpoint
+CLASSIFIER_OUTPUT = _OutputRole()
+CHECKPOINT = _OutputRole()
 
 
 def role_of(parameter: click.Parameter) -> Role:
@@ -72,7 +74,12 @@ def _run_checked(parameters: list[click.Parameter], callback: Callable[..., Any]
         from foreword.api.formats import output_format
 
         output_format(path)
-    written_models = [*paths[MODEL_OUTPUT], *paths[FW_OUTPUT]]
+    for path in paths[CHECKPOINT]:
+        try:
+            refuse_writing_to_input(path, texts)
+        except ForewordError:
+            raise ForewordError(f"{path} is an input, and not a checkpoint; pass another --checkpoint") from None
+    written_models = [*paths[MODEL_OUTPUT], *paths[CLASSIFIER_OUTPUT]]
     for path in written_models:
         files.refuse_unsafe_output(path, inputs if files.is_stream(path) else texts, writes_model=True)
     with files.private_copies(written_models):  # Windows cannot replace a file that is mapped

@@ -26,7 +26,7 @@ def run() -> None:
 
 @run.command()
 @_data_path
-@click.option("-o", "--output", required=True, metavar="FILE", type=guard.FW_OUTPUT, help="A .fw file.")
+@click.option("-o", "--output", required=True, metavar="FILE", type=guard.CLASSIFIER_OUTPUT, help="A .fw file.")
 @flags.of(LearningSettings, FeatureSettings, DataSettings, without=["threads"])
 def train(data: str, output: str, **options: Any) -> None:
     """Train a classifier on labelled text."""

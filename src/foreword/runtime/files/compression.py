@@ -29,13 +29,11 @@ class _InPieces(io.BufferedIOBase):
 def compressing(file: io.BufferedWriter, suffix: str, *, temporary: bool) -> Iterator[BinaryIO]:
     """A stream that writes to `file` in the format of `suffix`. A `temporary` file is one that a failure deletes.
 
-    For such a file, xopen may start a program, which uses several cores. Its threads for gzip are never used, as
-    they wait for ever on a full disk.
+    Only for such a file may xopen start a program, which uses several cores: see `_raise_cause`.
     """
     from xopen import xopen
 
-    threads = None if temporary and suffix != ".gz" else 0
-    stream = xopen(file, "wb", format=suffix.removeprefix("."), threads=threads)
+    stream = xopen(file, "wb", format=suffix.removeprefix("."), threads=None if temporary else 0)
     program = getattr(stream, "process", None)
     try:
         yield cast(BinaryIO, _InPieces(stream))

@@ -64,7 +64,9 @@ def check_readable(path: FilePath, advice: str = "") -> None:
         raise ForewordError(f"there is no file {name!r:.200}{advice}")
     if Path(name).is_dir():
         raise ForewordError(f"{name} is a folder; name the files in it, as in {Path(name, '*.txt')}")
-    if (descriptor := descriptor_of(path, "input")) is not None:
+    if (path == STANDARD_STREAM or not Path(name).is_file()) and (
+        descriptor := descriptor_of(path, "input")
+    ) is not None:
         try:
             os.read(descriptor, 0)
         except OSError as error:
