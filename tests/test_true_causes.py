@@ -1,9 +1,11 @@
 """A message names the true cause, no warning comes before a refusal, and no option is ignored in silence."""
 
 import pytest
+import threadpoolctl
 from support import FALLBACK, ROOT, may_warn, train_lines
 
 import foreword
+from foreword.runtime import threads
 
 pytestmark = may_warn(FALLBACK)
 
@@ -34,15 +36,22 @@ def test_a_mixture_is_refused_without_a_warning(trigram):
             foreword.mix(models, weights=weights)
 
 
-def test_threads_that_have_no_effect_are_named(here):
+def test_classifiers_and_vectors_keep_to_their_threads(here, monkeypatch):
     examples = [("x", "a"), ("y", "b")]
     classifier = foreword.classify.train(examples)
-    here("v.txt", "a 1 0\nb 0 1\n")
-    here("pairs", "a b 1\n")
-    for call, arguments in [
-        (foreword.classify.train, [examples]),
-        (classifier.evaluate, [examples]),
-        (foreword.vectors.evaluate, ["v.txt", "pairs"]),
-    ]:
-        with pytest.warns(foreword.ForewordWarning, match="--threads has no effect"):
-            call(*arguments, threads=2)
+    here("v.txt", "a 1 0\nb 0 1\nc 1 1\nd 1 2\n")
+    here("analogies", ": all\na b c d\n")
+    limits = set()
+    spans = threads.spans
+
+    def watched_spans(*arguments):
+        pools = threadpoolctl.threadpool_info()
+        limits.update([threads.count(), *(pool["num_threads"] for pool in pools if pool["user_api"] == "blas")])
+        return spans(*arguments)
+
+    monkeypatch.setattr(threads, "spans", watched_spans)
+    for call, arguments in [(foreword.classify.train, [examples]), (foreword.vectors.evaluate, ["v.txt", "analogies"])]:
+        limits.clear()
+        call(*arguments, threads=3)
+        assert limits == {3}
+    assert classifier.evaluate(examples, threads=1)["accuracy"] == 1

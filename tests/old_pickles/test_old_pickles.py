@@ -46,6 +46,7 @@ def test_a_classifier():
     assert unpickled("classifier").predict_proba(SENTENCES)[:, 0] == pytest.approx(ANSWERS["classifier"], abs=1e-4)
 
 
+@may_warn("the model was trained with the text rules")
 def test_the_kenlm_module():
     found = [model.BaseScore(state, "b", kenlm.State()) for model, state in unpickled("kenlm_module")]
     assert found == pytest.approx(ANSWERS["kenlm_module"], abs=1e-4)

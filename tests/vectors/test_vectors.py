@@ -99,7 +99,7 @@ def test_pairs_as_people_save_them(here, theirs, head, row):
     assert judged(saved) == judged("".join(f"{a}\t{b}\t{score}\n" for a, b, score in PAIRS))
 
 
-@may_warn("1 words of f have no vector")
+@may_warn(".* of f has no vector")
 @pytest.mark.parametrize(
     ("arguments", "content", "message"),
     [

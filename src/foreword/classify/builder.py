@@ -17,6 +17,7 @@ from foreword.classify.rows import Rows, side_by_side
 from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
 from foreword.errors import ForewordError, warn
 from foreword.model.vectors import WordVectors
+from foreword.runtime import threads
 from foreword.runtime.options import lists_options, refuse_unknown, warn_of_idle
 from foreword.text.lexicon import Lexicon
 from foreword.text.rules import TextRules
@@ -36,14 +37,14 @@ def train(data: Data, *, vectors: VectorSource | None = None, **options: Unpack[
     wanted = FeatureSettings.pick(options)
     learning = LearningSettings.pick(options)
     warn_of_idle(options, reading.names() + wanted.names() + learning.in_effect(), f"--model {learning.model}")
-    warn_of_idle({"threads": reading.threads}, (), "a classifier, which learns on one core")
 
     labelled = read_labelled(data, reading)
     labels = _checked_labels(labelled)
-    features, rows = learn_features(labelled.texts, wanted, vectors)
     place = {label: index for index, label in enumerate(labels)}
-    learning = with_defaults(learning, rows.height)
-    layers = fit(rows, np.array([place[label] for label in labelled.labels], np.int64), learning)
+    with threads.limit_with_blas(reading.threads):
+        features, rows = learn_features(labelled.texts, wanted, vectors)
+        learning = with_defaults(learning, rows.height)
+        layers = fit(rows, np.array([place[label] for label in labelled.labels], np.int64), learning)
     return Classifier(labels, features, layers, {name: getattr(learning, name) for name in learning.in_effect()})
 
 

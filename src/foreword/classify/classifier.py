@@ -17,10 +17,10 @@ from foreword.classify.report import report
 from foreword.classify.settings import DataSettings
 from foreword.errors import ForewordError, warn
 from foreword.model.sampler import check_k
-from foreword.runtime import files
+from foreword.runtime import files, threads
 from foreword.runtime.arrays import Doubles, Floats
 from foreword.runtime.files import FilePath
-from foreword.runtime.options import lists_options, refuse_unknown, warn_of_idle
+from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.store import Bundle
 from foreword.text.tokens import check_collection
 
@@ -88,14 +88,14 @@ class Classifier:
         """What `foreword classify eval --json` prints."""
         refuse_unknown(options, DataSettings.names())
         settings = DataSettings.pick(options)
-        warn_of_idle({"threads": settings.threads}, (), "a classifier")
         name, right, texts = read_labelled(data, settings)
         if strangers := sorted(set(right) - set(self.labels)):
             cause = f"{name} has labels that the classifier lacks, such as {strangers[0]!r:.40}"
             if set(right).isdisjoint(self.labels) or len(strangers) > MAX_LABELS:
                 raise ForewordError(f"{cause}; its own are {str(self.labels)[1:-1]:.200}")
             warn(f"{cause}; their rows count as mistakes")
-        return report([*self.labels, *strangers], right, self.predict(texts))
+        with threads.limit_with_blas(settings.threads):
+            return report([*self.labels, *strangers], right, self.predict(texts))
 
     def info(self) -> dict[str, Any]:
         """What `foreword info --json` prints."""

@@ -101,7 +101,7 @@ class _BytesModel(models.StructModel):  # type: ignore[misc]
         super().__init__(manager, own_type, [("address", types.voidptr), ("size", _INT)])
 
 
-@box(_BytesType)
+@box(_BytesType)  # type: ignore[untyped-decorator]
 def _box_bytes(_: Any, value: Any, boxing: Any) -> Any:
     return boxing.pyapi.bytes_from_string_and_size(*(boxing.builder.extract_value(value, at) for at in (0, 1)))
 

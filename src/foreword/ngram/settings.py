@@ -48,7 +48,9 @@ class NgramSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class MemorySettings(Settings):
     memory: str | None = option(
-        None, "Count n-grams in at most this much memory, such as 2G (default: most of what is free).", metavar="SIZE"
+        None,
+        "Count n-grams in at most this memory, such as 2G, in powers of 1,024 (default: most of what is free).",
+        metavar="SIZE",
     )
 
     def __post_init__(self) -> None:
@@ -65,7 +67,9 @@ class PruneSettings(Settings):
         None, "Drop each n-gram whose loss raises perplexity by less than this share, such as 1e-8.", at_least=0
     )
     size: str | None = option(
-        None, "Or keep this much: n-grams (2000000), a share of them (10%) or bytes (50MB).", metavar="SIZE"
+        None,
+        "Or keep this much: n-grams (2000000), a share of them (10%) or bytes (50MB, in powers of 1,000).",
+        metavar="SIZE",
     )
     vocab: str | None = option(None, "Keep only the words in this list, a word a line.", metavar="FILE")
     method: str = option(

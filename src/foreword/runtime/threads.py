@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from itertools import chain, islice, pairwise
 from typing import TypeVar
@@ -30,6 +30,15 @@ def limit(threads: int | None) -> Iterator[None]:
         yield
     finally:
         requested.reset(token)
+
+
+@contextmanager
+def limit_with_blas(threads: int | None) -> Iterator[None]:
+    """`limit`, which also holds NumPy's matrix products to that many threads."""
+    from threadpoolctl import threadpool_limits
+
+    with limit(threads), threadpool_limits(threads, "blas") if threads else nullcontext():
+        yield
 
 
 @functools.cache

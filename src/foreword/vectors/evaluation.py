@@ -11,7 +11,7 @@ from foreword.model.vectors import WordVectors
 from foreword.runtime import files, progress, threads
 from foreword.runtime.arrays import Array, Doubles, Floats, Ints, Mask
 from foreword.runtime.files import FilePath
-from foreword.runtime.options import lists_options, refuse_unknown, warn_of_idle
+from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.text.wordtable import MARKERS
 from foreword.vectors.questions import Analogy, Pair, read_questions
 from foreword.vectors.settings import JudgingSettings
@@ -45,13 +45,13 @@ def evaluate(source: VectorSource, path: FilePath, **options: Unpack[JudgingOpti
     """What `foreword vectors eval --json` prints for one file."""
     refuse_unknown(options, JudgingSettings.names())
     settings = JudgingSettings.pick(options)
-    warn_of_idle({"threads": settings.threads}, (), "word vectors; NumPy multiplies them, so set OMP_NUM_THREADS")
     questions = read_questions(path, settings.encoding)
-    candidates = _Candidates(load(source), settings.max_vocab)
-    if isinstance(questions[0], Pair):
-        result = _judge_pairs(candidates, questions)
-    else:
-        result = _judge_analogies(candidates, questions)
+    with threads.limit_with_blas(settings.threads):
+        candidates = _Candidates(load(source), settings.max_vocab)
+        if isinstance(questions[0], Pair):
+            result = _judge_pairs(candidates, questions)
+        else:
+            result = _judge_analogies(candidates, questions)
     if not result["covered"]:
         raise ForewordError(f"no row of {files.display_name(path)} has only words that have a vector")
     return result

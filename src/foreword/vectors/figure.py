@@ -1,5 +1,6 @@
 """Draw a map of words."""
 
+import os
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
@@ -40,7 +41,7 @@ def plot(source: VectorSource, path: FilePath, *, words: Iterable[str] | None = 
         raise ForewordError(f"cannot tell a format from the name {path!s}; end it in {' or '.join(_SUFFIXES)}")
     if isinstance(words, str | bytes) or hasattr(words, "columns"):
         check_collection(words, "a list of words")
-    files.check_writable(path)
+    files.refuse_unsafe_output(path, [source] if isinstance(source, str | os.PathLike) else [])
     vectors = load(source)
     common = islice(filter(str.isalpha, vectors.vocabulary), max(0, n))
     figure = draw(vectors, list(dict.fromkeys(common if words is None else words)))

@@ -28,7 +28,7 @@ _Entry = tuple[str, Floats]
 
 def write_vectors(vectors: WordVectors, path: FilePath) -> None:
     binary = files.plain_suffix(path) == ".bin"
-    if not (binary or path == files.STANDARD_STREAM or files.plain_suffix(path) in _TEXT_SUFFIXES):
+    if not (binary or files.is_stream(path) or files.plain_suffix(path) in _TEXT_SUFFIXES):
         raise ForewordError(f"cannot tell a format from the name {path!s}; end it in .txt or .vec for text, or in .bin")
     numbers = " ".join(["%.9g"] * vectors.shape[1])  # nine digits give a float32 back exactly
 

@@ -86,6 +86,6 @@ def plot(model: str, output: str, n: int, words: str | None, **options: Any) -> 
     vectors = foreword.vectors.load(model)
     listed = None if words is None else read_word_list(words, InputSettings.pick(options).encoding)
     if missing := [word for word in listed or () if word not in vectors]:
-        warn(f"{len(missing):,} words of {words} have no vector and are left out, such as {missing[0]!r}")
+        warn(f"{missing[0]!r} of {words} has no vector; such words, {len(missing):,} in all, are left out")
     foreword.vectors.plot(vectors, output, words=listed and filter(vectors.__contains__, listed), n=n)
     tell(f"wrote {output}")

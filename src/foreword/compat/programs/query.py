@@ -66,7 +66,7 @@ def run(arguments: list[str]) -> None:
     files.refuse_unsafe_output(files.STANDARD_STREAM, [files.STANDARD_STREAM])
     loaded = load(flags.model)
     model = loaded.backend
-    face = None
+    face = None if model.lexicon.rules.is_plain else kenlm.Model(loaded)  # it warns of the rules that are not applied
     log10_all = log10_known = 0.0
     tokens = unknown = 0
     for block in read_blocks(files.STANDARD_STREAM, flags.encoding, eager=True):

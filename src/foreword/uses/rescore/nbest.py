@@ -71,10 +71,7 @@ def _clean(text: str) -> str:
 
 def read_lists(path: str, references: str | None, encoding: str) -> Lists:
     """Read n-best lists from a file, or from a folder of files, as SRILM keeps one for each utterance."""
-    members = [path]
-    if Path(path).is_dir():
-        members = sorted(str(file) for file in Path(path).iterdir() if file.is_file() and file.name[0] != ".")
-    parts = [_read_file(member, encoding) for member in members]
+    parts = [_read_file(str(member), encoding) for member in files.files_of(path)]
     name = files.display_name(path)
     forms = sorted({part.form for part in parts})
     if len(forms) != 1:
