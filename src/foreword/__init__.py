@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from foreword.api.word_classes import word_classes
     from foreword.errors import ForewordError, ForewordWarning
     from foreword.model.evaluation import Evaluation
+    from foreword.runtime.files import FilePath
     from foreword.text.corpus import Corpus
 
 __version__ = "0.1.0"
@@ -58,7 +59,14 @@ def _starts_a_model(head: bytes) -> bool:
     return format_starting(head) is not None
 
 
-magic.install(_starts_a_model)
+def _words_of_model(path: "FilePath") -> list[str]:
+    from foreword.api.load import load
+
+    return list(load(path, device="cpu").vocabulary)
+
+
+magic.starts_a_model = _starts_a_model
+magic.words_of_model = _words_of_model
 old_pickles.install()
 
 

@@ -21,7 +21,7 @@ from foreword.runtime.arrays import Array, read_only
 from foreword.runtime.disk import pieces
 from foreword.runtime.files import FilePath
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 MAGIC = re.compile(rb'\A.{8}\{"__metadata__":\{"foreword"', re.DOTALL)
 

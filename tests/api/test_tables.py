@@ -18,6 +18,7 @@ from foreword.compat import kenlm
 from foreword.neural.cells import CELLS, CellRow
 from foreword.neural.kind import NeuralKind
 from foreword.text import normalize, sources
+from foreword.text.normalize.steps import STEPS
 from foreword.text.rules import TextRules
 
 TOY_COMMAND = [sys.executable, str(ROOT / "tests/toy.py")]
@@ -102,7 +103,7 @@ def test_a_new_source(monkeypatch, here):
 
 
 def test_normalisers_run_in_order(monkeypatch):
-    monkeypatch.setitem(normalize.STEPS, "expand", lambda text: text.replace("%", " PERCENT"))
-    first, second = (TextRules(normalize=normalize.Normalizer(("lowercase", "expand")[::step])) for step in (1, -1))
+    monkeypatch.setitem(STEPS, "expand", lambda text: text.replace("%", " PERCENT"))
+    first, second = (TextRules(normalize=normalize.Normalizer(("lower", "expand")[::step])) for step in (1, -1))
     assert (first.tokenize("Five%\n"), second.tokenize("Five%\n")) == ("five PERCENT\n", "five percent\n")
     assert first.signature == "whitespace+lowercase+expand"

@@ -80,7 +80,7 @@ def test_score_answers_a_line_before_the_next_and_ends_quietly_on_a_closed_pipe(
         ("train t -o m.arpa --model lstm", "ARPA holds only n-gram models"),
         ("train t -o m.fw --order 21", "--order is 21; it must be at least 1 and at most 20"),
         ("train t -o m.fw --model gpt", "must be one of ngram"),
-        ("train t -o m.fw --tokenizer bpe", "must be whitespace, words, chars"),
+        ("train t -o m.fw --tokenizer moses", "must be whitespace, words, chars"),
         ("train t -o m.fw --encoding klingon", "must be a text encoding"),
         ("train t -o m.fw --encoding hex", "must be a text encoding"),
         ("train t -o m.fw --min-count 9", "lower --min-count"),

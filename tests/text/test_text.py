@@ -5,10 +5,11 @@ from support import FALLBACK, ONE_SENTENCE, grammar_lines, may_warn, train_lines
 from xopen import xopen
 
 import foreword
+from foreword.text.normalize import Normalizer
 from foreword.text.readers import lines
 from foreword.text.readers.wordlist import read_word_list
 from foreword.text.rules import TextRules
-from foreword.text.tokenizers import CharacterTokenizer, WordTokenizer
+from foreword.text.tokenizers import CharacterTokenizer
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import WordTable
 
@@ -38,30 +39,10 @@ def test_long_words_that_start_alike_stay_apart():
     assert lm.evaluate([[*words, "x" * 12 + "9999"]]).oov == 1
 
 
-def test_words_tokenizer():
-    assert TextRules(WordTokenizer()).tokenize(PROSE).splitlines() == [
-        "CHAPTER I",
-        '" My dear Mr . Bennet , " said she , " it\'s 3.5 miles to the well-known inn -- is it not ? "',
-        "He didn't answer .",
-        "J . S . Bach did .",
-    ]
-
-
-@pytest.mark.parametrize(
-    ("text", "tokens"),
-    [
-        ("cafe\u0301!", "café !\n"),
-        ("हिन्दी भाषा। यह", "हिन्दी भाषा ।\nयह\n"),
-        ("你好，Debian。再见", "你 好 ， Debian 。\n再 见\n"),
-        ("a\xa0<unk>, 👍🏽", "a <unk> , 👍🏽\n"),
-    ],
-)
-def test_words_tokenizer_in_other_scripts(text, tokens):
-    assert TextRules(WordTokenizer()).tokenize(text) == tokens
-
-
 def test_chars_tokenizer():
-    assert TextRules.of(CharacterTokenizer(), lowercase=True).tokenize(" Ab \t c <unk>\n\n") == "a b ▁ c ▁ <unk>\n\n"
+    assert (
+        TextRules(CharacterTokenizer(), Normalizer(("lower",))).tokenize(" Ab \t c <unk>\n\n") == "a b ▁ c ▁ <unk>\n\n"
+    )
     lm = train_lines("ab cd", "ab cd", tokenizer="chars")
     assert [lm.predict(context, k=1)[0][0] for context in ("ab", "ab ")] == ["▁", "c"]
     assert lm.generate("a", temperature=0) == "ab cd"

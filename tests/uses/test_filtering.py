@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from support import FALLBACK, NOT_COMPARABLE, command, grammar_lines, listing, may_warn, run_process, train_lines
 
 import foreword
+from foreword.text.normalize.ccnet import normalize_document
 from foreword.text.readers import lines
-from foreword.uses.filter import ccnet, selection
+from foreword.uses.filter import selection
 
 GOOD = grammar_lines(30, seed=4)
 BAD = [" ".join(line.split()[::-1]) for line in GOOD]
@@ -136,7 +137,7 @@ def test_unknown_words(cli, here, texts):
 
 
 def test_ccnet(cli, here, model, trigram):
-    assert ccnet.normalise(" Éa\n1２3 “Ż”—x…\t\x85İ ") == 'ea000 "z" - x...i'
+    assert normalize_document(" Éa\n1２3 “Ż”—x…\t\x85İ ") == 'ea000 "z" - x...i'
     cli("filter", model, here("d.jsonl", '{"text": "The CÂT \\nsees"}'), "--ccnet", "-o", "out")
     assert json.loads(Path("out").read_text())["perplexity"] == round(10 ** (-trigram.score("the cat sees") / 4), 1)
 

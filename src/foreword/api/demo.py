@@ -1,5 +1,6 @@
 """The text and the models of `foreword demo`."""
 
+import re
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from foreword.text.tokenizers.words import WordTokenizer
 Sentences = list[list[str]]
 _FEWEST_SENTENCES = 40
 _MOST_SENTENCES = 200_000
+_CODE = re.compile(r">>>|::=|[|=\[{]")  # marks of an example, a grammar or a table in Python's documentation
+_EMPHASIS = re.compile(r'[*"]|\(\)')
 
 
 class DemoText(NamedTuple):
@@ -31,7 +34,9 @@ class DemoText(NamedTuple):
 def _python_documentation() -> Corpus:
     from pydoc_data.topics import topics
 
-    corpus = Corpus.from_lines(f"{topic}\n\n" for topic in topics.values())
+    paragraphs = (paragraph for topic in topics.values() for paragraph in topic.split("\n\n"))
+    prose = (_EMPHASIS.sub("", paragraph) for paragraph in paragraphs if not _CODE.search(paragraph))
+    corpus = Corpus.from_lines(f"{paragraph}\n\n" for paragraph in prose if paragraph.rstrip().endswith("."))
     corpus.name = "Python's documentation"
     return corpus
 
@@ -39,7 +44,7 @@ def _python_documentation() -> Corpus:
 def prepare(path: str | None, encoding: str) -> DemoText:
     """Sentences in three parts. Each is kept once, so that no held-out sentence is also a training one."""
     corpus = Corpus(path, encoding=encoding) if path else _python_documentation()
-    rules = TextRules.of(WordTokenizer(), lowercase=True)
+    rules = TextRules(WordTokenizer())
     lines: dict[str, None] = {}
     for block in text_blocks(corpus, rules):
         lines |= dict.fromkeys(rules.tokenize(block).split("\n")[:-1])
@@ -57,7 +62,7 @@ def prepare(path: str | None, encoding: str) -> DemoText:
 
 
 def train_models(text: DemoText, minutes: float) -> dict[str, LanguageModel]:
-    words: dict[str, Any] = {"tokenizer": "words", "lowercase": True, "min_count": 2, "max_vocab": 10_000}
+    words: dict[str, Any] = {"tokenizer": "words", "min_count": 2, "max_vocab": 10_000}
     models = {"5-gram": train(text.train, order=5, **words)}
     try:
         require_extra("neural", "torch", "the demo's LSTM")

@@ -26,7 +26,7 @@ from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.store import Bundle
 from foreword.text.corpus import Corpus, Text
 from foreword.text.lexicon import Sentence
-from foreword.text.tokens import check_collection, join_tokens, split_on_spaces
+from foreword.text.tokens import check_collection, split_on_spaces
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, EOS, UNK
 
@@ -89,10 +89,10 @@ class LanguageModel:
         """The state after `context`, which starts a sentence."""
         return State(self._identity, self._state_after(self._context_tokens(context)))
 
-    def advance(self, state: State, token: str) -> tuple[float, State]:
+    def advance(self, state: State, token: str | int) -> tuple[float, State]:
         """The log10 probability of one more token, and the state after it. After `</s>` a new sentence starts."""
         steps = self.backend.stepper
-        (word,) = self.vocabulary.ids_of([self.backend.lexicon.rules.normalize(join_tokens([token]))])
+        word = self.backend.lexicon.id_of(token)
         log10_prob, after = steps.advance(self._inner_state(state), UNK if word == BOS else word)
         return log10_prob, State(self._identity, steps.start if word == EOS else after)
 
@@ -115,12 +115,13 @@ class LanguageModel:
 
     @lists_options(SamplingSettings)
     def generate(self, prompt: Sentence = "", **options: Unpack[SamplingOptions]) -> str:
-        """`prompt`, continued at random to the end of a sentence."""
+        """`prompt` as it is, continued at random to the end of a sentence."""
         refuse_unknown(options, SamplingSettings.names())
         settings = SamplingSettings.pick(options)
         random = np.random.default_rng(settings.seed)
-        tokens = self._context_tokens(prompt)
-        state = self._state_after(tokens)
+        context = self._context_tokens(prompt)
+        state = self._state_after(context)
+        tokens = []
         for _ in range(settings.max_tokens):
             probs = self.backend.stepper.distribution(state)
             probs[UNK] = 0
@@ -128,7 +129,11 @@ class LanguageModel:
                 break
             tokens.append(self.vocabulary[token])
             state = self.backend.stepper.state_after(state, token)
-        return self.backend.lexicon.rules.tokenizer.detokenize(tokens)
+        tokenizer = self.backend.lexicon.rules.tokenizer
+        if not isinstance(prompt, str):
+            return tokenizer.detokenize([*context, *tokens])
+        added = tokenizer.continuation(context, tokens)
+        return prompt + (added.lstrip(" ") if prompt[-1:].isspace() else added)
 
     def info(self) -> dict[str, Any]:
         """What `foreword info --json` prints."""

@@ -20,6 +20,9 @@ class TextOptions(InputOptions, total=False):
 
 class TokenizerOptions(TypedDict, total=False):
     tokenizer: FilePath | None
+    split: str | None
+    normalize: Sequence[str] | str | None
+    alphabet: FilePath | Sequence[str] | None
     lowercase: bool | None
 
 

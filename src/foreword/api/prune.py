@@ -21,8 +21,8 @@ from foreword.runtime import files, threads
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.text.lexicon import Lexicon
-from foreword.text.readers.wordlist import read_word_list
 from foreword.text.settings import InputSettings
+from foreword.text.training_text import listed_words
 from foreword.text.wordtable import MARKERS
 
 
@@ -63,7 +63,7 @@ def _with_listed_words(trie: Trie, lexicon: Lexicon, path: str, encoding: str) -
     """The model with only the words that the file at `path` lists."""
     vocabulary = lexicon.vocabulary
     kept = np.zeros(len(vocabulary), bool)
-    kept[vocabulary.ids_of([*MARKERS, *map(lexicon.rules.normalize, read_word_list(path, encoding))])] = True
+    kept[vocabulary.ids_of([*MARKERS, *listed_words(path, encoding, lexicon.rules)])] = True
     if not kept[len(MARKERS) :].any():
         raise ForewordError(f"no word of the model is in {path}; check that it is the right word list")
     return pruner.keep_words(trie, kept), Lexicon(lexicon.rules, vocabulary.subset(kept))

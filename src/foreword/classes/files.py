@@ -88,7 +88,7 @@ def read_labels(path: FilePath, rules: TextRules) -> dict[str, str]:
         labels = {unquoted(word[:-1]): label for word, label in labels.items()}
     if not labels:
         raise ForewordError(f"{path} holds no classes; each row is a word, a tab and its class")
-    return {rules.normalize(word): label for word, label in reversed(labels.items())} | labels
+    return {rules.normalize_tokens(word): label for word, label in reversed(labels.items())} | labels
 
 
 def read_classes(path: FilePath, lexicon: Lexicon) -> Ints:

@@ -19,10 +19,11 @@ from foreword.errors import ForewordError, warn
 from foreword.model.vectors import WordVectors
 from foreword.runtime import threads
 from foreword.runtime.options import lists_options, refuse_unknown, warn_of_idle
+from foreword.text.choice import choose_rules
+from foreword.text.corpus import Corpus
 from foreword.text.lexicon import Lexicon
 from foreword.text.rules import TextRules
 from foreword.text.tokenizers import CharacterTokenizer, WhitespaceTokenizer, WordTokenizer
-from foreword.text.training_text import rules_for
 from foreword.text.vocabulary import Vocabulary
 from foreword.vectors.sources import VectorSource, load
 
@@ -79,7 +80,7 @@ def _checked_labels(labelled: Labelled) -> list[str]:
 def learn_features(
     texts: Sequence[str], settings: FeatureSettings, vectors: VectorSource | None
 ) -> tuple[Features, Rows]:
-    rules = rules_for(settings)
+    rules, _ = choose_rules(settings, Corpus.from_lines(texts))
     order = settings.order or (5 if isinstance(rules.tokenizer, CharacterTokenizer) else 2)
     of_words = (
         rules if isinstance(rules.tokenizer, WhitespaceTokenizer) else TextRules(WordTokenizer(), rules.normalize)
@@ -102,7 +103,7 @@ def _vectors(source: VectorSource, of_words: TextRules) -> WordVectors:
         return vectors
     firsts: dict[str, int] = {}
     for row, word in enumerate(vectors.vocabulary):
-        firsts.setdefault(of_words.normalize(word), row)
+        firsts.setdefault(of_words.normalize_tokens(word), row)
     return WordVectors(Lexicon(of_words, Vocabulary.of(firsts)), vectors.matrix[list(firsts.values())])
 
 

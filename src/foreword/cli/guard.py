@@ -89,7 +89,7 @@ def _run_checked(parameters: list[click.Parameter], callback: Callable[..., Any]
 def _is_tokenizer_file(value: str) -> bool:
     from foreword.text.tokenizers import TOKENIZERS
 
-    return value.lower() not in TOKENIZERS
+    return value.lower() not in {name for name, _ in TOKENIZERS}
 
 
 def check_program(arguments: Iterable[str]) -> None:

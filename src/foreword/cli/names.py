@@ -17,6 +17,7 @@ COMMANDS = {  # each is `run` in the module of its name in `cli/commands`
     "convert": "Write a model in another format.",
     "info": "Describe a model.",
     "check": "Test a model's file and its sums.",
+    "tokenize": "Print a text as training would see it.",
     "counts": "Print the n-gram counts of a text.",
     "classes": "Group words into classes.",
     "vectors": "Export, search, test or plot word vectors.",

@@ -17,10 +17,10 @@ def union_of(lexicons: Sequence[Lexicon]) -> Lexicon:
     first = lexicons[0]
     for other in lexicons:
         other.vocabulary.check_spelt()
-        if other.rules != first.rules:
+        if not other.rules.same_options_as(first.rules):
             raise ForewordError(
                 f"cannot mix models with different tokenizers ({first.rules.signature} and "
-                f"{other.rules.signature}); train them with the same --tokenizer and --lowercase"
+                f"{other.rules.signature}); train them with the same --tokenizer, --normalize and --lowercase"
             )
     if all(other.vocabulary == first.vocabulary for other in lexicons):
         return first

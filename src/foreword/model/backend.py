@@ -51,8 +51,7 @@ class Backend(ABC):
         return {
             "kind": self.kind,
             "vocabulary_size": len(self.vocabulary),
-            "tokenizer": self.lexicon.rules.tokenizer.name,
-            "lowercase": self.lexicon.rules.lowercase,
+            **self.lexicon.rules.info(),
             "context": self.context,
             **({"cache": asdict(self.cache)} if self.cache else {}),
         }

@@ -11,6 +11,7 @@ from foreword.model.backend import Backend
 from foreword.runtime import threads
 from foreword.runtime.arrays import Doubles
 from foreword.text.lexicon import Sentence
+from foreword.text.tokenizers import Tokenizer
 from foreword.text.tokens import SPACE_MARK, split_on_spaces
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
@@ -58,29 +59,31 @@ def score_words(
     )
     lines = (split_on_spaces(text.replace("\n", f" {MARKERS[EOS]} ")) for text in tokenized)
     rows = [[TokenScore(token, *next(columns)) for token in tokens] for tokens in lines]
-    return list(map(_whole_words, rows)) if model.lexicon.rules.tokenizer.splits_words and not pieces else rows
+    tokenizer = model.lexicon.rules.tokenizer
+    return [_whole_words(tokenizer, row) for row in rows] if tokenizer.splits_words and not pieces else rows
 
 
 def _entropy_bits(probs: Doubles) -> float:
     return 0.0 - float(probs @ np.log2(np.maximum(probs, 1e-300)))
 
 
-def _starts_word(piece: str, before: str) -> bool:
+def _starts_word(tokenizer: Tokenizer, piece: str, before: str) -> bool:
     return (
-        piece.startswith(SPACE_MARK)
+        tokenizer.starts_word(piece, before)
         or MARKERS[EOS] in (piece, before)
         or (piece == MARKERS[UNK] and before != SPACE_MARK)
     )
 
 
-def _whole_words(pieces: Sequence[TokenScore]) -> list[TokenScore]:
+def _whole_words(tokenizer: Tokenizer, pieces: Sequence[TokenScore]) -> list[TokenScore]:
     """Add subwords or characters up. A word has the n-gram length and the entropy of its first piece."""
-    starts = [at for at, piece in enumerate(pieces) if not at or _starts_word(piece.token, pieces[at - 1].token)]
+    tokens = [piece.token for piece in pieces]
+    starts = [at for at, token in enumerate(tokens) if not at or _starts_word(tokenizer, token, tokens[at - 1])]
     return [
-        word[0]._replace(
-            token="".join(piece.token for piece in word).removeprefix(SPACE_MARK) or SPACE_MARK,
-            log10_prob=sum(piece.log10_prob for piece in word),
-            oov=any(piece.oov for piece in word),
+        pieces[word.start]._replace(
+            token=tokenizer.word_of(tokens[word]),
+            log10_prob=sum(piece.log10_prob for piece in pieces[word]),
+            oov=any(piece.oov for piece in pieces[word]),
         )
-        for word in map(pieces.__getitem__, map(slice, starts, [*starts[1:], None]))
+        for word in map(slice, starts, [*starts[1:], None])
     ]

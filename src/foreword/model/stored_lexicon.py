@@ -5,22 +5,41 @@ import numpy as np
 from foreword.model.cache import Cache
 from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon
+from foreword.text.normalize import LOWER_IN_VERSION_1, Normalizer
 from foreword.text.rules import UNRECORDED, TextRules
-from foreword.text.tokenizers import TOKENIZERS
+from foreword.text.splits import SPLITS
+from foreword.text.tokenizers import TOKENIZERS, Tokenizer
 from foreword.text.vocabulary import Vocabulary
 
 
 def pack_rules(rules: TextRules) -> Bundle:
-    return Bundle({"tokenizer": rules.tokenizer.name, "lowercase": rules.lowercase}, rules.tokenizer.arrays())
+    metadata = {
+        "tokenizer": rules.tokenizer.name,
+        "tokenizer_version": rules.tokenizer.version,
+        "split": rules.split,
+        "normalize": list(rules.normalize.steps),
+        "alphabet": rules.normalize.alphabet,
+    }
+    return Bundle(metadata, rules.tokenizer.arrays())
 
 
 def unpack_rules(bundle: Bundle) -> TextRules:
-    tokenizer = TOKENIZERS[bundle.metadata["tokenizer"]].from_arrays(bundle.arrays)
-    return TextRules.of(tokenizer, lowercase=bool(bundle.metadata["lowercase"]))
+    metadata = bundle.metadata
+    if "normalize" not in metadata:
+        return version_1_rules(TOKENIZERS[metadata["tokenizer"], 1].from_arrays(bundle.arrays), metadata["lowercase"])
+    tokenizer = TOKENIZERS[metadata["tokenizer"], metadata["tokenizer_version"]].from_arrays(bundle.arrays)
+    normalize = Normalizer(tuple(map(str, metadata["normalize"])), str(metadata["alphabet"]))
+    if metadata["split"] not in SPLITS:
+        raise ValueError(f"it has the unknown split {metadata['split']!r}")
+    return TextRules(tokenizer, normalize, metadata["split"])
+
+
+def version_1_rules(tokenizer: Tokenizer, lowercase: bool) -> TextRules:
+    return TextRules(tokenizer, Normalizer((LOWER_IN_VERSION_1,) if lowercase else ()))
 
 
 def imported_rules(stored: TextRules) -> TextRules:
-    """The rules of a stored model that came from another tool's file. There, plain ones mean that none is known."""
+    """`UNRECORDED` if the stored rules are plain, since ARPA and KenLM files record none; else the stored rules."""
     return UNRECORDED if stored.is_plain else stored
 
 

@@ -74,7 +74,7 @@ class WordVectors:
             spellings = [other for other in (word.lower(), word.title(), word.upper()) if other in self]
             advice = f"did you mean {spellings[0]!r}?" if spellings else "only the words of the vocabulary have one"
             raise ForewordError(f"{word!r:.60} has no vector; {advice}")
-        return self.vocabulary.index(self.lexicon.rules.normalize(word))
+        return self.vocabulary.index(self.lexicon.rules.normalize_tokens(word))
 
     def _closest(self, target: Floats, given: list[int], k: int) -> list[tuple[str, float]]:
         check_k(k)
@@ -87,7 +87,7 @@ class WordVectors:
         return self.matrix[self.id_of(key) if isinstance(key, str) else key]
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, str) and self.lexicon.rules.normalize(word) in self.vocabulary
+        return isinstance(word, str) and self.lexicon.rules.normalize_tokens(word) in self.vocabulary
 
     def __iter__(self) -> Iterator[Floats]:
         return iter(self.matrix)

@@ -5,6 +5,7 @@ from typing import Any
 from foreword.api.language_model import LanguageModel, unpickle
 from foreword.class_model import backend as class_model
 from foreword.mixture import backend as mixture
+from foreword.model.stored_lexicon import version_1_rules
 from foreword.ngram import backend as ngram
 from foreword.ngram.kenlm import backend as kenlm
 from foreword.runtime.arrays import Bytes
@@ -30,11 +31,11 @@ def _rules(tokenizer: Any) -> TextRules:
     """An old tokenizer also held `lowercase`, and its base class split on white space."""
     if isinstance(tokenizer, TextRules):
         return tokenizer
-    return TextRules.of(TOKENIZERS[getattr(tokenizer, "name", "whitespace")](), lowercase=tokenizer.lowercase)
+    return version_1_rules(TOKENIZERS[getattr(tokenizer, "name", "whitespace"), 1](), tokenizer.lowercase)
 
 
 def SubwordTokenizer(lowercase: bool, model: bytes) -> TextRules:
-    return TextRules.of(subwords.SubwordTokenizer(model), lowercase=lowercase)
+    return version_1_rules(subwords.SubwordTokenizer(model), lowercase)
 
 
 class Lexicon(StandIn):

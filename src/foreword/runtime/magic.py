@@ -1,20 +1,13 @@
-"""Tell a model's file from text by its first bytes.
+"""Tell a model's file from text by its first bytes, and list its words where it stands for a word list.
 
-Each format owns its magic bytes, and their table lies far above the readers of text and the guard on outputs, which
-need this. So the package's root installs the test here.
+The table of formats lies far above the readers of text and the guard on outputs, which need this. So the package's
+root installs the two functions here.
 """
 
 TYPE_CHECKING = False  # importing typing for this name would slow `foreword --help`
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from os import PathLike
 
-_test: "Callable[[bytes], bool]"
-
-
-def install(test: "Callable[[bytes], bool]") -> None:
-    global _test
-    _test = test
-
-
-def starts_a_model(head: bytes) -> bool:
-    return _test(head)
+starts_a_model: "Callable[[bytes], bool]"
+words_of_model: "Callable[[str | PathLike[str]], list[str]]"

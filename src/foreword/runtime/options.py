@@ -83,8 +83,10 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
         return list(value) if isinstance(value, Iterable) else [value]
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
+    if field.metadata["metavar"] == "LABELS" and isinstance(value, list | tuple | dict):  # in place of their file
+        return value
     accepted, wanted = _KINDS[kind]
-    if field.metadata["metavar"] in ("FILE", "FOLDER", "MODEL"):
+    if field.metadata["metavar"] in ("FILE", "FOLDER", "MODEL", "LABELS"):
         wanted = "a path"
     if choices:
         value = value.lower() if isinstance(value, str) else value

@@ -1,7 +1,7 @@
 """A body of text, wherever it comes from."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -11,9 +11,9 @@ from foreword.runtime import files
 from foreword.runtime.files import FilePath
 from foreword.text.settings import InputSettings
 from foreword.text.sources import Document, documents_in
-from foreword.text.tokens import check_collection, join_tokens, strip_byte_order_marks
+from foreword.text.tokens import Tokens, check_collection, join_tokens, strip_byte_order_marks
 
-Text: TypeAlias = "Corpus | FilePath | Iterable[FilePath] | Iterable[Sequence[str]]"
+Text: TypeAlias = "Corpus | FilePath | Iterable[FilePath] | Iterable[Tokens]"
 
 _LINES_A_BLOCK = 1 << 14
 _IN_MEMORY = "sentences held in memory go in as foreword.Corpus.from_lines(...) or as lists of tokens"
@@ -21,6 +21,8 @@ _IN_MEMORY = "sentences held in memory go in as foreword.Corpus.from_lines(...) 
 
 class Corpus:
     """Text to train on or to evaluate: the named files, or `Corpus.from_lines(...)`."""
+
+    of_ids = False  # whether it came as lists of integer ids
 
     def __init__(self, *paths: FilePath, encoding: str = "utf-8") -> None:
         for path in paths:
@@ -61,8 +63,12 @@ class Corpus:
             for item in items:
                 files.check_readable(item, advice=f"; a list of strings is a list of paths, and {_IN_MEMORY}")
             return cls(*items, encoding=encoding)
-        corpus = cls.from_lines(map(join_tokens, items))
+        lines = list(map(join_tokens, items))
+        if len(kinds := {line.of_ids for line in lines if line.text}) > 1:
+            raise ForewordError("some sentences are lists of integer ids, and others lists of strings; use one kind")
+        corpus = cls.from_lines(line.text for line in lines)
         corpus.tokenized = True
+        corpus.of_ids = True in kinds
         return corpus
 
     def rereadable(self) -> "Corpus":

@@ -12,11 +12,11 @@ from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
 from foreword.text.corpus import Corpus
 from foreword.text.rules import PLAIN, TextRules
-from foreword.text.tokens import join_tokens, split_on_spaces, strip_markers
+from foreword.text.tokens import Tokens, as_one_line, join_tokens, split_on_spaces, strip_markers
 from foreword.text.vocabulary import Vocabulary, encode_utf8
-from foreword.text.wordtable import BOS, WordTable
+from foreword.text.wordtable import BOS, MARKERS, WordTable
 
-Sentence = str | Sequence[str]  # text, or tokens
+Sentence = str | Tokens
 
 
 class Encoded(NamedTuple):
@@ -54,12 +54,17 @@ class Lexicon:
         unfinished = 0  # a block of prose may end inside a line, whose end the next block counts
         if not self.rules.is_plain:
             unfinished = bool(split_on_spaces(block.rpartition("\n")[2]))
-            lines_of_words = tokenize_block(block + "\n" * unfinished, corpus, PLAIN)
+            words_of_block = self._words_of_ids(block) if corpus.of_ids else block
+            lines_of_words = encode_utf8(PLAIN.tokenize(words_of_block + "\n" * unfinished))
             plain = table.scan(lines_of_words, keep_blank=keep_blank_lines)
         lines = int(np.count_nonzero(plain.ids == BOS))
         words = len(plain.ids) - 2 * lines
         text_bytes = plain.word_bytes + max(words, lines)
         return Encoded(tokens.ids, words + lines - unfinished, text_bytes, tokens.stray_markers)
+
+    def _words_of_ids(self, block: str) -> str:
+        lines = self.rules.spell_ids(block).split("\n")
+        return "\n".join(self.rules.tokenizer.detokenize(split_on_spaces(line)) for line in lines)
 
     def encode_all(self, corpus: Corpus, keep_blank_lines: bool = False) -> Ids:
         return np.concatenate([encoded.ids for encoded in self.encode(corpus, keep_blank_lines)])
@@ -73,7 +78,16 @@ class Lexicon:
         """A sentence as a line of tokens, or as several if the tokenizer finds several sentences in it."""
         if isinstance(line, str):
             return self.rules.tokenize_line(line)
-        return self.rules.normalize(strip_markers(join_tokens(line))) + "\n"
+        return _own_tokens(*join_tokens(line), self.rules) + "\n"
+
+    def id_of(self, token: str | int) -> int:
+        """The id of a caller's own token; that of `<unk>` if the vocabulary lacks it."""
+        text, of_ids = join_tokens(cast(Tokens, [token]))
+        if of_ids:
+            text = self.rules.tokenizer.token_of(int(text))
+        elif self.rules.normalize and text not in MARKERS:
+            text = self.rules.normalize_tokens(text).strip(" ")
+        return self.vocabulary.ids_of([text])[0]
 
     def encode_lines(self, lines: Sequence[Sentence]) -> tuple[Ids, Ints]:
         """The ids of all lines, blank ones too, and where each line starts among them."""
@@ -90,13 +104,23 @@ class Lexicon:
         """`encode_lines` for texts that are each one or more lines of tokens."""
         return _scan_texts(tokenized, self.vocabulary.table, grow=False)
 
+    def encode_documents(self, texts: Sequence[str]) -> tuple[Ids, Ints]:
+        """The ids of texts that are each read as a file would be, and where each starts among them.
+
+        Blank lines are skipped, but a text with nothing else is one empty sentence.
+        """
+        return _scan_documents(self.rules, texts, self.vocabulary.table, grow=False)
+
     def _scan_lines(self, lines: Sequence[Sentence], table: WordTable, grow: bool) -> tuple[Ids, Ints]:
-        if self.rules.tokenizer.keeps_lines and set(map(type, lines)) == {str}:  # all at once is far quicker
-            block = "\n".join(cast(Sequence[str], lines)) + "\n"
-            if "\r" not in block and block.count("\n") == len(lines):
+        if set(map(type, lines)) != {str}:
+            return _scan_texts([self.tokenize_line(line) for line in lines], table, grow)
+        texts = cast(Sequence[str], lines)
+        if self.rules.keeps_lines:
+            block = "\n".join(texts) + "\n"
+            if "\r" not in block and block.count("\n") == len(lines):  # the usual case, and the quickest
                 ids = table.scan(encode_utf8(self.rules.tokenize(block)), grow=grow, keep_blank=True).ids
                 return ids, np.flatnonzero(ids == BOS)
-        return _scan_texts([self.tokenize_line(line) for line in lines], table, grow)
+        return _scan_documents(self.rules, list(map(as_one_line, texts)), table, grow)
 
 
 def _scan_texts(tokenized: Sequence[str], table: WordTable, grow: bool) -> tuple[Ids, Ints]:
@@ -107,14 +131,32 @@ def _scan_texts(tokenized: Sequence[str], table: WordTable, grow: bool) -> tuple
     return ids, starts
 
 
+def _scan_documents(rules: TextRules, texts: Sequence[str], table: WordTable, grow: bool) -> tuple[Ids, Ints]:
+    tokenized, firsts = rules.tokenize_documents(texts)
+    ids = table.scan(encode_utf8(tokenized), grow=grow, keep_blank=True).ids
+    starts = np.flatnonzero(ids == BOS)
+    lengths = np.diff(starts, append=len(ids))
+    kept = lengths > 2
+    if kept.all():
+        return ids, starts[firsts]
+    kept[firsts] |= ~np.logical_or.reduceat(kept, firsts)
+    kept_lengths = lengths * kept
+    return ids[np.repeat(kept, lengths)], (np.cumsum(kept_lengths) - kept_lengths)[firsts]
+
+
 def text_blocks(corpus: Corpus, rules: TextRules) -> Iterator[str]:
     """The corpus in blocks that can each be tokenized on their own."""
     for document in corpus.documents():
-        yield from document if corpus.tokenized else rules.tokenizer.regroup(document)
+        yield from document if corpus.tokenized else rules.regroup(document)
 
 
 def tokenize_block(block: str, corpus: Corpus, rules: TextRules) -> bytes:
-    return encode_utf8(rules.normalize(strip_markers(block)) if corpus.tokenized else rules.tokenize(block))
+    return encode_utf8(_own_tokens(block, corpus.of_ids, rules) if corpus.tokenized else rules.tokenize(block))
+
+
+def _own_tokens(lines: str, of_ids: bool, rules: TextRules) -> str:
+    """Lines of a caller's own tokens, as the model spells them."""
+    return rules.spell_ids(lines) if of_ids else rules.normalize_tokens(strip_markers(lines))
 
 
 def check_sentences(corpus: Corpus, size: int, stray_markers: int) -> None:

@@ -1,45 +1,91 @@
-"""The rules by which a model reads text: its normalisers and its tokenizer."""
+"""The rules by which a model reads text: it is divided into sentences, normalised, and then tokenized."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any
 
-from foreword.text.normalize import Normalizer
+import xxhash
+
+from foreword.runtime.arrays import Ints
+from foreword.text.normalize import LOWER, LOWER_IN_VERSION_1, Normalizer
+from foreword.text.splits import SPLITS
 from foreword.text.tokenizers.base import Tokenizer
 from foreword.text.tokenizers.whitespace import WhitespaceTokenizer
-from foreword.text.tokens import SPACE_MARK, SPACES, split_on_spaces, strip_markers
+from foreword.text.tokens import SPACE_MARK, SPACES, as_one_line, split_on_spaces, strip_markers
 
 
 @dataclass(frozen=True)
 class TextRules:
     tokenizer: Tokenizer = field(default_factory=WhitespaceTokenizer)
     normalize: Normalizer = field(default_factory=Normalizer)
+    split: str = ""  # a row of `SPLITS`; by default, the tokenizer's own
     recorded: bool = field(default=True, compare=False)  # False for another tool's file, whose true rules are unknown
 
-    @classmethod
-    def of(cls, tokenizer: Tokenizer, *, lowercase: bool) -> Self:
-        return cls(tokenizer, Normalizer(("lowercase",) if lowercase else ()))
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "split", self.split or self.tokenizer.default_split)
 
     @property
     def lowercase(self) -> bool:
-        return "lowercase" in self.normalize.steps
+        return not {LOWER, LOWER_IN_VERSION_1}.isdisjoint(self.normalize.steps)
+
+    @property
+    def keeps_lines(self) -> bool:
+        """Whether each line is one sentence."""
+        return self.split == "lines"
 
     @property
     def is_plain(self) -> bool:
         """Whether the tokens are just the text's words, as white space divides them."""
-        return isinstance(self.tokenizer, WhitespaceTokenizer) and not self.normalize.steps
+        return isinstance(self.tokenizer, WhitespaceTokenizer) and not self.normalize and self.keeps_lines
 
     @property
     def signature(self) -> str:
-        return "+".join([self.tokenizer.name, *self.normalize.steps]) + self.tokenizer.fingerprint
+        parts = [self.tokenizer.label, *("lowercase" if step == LOWER else step for step in self.normalize.steps)]
+        if self.normalize.alphabet:
+            parts.append(f"alphabet-{xxhash.xxh3_64_hexdigest(self.normalize.alphabet.encode())[:8]}")
+        if self.split != self.tokenizer.default_split:
+            parts.append(self.split)
+        return "+".join(parts) + self.tokenizer.fingerprint
+
+    def info(self) -> dict[str, Any]:
+        """What `foreword info` says of them. The last three are there only if an option asked for them."""
+        steps = list(self.normalize.steps)
+        chosen = {
+            "split": self.split if self.split != self.tokenizer.default_split else None,
+            "normalize": steps if steps not in ([LOWER], [LOWER_IN_VERSION_1]) else None,
+            "alphabet": self.normalize.alphabet,
+        }
+        usual = {"tokenizer": self.tokenizer.name, "lowercase": self.lowercase}
+        return usual | {name: value for name, value in chosen.items() if value}
+
+    def same_options_as(self, other: "TextRules") -> bool:
+        """Whether the same options gave both, though perhaps in releases whose rules differ in detail."""
+        unversioned = (rules.signature.replace(rules.tokenizer.label, rules.tokenizer.name) for rules in (self, other))
+        return len(set(unversioned)) == 1
+
+    def regroup(self, blocks: Iterable[str]) -> Iterable[str]:
+        """Cut a document's blocks of lines so that each can be tokenized on its own."""
+        return self.tokenizer.regroup(blocks) if self.keeps_lines else SPLITS[self.split].regroup(blocks)
 
     def tokenize(self, block: str) -> str:
         """Rewrite whole lines as a sentence a line, with ASCII white space between the tokens."""
-        return self._normalized(self.tokenizer.split, strip_markers(block))
+        return self.tokenizer.split(self.normalize(SPLITS[self.split].lines(strip_markers(block))))
+
+    def tokenize_documents(self, texts: Sequence[str]) -> tuple[str, Ints]:
+        """`tokenize` for texts that are each read as a file would be, and the line on which each starts.
+
+        Each gets at least one line, which may be empty.
+        """
+        with_plain_ends = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text for text in texts)
+        lines, firsts = SPLITS[self.split].lines_of_each(list(map(strip_markers, with_plain_ends)))
+        return self.tokenizer.split(self.normalize(lines)), firsts
 
     def tokenize_line(self, line: str) -> str:
         """`tokenize` for one line without its end. Gives at least one sentence, which may be empty."""
-        return self.tokenize(line.replace("\n", " ").replace("\r", " ") + "\n") or "\n"
+        sentences = self.tokenize(as_one_line(line) + "\n")
+        if not self.keeps_lines:  # a normaliser may have emptied one
+            sentences = "".join(f"{sentence}\n" for sentence in sentences.split("\n") if split_on_spaces(sentence))
+        return sentences or "\n"
 
     def tokenize_context(self, text: str) -> list[str]:
         """The tokens of the sentence that is under way at the end of `text`."""
@@ -48,13 +94,22 @@ class TextRules:
             tokens.append(SPACE_MARK)
         return tokens
 
+    def normalize_tokens(self, tokens: str) -> str:
+        """Normalise a caller's own tokens, which are not split again. Pieces of words change only their case."""
+        if not self.tokenizer.splits_words:
+            return self.normalize(tokens)
+        return self.normalize.case_only(tokens) if self.tokenizer.tokens_are_text else tokens
+
+    def spell_ids(self, numbers: str) -> str:
+        """Lines of integer ids as lines of the tokenizer's tokens."""
+        lines = (map(int, split_on_spaces(line)) for line in numbers.split("\n"))
+        return strip_markers("\n".join(" ".join(map(self.tokenizer.token_of, line)) for line in lines))
+
     def word_start(self, prefix: str) -> str:
         """How the first token starts, of a word that the user starts with `prefix`."""
-        return self._normalized(self.tokenizer.word_start, prefix)
-
-    def _normalized(self, tokenize: Callable[[str], str], text: str) -> str:
-        """Normalise and then tokenize. A tokenizer that finds sentences goes first, since it needs the capitals."""
-        return tokenize(self.normalize(text)) if self.tokenizer.keeps_lines else self.normalize(tokenize(text))
+        if prefix.endswith(("'", "’", "-")):  # with no letter after it, the mark might be dropped
+            return self.tokenizer.word_start(self.normalize(prefix + "a")[:-1])
+        return self.tokenizer.word_start(self.normalize(prefix))
 
 
 PLAIN = TextRules()

@@ -1,10 +1,13 @@
 """How text is read, and which of its words a model gets."""
 
 import codecs
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foreword.errors import ForewordError
 from foreword.runtime.options import Settings, option
+
+SPLITS = ("lines", "sentences")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,14 +39,26 @@ class TempSettings(Settings):
 class TokenizerSettings(Settings):
     tokenizer: str = option(
         "whitespace",
-        "whitespace (tokenized text), words (raw prose), chars or a SentencePiece FILE.model.",
+        "whitespace (tokenized text), words (raw prose), chars, bpe:N, hf:NAME, a tokenizer.json or a SentencePiece "
+        "FILE.model.",
         metavar="NAME",
+    )
+    split: str | None = option(
+        None, "Take each line for a sentence, or find the sentences (the default for words).", choices=SPLITS
+    )
+    normalize: Sequence[str] = option(
+        (),
+        "Rewrite the text, in this order: nfkc, lower, upper, quotes, accents, numbers[:LANG], punctuation, ccnet.",
+        metavar="STEP,...",
+    )
+    alphabet: str | None = option(
+        None, "Make the text fit a recogniser: a JSON list, vocab.json, tokens.txt or hf:NAME.", metavar="LABELS"
     )
     lowercase: bool = option(False, "Lower-case all text, in training and whenever the model is used.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class VocabularySettings(TokenizerSettings):
-    vocab: str | None = option(None, "Use this word list, a word a line, as the vocabulary.", metavar="FILE")
+    vocab: str | None = option(None, "Use the words of this list, one a line, or of this model.", metavar="FILE")
     max_vocab: int | None = option(None, "Keep only this many of the commonest words.", at_least=1)
     min_count: int | None = option(None, "Keep only words seen at least this often.", at_least=1)

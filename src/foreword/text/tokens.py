@@ -3,8 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import islice
+from numbers import Integral
+from typing import Any, NamedTuple, TypeAlias
 
 from foreword.errors import ForewordError, warn
+
+Tokens: TypeAlias = Sequence[str] | Sequence[int]
 
 SPACE_MARK = "▁"  # a space as a token, as SentencePiece writes it
 SPACES = re.compile(r"[ \t\n\r\f\v]+")
@@ -17,6 +21,10 @@ _MARKERS = re.compile(r"^[ \t]*<s>(?![^ \t\n])|(?<![^ \t\n])</s>[ \t]*$", re.MUL
 def split_on_spaces(text: str) -> list[str]:
     """Unlike `str.split`, this keeps U+0085, U+00A0 and their like inside a token."""
     return [token for token in SPACES.split(text) if token]
+
+
+def as_one_line(text: str) -> str:
+    return text.replace("\n", " ").replace("\r", " ")
 
 
 def warn_of_hidden_spaces(texts: Iterable[str], name: str) -> None:
@@ -53,15 +61,28 @@ def check_collection(items: object, wanted: str) -> None:
     raise ForewordError(f"expected {wanted}, and got {cause}")
 
 
-def join_tokens(tokens: Sequence[str]) -> str:
-    """A caller's list of tokens as one line."""
+class TokenLine(NamedTuple):
+    text: str
+    of_ids: bool  # whether the tokens came as integers, which a subword tokenizer has its own spellings for
+
+
+def join_tokens(tokens: Tokens) -> TokenLine:
+    """A caller's list of tokens or of integer ids as one line."""
     if not isinstance(tokens, list | tuple):
         if isinstance(tokens, str | Set):
             fault = ", which has no order" if isinstance(tokens, Set) else ""
             raise ForewordError(f"expected a sentence as a list of tokens, and got {tokens!r:.60}{fault}")
         check_collection(tokens, "a sentence")
-    listed = list(tokens)
+    listed: list[Any] = tokens.tolist() if hasattr(tokens, "tolist") else list(tokens)
+    if (
+        listed
+        and not isinstance(listed[0], str)
+        and all(isinstance(token, Integral) and not isinstance(token, bool) for token in listed)
+    ):
+        return TokenLine(" ".join(map(str, listed)), of_ids=True)
     for token in listed:
         if not isinstance(token, str) or not token or SPACES.search(token):
-            raise ForewordError(f"{token!r:.60} cannot be a token: it must be a string with no white space")
-    return " ".join(listed)
+            raise ForewordError(
+                f"{token!r:.60} cannot be a token: it must be a string with no white space, or one of a list of ids"
+            )
+    return TokenLine(" ".join(listed), of_ids=False)

@@ -1,22 +1,26 @@
 """Read a training text, and choose its tokenizer and its vocabulary."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from foreword.errors import ForewordError, warn
-from foreword.runtime import threads
+from foreword.runtime import magic, threads
 from foreword.runtime.arrays import Ids, Ints
 from foreword.runtime.disk import DiskArray, Spool, pieces
+from foreword.runtime.files import FilePath
+from foreword.text.choice import choose_rules
 from foreword.text.corpus import Corpus
 from foreword.text.lexicon import Lexicon, check_sentences, text_blocks, tokenize_block
+from foreword.text.readers.lines import NotText
 from foreword.text.readers.wordlist import read_word_list
 from foreword.text.rules import TextRules
-from foreword.text.settings import ReadSettings, TokenizerSettings, VocabularySettings
-from foreword.text.tokenizers import choose_tokenizer
+from foreword.text.settings import ReadSettings, VocabularySettings
+from foreword.text.tokenizers import WhitespaceTokenizer
+from foreword.text.tokens import split_on_spaces
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, MARKERS, UNK, Scanned, WordTable
 
@@ -45,10 +49,6 @@ class TrainingText:
         return counts
 
 
-def rules_for(settings: TokenizerSettings) -> TextRules:
-    return TextRules.of(choose_tokenizer(settings.tokenizer), lowercase=settings.lowercase)
-
-
 class _Block(NamedTuple):
     """Text encoded with ids of its own, so that no thread waits for another's new words."""
 
@@ -62,14 +62,19 @@ Watcher = Callable[[Spool, int], None]
 
 
 def read_training_text(
-    corpus: Corpus, reading: ReadSettings, settings: VocabularySettings, watch: Watcher = lambda ids, words: None
+    corpus: Corpus,
+    reading: ReadSettings,
+    settings: VocabularySettings,
+    watch: Watcher = lambda ids, words: None,
+    *,
+    rules: TextRules | None = None,
 ) -> TrainingText:
-    """Encode a corpus, and choose its vocabulary."""
-    rules = rules_for(settings)
+    """Encode a corpus, by `rules` or else as the settings say, and choose its vocabulary."""
+    if rules is None:
+        rules, corpus = choose_rules(settings, corpus)
     table = WordTable()
     if settings.vocab is not None:
-        listed = map(rules.normalize, read_word_list(settings.vocab, reading.encoding))
-        table.scan(Vocabulary.of(listed).spellings, grow=True)
+        table.scan(Vocabulary.of(listed_words(settings.vocab, reading.encoding, rules)).spellings, grow=True)
 
     def scan(block: str) -> _Block:
         own = WordTable(capacity=min(len(block), 1 << 15))
@@ -88,6 +93,7 @@ def read_training_text(
         np.add.at(counts, table_ids, block.counts)
         spool.append(table_ids.take(block.scanned.ids, mode="wrap"))
         watch(spool, table.size)
+    rules.normalize.report_dropped()
     check_sentences(corpus, spool.size - 2 * counts[BOS], strays)
     _warn_if_undivided(corpus, rules, int(counts[BOS]), spool.size - 2 * int(counts[BOS]), word_bytes)
     vocabulary, final_ids = _choose_vocabulary(table, counts, settings)
@@ -100,18 +106,29 @@ def read_training_text(
     return TrainingText(Lexicon(rules, vocabulary), ids)
 
 
+def listed_words(path: FilePath, encoding: str, rules: TextRules) -> list[str]:
+    """The words of a word list or of a model, as the rules spell them."""
+    try:
+        words = read_word_list(path, encoding)
+    except NotText:
+        words = magic.words_of_model(path)
+    own_copy = replace(rules, normalize=replace(rules.normalize))  # what it drops does not count as the text's
+    return split_on_spaces(own_copy.normalize_tokens("\n".join(words)))
+
+
 def _warn_if_undivided(corpus: Corpus, rules: TextRules, sentences: int, tokens: int, word_bytes: int) -> None:
     if sentences == 1 and (tokens > _LONGEST_USUAL_SENTENCE or not corpus.tokenized):
         advice = (
             "put one sentence on each line, or pass --tokenizer words for raw prose"
-            if rules.tokenizer.keeps_lines
-            else "--tokenizer words joins lines, so end each sentence with a stop or an empty line"
+            if rules.keeps_lines
+            else "finding sentences joins lines that end in no stop, so if each line is one, pass --split lines"
         )
         warn(f"{corpus.name} is one sentence of {tokens:,} tokens; {advice}")
     if word_bytes > _MOST_USUAL_WORD_BYTES * tokens and not corpus.tokenized:
+        finer = "words or chars" if isinstance(rules.tokenizer, WhitespaceTokenizer) else "chars or bpe:8000"
         warn(
             f"the tokens of {corpus.name} average {word_bytes // tokens:,} bytes; "
-            "for text that is written without spaces, pass --tokenizer words or chars"
+            f"for text that is written without spaces, pass --tokenizer {finer}"
         )
 
 

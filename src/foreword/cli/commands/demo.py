@@ -1,3 +1,5 @@
+import logging
+
 import click
 
 from foreword.cli import guard
@@ -15,6 +17,7 @@ def run(file: str | None, minutes: float, encoding: str) -> None:
 
     text = demo.prepare(file, encoding)
     tell(f"training on {text.tokens:,} tokens of {text.name}")
+    logging.getLogger("foreword").setLevel(logging.WARNING)  # the progress bar takes the place of each epoch's line
     models = demo.train_models(text, minutes)
 
     print("\nPerplexity on held-out text (lower is better)")

@@ -24,6 +24,10 @@ class Undecodable(ForewordError):
     """Bytes that are not in the encoding that was named."""
 
 
+class NotText(ForewordError):
+    """A model's file, where text was expected."""
+
+
 class Block(NamedTuple):
     """Whole lines, each of which ends in one newline. They stay bytes, since kernels read bytes."""
 
@@ -89,7 +93,7 @@ def numbered_blocks(
 
 def refuse_model(name: str, head: bytes) -> None:
     if magic.starts_a_model(head):
-        raise ForewordError(
+        raise NotText(
             f"{name} is a model, not text; use it as in `foreword eval {name} --text TEXT`, "
             "or change its format with `foreword convert`"
         )

@@ -2,22 +2,34 @@
 
 from foreword.errors import ForewordError
 from foreword.text.tokenizers.base import Tokenizer
+from foreword.text.tokenizers.bpe import BpeTokenizer
 from foreword.text.tokenizers.characters import CharacterTokenizer
+from foreword.text.tokenizers.hugging_face import HuggingFaceTokenizer
 from foreword.text.tokenizers.subwords import SubwordTokenizer
 from foreword.text.tokenizers.whitespace import WhitespaceTokenizer
-from foreword.text.tokenizers.words import WordTokenizer
+from foreword.text.tokenizers.words import Version1WordTokenizer, WordTokenizer
 
 __all__ = ["TOKENIZERS", "CharacterTokenizer", "Tokenizer", "WhitespaceTokenizer", "WordTokenizer", "choose_tokenizer"]
 
-TOKENIZERS: dict[str, type[Tokenizer]] = {
-    row.name: row for row in (WhitespaceTokenizer, WordTokenizer, CharacterTokenizer, SubwordTokenizer)
+TOKENIZERS: dict[tuple[str, int], type[Tokenizer]] = {  # by the name and the version that a model's file gives
+    (row.name, row.version): row
+    for row in (
+        WhitespaceTokenizer,
+        WordTokenizer,
+        Version1WordTokenizer,
+        CharacterTokenizer,
+        BpeTokenizer,
+        HuggingFaceTokenizer,
+        SubwordTokenizer,
+    )
 }
 
 
 def choose_tokenizer(value: str) -> Tokenizer:
     """The tokenizer that `--tokenizer value` asks for."""
-    for row in TOKENIZERS.values():
+    offered = {row: form for row in TOKENIZERS.values() if (form := row.option_form())}
+    for row in offered:
         if tokenizer := row.from_option(value):
             return tokenizer
-    *forms, last = (row.option_form() for row in TOKENIZERS.values())
+    *forms, last = offered.values()
     raise ForewordError(f"--tokenizer is {value!r}; it must be {', '.join(forms)} or {last}")

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from foreword.runtime.arrays import Array
+from foreword.text.tokens import SPACE_MARK
 
 
 @dataclass(frozen=True)
 class Tokenizer:
-    name: ClassVar[str]  # in a model's file
-    keeps_lines: ClassVar[bool] = True  # whether each line is one sentence
-    splits_words: ClassVar[bool] = False  # whether a word is several tokens, of which the first starts with the mark
+    name: ClassVar[str]
+    version: ClassVar[int] = 1  # rules that change get a new one, and a new class, so stored models keep theirs
+    default_split: ClassVar[str] = "lines"
+    splits_words: ClassVar[bool] = False  # whether a word may be several tokens
     space_is_token: ClassVar[bool] = False
+    tokens_are_text: ClassVar[bool] = True  # False if they are spelt in a code, as GPT-2's are
 
     @classmethod
     def from_option(cls, value: str) -> Self | None:
@@ -20,8 +23,8 @@ class Tokenizer:
         return cls() if value.lower() == cls.name else None
 
     @classmethod
-    def option_form(cls) -> str:
-        """How to ask for it, for a message."""
+    def option_form(cls) -> str | None:
+        """How to ask for it, for a message. None if only stored models have it."""
         return cls.name
 
     @classmethod
@@ -29,25 +32,56 @@ class Tokenizer:
         return cls()
 
     def arrays(self) -> dict[str, Array]:
-        """What a model's file must hold of it, beside its name."""
+        """What a model's file must hold of it, beside its name and version."""
         return {}
+
+    @property
+    def label(self) -> str:
+        """Its name in a signature."""
+        return self.name if self.version == 1 else f"{self.name}.v{self.version}"
 
     @property
     def fingerprint(self) -> str:
         """What tells it from others of its name in a signature."""
         return ""
 
+    @property
+    def must_learn(self) -> bool:
+        """Whether it can split no text until it is `fitted`."""
+        return False
+
+    def fitted(self, blocks: Iterable[str]) -> "Tokenizer":
+        """The tokenizer that it learns from these blocks of normalised lines."""
+        raise NotImplementedError
+
     def regroup(self, blocks: Iterable[str]) -> Iterable[str]:
-        """Cut a document's blocks of lines so that each can be split on its own."""
+        """Cut blocks of lines smaller, if they would have too many tokens."""
         return blocks
 
     def split(self, block: str) -> str:
-        """Rewrite whole lines as a sentence a line, with ASCII white space between the tokens."""
+        """Rewrite each line with ASCII white space between its tokens."""
         raise NotImplementedError
+
+    def token_of(self, number: int) -> str:
+        """The token that an integer id stands for."""
+        return str(number)
 
     def detokenize(self, tokens: Sequence[str]) -> str:
         return " ".join(tokens)
 
+    def continuation(self, before: Sequence[str], tokens: Sequence[str]) -> str:
+        """The text that `tokens` add to those `before` them, with any space in between."""
+        return self.detokenize([*before, *tokens])[len(self.detokenize(before)) :]
+
     def word_start(self, prefix: str) -> str:
         """How the first token starts, of a word that starts with `prefix`."""
         return prefix
+
+    # Only a tokenizer that splits words is asked these two.
+
+    def starts_word(self, piece: str, before: str) -> bool:
+        """Whether `piece` starts a word when it follows the piece `before`."""
+        return piece.startswith(SPACE_MARK)
+
+    def word_of(self, pieces: Sequence[str]) -> str:
+        return "".join(pieces).removeprefix(SPACE_MARK) or SPACE_MARK

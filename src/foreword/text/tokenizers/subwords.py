@@ -15,7 +15,7 @@ from foreword.text.tokenizers.base import Tokenizer
 from foreword.text.tokens import SPACE_MARK, split_on_spaces
 from foreword.text.vocabulary import encode_utf8
 
-_LARGEST_FILE = 1 << 28
+LARGEST_FILE = 1 << 28
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class SubwordTokenizer(Tokenizer):
     @classmethod
     def from_option(cls, value: str) -> Self | None:
         path = Path(value)
-        return cls(path.read_bytes()) if path.is_file() and 0 < path.stat().st_size < _LARGEST_FILE else None
+        return cls(path.read_bytes()) if path.is_file() and 0 < path.stat().st_size < LARGEST_FILE else None
 
     @classmethod
     def option_form(cls) -> str:
@@ -55,11 +55,18 @@ class SubwordTokenizer(Tokenizer):
         return processor
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SubwordTokenizer, (self.model,)
+        return type(self), (self.model,)
 
     @property
     def fingerprint(self) -> str:
         return f"-{xxhash.xxh3_64_hexdigest(self.model)[:8]}"
+
+    def token_of(self, number: int) -> str:
+        if not 0 <= number < self.processor.get_piece_size():
+            raise ForewordError(
+                f"{number} is not an id of the tokenizer, which has {self.processor.get_piece_size():,}"
+            )
+        return str(self.processor.id_to_piece(number))
 
     def detokenize(self, tokens: Sequence[str]) -> str:
         return str(self.processor.decode_pieces(list(tokens))).replace(SPACE_MARK, " ").strip()

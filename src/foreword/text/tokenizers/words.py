@@ -2,31 +2,47 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from foreword.text.tokenizers.base import Tokenizer
 
-_UNSPACED = r"[\u3001-\u30ff\u3400-\u9fff\uff01-\uff9f]"  # Chinese characters, kana and their punctuation
-
 
 class WordTokenizer(Tokenizer):
-    """NFC, punctuation split off, wrapped lines joined, sentences split."""
+    """NFC, with invisible characters dropped and punctuation split off."""
 
     name = "words"
-    keeps_lines = False
-
-    def regroup(self, blocks: Iterable[str]) -> Iterable[str]:
-        from foreword.text.tokenizers import prose
-
-        return prose.whole_sentences(blocks)
+    version = 2
+    default_split = "sentences"
 
     def split(self, block: str) -> str:
-        from foreword.text.tokenizers import prose
+        from foreword.text.prose.word_breaks import split_words
 
-        return "".join(sentence + "\n" for sentence in prose.tokenize(block))
+        return split_words(unicodedata.normalize("NFC", block))
 
     def detokenize(self, tokens: Sequence[str]) -> str:
-        return re.sub(rf" (?=[,.;:!?)\]”])|(?<=[(\[“„¿¡]) |(?<={_UNSPACED}) (?={_UNSPACED})", "", " ".join(tokens))
+        return self.continuation([], tokens)
+
+    def continuation(self, before: Sequence[str], tokens: Sequence[str]) -> str:
+        from foreword.text.prose.spacing import spaced
+
+        return "".join(spaced([*before, *tokens], len(before))[len(before) :])
+
+    def word_start(self, prefix: str) -> str:
+        return re.sub("(?<=.)[‘’\u02bc´]", "'", unicodedata.normalize("NFC", prefix))
+
+
+class Version1WordTokenizer(WordTokenizer):
+    """`words` in models of format version 1. Its split finds the words too."""
+
+    version = 1
+    default_split = "sentences-1"
+
+    @classmethod
+    def option_form(cls) -> None:
+        return None
+
+    def split(self, block: str) -> str:
+        return block
 
     def word_start(self, prefix: str) -> str:
         return unicodedata.normalize("NFC", prefix)

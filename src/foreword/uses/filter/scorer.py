@@ -9,11 +9,11 @@ import numpy as np
 from foreword.errors import ForewordError
 from foreword.model.backend import Backend
 from foreword.runtime.arrays import Doubles
+from foreword.text.normalize.ccnet import normalize_document
 from foreword.text.rules import TextRules
 from foreword.text.tokenizers import choose_tokenizer
 from foreword.text.tokenizers.subwords import SubwordTokenizer
 from foreword.text.wordtable import BOS, UNK
-from foreword.uses.filter import ccnet
 from foreword.uses.filter.records import Batch
 from foreword.uses.filter.settings import FilterSettings
 
@@ -68,7 +68,7 @@ class Scorer:
     def _tokenize(self, text: str) -> str:
         if not self.settings.ccnet:
             return self._rules.tokenize(text.replace("\r\n", "\n").replace("\r", "\n") + "\n") or "\n"
-        text = ccnet.normalise(text)
+        text = normalize_document(text)
         tokenizer = self._rules.tokenizer
         return (
             tokenizer.pieces(text) + "\n"

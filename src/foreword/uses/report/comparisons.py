@@ -50,7 +50,7 @@ def compare(models: Sequence[Measurement], corpus: Corpus, keep_blank_lines: boo
 
 def _division(model: Measurement) -> tuple[bool, int]:
     """How a model divides the text: whether by lines, and into how many sentences. SentencePiece may blank a line."""
-    return model.lexicon.rules.tokenizer.keeps_lines, model.evaluation.sentences
+    return model.lexicon.rules.keeps_lines, model.evaluation.sentences
 
 
 @np.errstate(all="ignore")

@@ -1,4 +1,4 @@
-"""Raw prose to sentences of words: the rules of the `words` tokenizer."""
+"""The `words` tokenizer of format version 1. Stored models were trained with these rules, so they never change."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator

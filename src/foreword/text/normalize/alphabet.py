@@ -1,0 +1,87 @@
+"""Make text fit a speech recogniser: its letter case and its characters, with numbers spelt out."""
+
+import logging
+import re
+import threading
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+
+from foreword.errors import warn
+from foreword.text.normalize import SHIELD
+from foreword.text.normalize.character_map import CharacterMap
+from foreword.text.normalize.characters import plain_quote, without_accents
+from foreword.text.normalize.numbers import NumberSpeller
+
+_UNDECOMPOSED = str.maketrans({"æ": "ae", "œ": "oe", "þ": "th", "ð": "d", "\u2010": "-", "\u2011": "-"})
+_LOOSE_MARK = re.compile(r"'(?:(?<!\w')|(?!\w))")  # an apostrophe at the edge of a word is a quotation mark
+_LOOSE_HYPHEN = re.compile(r"-(?:(?<!\w-)|(?!\w))")
+_SHOWN = 12
+_MOST_DROPPED_LETTERS = 0.02  # of all letters
+
+
+class AlphabetFitter:
+    """A step that leaves only the alphabet's characters and white space. It counts the others."""
+
+    def __init__(self, alphabet: str, language: str) -> None:
+        """Unless the alphabet has digits, numbers are spelt out in `language`."""
+        self._alphabet = frozenset(alphabet)
+        self._spell_numbers = None if self._alphabet.issuperset("0123456789") else NumberSpeller(language)
+        self._characters = CharacterMap(self._fitted)
+        self._seen = Counter[str]()
+        self._counting = threading.Lock()
+
+    def __call__(self, text: str) -> str:
+        if self._spell_numbers:
+            text = self._spell_numbers(text)
+        text, counts = self._characters.with_counts(unicodedata.normalize("NFC", text))
+        with self._counting:
+            self._seen.update(counts)
+        if "-" in self._alphabet:
+            text = _LOOSE_HYPHEN.sub(" ", text)
+        return _LOOSE_MARK.sub(" ", text)
+
+    def _fitted(self, character: str) -> str:
+        """Its first spelling that the alphabet has. With none, a letter is left out, and anything else is a space."""
+        if character in ("\n", SHIELD):
+            return character
+        for spelling in _spellings(character):
+            if spelling and not spelling.isspace() and self._alphabet.issuperset(spelling):
+                return spelling
+        category = unicodedata.category(character)
+        return "" if category[0] in "LM" or (category == "Cf" and character != "\u200b") else " "
+
+    def report_dropped(self) -> None:
+        """Log the characters that were dropped, and warn if many were letters. Then start counting anew."""
+        with self._counting:
+            seen, self._seen = self._seen, Counter()
+        lost = (character for character in seen if not (character.isspace() or self._fitted(character).strip()))
+        dropped = Counter({character: seen[character] for character in lost})
+        if not dropped:
+            return
+        listing = ", ".join(f"{character!r} {count:,}" for character, count in dropped.most_common(_SHOWN))
+        listing += f", and {len(dropped) - _SHOWN:,} other kinds" if len(dropped) > _SHOWN else ""
+        logging.getLogger("foreword").info(f"dropped {dropped.total():,} characters that the alphabet lacks: {listing}")
+        letters = Counter({character: count for character, count in dropped.items() if character.isalpha()})
+        share = letters.total() / max(1, sum(count for character, count in seen.items() if character.isalpha()))
+        if share > _MOST_DROPPED_LETTERS:
+            warn(
+                f"the alphabet lacks {share:.0%} of the text's letters, such as "
+                f"{' '.join(letter for letter, _ in letters.most_common(5))}; check that the labels are for this "
+                "language, and name it for numbers, as in --normalize numbers:ru"
+            )
+
+
+def _spellings(character: str) -> Iterator[str]:
+    """Ways to write a character, the most faithful first, each in both letter cases."""
+    compatible = unicodedata.normalize("NFKC", plain_quote(character))
+    bare = "".join(map(without_accents, compatible))
+    forms = (
+        character,
+        unicodedata.normalize("NFD", character),
+        compatible,
+        bare,
+        bare.casefold().translate(_UNDECOMPOSED),
+    )
+    for form in forms:
+        yield from (form, form.lower(), form.upper())

@@ -1,0 +1,65 @@
+"""Put tokens back together, with spaces where prose has them."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from foreword.text.prose.properties import COMMA, DIGIT, PERIOD, STOP, UNSPACED, properties_of
+
+_CLOSERS = {  # for each mark that can open a quotation or an emphasis, those that close it
+    '"': '"', "'": "'", "_": "_", "“": "”", "‘": "’", "„": "“”", "‚": "‘’", "«": "»", "»": "«", "‹": "›",
+}  # fmt: skip
+_AMBIGUOUS = "\"'_»"  # alone, each may as well close a quotation that an earlier sentence opened
+_AFTER_A_NUMBER = "%‰°"
+_INVERTED = "¿¡"
+_UNSPACED_MARKS = ("/", "--", "—")
+
+
+def spaced(tokens: Sequence[str], given: int = 0) -> list[str]:
+    """Each token, after a space if it takes one. The first `given` are a prompt, in which a lone quote opens."""
+    pieces = []
+    awaited: list[str] = []  # for each open quotation, the marks that would close it
+    glued = True  # whether the token before takes no space after it
+    for at, token in enumerate(tokens):
+        before = tokens[at - 1] if at else " "
+        if awaited and token in awaited[-1]:
+            awaited.pop()
+            opens, closes = False, True
+        elif token in _CLOSERS and (at < given or not _closes_earlier_quotation(tokens, at)):
+            awaited.append(_CLOSERS[token])
+            opens, closes = True, False
+        else:
+            opens = _opens(token, tokens[at + 1 : at + 2])
+            closes = token in _CLOSERS or _closes(token, before)
+        tight = glued or closes or (_is_unspaced(before[-1]) and _is_unspaced(token[0])) or _is_wide_mark(token[0])
+        pieces.append(token if tight else " " + token)
+        glued = opens or _is_wide_mark(token[-1])
+    return pieces
+
+
+def _closes_earlier_quotation(tokens: Sequence[str], at: int) -> bool:
+    if not at or tokens[at] not in _AMBIGUOUS:
+        return False
+    partners = sum(token in _CLOSERS[tokens[at]] for token in tokens[at + 1 :])
+    return partners % 2 == 0
+
+
+def _opens(token: str, following: Sequence[str]) -> bool:
+    category = unicodedata.category(token[0])
+    is_price = category == "Sc" and any(properties_of(number[0]) & DIGIT for number in following)
+    return category == "Ps" or token in _INVERTED or token in _UNSPACED_MARKS or is_price
+
+
+def _closes(token: str, before: str) -> bool:
+    if token in _AFTER_A_NUMBER:
+        return bool(properties_of(before[-1]) & DIGIT)
+    is_stop = bool(properties_of(token[0]) & (STOP | PERIOD | COMMA))
+    return is_stop or unicodedata.category(token[0]) in ("Pe", "Pf") or token in _UNSPACED_MARKS
+
+
+def _is_unspaced(character: str) -> bool:
+    return bool(properties_of(character) & UNSPACED) or character in "“”‘’"
+
+
+def _is_wide_mark(character: str) -> bool:
+    """Whether it is Chinese or Japanese punctuation, which has its space built in."""
+    return unicodedata.category(character)[0] == "P" and unicodedata.east_asian_width(character) in "WF"

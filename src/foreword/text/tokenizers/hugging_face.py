@@ -1,0 +1,133 @@
+"""Subwords, through a Hugging Face tokenizer.json: GPT-2's or Whisper's tokens, for example."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import xxhash
+
+from foreword.errors import ForewordError, require_extra
+from foreword.runtime import hub
+from foreword.runtime.arrays import Array
+from foreword.text.tokenizers.base import Tokenizer
+from foreword.text.tokenizers.subwords import LARGEST_FILE
+from foreword.text.tokens import SPACE_MARK, SPACES, split_on_spaces
+from foreword.text.vocabulary import encode_utf8
+
+_FILE = "tokenizer.json"
+_BYTE_LEVEL_SPACE = "Ġ"
+
+
+@dataclass(frozen=True)
+class HuggingFaceTokenizer(Tokenizer):
+    name = "huggingface"
+    splits_words = True
+    tokens_are_text = False
+    definition: bytes = field(default=b"", repr=False)  # the whole file
+
+    @classmethod
+    def from_option(cls, value: str) -> Self | None:
+        if hub.is_named(value) or Path(value, _FILE).is_file():
+            path = hub.model_file(value, _FILE, extra="subwords")
+        elif (path := Path(value)).suffix.lower() != ".json" or not path.is_file():
+            return None
+        return cls(path.read_bytes()) if path.stat().st_size < LARGEST_FILE else None
+
+    @classmethod
+    def option_form(cls) -> str:
+        return f"hf:NAME, a Hugging Face {_FILE}"
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        return cls(arrays["tokenizer_json"].tobytes())
+
+    def arrays(self) -> dict[str, Array]:
+        return {"tokenizer_json": np.frombuffer(self.definition, np.uint8)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HuggingFaceTokenizer, (self.definition,)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the content, so that two copies of one tokenizer agree however they were saved."""
+        return f"-{xxhash.xxh3_64_hexdigest(self.engine.to_str().encode())[:8]}"
+
+    @cached_property
+    def engine(self) -> Any:
+        require_extra("subwords", "tokenizers", "a Hugging Face tokenizer")
+        import tokenizers
+
+        try:
+            engine = tokenizers.Tokenizer.from_str(self.definition.decode("utf-8-sig"))
+        except Exception as error:  # the library raises no narrower class
+            raise ForewordError(
+                f"the --tokenizer file is not a Hugging Face {_FILE} ({error!s:.100}); a vocab.json is not enough"
+            ) from None
+        engine.no_truncation()
+        engine.no_padding()
+        return engine
+
+    @cached_property
+    def _tokens(self) -> dict[int, str]:
+        """The token of each id. White space in one is spelt as SentencePiece does, since it divides our tokens."""
+        spelt = self.engine.get_vocab().items()
+        tokens = {number: SPACES.sub(lambda run: SPACE_MARK * len(run[0]), token) for token, number in spelt}
+        unknown = getattr(self.engine.model, "unk_token", None)
+        if unknown and (number := self.engine.token_to_id(unknown)) is not None:
+            tokens[number] = "<unk>"
+        return tokens
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """The tokenizer's own id of each token."""
+        return {token: number for number, token in self._tokens.items()}
+
+    def token_of(self, number: int) -> str:
+        if number not in self._tokens:
+            raise ForewordError(f"{number} is not an id of the tokenizer, which has {len(self._tokens):,}")
+        return self._tokens[number]
+
+    def split(self, block: str) -> str:
+        encode_utf8(block)  # for its message: the library raises a TypeError on a lone surrogate
+        lines = [" ".join(split_on_spaces(line)).split("<unk>") for line in block.split("\n")]
+        parts = [part.rstrip(" ") for line in lines for part in line]
+        encoded = iter(self.engine.encode_batch_fast(parts, add_special_tokens=False))
+        spell = self._tokens.__getitem__
+        return "\n".join(" <unk> ".join(" ".join(map(spell, next(encoded).ids)) for _ in line) for line in lines)
+
+    def detokenize(self, tokens: Sequence[str]) -> str:
+        decoder = self.engine.decoder
+        return str(decoder.decode(list(tokens))) if decoder else " ".join(tokens)
+
+    def word_start(self, prefix: str) -> str:
+        pieces = self.split(f"a {prefix}a").split(" ")[1:]
+        return "".join(piece.removeprefix(self._inner_mark) for piece in pieces).removesuffix(self._end_mark)[:-1]
+
+    def starts_word(self, piece: str, before: str) -> bool:
+        if self._inner_mark:
+            return not piece.startswith(self._inner_mark)
+        if self._end_mark:
+            return before.endswith(self._end_mark)
+        return piece.startswith((SPACE_MARK, _BYTE_LEVEL_SPACE)) or self._model["type"] == "WordLevel"
+
+    def word_of(self, pieces: Sequence[str]) -> str:
+        return self.detokenize(pieces).strip() or SPACE_MARK
+
+    @cached_property
+    def _model(self) -> dict[str, Any]:
+        return {
+            name: value for name, value in json.loads(self.engine.to_str())["model"].items() if isinstance(value, str)
+        }
+
+    @property
+    def _inner_mark(self) -> str:
+        """What starts each piece of a word but the first, such as BERT's ##."""
+        return str(self._model.get("continuing_subword_prefix", ""))
+
+    @property
+    def _end_mark(self) -> str:
+        return str(self._model.get("end_of_word_suffix", ""))
