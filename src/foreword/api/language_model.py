@@ -67,7 +67,7 @@ class LanguageModel:
         """Perplexity on a path, paths, token lists or a `Corpus`."""
         refuse_unknown(options, EvalSettings.names())
         settings = EvalSettings.pick(options)
-        corpus = Corpus.of(text, settings.encoding)
+        corpus = Corpus.of(text, settings)
         return evaluation.evaluate(self.backend, corpus, settings, shannon=shannon, scheduler=scheduler)
 
     def score(self, sentence: Sentence) -> float:

@@ -44,7 +44,7 @@ def mix(
     listed = [models] if isinstance(models, str | os.PathLike | LanguageModel) else list(models)
     if len(listed) > 1 and (valid is None) == (weights is None):
         raise ForewordError("give either --valid, a text to fit the weights on, or --weights")
-    corpus = None if valid is None else Corpus.of(valid, settings.encoding)
+    corpus = None if valid is None else Corpus.of(valid, settings)
     with threads.limit(settings.threads):
         with files.private_copies(model for model in listed if isinstance(model, str | os.PathLike)):
             opened = [verified_backend(model, device=device) for model in listed]  # the mixture may replace one

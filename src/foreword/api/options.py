@@ -14,7 +14,12 @@ class InputOptions(TypedDict, total=False):
     threads: int | None
 
 
-class TextOptions(InputOptions, total=False):
+class SourceOptions(InputOptions, total=False):
+    field: str | None
+    skip_bad: bool | None
+
+
+class TextOptions(SourceOptions, total=False):
     keep_blank_lines: bool | None
 
 
@@ -82,7 +87,7 @@ class PruneOptions(InputOptions, total=False):
     method: str | None
 
 
-class ClusteringOptions(InputOptions, VocabularyOptions, total=False):
+class ClusteringOptions(SourceOptions, VocabularyOptions, total=False):
     n: int | None
     method: str | None
     wordnet: FilePath | None

@@ -93,8 +93,8 @@ class TrainingJob:
             settings.pick(self.options)
         reading = ReadSettings.pick(self.options)
         words = VocabularySettings.pick(self.options)
-        corpus = Corpus.of(self._text, reading.encoding)
-        valid = None if self.options["valid"] is None else Corpus.of(self.options["valid"], reading.encoding)
+        corpus = Corpus.of(self._text, reading)
+        valid = None if self.options["valid"] is None else Corpus.of(self.options["valid"], reading)
         if self._output is not None:
             classes = self.options.get("classes")
             inputs = [*corpus.paths, *(valid.paths if valid else ()), words.vocab, words.tokenizer, classes]

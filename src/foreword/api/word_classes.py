@@ -10,18 +10,18 @@ from foreword.runtime import files, threads
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.text.corpus import Corpus, Text
-from foreword.text.settings import InputSettings, ReadSettings, VocabularySettings
+from foreword.text.settings import ReadSettings, SourceSettings, VocabularySettings
 from foreword.text.training_text import read_training_text
 
 
-@lists_options(ClusteringSettings, InputSettings, VocabularySettings)
+@lists_options(ClusteringSettings, SourceSettings, VocabularySettings)
 def word_classes(text: Text, *, output: FilePath | None = None, **options: Unpack[ClusteringOptions]) -> dict[str, str]:
     """The class of each word of a text, commonest word first."""
-    refuse_unknown(options, ClusteringSettings.names() + InputSettings.names() + VocabularySettings.names())
+    refuse_unknown(options, ClusteringSettings.names() + SourceSettings.names() + VocabularySettings.names())
     settings = ClusteringSettings.pick(options)
     reading = ReadSettings.pick(options)
     words = VocabularySettings.pick(options)
-    corpus = Corpus.of(text, reading.encoding)
+    corpus = Corpus.of(text, reading)
     if output is not None:
         files.refuse_unsafe_output(output, [*corpus.paths, words.vocab, words.tokenizer])
     with threads.limit(reading.threads):

@@ -108,7 +108,7 @@ def evaluate(model: Backend, corpus: Corpus, settings: EvalSettings, *, shannon:
         if workers is None:
             parts = [_tally(model, reader, settings, shannon, corpus)]
         else:
-            corpora = (Corpus(path, encoding=corpus.encoding) for path in workers.shared_files(corpus.paths))
+            corpora = (Corpus.of_files([path], corpus.settings) for path in workers.shared_files(corpus.paths))
             parts = list(workers.stream(partial(_tally_on_worker, model.opener(), settings, shannon), corpora))
     result = conclude(add_up(Totals(), (totals for totals, _ in parts)), corpus, signed)
     return replace(result, **add_up(Play(), (played for _, played in parts)).shares()) if shannon else result

@@ -9,7 +9,7 @@ import numpy as np
 
 from foreword.model.backend import Backend
 from foreword.runtime import threads
-from foreword.runtime.arrays import Doubles
+from foreword.runtime.arrays import Doubles, Ints
 from foreword.text.lexicon import Sentence
 from foreword.text.tokenizers import Tokenizer
 from foreword.text.tokens import SPACE_MARK, split_on_spaces
@@ -40,6 +40,22 @@ def score_sentences(model: Backend, sentences: Iterable[Sentence]) -> Doubles:
     rest = iter(sentences)
     batches = iter(lambda: list(islice(rest, _LINES_A_BATCH)), [])
     return np.concatenate([np.zeros(0), *threads.stream(score, batches)])
+
+
+class DocumentScores(NamedTuple):
+    log10_probs: Doubles
+    tokens: Ints  # with one `</s>` a sentence
+
+    @property
+    def log10_perplexities(self) -> Doubles:
+        return -self.log10_probs / self.tokens
+
+
+def score_documents(model: Backend, texts: Sequence[str]) -> DocumentScores:
+    """What `eval --context sentence` gives for a file of each text alone. A blank text is one empty sentence."""
+    ids, starts = model.lexicon.encode_documents(texts)
+    log10_probs = np.add.reduceat(model.score_ids(ids), starts, dtype=np.float64)
+    return DocumentScores(log10_probs, np.add.reduceat(ids != BOS, starts, dtype=np.int64))
 
 
 def score_words(

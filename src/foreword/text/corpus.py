@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 from foreword.errors import ForewordError
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
-from foreword.text.settings import InputSettings
+from foreword.text.settings import SourceSettings
 from foreword.text.sources import Document, documents_in
 from foreword.text.tokens import Tokens, check_collection, join_tokens, strip_byte_order_marks
 
@@ -24,11 +24,13 @@ class Corpus:
 
     of_ids = False  # whether it came as lists of integer ids
 
-    def __init__(self, *paths: FilePath, encoding: str = "utf-8") -> None:
+    def __init__(
+        self, *paths: FilePath, encoding: str = "utf-8", field: str | None = None, skip_bad: bool = False
+    ) -> None:
         for path in paths:
             files.check_readable(path)
         self.paths = paths
-        self.encoding = InputSettings(encoding=encoding).encoding
+        self.settings = SourceSettings(encoding=encoding, field=field, skip_bad=skip_bad)
         self._held: list[str] = []  # blocks of lines
         self.tokenized = False  # whether it came as lists of tokens, which no tokenizer splits again
         self.name = ", ".join(map(files.display_name, paths)) or "the text"
@@ -49,12 +51,16 @@ class Corpus:
         return corpus
 
     @classmethod
-    def of(cls, source: Text, encoding: str = "utf-8") -> "Corpus":
+    def of_files(cls, paths: Iterable[FilePath], settings: SourceSettings) -> Self:
+        return cls(*paths, encoding=settings.encoding, field=settings.field, skip_bad=settings.skip_bad)
+
+    @classmethod
+    def of(cls, source: Text, settings: SourceSettings) -> "Corpus":
         """The corpus that a caller meant: by a path, several paths, or lists of tokens."""
         if isinstance(source, Corpus):
             return source
         if isinstance(source, str | os.PathLike):
-            return cls(source, encoding=encoding)
+            return cls.of_files([source], settings)
         if not isinstance(source, Iterable):
             raise ForewordError(f"{source!r:.60} is not a path; {_IN_MEMORY}")
         check_collection(source, "paths or sentences")
@@ -62,7 +68,7 @@ class Corpus:
         if all(isinstance(item, str | os.PathLike) for item in items):
             for item in items:
                 files.check_readable(item, advice=f"; a list of strings is a list of paths, and {_IN_MEMORY}")
-            return cls(*items, encoding=encoding)
+            return cls.of_files(items, settings)
         lines = list(map(join_tokens, items))
         if len(kinds := {line.of_ids for line in lines if line.text}) > 1:
             raise ForewordError("some sentences are lists of integer ids, and others lists of strings; use one kind")
@@ -83,4 +89,4 @@ class Corpus:
         if self._held:
             yield self._held
         for path in self.paths:
-            yield from documents_in(path, self.encoding)
+            yield from documents_in(path, self.settings.encoding)

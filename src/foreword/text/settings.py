@@ -26,7 +26,15 @@ class InputSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadSettings(InputSettings):
+class SourceSettings(InputSettings):
+    field: str | None = option(
+        None, "The field or column that holds the text, such as meta.body (default: text).", metavar="NAME"
+    )
+    skip_bad: bool = option(False, "Leave out records that cannot be read, and count them.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadSettings(SourceSettings):
     keep_blank_lines: bool = option(False, "Count each blank line as an empty sentence, as KenLM does.")
 
 

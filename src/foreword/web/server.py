@@ -30,7 +30,7 @@ _SECONDS_TO_FINISH = 3
 def serve(paths: Sequence[str], settings: ServeSettings, device: str | None) -> None:
     address = settings.address
     with _listen(address, settings.port) as listener, threads.limit(settings.threads):
-        sentences = game.read_sentences(Corpus(settings.text, encoding=settings.encoding)) if settings.text else []
+        sentences = game.read_sentences(Corpus.of_files([settings.text], settings)) if settings.text else []
         with files.private_copies(paths):  # a server outlasts whatever is done to its files
             models = {name: _warmed(load(path, device=device)) for name, path in _named(paths).items()}
         server = server_for(models, sentences, trusted_hosts(address))

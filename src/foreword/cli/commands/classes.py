@@ -7,16 +7,16 @@ import foreword
 from foreword.classes.settings import ClusteringSettings
 from foreword.cli import flags
 from foreword.cli.process import tell
-from foreword.text.settings import InputSettings, VocabularySettings
+from foreword.text.settings import SourceSettings, VocabularySettings
 
 
 @click.command()
 @flags.text_paths
 @flags.text_output(default="-")
-@flags.of(ClusteringSettings, InputSettings, VocabularySettings)
+@flags.of(ClusteringSettings, SourceSettings, VocabularySettings)
 def run(text: Sequence[str], output: str, **options: Any) -> None:
     """Group the words of a text into classes, and write a row of word<TAB>class for each."""
-    corpus = foreword.Corpus(*text, encoding=InputSettings.pick(options).encoding)
+    corpus = foreword.Corpus.of_files(text, SourceSettings.pick(options))
     labels = foreword.word_classes(corpus, output=output, **options)
     if output != "-":
         tell(f"wrote {output}: {len(labels):,} words in {len(set(labels.values())):,} classes")

@@ -23,5 +23,5 @@ def run(text: Sequence[str], output: str, **options: Any) -> None:
     reading = ReadSettings.pick(options)
     order = NgramSettings.pick(options).order
     with threads.limit(reading.threads):
-        read = read_training_text(Corpus(*text, encoding=reading.encoding), reading, VocabularySettings.pick(options))
+        read = read_training_text(Corpus.of_files(text, reading), reading, VocabularySettings.pick(options))
         write_counts(output, count_ngrams(read.ids, read.counts, order), read.lexicon.vocabulary)

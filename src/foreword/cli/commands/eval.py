@@ -37,7 +37,7 @@ def run(
     options |= {"shannon": shannon, "scheduler": scheduler}
     with threads.limit(settings.threads):
         if text and not pairs:
-            _on_text(models, foreword.Corpus(*text, encoding=settings.encoding), as_json, device, options)
+            _on_text(models, foreword.Corpus.of_files(text, settings), as_json, device, options)
         elif pairs and not text:
             warn_of_idle(options, InputSettings.names(), "--pairs")
             _on_pairs(models, pairs, as_json, device, settings.encoding)

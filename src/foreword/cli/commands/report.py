@@ -26,7 +26,7 @@ def run(models: Sequence[str], text: Sequence[str], output: str, device: str | N
     settings = ReportSettings.pick(options)
     for path in models:
         files.check_readable(path)
-    corpus = foreword.Corpus(*text, encoding=settings.encoding)
+    corpus = foreword.Corpus.of_files(text, settings)
     if len(models) > 1:
         corpus = corpus.rereadable()
     with threads.limit(settings.threads):

@@ -27,7 +27,7 @@ def run(text: Sequence[str], output: str, like: str | None, **options: Any) -> N
         if given := [flag(name) for name in TokenizerSettings.names() if options[name]]:
             raise ForewordError(f"--like takes the text rules from {like}; leave out {', '.join(given)}")
         rules = foreword.load(like, device="cpu").backend.lexicon.rules
-    corpus = Corpus(*text, encoding=reading.encoding)
+    corpus = Corpus.of_files(text, reading)
     with threads.limit(reading.threads), files.writing(output) as stream:
         for block in token_lines(corpus, reading, VocabularySettings.pick(options), rules):
             stream.write(block)

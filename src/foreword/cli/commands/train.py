@@ -8,7 +8,7 @@ from foreword.api.kinds import DEFAULT_KIND, trainable_kinds, training_settings
 from foreword.cli import flags, guard
 from foreword.cli.process import tell
 from foreword.errors import ForewordError
-from foreword.text.settings import InputSettings
+from foreword.text.settings import SourceSettings
 
 
 @click.command()
@@ -33,7 +33,7 @@ def run(
     from foreword.model.early_stops import TrainingDiverged, TrainingInterrupted
     from foreword.text.corpus import Corpus
 
-    corpus = Corpus(*text, encoding=InputSettings.pick(options).encoding)
+    corpus = Corpus.of_files(text, SourceSettings.pick(options))
     job = TrainingJob(corpus, model, output, options | {"valid": valid, "scheduler": scheduler})
     checkpoint = None
     if "checkpoint" in job.kind.options():

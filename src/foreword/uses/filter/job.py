@@ -21,7 +21,6 @@ from foreword.uses.filter.records import Batch, read_batches
 from foreword.uses.filter.scorer import FIELDS, Scorer
 from foreword.uses.filter.selection import Selection, best_share, under_limits
 from foreword.uses.filter.settings import FilterSettings
-from foreword.uses.unknown_words import warn_if_unknown_is_likely, warn_unless_comparable
 
 _FAULTS_SHOWN = 10
 
@@ -58,12 +57,29 @@ class Faults:
         self.first = (*self.first, *messages)[:_FAULTS_SHOWN]
 
 
+def _score_batch(scorer: Scorer, batch: Batch) -> tuple[Batch, Doubles, list[str]]:
+    """The batch; a row of values for each line, with NaN for a blank or bad one; and the fault of each bad one."""
+    texts = {}
+    faults = []
+    for index in range(len(batch.lines)):
+        try:
+            if (text := batch.text_of(index)) is not None:
+                texts[index] = text
+        except ForewordError as error:
+            if not scorer.settings.skip_bad:
+                raise ForewordError(f"{error} (--skip-bad leaves such records out)") from None
+            faults.append(str(error))
+    scores = scorer(list(texts.values()))
+    values = np.full((len(batch.lines), scores.shape[1]), np.nan)
+    values[list(texts)] = scores
+    return batch, values, faults
+
+
 def _scored(scorer: Scorer, source: _Source, faults: Faults) -> Iterator[tuple[Batch, Doubles]]:
-    for batch, scores in threads.stream(
-        lambda batch: (batch, scorer(batch)), source.batches(scorer.settings, "Scoring")
-    ):
-        faults.add(scores.faults, len(scores.faults))
-        yield batch, scores.values
+    batches = source.batches(scorer.settings, "Scoring")
+    for batch, values, found in threads.stream(partial(_score_batch, scorer), batches):
+        faults.add(found, len(found))
+        yield batch, values
 
 
 def _spill(scorer: Callable[[], Scorer], folder: Path, source: _Source) -> tuple[DiskArray, Faults]:
@@ -82,10 +98,6 @@ class Filtering:
         self._scorer = Scorer(models, settings)
         self.records = self.kept = 0
         self.faults = Faults()
-        if len(models) > 1:
-            warn_unless_comparable(model.lexicon for model in models)
-        elif settings.unk_penalty is None:
-            warn_if_unknown_is_likely(models[0])
 
     def run(self, paths: Sequence[str], output: str, cluster: Cluster | None) -> None:
         """Filter in one pass; or, for --keep or a cluster, by scoring all files first and then reading them again."""

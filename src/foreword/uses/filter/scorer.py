@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +13,10 @@ from foreword.text.rules import TextRules
 from foreword.text.tokenizers import choose_tokenizer
 from foreword.text.tokenizers.subwords import SubwordTokenizer
 from foreword.text.wordtable import BOS, UNK
-from foreword.uses.filter.records import Batch
 from foreword.uses.filter.settings import FilterSettings
+from foreword.uses.unknown_words import warn_if_unknown_is_likely, warn_unless_comparable
 
 FIELDS = ("perplexity", "cross_entropy_difference")
-
-
-class Scores(NamedTuple):
-    values: Doubles  # a row for each line, and a column for each model; NaN for a blank or bad line
-    faults: list[str]  # one for each bad line
 
 
 class Scorer:
@@ -42,28 +36,22 @@ class Scorer:
                 "so their cross-entropies do not compare; train them with the same --tokenizer and --lowercase"
             )
         self._rules = rules[0]
+        if len(models) > 1:
+            warn_unless_comparable(model.lexicon for model in models)
+        elif settings.unk_penalty is None:
+            warn_if_unknown_is_likely(models[0])
 
-    def __call__(self, batch: Batch) -> Scores:
-        tokenized = []
-        places = []
-        faults = []
-        for index in range(len(batch.lines)):
-            try:
-                if (text := batch.text_of(index)) is not None:
-                    tokenized.append(self._tokenize(text))
-                    places.append(index)
-            except ForewordError as error:
-                if not self.settings.skip_bad:
-                    raise ForewordError(f"{error} (--skip-bad leaves such records out)") from None
-                faults.append(str(error))
-        values = np.full((len(batch.lines), len(self._models)), np.nan)
+    def __call__(self, texts: Sequence[str]) -> Doubles:
+        """A row for each text, with a column for each of `FIELDS` that the models give."""
+        tokenized = list(map(self._tokenize, texts))
+        values = np.empty((len(texts), len(self._models)))
         if tokenized:
             own, *general = (_log10_perplexities(model, tokenized, self.settings.unk_penalty) for model in self._models)
             with np.errstate(over="ignore", invalid="ignore"):
-                values[places, 0] = np.round(10**own, 1) if self.settings.ccnet else 10**own
+                values[:, 0] = np.round(10**own, 1) if self.settings.ccnet else 10**own
                 for other in general:  # a record that neither model allows is the worst
-                    values[places, 1] = np.where(np.isinf(own), np.inf, (own - other) / math.log10(2))
-        return Scores(values, faults)
+                    values[:, 1] = np.where(np.isinf(own), np.inf, (own - other) / math.log10(2))
+        return values
 
     def _tokenize(self, text: str) -> str:
         if not self.settings.ccnet:

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from foreword.errors import ForewordError
 from foreword.model.settings import PenaltySettings
 from foreword.runtime.options import option
-from foreword.text.settings import InputSettings, TempSettings
+from foreword.text.settings import SourceSettings, TempSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class FilterSettings(TempSettings, PenaltySettings, InputSettings):
-    field: str | None = option(
-        None, "Read JSON Lines, and score this field (default for .jsonl: text).", metavar="NAME"
-    )
+class FilterSettings(TempSettings, PenaltySettings, SourceSettings):
     max_perplexity: float | None = option(None, "Keep the records with at most this perplexity.", above=0)
     keep: float | None = option(None, "Or keep this share of the records, the best.", at_least=0, at_most=1)
     against: str | None = option(None, "Rank by cross-entropy less that of this general model.", metavar="MODEL")
@@ -20,7 +17,6 @@ class FilterSettings(TempSettings, PenaltySettings, InputSettings):
     annotate: bool = option(False, "Add the scores to each record; the default when all are kept.")
     ccnet: bool = option(False, "Normalise and score each document as CCNet does.")
     tokenizer: str | None = option(None, "For a model that records none: words, chars or FILE.model.", metavar="NAME")
-    skip_bad: bool = option(False, "Leave out records that cannot be read, and count them.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
