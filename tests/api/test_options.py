@@ -12,7 +12,8 @@ from foreword.api.kinds import training_settings
 from foreword.classes.settings import ClusteringSettings
 from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
 from foreword.model.settings import EvalSettings, SamplingSettings
-from foreword.ngram.settings import PruneSettings
+from foreword.ngram.settings import NgramSettings, PruneSettings
+from foreword.runtime.options import Settings, lists_options, option
 from foreword.text.settings import InputSettings, ReadSettings, VocabularySettings
 from foreword.vectors.settings import JudgingSettings
 
@@ -43,3 +44,19 @@ def test_help_lists_the_options():
     assert "order: int | None = 5" in shown
     assert "order: The longest n-gram." in shown
     assert "**options" not in shown
+
+
+def test_the_first_class_keeps_the_help_of_a_shared_name():
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Later(Settings):
+        order: int = option(1, "Another order.")
+
+    class Options(typing.TypedDict):
+        order: int
+
+    @lists_options(NgramSettings, Later)
+    def function(**options: typing.Unpack[Options]):
+        """Takes options."""
+
+    assert function.__doc__.endswith("order: The longest n-gram.")
+    assert inspect.signature(function).parameters["order"].default == 5

@@ -5,6 +5,7 @@ import math
 import re
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -17,6 +18,7 @@ from foreword.api.kinds import KINDS, trainable_kinds
 from foreword.compat import kenlm
 from foreword.neural.cells import CELLS, CellRow
 from foreword.neural.kind import NeuralKind
+from foreword.runtime.options import Settings, option
 from foreword.text import normalize, sources
 from foreword.text.normalize.steps import STEPS
 from foreword.text.rules import TextRules
@@ -79,6 +81,37 @@ def test_a_new_format_is_guarded_and_named_as_the_others_are(cli, echo, trigram,
     assert "may follow, or in .toy" in cli("convert", "m.toy", "m.txt", fails=True).err
     with pytest.warns(foreword.ForewordWarning, match="--echo has no effect with --model ngram"):
         foreword.train(texts["train"], order=1, smoothing="witten-bell", echo=0.5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnOrder(Settings):
+    order: int = option(1, "Another order.", at_least=0, at_most=2)
+
+
+@may_warn(FALLBACK)
+def test_kinds_that_share_an_option_keep_their_own_bounds(monkeypatch, echo, texts):
+    monkeypatch.setattr(toy.EchoKind, "settings", (toy.EchoSettings, OwnOrder))
+    assert foreword.train(texts["train"], order=3).info()["order"] == 3
+    assert foreword.train(texts["train"], model="echo", order=0).info()["kind"] == "echo"
+    with pytest.raises(foreword.ForewordError, match="--order is 3; it must be at least 0 and at most 2"):
+        foreword.train(texts["train"], model="echo", order=3)
+    with pytest.raises(foreword.ForewordError, match="--order is 0; it must be at least 1"):
+        foreword.train(texts["train"], order=0)
+
+
+def test_an_ignored_option_is_checked_by_the_first_class_that_has_it(monkeypatch, echo, texts):
+    monkeypatch.setitem(KINDS, "other", toy.EchoKind())
+    KINDS["other"].settings = (OwnOrder,)
+    with pytest.warns(foreword.ForewordWarning, match="--order has no effect with --model echo"):
+        foreword.train(texts["train"], model="echo", order=3)
+    with pytest.raises(foreword.ForewordError, match="--order is 0; it must be at least 1"):
+        foreword.train(texts["train"], model="echo", order=0)
+
+
+def test_a_backend_must_have_the_name_of_its_row(monkeypatch, texts):
+    monkeypatch.setitem(KINDS, "other", toy.EchoKind())
+    with pytest.raises(TypeError, match=r"row 'other' of KINDS .* kind is 'echo'"):
+        foreword.train(texts["train"], model="other")
 
 
 def test_a_new_cell_has_the_options_of_its_row(monkeypatch, texts):

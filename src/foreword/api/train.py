@@ -19,7 +19,7 @@ from foreword.model.kind import TrainingRequest
 from foreword.runtime import files, threads
 from foreword.runtime.disk import Scratch
 from foreword.runtime.files import FilePath
-from foreword.runtime.options import lists_options, refuse_unknown, warn_of_idle
+from foreword.runtime.options import Settings, lists_options, refuse_unknown, warn_of_idle
 from foreword.text.corpus import Corpus, Text
 from foreword.text.settings import ReadSettings, TempSettings, VocabularySettings
 
@@ -89,8 +89,7 @@ class TrainingJob:
 
         --minutes count from `started`, a reading of `time.monotonic`.
         """
-        for settings in training_settings():  # a wrong value is refused even if this kind would ignore it
-            settings.pick(self.options)
+        self._refuse_wrong_values()
         reading = ReadSettings.pick(self.options)
         words = VocabularySettings.pick(self.options)
         corpus = Corpus.of(self._text, reading)
@@ -111,7 +110,22 @@ class TrainingJob:
             except (TrainingInterrupted, TrainingDiverged) as stopped:
                 stopped.model = stopped.model and LanguageModel(stopped.model)
                 raise
+            if made.kind != self._name and self._name != "auto":  # a saved model is opened by the row that it names
+                raise TypeError(
+                    f"the row {self._name!r} of KINDS trained a backend whose kind is {made.kind!r}; give them one name"
+                )
             yield LanguageModel(made)
+
+    def _refuse_wrong_values(self) -> None:
+        """Check the kind's options by its own settings, and each that it ignores by the first class that has it."""
+        own: tuple[type[Settings], ...] = (ReadSettings, VocabularySettings, *self.kind.settings)
+        for settings in own:
+            settings.pick(self.options)
+        checked = {name for settings in own for name in settings.names()}
+        for settings in training_settings():
+            if unchecked := set(settings.names()) - checked:
+                settings.pick({name: self.options.get(name) for name in unchecked})
+                checked |= unchecked
 
     def _warn_of_idle_options(self) -> None:
         used = self.kind.options(adapting=self._init is not None)

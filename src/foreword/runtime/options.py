@@ -122,12 +122,21 @@ class Settings:
         return {name: getattr(self, name) for name in self.names()}
 
 
+def fields_by_name(classes: Iterable[type[Settings]]) -> dict[str, dataclasses.Field[Any]]:
+    """The fields of all these classes. A name that several have gives the field of the first."""
+    fields: dict[str, dataclasses.Field[Any]] = {}
+    for settings in classes:
+        for field in dataclasses.fields(settings):
+            fields.setdefault(field.name, field)
+    return fields
+
+
 def lists_options(*classes: type[Settings]) -> Callable[[_Function], _Function]:
     """Make `help` show each key of a function's `**options: Unpack[...]`, with its type, default and meaning.
 
     The types are those of the `TypedDict`, which editors read. The rest comes from the fields of `classes`.
     """
-    fields = {field.name: field for settings in classes for field in dataclasses.fields(settings)}
+    fields = fields_by_name(classes)
 
     def describe(function: _Function) -> _Function:
         signature = inspect.signature(function)
