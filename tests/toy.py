@@ -52,7 +52,7 @@ class Echo(Backend):
 
 
 class EchoStepper(Stepper):
-    """A state is the last token."""
+    """A state is the last token, so `<s>` as a token leads to `start`."""
 
     start = BOS
 
@@ -61,7 +61,8 @@ class EchoStepper(Stepper):
 
     def advance_many(self, states, tokens):
         before = np.array([BOS if state == NO_CONTEXT else state for state in states])
-        return np.log10(self.model.probs(before, np.array(tokens))), list(tokens)
+        with np.errstate(divide="ignore"):  # `<s>` has no probability
+            return np.log10(self.model.probs(before, np.array(tokens, int))), list(tokens)
 
     def distribution(self, state):
         return self.model.probs(BOS if state == NO_CONTEXT else state, np.arange(len(self.model.unigrams)))

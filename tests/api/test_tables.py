@@ -46,6 +46,14 @@ def test_a_new_kind_is_saved_loaded_and_evaluated(cli, echo, texts, name):
     assert "200 of 200 contexts sum to 1" in cli("check", name).out
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_new_kind_takes_the_start_as_a_word(echo):
+    model = kenlm.Model(echo)
+    state = kenlm.State()
+    assert model.BaseScore(state, "<s>", state) == -99
+    assert model.BaseScore(state, "the", state) == pytest.approx(echo.score_tokens("the")[0].log10_prob)
+
+
 def test_a_new_kind_is_mixed(cli, echo, trigram, texts):
     trigram.save("ngram.fw")
     cli("mix", "m.toy", "ngram.fw", "--weights", 1, 3, "-o", "mix.fw")

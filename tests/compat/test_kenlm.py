@@ -220,3 +220,23 @@ def test_the_score_that_a_file_lists_for_the_start_is_kept(cli, texts):
     cli("convert", "m.arpa", "m.fw")
     model = ours.Model("m.fw")
     assert model.score("<s> the cat </s>", bos=False, eos=False) == pytest.approx(model.score("the cat"))
+
+
+@may_warn(FALLBACK)
+def test_a_class_model_gives_the_start_as_a_word_no_back_off(texts):
+    model = ours.Model(foreword.train(texts["train"], model="class", order=3))
+    assert list(model.full_scores("the <s> cat"))[1].log_prob == -99
+    assert model.score("the <s> cat") == pytest.approx(model.score("the", eos=False) - 99 + model.score("cat"))
+    model.BeginSentenceWrite(start := ours.State())
+    assert model.BaseScore(start, "<s>", after := ours.State()) == -99
+    assert after == start
+
+
+@pytest.mark.parametrize("inners", [(-1, 0, 1), ((), (0,)), ("", "a"), (b"\0", b"\1")])
+def test_no_context_comes_before_every_other_state(inners):
+    states = [ours.State()]
+    for inner in inners:
+        states.append(ours.State())
+        states[-1]._inner = inner
+    for place, one in enumerate(states):
+        assert [one < other for other in states] == [place < other for other in range(len(states))]

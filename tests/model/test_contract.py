@@ -18,6 +18,7 @@ from foreword.api.kinds import KINDS, trainable_kinds
 from foreword.compat import kenlm
 from foreword.model.stepper import NO_CONTEXT
 from foreword.text.readers import lines
+from foreword.text.wordtable import BOS
 
 SENTENCES = [*grammar_lines(12, seed=9), "", "the zebra sees a quokka", "cat", "the the the " * 20]
 QUICK = {"epochs": 1, "width": 24}  # for the kinds that take them
@@ -127,6 +128,14 @@ def test_many_steps_at_once_equal_single_ones(lm):
         assert list(one_by_one) == pytest.approx(expected, abs=1e-4)
         assert many == list(single)
     assert [len(result) for result in stepper.advance_many([], [])] == [0, 0]
+
+
+def test_the_start_as_a_token_begins_a_sentence(lm):
+    stepper = lm.backend.stepper
+    states = [NO_CONTEXT, stepper.state_after(stepper.start, lm.vocabulary.index("the"))]
+    _, afters = stepper.advance_many(states, [BOS, BOS])
+    for after in [*afters, *(stepper.advance(state, BOS)[1] for state in states)]:
+        assert stepper.distribution(after) == pytest.approx(stepper.distribution(stepper.start))
 
 
 def test_states_are_hashed_and_compared(lm):

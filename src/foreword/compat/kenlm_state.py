@@ -21,7 +21,9 @@ class State:
     def __lt__(self, other: "State") -> bool:
         if not isinstance(other, State):
             return NotImplemented
-        return bool(other._inner) and (not self._inner or self._inner < other._inner)  # no context comes first
+        if other._inner == stepper.NO_CONTEXT:  # it comes first, and may be of another type than the other states
+            return False
+        return bool(self._inner == stepper.NO_CONTEXT or self._inner < other._inner)
 
     def __hash__(self) -> int:
         return hash(self._inner)

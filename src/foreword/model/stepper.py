@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foreword.runtime.arrays import LOG10_ZERO, Doubles
-from foreword.text.wordtable import EOS
+from foreword.text.wordtable import BOS, EOS
 
 State = Any
 """What a model keeps of a context. It never changes, and can be hashed, ordered and pickled.
@@ -23,7 +23,10 @@ TextScorer = Callable[[bytes, State, bool], float]
 
 
 class Stepper(ABC):
-    """Tokens are ids of the model's vocabulary. A kind sets `start`, and writes the two abstract methods."""
+    """Tokens are ids of the model's vocabulary. A kind sets `start`, and writes the two abstract methods.
+
+    Any state that it is given may be `NO_CONTEXT`. Any token may be `<s>`, which begins a sentence anew.
+    """
 
     start: State  # after `<s>`
 
@@ -46,6 +49,8 @@ class Stepper(ABC):
 
     def kenlm_step(self, state: State, token: int) -> tuple[float, State, int | None]:
         """`advance` as KenLM reports it: with -99 for a probability of 0, and the length of any n-gram that matched."""
+        if token == BOS:
+            return LOG10_ZERO, self.start, None
         log10_prob, after = self.advance(state, token)
         return log10_prob if log10_prob > -np.inf else LOG10_ZERO, after, None
 
