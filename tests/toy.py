@@ -16,7 +16,7 @@ from foreword.model.stepper import NO_CONTEXT, Stepper
 from foreword.model.stored_lexicon import unpack_lexicon
 from foreword.runtime import files
 from foreword.runtime.options import Settings, option
-from foreword.store import Bundle
+from foreword.store import Bundle, damage_reported
 from foreword.text.lexicon import Lexicon
 from foreword.text.rules import UNRECORDED
 from foreword.text.training_text import read_training_text
@@ -90,11 +90,11 @@ class ToyFormat(Format):
     magic = re.compile(rb"\ATOY\n")
     suffixes = (".toy",)
     kinds = ("echo",)
-    contents = "echo"
 
     def read(self, path, options):
-        echo, probs = json.loads(Path(path).read_bytes().removeprefix(b"TOY\n"))
-        return Opened(Echo(Lexicon(UNRECORDED, Vocabulary.of(probs)), np.array([*probs.values()]), echo), [])
+        with damage_reported(path):
+            echo, probs = json.loads(Path(path).read_bytes().removeprefix(b"TOY\n"))
+            return Opened(Echo(Lexicon(UNRECORDED, Vocabulary.of(probs)), np.array([*probs.values()]), echo), [])
 
     def write(self, model, path, *, compact):
         probs = dict(zip(model.vocabulary, model.unigrams.tolist(), strict=True))

@@ -16,6 +16,7 @@ from support import FALLBACK, ROOT, may_warn
 import foreword
 from foreword.api.kinds import KINDS, trainable_kinds
 from foreword.compat import kenlm
+from foreword.model.file_format import Format
 from foreword.neural.cells import CELLS, CellRow
 from foreword.neural.kind import NeuralKind
 from foreword.runtime.options import Settings, option
@@ -89,6 +90,19 @@ def test_a_new_format_is_guarded_and_named_as_the_others_are(cli, echo, trigram,
     assert "may follow, or in .toy" in cli("convert", "m.toy", "m.txt", fails=True).err
     with pytest.warns(foreword.ForewordWarning, match="--echo has no effect with --model ngram"):
         foreword.train(texts["train"], order=1, smoothing="witten-bell", echo=0.5)
+
+
+def test_a_new_format_must_say_which_kinds_it_holds():
+    class Silent(Format):
+        read = toy.ToyFormat.read
+
+    with pytest.raises(TypeError, match="kinds"):
+        Silent()
+
+
+def test_a_damaged_file_of_a_new_format_is_named(here, echo):
+    with pytest.raises(foreword.ForewordError, match=r"cut\.toy is damaged"):
+        foreword.load(here("cut.toy", Path("m.toy").read_bytes()[:20]))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import toy
 from support import FALLBACK, MIXED_VOCABULARIES, ROOT, allowing, grammar_lines, may_warn, train_lines
 
 import foreword
@@ -33,28 +34,41 @@ TRAINED = {kind: {"model": kind} for kind in trainable_kinds()} | {
 }
 
 
-def _saved(name, trigram, lstm, folder, **options):
-    trigram.save(folder / name, **options)
-    return foreword.load(folder / name)
+def _trained(texts, options):
+    quick = {name: QUICK[name] for name in QUICK.keys() & KINDS[options["model"]].options()}
+    return foreword.train(texts["train"], **options, **quick)
 
 
-def _sample(name, trigram, lstm, folder):
+def _saved(row, texts, trigram, lstm, folder, **options):
+    """A model of a kind that the format holds, read back from such a file."""
+    if row.holds("ngram"):
+        model = trigram
+    elif row.holds("mixture"):
+        model = _mixture(texts, trigram, lstm, folder)
+    else:
+        model = _trained(texts, {"model": next(filter(row.holds, trainable_kinds()))})
+    path = folder / f"model{row.suffixes[0]}"
+    model.save(path, **options)
+    return foreword.load(path)
+
+
+def _sample(name, texts, trigram, lstm, folder):
     """A format that is only read has files of the trigram model of `grammar_lines(400, seed=0)`."""
     return foreword.load(ROOT / "tests/files/formats" / name)
 
 
-def _mixture(trigram, lstm, folder):
+def _mixture(texts, trigram, lstm, folder):
     other = foreword.train([line.split() for line in ["the zebra runs", "a zebra sees the gnu"]], order=2)
     return foreword.mix([foreword.mix([trigram, other], weights=[3, 1]), lstm], weights=[0.5, 0.5])
 
 
-def _merged(trigram, lstm, folder):
+def _merged(texts, trigram, lstm, folder):
     return foreword.mix([trigram, train_lines("the zebra runs", "a gnu sees", order=4)], weights=[3, 1], merge=True)
 
 
 def _files_of(name, row):
     if row.suffixes:
-        return {name: partial(_saved, f"model{row.suffixes[0]}")}
+        return {name: partial(_saved, row)}
     return {path.name: partial(_sample, path.name) for path in sorted(ROOT.glob(f"tests/files/formats/{name}.*"))}
 
 
@@ -62,8 +76,8 @@ DERIVED = {
     **{case: make for name, row in FORMATS.items() for case, make in _files_of(name, row).items()},
     "mixture": _mixture,
     "merged": _merged,
-    "pruned": lambda trigram, lstm, folder: foreword.prune(trigram, size="40%"),
-    "compact": partial(_saved, "compact.fw", compact=True),
+    "pruned": lambda texts, trigram, lstm, folder: foreword.prune(trigram, size="40%"),
+    "compact": partial(_saved, FORMATS["fw"], compact=True),
 }
 
 
@@ -71,15 +85,20 @@ DERIVED = {
 def lm(request, texts, trigram, lstm, tmp_path_factory):
     with allowing(FALLBACK, MIXED_VOCABULARIES):
         if request.param in DERIVED:
-            return DERIVED[request.param](trigram, lstm, tmp_path_factory.mktemp("derived"))
-        options = TRAINED[request.param]
-        quick = {name: QUICK[name] for name in QUICK.keys() & KINDS[options["model"]].options()}
-        return foreword.train(texts["train"], **options, **quick)
+            return DERIVED[request.param](texts, trigram, lstm, tmp_path_factory.mktemp("derived"))
+        return _trained(texts, TRAINED[request.param])
 
 
 def test_every_kind_and_every_format_is_here():
     cases = {case.partition(".")[0] for case in [*TRAINED, *DERIVED]}
     assert (KINDS.keys() | FORMATS.keys()) - cases == {"classifier"}  # it is no language model
+
+
+def test_a_format_that_holds_no_ngrams_gets_a_model_of_its_own(monkeypatch, texts, tmp_path):
+    for table, name, row in toy.ROWS:
+        monkeypatch.setitem(table, name, row)
+    (make,) = _files_of("toy", FORMATS["toy"]).values()
+    assert make(texts, None, None, tmp_path).info()["kind"] == "echo"
 
 
 @pytest.mark.parametrize("context", ["", "the", "the cat sees", "zebra quokka", "old old the a two"])

@@ -35,10 +35,10 @@ def output_format(path: FilePath, *, kind: str | None = None, compact: bool = Fa
     written = [row for row in FORMATS.values() if row.suffixes]
     found = next((row for row in written if row.claims(path)), None)
     if found is None:
-        namings = ", or ".join(row.naming() for row in written)
-        raise ForewordError(f"cannot tell a format from the name {os.fspath(path)!r}; end it {namings}")
+        advice = ", or ".join(row.suffix_advice() for row in written)
+        raise ForewordError(f"cannot tell a format from the name {os.fspath(path)!r}; end it {advice}")
     if kind is not None and not found.holds(kind):
-        raise ForewordError(found.refusal(path))
+        raise ForewordError(found.wrong_kind_message(path))
     if compact and not found.compacts:
         raise ForewordError(f"--compact is a form of the .fw file; end the name {os.fspath(path)!r} in .fw")
     return found

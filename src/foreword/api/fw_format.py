@@ -16,6 +16,7 @@ from foreword.text.lexicon import Lexicon
 class FwFormat(Format):
     magic = store.MAGIC
     suffixes = (".fw",)
+    kinds = None
     compacts = True
 
     def read(self, path: FilePath, options: ReadOptions) -> Opened:
@@ -33,6 +34,6 @@ class FwFormat(Format):
         return vectors
 
     def ngram_bytes(self, trie: Any, lexicon: Lexicon, worth: Floats) -> tuple[int, Array]:
-        from foreword.ngram.edit.size_limit import bytes_in_fw
+        from foreword.ngram.edit.size_limit import fw_byte_costs
 
-        return bytes_in_fw(trie, lexicon)
+        return fw_byte_costs(trie, lexicon)

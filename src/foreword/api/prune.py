@@ -52,7 +52,7 @@ def prune_for(output: Format, source: LanguageModel | FilePath, options: Mapping
             trie, lexicon = _with_listed_words(trie, lexicon, settings.vocab, reading.encoding)
         made = model.settings
         if settings.threshold is not None or settings.size is not None:
-            choose = size_limit.choice(settings, trie, lexicon, model.trie.nodes, output)
+            choose = size_limit.node_chooser(settings, trie, lexicon, model.trie.nodes, output)
             trie = pruner.prune(trie, settings.method, choose)
             made = made | {"pruned_by": settings.method}
     size_limit.warn_if_bare(sum(model.trie.sizes[1:]), trie, "keep more")

@@ -31,12 +31,24 @@ class Format(ABC):
     magic: re.Pattern[bytes]  # is found in the first bytes of such a file
     suffixes: tuple[str, ...] = ()  # those that ask for it as an output; none if it is only read
     streams = False  # whether it may be compressed, or come from a pipe
-    kinds: tuple[str, ...] | None = None  # those that it can hold; None for all
     compacts = False  # whether --compact applies to it
-    contents = "n-gram"  # what such a file holds, for a message
+
+    @property
+    @abstractmethod
+    def kinds(self) -> tuple[str, ...] | None:
+        """The rows of `KINDS` whose models it can hold, or None for all. A class attribute will do."""
+
+    @property
+    def contents(self) -> str:
+        """What such a file holds. It comes before "models" in a message."""
+        return " or ".join(self.kinds or ["language"])
 
     @abstractmethod
-    def read(self, path: FilePath, options: ReadOptions) -> Opened: ...
+    def read(self, path: FilePath, options: ReadOptions) -> Opened:
+        """The model in a file. If that is damaged, raises a `ForewordError` that names it.
+
+        Parsing under `store.damage_reported(path)` turns the usual errors into one.
+        """
 
     def write(self, model: Backend, path: FilePath, *, compact: bool) -> None:
         """Write a model of one of its `kinds`, whole or not at all."""
@@ -46,14 +58,18 @@ class Format(ABC):
         raise NoVectors.of(self.contents)
 
     def ngram_bytes(self, trie: Any, lexicon: Lexicon, worth: Floats) -> tuple[int, Array]:
-        """For `prune --size`: the bytes that every such file takes, and those that each node of a trie adds."""
+        """For `prune --size`: the bytes that every such file takes, and those that each node of a trie adds.
+
+        `trie` is the `ngram.trie.plain.Trie` to be pruned, which this floor cannot import. `worth` has each node's
+        score by the pruning method. The highest stay, so a cost that several nodes share goes to the best of them.
+        """
         raise ForewordError("--size cannot be in bytes for this format; give a number of n-grams, or a share")
 
-    def naming(self) -> str:
+    def suffix_advice(self) -> str:
         """How to name such a file. It follows "end it" in a message."""
         return "in " + " or ".join(self.suffixes)
 
-    def refusal(self, path: FilePath) -> str:
+    def wrong_kind_message(self, path: FilePath) -> str:
         """The message for a model that is not of its `kinds`."""
         return f"{os.fspath(path)!r} can hold only {self.contents} models; end the name in .fw"
 

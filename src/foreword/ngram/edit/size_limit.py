@@ -23,14 +23,20 @@ _ARPA_NUMBER_BYTES = 11  # -1.2345678 and a tab
 _IGNORED_BITS = 9  # of a worth's float32; the others rank it
 
 
-def bytes_in_fw(trie: Trie, lexicon: Lexicon) -> tuple[int, Array]:
-    """Each node has a word and a probability; a context has an offset and a back-off too."""
+def fw_byte_costs(trie: Trie, lexicon: Lexicon) -> tuple[int, Array]:
+    """The bytes that a .fw file takes with no n-grams, and an array of those that each node adds.
+
+    A node has a word and a probability; a context has an offset and a back-off too.
+    """
     fixed = _HEADER_BYTES + sum(array.nbytes for array in pack_lexicon(lexicon).arrays.values())
     return fixed, np.where(np.arange(trie.nodes) < trie.contexts, np.uint8(16), np.uint8(8))
 
 
-def bytes_in_arpa(trie: Trie, lexicon: Lexicon, worth: Floats) -> tuple[int, Array]:
-    """Each node has a line: its words, its probability, and for a context a back-off."""
+def arpa_byte_costs(trie: Trie, lexicon: Lexicon, worth: Floats) -> tuple[int, Array]:
+    """The bytes that an ARPA file takes with no n-grams, and an array of those that each node adds.
+
+    A node has a line: its words, its probability, and for a context a back-off.
+    """
     sizes = lexicon.vocabulary.lengths[trie.words]
     for nodes, parents in trie.descent():
         sizes[nodes] += sizes[parents]
@@ -54,8 +60,11 @@ def _best_that_fit(room: float, costs: Array, worth: Floats) -> Mask:
     return kept
 
 
-def choice(settings: PruneSettings, trie: Trie, lexicon: Lexicon, whole: int, output: Format) -> Choice:
-    """What --threshold or --size keeps. A share is one of `whole` n-grams, and bytes are those of `output`."""
+def node_chooser(settings: PruneSettings, trie: Trie, lexicon: Lexicon, whole: int, output: Format) -> Choice:
+    """A function from each node's worth to the mask of nodes that --threshold or --size keeps.
+
+    A --size in percent is a share of `whole` n-grams, and one in bytes is counted in the format `output`.
+    """
     if settings.threshold is not None:
         least = math.log1p(settings.threshold)
         return lambda worth: worth >= least

@@ -22,6 +22,7 @@ class ArpaFormat(Format):
     suffixes = (".arpa", ".lm")
     streams = True
     kinds = ("ngram", "kenlm")
+    contents = "n-gram"
 
     def read(self, path: FilePath, options: ReadOptions) -> Opened:
         from foreword.ngram.io.arpa_reader import read_arpa
@@ -54,14 +55,14 @@ class ArpaFormat(Format):
         write_arpa(path, ngrams.source_trie(), model.vocabulary)
 
     def ngram_bytes(self, trie: Any, lexicon: Lexicon, worth: Floats) -> tuple[int, Array]:
-        from foreword.ngram.edit.size_limit import bytes_in_arpa
+        from foreword.ngram.edit.size_limit import arpa_byte_costs
 
-        return bytes_in_arpa(trie, lexicon, worth)
+        return arpa_byte_costs(trie, lexicon, worth)
 
-    def naming(self) -> str:
-        return f"for ARPA {super().naming()}, which .gz, .bz2, .xz or .zst may follow"
+    def suffix_advice(self) -> str:
+        return f"for ARPA {super().suffix_advice()}, which .gz, .bz2, .xz or .zst may follow"
 
-    def refusal(self, path: FilePath) -> str:
+    def wrong_kind_message(self, path: FilePath) -> str:
         return (
             f"ARPA holds only n-gram models; end the name {os.fspath(path)!r} in .fw, or merge a mixture of "
             "n-gram models with `foreword mix MIXTURE -o OUT.arpa`"

@@ -14,6 +14,7 @@ from foreword.text.rules import UNRECORDED
 class KenlmFormat(Format):
     magic = re.compile(rb"\Ammap lm ")
     kinds = ("kenlm",)
+    contents = "n-gram"
 
     def read(self, path: FilePath, options: ReadOptions) -> Opened:
         from foreword.ngram.kenlm.backend import KenlmModel
