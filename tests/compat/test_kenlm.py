@@ -26,6 +26,7 @@ from support import (
 
 import foreword
 from foreword.compat import kenlm as ours
+from foreword.ngram.settings import MAX_ORDER
 
 LAYOUTS = {
     "probing": [],
@@ -240,3 +241,12 @@ def test_no_context_comes_before_every_other_state(inners):
         states[-1]._inner = inner
     for place, one in enumerate(states):
         assert [one < other for other in states] == [place < other for other in range(len(states))]
+
+
+@may_warn(FALLBACK)
+def test_the_order_of_each_kind(texts, trigram, lstm):
+    classes = foreword.train(texts["train"], model="class", order=2)
+    windowed = foreword.train(texts["train"], model="feedforward", window=3, epochs=1, width=8)
+    mixtures = [foreword.mix([trigram, other], weights=[1, 1]) for other in (classes, windowed, lstm)]
+    orders = [ours.Model(lm).order for lm in (trigram, classes, windowed, lstm, *mixtures)]
+    assert orders == [3, 2, 4, MAX_ORDER, 3, 4, MAX_ORDER]

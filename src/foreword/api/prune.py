@@ -12,7 +12,7 @@ from foreword.api.load import verified_backend
 from foreword.api.options import PruneOptions
 from foreword.errors import ForewordError
 from foreword.model.file_format import Format
-from foreword.ngram.backend import BackoffModel, NgramModel
+from foreword.ngram.backend import NgramModel, require_backoff
 from foreword.ngram.edit import pruner, size_limit
 from foreword.ngram.edit.context_sums import warn_if_unnormalised
 from foreword.ngram.settings import PruneSettings
@@ -40,11 +40,9 @@ def prune_for(output: Format, source: LanguageModel | FilePath, options: Mapping
     settings = PruneSettings.pick(options)
     reading = InputSettings.pick(options)
     with threads.limit(reading.threads):
-        model = verified_backend(source, reading.encoding)
-        if not isinstance(model, BackoffModel):
-            advice = "; make it one with `foreword mix MIXTURE --merge -o OUT`" if model.kind == "mixture" else ""
-            raise ForewordError(f"only an n-gram model can be pruned, and this is of the kind {model.kind}{advice}")
-        model = model.as_trie("pruned")
+        given = verified_backend(source, reading.encoding)
+        message = f"only an n-gram model can be pruned, and this is of the kind {given.kind}{given.ngram_advice}"
+        model = require_backoff(given, message).as_trie("pruned")
         trie = model.source_trie()
         lexicon = model.lexicon
         warn_if_unnormalised(trie)

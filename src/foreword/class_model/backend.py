@@ -44,6 +44,10 @@ class ClassModel(Backend):
     def info(self) -> dict[str, Any]:
         return super().info() | {"classes": len(self.ngram.vocabulary) - len(MARKERS)} | self.ngram.details()
 
+    @property
+    def max_order(self) -> int:
+        return self.ngram.order
+
     def score_ids(self, ids: Ids) -> Floats:
         return self.ngram.score_ids(self.classes[ids]) + self.log10_shares[ids]
 

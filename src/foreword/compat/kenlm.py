@@ -62,13 +62,6 @@ def _as_given(word: str) -> str:
     return unescaped(word.encode()).decode(errors="surrogateescape")
 
 
-def _order_of(info: dict[str, Any]) -> int:
-    """A recurrent network has no order, and reports the highest."""
-    if "parts" in info:
-        return max(map(_order_of, info["parts"]))
-    return info.get("order") or info.get("window", MAX_ORDER - 1) + 1
-
-
 class Model:
     """Text is split on white space. The model's own text rules are not applied, and it warns if there are any."""
 
@@ -90,7 +83,7 @@ class Model:
                 f"the model was trained with the text rules {rules.signature}, which the kenlm module does not apply, "
                 "so other text is scored as unknown words; prepare the text by those rules, or use foreword.load"
             )
-        self.order = _order_of(self._model.info())
+        self.order = self._model.backend.max_order or MAX_ORDER  # a recurrent network reports the highest
         self._stepper = self._model.backend.stepper
         self._advance = self._stepper.advance
         self._ids: dict[str, int] = {}  # filled by `_word_id`, since a program that only calls `score` needs none

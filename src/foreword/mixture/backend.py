@@ -24,6 +24,7 @@ from foreword.text.wordtable import BOS
 
 class Mixture(Backend):
     kind = "mixture"
+    ngram_advice = "; make it one with `foreword mix MIXTURE --merge -o OUT`"
 
     def __init__(self, parts: Sequence[Backend], weights: Sequence[float]) -> None:
         lexicon = union_of([part.lexicon for part in parts])
@@ -60,6 +61,11 @@ class Mixture(Backend):
         readers = [part.reader(settings) for part in self.parts]
         adaptations = frozenset(way for reader in readers for way in reader.adaptations)
         return Reader(partial(self._score_with, [reader.score for reader in readers]), adaptations)
+
+    @property
+    def max_order(self) -> int | None:
+        orders = [part.max_order for part in self.parts]
+        return None if None in orders else max(filter(None, orders))
 
     def default_contexts(self) -> set[str]:
         return {context for part in self.parts for context in part.default_contexts()}

@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 
-from foreword.errors import ForewordError
 from foreword.mixture.backend import Mixture
 from foreword.model.backend import Backend
-from foreword.ngram.backend import BackoffModel, NgramModel
+from foreword.ngram.backend import BackoffModel, NgramModel, require_backoff
 from foreword.ngram.edit import merger
 
 
+def _mergeable(model: Backend) -> BackoffModel:
+    message = f"only n-gram models can be merged, and one is of the kind {model.kind}"
+    return require_backoff(model, f"{message}; write a .fw file, without --merge")
+
+
 def check_mergeable(models: Sequence[Backend]) -> None:
+    """Raises unless each is an n-gram model, or a mixture of such."""
     for model in models:
         if isinstance(model, Mixture):
             check_mergeable(model.parts)
-        elif not isinstance(model, BackoffModel):
-            raise ForewordError(
-                f"only n-gram models can be merged, and one is of the kind {model.kind}; "
-                "write a .fw file, without --merge"
-            )
+        else:
+            _mergeable(model)
 
 
 def merged(mixture: Mixture) -> NgramModel:
@@ -26,8 +28,7 @@ def merged(mixture: Mixture) -> NgramModel:
     weights = mixture.weights.tolist()
     parts = []
     for model, weight, widening in zip(mixture.parts, weights, mixture.widenings, strict=True):
-        ngram = merged(model) if isinstance(model, Mixture) else model
-        assert isinstance(ngram, BackoffModel)
+        ngram = merged(model) if isinstance(model, Mixture) else _mergeable(model)
         trie = ngram.as_trie("merged").source_trie()
         parts.append(merger.Part(trie, weight, widening.own_ids, float(widening.log10_share)))
     source = {} if any(part.lexicon.rules.recorded for part in mixture.parts) else {"source": "arpa"}

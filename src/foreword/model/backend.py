@@ -25,11 +25,12 @@ from foreword.text.vocabulary import Vocabulary
 class Backend(ABC):
     """A model that works on token ids. A kind writes the two abstract methods, and adds to `pack` and `info`."""
 
-    kind: str  # its row in `KINDS`
+    kind: str  # the name of its row in `KINDS`
     cache: Cache | None = None  # one that was tuned with the model
     reopen: Callable[[], "Backend"] | None = None  # opens the file that it was loaded from, on a cluster's worker
     device: str | None = None  # where it runs, if it has a choice
     on_disk = False  # True if it lies in training's temporary files, and can be saved but not used
+    ngram_advice = ""  # how to make an n-gram model of it; it ends the message of a job that needs one
 
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon = lexicon
@@ -56,7 +57,12 @@ class Backend(ABC):
             **({"cache": asdict(self.cache)} if self.cache else {}),
         }
 
-    # A kind overrides those of the next six for which it has more to offer.
+    # A kind overrides those of the next eight for which it has more to offer.
+
+    @property
+    def max_order(self) -> int | None:
+        """The most tokens that a score depends on, with the one that is scored. None if there is no limit."""
+        return None
 
     def default_contexts(self) -> set[str]:
         """The `--context` values that the model was trained with. Empty if it has no state across lines."""
@@ -69,6 +75,10 @@ class Backend(ABC):
     def ngram_lengths(self, ids: Ids) -> Ints | None:
         """For each id, the length of the longest n-gram that ends with it. None if the model has no n-grams."""
         return None
+
+    def ids_in_file(self, ids: Ints) -> Ints:
+        """The numbers that the model's file gives these tokens, which another tool's file may order its own way."""
+        return ids
 
     def word_vectors(self) -> WordVectors | None:
         return None

@@ -75,6 +75,10 @@ class NeuralModel(Backend):
     def make_stepper(self) -> Stepper:
         return NeuralStepper(self.network)
 
+    @property
+    def max_order(self) -> int | None:
+        return None if "window" in idle_options(self.kind) else self.network.architecture.window + 1
+
     def default_contexts(self) -> set[str]:
         return {self._trained_context}
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from foreword.errors import warn
+from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.model.stepper import Stepper
 from foreword.model.stored_lexicon import imported_rules, unpack_cache, unpack_lexicon
@@ -33,9 +33,20 @@ class BackoffModel(Backend):
         super().__init__(lexicon)
         self.order = order
 
+    @property
+    def max_order(self) -> int:
+        return self.order
+
     @abstractmethod
     def as_trie(self, purpose: str) -> "NgramModel":
         """The model as a trie, for work on all its n-grams. If it cannot be, `purpose` ends "it cannot be ..."."""
+
+
+def require_backoff(model: Backend, message: str) -> BackoffModel:
+    """The model, for a job that only n-gram models can do. Raises the `message` if it is of another kind."""
+    if not isinstance(model, BackoffModel):
+        raise ForewordError(message)
+    return model
 
 
 class NgramModel(BackoffModel):

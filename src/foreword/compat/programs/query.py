@@ -11,7 +11,6 @@ from foreword.compat.programs.parser import Parser
 from foreword.compat.programs.query_lines import Scored, lines_of
 from foreword.model.backend import Backend
 from foreword.model.evaluation import perplexity_of
-from foreword.ngram.kenlm.backend import KenlmModel
 from foreword.runtime import files
 from foreword.runtime.arrays import LOG10_ZERO
 from foreword.text.readers.lines import read_blocks
@@ -75,8 +74,7 @@ def run(arguments: list[str]) -> None:
         else:  # a batch has no place for a marker as a word
             face = face or kenlm.Model(loaded)
             scored = _word_by_word(model, face, block, wraps)
-        if isinstance(model, KenlmModel):
-            scored = scored._replace(ids=model.file.file_ids[scored.ids].astype(np.int64))
+        scored = scored._replace(ids=model.ids_in_file(scored.ids))
         if levels != {"summary"}:
             sys.stdout.write(lines_of(block.encode(), scored, words="word" in levels, totals="sentence" in levels))
             sys.stdout.flush()

@@ -7,7 +7,7 @@ from typing import Any
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.model.file_format import Format, Opened, ReadOptions
-from foreword.ngram.backend import BackoffModel, NgramModel
+from foreword.ngram.backend import NgramModel, require_backoff
 from foreword.ngram.io.arpa_sections import MAGIC
 from foreword.runtime import files
 from foreword.runtime.arrays import Array, Floats
@@ -40,8 +40,7 @@ class ArpaFormat(Format):
     def write(self, model: Backend, path: FilePath, *, compact: bool) -> None:
         from foreword.ngram.io.arpa_writer import write_arpa
 
-        assert isinstance(model, BackoffModel)
-        ngrams = model.as_trie("written as ARPA")
+        ngrams = require_backoff(model, self.wrong_kind_message(path)).as_trie("written as ARPA")
         if not model.lexicon.rules.is_plain:
             warn(
                 f"ARPA cannot record the tokenizer ({model.lexicon.rules.signature}), so text for that file "

@@ -81,6 +81,9 @@ class KenlmModel(BackoffModel):
     def ngram_lengths(self, ids: Ids) -> Ints:
         return single_step.score_in_binary(self.file, ids)[1].astype(np.int64)
 
+    def ids_in_file(self, ids: Ints) -> Ints:
+        return self.file.file_ids[ids].astype(np.int64)
+
     def make_stepper(self) -> Stepper:
         return NgramStepper(self.file, self.order, self.vocabulary, self._distribution)
 

@@ -9,11 +9,11 @@ import numpy as np
 from foreword.api.load import load_backend
 from foreword.compat.programs.srilm import common
 from foreword.compat.programs.srilm.draft import Draft
-from foreword.errors import ForewordError, warn
+from foreword.errors import warn
 from foreword.mixture.union import union_of
 from foreword.model.backend import Backend
 from foreword.model.file_format import ReadOptions
-from foreword.ngram.backend import BackoffModel, NgramModel
+from foreword.ngram.backend import BackoffModel, NgramModel, require_backoff
 from foreword.ngram.edit import merger
 from foreword.ngram.edit.assembler import Assembler
 from foreword.ngram.edit.entries import Entries
@@ -27,9 +27,8 @@ from foreword.text.wordtable import MARKERS
 
 def as_ngrams(model: Backend, flag: str) -> NgramModel:
     """The model as a trie, for the work of this flag."""
-    if not isinstance(model, BackoffModel):
-        raise ForewordError(f"{flag} needs n-gram models and no -bayes, and this is a {model.kind}")
-    return model.as_trie(f"used with {flag}")
+    message = f"{flag} needs n-gram models and no -bayes, and this is a {model.kind}"
+    return require_backoff(model, message).as_trie(f"used with {flag}")
 
 
 def with_trie(model: NgramModel, trie: Trie, vocabulary: Vocabulary) -> NgramModel:
