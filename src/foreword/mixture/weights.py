@@ -9,16 +9,16 @@ import numpy as np
 from foreword.errors import ForewordError
 from foreword.runtime.arrays import Doubles
 
-_MOST_ROUNDS = 500
+_MOST_ITERATIONS = 500
 _LEAST_GAIN = 1e-8  # in log-probability a token
 
 
-def rounds(probs: Doubles, weights: Doubles) -> Iterator[tuple[Doubles, float]]:
+def em_iterations(probs: Doubles, weights: Doubles) -> Iterator[tuple[Doubles, float]]:
     """Ever better weights for [part, token] probabilities (Jelinek and Mercer 1980), from the given ones on.
 
     Each comes with the mean log-probability that it gives.
     """
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_ITERATIONS):
         mixed = weights @ probs
         yield weights, float(np.log(mixed).mean())
         weights = weights * (probs @ (1 / mixed)) / len(mixed)
@@ -32,7 +32,7 @@ def fit_weights(probs: Doubles) -> tuple[Doubles, float]:
     probs = probs[:, probs.any(axis=0)]
     weights = np.full(len(probs), 1 / len(probs))
     best = -math.inf
-    for better in rounds(probs, weights) if probs.size else ():
+    for better in em_iterations(probs, weights) if probs.size else ():
         before = best
         weights, best = better
         if best - before < _LEAST_GAIN:

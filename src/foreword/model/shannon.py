@@ -31,13 +31,13 @@ def _tally_rivals(probs: Doubles, target: int, spellings: Bytes, offsets: Ints, 
 
 
 class Play(NamedTuple):
-    """Totals over the words of a text."""
+    """The counts of the game, for one word or added up over a text."""
 
     words: int = 0
-    guessed_first: int = 0
-    suggested: int = 0
-    keys_unaided: int = 0
-    keys: int = 0
+    guessed_first: int = 0  # words that were the first suggestion, before any key
+    suggested: int = 0  # words that were among the suggestions, before any key
+    keys_unaided: int = 0  # keystrokes to type every word in full
+    keys: int = 0  # keystrokes if each word is picked as soon as it is suggested
 
     def shares(self) -> dict[str, Any]:
         """The fields that --shannon adds to an `Evaluation`."""
@@ -61,7 +61,7 @@ def _play_word(lexicon: Lexicon, word: str, target: int, probs: Doubles) -> Play
 
 
 def play(model: Backend, corpus: Corpus) -> Play:
-    """Play the game on each sentence of a text."""
+    """Count how many of a text's words the model suggests, and the keystrokes with and without its suggestions."""
     model.vocabulary.check_spelt()
     stepper = model.stepper
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from foreword.compat.programs.parser import Parser
 from foreword.errors import ForewordError
-from foreword.mixture.weights import rounds
+from foreword.mixture.weights import em_iterations
 from foreword.runtime import files
 from foreword.runtime.arrays import Doubles
 from foreword.runtime.options import number_list
@@ -53,7 +53,8 @@ def run(arguments: list[str]) -> None:
     probs = np.array(columns)[:, np.any(columns, axis=0)]
     if not probs.size:
         raise ForewordError("no model gives any word of the text a probability")
-    for number, ((weights, mean), (best, _)) in enumerate(pairwise(rounds(probs, start / start.sum())), start=1):
+    iterations = em_iterations(probs, start / start.sum())
+    for number, ((weights, mean), (best, _)) in enumerate(pairwise(iterations), start=1):
         print(f"iteration {number}, lambda = {_format_weights(weights)}, ppl = {math.exp(-mean):g}", file=sys.stderr)
         if np.abs(best - weights).max() < min(precision, default=0):
             break

@@ -41,11 +41,12 @@ class Flows(NamedTuple):
 
 
 @kernel
-def _exposures(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Doubles, exposures: Doubles) -> float:
-    """Turn `arrivals` from the states' shares into all that reaches each context, by backing off too.
+def _add_lookup_rates(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Doubles, rates: Doubles) -> float:
+    """Fill `rates`, which must start at zero, with the factor that turns each n-gram's probability into its flow.
 
-    An n-gram is exposed to what reaches its context, less what came through a longer context that lists
-    its word. `exposures` must start at zero. Returns what reaches the empty context.
+    That is how often its context is reached, less what backs off from a longer context that lists its word.
+    `arrivals` comes in as the states' shares, and leaves with what reaches each context by backing off added.
+    Returns how often the empty context is reached.
     """
     unigrams = signed(children[0])
     at_root = 0.0
@@ -53,15 +54,15 @@ def _exposures(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Double
         prefetch(arrivals, suffixes[max(context - AHEAD, 0)])
         passed_on = arrivals[context] * backoffs[context]
         for node in range(signed(children[context]), signed(children[context + 1])):
-            prefetch(exposures, suffixes[max(node - AHEAD, 0)])
-            exposures[node] = max(0.0, exposures[node] + arrivals[context])
-            exposures[suffixes[node]] -= passed_on
+            prefetch(rates, suffixes[max(node - AHEAD, 0)])
+            rates[node] = max(0.0, rates[node] + arrivals[context])
+            rates[suffixes[node]] -= passed_on
         if context < unigrams:
             at_root += passed_on
         else:
             arrivals[suffixes[context]] += passed_on
     for node in range(unigrams):
-        exposures[node] = max(0.0, exposures[node] + at_root)
+        rates[node] = max(0.0, rates[node] + at_root)
     return at_root
 
 
@@ -95,7 +96,7 @@ def steady_flows(chain: Chain) -> Flows:
         np.divide(states, states.sum() or 1, out=states)
         arrivals[:] = states
         ngrams[:] = 0
-        _exposures(shape.children, chain.suffixes, chain.backoffs, arrivals, ngrams)
+        _add_lookup_rates(shape.children, chain.suffixes, chain.backoffs, arrivals, ngrams)
         ngrams *= chain.probs
     return Flows(states, ngrams)
 
@@ -125,10 +126,10 @@ def fit(chain: Chain, flows: Flows) -> None:
     _add_to_suffixes(chain.suffixes, np.zeros(contexts, bool), longer.start, backing_off)
     for _ in range(_FITTING_ROUNDS):
         arrivals = flows.states.copy()
-        exposures = np.zeros(len(probs))
-        _exposures(shape.children, chain.suffixes, chain.backoffs, arrivals, exposures)
+        rates = np.zeros(len(probs))
+        _add_lookup_rates(shape.children, chain.suffixes, chain.backoffs, arrivals, rates)
         rests = np.maximum(0, 1 - np.bincount(parents, probs[longer], contexts))
-        probs[:] = ratio_or(flows.ngrams, exposures, probs)
+        probs[:] = ratio_or(flows.ngrams, rates, probs)
         totals = np.bincount(parents, probs[longer], contexts) + ratio_or(backing_off, arrivals, rests)
         probs[longer] = ratio_or(probs[longer], totals[parents], probs[longer])
         normalise(*chain)
