@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -29,6 +30,7 @@ TOY_COMMAND = [sys.executable, str(ROOT / "tests/toy.py")]
 
 @pytest.fixture
 def echo(monkeypatch, here, texts):
+    import_module("foreword.cli.commands.train")  # it takes its flags from the table once, and must not keep the toy's
     for table, name, row in toy.ROWS:
         monkeypatch.setitem(table, name, row)
     return foreword.train(texts["train"], model="echo", echo=0.25, output="m.toy")
