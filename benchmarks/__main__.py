@@ -10,7 +10,7 @@ from benchmarks.bench import Bench, Unavailable
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
 TOOLKIT = [calls.calls, toolkit.arpa, toolkit.compact, toolkit.pruning, toolkit.adaptation, toolkit.smoothings]
 SLOW = [neural.step, neural.family, neural.feedforward, neural.auto]
-WORDS = [words.classes, words.classifiers, words.vectors, words.chunker]
+WORDS = [words.classes, words.classifiers, words.langid, words.vectors, words.chunker]
 JOBS = [jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]
 SCALING = [scaling.bounded, scaling.growth, scaling.billion]
 BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SCALING}

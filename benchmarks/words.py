@@ -12,6 +12,7 @@ from benchmarks.ngram import corpus, has_kenlm, lmplz
 
 ROOT = Path(__file__).parent.parent
 BEST_FLAGS = "--model mlp --hidden 16 --tokenizer chars --order 7"  # by cross-validation on the training data
+LANGID_FLAGS = "--model bayes --tokenizer chars --min-count 4"  # likewise
 
 
 def classes(bench: Bench) -> str:
@@ -55,6 +56,30 @@ def classifiers(bench: Bench) -> str:
     took = foreword("classify", "train", train, "-o", saved, *BEST_FLAGS.split())
     rows.append([f"`{BEST_FLAGS}`", f"{took.seconds:.2f} s, {took.peak_mb:,.0f} MB", "", "", accuracy(), ""])
     return table([*PAIRED_HEADER, "Accuracy", "The peer's"], rows)
+
+
+def langid(bench: Bench) -> str:
+    train = bench.text("langid/train.tsv")
+    test = bench.text("langid/test.tsv")
+    saved = bench.scratch / "langid.fw"
+    sentences = [line.partition("\t")[2] for line in test.read_text(encoding="utf-8").split("\n") if line] * 10
+    unlabelled = bench.fresh("langid.txt")
+    unlabelled.write_text("".join(f"{sentence}\n" for sentence in sentences), encoding="utf-8")
+    rows = []
+    for flags in (LANGID_FLAGS, "--model softmax --tokenizer chars --order 4"):
+        training = foreword("classify", "train", train, "-o", bench.fresh(saved.name), *flags.split())
+        accuracy = json.loads(foreword("classify", "eval", saved, test, "--json").out)["accuracy"]
+        predicting = foreword("classify", "predict", saved, unlabelled)
+        rows.append(
+            [
+                f"`{flags}`",
+                f"**{accuracy:.2%}**",
+                f"{saved.stat().st_size / 1e6:.1f} MB",
+                f"{training.seconds:.1f} s, {training.peak_mb:,.0f} MB",
+                f"{len(sentences) / predicting.seconds:,.0f}",
+            ]
+        )
+    return table(["Settings", "Accuracy", "File", "Training", "Sentences a second"], rows)
 
 
 def _train_vectors(bench: Bench) -> Run:

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 from support import FALLBACK, NOT_COMPARABLE, ROOT, grammar_lines, may_warn, run_process
@@ -34,6 +35,9 @@ def test_examples_run(page, cli, here, texts):
     here("words.txt", "the\ncat\ndog\n")
     here("pairs.tsv", "cat\tdog\t9\ncat\tthe\t1\nsees\tlikes\t7\n")
     here("labelled.tsv", "pet\tthe cat sat\nfood\ta ripe pear\n")
+    Path("languages").mkdir()
+    here("languages/en.txt", "the cat sleeps\nthe dog barks\nthe bird sings\nthe sun shines\n")
+    here("languages/de.txt", "die Katze schläft\nder Hund bellt\nder Vogel singt\ndie Sonne scheint\n")
     for name in ("dev.json", "test.json"):
         here(name, '[{"input": ["cat the", "the cat"], "output": "the cat"}]')
     here("crawl.jsonl", '{"url": "a", "text": "the cat sees a dog"}\n{"url": "b", "text": "dog dog"}\n')

@@ -31,7 +31,7 @@ NOT_CALLED = ("LanguageModel", "Classifier", "WordVectors", "LoadMethod", "ARPAL
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_stored_file_gives_its_scores(cli, path):
     expected = json.loads((path.parent / "scores.json").read_text(encoding="utf-8"))
-    if path.stem == "classifier":
+    if path.stem.startswith("classifier"):
         found = foreword.classify.load(path).predict_proba(expected["sentences"])[:, 0]
     else:
         lm = foreword.load(path)

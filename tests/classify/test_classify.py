@@ -26,16 +26,16 @@ def saved(head, row):
     return head + "".join(row.format(label, text, quoted=text.replace('"', '""')) for label, text in PAIRS)
 
 
-@given(corpora, corpora, st.integers(1, 4))
-def test_features_agree_with_scikit_learns(train, test, order):
+@given(corpora, corpora, st.integers(1, 4), st.integers(1, 3))
+def test_features_agree_with_scikit_learns(train, test, order, min_count):
     def ngrams(text):
         tokens = ["<s>", *text.split(), "</s>"]
         found = (tokens[at : at + size] for size in range(1, order + 1) for at in range(len(tokens) - size + 1))
         return [" ".join(ngram) for ngram in found if "<unk>" not in ngram and ngram not in (["<s>"], ["</s>"])]
 
-    train, test = ([" ".join(sentence) for sentence in part] + ["a"] for part in (train, test))
-    group, learnt = TokenNgrams.learn(train, PLAIN, order)
-    twin = TfidfVectorizer(analyzer=ngrams, binary=True).fit(train)
+    train, test = ([" ".join(sentence) for sentence in part] + ["a"] * 3 for part in (train, test))
+    group, learnt = TokenNgrams.learn(train, PLAIN, order, min_count)
+    twin = TfidfVectorizer(analyzer=ngrams, binary=True, min_df=min_count).fit(train)
     for texts, rows in [(train, learnt), (test, group.rows(test))]:
         for index, expected in enumerate(twin.transform(texts)):
             span = slice(*rows.starts[index : index + 2])
@@ -57,10 +57,12 @@ def test_features_agree_with_scikit_learns(train, test, order):
         saved("kind,text\n", '{},"{quoted}"\n'),
         saved("", '{},"{quoted}"\n'),
         saved("", "{}|{}\n"),
+        "".join(json.dumps({"id": 1, "Label": label, "text": text}) + "\r\n\r\n" for label, text in PAIRS),
+        json.dumps([{"sentence": text, "category": label} for label, text in PAIRS], indent=2),
     ],
 )
 def test_files_as_people_save_them(here, content):
-    _, labels, texts = read_labelled(here("f", content), DataSettings())
+    _, labels, texts, _ = read_labelled(here("f", content), DataSettings())
     assert list(zip(labels, texts, strict=True)) == PAIRS
 
 
@@ -73,13 +75,13 @@ def test_files_as_people_save_them(here, content):
     ],
 )
 def test_rows_that_look_like_something_else(here, content, labels, texts):
-    assert read_labelled(here("f", content), DataSettings())[1:] == (labels, texts)
+    assert read_labelled(here("f", content), DataSettings())[1:3] == (labels, texts)
 
 
 def test_named_columns_and_a_text_of_several_lines(here):
     here("f", 'Review,label,Stars\n"so\ngood",x,5\n,x,3\nbad,x,1\n')
     with pytest.warns(foreword.ForewordWarning, match="f:4: the text is empty"):
-        assert read_labelled("f", DataSettings(label_column="stars", text_column="review"))[1:] == (
+        assert read_labelled("f", DataSettings(label_column="stars", text_column="review"))[1:3] == (
             ["5", "1"],
             ["so\ngood", "bad"],
         )
@@ -104,6 +106,15 @@ def test_named_columns_and_a_text_of_several_lines(here):
         ("one\ta\ntwo\tb\nsix\ta\n", "", "the label comes before the text"),
         ("id,label\n1,a\n2,b\n3,a\n", "", "the label comes before the text"),
         (TSV, "--label-column stars", "no header with the columns 'stars' and 'text'"),
+        ('{"label": "a", "text": "x"}\n{"text": "y"}\n', "", "f:2: the record has no field 'label'"),
+        ('{"label": "a", "body": "x"}\n', "", "only ['label', 'body']; --text-column names it"),
+        ('{"label": null, "text": "x"}\n', "", "f:1: the row has no label"),
+        ('{"label": ["a", "b"], "text": "x"}\n', "", "f:1: the label is ['a', 'b']"),
+        ('{"label": "a", "text": 7}\n', "", "f:1: the field 'text' is 7"),
+        ('{"label": "a", "text": "x"}\n{"label"\n', "", "f:2: it is not valid JSON"),
+        (TSV, "--min-count 3", "no token is in 3 of the texts"),
+        (TSV, "--model bayes --vectors c", "--vectors gives no counts"),
+        (TSV, "--model bayes --smoothing 0", "--smoothing is 0"),
         (TSV, "--model mlp --hidden 0", "--hidden is [0]"),
         (TSV, "--model mlp --hidden 16384 16384 16384 16384 16384", "the limit is 1,000,000,000"),
         (TSV, "--classes c", "no word of the texts is in c"),
@@ -123,6 +134,7 @@ def test_mistakes_are_named(cli, here, content, flags, message):
         ("stars\treview\n" + TSV, "", "if that row is a header"),
         (TSV + "Pet\ta rat\n", "", "both 'pet' and 'Pet'"),
         (TSV + "pet\t\n", "", "f:5: the text is empty"),
+        (TSV, "--model bayes --hidden 3", "--hidden has no effect with --model bayes"),
         (TSV, "--hidden 3", "--hidden has no effect with --model softmax"),
     ],
 )
@@ -154,8 +166,9 @@ def test_train_eval_and_predict(cli, here, model):
 
 
 @may_warn("a text is empty")
-def test_a_linear_models_reasons_are_shares_of_its_log_odds():
-    classifier = foreword.classify.train(PAIRS, order=1)
+@pytest.mark.parametrize("model", ["softmax", "bayes"])
+def test_a_linear_models_reasons_are_shares_of_its_log_odds(model):
+    classifier = foreword.classify.train(PAIRS, order=1, model=model)
     with_it, without = np.log(classifier.predict_proba(["dog gnu", ""])) @ [-1, 1]
     assert classifier.explain("dog gnu") == [("dog", pytest.approx(with_it - without, rel=1e-4))]
 
@@ -165,6 +178,7 @@ def test_a_linear_models_reasons_are_shares_of_its_log_odds():
     [
         ({"tokenizer": "chars"}, "dog"),
         ({"classes": "c"}, "[animal]"),
+        ({"classes": "c", "model": "bayes"}, "[animal]"),
         ({"vectors": "v.txt"}, "[word vectors]"),
         ({"vectors": "v.txt", "classes": "c", "tokenizer": "chars", "model": "mlp"}, "[word vectors]"),
     ],
@@ -187,6 +201,12 @@ def test_vectors_are_folded_as_the_text_is_and_are_never_overwritten(cli, here, 
     assert foreword.classify.train(data, vectors=vectors, lowercase=True).predict(["rome", "BOB"]) == ["city", "name"]
     lstm.save("m.fw")
     assert "is an input" in cli("classify", "train", here("f", TSV), "-o", "m.fw", "--vectors", "m.fw", fails=True).err
+
+
+def test_nested_fields_and_numbers_as_labels(here):
+    here("f", '{"meta": {"stars": 0}, "body": "so\\nbad"}\n{"meta": {"stars": 5}, "body": "good"}\n')
+    settings = DataSettings(label_column="meta.stars", text_column="body")
+    assert read_labelled("f", settings)[1:3] == (["0", "5"], ["so\nbad", "good"])
 
 
 def test_pandas_empty_cells_are_refused():

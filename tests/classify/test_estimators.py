@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import foreword
-from foreword.classify import MLPClassifier, PerceptronClassifier, SoftmaxClassifier, backprop, perceptron
+from foreword.classify import MLPClassifier, PerceptronClassifier, SoftmaxClassifier
+from foreword.classify.learners import backprop, perceptron
 from foreword.classify.rows import Rows
 
 KINDS = [PerceptronClassifier, SoftmaxClassifier, MLPClassifier]

@@ -1,4 +1,4 @@
-"""The perceptron, softmax regression and the MLP: on labelled text, or as scikit-learn estimators."""
+"""Classifiers of labelled text, three of which are scikit-learn estimators too."""
 
 from typing import TYPE_CHECKING
 

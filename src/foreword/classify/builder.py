@@ -10,8 +10,8 @@ import numpy as np
 from foreword.classes.files import read_labels
 from foreword.classify.classifier import MAX_LABELS, Classifier
 from foreword.classify.features import ClassNgrams, Features, Group, MeanVector, TokenNgrams
-from foreword.classify.fit import fit, with_defaults
 from foreword.classify.labelled import Data, Labelled, read_labelled
+from foreword.classify.learners.fit import fit, with_defaults
 from foreword.classify.options import TrainOptions
 from foreword.classify.rows import Rows, side_by_side
 from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
@@ -32,12 +32,14 @@ _MANY_ROWS = 20  # from here on, a label with one row is likelier a slip than a 
 
 @lists_options(DataSettings, FeatureSettings, LearningSettings)
 def train(data: Data, *, vectors: VectorSource | None = None, **options: Unpack[TrainOptions]) -> Classifier:
-    """Train on a file, or on pairs of a label and a text. `vectors` adds each text's mean word vector as features."""
+    """Train on a file, a folder, or pairs of a label and a text. `vectors` adds each text's mean word vector."""
     refuse_unknown(options, DataSettings.names() + FeatureSettings.names() + LearningSettings.names())
     reading = DataSettings.pick(options)
     wanted = FeatureSettings.pick(options)
     learning = LearningSettings.pick(options)
     warn_of_idle(options, reading.names() + wanted.names() + learning.in_effect(), f"--model {learning.model}")
+    if vectors is not None and learning.model == "bayes":
+        raise ForewordError("--model bayes counts features, and --vectors gives no counts; use --model softmax or mlp")
 
     labelled = read_labelled(data, reading)
     labels = _checked_labels(labelled)
@@ -58,14 +60,15 @@ def _checked_labels(labelled: Labelled) -> list[str]:
     if len(counts) == 1:
         raise ForewordError(f"{name} has only the label {first!r:.60}; a classifier needs examples of two or more")
     swapped = len(counts) > len(set(labelled.texts)) or (many and len(counts) > 0.8 * len(labelled.labels))
-    if swapped or len(counts) > MAX_LABELS:
+    if (swapped and labelled.of_rows) or len(counts) > MAX_LABELS:
         raise ForewordError(
             f"{name} has {len(counts):,} labels, such as {first!r:.60}, in {len(labelled.labels):,} rows; the label "
             f"comes before the text, or --label-column names its column, and the limit is {MAX_LABELS:,} labels"
         )
     different = Counter(label for label, _ in set(zip(labelled.labels, labelled.texts, strict=True)))
     alone = counts[first] == 1 and (many or sorted(counts.values())[1] > 1)
-    if alone or (different[first] == 1 and sorted(different.values())[1] > 1):  # joined files repeat their header
+    repeated = different[first] == 1 and sorted(different.values())[1] > 1  # joined files repeat their header
+    if labelled.of_rows and (alone or repeated):
         warn(
             f"only the first row of {name}{'' if counts[first] == 1 else ', with its copies,'} has the label "
             f"{first!r:.60}; if that row is a header, name its columns with --label-column and --text-column"
@@ -85,7 +88,7 @@ def learn_features(
     of_words = (
         rules if isinstance(rules.tokenizer, WhitespaceTokenizer) else TextRules(WordTokenizer(), rules.normalize)
     )
-    parts: list[tuple[Group, Rows]] = [TokenNgrams.learn(texts, rules, order)]
+    parts: list[tuple[Group, Rows]] = [TokenNgrams.learn(texts, rules, order, settings.min_count)]
     if settings.classes is not None:
         parts.append(ClassNgrams.learn(texts, of_words, read_labels(settings.classes, of_words)))
         _check_reach(parts[-1][1], settings.classes)

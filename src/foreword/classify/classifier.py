@@ -65,18 +65,18 @@ class Classifier:
     def predict_proba(self, texts: Iterable[str]) -> Doubles:
         """A row for each text, and a column for each of `labels`."""
         if not self._graded:
-            raise ForewordError("a perceptron gives no probabilities; train with --model softmax or mlp")
+            raise ForewordError("a perceptron gives no probabilities; train with --model softmax, mlp or bayes")
         return np.concatenate([np.zeros((0, len(self.labels))), *map(softmax, self._scores(texts))])
 
     def explain(self, text: str, *, k: int = 5) -> list[tuple[str, float]]:
         """The `k` features that most favour the predicted label, each with the lead over the next that it gives."""
         check_k(k)
         rows = self._features.rows([text])
-        first = self._layers.weights[0]
         names = [self._features.describe(column) for column in rows.columns.tolist()]
         place = {name: index for index, name in enumerate(dict.fromkeys(names))}
-        parts = np.zeros((len(place) + 1, first.shape[1]), np.float32)  # the last row leaves nothing out
-        np.add.at(parts, [place[name] for name in names], rows.values[:, None] * first[rows.columns])
+        each = self._layers.first_sums(rows._replace(starts=np.arange(len(names) + 1)))  # a row for each feature
+        parts = np.zeros((len(place) + 1, each.shape[1]), np.float32)  # the last row leaves nothing out
+        np.add.at(parts, [place[name] for name in names], each)
         without = self._layers.finish(parts.sum(axis=0) - parts)
         best, second = np.argsort(-without[-1], kind="stable")[:2]
         leads = without[:, best] - without[:, second]
@@ -88,7 +88,7 @@ class Classifier:
         """What `foreword classify eval --json` prints."""
         refuse_unknown(options, DataSettings.names())
         settings = DataSettings.pick(options)
-        name, right, texts = read_labelled(data, settings)
+        name, right, texts, _ = read_labelled(data, settings)
         if strangers := sorted(set(right) - set(self.labels)):
             cause = f"{name} has labels that the classifier lacks, such as {strangers[0]!r:.40}"
             if set(right).isdisjoint(self.labels) or len(strangers) > MAX_LABELS:

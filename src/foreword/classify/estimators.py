@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from foreword.classify.fit import fit
 from foreword.classify.layers import softmax
+from foreword.classify.learners.fit import fit
 from foreword.classify.rows import Rows
 from foreword.classify.settings import LearningSettings
 from foreword.errors import ForewordError, require_extra
@@ -70,7 +70,7 @@ def _contrast(by_class: Floats) -> Floats:
 class _Linear(_Estimator):
     @property
     def coef_(self) -> Floats:
-        return np.atleast_2d(_contrast(self._layers.weights[0]).T)
+        return np.atleast_2d(_contrast(self._layers.dense[0]).T)
 
     @property
     def intercept_(self) -> Floats:
@@ -137,7 +137,7 @@ class MLPClassifier(_Estimator):
 
     @property
     def coefs_(self) -> list[Floats]:
-        return self._layers.weights
+        return self._layers.dense
 
     @property
     def intercepts_(self) -> list[Floats]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import compress
 from operator import or_
 from typing import ClassVar, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from foreword.classify.ngrams import NgramIndex
 from foreword.classify.rows import Rows, side_by_side
+from foreword.errors import ForewordError
 from foreword.model.stored_lexicon import pack_lexicon, unpack_lexicon
 from foreword.model.vectors import WordVectors, unit_rows
 from foreword.runtime.arrays import Array, Ids
@@ -31,10 +33,18 @@ class TokenNgrams:
     index: NgramIndex
 
     @classmethod
-    def learn(cls, texts: Sequence[str], rules: TextRules, order: int) -> tuple[Self, Rows]:
+    def learn(cls, texts: Sequence[str], rules: TextRules, order: int, min_count: int = 1) -> tuple[Self, Rows]:
+        """The n-grams that are in `min_count` of the texts or more, and the texts' rows."""
         lexicon, ids, starts = Lexicon.learn(rules, texts)
         index, rows = NgramIndex.learn(ids, starts, len(lexicon.vocabulary), order)
-        return cls(lexicon, index), rows
+        if min_count == 1:
+            return cls(lexicon, index), rows
+        kept = np.bincount(rows.columns, minlength=rows.width) >= min_count
+        if not kept.any():
+            raise ForewordError(f"no token is in {min_count:,} of the texts; lower --min-count")
+        kept[: len(MARKERS)] = True
+        vocabulary = Vocabulary.of(compress(lexicon.vocabulary, kept))
+        return cls(Lexicon(rules, vocabulary), index.only(kept)), rows.only(kept)
 
     @property
     def width(self) -> int:

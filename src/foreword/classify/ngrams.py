@@ -9,7 +9,7 @@ import numpy as np
 
 from foreword.classify.rows import Rows
 from foreword.jit.kernels import kernel
-from foreword.runtime.arrays import Floats, Ids, Ints, read_only
+from foreword.runtime.arrays import Array, Floats, Ids, Ints, read_only
 from foreword.store import Bundle
 from foreword.text.wordtable import BOS, EOS, UNK
 
@@ -82,6 +82,12 @@ class NgramIndex:
         texts = np.bincount(plain._rows(found, starts).columns, minlength=size)
         index = cls(order, plain.keys, _inverse_document_frequencies(texts, len(starts)))
         return index, index._rows(found, starts)
+
+    def only(self, kept: Array) -> Self:
+        """The index of the `kept` n-grams, numbered anew. An n-gram's start and last token must be kept with it."""
+        numbers = np.cumsum(kept) - 1
+        shorter, last = np.divmod(self.keys[kept[self.tokens :]], 1 << 32)
+        return type(self)(self.order, numbers[shorter] << 32 | numbers[last], self.rarities[kept])
 
     def rows(self, ids: Ids, starts: Ints) -> Rows:
         """The feature rows of the texts that begin at `starts`. N-grams that are not in the index are ignored."""

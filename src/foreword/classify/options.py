@@ -13,6 +13,7 @@ class DataOptions(InputOptions, total=False):
 
 class TrainOptions(DataOptions, TokenizerOptions, total=False):
     order: int | None
+    min_count: int | None
     classes: FilePath | None
     model: str | None
     epochs: int | None
@@ -22,3 +23,4 @@ class TrainOptions(DataOptions, TokenizerOptions, total=False):
     l2: float | None
     hidden: Sequence[int] | int | None
     activation: str | None
+    smoothing: float | None

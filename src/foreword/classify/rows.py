@@ -7,7 +7,7 @@ import numpy as np
 
 from foreword.jit.instructions import unsigned
 from foreword.jit.kernels import inline, kernel
-from foreword.runtime.arrays import Floats, Ids, Ints, read_only
+from foreword.runtime.arrays import Array, Floats, Ids, Ints, read_only
 
 
 class Rows(NamedTuple):
@@ -27,6 +27,32 @@ class Rows(NamedTuple):
         height, width = matrix.shape
         columns = np.tile(np.arange(width, dtype=np.uint32), height)
         return cls(np.arange(height + 1) * width, columns, matrix.astype(np.float32, order="C").ravel(), width)
+
+    def owners(self) -> Ids:
+        """The row that each of the values is in."""
+        return np.repeat(np.arange(self.height, dtype=np.uint32), np.diff(self.starts))
+
+    def take(self, chosen: Ints) -> Self:
+        """The matrix of the `chosen` rows."""
+        lengths = self.starts[chosen + 1] - self.starts[chosen]
+        starts = np.append(0, np.cumsum(lengths))
+        places = np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], lengths)
+        return self._replace(starts=starts, columns=self.columns[places], values=self.values[places])
+
+    def only(self, kept: Array) -> Self:
+        """The matrix of the columns that `kept` marks, with each row that has any scaled to unit length."""
+        stays = kept[self.columns]
+        owners = self.owners()[stays]
+        values = self.values[stays]
+        values /= np.sqrt(np.bincount(owners, values**2)).astype(np.float32)[owners]
+        starts = np.append(0, np.cumsum(np.bincount(owners, minlength=self.height)))
+        numbers = (np.cumsum(kept) - 1).astype(np.uint32)
+        return type(self)(starts, numbers[self.columns[stays]], values, int(kept.sum()))
+
+    def transposed(self) -> Self:
+        order = np.argsort(self.columns, kind="stable")
+        starts = np.append(0, np.cumsum(np.bincount(self.columns, minlength=self.width)))
+        return type(self)(starts, self.owners()[order], self.values[order], self.height)
 
     def times(self, weights: Floats) -> Floats:
         """The dense product of this matrix and the [feature, unit] `weights`."""

@@ -9,22 +9,24 @@ from foreword.runtime.options import Settings, option
 from foreword.text.settings import InputSettings, TokenizerSettings
 
 MODELS = {  # and the options that only some of them take
-    "perceptron": ("plain",),
-    "softmax": ("learning_rate", "l2"),
-    "mlp": ("learning_rate", "l2", "hidden", "activation"),
+    "perceptron": ("epochs", "seed", "plain"),
+    "softmax": ("epochs", "seed", "learning_rate", "l2"),
+    "mlp": ("epochs", "seed", "learning_rate", "l2", "hidden", "activation"),
+    "bayes": ("smoothing",),
 }
 MAX_HIDDEN_UNITS = 1 << 14
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataSettings(InputSettings):
-    label_column: str | None = option(None, "The header of the labels' column (default: label).", metavar="NAME")
-    text_column: str | None = option(None, "The header of the texts' column (default: text).", metavar="NAME")
+    label_column: str | None = option(None, "The labels' column or field (default: label).", metavar="NAME")
+    text_column: str | None = option(None, "The texts' column or field (default: text).", metavar="NAME")
 
 
 @dataclass(frozen=True, kw_only=True)
 class FeatureSettings(TokenizerSettings):
     order: int | None = option(None, "The longest n-gram (default: 2; with chars, 5).", at_least=1, at_most=10)
+    min_count: int = option(1, "Keep only the n-grams that are in at least this many texts.", at_least=1)
     vectors: str | None = option(None, "Add the mean word vector, from a model or a word2vec file.", metavar="FILE")
     classes: str | None = option(None, "Add n-grams of word classes, from rows of word<TAB>class.", metavar="FILE")
 
@@ -39,6 +41,7 @@ class LearningSettings(Settings):
     l2: float | None = option(None, "The weight of the penalty on squared weights.", at_least=0)
     hidden: Sequence[int] = option((32,), "The units of each hidden layer.", metavar="N...")
     activation: str = option("relu", "Of the hidden units.", choices=("relu", "tanh"))
+    smoothing: float = option(0.1, "What naive Bayes adds to each count, in occurrences.", at_least=1e-6, at_most=1000)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,4 +53,4 @@ class LearningSettings(Settings):
         object.__setattr__(self, "hidden", [int(size) for size in sizes])
 
     def in_effect(self) -> list[str]:
-        return ["model", "epochs", "seed", *MODELS[self.model]]
+        return ["model", *MODELS[self.model]]

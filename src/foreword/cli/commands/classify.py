@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from foreword.classify.classifier import Classifier
 
 _classifier_path = click.argument("model", type=guard.MODEL, help="A classifier's .fw file.")
-_data_path = click.argument("data", help="label<TAB>text, fastText's __label__ lines, or a CSV with a header.")
+_data_path = click.argument(
+    "data",
+    help="label<TAB>text, fastText's __label__ lines, a CSV with a header, JSON Lines, or a folder with a file or a "
+    "subfolder for each label.",
+)
 _WIDEST_CONFUSION = 20
 
 

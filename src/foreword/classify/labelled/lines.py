@@ -1,74 +1,25 @@
 """Labelled text: `label<TAB>text`, fastText's `__label__` lines, or a table with named columns."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Set
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator
 
+from foreword.classify.labelled.example import Example, column_names
 from foreword.classify.settings import DataSettings
-from foreword.errors import ForewordError, warn
-from foreword.runtime import files
-from foreword.runtime.files import FilePath
+from foreword.errors import ForewordError
 from foreword.text.readers import tables
-from foreword.text.readers.lines import read_lines
 from foreword.text.readers.tables import SEPARATORS, Row, check_width, find_column, repeats_header, rows_of, split_line
 
-Data: TypeAlias = FilePath | Iterable[tuple[Any, str]]
-Example = tuple[int, str, str]  # its line, its label and its text
-
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)", re.IGNORECASE)
-_LABEL_NAMES = ("label", "labels", "class", "category", "target")
-_TEXT_NAMES = ("text", "sentence", "document", "content", "message")
-_FORMS = (
+FORMS = (
     "a row is a label, a tab and a text, or a line with __label__NAME, or stands under a header, whose columns "
     "--label-column and --text-column name"
 )
 
 
-class Labelled(NamedTuple):
-    name: str
-    labels: list[str]
-    texts: list[str]
-
-
-def read_labelled(data: Data, settings: DataSettings) -> Labelled:
-    """Read labels and texts from a file or from (label, text) pairs. Empty texts are left out, with a warning."""
-    if isinstance(data, str | os.PathLike):
-        name = files.display_name(data)
-        examples = list(_from_lines(list(read_lines(data, settings.encoding)), name, settings))
-    else:
-        name = "the data"
-        examples = list(_from_pairs(data))
-    if unlabelled := [line for line, label, _ in examples if not label]:
-        raise ForewordError(f"{name}:{unlabelled[0]}: the row has no label; give it one, or remove it")
-    if not (kept := [example for example in examples if example[2]]):
-        raise ForewordError(f"{name} holds no labelled text; {_FORMS}")
-    if empty := [line for line, _, text in examples if not text]:
-        warn(f"{name}:{empty[0]}: the text is empty; such rows, {len(empty):,} in all, are left out")
-    return Labelled(name, [example[1] for example in kept], [example[2] for example in kept])
-
-
-def _from_pairs(pairs: Any) -> Iterator[Example]:
-    if isinstance(pairs, Mapping) or hasattr(pairs, "columns"):
-        raise ForewordError(
-            f"expected a path, or pairs of a label and a text, and got a {type(pairs).__name__}; "
-            'pass its columns, as in zip(data["label"], data["text"])'
-        )
-    for number, pair in enumerate(pairs if isinstance(pairs, Iterable) else [pairs], 1):
-        if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str)):
-            raise ForewordError(f"expected a path, or pairs of a label and a text, and got {pair!r:.60}")
-        label, text = pair
-        if isinstance(label, Mapping | Set | list | bytes):
-            raise ForewordError(f"the data:{number}: the label is {label!r:.60}; it must be one string or number")
-        missing = label is None or label != label  # NaN is how pandas gives an empty cell
-        yield number, "" if missing else " ".join(str(label).split()), text.strip()
-
-
-def _from_lines(lines: list[str], name: str, settings: DataSettings) -> Iterator[Example]:
+def from_lines(lines: list[str], name: str, settings: DataSettings) -> Iterator[Example]:
     """The examples of a file, whose form is told from its first lines: a table, fastText, or two bare columns."""
     opening = tables.opening(lines)
-    label_names = [settings.label_column] if settings.label_column else _LABEL_NAMES
-    text_names = [settings.text_column] if settings.text_column else _TEXT_NAMES
+    label_names, text_names = column_names(settings)
     for number, line in opening:
         for separator in SEPARATORS:
             header = split_line(line, separator)
@@ -112,7 +63,7 @@ def _refuse_data_above_header(
     lines: list[tuple[int, str]], separator: str, label: int, examples: list[Example], name: str
 ) -> None:
     """Raise if one of the `lines` above the header looks like data, since those lines are skipped."""
-    labels = {example[1] for example in examples}
+    labels = {example.label for example in examples}
     for number, line in lines:
         cells = split_line(line, separator)
         if len(cells) > max(1, label) and cells[label] in labels:
@@ -132,7 +83,7 @@ def _from_table(rows: Iterator[Row], label: int, text: int, name: str) -> Iterat
         if not repeats_header(row, header.cells, name):
             check_width(row, header, text, name)
             cells = row.cells + [""] * (len(header.cells) - len(row.cells))
-            yield row.line, " ".join(cells[label].split()), cells[text]
+            yield Example(f"{name}:{row.line}", " ".join(cells[label].split()), cells[text])
 
 
 def _from_two_columns(rows: Iterable[Row], name: str) -> Iterator[Example]:
@@ -142,8 +93,8 @@ def _from_two_columns(rows: Iterable[Row], name: str) -> Iterator[Example]:
     for line, cells, _ in listed:
         if len(cells) > 2 or cells[0] not in labels:
             found = f"{len(cells)} cells" if len(cells) > 1 else f"only {cells[0]!r:.60}"
-            raise ForewordError(f"{name}:{line}: the row has {found}; {_FORMS}")
-        yield line, cells[0], "".join(cells[1:])
+            raise ForewordError(f"{name}:{line}: the row has {found}; {FORMS}")
+        yield Example(f"{name}:{line}", cells[0], "".join(cells[1:]))
 
 
 def _from_fasttext(lines: list[str], name: str) -> Iterator[Example]:
@@ -154,4 +105,4 @@ def _from_fasttext(lines: list[str], name: str) -> Iterator[Example]:
         if labels and re.search(r"[,;|]", labels[0]):
             raise ForewordError(f"{name}:{number}: the label {labels[0]!r:.60} holds a separator; put a space after it")
         if line.strip():
-            yield number, "".join(labels), _FASTTEXT_LABEL.sub("", line).strip()
+            yield Example(f"{name}:{number}", "".join(labels), _FASTTEXT_LABEL.sub("", line).strip())

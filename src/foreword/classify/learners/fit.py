@@ -6,9 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from foreword.classify.backprop import Descent
 from foreword.classify.layers import Layers
-from foreword.classify.perceptron import Perceptron
+from foreword.classify.learners.backprop import Descent
+from foreword.classify.learners.bayes import naive_bayes
+from foreword.classify.learners.perceptron import Perceptron
 from foreword.classify.rows import Rows
 from foreword.classify.settings import LearningSettings
 from foreword.errors import ForewordError
@@ -24,6 +25,8 @@ _TOTAL_L2 = 0.01  # shared among the rows, so that more data is penalised less
 
 def with_defaults(settings: LearningSettings, rows: int) -> LearningSettings:
     """`settings` with the epochs, the learning rate and the L2 penalty filled in to suit `rows` examples."""
+    if settings.model == "bayes":
+        return settings
     epochs = settings.epochs or max(_EPOCHS, math.ceil(_FEWEST_STEPS / rows))
     if settings.model == "perceptron":
         return replace(settings, epochs=epochs)
@@ -33,13 +36,18 @@ def with_defaults(settings: LearningSettings, rows: int) -> LearningSettings:
 
 def fit(rows: Rows, labels: Ints, settings: LearningSettings) -> Layers:
     """Train the classifier that `settings` names, and return its weights. The two or more labels count from 0."""
-    settings = with_defaults(settings, rows.height)
+    if settings.model == "bayes":
+        return naive_bayes(rows, labels, settings.smoothing)
+    return _fit_by_epochs(rows, labels, with_defaults(settings, rows.height))
+
+
+def _fit_by_epochs(rows: Rows, labels: Ints, settings: LearningSettings) -> Layers:
     random = np.random.default_rng(settings.seed)
     sizes = [rows.width, *(settings.hidden if settings.model == "mlp" else ()), int(labels.max()) + 1]
     if (weights := sum(inputs * units for inputs, units in pairwise(sizes))) > MAX_WEIGHTS:
         raise ForewordError(
             f"{sizes[0]:,} features and {sizes[-1]:,} labels need {weights:,} weights, and the limit is "
-            f"{MAX_WEIGHTS:,}; lower --order, or use --model mlp with a small --hidden"
+            f"{MAX_WEIGHTS:,}; lower --order, raise --min-count, or use --model bayes"
         )
     # Rows of mean square length 1 let one rate suit features of any scale. The weights get the scale back.
     length = np.float32(math.sqrt(np.einsum("i,i", rows.values, rows.values, dtype=np.float64) / rows.height) or 1)
@@ -59,7 +67,7 @@ def fit(rows: Rows, labels: Ints, settings: LearningSettings) -> Layers:
                 learner.learn(rows, labels, order[span])
                 report(epoch + span.stop / rows.height)
     layers = learner.layers()
-    layers.weights[0] /= length
-    if not all(np.isfinite(array).all() for array in (*layers.weights, *layers.biases)):
+    layers.dense[0] /= length
+    if not all(np.isfinite(array).all() for array in (*layers.dense, *layers.biases)):
         raise ForewordError(f"training diverged; lower --learning-rate, which was {rate:g}")
     return layers

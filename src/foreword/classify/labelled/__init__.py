@@ -1,0 +1,63 @@
+"""Labelled text: from a file, a folder, or pairs of a label and a text."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from foreword.classify.labelled.example import Example, label_of
+from foreword.classify.labelled.folders import from_folder
+from foreword.classify.labelled.lines import FORMS, from_lines
+from foreword.classify.labelled.records import from_records
+from foreword.classify.settings import DataSettings
+from foreword.errors import ForewordError, warn
+from foreword.runtime import files
+from foreword.runtime.files import FilePath
+from foreword.text.readers.jsonlines import looks_like_json
+from foreword.text.readers.lines import read_lines
+
+Data: TypeAlias = FilePath | Iterable[tuple[Any, str]]
+
+
+class Labelled(NamedTuple):
+    name: str
+    labels: list[str]
+    texts: list[str]
+    of_rows: bool  # so that a header may have been taken for an example, or two columns swapped
+
+
+def read_labelled(data: Data, settings: DataSettings) -> Labelled:
+    """Read the labels and the texts. Empty texts are left out, with a warning."""
+    name = "the data"
+    of_rows = True
+    if not isinstance(data, str | os.PathLike):
+        examples = list(_from_pairs(data))
+    elif data != files.STANDARD_STREAM and os.path.isdir(data):  # noqa: PTH112 (to Path, "" is a folder)
+        name = os.fspath(data)
+        of_rows = False
+        examples = list(from_folder(Path(data), settings))
+    else:
+        name = files.display_name(data)
+        lines = list(read_lines(data, settings.encoding))
+        of_rows = not looks_like_json(lines)
+        examples = list((from_lines if of_rows else from_records)(lines, name, settings))
+    if unlabelled := [example.place for example in examples if not example.label]:
+        raise ForewordError(f"{unlabelled[0]}: the row has no label; give it one, or remove it")
+    if not (kept := [example for example in examples if example.text]):
+        raise ForewordError(f"{name} holds no labelled text" + (f"; {FORMS}" if of_rows else ""))
+    if empty := [example.place for example in examples if not example.text]:
+        warn(f"{empty[0]}: the text is empty; such texts, {len(empty):,} in all, are left out")
+    return Labelled(name, [example.label for example in kept], [example.text for example in kept], of_rows)
+
+
+def _from_pairs(pairs: Any) -> Iterator[Example]:
+    if isinstance(pairs, Mapping) or hasattr(pairs, "columns"):
+        raise ForewordError(
+            f"expected a path, or pairs of a label and a text, and got a {type(pairs).__name__}; "
+            'pass its columns, as in zip(data["label"], data["text"])'
+        )
+    for number, pair in enumerate(pairs if isinstance(pairs, Iterable) else [pairs], 1):
+        if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str)):
+            raise ForewordError(f"expected a path, or pairs of a label and a text, and got {pair!r:.60}")
+        place = f"the data:{number}"
+        yield Example(place, label_of(pair[0], place), pair[1].strip())

@@ -1,0 +1,68 @@
+"""Labelled text in a folder: a file for each label, with a text a line, or a subfolder, with a text a file."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from foreword.classify.labelled.example import Example, label_of
+from foreword.classify.settings import DataSettings
+from foreword.errors import ForewordError, warn
+from foreword.runtime import files, magic
+from foreword.text.readers.lines import read_lines
+
+_HIDDEN = re.compile(r"\..*|__MACOSX|Thumbs\.db|desktop\.ini", re.IGNORECASE)
+_ABOUT_THE_DATA = re.compile(r"(README|LICEN[CS]E)(\.\w+)?|(?i:readme)\.(md|txt)")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
+_FORMS = "a folder holds either a text file for each label, such as en.txt, or a subfolder for each label"
+
+
+def from_folder(folder: Path, settings: DataSettings) -> Iterator[Example]:
+    if settings.label_column or settings.text_column:
+        warn(f"--label-column and --text-column have no effect on {folder}, which is a folder")
+    members = [member for member in _members(folder) if not _ABOUT_THE_DATA.fullmatch(member.name)]
+    subfolders = [member for member in members if member.is_dir()]
+    loose = [member for member in members if not member.is_dir()]
+    if not members:
+        raise ForewordError(f"{folder} holds no labelled text; {_FORMS}")
+    if subfolders and loose:
+        raise ForewordError(f"{folder} has the file {loose[0].name} and the folder {subfolders[0].name}; {_FORMS}")
+    for member in members:
+        examples = list((_documents if subfolders else _lines)(member, settings.encoding))
+        if not examples:
+            warn(f"{member} holds no text, so its label is left out")
+        yield from examples
+
+
+def _members(folder: Path) -> list[Path]:
+    """What a folder holds, in order, but for hidden files and models."""
+    shown = [member for member in sorted(folder.iterdir()) if not _HIDDEN.fullmatch(member.name)]
+    return [member for member in shown if not magic.starts_a_model(files.head_of(member))]
+
+
+def _lines(file: Path, encoding: str) -> Iterator[Example]:
+    bare = file.with_suffix("") if file.suffix.lower() in files.COMPRESSED_SUFFIXES else file
+    label = label_of(bare.stem if bare.suffix.lower() == ".txt" else bare.name, os.fspath(file))
+    for number, line in enumerate(_plain_lines(file, encoding), 1):
+        if text := line.strip():
+            yield Example(f"{file}:{number}", label, text)
+
+
+def _documents(subfolder: Path, encoding: str) -> Iterator[Example]:
+    label = label_of(subfolder.name, os.fspath(subfolder))
+    for file in _files_under(subfolder):
+        yield Example(os.fspath(file), label, "\n".join(_plain_lines(file, encoding)).strip())
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    for member in _members(folder):
+        if not member.is_dir():
+            yield member
+        elif not folder.resolve().is_relative_to(member.resolve()):  # a link may lead back up
+            yield from _files_under(member)
+
+
+def _plain_lines(file: Path, encoding: str) -> Iterator[str]:
+    if files.plain_suffix(file) in _TABLE_SUFFIXES:
+        raise ForewordError(f"{file} is not plain text; name that file alone if it has labels, since {_FORMS}")
+    return read_lines(file, encoding)
