@@ -209,6 +209,11 @@ def test_nested_fields_and_numbers_as_labels(here):
     assert read_labelled("f", settings)[1:3] == (["0", "5"], ["so\nbad", "good"])
 
 
+def test_a_title_above_json_lines_is_named(here):
+    with pytest.raises(foreword.ForewordError, match="jsonl:1: it is not valid JSON"):
+        read_labelled(here("f.jsonl", '# export\n{"label": "a", "text": "x"}\n'), DataSettings())
+
+
 def test_pandas_empty_cells_are_refused():
     with pytest.raises(foreword.ForewordError, match="the data:5: the row has no label"):
         foreword.classify.train([*PAIRS, (float("nan"), "a text")])

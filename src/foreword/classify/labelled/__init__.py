@@ -39,7 +39,8 @@ def read_labelled(data: Data, settings: DataSettings) -> Labelled:
     else:
         name = files.display_name(data)
         lines = list(read_lines(data, settings.encoding))
-        of_rows = not looks_like_json(lines)
+        named_json = files.plain_suffix(data) == ".jsonl" and any(map(str.strip, lines))
+        of_rows = not (named_json or looks_like_json(lines))
         examples = list((from_lines if of_rows else from_records)(lines, name, settings))
     if unlabelled := [example.place for example in examples if not example.label]:
         raise ForewordError(f"{unlabelled[0]}: the row has no label; give it one, or remove it")
