@@ -70,17 +70,24 @@ def filtering(bench: Bench) -> str:
 
 
 def selection(bench: Bench) -> str:
-    """Brown's rare words are `<unk>` in its files, so the books' are made so too, lest that give them away."""
+    """Brown's rare words are `<unk>` in its files. With its vocabulary the books' are so too; with their own, not."""
     brown = trained(bench, "brown.fw", bench.text("brown/train.txt"), "--order", 3)
-    known = library.load(brown).vocabulary
-    words = _written(bench, "words.txt", known)
+    words = _written(bench, "words.txt", library.load(brown).vocabulary)
     books = trained(bench, "books.fw", corpus(bench), "--order", 3, "--vocab", words)
-    wanted, others = lines_of(bench.text("brown/test.txt")), lines_of(bench.text("gutenberg/heldout.txt"))
+    own_books = trained(bench, "own-books.fw", corpus(bench), "--order", 3)
+    wanted = lines_of(bench.text("brown/test.txt"))
+    others = lines_of(bench.text("gutenberg/heldout.txt"))
     records = [{"text": line, "brown": at < len(wanted)} for at, line in enumerate(wanted + others)]
     random.Random(0).shuffle(records)
-    blend, share = _written(bench, "blend.jsonl", map(json.dumps, records)), len(wanted) / len(records)
+    blend = _written(bench, "blend.jsonl", map(json.dumps, records))
+    share = len(wanted) / len(records)
     rows = [["at random", f"{share:.1%}"]]
-    for name, flags in [("by perplexity", []), ("`--against` the books' model", ["--against", books])]:
+    for name, flags in [
+        ("by perplexity", []),
+        ("`--against` the books' model", ["--against", own_books]),
+        ("the same, with `--unk-penalty 0`", ["--against", own_books, "--unk-penalty", 0]),
+        ("`--against` a books' model with Brown's `--vocab`", ["--against", books]),
+    ]:
         kept = foreword("filter", brown, blend, "--keep", share, *flags).out.splitlines()
         rows.append([name, f"{statistics.mean(json.loads(record)['brown'] for record in kept):.1%}"])
     return table(["Selection", "Precision"], rows)

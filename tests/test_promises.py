@@ -19,6 +19,7 @@ MEMBERS = {  # those that the manual lists
     "foreword.Corpus": "from_lines",
     "foreword.Evaluation": "as_dict oov_rate",
     "foreword.LanguageModel": "advance distribution evaluate generate info predict save score score_many score_tokens "
+    "evaluate_pairs perplexities probability "
     "start vectors vocabulary",
     "foreword.classify.Classifier": "evaluate explain info predict predict_proba save",
     "foreword.compat.kenlm.Model": "BaseFullScore BaseScore BeginSentenceWrite NullContextWrite full_scores perplexity "

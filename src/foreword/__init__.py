@@ -7,10 +7,13 @@ from foreword.runtime.lazy import lazy_names
 TYPE_CHECKING = False  # importing typing for this name would slow `foreword --help`
 if TYPE_CHECKING:
     from foreword import classify, compat, vectors
+    from foreword.api.compare import compare
+    from foreword.api.counts import counts
     from foreword.api.language_model import LanguageModel
     from foreword.api.load import load
     from foreword.api.mix import mix
     from foreword.api.prune import prune
+    from foreword.api.rescore import rescore
     from foreword.api.train import train
     from foreword.api.word_classes import word_classes
     from foreword.errors import ForewordError, ForewordWarning
@@ -26,10 +29,13 @@ __all__ = [
     "ForewordWarning",
     "LanguageModel",
     "classify",
+    "compare",
     "compat",
+    "counts",
     "load",
     "mix",
     "prune",
+    "rescore",
     "train",
     "vectors",
     "word_classes",
@@ -43,10 +49,13 @@ __getattr__ = lazy_names(
     ForewordWarning="errors",
     LanguageModel="api.language_model",
     classify="classify",
+    compare="api.compare",
     compat="compat",
+    counts="api.counts",
     load="api.load",
     mix="api.mix",
     prune="api.prune",
+    rescore="api.rescore",
     train="api.train",
     vectors="vectors",
     word_classes="api.word_classes",

@@ -73,3 +73,11 @@ def test_every_old_name_is_found():
     for module, names in MOVED.items():
         for name in names:
             assert getattr(import_module(module), name).__name__ == name
+
+
+def test_a_users_attributes_stay():
+    mixture = unpickled("attributes")
+    assert vars(mixture).keys() == {"backend", "name", "sources"}
+    assert mixture.name == "both"
+    assert [vars(lm).keys() for lm in mixture.sources] == [{"backend", "name"}] * 2
+    assert [lm.name for lm in mixture.sources] == ["ngram", "class"]

@@ -1,34 +1,44 @@
 """`LanguageModel`: the one class that users hold, whatever the kind of model."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import xxhash
 
+from foreword.api import worker_pickles
 from foreword.api.formats import output_format
 from foreword.api.kinds import KINDS
-from foreword.api.options import EvalOptions, SamplingOptions
+from foreword.api.options import EvalOptions, InputOptions, PerplexityOptions, SamplingOptions
 from foreword.errors import ForewordError, require_extra
 from foreword.model import evaluation, sampler, stepper
 from foreword.model.backend import Backend
 from foreword.model.evaluation import Evaluation
 from foreword.model.kind import Unpacker
-from foreword.model.scores import TokenScore, score_sentences, score_words
-from foreword.model.settings import EvalSettings, SamplingSettings
+from foreword.model.scores import TokenScore, score_documents, score_sentences, score_words
+from foreword.model.settings import EvalSettings, PenaltySettings, SamplingSettings
 from foreword.model.vectors import NoVectors, WordVectors
+from foreword.model.word_probability import WordProbabilities
+from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Doubles
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.store import Bundle
 from foreword.text.corpus import Corpus, Text
 from foreword.text.lexicon import Sentence
-from foreword.text.tokens import check_collection, split_on_spaces
+from foreword.text.settings import InputSettings, SourceSettings
+from foreword.text.tokens import SPACE_MARK, check_collection, split_on_spaces
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, EOS, UNK
+from foreword.uses.documents import Documents, scored_batches
+
+if TYPE_CHECKING:
+    from foreword.uses.pairs import PairEvaluation, Pairs
+
+_OWN_ATTRIBUTES = ("backend", "vectors", "_identity", "_word_probabilities")
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,11 @@ class State:
     _inner: stepper.State
 
     def _for_stepper_of(self, backend: Backend) -> stepper.State:
+        """The state as the model's stepper takes it.
+
+        This class has no use for `backend`. A state from the first release's pickles overrides the method, and needs
+        its model to translate what it holds: see `old_pickles/states.py`.
+        """
         return self._inner
 
 
@@ -47,6 +62,7 @@ class LanguageModel:
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
+        worker_pickles.tell_pools(LanguageModel, _reduce_for_worker)
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -69,6 +85,29 @@ class LanguageModel:
         settings = EvalSettings.pick(options)
         corpus = Corpus.of(text, settings)
         return evaluation.evaluate(self.backend, corpus, settings, shannon=shannon, scheduler=scheduler)
+
+    @lists_options(SourceSettings, PenaltySettings)
+    def perplexities(self, documents: Documents, **options: Unpack[PerplexityOptions]) -> Doubles:
+        """Each document's perplexity, as `filter` gives it. They are strings, or the lines of a `Path` or `Corpus`."""
+        refuse_unknown(options, SourceSettings.names() + PenaltySettings.names())
+        settings = SourceSettings.pick(options)
+        penalty = PenaltySettings.pick(options).unk_penalty or 0
+
+        def score(texts: Sequence[str]) -> Doubles:
+            return score_documents(self.backend, texts).adding_to_unknown(-penalty).perplexities
+
+        with threads.limit(settings.threads):
+            return np.concatenate([np.zeros(0), *(values for _, values in scored_batches(score, documents, settings))])
+
+    @lists_options(InputSettings)
+    def evaluate_pairs(self, pairs: "Pairs", **options: Unpack[InputOptions]) -> "PairEvaluation":
+        """How often the good sentence is the likelier: in files, (good, bad) tuples, or records with those keys."""
+        from foreword.uses.pairs import judge, pairs_of
+
+        refuse_unknown(options, InputSettings.names())
+        settings = InputSettings.pick(options)
+        with threads.limit(settings.threads):
+            return judge(self.backend, pairs_of(pairs, settings.encoding))
 
     def score(self, sentence: Sentence) -> float:
         """log10 P of a sentence, given `<s>` and with `</s>`."""
@@ -100,6 +139,21 @@ class LanguageModel:
         """The probability of each word of `vocabulary` in a state, or after a text that starts a sentence."""
         state = context if isinstance(context, State) else self.start(context)
         return self.backend.stepper.distribution(self._inner_state(state))
+
+    def probability(self, word: str, context: Sentence | State = "") -> float:
+        """The probability that the next whole word is `word`, also if the model's tokens are pieces of words."""
+        in_pieces = self.backend.lexicon.rules.tokenizer.splits_words
+        if isinstance(context, State):
+            if in_pieces:
+                raise ForewordError(
+                    "the model's tokens are pieces of words, and a state does not say where a word ends; "
+                    "give the context as text"
+                )
+            return self._word_probabilities.after(self._inner_state(context), None, word)
+        tokens = self._context_tokens(context)
+        if in_pieces and tokens[-1:] == [SPACE_MARK]:  # that space is the word's
+            tokens.pop()
+        return self._word_probabilities.after(self._state_after(tokens), tokens[-1] if tokens else None, word)
 
     def predict(self, context: Sentence | State = "", *, k: int = 5, prefix: str = "") -> list[tuple[str, float]]:
         """The `k` likeliest next words that start with `prefix`, best first. `<unk>` is never offered."""
@@ -148,6 +202,13 @@ class LanguageModel:
         """A hash that marks this model's states. Its copies in other processes have the same."""
         return xxhash.xxh3_64_intdigest(self.vocabulary.spellings + json.dumps(self.info()).encode())
 
+    @cached_property
+    def _word_probabilities(self) -> WordProbabilities:
+        return WordProbabilities(self.backend)
+
+    def _users_attributes(self) -> dict[str, Any] | None:
+        return {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES} or None
+
     def _inner_state(self, state: State) -> stepper.State:
         if not isinstance(state, State) or state._owner != self._identity:
             raise ForewordError(f"{state!r:.60} is not a state of this model; get one from its start or advance")
@@ -167,11 +228,22 @@ class LanguageModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds what a .fw file would, so it names no class that a later release might move."""
+        worker_pickles.tell_pools(LanguageModel, _reduce_for_worker)  # one may have been imported since
         bundle = self.backend.pack()
-        return unpickle, (bundle.metadata, bundle.arrays, self.backend.device)
+        return unpickle, (bundle.metadata, bundle.arrays, self.backend.device), self._users_attributes()
 
     def __repr__(self) -> str:
         return f"<foreword {self.backend.kind} model of {len(self.vocabulary):,} words>"
+
+
+def _reduce_for_worker(model: LanguageModel) -> tuple[Any, ...]:
+    if worker_pickles.maps_unchanged_file(model.backend):
+        return _open_on_worker, (model.backend.reopen,), model._users_attributes()
+    return model.__reduce__()
+
+
+def _open_on_worker(reopen: Callable[[], Backend]) -> LanguageModel:
+    return LanguageModel(reopen())
 
 
 def unpickle(metadata: dict[str, Any], arrays: dict[str, Array], device: str | None) -> LanguageModel:

@@ -91,3 +91,17 @@ class ClusteringOptions(SourceOptions, VocabularyOptions, total=False):
     n: int | None
     method: str | None
     wordnet: FilePath | None
+
+
+class CountOptions(TextOptions, VocabularyOptions, total=False):
+    order: int | None
+
+
+class PerplexityOptions(SourceOptions, total=False):
+    unk_penalty: float | None
+
+
+class RescoringOptions(InputOptions, total=False):
+    weight: float | None
+    penalty: float | None
+    unk_penalty: float | None

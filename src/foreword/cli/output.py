@@ -67,6 +67,10 @@ def print_evaluations(results: Sequence[tuple[str, "Evaluation"]]) -> None:
     if all(row[1] == row[-1] for row in rows):  # where tokens are words, "per word" says nothing new
         header = header[:-1]
         rows = [row[:-1] for row in rows]
+    if any(result.perplexity_joint not in (None, result.perplexity) for _, result in results):
+        header.append("joint vocabulary")
+        for row, (_, result) in zip(rows, results, strict=True):
+            row.append(_perplexity(result.perplexity_joint or result.perplexity))
     if results[0][1].top1_accuracy is not None:
         header += ["top 1", "top 5", "keys saved"]
         for row, (_, result) in zip(rows, results, strict=True):

@@ -38,6 +38,7 @@ class Evaluation:
     perplexity_per_word: float  # these two compare across tokenizers
     bits_per_byte: float
     signature: str
+    perplexity_joint: float | None = None  # over the words of all the models that are compared, if there are several
     top1_accuracy: float | None = None  # these three come with --shannon
     top5_accuracy: float | None = None
     keystroke_savings: float | None = None
@@ -110,7 +111,7 @@ def evaluate(model: Backend, corpus: Corpus, settings: EvalSettings, *, shannon:
         else:
             corpora = (Corpus.of_files([path], corpus.settings) for path in workers.shared_files(corpus.paths))
             parts = list(workers.stream(partial(_tally_on_worker, model.opener(), settings, shannon), corpora))
-    result = conclude(add_up(Totals(), (totals for totals, _ in parts)), corpus, signed)
+    result = evaluation_from_totals(add_up(Totals(), (totals for totals, _ in parts)), corpus, signed)
     return replace(result, **add_up(Play(), (played for _, played in parts)).shares()) if shannon else result
 
 
@@ -134,7 +135,7 @@ def _tally_on_worker(
     return _tally(model, model.reader(settings), settings, shannon, corpus)
 
 
-def conclude(totals: Totals, corpus: Corpus, signature: str) -> Evaluation:
+def evaluation_from_totals(totals: Totals, corpus: Corpus, signature: str) -> Evaluation:
     """The evaluation that a whole text's totals give."""
     check_sentences(corpus, totals.tokens, totals.stray_markers)
     log10_prob = totals.log10_known + totals.log10_unknown

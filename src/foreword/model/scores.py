@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 from itertools import islice, repeat
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from foreword.model.backend import Backend
 from foreword.runtime import threads
-from foreword.runtime.arrays import Doubles, Ints
+from foreword.runtime.arrays import Doubles, Ids, Ints
 from foreword.text.lexicon import Sentence
 from foreword.text.tokenizers import Tokenizer
 from foreword.text.tokens import SPACE_MARK, split_on_spaces
@@ -45,17 +45,34 @@ def score_sentences(model: Backend, sentences: Iterable[Sentence]) -> Doubles:
 class DocumentScores(NamedTuple):
     log10_probs: Doubles
     tokens: Ints  # with one `</s>` a sentence
+    oov: Ints
 
     @property
     def log10_perplexities(self) -> Doubles:
         return -self.log10_probs / self.tokens
 
+    @property
+    def perplexities(self) -> Doubles:
+        with np.errstate(over="ignore"):
+            return 10**self.log10_perplexities
+
+    def adding_to_unknown(self, log10_factor: float) -> Self:
+        """The scores with `log10_factor` added to that of each unknown token."""
+        return self._replace(log10_probs=self.log10_probs + log10_factor * self.oov)
+
 
 def score_documents(model: Backend, texts: Sequence[str]) -> DocumentScores:
     """What `eval --context sentence` gives for a file of each text alone. A blank text is one empty sentence."""
-    ids, starts = model.lexicon.encode_documents(texts)
-    log10_probs = np.add.reduceat(model.score_ids(ids), starts, dtype=np.float64)
-    return DocumentScores(log10_probs, np.add.reduceat(ids != BOS, starts, dtype=np.int64))
+    return score_encoded(model, *model.lexicon.encode_documents(texts))
+
+
+def score_encoded(model: Backend, ids: Ids, starts: Ints) -> DocumentScores:
+    """`score_documents` for the documents' ids, and where each starts among them."""
+    return DocumentScores(
+        log10_probs=np.add.reduceat(model.score_ids(ids), starts, dtype=np.float64),
+        tokens=np.add.reduceat(ids != BOS, starts, dtype=np.int64),
+        oov=np.add.reduceat(ids == UNK, starts, dtype=np.int64),
+    )
 
 
 def score_words(

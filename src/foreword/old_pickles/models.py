@@ -1,6 +1,6 @@
 """Stand-ins for the models of format version 1, each of which was a class of its own, and for their text rules."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from foreword.api.language_model import LanguageModel, unpickle
 from foreword.class_model import backend as class_model
@@ -14,15 +14,21 @@ from foreword.text import lexicon
 from foreword.text.rules import TextRules
 from foreword.text.tokenizers import TOKENIZERS, subwords
 
+_OF_EVERY_MODEL = {"lexicon", "context", "cache", "reopen", "vectors", "_identity"}
+_NGRAM_CACHES = {"_scored", "_signposts", "_unigram_probs"}
+
 
 class StandIn:
     """Becomes the object that `migrate` makes from the old attributes. It changes in place, as others refer to it."""
+
+    own_attributes: ClassVar[set[str]]  # those that the old class set. A user set any others, and they stay
 
     def migrate(self, old: dict[str, Any]) -> object:
         raise NotImplementedError
 
     def __setstate__(self, old: dict[str, Any]) -> None:
         new = self.migrate(old)
+        vars(self).update({name: value for name, value in old.items() if name not in self.own_attributes})
         vars(self).update(vars(new))
         self.__class__ = type(new)  # type: ignore[assignment]
 
@@ -39,11 +45,15 @@ def SubwordTokenizer(lowercase: bool, model: bytes) -> TextRules:
 
 
 class Lexicon(StandIn):
+    own_attributes: ClassVar = {"tokenizer", "vocabulary"}
+
     def migrate(self, old: dict[str, Any]) -> lexicon.Lexicon:
         return lexicon.Lexicon(_rules(old["tokenizer"]), old["vocabulary"])
 
 
 class NgramModel(StandIn):
+    own_attributes = _OF_EVERY_MODEL | {"order", "trie", "settings", "log10_start"} | _NGRAM_CACHES
+
     def migrate(self, old: dict[str, Any]) -> LanguageModel:
         model = ngram.NgramModel(old["lexicon"], old["trie"], old["settings"])
         model.cache = old.get("cache")
@@ -52,6 +62,8 @@ class NgramModel(StandIn):
 
 
 class ClassModel(StandIn):
+    own_attributes = _OF_EVERY_MODEL | {"ngram", "classes", "log10_shares"}
+
     def migrate(self, old: dict[str, Any]) -> LanguageModel:
         model = class_model.ClassModel(old["lexicon"], old["ngram"].backend, old["classes"], old["log10_shares"])
         model.cache = old.get("cache")
@@ -59,6 +71,8 @@ class ClassModel(StandIn):
 
 
 class Mixture(StandIn):
+    own_attributes = _OF_EVERY_MODEL | {"parts", "weights", "widenings"}
+
     def migrate(self, old: dict[str, Any]) -> LanguageModel:
         return LanguageModel(mixture.Mixture([part.backend for part in old["parts"]], old["weights"].tolist()))
 

@@ -1,11 +1,13 @@
 """Minimal pairs: how often a model gives the good sentence a higher probability than the bad one."""
 
+import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from foreword.runtime.files import FilePath
 from foreword.text.readers.jsonlines import json_records, looks_like_json, string_field
 from foreword.text.readers.lines import read_lines
 from foreword.text.readers.tables import SEPARATORS, find_column, opening, repeats_header, rows_of, split_line
-from foreword.text.tokens import warn_of_hidden_spaces
+from foreword.text.tokens import check_collection, warn_of_hidden_spaces
 from foreword.uses.unknown_words import warn_if_mostly_unknown
 
 _GOOD = ("sentence_good", "good", "good_sentence", "grammatical", "acceptable", "correct")
@@ -32,6 +34,63 @@ class Pair(NamedTuple):
     good: str
     bad: str
     group: str = ""
+
+
+Pairs: TypeAlias = FilePath | Iterable[FilePath] | Iterable[Sequence[str]] | Iterable[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class PairEvaluation:
+    """How often a model prefers the good sentence of a pair."""
+
+    accuracy: float
+    pairs: int
+    ties: int  # they count as misses
+    groups: dict[str, "PairEvaluation"] = field(default_factory=dict)  # if there are several
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `foreword eval --pairs --json` prints."""
+        own = {"accuracy": self.accuracy, "pairs": self.pairs, "ties": self.ties}
+        groups = {name: group.as_dict() for name, group in self.groups.items()}
+        return {**own, "groups": groups} if groups else own
+
+
+def pairs_of(source: Pairs, encoding: str) -> list[Pair]:
+    """The pairs that a caller meant: by paths, by (good, bad) with perhaps a group, or by records or a DataFrame."""
+    if isinstance(source, str | os.PathLike):
+        return read_pairs(source, encoding)
+    held: Any = source
+    if hasattr(held, "columns") and hasattr(held, "to_dict"):
+        held = held.to_dict("records")
+    check_collection(held, "a list of pairs")
+    items = list(held)
+    if not items:
+        raise ForewordError("the list of pairs is empty")
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        for path in items:
+            files.check_readable(path, advice="; a list of strings is a list of paths, and one pair is [(good, bad)]")
+        return [pair for path in items for pair in read_pairs(path, encoding)]
+    pairs = [_held_pair(item, index) for index, item in enumerate(items)]
+    warn_of_hidden_spaces((sentence for pair in pairs for sentence in pair), "the list of pairs")
+    return pairs
+
+
+def _held_pair(item: Any, index: int) -> Pair:
+    cells: list[Any] = []
+    if isinstance(item, Mapping):
+        header = list(map(str, item))
+        values = list(item.values())
+        columns = (find_column(header, names) for names in (_GOOD, _BAD, _GROUP))
+        cells = [None if column is None else values[column] for column in columns]
+    elif isinstance(item, tuple | list | np.ndarray):
+        cells = list(item)
+    if len(cells) not in (2, 3) or not all(isinstance(cell, str) and cell.strip() for cell in cells[:2]):
+        raise ForewordError(
+            f"the pair at index {index} is {item!r:.100}; it must be two sentences, the good one first, and perhaps "
+            "a group; or a dict with the keys good and bad"
+        )
+    good, bad, *group = cells
+    return Pair(good, bad, *(str(name) for name in group if name is not None))
 
 
 def read_pairs(path: FilePath, encoding: str) -> list[Pair]:
@@ -97,13 +156,13 @@ def _rows(
             yield f"{name}:{line}", Pair(*("".join(cells[column : column + 1]) for column in columns))
 
 
-def _summary(leads: Doubles) -> dict[str, Any]:
+def _summary(leads: Doubles) -> PairEvaluation:
     right = int(np.count_nonzero(leads > _TIE))
     wrong = int(np.count_nonzero(leads < -_TIE))
-    return {"accuracy": right / len(leads), "pairs": len(leads), "ties": len(leads) - right - wrong}
+    return PairEvaluation(accuracy=right / len(leads), pairs=len(leads), ties=len(leads) - right - wrong)
 
 
-def judge(model: Backend, pairs: list[Pair]) -> dict[str, Any]:
+def judge(model: Backend, pairs: list[Pair]) -> PairEvaluation:
     """The accuracy on all pairs, and on each group. A tie, as when only unknown words differ, counts as a miss."""
     good, bad, groups = zip(*pairs, strict=True)
     warn_if_mostly_unknown(model, good, "the pairs")
@@ -113,4 +172,4 @@ def judge(model: Backend, pairs: list[Pair]) -> dict[str, Any]:
     for index, group in enumerate(groups):
         members.setdefault(group, []).append(index)
     by_group = {group: _summary(leads[indices]) for group, indices in members.items()}
-    return _summary(leads) | ({"groups": by_group} if len(by_group) > 1 else {})
+    return replace(_summary(leads), groups=by_group if len(by_group) > 1 else {})

@@ -1,6 +1,6 @@
 """The ways in which unknown words mislead a comparison, of texts or of models."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from foreword.model.backend import Backend
 from foreword.model.stepper import NO_CONTEXT
 from foreword.text.lexicon import Lexicon
 from foreword.text.wordtable import EOS, UNK
+from foreword.uses.joint_vocabulary import read_alike
 
 _MOST_UNKNOWN = 0.3
 _SAMPLED_SENTENCES = 5000
@@ -35,14 +36,14 @@ def warn_if_mostly_unknown(model: Backend, sentences: Sequence[str], name: str) 
         )
 
 
-def comparable(lexicons: Iterable[Lexicon]) -> bool:
-    return len({(lexicon.rules, lexicon.vocabulary.digest) for lexicon in lexicons}) == 1
-
-
-def warn_unless_comparable(lexicons: Iterable[Lexicon]) -> None:
-    if not comparable(lexicons):
-        warn(
-            "the models have different vocabularies or tokenizers, so their perplexities do not compare: "
-            "a smaller vocabulary scores better by calling more words unknown; train them with one --vocab, "
-            "or across tokenizers compare bits per byte, if few words are unknown"
+def warn_unless_comparable(lexicons: Sequence[Lexicon]) -> None:
+    """Warn if the models' own perplexities do not compare, and name the figure that does."""
+    if not read_alike(lexicon.rules for lexicon in lexicons):
+        advice = "across tokenizers compare bits per byte, if few tokens are unknown"
+    elif len({lexicon.vocabulary.digest for lexicon in lexicons}) > 1:
+        advice = (
+            "compare those over their joint vocabulary (perplexity_joint), in which a model pays for words it lacks"
         )
+    else:
+        return
+    warn(f"the models have different vocabularies or tokenizers, so their own perplexities do not compare; {advice}")

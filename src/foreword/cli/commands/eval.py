@@ -1,4 +1,6 @@
+import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -10,7 +12,7 @@ from foreword.errors import ForewordError
 from foreword.model.settings import EvalSettings
 from foreword.runtime import threads
 from foreword.runtime.options import warn_of_idle
-from foreword.text.settings import InputSettings
+from foreword.text.settings import InputSettings, SourceSettings
 
 
 @click.command()
@@ -18,6 +20,7 @@ from foreword.text.settings import InputSettings
 @click.option("--text", multiple=True, metavar="TEXT", help="The text; repeat the flag for more files.")
 @click.option("--pairs", multiple=True, metavar="FILE", help="Or minimal pairs: good<TAB>bad, or BLiMP's JSON Lines.")
 @click.option("--shannon", is_flag=True, help="Add next-word accuracy and keystroke savings.")
+@click.option("--best", is_flag=True, help="Print each line of the text after the model that finds it likeliest.")
 @flags.json_switch
 @flags.device_option
 @flags.scheduler_option
@@ -27,6 +30,7 @@ def run(
     text: Sequence[str],
     pairs: Sequence[str],
     shannon: bool,
+    best: bool,
     as_json: bool,
     device: str | None,
     scheduler: str | None,
@@ -36,26 +40,29 @@ def run(
     settings = EvalSettings.pick(options)
     options |= {"shannon": shannon, "scheduler": scheduler}
     with threads.limit(settings.threads):
-        if text and not pairs:
+        if text and best and not pairs:
+            warn_of_idle(options, SourceSettings.names(), "--best")
+            _best_of_each_line(models, foreword.Corpus.of_files(text, settings), as_json, device)
+        elif text and not pairs:
             _on_text(models, foreword.Corpus.of_files(text, settings), as_json, device, options)
         elif pairs and not text:
-            warn_of_idle(options, InputSettings.names(), "--pairs")
+            warn_of_idle(options | {"best": best}, InputSettings.names(), "--pairs")
             _on_pairs(models, pairs, as_json, device, settings.encoding)
         else:
             raise ForewordError("give either --text TEXT, for perplexity, or --pairs FILE; each other path is a model")
 
 
 def _on_pairs(models: Sequence[str], paths: Sequence[str], as_json: bool, device: str | None, encoding: str) -> None:
-    from foreword.uses.pairs import judge, read_pairs
+    from foreword.uses.pairs import read_pairs
 
     pairs = [pair for path in paths for pair in read_pairs(path, encoding)]
     rows = []
     for path in models:
-        result = judge(_load_beside_pairs(path, device, encoding).backend, pairs)
-        for name, part in [(path, result), *((f"  {name}", part) for name, part in result.get("groups", {}).items())]:
-            rows.append([name, f"{part['accuracy']:.2%}", f"{part['pairs']:,}", f"{part['ties']:,}"])
+        result = _load_beside_pairs(path, device, encoding).evaluate_pairs(pairs)
+        for name, part in [(path, result), *((f"  {name}", part) for name, part in result.groups.items())]:
+            rows.append([name, f"{part.accuracy:.2%}", f"{part.pairs:,}", f"{part.ties:,}"])
         if as_json:
-            print_json({"model": path, **result})
+            print_json({"model": path, **result.as_dict()})
     if not as_json:
         print_table(["model", "accuracy", "pairs", "ties"], rows)
 
@@ -79,19 +86,40 @@ def _on_text(
     device: str | None,
     options: dict[str, Any],
 ) -> None:
+    from foreword.uses.joint_vocabulary import Coverage, joint_perplexity, log10_shares
     from foreword.uses.unknown_words import warn_unless_comparable
 
     if len(models) > 1 and options["scheduler"] is None:
         corpus = corpus.rereadable()
     results = []
-    lexicons = []
+    coverages = []
     for path in models:
         model = foreword.load(path, device=device)
-        result = model.evaluate(corpus, **options)
-        results.append((path, result))
-        lexicons.append(model.backend.lexicon)
-        if as_json:
+        results.append(model.evaluate(corpus, **options))
+        if len(models) > 1:
+            coverages.append(Coverage.of(model.backend))
+    if coverages:
+        shared = zip(results, log10_shares(coverages), strict=True)
+        results = [replace(result, perplexity_joint=joint_perplexity(result, share)) for result, share in shared]
+    named = list(zip(models, results, strict=True))
+    if as_json:
+        for path, result in named:
             print_json({"model": path, **result.as_dict()})
-    if not as_json:
-        print_evaluations(results)
-    warn_unless_comparable(lexicons)
+    else:
+        print_evaluations(named)
+    if coverages:
+        warn_unless_comparable([coverage.lexicon for coverage in coverages])
+
+
+def _best_of_each_line(models: Sequence[str], corpus: "foreword.Corpus", as_json: bool, device: str | None) -> None:
+    """`foreword.compare`, printed a batch at a time."""
+    from foreword.api.compare import Comparison, rivals_of
+    from foreword.uses.documents import scored_batches
+
+    for lines, perplexities in scored_batches(rivals_of(models, device).perplexities, corpus, corpus.settings):
+        best = Comparison(list(models), perplexities).best
+        if as_json:
+            for line, name, row in zip(lines, best, perplexities.tolist(), strict=True):
+                print_json({"best": name, "perplexities": dict(zip(models, row, strict=True)), "text": line})
+        else:
+            sys.stdout.write("".join(f"{name}\t{line}\n" for name, line in zip(best, lines, strict=True)))

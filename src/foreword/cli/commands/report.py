@@ -18,8 +18,9 @@ from foreword.uses.report.settings import ReportSettings
 def run(models: Sequence[str], text: Sequence[str], output: str, device: str | None, **options: Any) -> None:
     """Compare models on a text, in one self-contained HTML file."""
     from foreword.runtime import files, threads
+    from foreword.uses.joint_vocabulary import read_alike
     from foreword.uses.report.comparisons import compare
-    from foreword.uses.report.measurements import measure
+    from foreword.uses.report.measurements import measure, over_joint_vocabulary
     from foreword.uses.report.page import render
     from foreword.uses.unknown_words import warn_unless_comparable
 
@@ -31,9 +32,11 @@ def run(models: Sequence[str], text: Sequence[str], output: str, device: str | N
         corpus = corpus.rereadable()
     with threads.limit(settings.threads):
         measured = [measure(path, foreword.load(path, device=device).backend, corpus, settings) for path in models]
+    measured = over_joint_vocabulary(measured)
     page = render(corpus.name, measured, compare(measured, corpus, settings.keep_blank_lines), settings.seed)
     with files.writing(output) as stream:
         stream.write(page.encode(errors="replace"))  # a file's name need not be Unicode
-    warn_unless_comparable(one.lexicon for one in measured)
+    if not read_alike(one.lexicon.rules for one in measured):
+        warn_unless_comparable([one.lexicon for one in measured])
     if output != files.STANDARD_STREAM:
         tell(f"wrote {output}")

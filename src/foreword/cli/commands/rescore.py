@@ -1,3 +1,4 @@
+import sys
 from typing import Any
 
 import click
@@ -6,9 +7,7 @@ import foreword
 from foreword.cli import flags
 from foreword.cli.output import print_json, print_table
 from foreword.cli.process import tell
-from foreword.cli.tables import text_output
-from foreword.errors import ForewordError, warn
-from foreword.runtime import threads
+from foreword.errors import ForewordError
 from foreword.uses.rescore.settings import RescoringSettings
 
 
@@ -17,6 +16,9 @@ from foreword.uses.rescore.settings import RescoringSettings
 @click.argument("nbest", metavar="NBEST", help="HyPoradise, Kaldi, Moses or SRILM; a file or folder.")
 @flags.text_output(help="Write each best hypothesis here.")
 @click.option("--costs", is_flag=True, help="Write every hypothesis's -ln P instead, for Kaldi.")
+@click.option("--references", metavar="FILE", help="The right transcripts, unless NBEST has them.")
+@click.option("--tune", metavar="DEV", help="Fit the weight and the penalty on these n-best lists.")
+@click.option("--tune-references", metavar="FILE", help="Their transcripts, unless DEV has them.")
 @flags.json_switch
 @flags.device_option
 @flags.of(RescoringSettings)
@@ -24,21 +26,15 @@ def run(
     model: str, nbest: str, output: str | None, costs: bool, as_json: bool, device: str | None, **options: Any
 ) -> None:
     """Choose each utterance's best hypothesis with a model, and give the word error rate before and after."""
-    from foreword.uses.rescore.job import Rescoring
-
-    settings = RescoringSettings.pick(options)
     if as_json and (output == "-" or (costs and output is None)):
         raise ForewordError("--json takes standard output; name a file with -o")
-    with threads.limit(settings.threads):
-        done = Rescoring(foreword.load(model, device=device).backend, nbest, settings)
-    if not costs and settings.tune is None and settings.weight is None:
-        warn("the model's weight is 1, which may not suit the first pass's scale; fit it with --tune")
-    summary = done.summary()
-    if output is None and (costs or not (as_json or done.lists.references)):
+    file = None if output == "-" else output
+    result = foreword.rescore(model, nbest, output=file, costs=costs, device=device, **options)
+    if output is None and (costs or not (as_json or result.wer_after is not None)):
         output = "-"
-    if output is not None:
-        with text_output(output) as stream:
-            stream.writelines(f"{line}\n" for line in (done.cost_lines() if costs else done.best_lines()))
+    if output == "-":
+        sys.stdout.writelines(result.lines(costs=costs))
+    summary = result.as_dict()
     rows = [[name.replace("wer_", "WER "), _shown(name, value)] for name, value in summary.items()]
     if as_json:
         print_json(summary)

@@ -1,5 +1,7 @@
 """Write n-gram counts as text: the words, a tab and the count."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from foreword.jit.instructions import signed
@@ -47,3 +49,13 @@ def write_counts(
     with files.writing(path) as stream, progress.bar("Writing counts", shown=not stream.isatty()):
         blocks = threads.stream(format_lines, pieces)
         stream.writelines(sorted(line for block in blocks for line in block.splitlines(True)) if sort else blocks)
+
+
+def listed_counts(counted: CountedTrie, vocabulary: Vocabulary) -> Iterator[tuple[tuple[str, ...], int]]:
+    """What `write_counts` writes, as each n-gram's tokens and its count."""
+    words = np.array(list(vocabulary), object)
+    for order in range(1, counted.order + 1):
+        for nodes in counted.spans(order):
+            counts = counted.counts[nodes]
+            ngrams = words[counted.ngrams(order, nodes)[counts > 0]]
+            yield from zip(map(tuple, ngrams.tolist()), counts[counts > 0].tolist(), strict=True)

@@ -1,80 +1,118 @@
 """The perplexity of each record, and its cross-entropy difference (Moore and Lewis 2010)."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
-from foreword.runtime.arrays import Doubles
-from foreword.text.normalize.ccnet import normalize_document
+from foreword.model.scores import score_encoded
+from foreword.runtime.arrays import Doubles, Ids, Ints
+from foreword.text.lexicon import Lexicon
+from foreword.text.normalize.ccnet import normalize_document, normalize_lines
 from foreword.text.rules import TextRules
 from foreword.text.tokenizers import choose_tokenizer
 from foreword.text.tokenizers.subwords import SubwordTokenizer
-from foreword.text.wordtable import BOS, UNK
 from foreword.uses.filter.settings import FilterSettings
-from foreword.uses.unknown_words import warn_if_unknown_is_likely, warn_unless_comparable
+from foreword.uses.joint_vocabulary import Rivals
+from foreword.uses.unknown_words import warn_if_unknown_is_likely
 
 FIELDS = ("perplexity", "cross_entropy_difference")
+
+_SAMPLED_TOKENS = 2000
+_MOST_UNNORMALISED = 0.01  # of a vocabulary; SentencePiece's own normalisation brings a few capitals and digits back
 
 
 class Scorer:
     def __init__(self, models: Sequence[Backend], settings: FilterSettings) -> None:
         """The first model is the domain's, and a second is the general one."""
-        self._models = models
-        self.settings = settings
-        rules = [model.lexicon.rules for model in models]
         if settings.tokenizer is not None:
-            if not any(own.is_plain for own in rules):
-                raise ForewordError(f"the model has its own tokenizer, {rules[0].signature}; leave out --tokenizer")
-            given = TextRules(choose_tokenizer(settings.tokenizer))
-            rules = [given if own.is_plain else own for own in rules]
-        if len(set(rules)) > 1:
-            raise ForewordError(
-                f"the models have different tokenizers ({' and '.join(own.signature for own in rules)}), "
-                "so their cross-entropies do not compare; train them with the same --tokenizer and --lowercase"
-            )
-        self._rules = rules[0]
-        if len(models) > 1:
-            warn_unless_comparable(model.lexicon for model in models)
-        elif settings.unk_penalty is None:
-            warn_if_unknown_is_likely(models[0])
+            models = _with_tokenizer(models, settings.tokenizer)
+        self.settings = settings
+        self._model = models[0]
+        self._rivals = Rivals(models) if len(models) > 1 else None
+        self._encode = _encode_as_ccnet if settings.ccnet else Lexicon.encode_documents
+        if self._rivals is None and settings.unk_penalty is None:
+            warn_if_unknown_is_likely(self._model)
+        if settings.ccnet:
+            for name, model in zip(("the model", "the --against model"), models, strict=False):
+                _warn_unless_trained_as_ccnet(model.lexicon, name)
 
     def __call__(self, texts: Sequence[str]) -> Doubles:
         """A row for each text, with a column for each of `FIELDS` that the models give."""
-        tokenized = list(map(self._tokenize, texts))
-        values = np.empty((len(texts), len(self._models)))
-        if tokenized:
-            own, *general = (_log10_perplexities(model, tokenized, self.settings.unk_penalty) for model in self._models)
-            with np.errstate(over="ignore", invalid="ignore"):
-                values[:, 0] = np.round(10**own, 1) if self.settings.ccnet else 10**own
-                for other in general:  # a record that neither model allows is the worst
-                    values[:, 1] = np.where(np.isinf(own), np.inf, (own - other) / math.log10(2))
+        values = np.empty((len(texts), 1 if self._rivals is None else 2))
+        if not texts:
+            return values
+        penalty = self.settings.unk_penalty
+        if self._rivals is None:
+            own = score_encoded(self._model, *self._encode(self._model.lexicon, texts))
+        else:
+            own, general = self._rivals.scores(texts, self._encode)
+            own_share, general_share = self._rivals.log10_shares if penalty is None else (-penalty, -penalty)
+            values[:, 1] = _difference_in_bits(
+                own.adding_to_unknown(own_share).log10_perplexities,
+                general.adding_to_unknown(general_share).log10_perplexities,
+            )
+        perplexities = own.adding_to_unknown(-(penalty or 0)).perplexities
+        values[:, 0] = np.round(perplexities, 1) if self.settings.ccnet else perplexities
         return values
 
-    def _tokenize(self, text: str) -> str:
-        if not self.settings.ccnet:
-            return self._rules.tokenize(text.replace("\r\n", "\n").replace("\r", "\n") + "\n") or "\n"
-        text = normalize_document(text)
-        tokenizer = self._rules.tokenizer
-        return (
-            tokenizer.pieces(text) + "\n"
-            if isinstance(tokenizer, SubwordTokenizer)
-            else self._rules.tokenize_line(text)
+
+@np.errstate(invalid="ignore")
+def _difference_in_bits(own: Doubles, general: Doubles) -> Doubles:
+    """From two models' log10 perplexities. A record that neither allows is the worst."""
+    return np.where(np.isinf(own), np.inf, (own - general) / math.log10(2))
+
+
+def _with_tokenizer(models: Sequence[Backend], name: str) -> list[Backend]:
+    """The models, with the tokenizer of that name for each that has none of its own."""
+    if not any(model.lexicon.rules.is_plain for model in models):
+        raise ForewordError(
+            f"the model has its own tokenizer, {models[0].lexicon.rules.signature}; leave out --tokenizer"
+        )
+    tokenizer = choose_tokenizer(name)
+    if tokenizer.must_learn:
+        raise ForewordError(
+            f"--tokenizer {name} learns new subwords, which only `train` can do, and the model would not know them; "
+            "name the file of the tokenizer that it was trained with, or use its .fw file, which holds that"
+        )
+    return [model.with_rules(TextRules(tokenizer)) if model.lexicon.rules.is_plain else model for model in models]
+
+
+def _encode_as_ccnet(lexicon: Lexicon, texts: Sequence[str]) -> tuple[Ids, Ints]:
+    """Each text as one normalised line. SentencePiece gets that untouched, as it does in CCNet.
+
+    A model that has that normalisation among its own rules reads sentences, as it did in training.
+    """
+    if "ccnet" in lexicon.rules.normalize.steps:
+        return lexicon.encode_documents(texts)
+    lines = list(map(normalize_document, texts))
+    tokenizer = lexicon.rules.tokenizer
+    if type(tokenizer) is SubwordTokenizer and lexicon.rules.normalize == lexicon.rules.normalize.case_only:
+        return lexicon.encode_texts([tokenizer.pieces(line) + "\n" for line in lines])
+    return lexicon.encode_documents(lines)
+
+
+def _warn_unless_trained_as_ccnet(lexicon: Lexicon, name: str) -> None:
+    """Warn if the model has tokens that CCNet's normalisation would have changed. An ARPA file shows that too."""
+    vocabulary = lexicon.vocabulary
+    if "ccnet" in lexicon.rules.normalize.steps or not vocabulary.is_spelt:
+        return
+    sample = vocabulary.spellings.split()[:: len(vocabulary) // _SAMPLED_TOKENS + 1]
+    tokens = [token.decode(errors="replace") for token in sample if not token.startswith(b"<")]  # as <0xE9> does
+    if not lexicon.rules.tokenizer.tokens_are_text:
+        tokens = [lexicon.rules.tokenizer.word_of([token]) for token in tokens]
+    changed = [token for token in tokens if _composed(normalize_lines(token)) != _composed(token)]
+    if len(changed) > _MOST_UNNORMALISED * len(tokens):
+        warn(
+            f"{name} was not trained on text that --ccnet has normalised: {len(changed) / len(tokens):.0%} of its "
+            f"tokens, such as {changed[0]!r:.40}, have capitals, digits or accents, so its perplexities will be too "
+            "high; leave out --ccnet, or train it with `train --normalize ccnet`"
         )
 
 
-def _log10_perplexities(model: Backend, tokenized: list[str], unk_penalty: float | None) -> Doubles:
-    """Each text's, as `eval` would give it alone: blank lines do not count, unless there is nothing else."""
-    ids, starts = model.lexicon.encode_texts(tokenized)
-    sentences = np.flatnonzero(ids == BOS)
-    log10_probs = model.score_ids(ids)
-    if unk_penalty:
-        log10_probs[ids == UNK] -= unk_penalty
-    scores = np.add.reduceat(log10_probs, sentences, dtype=np.float64)
-    tokens = np.diff(sentences, append=len(ids)) - 1
-    firsts = sentences.searchsorted(starts)
-    counted = tokens > 1
-    counted[firsts] |= ~np.logical_or.reduceat(counted, firsts)
-    return -np.add.reduceat(np.where(counted, scores, 0), firsts) / np.add.reduceat(tokens * counted, firsts)
+def _composed(token: str) -> str:
+    """CCNet takes Hangul syllables apart, and SentencePiece joins them again."""
+    return unicodedata.normalize("NFC", token)

@@ -55,9 +55,12 @@ def _division(model: Measurement) -> tuple[bool, int]:
 
 @np.errstate(all="ignore")
 def _ratio(earlier: Measurement, later: Measurement) -> tuple[str, Estimate]:
-    """The measure, and the later model's over the earlier's. Perplexities do not compare across tokenizers."""
-    if earlier.lexicon.rules == later.lexicon.rules:
-        value = np.divide(later.evaluation.perplexity, earlier.evaluation.perplexity)
+    """How many times higher the later model's figure is than the earlier's, and the name of that figure.
+
+    It is perplexity if the two have the same kind of tokens. If not, it is bits per byte.
+    """
+    if earlier.lexicon.rules.same_options_as(later.lexicon.rules):
+        value = np.divide(later.perplexity.value, earlier.perplexity.value)
         measure = "perplexity"
         resampled = later.resampled_perplexities / earlier.resampled_perplexities
     else:
@@ -69,8 +72,10 @@ def _ratio(earlier: Measurement, later: Measurement) -> tuple[str, Estimate]:
 
 def _greatest_leads(model: Measurement, rival: Measurement) -> list[int]:
     """The sentences that `model` finds likelier than `rival` does, by the widest margin first."""
-    ahead = np.flatnonzero(model.log10_probs > rival.log10_probs)
-    margins = model.log10_probs[ahead] - rival.log10_probs[ahead]
+    own = model.joint_log10_probs
+    other = rival.joint_log10_probs
+    ahead = np.flatnonzero(own > other)
+    margins = own[ahead] - other[ahead]
     return ahead[np.argsort(-margins, kind="stable")[:_CANDIDATES]].tolist()
 
 

@@ -1,10 +1,10 @@
 """One model on one text: its evaluation, each sentence's score, and its speed."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from foreword.runtime.tallies import add_up
 from foreword.text.corpus import Corpus
 from foreword.text.lexicon import Lexicon
 from foreword.text.wordtable import BOS, EOS, UNK
+from foreword.uses.joint_vocabulary import Coverage, joint_perplexity, log10_shares
 from foreword.uses.report.bootstrap import Estimate, resampled_totals
+from foreword.uses.report.contents import Contents
 from foreword.uses.report.settings import ReportSettings
 
 _TIMED_SENTENCES = [16 * 4**step for step in range(8)]
@@ -29,19 +31,43 @@ class Measurement:
     """What the report shows of one model. It does not hold the model, so that one model at a time is in memory."""
 
     name: str
-    info: dict[str, Any]
-    lexicon: Lexicon
+    contents: Contents
+    coverage: Coverage
     file_bytes: int | None  # None for a pipe
     tokens_per_second: float
     evaluation: Evaluation
     log10_probs: Doubles  # of each sentence
     oov: Ints  # in each sentence
     resampled_log10_probs: Doubles
-    resampled_perplexities: Doubles
+    resampled_tokens: Doubles
+    resampled_oov: Doubles
+    log10_share: float = 0.0  # what an unknown token pays on top, over the joint vocabulary of the models compared
+
+    @property
+    def lexicon(self) -> Lexicon:
+        return self.coverage.lexicon
+
+    @property
+    def joint_log10_probs(self) -> Doubles:
+        """Each sentence's, over the joint vocabulary."""
+        return self.log10_probs + self.log10_share * self.oov
+
+    @property
+    def resampled_perplexities(self) -> Doubles:
+        log10_probs = self.resampled_log10_probs + self.log10_share * self.resampled_oov
+        with np.errstate(over="ignore"):
+            return 10 ** (-log10_probs / self.resampled_tokens)
 
     @property
     def perplexity(self) -> Estimate:
-        return Estimate.of(self.evaluation.perplexity, self.resampled_perplexities)
+        """Over the joint vocabulary."""
+        return Estimate.of(joint_perplexity(self.evaluation, self.log10_share), self.resampled_perplexities)
+
+
+def over_joint_vocabulary(models: Sequence[Measurement]) -> list[Measurement]:
+    """The measurements, made comparable whatever the models' vocabularies."""
+    shares = log10_shares([model.coverage for model in models])
+    return [replace(model, log10_share=share) for model, share in zip(models, shares, strict=True)]
 
 
 def measure(path: str, model: Backend, corpus: Corpus, settings: ReportSettings) -> Measurement:
@@ -59,22 +85,21 @@ def measure(path: str, model: Backend, corpus: Corpus, settings: ReportSettings)
     first = next(blocks)
     totals = add_up(Totals(), (Totals.of(read_and_record, block) for block in chain([first], blocks)))
     totals = totals._replace(stray_markers=0)  # `encode` has warned of them
-    result = evaluation.conclude(totals, corpus, evaluation.signature(model, reader, settings))
+    result = evaluation.evaluation_from_totals(totals, corpus, evaluation.signature(model, reader, settings))
     log10_probs, tokens, oov = map(np.concatenate, zip(*by_block, strict=True))
-    resampled_log10_probs, resampled_tokens = resampled_totals([log10_probs, tokens], settings.seed)
-    with np.errstate(over="ignore"):
-        resampled_perplexities = 10 ** (-resampled_log10_probs / resampled_tokens)
+    resampled_log10_probs, resampled_tokens, resampled_oov = resampled_totals([log10_probs, tokens, oov], settings.seed)
     return Measurement(
         name=files.display_name(path),
-        info=model.info(),
-        lexicon=model.lexicon,
+        contents=Contents.of(model.info()),
+        coverage=Coverage.of(model),
         file_bytes=Path(path).stat().st_size if Path(path).is_file() else None,
         tokens_per_second=_tokens_per_second(model, first.ids, settings),
         evaluation=result,
         log10_probs=log10_probs,
         oov=oov,
         resampled_log10_probs=resampled_log10_probs,
-        resampled_perplexities=resampled_perplexities,
+        resampled_tokens=resampled_tokens,
+        resampled_oov=resampled_oov,
     )
 
 

@@ -1,13 +1,15 @@
 """Rescoring from start to end: read, tune, choose, and measure."""
 
 import math
+import os
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
-from foreword.uses.rescore.nbest import Lists, read_lists
+from foreword.uses.rescore.nbest import Lists, Nbest, References, read_lists
 from foreword.uses.rescore.reranker import Reranker, Weights
 from foreword.uses.rescore.settings import RescoringSettings
 from foreword.uses.unknown_words import warn_if_unknown_is_likely
@@ -15,15 +17,57 @@ from foreword.uses.unknown_words import warn_if_unknown_is_likely
 _SUSPICIOUS_WER = 80
 
 
+@dataclass(frozen=True, kw_only=True)
+class Rescored:
+    """The hypotheses that rescoring chose, and what it gained."""
+
+    wer_before: float | None = None  # these three are in percent, and need references
+    wer_after: float | None = None
+    wer_oracle: float | None = None
+    utterances: int
+    hypotheses: int
+    changed: int  # utterances
+    weight: float
+    penalty: float
+    best: dict[Any, str] = field(repr=False)  # by utterance, in the order of the lists
+    costs: dict[str, float] = field(repr=False)  # -ln P of every hypothesis, by `utterance-N`
+    _form: str = field(repr=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `foreword rescore --json` prints."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, int | float)}
+
+    def lines(self, *, costs: bool = False) -> Iterator[str]:
+        """The lines of an output file: the choices in the form of the references, or the costs as Kaldi takes them."""
+        if costs:
+            return (f"{key} {cost:.6f}\n" for key, cost in self.costs.items())
+        if self._form == "Moses":
+            return (f"{text}\n" for text in self.best.values())
+        return (f"{utterance} {text}".strip() + "\n" for utterance, text in self.best.items())
+
+
 class Rescoring:
-    def __init__(self, model: Backend, path: str, settings: RescoringSettings) -> None:
-        self.lists = read_lists(path, settings.references, settings.encoding)
-        if settings.tune is None:
+    def __init__(
+        self,
+        model: Backend,
+        nbest: Nbest,
+        settings: RescoringSettings,
+        *,
+        references: References | None = None,
+        tune: Nbest | None = None,
+        tune_references: References | None = None,
+    ) -> None:
+        if tune is not None and (settings.weight, settings.penalty) != (None, None):
+            raise ForewordError("--tune fits --weight and --penalty; give it or them")
+        if tune is None and tune_references is not None:
+            raise ForewordError("--tune-references are those of the lists that --tune names; give that too")
+        self.lists = read_lists(nbest, references, settings.encoding)
+        if tune is None:
             self.weights = Weights(1.0 if settings.weight is None else settings.weight, settings.penalty or 0.0)
         else:
-            if Path(settings.tune).resolve() == Path(path).resolve():
+            if _are_the_same(tune, nbest):
                 warn("--tune names the lists that are being rescored, so wer_after is too good; tune on others")
-            development = read_lists(settings.tune, settings.tune_references, settings.encoding)
+            development = read_lists(tune, tune_references, settings.encoding, "tune")
             _check_development(development, self.lists)
             self.weights = Reranker(model, development, settings.unk_penalty).tune()
         if settings.unk_penalty is None:
@@ -31,25 +75,30 @@ class Rescoring:
         self._reranker = Reranker(model, self.lists, settings.unk_penalty)
         self._chosen = self._reranker.choose(self.weights)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Rescored:
         lists = self.lists
         changed = sum(lists.texts[a] != lists.texts[b] for a, b in zip(self._chosen, lists.bounds, strict=False))
         rates = self._reranker.error_rates(self._chosen) if lists.references else {}
         if rates.get("wer_oracle", 0) > _SUSPICIOUS_WER:
             warn("even the best hypotheses are nearly all wrong; check the references' case, punctuation and order")
-        counts = {"utterances": len(lists.hypotheses), "hypotheses": len(lists.texts), "changed": changed}
-        return rates | counts | self.weights._asdict()
+        keys = (f"{utterance}-{one.rank}" for utterance, listed in lists.hypotheses.items() for one in listed)
+        return Rescored(
+            **rates,
+            utterances=len(lists.hypotheses),
+            hypotheses=len(lists.texts),
+            changed=changed,
+            weight=self.weights.weight,
+            penalty=self.weights.penalty,
+            best={name: lists.texts[at] for name, at in zip(lists.hypotheses, self._chosen.tolist(), strict=True)},
+            costs=dict(zip(keys, (-self._reranker.log10_probs * math.log(10)).tolist(), strict=True)),
+            _form=lists.form,
+        )
 
-    def best_lines(self) -> Iterator[str]:
-        """Each utterance's chosen hypothesis, in the form of the references."""
-        for utterance, at in zip(self.lists.hypotheses, self._chosen.tolist(), strict=True):
-            yield self.lists.texts[at] if self.lists.form == "Moses" else f"{utterance} {self.lists.texts[at]}".strip()
 
-    def cost_lines(self) -> Iterator[str]:
-        """`utterance-N cost` for every hypothesis, with cost = -ln P, as Kaldi takes them."""
-        keys = (f"{utterance}-{one.rank}" for utterance, listed in self.lists.hypotheses.items() for one in listed)
-        for key, log10_prob in zip(keys, self._reranker.log10_probs.tolist(), strict=True):
-            yield f"{key} {-log10_prob * math.log(10):.6f}"
+def _are_the_same(one: Nbest, other: Nbest) -> bool:
+    if isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike):
+        return Path(one).resolve() == Path(other).resolve()
+    return one is other
 
 
 def _check_development(development: Lists, lists: Lists) -> None:

@@ -1,21 +1,27 @@
 """Read n-best lists and their references, in the forms that docs/rescoring.md shows."""
 
 import math
+import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from foreword.errors import ForewordError
 from foreword.runtime import files
 from foreword.runtime.arrays import Doubles, Ints
+from foreword.runtime.files import FilePath
 from foreword.text.readers.jsonlines import json_records, looks_like_json
 from foreword.text.readers.lines import read_lines
-from foreword.text.tokens import split_on_spaces, strip_markers, warn_of_hidden_spaces
+from foreword.text.tokens import check_collection, split_on_spaces, strip_markers, warn_of_hidden_spaces
+
+_Listed: TypeAlias = Sequence[str] | Sequence[tuple[str, float]] | Mapping[str, Any]  # the last is HyPoradise's
+Nbest: TypeAlias = FilePath | Mapping[Any, _Listed] | Iterable[_Listed]
+References: TypeAlias = FilePath | Mapping[Any, str] | Iterable[str]
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _SRILM = re.compile(rf"\s*(?P<score>{_NUMBER})\s+{_NUMBER}\s+\d+(?P<text>\s.*|)", re.ASCII)
@@ -42,8 +48,8 @@ class Lists:
 
     name: str
     form: str
-    hypotheses: dict[str, list[Hypothesis]]  # of each utterance, the first pass's choice first
-    references: dict[str, str]  # for all utterances or none
+    hypotheses: dict[Any, list[Hypothesis]]  # of each utterance, the first pass's choice first
+    references: dict[Any, str]  # for all utterances or none
 
     @cached_property
     def texts(self) -> list[str]:
@@ -69,7 +75,27 @@ def _clean(text: str) -> str:
     return " ".join(split_on_spaces(strip_markers(text)))
 
 
-def read_lists(path: str, references: str | None, encoding: str) -> Lists:
+def read_lists(nbest: Nbest, references: References | None, encoding: str, name: str = "nbest") -> Lists:
+    """N-best lists and their references, from files or from memory. Messages call lists in memory by `name`."""
+    lists = _read_files(nbest, encoding) if isinstance(nbest, str | os.PathLike) else _from_memory(nbest, name)
+    warn_of_hidden_spaces(lists.texts, lists.name)
+    holder = lists.name
+    if isinstance(references, str | os.PathLike):
+        holder = os.fspath(references)
+        lists.references.update(_read_references(holder, lists, encoding))
+    elif references is not None:
+        holder = f"the dict of references for {lists.name}"
+        lists.references.update(_held_references(references, lists))
+    missing = lists.hypotheses.keys() - lists.references.keys()
+    if missing and (lists.references or references is not None):
+        raise ForewordError(
+            f"{holder} has no reference for {len(missing):,} of {len(lists.hypotheses):,} utterances, "
+            f"such as {min(missing, key=str)!r}"
+        )
+    return lists
+
+
+def _read_files(path: FilePath, encoding: str) -> Lists:
     """Read n-best lists from a file, or from a folder of files, as SRILM keeps one for each utterance."""
     parts = [_read_file(str(member), encoding) for member in files.files_of(path)]
     name = files.display_name(path)
@@ -84,21 +110,13 @@ def read_lists(path: str, references: str | None, encoding: str) -> Lists:
         lists.references.update(part.references)
     if lists.form == "Moses" and list(lists.hypotheses) != list(map(str, range(len(lists.hypotheses)))):
         raise ForewordError(f"the ids of {name} must run from 0 in order, since they stand for the lines of the output")
-    warn_of_hidden_spaces(lists.texts, name)
-    if references is not None:
-        lists.references.update(_read_references(references, lists, encoding))
-    if (lists.references or references) and (missing := lists.hypotheses.keys() - lists.references.keys()):
-        raise ForewordError(
-            f"{references or name} has no reference for {len(missing):,} of {len(lists.hypotheses):,} utterances, "
-            f"such as {min(missing)!r}"
-        )
     return lists
 
 
 def _read_file(path: str, encoding: str) -> Lists:
     name = files.display_name(path)
     lines = list(read_lines(path, encoding))
-    lists = _from_json(lines, name) if looks_like_json(lines) else _from_lines(lines, name)
+    lists = _from_records(json_records(lines, name), name) if looks_like_json(lines) else _from_lines(lines, name)
     if not lists.hypotheses:
         raise ForewordError(f"{name} holds no hypotheses")
     return lists
@@ -137,9 +155,50 @@ def _is_score(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < 1e300
 
 
-def _from_json(lines: list[str], name: str) -> Lists:
+def _from_memory(nbest: Mapping[Any, _Listed] | Iterable[_Listed], name: str) -> Lists:
+    """Lists in a dict keep its keys as their utterances. Others have their `id`, or else their index."""
+    if hasattr(nbest, "columns") and hasattr(nbest, "to_dict"):
+        nbest = nbest.to_dict("records")
+    if not isinstance(nbest, Mapping):
+        check_collection(nbest, "n-best lists")
+    keyed = list(nbest.items() if isinstance(nbest, Mapping) else enumerate(nbest))
+    if not keyed:
+        raise ForewordError(f"{name} holds no hypotheses")
+    records = [(f"{name}[{key!r}]", _as_record(listed, f"{name}[{key!r}]")) for key, listed in keyed]
+    if not isinstance(nbest, Mapping) and any("id" in record for _, record in records):
+        return _from_records(records, name)
+    return _from_records(records, name, [key for key, _ in keyed])
+
+
+def _as_record(listed: Any, place: str) -> dict[str, Any]:
+    """One utterance's hypotheses in memory, as HyPoradise's JSON would have them."""
+    if isinstance(listed, Mapping):
+        return {key: _plain(value) for key, value in listed.items()}
+    listed = _plain(listed)
+    if listed and _is_list_of(listed, lambda one: isinstance(one, str)):
+        return {"input": listed}
+    if listed and _is_list_of(listed, _is_text_and_score):
+        return {"input": [text for text, _ in listed], "score": [score for _, score in listed]}
+    raise ForewordError(
+        f"{place} is {listed!r:.60}; each utterance needs a list of hypotheses, as texts or as (text, score)"
+    )
+
+
+def _is_text_and_score(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2 and isinstance(value[0], str)
+
+
+def _plain(value: Any) -> Any:
+    """A tuple, or an array or a number of NumPy or PyTorch, as a list or a number."""
+    if isinstance(value, tuple | list):
+        return list(map(_plain, value))
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _from_records(records: list[tuple[str, Any]], name: str, utterances: Sequence[Any] = ()) -> Lists:
+    """From HyPoradise's records, each with its place for messages. Without `utterances`, they name their own."""
     lists = Lists(name, "HyPoradise", {}, {})
-    for index, (place, record) in enumerate(json_records(lines, name)):
+    for index, (place, record) in enumerate(records):
         texts = record.get("input") if isinstance(record, dict) else None
         if not (texts and _is_list_of(texts, lambda text: isinstance(text, str))):
             raise ForewordError(f'{place}: expected an object whose "input" is a list of hypotheses')
@@ -151,7 +210,7 @@ def _from_json(lines: list[str], name: str) -> Lists:
             raise ForewordError(f'{place}: its "output", the reference, must be a string')
         if index and (scores is None) != (next(iter(lists.hypotheses.values()))[0].score is None):
             raise ForewordError(f"{place}: some lists have scores and some have none; give them for all or for none")
-        utterance = "_".join(str(record.get("id", index)).split())
+        utterance = utterances[index] if utterances else "_".join(str(record.get("id", index)).split())
         if utterance in lists.hypotheses:
             raise ForewordError(f"{place}: the id {utterance!r} comes twice")
         lists.hypotheses[utterance] = [
@@ -162,8 +221,28 @@ def _from_json(lines: list[str], name: str) -> Lists:
     return lists
 
 
-def _read_references(path: str, lists: Lists, encoding: str) -> Iterator[tuple[str, str]]:
+def _held_references(references: Mapping[Any, str] | Iterable[str], lists: Lists) -> Iterator[tuple[Any, str]]:
+    """Yield (utterance, reference) from a dict, or from a list in the order of the n-best lists."""
+    if not isinstance(references, Mapping):
+        check_collection(references, "references")
+        listed = list(references)
+        if len(listed) != len(lists.hypotheses):
+            raise ForewordError(
+                f"there are {len(listed):,} references for the {len(lists.hypotheses):,} utterances of {lists.name}; "
+                "give one for each, in the same order"
+            )
+        references = dict(zip(lists.hypotheses, listed, strict=True))
+    by_name = {str(utterance): text for utterance, text in references.items()}
+    for utterance in lists.hypotheses:
+        if (text := by_name.get(str(utterance))) is not None:
+            if not isinstance(text, str):
+                raise ForewordError(f"the reference of {utterance!r} is {text!r:.60}; it must be a string")
+            yield utterance, _clean(text)
+
+
+def _read_references(path: str, lists: Lists, encoding: str) -> Iterator[tuple[Any, str]]:
     """Yield (utterance, reference) from `utterance words` lines. Moses has only words, a line for each id from 0."""
+    named = {str(utterance): utterance for utterance in lists.hypotheses}
     seen = set()
     for number, line in enumerate(read_lines(path, encoding), 1):
         utterance, _, words = (str(number - 1), "", line) if lists.form == "Moses" else _clean(line).partition(" ")
@@ -171,6 +250,6 @@ def _read_references(path: str, lists: Lists, encoding: str) -> Iterator[tuple[s
             raise ForewordError(f"{path}:{number}: there are more references than the {len(lists.hypotheses):,} lists")
         if utterance in seen:
             raise ForewordError(f"{path}:{number}: {utterance!r} comes twice")
-        if utterance in lists.hypotheses:
+        if utterance in named:
             seen.add(utterance)
-            yield utterance, _clean(words)
+            yield named[utterance], _clean(words)

@@ -1,0 +1,66 @@
+"""Pick the best of several models for each document."""
+
+import os
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+
+from foreword.api.language_model import LanguageModel
+from foreword.api.load import load
+from foreword.api.options import SourceOptions
+from foreword.errors import ForewordError
+from foreword.runtime import threads
+from foreword.runtime.arrays import Doubles
+from foreword.runtime.files import FilePath
+from foreword.runtime.options import lists_options, refuse_unknown
+from foreword.text.settings import SourceSettings
+from foreword.uses.documents import Documents, scored_batches
+from foreword.uses.joint_vocabulary import Rivals
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """How well several models predict each document."""
+
+    names: list[Hashable]  # of the models: their keys in a dict; else a file's path, or a model's index in the list
+    perplexities: Doubles  # [document, model], over the models' joint vocabulary
+
+    @property
+    def best(self) -> list[Hashable]:
+        """For each document, the name of the model with the lowest perplexity. Of equals, the earlier."""
+        return [self.names[index] for index in self.perplexities.argmin(axis=1).tolist()]
+
+
+@lists_options(SourceSettings)
+def compare(
+    models: Mapping[Any, LanguageModel | FilePath] | Iterable[LanguageModel | FilePath],
+    documents: Documents,
+    *,
+    device: str | None = None,
+    **options: Unpack[SourceOptions],
+) -> Comparison:
+    """Each model's perplexity on each document, in a form that compares whatever their vocabularies.
+
+    The documents are strings, or the lines of a `pathlib.Path` or a `Corpus`.
+    """
+    refuse_unknown(options, SourceSettings.names())
+    settings = SourceSettings.pick(options)
+    if isinstance(models, Mapping):
+        names = list(models)
+        listed = list(models.values())
+    else:
+        listed = [models] if isinstance(models, str | os.PathLike | LanguageModel) else list(models)
+        names = [index if isinstance(model, LanguageModel) else model for index, model in enumerate(listed)]
+    with threads.limit(settings.threads):
+        batches = scored_batches(rivals_of(listed, device).perplexities, documents, settings)
+        return Comparison(names, np.vstack([np.zeros((0, len(names))), *(values for _, values in batches)]))
+
+
+def rivals_of(models: Iterable[LanguageModel | FilePath], device: str | None) -> Rivals:
+    """Models or their files, made ready to be compared."""
+    opened = [model if isinstance(model, LanguageModel) else load(model, device=device) for model in models]
+    if len(opened) < 2:
+        raise ForewordError(f"a comparison needs two models or more, and got {len(opened)}")
+    return Rivals([model.backend for model in opened])

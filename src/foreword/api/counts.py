@@ -1,0 +1,44 @@
+"""Count the n-grams of a text."""
+
+from collections import Counter
+from typing import Unpack, overload
+
+from foreword.api.options import CountOptions
+from foreword.ngram.io.counts_writer import listed_counts, write_counts
+from foreword.ngram.settings import NgramSettings
+from foreword.ngram.train.counter import count_ngrams
+from foreword.runtime import files, threads
+from foreword.runtime.files import FilePath
+from foreword.runtime.options import lists_options, refuse_unknown
+from foreword.text.corpus import Corpus, Text
+from foreword.text.settings import ReadSettings, VocabularySettings
+from foreword.text.training_text import read_training_text
+
+
+@overload
+def counts(text: Text, *, output: None = None, **options: Unpack[CountOptions]) -> Counter[tuple[str, ...]]: ...
+@overload
+def counts(text: Text, *, output: FilePath, **options: Unpack[CountOptions]) -> None: ...
+@lists_options(NgramSettings, ReadSettings, VocabularySettings)
+def counts(
+    text: Text, *, output: FilePath | None = None, **options: Unpack[CountOptions]
+) -> Counter[tuple[str, ...]] | None:
+    """How often each n-gram up to `order` occurs, by its tuple of tokens.
+
+    With `output` they are written to that file instead, which takes far less time and memory.
+    """
+    refuse_unknown(options, ["order", *ReadSettings.names(), *VocabularySettings.names()])
+    order = NgramSettings.pick(options).order
+    reading = ReadSettings.pick(options)
+    words = VocabularySettings.pick(options)
+    corpus = Corpus.of(text, reading)
+    if output is not None:
+        labels = words.alphabet if isinstance(words.alphabet, str) else None
+        files.refuse_unsafe_output(output, [*corpus.paths, words.vocab, labels, options.get("tokenizer")])
+    with threads.limit(reading.threads):
+        read = read_training_text(corpus, reading, words)
+        counted = count_ngrams(read.ids, read.counts, order)
+        if output is None:
+            return Counter(dict(listed_counts(counted, read.lexicon.vocabulary)))
+        write_counts(output, counted, read.lexicon.vocabulary)
+    return None

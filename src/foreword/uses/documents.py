@@ -1,0 +1,56 @@
+"""A caller's documents, scored in batches on all threads."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+from foreword.errors import ForewordError
+from foreword.runtime import threads
+from foreword.runtime.arrays import Doubles
+from foreword.text.corpus import Corpus
+from foreword.text.settings import SourceSettings
+from foreword.text.tokens import check_collection
+
+Documents: TypeAlias = Iterable[str] | os.PathLike[str] | Corpus
+
+_CHARACTERS_A_BATCH = 1 << 17  # few enough that a thousand documents keep several threads busy
+
+
+def scored_batches(
+    score: Callable[[Sequence[str]], Doubles], documents: Documents, settings: SourceSettings
+) -> Iterator[tuple[list[str], Doubles]]:
+    """The documents in order and in batches, each with what `score` gives for it."""
+    return threads.stream(lambda batch: (batch, score(batch)), _batches(_texts(documents, settings)))
+
+
+def _texts(documents: Documents, settings: SourceSettings) -> Iterator[str]:
+    """The strings themselves, or each line of a file or a corpus."""
+    if isinstance(documents, os.PathLike | Corpus):
+        for document in Corpus.of(documents, settings).documents():
+            for block in document:
+                yield from block.removesuffix("\n").split("\n")
+        return
+    if isinstance(documents, str):
+        raise ForewordError(
+            f"expected a list of documents, and got the string {documents!r:.60}; put a text in a list, "
+            "and give a file as pathlib.Path(name)"
+        )
+    check_collection(documents, "a list of documents")
+    for index, text in enumerate(documents):
+        if not isinstance(text, str):
+            raise ForewordError(f"the document at index {index} is {text!r:.60}; each must be a string of text")
+        yield text
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        batch.append(text)
+        size += len(text) + 1
+        if size >= _CHARACTERS_A_BATCH:
+            yield batch
+            batch = []
+            size = 0
+    if batch:
+        yield batch

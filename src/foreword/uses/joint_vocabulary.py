@@ -1,0 +1,124 @@
+"""The one rule by which models with different vocabularies compare.
+
+`<unk>` stands for all the words that a model lacks, so the fewer words it has, the less it has to predict. In a
+comparison each model is therefore widened to the words of all, as the parts of a mixture are: its probability of
+`<unk>` is shared equally between `<unk>` and the words that only the others know.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from foreword.errors import ForewordError
+from foreword.mixture.union import Widening
+from foreword.model.backend import Backend
+from foreword.model.evaluation import Evaluation, perplexity_of
+from foreword.model.scores import DocumentScores, score_encoded
+from foreword.model.stepper import NO_CONTEXT
+from foreword.runtime.arrays import LOG10_ZERO, Doubles, Ids, Ints
+from foreword.text.lexicon import Lexicon
+from foreword.text.rules import TextRules
+from foreword.text.vocabulary import Vocabulary
+from foreword.text.wordtable import BOS, EOS, UNK, WordTable
+
+Encoder = Callable[[Lexicon, Sequence[str]], tuple[Ids, Ints]]
+"""Gives the ids of texts, and where each text starts among them."""
+
+
+class Coverage(NamedTuple):
+    """What the rule needs to know of a model, so that the model need not stay in memory."""
+
+    lexicon: Lexicon
+    log10_lift: float  # if its file lists no `<unk>`, what makes that as likely as its rarest word; else 0
+
+    @classmethod
+    def of(cls, model: Backend) -> Self:
+        log10_unknown = model.score_ids(np.array([BOS, UNK, EOS], np.uint32))[1]
+        if not -np.inf < log10_unknown <= LOG10_ZERO:
+            return cls(model.lexicon, 0.0)
+        probs = model.stepper.distribution(NO_CONTEXT)
+        rarest = probs[probs > 10 ** (LOG10_ZERO + 1)].min(initial=1)
+        return cls(model.lexicon, float(np.log10(rarest / probs[UNK])) if probs[UNK] else 0.0)
+
+
+def read_alike(rules: Iterable[TextRules]) -> bool:
+    """Whether the same options gave all these rules, so that their tokens are of one kind."""
+    first, *others = rules
+    return all(other.same_options_as(first) for other in others)
+
+
+def log10_shares(models: Sequence[Coverage]) -> list[float]:
+    """For each model, what to add to its log10 P of an unknown token. Only models that read alike are joined."""
+    shares = [0.0] * len(models)
+    left = list(range(len(models)))
+    while left:
+        group = [at for at in left if read_alike(models[each].lexicon.rules for each in (left[0], at))]
+        left = [at for at in left if at not in group]
+        if len(group) > 1:
+            joint = _union([models[at].lexicon.vocabulary for at in group])
+            for at in group:
+                shares[at] = _log10_share(models[at], joint)
+    return shares
+
+
+def joint_perplexity(result: Evaluation, log10_share: float) -> float:
+    """A model's perplexity over the joint vocabulary, given its entry of `log10_shares`."""
+    return perplexity_of(result.log10_prob + log10_share * result.oov, result.tokens)
+
+
+class Rivals:
+    """Two or more models that score the same documents, in order to be compared."""
+
+    def __init__(self, models: Sequence[Backend]) -> None:
+        if not read_alike(model.lexicon.rules for model in models):
+            signatures = dict.fromkeys(model.lexicon.rules.signature for model in models)
+            raise ForewordError(
+                f"the models have different tokenizers ({' and '.join(signatures)}), so their cross-entropies do not "
+                "compare; train them with the same --tokenizer, --normalize and --lowercase"
+            )
+        joint = _union([model.vocabulary for model in models])
+        self._models = models
+        self.log10_shares = [_log10_share(Coverage.of(model), joint) for model in models]
+        # Text is read once, into the joint vocabulary, by all that have the same rules and can spell their words.
+        self._lexicons = [
+            Lexicon(model.lexicon.rules, joint) if model.vocabulary.is_spelt else model.lexicon for model in models
+        ]
+        self._own_ids = [
+            joint.ids_in(model.vocabulary) if model.vocabulary.is_spelt else np.arange(len(joint), dtype=np.uint32)
+            for model in models
+        ]
+
+    def scores(self, texts: Sequence[str], encode: Encoder = Lexicon.encode_documents) -> list[DocumentScores]:
+        """Each model's own scores of the texts, before its share is applied."""
+        encoded = {lexicon: encode(lexicon, texts) for lexicon in set(self._lexicons)}
+        scores = []
+        for model, lexicon, own_ids in zip(self._models, self._lexicons, self._own_ids, strict=True):
+            ids, starts = encoded[lexicon]
+            scores.append(score_encoded(model, own_ids[ids], starts))
+        return scores
+
+    def perplexities(self, texts: Sequence[str]) -> Doubles:
+        """The [text, model] perplexities over the joint vocabulary."""
+        shared = zip(self.scores(texts), self.log10_shares, strict=True)
+        return np.column_stack([scores.adding_to_unknown(share).perplexities for scores, share in shared])
+
+
+def _log10_share(model: Coverage, joint: Vocabulary) -> float:
+    return model.log10_lift + float(Widening(model.lexicon.vocabulary, joint).log10_share)
+
+
+def _union(vocabularies: Sequence[Vocabulary]) -> Vocabulary:
+    """The words of all. A word that is known only by its hash, in a KenLM binary, is spelt as that number."""
+    table = WordTable()
+    for vocabulary in vocabularies:
+        if vocabulary.is_spelt:
+            table.scan(vocabulary.spellings, grow=True)
+    spelt = Vocabulary(table.spellings)
+    for vocabulary in vocabularies:
+        if not vocabulary.is_spelt:
+            unmet = np.ones(len(vocabulary), bool)
+            unmet[spelt.ids_in(vocabulary)] = False
+            table.scan(b"".join(compress(vocabulary.spellings.splitlines(keepends=True), unmet.tolist())), grow=True)
+    return Vocabulary(table.spellings)
