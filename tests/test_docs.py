@@ -59,4 +59,4 @@ def test_links_lead_somewhere(page):
         assert target.is_file(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(",", "").replace(" ", "-") for heading in headings], path
+            assert anchor in [re.sub("[,']", "", heading.lower()).replace(" ", "-") for heading in headings], path

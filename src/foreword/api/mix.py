@@ -79,7 +79,7 @@ def _warn_of_differences(models: list[Backend], mixture: Mixture) -> None:
     if len({model.vocabulary.digest for model in models}) > 1:
         warn(
             "the models have different vocabularies, so each spreads its probability of <unk> over the words "
-            "that it lacks; to compare the result's perplexity with theirs, train them with one --vocab"
+            "that it lacks; to compare the result with them, give all to one `foreword eval`"
         )
 
 
