@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from foreword import classify, compat, vectors
     from foreword.api.compare import compare
     from foreword.api.counts import counts
+    from foreword.api.decoder import Decoder
     from foreword.api.language_model import LanguageModel
     from foreword.api.load import load
     from foreword.api.mix import mix
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Corpus",
+    "Decoder",
     "Evaluation",
     "ForewordError",
     "ForewordWarning",
@@ -44,6 +46,7 @@ __all__ = [
 __getattr__ = lazy_names(
     __name__,
     Corpus="text.corpus",
+    Decoder="api.decoder",
     Evaluation="model.evaluation",
     ForewordError="errors",
     ForewordWarning="errors",

@@ -33,6 +33,7 @@ device_option = click.option("--device", metavar="NAME", type=guard.NO_FILE, hel
 _ROLES_BY_NAME = {
     "tokenizer": guard.TOKENIZER,
     "checkpoint": guard.CHECKPOINT,
+    "recognizer": guard.NO_FILE,
     "temp": guard.NO_FILE,
     "host": guard.NO_FILE,
 }

@@ -29,6 +29,8 @@ class Stepper(ABC):
     """
 
     start: State  # after `<s>`
+    tables: Any = None  # an n-gram model's arrays, which a kernel can step through without this class
+    cells_in_state = 0  # with those, the most cells of eight bytes in a state
 
     @abstractmethod
     def advance_many(self, states: Sequence[State], tokens: Sequence[int]) -> tuple[Doubles, list[State]]:

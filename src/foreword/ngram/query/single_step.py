@@ -46,7 +46,7 @@ def _or_zero(log10_value: float, log10_zero: float) -> float:
 
 
 @inline
-def _advance(trie: Any, before: Ints, word: int, after: Ints, log10_zero: float) -> float:
+def advance_cells(trie: Any, before: Ints, word: int, after: Ints, log10_zero: float) -> float:
     """The word's log10 probability, in which each factor of 0 counts as `log10_zero`.
 
     Cell k has the node of the last k words. `before` and `after` may be one array.
@@ -82,7 +82,7 @@ def _advance(trie: Any, before: Ints, word: int, after: Ints, log10_zero: float)
     return score
 
 
-@variant(_advance, Binary)
+@variant(advance_cells, Binary)
 def _advance_in_binary(file: Binary, before: Ints, word: int, after: Ints, log10_zero: float) -> float:
     """Cell k has the back-off of the last k words in its high half, and the file's id of the kth word back below."""
     order = len(file.levels)
@@ -115,7 +115,7 @@ def _advance_in_binary(file: Binary, before: Ints, word: int, after: Ints, log10
 def advance(model: Any, cells: Ints, state: bytes, word: int) -> tuple[float, bytes]:
     """The word's log10 probability, and the state after it. Threads may share `cells`, since the GIL is kept."""
     _load(state, cells)
-    score = _advance(model, cells, word, cells, -np.inf)
+    score = advance_cells(model, cells, word, cells, -np.inf)
     return score, _state_in(cells)
 
 
@@ -123,7 +123,7 @@ def advance(model: Any, cells: Ints, state: bytes, word: int) -> tuple[float, by
 def kenlm_step(model: Any, cells: Ints, state: bytes, word: int) -> tuple[float, bytes, int]:
     """`advance`, with -99 for each factor of 0, and with the length of the n-gram that matched."""
     _load(state, cells)
-    score = _advance(model, cells, word, cells, LOG10_ZERO)
+    score = advance_cells(model, cells, word, cells, LOG10_ZERO)
     return score, _state_in(cells), cells[_MATCHED]
 
 
@@ -137,9 +137,9 @@ def score_text(model: Any, cells: Ints, table: Slots, text: Any, state: bytes, e
         end = token_end(text, at)
         if end > at:
             slot = find_slot(table, first_slot(table, text, at, end), text, at, end)
-            total += _advance(model, cells, table.heads_and_ids[slot + 1] & 0xFFFFFFFF, cells, LOG10_ZERO)
+            total += advance_cells(model, cells, table.heads_and_ids[slot + 1] & 0xFFFFFFFF, cells, LOG10_ZERO)
         at = end + 1
-    return total + _advance(model, cells, EOS, cells, LOG10_ZERO) if eos else total
+    return total + advance_cells(model, cells, EOS, cells, LOG10_ZERO) if eos else total
 
 
 @kernel
@@ -148,7 +148,7 @@ def _walk(file: Binary, ids: Ids, begin: int, end: int, cells: Ints, scores: Flo
         fetch_buckets(file, ids, min(at + _WORDS_AHEAD, end - 1))
         if ids[at] == BOS:
             cells[_LENGTH] = 0
-        score = _advance(file, cells, signed(ids[at]), cells, LOG10_ZERO)
+        score = advance_cells(file, cells, signed(ids[at]), cells, LOG10_ZERO)
         if at >= begin:
             scores[at] = single(0) if ids[at] == BOS else score
             lengths[at] = cells[_MATCHED]
@@ -169,7 +169,7 @@ def score_in_binary(file: Binary, ids: Ids) -> tuple[Floats, Bytes]:
 def _score_every_word(file: Binary, state: bytes, cells: Ints, spare: Ints, scores: Floats) -> None:
     _load(state, cells)
     for word in range(len(scores)):
-        scores[word] = _advance(file, cells, word, spare, LOG10_ZERO)
+        scores[word] = advance_cells(file, cells, word, spare, LOG10_ZERO)
 
 
 def score_every_word(file: Binary, state: bytes) -> Floats:

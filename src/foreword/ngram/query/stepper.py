@@ -21,6 +21,8 @@ class NgramStepper(Stepper):
     ) -> None:
         """`distribution` gives each word's probability in a state, which each layout finds in its own way."""
         self._arguments = tables, single_step.new_cells()
+        self.tables = tables
+        self.cells_in_state = order - 1
         self._vocabulary = vocabulary
         self._distribution = distribution
         # The compiled step takes the method's place, so that a decoder's innermost loop has no Python frame here.

@@ -1,0 +1,120 @@
+"""`Decoder`: turns a CTC recogniser's output into text, with a language model."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from foreword.api.language_model import LanguageModel
+from foreword.api.load import load
+from foreword.errors import ForewordError
+from foreword.runtime import threads as thread_pool
+from foreword.runtime.files import FilePath
+from foreword.text.labels import Labels, read_labels
+from foreword.text.settings import InputSettings
+from foreword.uses.decode import tuning
+from foreword.uses.decode.engine import Engines, Utterance
+from foreword.uses.decode.hotwords import Hotwords, read_hotwords
+from foreword.uses.decode.label_set import as_frames
+from foreword.uses.decode.settings import SearchSettings
+from foreword.uses.decode.transcript import Transcript
+
+Frames = Any
+"""Logits, log-probabilities or probabilities, as a NumPy array or a PyTorch tensor of frames by labels."""
+
+
+class Decoder:
+    """A CTC prefix beam search. A text scores ln P(text | audio) + weight * log10 P(text) - penalty * words.
+
+    `labels` is a list, a JSON or tokens.txt file, or `hf:NAME`. `lm` is a model of any kind, its path, or None.
+    `hotwords` are phrases to favour: a list, a dict of their weights, or a file. Threads may share a decoder.
+    """
+
+    def __init__(
+        self,
+        labels: Labels,
+        lm: LanguageModel | FilePath | None,
+        *,
+        beam: int | None = None,
+        weight: float | None = None,
+        penalty: float | None = None,
+        unk_penalty: float | None = None,
+        hotwords: Hotwords | None = None,
+    ) -> None:
+        settings = SearchSettings.pick({"beam": beam, "weight": weight, "penalty": penalty, "unk_penalty": unk_penalty})
+        self.beam = settings.beam
+        self.weight = settings.weight
+        self.penalty = settings.penalty
+        self.unk_penalty = settings.unk_penalty
+        self._labels = read_labels(labels)
+        self._lm = lm if lm is None or isinstance(lm, LanguageModel) else load(lm)
+        self._hotwords = read_hotwords(hotwords)
+        self._engines = Engines(self._labels, self._lm.backend if self._lm else None, self._hotwords)
+
+    def decode(self, log_probs: Frames) -> Transcript:
+        """The best text of one utterance, with its `words` and its `alternatives`."""
+        utterance = Utterance(self._engines, self._settings)
+        utterance.feed(log_probs)
+        return utterance.finish()
+
+    def decode_many(self, utterances: Iterable[Frames], *, threads: int | None = None) -> list[Transcript]:
+        """`decode` for each utterance of a list, a dict or a padded batch, on all cores."""
+        with thread_pool.limit(InputSettings(threads=threads).threads):
+            return thread_pool.each(self.decode, _values(utterances))
+
+    def stream(self) -> "Stream":
+        """A search that takes an utterance in pieces. It gives the same result however they are cut."""
+        return Stream(Utterance(self._engines, self._settings))
+
+    def tune(
+        self, utterances: Iterable[Frames], references: Iterable[str], *, threads: int | None = None
+    ) -> dict[str, float]:
+        """Set `weight`, `penalty` and `unk_penalty` to those with the fewest word errors on a dev set, and return them.
+
+        Both arguments are lists in one order, or dicts with the same keys.
+        """
+        if isinstance(utterances, Mapping) and isinstance(references, Mapping):
+            if missing := [name for name in utterances if name not in references]:
+                raise ForewordError(f"the utterance {missing[0]!r:.60} has no reference")
+            references = [references[name] for name in utterances]
+        frames = list(map(as_frames, _values(utterances)))
+        texts = [] if isinstance(references, str) else list(_values(references))
+        if not frames or len(frames) != len(texts) or not all(isinstance(text, str) for text in texts):
+            raise ForewordError(f"there are {len(frames):,} utterances, so the references must be as many strings")
+        with thread_pool.limit(InputSettings(threads=threads).threads):
+            best = tuning.tune(self._engines, frames, tuning.References(texts, self._labels), self._settings.beam)
+        self.weight = best.weight
+        self.penalty = best.penalty
+        self.unk_penalty = best.unk_penalty
+        return {name: getattr(best, name) for name in tuning.GRID}
+
+    @property
+    def _settings(self) -> SearchSettings:
+        return SearchSettings.pick(vars(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpickle, (self._labels, self._lm, self._settings.as_dict() | {"hotwords": self._hotwords})
+
+
+class Stream:
+    """From `Decoder.stream`."""
+
+    def __init__(self, utterance: Utterance) -> None:
+        self._utterance = utterance
+
+    def feed(self, frames: Frames) -> str:
+        """Read more frames, and return the best text so far, which later frames may change."""
+        self._utterance.feed(frames)
+        return self._utterance.text_so_far()
+
+    def finish(self) -> Transcript:
+        return self._utterance.finish()
+
+
+def _values(items: Iterable[Any]) -> Iterable[Any]:
+    if getattr(items, "ndim", None) == 2:
+        raise ForewordError("expected several utterances, and got one matrix; put it in a list, or call decode")
+    return items.values() if isinstance(items, Mapping) else items
+
+
+def unpickle(labels: list[str], lm: LanguageModel | None, options: dict[str, Any]) -> Decoder:
+    """Users' pickles name this function, so it keeps its name, its module and its arguments."""
+    return Decoder(labels, lm, **options)

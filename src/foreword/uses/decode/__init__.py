@@ -1,0 +1,1 @@
+"""Decode a speech recogniser's output with a language model."""

@@ -1,0 +1,1 @@
+"""The files of `foreword decode`: utterances and references going in, and transcripts coming out."""

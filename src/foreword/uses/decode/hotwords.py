@@ -1,0 +1,73 @@
+"""Hotwords: phrases that a search should favour, such as the names in a user's address book."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any, TypeAlias
+
+from foreword.errors import ForewordError, warn
+from foreword.runtime import files
+from foreword.runtime.files import FilePath
+from foreword.text.normalize import Normalizer
+from foreword.text.readers.lines import read_lines
+from foreword.text.readers.tables import unquoted
+from foreword.text.tokens import as_one_line
+from foreword.uses.decode.settings import HOTWORD_WEIGHT
+
+Hotwords: TypeAlias = FilePath | Iterable[str] | Iterable[tuple[str, float]] | Mapping[str, float]
+
+MOST_HOTWORDS = 1_000_000
+LONGEST_PHRASE = 1000  # characters
+HEAVIEST = 1000.0
+
+_WEIGHTED = re.compile(r"(?P<phrase>.*?\S) *(?:[\t;|]|(?<!\d),| :) *(?P<weight>[-+]?(?:\d+[.,]?\d*|\.\d+))")
+_HEADER = re.compile(r"(?i)(?:hot ?words?|words?|phrases?|terms?|keywords?) *[\t;|,] *(?:weight|boost|score)")
+
+
+def read_hotwords(source: Hotwords | None, encoding: str = "utf-8") -> dict[str, float]:
+    """The weight of each phrase: from a file, a list of phrases or of pairs, or a dict."""
+    if isinstance(source, str | os.PathLike):
+        files.check_readable(source, advice="; hotwords in memory go in a list")
+        lines = filter(None, (line.strip(" \t;,") for line in read_lines(source, encoding)))
+        source = [_entry(line) for line in lines if not _HEADER.fullmatch(line)]
+    entries: Iterable[Any] = source.items() if isinstance(source, Mapping) else source or ()
+    weights: dict[str, float] = {}
+    for entry in entries:
+        pair = (entry, HOTWORD_WEIGHT) if isinstance(entry, str) else entry
+        is_pair = isinstance(pair, tuple | list) and len(pair) == 2
+        if not (is_pair and isinstance(pair[0], str) and isinstance(pair[1], Real)):
+            raise ForewordError(f"a hotword is a string, or a string and its weight, and not {entry!r:.60}")
+        if len(pair[0]) > LONGEST_PHRASE or not math.fabs(pair[1]) <= HEAVIEST or len(weights) == MOST_HOTWORDS:
+            raise ForewordError(
+                f"the hotword {entry!r:.60} is past a limit: {LONGEST_PHRASE:,} characters, a weight of "
+                f"{HEAVIEST:,.0f} either way, and {MOST_HOTWORDS:,} hotwords"
+            )
+        weights[pair[0]] = float(pair[1])
+    return weights
+
+
+def _entry(line: str) -> tuple[str, float]:
+    if found := _WEIGHTED.fullmatch(line):
+        return unquoted(found["phrase"]), float(found["weight"].replace(",", "."))
+    if "\t" in line:
+        raise ForewordError(f"the hotword {line!r:.60} has a tab, and no weight after it")
+    return unquoted(line), HOTWORD_WEIGHT
+
+
+def spelt_with(alphabet: str, weights: Mapping[str, float]) -> dict[str, float]:
+    """The phrases in a recogniser's alphabet. One with a letter that it lacks is left out, with a warning."""
+    if not weights:
+        return {}
+    fitted = Normalizer(alphabet=alphabet)("\n".join(map(as_one_line, weights))).split("\n")
+    spelt = {}
+    lost = []
+    for (phrase, weight), spelling in zip(weights.items(), fitted, strict=True):
+        if sum(map(str.isalnum, spelling)) < max(1, sum(map(str.isalpha, phrase))):
+            lost.append(phrase)
+        else:
+            spelt[" ".join(spelling.split())] = weight
+    if lost:
+        warn(f"the labels cannot spell the hotword {lost[0]!r:.60}; such ones, {len(lost):,} in all, are left out")
+    return spelt

@@ -1,0 +1,152 @@
+"""One search, from its first frame to its lattice."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from foreword.jit.kernels import kernel, unchecked
+from foreword.runtime.arrays import Array, Floats, Ints
+from foreword.uses.decode.search import beam
+from foreword.uses.decode.search.byte_trie import ROOT
+from foreword.uses.decode.search.records import (
+    HYPOTHESIS,
+    MOST_SYMBOLS,
+    NO_NODE,
+    NODE,
+    PROGRESS,
+    WAITING,
+    Search,
+    Symbols,
+)
+from foreword.uses.decode.search.text_scores import Scoring
+from foreword.uses.decode.search.transitions import START, ModelCache
+
+_FIRST_NODES = 1 << 15
+
+
+def _limits(width: int) -> tuple[float, float]:
+    """The least share of the best total that a hypothesis needs, and the least probability of a label that is tried.
+
+    A wider beam looks further: e^-14 and e^-8 for 100 hypotheses.
+    """
+    return math.exp(-7) / width**1.5, math.exp(-3.4) / width
+
+
+@kernel
+def _mark_reachable(nodes: Array, pending: Ints, count: int, reached: Array) -> None:
+    """Mark the first `count` nodes of `pending`, which is the stack, and all that they lead to."""
+    for at in range(count):
+        reached[pending[at]] = True
+    while count:
+        count -= 1
+        node = nodes[pending[count]]
+        for linked in (node.parent, node.first_rival, node.next_rival):
+            if linked != NO_NODE and not reached[linked]:
+                reached[linked] = True
+                pending[count] = linked
+                count += 1
+
+
+@kernel
+def _trace_back(nodes: Array, node: int, symbols: Ints) -> int:
+    count = 0
+    while nodes[node].parent != NO_NODE:
+        symbols[count] = nodes[node].symbol
+        count += 1
+        node = nodes[node].parent
+    return count
+
+
+class BeamSearch:
+    def __init__(self, symbols: Symbols, scoring: Scoring, model: ModelCache, width: int) -> None:
+        self._symbols = symbols
+        self._scoring = scoring
+        self._model = model
+        room = width * (MOST_SYMBOLS + 1) + 1
+        self._search = Search(
+            np.zeros(1, PROGRESS),
+            np.empty(room, HYPOTHESIS),
+            np.empty(room, WAITING),
+            np.empty(_FIRST_NODES, NODE),
+            np.empty(8 * room, np.int64),
+            np.empty(room),
+            np.empty(MOST_SYMBOLS + 1, np.int64),
+            width,
+            *_limits(width),
+        )
+        self._progress = self._search.progress[0]
+        self._start()
+
+    def _start(self) -> None:
+        """One hypothesis with no text, as if after a space."""
+        search = self._search
+        search.hypotheses[:1] = np.zeros(1, HYPOTHESIS)
+        first = search.hypotheses[0]
+        first["blank"] = first["prefix"] = first["future"] = 1
+        first["state"] = START
+        first["column"] = self._symbols.blank if self._symbols.space < 0 else self._symbols.space
+        first["hotword"] = min(ROOT + 1, len(self._scoring.hotwords.earned) - 1)  # the root's one child is the space
+        search.nodes[:1] = np.zeros(1, NODE)
+        for link in ("parent", "first_rival", "next_rival"):
+            search.nodes[0][link] = NO_NODE
+        self._progress["live"] = self._progress["nodes"] = 1
+
+    @property
+    def frames(self) -> int:
+        return int(self._progress["frame"])
+
+    def read(self, probs: Floats) -> None:
+        self._run(beam.read_frames, probs, self.frames)
+
+    def leading_symbols(self) -> list[int]:
+        """Those of the best hypothesis so far."""
+        symbols = np.empty(self.frames, np.int64)
+        count = _trace_back(self._search.nodes, int(self._live["node"][0]), symbols)
+        return symbols[:count][::-1].tolist()
+
+    def lattice(self) -> tuple[Array, Ints, Array]:
+        """If the utterance ended here: the nodes, and the last node and the score of each hypothesis."""
+        scores = np.empty(self._progress["live"])
+        self._run(beam.final_scores, scores)
+        nodes, ends = self._reachable()
+        return nodes, ends, scores
+
+    def _run(self, work: Callable[..., int], *arguments: Any) -> None:
+        model = self._model
+        compiled = unchecked(work, model.tables, self._search, self._symbols, self._scoring, model.known, *arguments)
+        while need := compiled(model.tables, self._search, self._symbols, self._scoring, model.known, *arguments):
+            if need == beam.NEEDS_ANSWERS:
+                model.answer()
+            elif need == beam.NEEDS_NODES:
+                self._drop_dead_nodes()
+            elif model.is_overgrown and not self._progress["waiting"] and work is beam.read_frames:
+                self._live["state"] = model.keep_only(self._live["state"])
+            else:
+                model.enlarge()
+
+    @property
+    def _live(self) -> Array:
+        return self._search.hypotheses[: self._progress["live"]]
+
+    def _reachable(self) -> tuple[Array, Ints]:
+        """A copy of the nodes that the hypotheses lead back to, and each hypothesis's node among them."""
+        nodes = self._search.nodes[: self._progress["nodes"]]
+        ends = self._live["node"]
+        pending = np.empty(len(nodes), np.int64)
+        pending[: len(ends)] = ends
+        reached = np.zeros(len(nodes), bool)
+        _mark_reachable(nodes, pending, len(ends), reached)
+        numbers = np.append(np.cumsum(reached) - 1, NO_NODE)  # NO_NODE indexes the last
+        kept = nodes.compress(reached)
+        for link in ("parent", "first_rival", "next_rival"):
+            kept[link] = numbers[kept[link]]
+        return kept, numbers[ends]
+
+    def _drop_dead_nodes(self) -> None:
+        kept, self._live["node"] = self._reachable()
+        nodes = np.empty(2 * len(kept) + len(self._search.hypotheses) + _FIRST_NODES, NODE)
+        nodes[: len(kept)] = kept
+        self._search = self._search._replace(nodes=nodes)
+        self._progress["nodes"] = len(kept)

@@ -1,0 +1,47 @@
+"""The options of decoding."""
+
+from dataclasses import dataclass
+
+from foreword.errors import ForewordError
+from foreword.runtime.options import Settings, option
+from foreword.text.settings import InputSettings
+
+MOST_BEAM = 10_000
+HOTWORD_WEIGHT = 4.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings(Settings):
+    """The defaults were chosen on the development parts of docs/benchmarks.md."""
+
+    beam: int = option(100, "How many hypotheses to keep.", at_least=1, at_most=MOST_BEAM)
+    weight: float = option(2.25, "The weight of the model's log10 P.", at_least=0, at_most=100)
+    penalty: float = option(-1.0, "What each word takes off the score.", at_least=-100, at_most=100)
+    unk_penalty: float = option(
+        2.0, "What an unknown word takes off log10 P, beside its spelling.", at_least=-100, at_most=1000
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodingSettings(SearchSettings, InputSettings):
+    labels: str | None = option(
+        None, "The recogniser's labels: a JSON list, vocab.json, tokens.txt or hf:NAME.", metavar="LABELS"
+    )
+    recognizer: str | None = option(None, "Or run this Hugging Face CTC model on audio files.", metavar="hf:NAME")
+    hotwords: str | None = option(
+        None, "Favour these phrases: one a line, with any weight after a tab.", metavar="FILE"
+    )
+    references: str | None = option(None, "The right transcripts, as lines of `utterance words`.", metavar="FILE")
+    tune: str | None = option(None, "Fit the weight and the two penalties on these utterances.", metavar="DEV")
+    tune_references: str | None = option(None, "Their transcripts.", metavar="FILE")
+    nbest: int | None = option(
+        None, "Write this many texts for each, as `rescore` reads them.", at_least=1, at_most=1000
+    )
+    frame_rate: float | None = option(None, "Frames a second, for times (default: 50, or the recogniser's).", above=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.labels is None) == (self.recognizer is None):
+            raise ForewordError("give either --labels, for a recogniser's saved output, or --recognizer, for audio")
+        if (self.tune is None) != (self.tune_references is None):
+            raise ForewordError("--tune names utterances and --tune-references their transcripts; give both")

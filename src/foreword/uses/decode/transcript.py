@@ -1,0 +1,192 @@
+"""What a search found: the best text, its words with their times, and the other texts in its lattice."""
+
+import heapq
+import math
+from collections.abc import Container, Iterator, Sequence
+from functools import cached_property
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.runtime.arrays import Array, Doubles, Ints
+from foreword.uses.decode.search.records import NO_NODE
+
+ALTERNATIVES = 10
+_PATHS_A_TEXT = 20  # that are tried, since many paths spell one text
+
+_WIDEST_LEAD = 12.0
+_LOWEST_ACOUSTIC = -12.0
+
+
+class Word(NamedTuple):
+    text: str
+    start: int  # its first frame
+    end: int  # the frame after its last
+    confidence: float  # an estimate of the probability that it is right
+
+
+class Alternative(NamedTuple):
+    text: str
+    score: float
+
+
+class Spellings(NamedTuple):
+    """Each symbol's UTF-8 text."""
+
+    plain: Sequence[bytes]
+    divided: Sequence[bytes]  # with spaces around the characters of a script that has none
+
+    def text(self, symbols: Sequence[int]) -> str:
+        return " ".join(b"".join(map(self.plain.__getitem__, symbols)).decode(errors="replace").split())
+
+
+class Transcript:
+    """The result for one utterance. `words` and `alternatives` are worked out when they are first asked for."""
+
+    def __init__(self, nodes: Array, ends: Ints, scores: Doubles, spellings: Spellings) -> None:
+        """`ends` and `scores` have the last node and the score of each hypothesis in the final beam."""
+        self._nodes = nodes
+        self._parents = nodes["parent"].copy()
+        self._spellings = spellings
+        self._ends = _without_last_spaces(nodes, ends, scores, spellings)
+        last, self.score = self._ends[0]
+        self._path = self._path_to(last)
+        self.text = self._text_of(self._path)
+
+    def __repr__(self) -> str:
+        return f"<Transcript {self.text!r:.200}>"
+
+    def __str__(self) -> str:
+        return self.text
+
+    @cached_property
+    def alternatives(self) -> list[Alternative]:
+        """The ten best texts, from `text` on."""
+        return self.nbest(ALTERNATIVES)
+
+    def nbest(self, n: int) -> list[Alternative]:
+        """Up to `n` different texts, best first."""
+        texts: dict[str, float] = {}
+        for _, (score, path) in zip(range(n * _PATHS_A_TEXT), self._paths(), strict=False):
+            texts.setdefault(self._text_of(path), score)
+            if len(texts) == n:
+                break
+        return list(map(Alternative._make, texts.items()))
+
+    @cached_property
+    def words(self) -> list[Word]:
+        nodes = self._nodes[self._path]
+        leads = self._leads()
+        acoustic = np.append(0, nodes["acoustic"])
+        words: list[Word] = []
+        for spelling, first, last in _word_spans([self._spellings.divided[s] for s in nodes["symbol"].tolist()]):
+            start = int(nodes["first_frame"][first])
+            start = max(start, words[-1].start) if words else start
+            end = max(start, int(nodes["last_frame"][last])) + 1
+            if words and words[-1].start < start < words[-1].end:
+                words[-1] = words[-1]._replace(end=start)
+            lead = float(leads[first : last + 2].min())
+            own_acoustic = float(acoustic[min(last + 2, len(nodes))] - acoustic[first])  # with the label after it
+            words.append(Word(spelling.decode(errors="replace"), start, end, _confidence(lead, own_acoustic)))
+        return words
+
+    def _text_of(self, path: list[int]) -> str:
+        return self._spellings.text(self._nodes["symbol"][path].tolist())
+
+    def _path_to(self, node: int, stops: Container[int] = ()) -> list[int]:
+        """The nodes up to this one: from the start, or from the last that is one of the `stops`, without that."""
+        parents = self._parents.data
+        path = []
+        while parents[node] != NO_NODE and node not in stops:
+            path.append(node)
+            node = parents[node]
+        return path[::-1]
+
+    def _rivals(self, node: int) -> Iterator[tuple[int, float, int]]:
+        """Each node that lost to this one, by how much, and at which frame."""
+        rival = int(self._nodes["first_rival"][node])
+        while rival != NO_NODE:
+            record = self._nodes[rival]
+            yield rival, float(record["deficit"]), int(record["lost_at"])
+            rival = int(record["next_rival"])
+
+    def _paths(self) -> Iterator[tuple[float, list[int]]]:
+        """The lattice's paths and their scores, best first. Each leaves an earlier one for a rival of one node."""
+        arrivals = count()
+        waiting: list[tuple[float, int, int, float, list[int], int]]
+        waiting = [(-score, next(arrivals), node, math.inf, [], 0) for node, score in self._ends]
+        while waiting:
+            cost, _, node, latest, earlier, rejoins = heapq.heappop(waiting)
+            own = self._path_to(node)
+            path = own + earlier[rejoins:]
+            yield -cost, path
+            for place in np.flatnonzero(self._nodes["first_rival"][own] != NO_NODE).tolist():
+                for rival, deficit, lost_at in self._rivals(own[place]):
+                    if lost_at < latest or own[place] == node:  # time must run backwards, or a path could loop
+                        heapq.heappush(waiting, (cost + deficit, next(arrivals), rival, lost_at, path, place + 1))
+
+    def _leads(self) -> Doubles:
+        """For each label of the best path, and for its end: how far behind is the best path that differs there."""
+        path = self._path
+        symbols = self._nodes["symbol"]
+        own = symbols[path].tolist()
+        places = {node: place + 1 for place, node in enumerate(path)}
+        rivals = [(node, self.score - score, len(path)) for node, score in self._ends[1:]]
+        rivals += [(rival, deficit, places[node]) for node in path for rival, deficit, _ in self._rivals(node)]
+        leads = np.full(len(path) + 1, _WIDEST_LEAD)
+        for rival, deficit, end in rivals:
+            if deficit < _WIDEST_LEAD:
+                detour = self._path_to(rival, places)
+                begin = places.get(int(self._parents[detour[0]]) if detour else rival, 0)
+                if differing := _difference(own[begin:end], symbols[detour].tolist()):
+                    span = slice(begin + differing.start, begin + differing.stop)
+                    leads[span] = np.minimum(leads[span], deficit)
+        return leads
+
+
+def _confidence(lead: float, acoustic: float) -> float:
+    """From a word's lead over the best text with another there, and ln P of its labels by the recogniser alone.
+
+    The factors are those of a logistic regression on the development parts of docs/benchmarks.md.
+    """
+    doubt = 0.001 - max(_LOWEST_ACOUSTIC, min(acoustic, 0))
+    return 1 / (1 + math.exp(0.22 - 0.21 * lead + 0.40 * math.log(doubt)))
+
+
+def _without_last_spaces(nodes: Array, ends: Ints, scores: Doubles, spellings: Spellings) -> list[tuple[int, float]]:
+    """The last node and the score of each text, best first. A text with a space at its end adds to that without."""
+    texts: dict[int, float] = {}
+    last = nodes[ends]
+    rows = zip(ends.tolist(), last["parent"].tolist(), last["symbol"].tolist(), scores.tolist(), strict=True)
+    kept: dict[int, int] = {}
+    for node, parent, symbol, score in sorted(rows, key=lambda row: -row[3]):
+        text = parent if parent != NO_NODE and spellings.plain[symbol] == b" " else node
+        node = kept.setdefault(text, node)
+        texts[node] = texts[node] + math.log1p(math.exp(score - texts[node])) if node in texts else score
+    return sorted(texts.items(), key=lambda item: -item[1])
+
+
+def _word_spans(spellings: Sequence[bytes]) -> Iterator[tuple[bytes, int, int]]:
+    """Each word that these spellings make, with the indices of its first and its last."""
+    word = b""
+    first = last = 0
+    for index, spelling in enumerate([*spellings, b" "]):
+        for count_before, piece in enumerate(spelling.split(b" ")):
+            if count_before and word:
+                yield word, first, last
+                word = b""
+            if piece:
+                first = first if word else index
+                last = index
+                word += piece
+
+
+def _difference(own: list[int], other: list[int]) -> range:
+    """The places in `own` that are left when the start and the end that both share are taken off; at least one."""
+    if own == other:
+        return range(0)
+    shared = min(len(own), len(other))
+    begin = next((at for at in range(shared) if own[at] != other[at]), shared)
+    tail = next((at for at in range(shared - begin) if own[-1 - at] != other[-1 - at]), shared - begin)
+    return range(begin, max(begin + 1, len(own) - tail))

@@ -1,0 +1,80 @@
+"""Word error rates, and the weights that give the lowest."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from foreword.errors import ForewordError
+from foreword.runtime import progress, threads
+from foreword.runtime.arrays import Array
+from foreword.text.labels import alphabet_of
+from foreword.uses.decode.engine import Engines
+from foreword.uses.decode.model_fit import with_word_ends
+from foreword.uses.decode.search.transitions import ModelCache
+from foreword.uses.decode.settings import SearchSettings
+
+GRID = {  # each list holds the default
+    "weight": [0.0, 0.3, 0.5, 0.75, 1.0, 1.35, 1.75, 2.25, 2.75, 3.5, 4.5, 6.0, 8.0],
+    "penalty": [-12.0, -9.0, -7.0, -5.5, -4.0, -3.0, -2.0, -1.0, 0.0, 1.5, 3.0, 5.0],
+    "unk_penalty": [-4.0, -2.0, 0.0, 2.0, 5.0, 20.0],
+}
+_ROUNDS = [("weight", 2), ("penalty", 2), ("unk_penalty", 1), ("weight", 1), ("penalty", 1)]
+"""The axes in turn, each with how many steps past its best value to look, since the error rate is bumpy."""
+
+
+class References:
+    """The right texts of some utterances. In a script without spaces, each character counts as a word."""
+
+    def __init__(self, texts: Sequence[str], labels: Sequence[str]) -> None:
+        """If the labels have one letter case, the texts may have either."""
+        alphabet = alphabet_of(labels)
+        self._folded = alphabet in (alphabet.lower(), alphabet.upper())
+        self._texts = list(map(self._comparable, texts))
+        if not any(self._texts):
+            raise ForewordError("the references hold no words, so there is no error rate")
+
+    def _comparable(self, text: str) -> str:
+        return " ".join(with_word_ends(text.casefold() if self._folded else text).split())
+
+    def error_rate(self, found: Sequence[str]) -> float:
+        """Substitutions, deletions and insertions, in percent of the words."""
+        import jiwer
+
+        words = jiwer.ReduceToListOfListOfWords()
+        return 100 * jiwer.process_words(self._texts, list(map(self._comparable, found)), words, words).wer
+
+
+def tune(engines: Engines, utterances: Sequence[Array], references: References, beam: int) -> SearchSettings:
+    """Search the grid along one axis at a time, from the defaults, with half the beam. A tie changes nothing."""
+    engine = engines.for_width(utterances[0].shape[1])
+    for frames in utterances:
+        engine.labels.check(frames)
+    probs = list(map(engine.labels.probabilities, utterances))
+    stepper = engine.fit.stepper
+    caches = [None if stepper.tables else ModelCache(stepper) for _ in utterances]  # a stepper is slow to ask again
+    rates: dict[SearchSettings, float] = {}
+
+    def decode(settings: SearchSettings, index: int) -> str:
+        search = engine.search(settings, caches[index])
+        search.read(probs[index])
+        return engine.transcript(search).text
+
+    def error_rate(settings: SearchSettings) -> float:
+        if settings not in rates:
+            rates[settings] = references.error_rate(threads.each(partial(decode, settings), range(len(probs))))
+        return rates[settings]
+
+    best = SearchSettings(beam=(beam + 1) // 2)
+    with progress.bar("Tuning", len(_ROUNDS)) as report:
+        for done, (axis, reach) in enumerate(_ROUNDS, 1):
+            values = GRID[axis]
+            before = None
+            while best != before:
+                before = best
+                at = values.index(getattr(best, axis))
+                near = [
+                    best.pick(best.as_dict() | {axis: value}) for value in values[max(0, at - reach) : at + reach + 1]
+                ]
+                best = min([best, *near], key=error_rate)
+            report(done)
+    return replace(best, beam=beam)
