@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import calls, jobs, neural, ngram, scaling, serving, toolkit, words
+from benchmarks import calls, jobs, neural, ngram, scaling, serving, speech, toolkit, words
 from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
@@ -12,8 +12,9 @@ TOOLKIT = [calls.calls, toolkit.arpa, toolkit.compact, toolkit.pruning, toolkit.
 SLOW = [neural.step, neural.family, neural.feedforward, neural.auto]
 WORDS = [words.classes, words.classifiers, words.langid, words.vectors, words.chunker]
 JOBS = [jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]
+SPEECH = [speech.decoding, speech.stronger, speech.hotwords, speech.confidence]
 SCALING = [scaling.bounded, scaling.growth, scaling.billion]
-BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SCALING}
+BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SPEECH + SCALING}
 PAGES = [Path(__file__).parent.parent / "docs" / name for name in ("benchmarks.md", "scaling.md")]
 
 
@@ -29,11 +30,14 @@ def main() -> None:
     parser.add_argument("data", nargs="?", type=Path, help="the data folder")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=[function.__name__ for function in QUICK])
     parser.add_argument("--baseline", type=Path, help="the script that defines B, the unit of neural budgets")
+    parser.add_argument("--ctc-peers", type=Path, help="the script that runs pyctcdecode and flashlight")
     parser.add_argument("--pairs", type=int, default=3, help="how often each pair of commands runs")
     parser.add_argument("--keep", type=Path, help="a folder in which to make the files, and leave them")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.data, arguments.keep or Path(scratch), arguments.baseline, arguments.pairs)
+        bench = Bench(
+            arguments.data, arguments.keep or Path(scratch), arguments.baseline, arguments.pairs, arguments.ctc_peers
+        )
         for name in arguments.only:
             print(f"\n## {name}\n", flush=True)
             try:

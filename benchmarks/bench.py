@@ -83,6 +83,7 @@ class Bench:
     scratch: Path
     baseline: Path | None
     pairs: int
+    ctc_peers: Path | None = None
 
     def text(self, name: str) -> Path:
         """A file of the data folder, unpacked first if it is there as .xz."""

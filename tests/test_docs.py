@@ -1,11 +1,14 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import json
 import re
 import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from decode_twins import LETTERS, spoken_letters
 from support import FALLBACK, NOT_COMPARABLE, ROOT, grammar_lines, may_warn, run_process
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,6 +46,9 @@ def test_examples_run(page, cli, here, texts):
     here("crawl.jsonl", '{"url": "a", "text": "the cat sees a dog"}\n{"url": "b", "text": "dog dog"}\n')
     here("stimuli.csv", "item,sentence\n1,the cat sees a dog\n")
     here("minimal.tsv", "the cat sees\tthe cat see\n")
+    here("labels.json", json.dumps(LETTERS))
+    np.savez("calls.npz", first=spoken_letters("the cat sees a dog", "the cot sees a dug"))
+    here("calls.txt", "first the cat sees a dog\n")
     names = {}
     for language, code in EXAMPLE.findall(page.read_text("utf-8")):
         if language == "python":

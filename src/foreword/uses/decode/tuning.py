@@ -18,6 +18,7 @@ GRID = {  # each list holds the default
     "penalty": [-12.0, -9.0, -7.0, -5.5, -4.0, -3.0, -2.0, -1.0, 0.0, 1.5, 3.0, 5.0],
     "unk_penalty": [-4.0, -2.0, 0.0, 2.0, 5.0, 20.0],
 }
+_FAR_WEIGHTS = (0.3, 1.0, 4.5)  # tried first, with no model at all, for a model or a recogniser of another sort
 _ROUNDS = [("weight", 2), ("penalty", 2), ("unk_penalty", 1), ("weight", 1), ("penalty", 1)]
 """The axes in turn, each with how many steps past its best value to look, since the error rate is bumpy."""
 
@@ -66,6 +67,8 @@ def tune(engines: Engines, utterances: Sequence[Array], references: References, 
 
     best = SearchSettings(beam=(beam + 1) // 2)
     with progress.bar("Tuning", len(_ROUNDS)) as report:
+        far = [replace(best, weight=weight) for weight in _FAR_WEIGHTS]
+        best = min([best, *far, replace(best, weight=0, penalty=0)], key=error_rate)
         for done, (axis, reach) in enumerate(_ROUNDS, 1):
             values = GRID[axis]
             before = None

@@ -1,0 +1,253 @@
+import itertools
+import math
+import pickle
+
+import numpy as np
+import pytest
+from decode_twins import LETTERS, hotword_bonus, noisy, spoken, spoken_letters, text_probs
+from hypothesis import given
+from hypothesis import strategies as st
+from support import FALLBACK, ROOT, allowing, grammar_lines, may_warn, train_lines
+
+import foreword
+from foreword import Decoder
+from foreword.uses.decode.hotwords import HOTWORD_WEIGHT, read_hotwords
+from foreword.uses.decode.search import run, transitions
+
+pytestmark = may_warn(FALLBACK)
+
+TINY = ["_", " ", "a", "b"]
+TINY_WORDS = ["".join(word) for size in range(1, 6) for word in itertools.product("ab", repeat=size)]
+SAID = "the cat sees a dog"
+HEARD = "the cot sees a dug"
+LONG = " ".join(grammar_lines(12, seed=7))
+
+
+@pytest.fixture(scope="module")
+@allowing(FALLBACK)
+def tiny_models():
+    random = np.random.default_rng(0)
+    lines = [*TINY_WORDS, *(" ".join(random.choice(TINY_WORDS[:6], 3)) for _ in range(30))]
+    words = train_lines(*lines, order=3)
+    return {
+        "words": words,
+        "stepped": foreword.mix([words, train_lines(*lines[::-1], order=1)], weights=[1, 1]),
+        "chars": train_lines(*lines, tokenizer="chars", order=4),
+    }
+
+
+@pytest.fixture(scope="module")
+def decoder(trigram):
+    return Decoder(LETTERS, trigram)
+
+
+@given(
+    st.sampled_from(["words", "stepped", "chars"]),
+    st.integers(0, 5),
+    st.integers(0, 10**6),
+    st.sampled_from([{}, {"a": 1.0, "ab": 2.0, "a b": 1.5, "b a b": 3.0, "bb": -1.0}]),
+)
+def test_the_search_agrees_with_the_sum_over_all_alignments(tiny_models, kind, frames, seed, hotwords):
+    lm = tiny_models[kind]
+    probs = np.random.default_rng(seed).dirichlet([2] * len(TINY), frames).reshape(frames, len(TINY))
+    expected = {
+        text: math.log(prob) + 0.7 * lm.score(text) - 0.3 * len(text.split()) + hotword_bonus(text, hotwords)
+        for text, prob in text_probs(probs, ["", *TINY[1:]]).items()
+    }
+    result = Decoder(TINY, lm, beam=5000, weight=0.7, penalty=0.3, hotwords=hotwords).decode(probs)
+    best = sorted(expected.items(), key=lambda item: -item[1])[:10]
+    assert [text for text, _ in result.alternatives] == [text for text, _ in best]
+    assert [score for _, score in result.alternatives] == pytest.approx([score for _, score in best], abs=1e-3)
+    assert (result.text, result.score) == result.alternatives[0]
+
+
+@given(st.lists(st.integers(0, 900), max_size=12), st.integers(0, 5))
+def test_any_chunking_gives_the_same_result(decoder, cuts, seed):
+    frames = noisy(LONG[:300], seed)
+    stream = decoder.stream()
+    for piece in np.split(frames, sorted(cuts)):
+        so_far = stream.feed(piece)
+    streamed, whole = stream.finish(), decoder.decode(frames)
+    assert (streamed.words, streamed.alternatives) == (whole.words, whole.alternatives)
+    assert so_far[:100] == whole.text[:100]
+
+
+@pytest.mark.parametrize("stepped", [False, True])
+def test_forgetting_nodes_and_states_changes_nothing(trigram, monkeypatch, stepped):
+    decoder = Decoder(LETTERS, foreword.mix([trigram, trigram], weights=[1, 1]) if stepped else trigram, beam=8)
+    frames = noisy(LONG, 0)
+    expected = decoder.decode(frames)
+    monkeypatch.setattr(run, "_FIRST_NODES", 16)
+    monkeypatch.setattr(transitions, "_FIRST_SIZE", 4)
+    monkeypatch.setattr(transitions, "_MOST_KEPT", 20)
+    found = decoder.decode(frames)
+    assert (found.text, found.score) == (expected.text, pytest.approx(expected.score, abs=0.01))
+
+
+def test_the_lattice_has_alternatives_far_from_the_end(decoder):
+    frames = spoken_letters("the cat sees a dog and " + LONG, "the dog sees a dog and " + LONG, doubt=0.5)
+    result = decoder.decode(frames)
+    assert {text[:7] for text, _ in result.alternatives[:2]} == {"the cat", "the dog"}
+    assert min(result.words, key=lambda word: word.confidence) == result.words[1]
+    assert result.words[1].confidence < 0.5 < 0.95 < result.words[2].confidence
+
+
+def test_words_have_their_frames(decoder):
+    words = decoder.decode(spoken_letters("the cat sees")).words
+    assert [word[:3] for word in words] == [("the", 0, 8), ("cat", 12, 20), ("sees", 24, 35)]
+
+
+@pytest.mark.parametrize("name", ["m.fw", "compact.fw", "m.arpa", "class", "lstm", "chars", "UPPER", "Title"])
+def test_each_kind_and_format_mends_the_text(here, texts, trigram, lstm, name):
+    if "." in name:
+        trigram.save(name, compact=name == "compact.fw")
+    lines = grammar_lines(300, 0)
+    lm = {
+        "class": lambda: foreword.train(texts["train"], model="class"),
+        "lstm": lambda: lstm,
+        "chars": lambda: train_lines(*lines, tokenizer="chars", order=6),
+        "UPPER": lambda: train_lines(*map(str.upper, lines)),
+        "Title": lambda: train_lines(*map(str.capitalize, lines)),
+    }.get(name, lambda: name)()
+    assert Decoder(LETTERS, lm).decode(spoken_letters(SAID, HEARD)).text == SAID
+
+
+@pytest.mark.parametrize("layout", ["probing", "trie"])
+def test_a_kenlm_binary_scores_as_it_does_alone(layout):
+    lm = foreword.load(ROOT / f"tests/files/formats/kenlm.{layout}")
+    text = " ".join(lm.vocabulary[3:6])
+    result = Decoder(LETTERS, lm, weight=1, penalty=0).decode(spoken_letters(text))
+    assert (result.text, result.score) == (text, pytest.approx(lm.score(text), abs=0.01))
+
+
+def test_with_no_model_the_recogniser_decides():
+    assert Decoder(LETTERS, None).decode(spoken_letters(SAID, HEARD)).text == HEARD
+
+
+def test_an_unknown_word_stays_reachable_at_a_penalty(trigram):
+    frames = spoken_letters("the bard sees", "the bard sees")
+    assert Decoder(LETTERS, trigram).decode(frames).text == "the bard sees"
+    frames = spoken_letters("the bird sees", "the bard sees", doubt=0.02)
+    assert Decoder(LETTERS, trigram, weight=0.3, unk_penalty=0).decode(frames).text == "the bard sees"
+    assert Decoder(LETTERS, trigram, weight=0.3, unk_penalty=50).decode(frames).text == "the bird sees"
+
+
+def test_a_hotword_wins_only_where_it_is_whole(trigram):
+    decoder = Decoder(LETTERS, trigram, hotwords=["Kat", "Dug Out"])
+    assert (
+        decoder.decode(spoken_letters("the kat sees a dug", "the cat sees a dog", doubt=0.7)).text
+        == "the kat sees a dog"
+    )
+    with pytest.warns(foreword.ForewordWarning, match="cannot spell the hotword 'Жук'"):
+        Decoder(LETTERS, trigram, hotwords={"Жук": 2})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "new york\t2.5\nroute 66\n",
+        "\ufeffphrase;weight\r\n\r\nnew york;2,5\r\nroute 66;\r\n",
+        '"new york",2.5\n"route 66"\n',
+        "new york :2.5\n route 66",
+    ],
+)
+def test_hotwords_as_people_save_them(here, content):
+    assert read_hotwords(here("h", content)) == {"new york": 2.5, "route 66": HOTWORD_WEIGHT}
+
+
+@pytest.mark.parametrize(
+    ("pieces", "wrong"),
+    [
+        ("▁the ▁c at ▁see s ▁ a ▁dog", "ot"),
+        ("the Ġc at Ġsee s Ġ a Ġdog", "ot"),
+        ("the c ##at see ##s a dog", "##ot"),
+    ],
+)
+@pytest.mark.parametrize("tokens", ["words", "chars", "pieces"])
+def test_subword_labels(pieces, wrong, tokens):
+    said = pieces.split()
+    labels = ["<blank>", *said, wrong, "<unk>"]
+    lines = [pieces if tokens == "pieces" else SAID] * 3
+    lm = train_lines(*lines, tokenizer="chars" if tokens == "chars" else "whitespace")
+    result = Decoder(labels, lm).decode(spoken(labels, said, [*said[:2], wrong, *said[3:]]))
+    assert result.text == SAID
+    assert [word.text for word in result.words] == SAID.split()
+
+
+@pytest.mark.parametrize(
+    ("line", "tokenizer"), [("今天天气很好", "words"), ("今天天气很好", "chars"), ("今天 天气 很 好", "whitespace")]
+)
+def test_chinese_needs_no_spaces(line, tokenizer):
+    labels = ["<blank>", *"今天气很好汽"]
+    lm = train_lines(line, line, tokenizer=tokenizer, split="lines")
+    result = Decoder(labels, lm).decode(spoken(labels, "今天天气很好", "今天天汽很好"))
+    assert result.text == "今天天气很好"
+    assert [(word.text, word.start) for word in result.words][2:4] == [("天", 6), ("气", 9)]
+
+
+def test_the_blank_may_be_anywhere(trigram):
+    frames = spoken_letters(SAID, HEARD)
+    last = np.roll(frames, -1, axis=1)
+    for labels, rows in [([*LETTERS[1:], ""], last), (LETTERS[1:], last), (["-", *LETTERS[1:]], frames)]:
+        assert Decoder(labels, trigram).decode(rows).text == SAID
+    with pytest.warns(foreword.ForewordWarning, match="column 0 looks like it"):
+        Decoder(LETTERS[1:], trigram).decode(spoken_letters(SAID * 3))
+
+
+def test_any_form_of_output(decoder):
+    import torch
+
+    log_probs = spoken_letters(SAID, HEARD)
+    tensor = torch.tensor(log_probs, requires_grad=True)
+    padded = np.stack([np.pad(log_probs, [(0, 9), (0, 0)], constant_values=value) for value in (0, -100)])
+    forms = [
+        np.exp(log_probs).astype(np.float16),
+        log_probs + 20,
+        np.where(log_probs < -9, -np.inf, log_probs),
+        np.asfortranarray(log_probs)[None],
+        log_probs.tolist(),
+        tensor.bfloat16(),
+        tensor.softmax(-1).bfloat16(),
+    ]
+    assert {result.text for result in [*decoder.decode_many(forms), *decoder.decode_many(padded)]} == {SAID}
+    assert decoder.decode(log_probs[:0]).text == decoder.stream().finish().text == ""
+
+
+def test_faulty_frames_are_named_and_leave_a_stream_whole(decoder):
+    frames = spoken_letters(SAID)
+    stream = decoder.stream()
+    stream.feed(frames[:10])
+    for faulty, message in [
+        (np.where(np.arange(len(frames))[:, None] == 3, np.nan, frames), "frame 13 holds NaN"),
+        (frames[:, 1:], "38 columns"),
+        (frames.argmax(axis=1), "got int64"),
+        (np.stack([frames, frames]), "call decode_many"),
+    ]:
+        with pytest.raises(foreword.ForewordError, match=message):
+            stream.feed(faulty)
+    stream.feed(frames[10:])
+    assert stream.finish().text == SAID
+    with pytest.raises(foreword.ForewordError, match="has finished"):
+        stream.feed(frames)
+    with pytest.raises(foreword.ForewordError, match="54 columns, and there are 39 labels"):
+        decoder.decode(frames.T)
+
+
+def test_a_model_that_does_not_fit_the_labels_is_named():
+    with pytest.raises(foreword.ForewordError, match="cannot spell 100% of the model's tokens, such as '"):
+        Decoder(LETTERS, train_lines("да нет", "нет да", "а да"))
+    with pytest.warns(foreword.ForewordWarning, match=r"such as '\.'; train it with --alphabet"):
+        Decoder(LETTERS, train_lines("the cat .", "the dog ."))
+    with pytest.raises(foreword.ForewordError, match="subwords are not the recogniser's labels"):
+        Decoder(LETTERS, train_lines(*grammar_lines(50, 0), tokenizer="bpe:50"))
+
+
+@pytest.mark.parametrize("stepped", [False, True])
+def test_tuning_lowers_the_error_rate(trigram, stepped):
+    decoder = Decoder(LETTERS, foreword.mix([trigram, trigram], weights=[1, 1]) if stepped else trigram)
+    said = {"a": "the dog sees a cat", "b": "the cot sees a dog"}
+    frames = {"b": spoken_letters(said["b"], "the cat sees a dog", doubt=0.9), "a": spoken_letters(said["a"])}
+    assert [result.text for result in decoder.decode_many(frames)] != [said[name] for name in frames]
+    assert decoder.tune(frames, said) == {name: getattr(decoder, name) for name in ("weight", "penalty", "unk_penalty")}
+    copy = pickle.loads(pickle.dumps(decoder))
+    assert [result.text for result in copy.decode_many(frames)] == [said[name] for name in frames]
