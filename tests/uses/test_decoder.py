@@ -11,7 +11,7 @@ from support import FALLBACK, ROOT, allowing, grammar_lines, may_warn, train_lin
 
 import foreword
 from foreword import Decoder
-from foreword.uses.decode.hotwords import HOTWORD_WEIGHT, read_hotwords
+from foreword.uses.decode.hotwords import default_weight, read_hotwords
 from foreword.uses.decode.search import run, transitions
 
 pytestmark = may_warn(FALLBACK)
@@ -133,7 +133,7 @@ def test_an_unknown_word_stays_reachable_at_a_penalty(trigram):
 
 
 def test_a_hotword_wins_only_where_it_is_whole(trigram):
-    decoder = Decoder(LETTERS, trigram, hotwords=["Kat", "Dug Out"])
+    decoder = Decoder(LETTERS, trigram, hotwords={"Kat": 16, "Dug Out": 16})
     assert (
         decoder.decode(spoken_letters("the kat sees a dug", "the cat sees a dog", doubt=0.7)).text
         == "the kat sees a dog"
@@ -152,7 +152,7 @@ def test_a_hotword_wins_only_where_it_is_whole(trigram):
     ],
 )
 def test_hotwords_as_people_save_them(here, content):
-    assert read_hotwords(here("h", content)) == {"new york": 2.5, "route 66": HOTWORD_WEIGHT}
+    assert read_hotwords(here("h", content)) == {"new york": 2.5, "route 66": default_weight(2)}
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from foreword.text.normalize import Normalizer
 from foreword.text.readers.lines import read_lines
 from foreword.text.readers.tables import unquoted
 from foreword.text.tokens import as_one_line
-from foreword.uses.decode.settings import HOTWORD_WEIGHT
 
 Hotwords: TypeAlias = FilePath | Iterable[str] | Iterable[tuple[str, float]] | Mapping[str, float]
 
@@ -26,16 +25,22 @@ _WEIGHTED = re.compile(r"(?P<phrase>.*?\S) *(?:[\t;|]|(?<!\d),| :) *(?P<weight>[
 _HEADER = re.compile(r"(?i)(?:hot ?words?|words?|phrases?|terms?|keywords?) *[\t;|,] *(?:weight|boost|score)")
 
 
+def default_weight(hotwords: int) -> float:
+    """The longer the list, the less likely each phrase is: 9 for one, and 2 for ten thousand."""
+    return max(1.0, 9 - 0.75 * math.log(hotwords))
+
+
 def read_hotwords(source: Hotwords | None, encoding: str = "utf-8") -> dict[str, float]:
     """The weight of each phrase: from a file, a list of phrases or of pairs, or a dict."""
     if isinstance(source, str | os.PathLike):
         files.check_readable(source, advice="; hotwords in memory go in a list")
         lines = filter(None, (line.strip(" \t;,") for line in read_lines(source, encoding)))
-        source = [_entry(line) for line in lines if not _HEADER.fullmatch(line)]
-    entries: Iterable[Any] = source.items() if isinstance(source, Mapping) else source or ()
+        entries: list[Any] = [_entry(line) for line in lines if not _HEADER.fullmatch(line)]
+    else:
+        entries = list(source.items() if isinstance(source, Mapping) else () if source is None else source)
     weights: dict[str, float] = {}
     for entry in entries:
-        pair = (entry, HOTWORD_WEIGHT) if isinstance(entry, str) else entry
+        pair = (entry, default_weight(len(entries))) if isinstance(entry, str) else entry
         is_pair = isinstance(pair, tuple | list) and len(pair) == 2
         if not (is_pair and isinstance(pair[0], str) and isinstance(pair[1], Real)):
             raise ForewordError(f"a hotword is a string, or a string and its weight, and not {entry!r:.60}")
@@ -48,12 +53,12 @@ def read_hotwords(source: Hotwords | None, encoding: str = "utf-8") -> dict[str,
     return weights
 
 
-def _entry(line: str) -> tuple[str, float]:
+def _entry(line: str) -> str | tuple[str, float]:
     if found := _WEIGHTED.fullmatch(line):
         return unquoted(found["phrase"]), float(found["weight"].replace(",", "."))
     if "\t" in line:
         raise ForewordError(f"the hotword {line!r:.60} has a tab, and no weight after it")
-    return unquoted(line), HOTWORD_WEIGHT
+    return unquoted(line)
 
 
 def spelt_with(alphabet: str, weights: Mapping[str, float]) -> dict[str, float]:

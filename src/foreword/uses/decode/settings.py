@@ -7,7 +7,6 @@ from foreword.runtime.options import Settings, option
 from foreword.text.settings import InputSettings
 
 MOST_BEAM = 10_000
-HOTWORD_WEIGHT = 4.0
 
 
 @dataclass(frozen=True, kw_only=True)
