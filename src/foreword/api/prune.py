@@ -10,7 +10,6 @@ from foreword.api.formats import FW
 from foreword.api.language_model import LanguageModel
 from foreword.api.load import verified_backend
 from foreword.api.options import PruneOptions
-from foreword.errors import ForewordError
 from foreword.model.file_format import Format
 from foreword.ngram.backend import NgramModel, require_backoff
 from foreword.ngram.edit import pruner, size_limit
@@ -22,7 +21,7 @@ from foreword.runtime.files import FilePath
 from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.text.lexicon import Lexicon
 from foreword.text.settings import InputSettings
-from foreword.text.training_text import listed_words
+from foreword.text.training_text import listed_words, wrong_word_list
 from foreword.text.wordtable import MARKERS
 
 
@@ -61,7 +60,8 @@ def _with_listed_words(trie: Trie, lexicon: Lexicon, path: str, encoding: str) -
     """The model with only the words that the file at `path` lists."""
     vocabulary = lexicon.vocabulary
     kept = np.zeros(len(vocabulary), bool)
-    kept[vocabulary.ids_of([*MARKERS, *listed_words(path, encoding, lexicon.rules)])] = True
+    listed = listed_words(path, encoding, lexicon.rules)
+    kept[vocabulary.ids_of([*MARKERS, *listed])] = True
     if not kept[len(MARKERS) :].any():
-        raise ForewordError(f"no word of the model is in {path}; check that it is the right word list")
+        raise wrong_word_list("model", path, listed)
     return pruner.keep_words(trie, kept), Lexicon(lexicon.rules, vocabulary.subset(kept))

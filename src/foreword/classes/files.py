@@ -23,12 +23,12 @@ from foreword.text.readers.tables import (
     split_line,
     unquoted,
 )
+from foreword.text.readers.word_columns import MOST_HEADINGS, WORD_NAMES
 from foreword.text.rules import TextRules
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import MARKERS
 
-_HEADER = re.compile(r"(word|token)s?\W+(class|cluster)\w*", re.IGNORECASE)
-_MOST_HEADINGS = 4  # rows of title and header
+_HEADER = re.compile(rf"({'|'.join(WORD_NAMES)})\W+(class|cluster)\w*", re.IGNORECASE)
 
 
 def _fields(line: str) -> list[str]:
@@ -54,10 +54,10 @@ def _bare_rows(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
 
 def _named_columns(lines: list[str], name: str) -> list[tuple[int, list[str]]]:
     """The same for a table with a title, or with other columns or another order. Empty for any other file."""
-    first_lines = opening(lines)[:_MOST_HEADINGS]
+    first_lines = opening(lines)[:MOST_HEADINGS]
     for (number, line), separator in product(first_lines, SEPARATORS):
         header = split_line(line, separator)
-        word = find_column(header, ("word", "words", "token", "tokens"))
+        word = find_column(header, WORD_NAMES)
         label = find_column(header, ("class", "classes", "cluster", "clusters"))
         if word is None or label is None:
             continue

@@ -73,8 +73,10 @@ def read_training_text(
     if rules is None:
         rules, corpus = choose_rules(settings, corpus)
     table = WordTable()
+    listed = []
     if settings.vocab is not None:
-        table.scan(Vocabulary.of(listed_words(settings.vocab, reading.encoding, rules)).spellings, grow=True)
+        listed = listed_words(settings.vocab, reading.encoding, rules)
+        table.scan(Vocabulary.of(listed).spellings, grow=True)
 
     def scan(block: str) -> _Block:
         own = WordTable(capacity=min(len(block), 1 << 15))
@@ -96,6 +98,8 @@ def read_training_text(
     rules.normalize.report_dropped()
     check_sentences(corpus, spool.size - 2 * counts[BOS], strays)
     _warn_if_undivided(corpus, rules, int(counts[BOS]), spool.size - 2 * int(counts[BOS]), word_bytes)
+    if settings.vocab is not None and not counts[len(MARKERS) :].any():
+        raise wrong_word_list("text", settings.vocab, listed)
     vocabulary, final_ids = _choose_vocabulary(table, counts, settings)
     ids = spool.finish()
 
@@ -114,6 +118,13 @@ def listed_words(path: FilePath, encoding: str, rules: TextRules) -> list[str]:
         words = magic.words_of_model(path)
     own_copy = replace(rules, normalize=replace(rules.normalize))  # what it drops does not count as the text's
     return split_on_spaces(own_copy.normalize_tokens("\n".join(words)))
+
+
+def wrong_word_list(owner: str, path: FilePath, listed: list[str]) -> ForewordError:
+    """The error for a list that has no word of the `owner`, a text or a model. It shows how the list was read."""
+    first = next((word for word in listed if word not in MARKERS), None)
+    shown = "" if first is None else f", whose first word was read as {first!r:.60}"
+    return ForewordError(f"no word of the {owner} is in {path}{shown}; check that it is the right word list")
 
 
 def _warn_if_undivided(corpus: Corpus, rules: TextRules, sentences: int, tokens: int, word_bytes: int) -> None:
@@ -149,8 +160,6 @@ def _choose_vocabulary(table: WordTable, counts: Ints, settings: VocabularySetti
         raise ForewordError(
             f"no word occurs {settings.min_count} times or more; lower --min-count, or the first number of --prune"
         )
-    if settings.vocab is not None and not counts[kept].any():
-        raise ForewordError(f"no word of the text is in {settings.vocab}; check that it is the right word list")
     kept = np.concatenate([np.arange(len(MARKERS)), kept])
     new_ids = np.full(table.size, UNK, np.uint32)
     new_ids[kept] = np.arange(len(kept))

@@ -8,11 +8,11 @@ from foreword.runtime import files
 from foreword.runtime.files import FilePath
 from foreword.text.readers.lines import read_lines
 from foreword.text.readers.tables import SEPARATORS, Row, repeats_header, split_line
+from foreword.text.readers.word_columns import MOST_HEADINGS
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d\d?)?", re.IGNORECASE)
 _SHAPES = "a row is two words and a score, or the four words of an analogy"
 _FIRST_WORD = re.compile(r"(w|word|term)[ _]?1", re.IGNORECASE)
-_MOST_HEADINGS = 5  # rows of title and header above the pairs
 
 
 class Pair(NamedTuple):
@@ -63,7 +63,7 @@ def _pairs(rows: list[Row], name: str) -> list[Pair]:
     """
     start = next(at for at, row in enumerate(rows) if any(map(_is_number, row.cells[2:])))
     as_wide = [row for row in rows[:start] if len(row.cells) >= len(rows[start].cells)]
-    if start > _MOST_HEADINGS or (as_wide and as_wide != [rows[start - 1]]):  # a pair whose score is no number
+    if start > MOST_HEADINGS or (as_wide and as_wide != [rows[start - 1]]):  # a pair whose score is no number
         raise _unreadable_row(rows[start - 1], name)
     if start > 1:
         warn(f"{name}: lines {rows[0].line} to {rows[start - 1].line} were skipped as a title and a header")
