@@ -234,7 +234,7 @@ def test_labels_that_look_alike_are_named():
 )
 def test_an_odd_row_of_vectors_is_left_out(here, vectors, header, first, row, message):
     body = row + VECTORS.encode() if first else VECTORS.encode() + row
-    with pytest.warns(foreword.ForewordWarning, match=f"{message}.*1 in all, are left out"):
+    with pytest.warns(foreword.ForewordWarning, match=f"{message}.*; the row is left out"):
         found = foreword.vectors.load(here("odd.txt", header + body))
     assert (found.vocabulary, found.matrix.tolist()) == (vectors.vocabulary, vectors.matrix.tolist())
 

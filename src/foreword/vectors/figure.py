@@ -36,8 +36,11 @@ _COLOURS = (
 
 
 def plot(source: VectorSource, path: FilePath, *, words: Iterable[str] | None = None, n: int = 300) -> None:
-    """Save a map of `words`, or else of the `n` commonest alphabetic words, as .png, .svg or .pdf."""
-    if Path(path).suffix.lower() not in _SUFFIXES:
+    """Save a map of `words`, or else of the `n` commonest alphabetic words, as .png, .svg or .pdf; a stream, as PNG."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in _SUFFIXES and files.is_stream(path):
+        suffix = ".png"
+    if suffix not in _SUFFIXES:
         raise ForewordError(f"cannot tell a format from the name {path!s}; end it in {' or '.join(_SUFFIXES)}")
     if isinstance(words, str | bytes) or hasattr(words, "columns"):
         check_collection(words, "a list of words")
@@ -46,7 +49,7 @@ def plot(source: VectorSource, path: FilePath, *, words: Iterable[str] | None = 
     common = islice(filter(str.isalpha, vectors.vocabulary), max(0, n))
     figure = draw(vectors, list(dict.fromkeys(common if words is None else words)))
     with files.replacing(path) as temporary:
-        figure.savefig(temporary, dpi=144)
+        figure.savefig(temporary, format=suffix.removeprefix("."), dpi=144)
 
 
 def draw(vectors: WordVectors, words: list[str]) -> "Figure":

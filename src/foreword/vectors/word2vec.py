@@ -1,6 +1,7 @@
 """word2vec's files: a line with the numbers of words and of columns, and then each word and its vector."""
 
 import re
+import struct
 from collections.abc import Iterator
 from itertools import chain, islice
 from statistics import mode
@@ -23,6 +24,10 @@ _TEXT_SUFFIXES = (".txt", ".vec")
 _UTF8_ADVICE = "save it as UTF-8, or if it is in word2vec's binary format, end its name in .bin"
 _STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
 _OPENING_ROWS = 100
+_MOST_PHRASE_WORDS = 100
+_WORD_AND_SPACE = re.compile(rb"([^\0- \x7f]{0,200}) ")
+_NEXT_ROW = re.compile(rb"\n?([^\0- \x7f]+) |\s*\Z")
+_USUAL_SIZES = (1e-15, 1e6)  # of a vector's numbers other than 0. Four bytes that end in a space are about 1e-19
 _Entry = tuple[str, Floats]
 
 
@@ -60,9 +65,18 @@ def _as_vectors(found: dict[str, Floats], path: FilePath) -> WordVectors:
         fault = f"{path}: the vector of {min(unusable)!r} is not all finite numbers"
         if 2 * len(unusable) >= len(found):
             raise ForewordError(fault)
-        warn(f"{fault}; such rows, {len(unusable):,} in all, are left out")
+        _warn_of_left_out(fault, len(unusable))
         return _as_vectors({word: vector for word, vector in found.items() if word not in unusable}, path)
     return WordVectors(Lexicon(UNRECORDED, vocabulary), matrix)
+
+
+def _warn_of_left_out(first_fault: str, rows: int) -> None:
+    outcome = "the row is left out" if rows == 1 else f"such rows, {rows:,} in all, are left out"
+    warn(f"{first_fault}; {outcome}")
+
+
+def _phrase_fault(place: str, words: list[str]) -> str:
+    return f"{place}: {' '.join(words)!r:.60} is more than one word; join its words with _"
 
 
 def _header(fields: list[str]) -> tuple[int, int] | None:
@@ -84,21 +98,26 @@ def _text_entries(path: FilePath) -> Iterator[_Entry]:
     width = _width([fields for _, fields in opening])
     odd: list[str] = []
     damaged: list[str] = []
-    promised = read = 0
+    read = 0
+    promised = 0  # by all headers, since joined files have several
+    under_headers = 0
+    first_line = opening[0][0]
     for line, fields in chain(opening, rows):
         header = _header(fields)
-        if header and header[1] == width and (width > 1 or (not read and not promised)):  # joined files have several
-            read = read if promised else 0
+        may_be_header = line == first_line or width > 1  # with one column, `7 1` is the word 7 and its vector
+        if may_be_header and header and header[1] == width:
             promised += header[0]
             continue
         read += 1
+        if promised:
+            under_headers += 1
         vector = _numbers(fields[-width:]) if len(fields) > width else None
         if _STRAY_BYTE.search(fields[0]):
             damaged.append(f"{path}:{line}: the word is not UTF-8; {_UTF8_ADVICE}")
         elif vector is not None and len(fields) == width + 1:
             yield fields[0], vector
         elif vector is not None and _numbers(fields[1:-width]) is None:
-            odd.append(f"{path}:{line}: {' '.join(fields[:-width])!r:.60} is more than one word; join its words with _")
+            odd.append(_phrase_fault(f"{path}:{line}", fields[:-width]))
         else:
             damaged.append(
                 f"{path}:{line}: expected a word and {width:,} numbers, with spaces between them, as in "
@@ -108,10 +127,12 @@ def _text_entries(path: FilePath) -> Iterator[_Entry]:
             break
     if damaged and 2 * len(damaged) >= read:
         raise ForewordError(damaged[0])
-    if promised and read != promised:
-        raise ForewordError(f"{path} has {read:,} vectors, and its header promises {promised:,}; copy it again")
+    if under_headers != promised:
+        raise ForewordError(
+            f"{path} has {under_headers:,} vectors, and its header promises {promised:,}; copy it again"
+        )
     for faults in filter(None, (odd, damaged)):
-        warn(f"{faults[0]}; such rows, {len(faults):,} in all, are left out")
+        _warn_of_left_out(faults[0], len(faults))
 
 
 def _width(opening: list[list[str]]) -> int:
@@ -134,11 +155,48 @@ def _binary_entries(path: FilePath) -> Iterator[_Entry]:
     at = data.find(b"\n", 0, 100) + 1
     if (header := _header(data[:at].decode(errors="replace").split())) is None:
         raise ForewordError(f"{path} is not in word2vec's binary format; of fastText's files, use the .vec")
-    for done in range(header[0]):
-        end = data.find(b" ", at)
-        word = split_on_spaces(data[at:end].decode(errors="replace"))
-        if end < 0 or (at := end + 1 + 4 * header[1]) > len(data) or len(word) != 1:
-            raise ForewordError(f"{path} is damaged or cut short after {done:,} of its {header[0]:,} vectors")
-        yield word[0], np.frombuffer(data, "<f4", header[1], end + 1)
+    count, width = header
+    phrases = []
+    for done in range(count):
+        start = _vector_start(data, at, width)
+        spelt = data[at:start].decode(errors="replace").lstrip("\r\n")
+        words = split_on_spaces(spelt)
+        at = start + 4 * width
+        if at > len(data) or not words or "\n" in spelt:
+            raise ForewordError(f"{path} is damaged or cut short after {done:,} of its {count:,} vectors")
+        if len(words) == 1:
+            yield words[0], np.frombuffer(data, "<f4", width, start)
+        else:
+            phrases.append(_phrase_fault(f"{path}, row {done + 1}", words))
     if data[at:].strip():
-        raise ForewordError(f"{path} goes on after its {header[0]:,} vectors; if it is text, end its name in .txt")
+        raise ForewordError(f"{path} goes on after its {count:,} vectors; if it is text, end its name in .txt")
+    if phrases:
+        _warn_of_left_out(phrases[0], len(phrases))
+
+
+def _vector_start(data: bytes, row: int, width: int) -> int:
+    """Where the vector of the row that starts at `row` does: after the first space, or after a phrase's last.
+
+    Nothing marks a phrase, and a vector's bytes may look like words. So a later space counts only if it is the first
+    after which the file makes sense.
+    """
+    starts = [data.find(b" ", row) + 1 or len(data)]
+    while (more := _WORD_AND_SPACE.match(data, starts[-1])) and _is_utf8(more[1]) and len(starts) < _MOST_PHRASE_WORDS:
+        starts.append(more.end())
+    if len(starts) == 1:
+        return starts[0]
+    return next((start for start in starts if _makes_sense(data, start, width)), starts[0])
+
+
+def _makes_sense(data: bytes, start: int, width: int) -> bool:
+    """Whether numbers of a usual size stand at `start`, and after them a word or the end of the file."""
+    end = start + 4 * width
+    following = _NEXT_ROW.match(data, end)
+    if end > len(data) or not following or not _is_utf8(following[1] or b""):
+        return False
+    least, most = _USUAL_SIZES
+    return all(number == 0 or least < abs(number) < most for number in struct.unpack_from(f"<{width}f", data, start))
+
+
+def _is_utf8(text: bytes) -> bool:
+    return "\ufffd" not in text.decode(errors="replace")
