@@ -162,5 +162,5 @@ def test_only_an_ngram_model_can_be_pruned(lstm):
 def test_a_source_that_is_rounded_or_does_not_sum_to_one_is_named(cli, here, trigram):
     trigram.save("compact.fw", compact=True)
     assert "are rounded" in cli("prune", "compact.fw", "-o", "m.fw", "--size", "50%").err
-    here("half.arpa", "\\data\\\nngram 1=2\n\\1-grams:\n-0.60206 <unk>\n-0.60206 </s>\n\\end\\\n")
+    here("half.arpa", "\\data\\\nngram 1=3\n\\1-grams:\n-99 <s>\n-0.60206 <unk>\n-0.60206 </s>\n\\end\\\n")
     assert "add up to 0.5" in cli("mix", "half.arpa", "m.fw", "-o", "m.arpa", "--weights", 1, 1).err

@@ -19,6 +19,7 @@ from foreword.model.stepper import NO_CONTEXT, TextScorer
 from foreword.ngram.odd_words import escaped, has_escapes, unescaped
 from foreword.ngram.settings import MAX_ORDER
 from foreword.runtime.arrays import LOG10_ZERO
+from foreword.text.rules import TextRules
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
 __all__ = ["ARPALoadComplain", "Config", "FullScoreReturn", "LanguageModel", "LoadMethod", "Model", "State"]
@@ -62,6 +63,14 @@ def _as_given(word: str) -> str:
     return unescaped(word.encode()).decode(errors="surrogateescape")
 
 
+def warn_of_unapplied_rules(rules: TextRules) -> None:
+    if not rules.is_plain:
+        warn(
+            f"the model was trained with the text rules {rules.signature}, which the kenlm module does not apply, "
+            "so other text is scored as unknown words; prepare the text by those rules, or use foreword.load"
+        )
+
+
 class Model:
     """Text is split on white space. The model's own text rules are not applied, and it warns if there are any."""
 
@@ -77,12 +86,7 @@ class Model:
                 self._model = load(os.fsdecode(path))
             except ForewordError as error:
                 raise OSError(f"Cannot read model {os.fsdecode(path)!r} ({error})") from error
-        rules = self._model.backend.lexicon.rules
-        if not rules.is_plain:
-            warn(
-                f"the model was trained with the text rules {rules.signature}, which the kenlm module does not apply, "
-                "so other text is scored as unknown words; prepare the text by those rules, or use foreword.load"
-            )
+        warn_of_unapplied_rules(self._model.backend.lexicon.rules)
         self.order = self._model.backend.max_order or MAX_ORDER  # a recurrent network reports the highest
         self._stepper = self._model.backend.stepper
         self._advance = self._stepper.advance

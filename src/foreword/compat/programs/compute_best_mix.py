@@ -38,6 +38,7 @@ def run(arguments: list[str]) -> None:
     parser.add_argument("given", nargs="+", metavar="FILE", help="What `ngram -debug 2 -ppl` printed for each model.")
     flags = parser.parse(arguments)
     paths = [given for given in flags.given if not _SETTING.fullmatch(given)]
+    files.refuse_unsafe_output(files.STANDARD_STREAM, paths)
     settings = {found[1]: found[2] for found in map(_SETTING.fullmatch, flags.given) if found}
     for name in settings.keys() - {"lambda", "precision"}:
         parser.error(f"{name}= is not supported")
@@ -45,7 +46,6 @@ def run(arguments: list[str]) -> None:
     precision = number_list(settings.get("precision", "0.001"), "precision=", float)
     if len(paths) < 2 or len(start) != len(paths) or not all(0 < value < math.inf for value in (*start, *precision)):
         parser.error("give two files or more, and if lambda= is given, a weight above 0 for each")
-    files.refuse_unsafe_output(files.STANDARD_STREAM, paths)
     columns = [_read_probs(path, flags.encoding) for path in paths]
     sizes = {len(column) for column in columns}
     if len(sizes) > 1:

@@ -19,6 +19,7 @@ from foreword.ngram.trie.plain import Trie
 from foreword.runtime import files
 from foreword.runtime.arrays import Mask
 from foreword.runtime.disk import Scratch
+from foreword.runtime.files.guard import refuse_writing_to_input
 from foreword.text.corpus import Corpus
 from foreword.text.readers.lines import read_lines
 from foreword.text.settings import ReadSettings, VocabularySettings
@@ -133,7 +134,9 @@ def run(arguments: list[str]) -> None:
     corpus = _Text(flags)
     reading = ReadSettings(keep_blank_lines=True)
     temp = flags.temp_prefix
-    files.refuse_unsafe_output(flags.arpa, [flags.text, flags.limit_vocab_file], writes_model=True)
+    inputs = [flags.text, flags.limit_vocab_file]
+    refuse_writing_to_input(files.STANDARD_STREAM, inputs)
+    files.refuse_unsafe_output(flags.arpa, inputs, writes_model=True)
     with Scratch(temp and str(temp if temp.is_dir() else temp.parent), flags.arpa) as scratch:
         training = NgramJob(settings, flags.memory, scratch, None)
         drops_words = settings.cut_off(1) or flags.limit_vocab_file is not None

@@ -13,9 +13,9 @@ from foreword.errors import ForewordError
 from foreword.mixture.backend import Mixture
 from foreword.model.backend import Backend
 from foreword.ngram.backend import BackoffModel, NgramModel
-from foreword.runtime import files
 from foreword.text.wordtable import EOS, MARKERS
 
+_EDITS = ("renorm", "prune", "prune_lowprobs")
 _LONGEST_SENTENCE = 50_000  # that -gen makes, as in SRILM
 
 
@@ -66,11 +66,15 @@ def _mixed(parts: Sequence[Backend], shares: list[float], flags: argparse.Namesp
     return models.with_trie(ngrams[0], trie, ngrams[0].vocabulary)
 
 
+def _given(flags: argparse.Namespace, *names: str) -> str | None:
+    """The first of these flags that was given, as it is typed."""
+    return next(("-" + name.replace("_", "-") for name in names if getattr(flags, name)), None)
+
+
 def _edited(model: Backend, flags: argparse.Namespace) -> Backend:
-    asked = [name for name in ("renorm", "prune", "prune_lowprobs") if getattr(flags, name)]
-    if not asked:
+    if (asked := _given(flags, *_EDITS)) is None:
         return model
-    ngrams = models.as_ngrams(model, "-" + asked[0].replace("_", "-"))
+    ngrams = models.as_ngrams(model, asked)
     draft = Draft.of(ngrams.source_trie(), common.events_of(model.vocabulary, flags))
     if flags.renorm:
         draft.renormalise()
@@ -110,9 +114,9 @@ def run(arguments: list[str]) -> None:
     text = None if flags.ppl is None else common.Text(flags.ppl, flags)
     components = weights.components(flags)
     texts = [flags.ppl, flags.vocab, flags.lm if flags.read_mix_lms else None]
-    common.refuse_unsafe_outputs(flags.write_lm, [flags.write_vocab, files.STANDARD_STREAM if prints else None], texts)
-    if flags.write_vocab is not None:
-        files.refuse_unsafe_output(flags.write_vocab, [component.path for component in components])
+    common.refuse_unsafe_outputs(flags.write_lm, [flags.write_vocab], texts, [part.path for part in components])
+    if flags.bayes is not None and len(components) > 1 and (asked := _given(flags, "write_lm", *_EDITS)):
+        raise ForewordError(f"{asked} needs one n-gram model, which -mix-lm makes only with no -bayes; leave that out")
     parts = [models.opened(component.path, component.order, flags) for component in components]
     listed = common.listed_words(flags)
     optional = [] if flags.write_lm is None else [*listed, flags.map_unk]

@@ -27,7 +27,7 @@ def _parser() -> Parser:
     parser.switch("-n", help="Do not put <s> and </s> around each line.")
     parser.flag("-v", action="append", choices=_LEVELS, metavar="summary|sentence|word", help="What to print.")
     parser.switch("-b", help="Answer each line at once, as is always done.")
-    parser.flag("-l", choices=("lazy", "populate", "read", "parallel"), help="Not needed here: the file is mapped.")
+    parser.flag("-l", choices=("lazy", "populate", "read", "parallel"), help="Not needed here: a large file is mapped.")
     return parser
 
 
@@ -62,10 +62,11 @@ def run(arguments: list[str]) -> None:
     flags = _parser().parse(arguments)
     levels = set().union(*(_LEVELS[level] for level in flags.v or "2"))
     wraps = not flags.n
-    files.refuse_unsafe_output(files.STANDARD_STREAM, [files.STANDARD_STREAM])
+    files.refuse_unsafe_output(files.STANDARD_STREAM, [files.STANDARD_STREAM, flags.model])
     loaded = load(flags.model)
     model = loaded.backend
-    face = None if model.lexicon.rules.is_plain else kenlm.Model(loaded)  # it warns of the rules that are not applied
+    kenlm.warn_of_unapplied_rules(model.lexicon.rules)
+    face = None
     log10_all = log10_known = 0.0
     tokens = unknown = 0
     for block in read_blocks(files.STANDARD_STREAM, flags.encoding, eager=True):

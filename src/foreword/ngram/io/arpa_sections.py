@@ -28,7 +28,9 @@ def _check_head(name: str, head: bytes) -> None:
     if MAGIC.search(head):
         return
     if magic.starts_a_model(head):
-        raise ForewordError(f"{name} is a binary model, which is mapped from disk; decompress or save it to a file")
+        raise ForewordError(
+            f"{name} is a binary model, which is opened only as a plain file; decompress it, or save it to one"
+        )
     if name.lower().endswith(".fw"):
         raise ForewordError(f"{name} is damaged: it does not start as a .fw file does; copy or train it again")
     if b"\\data\\" not in head.replace(b"\0", b"").lower():
@@ -37,8 +39,8 @@ def _check_head(name: str, head: bytes) -> None:
 
 def _not_a_model(name: str) -> ForewordError:
     return ForewordError(
-        f"{name} is not a model; if it is text, make one with `foreword train {name} -o model.fw`, "
-        "or for `eval` put --text before each text file"
+        f"{name} is not a model; a flag takes one file, and any further path is read as a model, so join texts that "
+        "belong together or, for `eval`, put --text before each. `foreword train` makes a model from text"
     )
 
 

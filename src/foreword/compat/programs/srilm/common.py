@@ -14,6 +14,7 @@ from foreword.ngram.settings import MAX_ORDER
 from foreword.ngram.trie.plain import Trie
 from foreword.runtime import files
 from foreword.runtime.arrays import LOG10_ZERO, Mask
+from foreword.runtime.files.guard import refuse_writing_to_input
 from foreword.text.corpus import Corpus
 from foreword.text.readers.lines import read_lines
 from foreword.text.tokens import split_on_spaces
@@ -94,11 +95,21 @@ def events_of(vocabulary: Vocabulary, flags: argparse.Namespace) -> Mask:
     return events
 
 
-def refuse_unsafe_outputs(model: str | None, others: Sequence[str | None], texts: Sequence[str | None]) -> None:
-    """Raise if an output, the `model` or one of the `others`, would replace one of the `texts` or another output."""
+def refuse_unsafe_outputs(
+    model: str | None, others: Sequence[str | None], texts: Sequence[str | None], sources: Sequence[str] = ()
+) -> None:
+    """Raise if the `model`, one of the `others` or standard output would spoil an input or another output.
+
+    The inputs are `texts`, and `sources`: models, which the `model` alone may replace.
+    """
+    inputs = [*texts, *sources]
+    refuse_writing_to_input(files.STANDARD_STREAM, inputs)
+    if model is not None:
+        files.refuse_unsafe_output(model, inputs if files.is_stream(model) else texts, writes_model=True)
+    for path in others:
+        if path is not None:
+            files.refuse_unsafe_output(path, inputs)
     paths = [path for path in (model, *others) if path is not None]
-    for path in paths:
-        files.refuse_unsafe_output(path, texts, writes_model=path == model)
     targets = [Path(path).resolve() for path in paths if not files.is_stream(path)]
     for target in targets:
         if targets.count(target) > 1:

@@ -114,6 +114,13 @@ def _discounting(method: str, value: float, counts: Ids, words: int) -> Discount
     }[method]
 
 
+def _is_switched_on(method: str, value: float, discounting: Discounting) -> bool:
+    """Whether a method discounts at all. `-cdiscount 0` does not, nor Good-Turing with no count left to discount."""
+    if method == _GOOD_TURING:
+        return len(discounting.discounts) > 1  # the last is the 0 for all higher counts
+    return value > 0  # a flag that takes no number is True
+
+
 def rules(plain: CountedTrie, modified: CountedTrie, events: Mask, flags: argparse.Namespace) -> list[Rule]:
     """The rule of each order, from the counts before and after `with_modified_counts`."""
     counted = plain if flags.kn_modify_counts_at_end else modified
@@ -130,14 +137,13 @@ def rules(plain: CountedTrie, modified: CountedTrie, events: Mask, flags: argpar
                 fallbacks.setdefault(method, []).append(order)
         least_count = _own(flags, "gt{}min", order)
         least_count = int(least_count) if method in (*_KNESER_NEY, _GOOD_TURING) else math.ceil(least_count)
-        switched_off = len(discounting.discounts) == 1 if method == _GOOD_TURING else not value
         rule = Rule(
             discounts=np.array([0.0, *discounting.discounts]),
             per_word=discounting.per_word,
             extra=discounting.extra,
             natural=method == "ndiscount",
             interpolated=method in _INTERPOLATING and bool(flags.interpolate or _own(flags, "interpolate{}", order)),
-            leaves_rest=least_count > 1 or not switched_off,
+            leaves_rest=least_count > 1 or _is_switched_on(method, value, discounting),
             least_count=max(1, least_count),
             words=words,
         )

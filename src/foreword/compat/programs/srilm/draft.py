@@ -73,10 +73,15 @@ class Draft:
             self._share_unigram_rest()
             return
         rests, rests_below = self._rests(order)
-        full = rests_below == 0  # no word is left to back off to, so the listed ones are scaled up
-        scales = 1 / np.where(full & (rests > 0), np.maximum(1 - rests, _TINY), 1)
+        has_unlisted = rests_below > 0
+        backoffs = np.ones(len(rests))
+        backoffs[has_unlisted] = rests[has_unlisted] / rests_below[has_unlisted]
+        backoffs[rests < 0] = 0  # the listed words take more than all there is
+        unclaimed = ~has_unlisted & (rests > 0)  # no word is left to take the rest, so the listed ones are scaled up
+        scales = np.ones(len(rests))
+        scales[unclaimed] = 1 / np.maximum(1 - rests[unclaimed], _TINY)
         contexts = self.shape.level(order - 1)
-        self.backoffs[contexts] = np.where(full, rests >= 0, np.maximum(rests, 0) / np.where(full, 1, rests_below))
+        self.backoffs[contexts] = backoffs
         for nodes, parents in self._spans(order):
             scaled = self.probs[nodes] * scales[parents - contexts.start]
             self.probs[nodes] = np.where(self.listed[nodes], scaled, self._backed_off(nodes, parents))
@@ -87,17 +92,11 @@ class Draft:
         One stays if it is the context of an n-gram that stays, or ends such a context.
         """
         shape = self.shape
-        histories = self.probs[: shape.contexts].copy()
-        if shape.order > 1:
-            histories[BOS] = histories[EOS]
-        histories[~self.events[shape.words[: shape.contexts]] & (histories == 0)] = 1  # a pause costs nothing
-        for order in range(2, shape.order):
-            for nodes, parents in self._spans(order):
-                histories[nodes] *= histories[parents]
+        context_probs = self._context_probs()
         needed = np.zeros(shape.nodes, bool)
         for order in range(shape.order, max(2, least_order) - 1, -1):
             for nodes, parents, losses in self._losses(order):
-                self.listed[nodes] &= needed[nodes] | (histories[parents] * losses >= math.log1p(threshold))
+                self.listed[nodes] &= needed[nodes] | (context_probs[parents] * losses >= math.log1p(threshold))
                 needed[parents[self.listed[nodes]]] = True
                 needed[self.suffixes[nodes][needed[nodes]]] = True
         self.renormalise()
@@ -120,6 +119,19 @@ class Draft:
 
     def _backed_off(self, nodes: slice, parents: Ints) -> Doubles:
         return self.backoffs[parents] * self.probs[self.suffixes[nodes]]
+
+    def _context_probs(self) -> Doubles:
+        """P(h) of each context h: the product of its words' probabilities, each given those before it."""
+        shape = self.shape
+        probs = self.probs[: shape.contexts].copy()
+        if shape.order > 1:
+            probs[BOS] = probs[EOS]  # sentences start as often as they end
+        never_predicted = ~self.events[shape.words[: shape.contexts]] & (probs == 0)
+        probs[never_predicted] = 1  # such a word, as a pause is, leaves the product as it was
+        for order in range(2, shape.order):
+            for nodes, parents in self._spans(order):
+                probs[nodes] *= probs[parents]
+        return probs
 
     def _share_unigram_rest(self) -> None:
         """What the unigrams leave goes in equal parts to the words that have nothing; failing those, to all."""

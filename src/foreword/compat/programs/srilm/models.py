@@ -27,7 +27,7 @@ from foreword.text.wordtable import MARKERS
 
 def as_ngrams(model: Backend, flag: str) -> NgramModel:
     """The model as a trie, for the work of this flag."""
-    message = f"{flag} needs n-gram models and no -bayes, and this is a {model.kind}"
+    message = f"{flag} needs an n-gram model, and this one is of the kind {model.kind}"
     return require_backoff(model, message).as_trie(f"used with {flag}")
 
 
