@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from foreword.api.prune import prune
     from foreword.api.train import train
     from foreword.api.word_classes import word_classes
+    from foreword.classify.filtering import filter
     from foreword.errors import ForewordError, ForewordWarning
     from foreword.model.evaluation import Evaluation
     from foreword.runtime.files import FilePath
@@ -27,6 +28,7 @@ __all__ = [
     "LanguageModel",
     "classify",
     "compat",
+    "filter",
     "load",
     "mix",
     "prune",
@@ -44,6 +46,7 @@ __getattr__ = lazy_names(
     LanguageModel="api.language_model",
     classify="classify",
     compat="compat",
+    filter="classify.filtering",
     load="api.load",
     mix="api.mix",
     prune="api.prune",

@@ -18,7 +18,8 @@ from foreword.cli.names import COMMANDS
 
 TEXT = "the cat sees a dog\n"
 INPUTS = (guard.TEXT, guard.TOKENIZER, guard.MODEL)
-OUTPUTS = (guard.OUTPUT, guard.MODEL_OUTPUT, guard.CLASSIFIER_OUTPUT, guard.CHECKPOINT)
+TEXT_OUTPUTS = (guard.OUTPUT, guard.OUTPUT_OR_FOLDER)
+OUTPUTS = (*TEXT_OUTPUTS, guard.MODEL_OUTPUT, guard.CLASSIFIER_OUTPUT, guard.CHECKPOINT)
 
 
 def every_command():
@@ -63,7 +64,7 @@ def test_no_output_replaces_an_input(cli, here, monkeypatch, name, alias):
     os.link(here("same.fw", TEXT), "hard.fw")
     Path("soft.fw").symlink_to("same.fw")
     for source, output in product(with_role(name, *INPUTS), with_role(name, *OUTPUTS)):
-        if guard.role_of(source) is guard.MODEL and guard.role_of(output) is not guard.OUTPUT:
+        if guard.role_of(source) is guard.MODEL and guard.role_of(output) not in TEXT_OUTPUTS:
             continue
         with Path("same.fw").open() as stdin:
             monkeypatch.setattr(sys, "stdin", stdin)

@@ -123,7 +123,7 @@ def test_refusals(cli, here, model):
 
 
 def test_files_with_no_records_to_read(cli, here, model):
-    assert "JSON list" in cli("filter", model, here("d.json", '[\n{"text": "a"}]'), "--skip-bad", fails=True).err
+    assert "cut short" in cli("filter", model, here("d.json", '[\n{"text": "a"},'), "--skip-bad", fails=True).err
     assert "none of the 1 records" in cli("filter", model, here("d.json", '{"a": 1}'), "--skip-bad", fails=True).err
 
 

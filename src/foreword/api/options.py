@@ -72,6 +72,20 @@ class EvalOptions(TextOptions, total=False):
     dynamic: bool | None
 
 
+class FilterOptions(SourceOptions, total=False):
+    unk_penalty: float | None
+    temp: FilePath | None
+    max_perplexity: float | None
+    min_perplexity: float | None
+    keep: float | None
+    buckets: bool | None
+    label: str | None
+    max_difference: float | None
+    annotate: bool | None
+    ccnet: bool | None
+    tokenizer: FilePath | None
+
+
 class SamplingOptions(TypedDict, total=False):
     max_tokens: int | None
     temperature: float | None

@@ -14,12 +14,14 @@ from foreword.runtime.options import Settings, flag, is_list, plain_type
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
+SOURCES_HELP = "Text, JSON Lines, Parquet, CSV or TSV: files, folders, globs or URLs; - is standard input."
+
 _several = partial(click.argument, nargs=-1, required=True)
 _output = partial(click.option, "-o", "--output", metavar="FILE")
 
 model_path = click.argument("model", type=guard.MODEL, help="A .fw, ARPA or KenLM file.")
 model_paths = _several("models", metavar="MODEL...", type=guard.MODEL, help=".fw, ARPA or KenLM files.")
-text_paths = _several("text", type=guard.TEXT, help="Files, compressed or not; - is standard input.")
+text_paths = _several("text", type=guard.TEXT, help=SOURCES_HELP)
 lines_path = click.argument("text", default="-", type=guard.TEXT, help="A file; by default, standard input.")
 model_output = _output(
     required=True, type=guard.MODEL_OUTPUT, help="The suffix picks the format: .fw, .arpa, .arpa.gz."

@@ -10,6 +10,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ TEXT = Role()  # any input that no output may replace
 TOKENIZER = Role()  # a text, unless it is a tokenizer's name
 MODEL = Role()  # an input that a model may replace
 OUTPUT = _OutputRole()
+OUTPUT_OR_FOLDER = _OutputRole()  # the command guards the files that it writes in a folder
 MODEL_OUTPUT = _OutputRole()  # in a format that its name picks
 CLASSIFIER_OUTPUT = _OutputRole()
 CHECKPOINT = _OutputRole()
@@ -68,7 +70,7 @@ def _run_checked(parameters: list[click.Parameter], callback: Callable[..., Any]
     texts = [*paths[TEXT], *filter(_is_tokenizer_file, paths[TOKENIZER])]
     inputs = [*texts, *paths[MODEL]]
     refuse_writing_to_input(files.STANDARD_STREAM, inputs)
-    for path in paths[OUTPUT]:
+    for path in [*paths[OUTPUT], *filterfalse(_names_folder, paths[OUTPUT_OR_FOLDER])]:
         files.refuse_unsafe_output(path, inputs)
     for path in paths[MODEL_OUTPUT]:
         from foreword.api.formats import output_format
@@ -84,6 +86,10 @@ def _run_checked(parameters: list[click.Parameter], callback: Callable[..., Any]
         files.refuse_unsafe_output(path, inputs if files.is_stream(path) else texts, writes_model=True)
     with files.private_copies(written_models):  # Windows cannot replace a file that is mapped
         return callback(**values)
+
+
+def _names_folder(path: str) -> bool:
+    return Path(path).is_dir() or (path.endswith(("/", os.sep)) and not Path(path).exists())
 
 
 def _is_tokenizer_file(value: str) -> bool:

@@ -14,7 +14,7 @@ from typing import Any, Protocol, TypeVar
 
 from foreword.errors import ForewordError, require_extra
 from foreword.runtime import threads
-from foreword.runtime.files import HEAD_BYTES, FilePath
+from foreword.runtime.files import HEAD_BYTES, FilePath, can_reread, is_url
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -84,18 +84,19 @@ class Cluster:
             if unseen:
                 raise ForewordError(f"the worker {worker} cannot see {unseen[0]}; {remedy}")
 
-    def check_shared_folder(self, temporary_folder: Path) -> None:
-        """Raise unless every worker can see the temporary folder."""
-        self._check_visible([temporary_folder], "pass --temp a folder that all machines share")
+    def check_shared_folder(self, folder: Path, flag: str = "--temp") -> None:
+        """Raise unless every worker can see the folder, which `flag` chooses."""
+        self._check_visible([folder], f"pass {flag} a folder that all machines share")
 
     def shared_files(self, paths: Sequence[FilePath]) -> list[str]:
         """The absolute paths under which workers read these files. Raise unless every worker can see them all."""
-        if not (paths and all(Path(path).is_file() for path in paths)):
+        if not (paths and all(map(can_reread, paths))):
             raise ForewordError(
                 "workers read only files, and not pipes or text in memory; save the text, or leave out --scheduler"
             )
-        self._check_visible(map(Path, paths), "put it on storage that all machines share")
-        return [str(Path(path).absolute()) for path in paths]
+        local = [Path(path) for path in paths if not is_url(path)]
+        self._check_visible(local, "put it on storage that all machines share")
+        return [os.fspath(path if is_url(path) else Path(path).absolute()) for path in paths]
 
     def stream(self, function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Generator[_Result, None, None]:
         """Like `map`, in order. If a worker dies, another runs its tasks again."""

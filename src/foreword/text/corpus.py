@@ -1,39 +1,66 @@
 """A body of text, wherever it comes from."""
 
+import copy
 import os
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from pathlib import Path
-from typing import Any, Self, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from typing import Any, Self, TypeAlias, cast
 
 from foreword.errors import ForewordError
-from foreword.runtime import files
+from foreword.runtime import files, threads
 from foreword.runtime.files import FilePath
-from foreword.text.settings import SourceSettings
-from foreword.text.sources import Document, documents_in
+from foreword.text.settings import ReadSettings, SourceSettings
+from foreword.text.sources import in_memory
+from foreword.text.sources.batch import Batch, Faults
+from foreword.text.sources.fields import has_attribute
+from foreword.text.sources.parts import FilePart, MemoryPart, Part
+from foreword.text.sources.plain_text import PlainLines
 from foreword.text.tokens import Tokens, check_collection, join_tokens, strip_byte_order_marks
 
-Text: TypeAlias = "Corpus | FilePath | Iterable[FilePath] | Iterable[Tokens]"
+Text: TypeAlias = "Corpus | FilePath | Iterable[FilePath] | Iterable[Tokens] | Iterable[Mapping[str, Any]]"
+
+Document = Iterable[str]
+"""Blocks of whole lines. No sentence runs from one document into the next, or over an empty line."""
 
 _LINES_A_BLOCK = 1 << 14
 _IN_MEMORY = "sentences held in memory go in as foreword.Corpus.from_lines(...) or as lists of tokens"
+_NEEDS_FIELD = 'records need the name of the field that holds the text, as in field="text"'
 
 
 class Corpus:
-    """Text to train on or to evaluate: the named files, or `Corpus.from_lines(...)`."""
+    """Text to train on or to evaluate: the named files, folders, globs and URLs, or `Corpus.from_lines(...)`."""
 
     of_ids = False  # whether it came as lists of integer ids
+    arguments: tuple[FilePath, ...] = ()  # as they were given; `paths` has the files that they stand for
+    _streams: tuple[Part, ...] = ()  # the parts that are neither files nor held
+    _by_lines = False
 
     def __init__(
         self, *paths: FilePath, encoding: str = "utf-8", field: str | None = None, skip_bad: bool = False
     ) -> None:
-        for path in paths:
-            files.check_readable(path)
-        self.paths = paths
-        self.settings = SourceSettings(encoding=encoding, field=field, skip_bad=skip_bad)
+        # Blank lines count until `of` learns that its reader skips them.
+        self.settings = ReadSettings(encoding=encoding, field=field, skip_bad=skip_bad, keep_blank_lines=True)
+        self.arguments = paths
+        self.paths = tuple(member for path in paths for member in files.texts_of(path))
         self._held: list[str] = []  # blocks of lines
         self.tokenized = False  # whether it came as lists of tokens, which no tokenizer splits again
         self.name = ", ".join(map(files.display_name, paths)) or "the text"
+
+    @property
+    def encoding(self) -> str:
+        return self.settings.encoding
+
+    @encoding.setter
+    def encoding(self, encoding: str) -> None:
+        self.settings = replace(self.settings, encoding=encoding)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The first release's pickles have `encoding` in place of `settings`."""
+        vars(self).update(state)
+        if "settings" not in state:
+            self.settings = ReadSettings(encoding=vars(self).pop("encoding"), keep_blank_lines=True)
 
     @classmethod
     def from_lines(cls, lines: Iterable[str]) -> Self:
@@ -46,47 +73,155 @@ class Corpus:
             for line in batch:
                 if not isinstance(line, str):
                     raise ForewordError(f"Corpus.from_lines takes strings, and got {line!r:.60}")
-            text = "".join(line if line.endswith(("\n", "\r")) else line + "\n" for line in batch)
-            corpus._held.append(strip_byte_order_marks(text.replace("\r\n", "\n").replace("\r", "\n")))
+            corpus._held.append(_as_lines(batch))
         return corpus
 
     @classmethod
     def of_files(cls, paths: Iterable[FilePath], settings: SourceSettings) -> Self:
-        return cls(*paths, encoding=settings.encoding, field=settings.field, skip_bad=settings.skip_bad)
+        return cls(*paths, encoding=settings.encoding)._read_with(settings)
 
     @classmethod
     def of(cls, source: Text, settings: SourceSettings) -> "Corpus":
-        """The corpus that a caller meant: by a path, several paths, or lists of tokens."""
+        """The corpus that a caller meant: by a path, several paths, lists of tokens, or records with a field."""
         if isinstance(source, Corpus):
-            return source
+            return source._read_with(settings)
         if isinstance(source, str | os.PathLike):
             return cls.of_files([source], settings)
+        if in_memory.is_table(source):
+            if not settings.field:
+                raise ForewordError(f"got a {type(source).__name__} of columns; {_NEEDS_FIELD}")
+            return cls._of_records(source, settings)
         if not isinstance(source, Iterable):
             raise ForewordError(f"{source!r:.60} is not a path; {_IN_MEMORY}")
         check_collection(source, "paths or sentences")
-        items: list[Any] = list(source)
-        if all(isinstance(item, str | os.PathLike) for item in items):
-            for item in items:
-                files.check_readable(item, advice=f"; a list of strings is a list of paths, and {_IN_MEMORY}")
-            return cls.of_files(items, settings)
-        lines = list(map(join_tokens, items))
-        if len(kinds := {line.of_ids for line in lines if line.text}) > 1:
-            raise ForewordError("some sentences are lists of integer ids, and others lists of strings; use one kind")
-        corpus = cls.from_lines(line.text for line in lines)
-        corpus.tokenized = True
-        corpus.of_ids = True in kinds
+        rest: Iterator[Any] = iter(source)
+        first = [copy.copy(item) if isinstance(item, dict) else item for item in islice(rest, 1)]
+        items: Iterable[Any] = source if isinstance(source, list | tuple) else chain(first, rest)
+        if not first or isinstance(first[0], str | os.PathLike):
+            return cls._of_listed_paths(list(items), settings)
+        if not _is_record(first[0], settings.field):
+            return cls._of_tokens(items)
+        if not settings.field:
+            raise ForewordError(f"got a dict with the keys {list(first[0])!s:.100}; {_NEEDS_FIELD}")
+        return cls._of_records(items, settings)
+
+    @classmethod
+    def _of_listed_paths(cls, paths: list[Any], settings: SourceSettings) -> Self:
+        advice = f"; a list of strings is a list of paths, and {_IN_MEMORY}"
+        for path in paths:
+            if not isinstance(path, str | os.PathLike):
+                raise ForewordError(f"got {path!r:.60} after {paths[0]!r:.60}{advice}")
+        corpus = cls.of_files([], settings)
+        corpus.arguments = tuple(paths)
+        corpus.paths = tuple(member for path in paths for member in files.texts_of(path, advice))
+        corpus.name = ", ".join(map(files.display_name, paths)) or corpus.name
         return corpus
 
+    @classmethod
+    def _of_records(cls, records: Any, settings: SourceSettings) -> Self:
+        corpus = cls.of_files([], settings)
+        batches = partial(in_memory.record_batches, records, cast(str, settings.field))
+        corpus._streams = (MemoryPart(in_memory.NAME, batches, can_reread=hasattr(records, "__len__")),)
+        return corpus
+
+    @classmethod
+    def _of_tokens(cls, sentences: Iterable[Tokens]) -> Self:
+        corpus = cls()
+        corpus.tokenized = True
+        rest = map(join_tokens, sentences)
+        opening = []
+        for line in rest:  # up to the first token, which tells ids from strings
+            opening.append(line)
+            if line.text:
+                break
+        corpus.of_ids = opening[-1].of_ids
+        batches = in_memory.token_batches(chain(opening, rest), corpus.of_ids)
+        corpus._streams = (MemoryPart(corpus.name, lambda whole: batches, can_reread=False),)
+        return corpus
+
+    def _read_with(self, settings: SourceSettings) -> Self:
+        """A copy for a reader with these settings. Its own encoding stays, and any field of its own."""
+        corpus = copy.copy(self)
+        corpus.settings = replace(
+            self.settings,
+            field=settings.field if self.settings.field is None else self.settings.field,
+            skip_bad=self.settings.skip_bad or settings.skip_bad,
+            keep_blank_lines=isinstance(settings, ReadSettings) and settings.keep_blank_lines,
+        )
+        return corpus
+
+    def by_lines(self) -> Self:
+        """A copy for a reader that takes each line for a sentence, and so needs nothing between records."""
+        corpus = copy.copy(self)
+        corpus._by_lines = True
+        return corpus
+
+    def parts(self, *, eager: bool = False, prints: bool = False) -> list[Part]:
+        """One for each file, and for what is in memory. For the options, see `FilePart`."""
+        parts = [*self._streams]
+        if self._held:
+            parts.append(MemoryPart(self.name, self._held_batches, can_reread=True))
+        return parts + [FilePart(path, files.display_name(path), self.settings, eager, prints) for path in self.paths]
+
+    def _held_batches(self, whole: bool) -> Iterator[Batch]:
+        return (in_memory.lines_batch(self.name, block) for block in self._held)
+
     def rereadable(self) -> "Corpus":
-        """This text in a form that can be read again, which a pipe cannot."""
-        if all(Path(path).is_file() for path in self.paths):
+        """This text in a form that can be read again. A pipe or an iterator is copied to a temporary file."""
+        parts = self.parts()
+        if all(part.can_reread for part in parts):
             return self
-        held = Corpus.from_lines(block for document in self.documents() for block in document)
-        held.name = self.name
-        return held
+        corpus = copy.copy(self)
+        corpus._streams = tuple(part.rereadable() for part in parts)
+        corpus._held = []
+        corpus.paths = ()
+        return corpus
 
     def documents(self) -> Iterator[Document]:
-        if self._held:
-            yield self._held
-        for path in self.paths:
-            yield from documents_in(path, self.settings.encoding)
+        """Each must be read before the next is asked for."""
+        faults = Faults()
+        for part in self.parts():
+            rest = part.batches()
+            first = list(islice(rest, 1))
+            batches = chain(first, rest)
+            if not first or isinstance(first[0], PlainLines):
+                yield self._passages(cast(Iterator[PlainLines], batches), faults)
+            elif not self.settings.keep_blank_lines:
+                yield map(_as_paragraphs, self._texts(batches, faults))
+            elif self._by_lines:
+                yield map(_as_lines, self._texts(batches, faults))
+            else:  # an empty line between records would count, and without one a sentence would run on
+                yield from ([_as_lines([text])] for texts in self._texts(batches, faults) for text in texts)
+        faults.report()
+
+    def _passages(self, batches: Iterable[PlainLines], faults: Faults) -> Iterator[str]:
+        for batch in batches:
+            passage, found = batch.passage(self.settings.skip_bad)
+            faults.note(found, self.settings.skip_bad)
+            yield passage
+
+    def _texts(self, batches: Iterable[Batch], faults: Faults) -> Iterator[list[str]]:
+        for texts, _, found in threads.stream(lambda batch: batch.read(), batches):
+            faults.note(found, self.settings.skip_bad)
+            if texts:
+                yield texts
+
+
+def _is_record(item: Any, field: str | None) -> bool:
+    if isinstance(item, Mapping):
+        return True
+    return bool(field) and (has_attribute(item, str(field).partition(".")[0]) or not isinstance(item, Iterable))
+
+
+def _with_plain_ends(text: str) -> str:
+    return strip_byte_order_marks(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
+
+
+def _as_lines(texts: list[str]) -> str:
+    """The texts one after another, each with a line end."""
+    return _with_plain_ends("".join([text if text.endswith("\n") else text + "\n" for text in texts]))
+
+
+def _as_paragraphs(texts: list[str]) -> str:
+    """The texts with an empty line after each."""
+    return _with_plain_ends("\n\n".join([*texts, ""]))

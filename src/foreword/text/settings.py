@@ -28,7 +28,9 @@ class InputSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class SourceSettings(InputSettings):
     field: str | None = option(
-        None, "The field or column that holds the text, such as meta.body (default: text).", metavar="NAME"
+        None,
+        "The field or column that holds the text, such as meta.body (default: text); '' for whole lines.",
+        metavar="NAME",
     )
     skip_bad: bool = option(False, "Leave out records that cannot be read, and count them.")
 

@@ -1,5 +1,6 @@
-import sys
+import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -7,14 +8,17 @@ import click
 import foreword
 from foreword.cli import flags, guard
 from foreword.cli.tables import table_output
-from foreword.errors import ForewordError, warn
-from foreword.runtime import files, progress, threads
-from foreword.text.settings import InputSettings
+from foreword.errors import ForewordError
+from foreword.runtime import files, threads
+from foreword.text.settings import SourceSettings
 
 if TYPE_CHECKING:
     from foreword.model.backend import Backend
+    from foreword.model.scores import TokenScore
+    from foreword.text.sources.batch import Batch
 
 _LINES_AT_ONCE = 2000  # with --tokens, each token is a few objects
+_EMPTY_LINE = re.compile(r"\n\s*\n")
 
 
 class _Scorer(NamedTuple):
@@ -28,35 +32,58 @@ class _Scorer(NamedTuple):
         of_tokens = ["sentence_id", "token_id", "token", "surprisal", "oov", "ngram_length"]
         return of_tokens + ["entropy"] * self.entropy if self.tokens else ["log10_prob"]
 
-    def rows(self, sentences: Sequence[str], first_id: int) -> Iterator[tuple[int, list[str]]]:
-        """The rows of output, each with the index of its sentence. `first_id` is the first one's `sentence_id`."""
-        from foreword.model.scores import score_sentences, score_words
+    def rows(
+        self, texts: Sequence[str], first_id: int, *, are_records: bool = False
+    ) -> Iterator[tuple[int, list[str]]]:
+        """The rows of output, each with the index of its line or record. `first_id` is the first `sentence_id`."""
+        from foreword.model.scores import score_documents, score_sentences
 
         if not self.tokens:
-            yield from enumerate([f"{score:.6f}"] for score in score_sentences(self.model, sentences).tolist())
+            scores = (
+                score_documents(self.model, texts).log10_probs if are_records else score_sentences(self.model, texts)
+            )
+            yield from enumerate([f"{score:.6f}"] for score in scores.tolist())
             return
-        for span in threads.spans(0, len(sentences), _LINES_AT_ONCE):
-            scored = score_words(self.model, sentences[span], entropy=self.entropy, pieces=self.pieces)
+        for span in threads.spans(0, len(texts), _LINES_AT_ONCE):
+            scored = self._words_of_records(texts[span]) if are_records else self._words(texts[span])
             for index, words in enumerate(scored, span.start):
                 for token_id, word in enumerate(words, 1):
                     cells = [str(first_id + index), str(token_id), word.token, f"{word.surprisal_bits:.6f}"]
                     cells += [f"{word.oov:d}", str(word.ngram_length or "")]
                     yield index, [*cells, f"{word.entropy_bits:.6f}"] if self.entropy else cells
 
+    def _words(self, lines: Sequence[str]) -> list[list["TokenScore"]]:
+        from foreword.model.scores import score_words
+
+        return score_words(self.model, lines, entropy=self.entropy, pieces=self.pieces)
+
+    def _words_of_records(self, texts: Sequence[str]) -> Iterator[list["TokenScore"]]:
+        """Each line or, in prose, each paragraph is scored apart. Blank ones count only if there is nothing else."""
+        from foreword.text.tokens import strip_markers
+
+        plain = (strip_markers(text.replace("\r\n", "\n").replace("\r", "\n")) for text in texts)
+        divided = [
+            text.split("\n") if self.model.lexicon.rules.keeps_lines else _EMPTY_LINE.split(text) for text in plain
+        ]
+        scored = iter(self._words([line for lines in divided for line in lines]))
+        for lines in divided:
+            own = list(islice(scored, len(lines)))
+            yield [word for words in own if len(words) > 1 for word in words] or own[0]
+
 
 @click.command()
 @flags.model_path
-@flags.lines_path
+@click.argument("text", nargs=-1, type=guard.TEXT, help=flags.SOURCES_HELP)
 @flags.text_output(default="-")
 @click.option("--tokens", is_flag=True, help="Print a row for each word, in bits.")
 @click.option("--entropy", is_flag=True, help="The same, with the entropy before each word.")
 @click.option("--pieces", is_flag=True, help="The same, with subwords or characters apart.")
 @click.option("--column", metavar="NAME", type=guard.NO_FILE, help="TEXT is a table; score this column.")
 @flags.device_option
-@flags.of(InputSettings)
+@flags.of(SourceSettings)
 def run(
     model: str,
-    text: str,
+    text: Sequence[str],
     output: str,
     tokens: bool,
     entropy: bool,
@@ -65,36 +92,54 @@ def run(
     device: str | None,
     **options: Any,
 ) -> None:
-    """Print the log10 probability of each line, blank ones too, with <s> before it and </s> after."""
-    settings = InputSettings.pick(options)
-    files.check_readable(text, advice="; to score a sentence, send it to standard input")
-    if model == text == files.STANDARD_STREAM:
+    """Print the log10 probability of each record, or of each line, blank ones too, with <s> before and </s> after."""
+    settings = SourceSettings.pick(options)
+    text = text or [files.STANDARD_STREAM]
+    advice = "; to score a sentence, send it to standard input"
+    paths = [member for path in text for member in files.texts_of(path, advice)]
+    if model == files.STANDARD_STREAM and model in text:
         raise ForewordError("the model and the text cannot both come from standard input; name a file for one")
+    if column is not None and (len(paths) > 1 or settings.field is not None or settings.skip_bad):
+        raise ForewordError("--column prints one whole table again; give it one file, and no --field or --skip-bad")
     with threads.limit(settings.threads):
         scorer = _Scorer(foreword.load(model, device=device).backend, tokens or entropy or pieces, entropy, pieces)
         if column is None:
-            _score_lines(scorer, text, settings.encoding, output)
+            _score_sources(scorer, paths, settings, output)
         else:
-            _score_table(scorer, text, column, settings.encoding, output)
+            _score_table(scorer, str(paths[0]), column, settings.encoding, output)
 
 
-def _score_lines(scorer: _Scorer, text: str, encoding: str, output: str) -> None:
-    from foreword.text.readers.lines import read_blocks
+def _score_sources(scorer: _Scorer, paths: Sequence[files.FilePath], settings: SourceSettings, output: str) -> None:
+    from foreword.text.sources.batch import Faults
+    from foreword.text.sources.parts import FilePart
+    from foreword.text.sources.plain_text import PlainLines
 
-    if files.plain_suffix(text) in (".csv", ".tsv"):
-        warn(f"{text} is read as lines of text; to score one of its columns, pass --column")
-    lines_done = bytes_done = 0
-    with (
-        table_output(output, for_spreadsheet=False) as write,
-        progress.bar("Scoring", files.plain_size(text), shown=output != "-" or not sys.stdout.isatty()) as report,
-    ):
+    def prepare(batch: "Batch") -> tuple[list[str], bool, list[str], list[list[str]] | None]:
+        """Its texts, whether they are records, its faults, and its rows unless they must be numbered."""
+        if isinstance(batch, PlainLines):
+            passage, found = batch.passage(settings.skip_bad)
+            texts = passage.split("\n")[:-1]
+        else:
+            texts, _, found = batch.read()
+        are_records = not isinstance(batch, PlainLines)
+        if scorer.tokens and texts:
+            return texts, are_records, found, None
+        rows = [cells for _, cells in scorer.rows(texts, 1, are_records=are_records)] if texts else []
+        return texts, are_records, found, rows
+
+    done = 0
+    faults = Faults()
+    with table_output(output, for_spreadsheet=False) as write:
         write([scorer.header] * scorer.tokens)
-        for block in read_blocks(text, encoding, eager=text == files.STANDARD_STREAM):
-            lines = block[:-1].split("\n")
-            write(cells for _, cells in scorer.rows(lines, lines_done + 1))
-            lines_done += len(lines)
-            bytes_done += len(block)
-            report(bytes_done)
+        for path in paths:
+            eager = path == files.STANDARD_STREAM
+            batches = FilePart(path, files.display_name(path), settings, eager, prints=output == "-").batches()
+            for texts, are_records, found, rows in map(prepare, batches) if eager else threads.stream(prepare, batches):
+                faults.note(found, settings.skip_bad)
+                numbered = (cells for _, cells in scorer.rows(texts, done + 1, are_records=are_records))
+                write(numbered if rows is None else rows)
+                done += len(texts)
+    faults.report()
 
 
 def _score_table(scorer: _Scorer, text: str, column: str, encoding: str, output: str) -> None:

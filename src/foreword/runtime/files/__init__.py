@@ -1,11 +1,12 @@
 """Opening users' files: compressed or not for reading, whole or not at all for writing."""
 
+from foreword.runtime.files.finding import files_of, texts_of
 from foreword.runtime.files.guard import refuse_unsafe_output
 from foreword.runtime.files.inputs import (
     HEAD_BYTES,
     DamagedStream,
+    can_reread,
     check_readable,
-    files_of,
     head_of,
     plain_size,
     read_chunks,
@@ -20,6 +21,7 @@ from foreword.runtime.files.paths import (
     is_stream,
     plain_suffix,
 )
+from foreword.runtime.files.remote import is_url, open_file, stamp
 
 __all__ = [
     "COMPRESSED_SUFFIXES",
@@ -27,19 +29,24 @@ __all__ = [
     "STANDARD_STREAM",
     "DamagedStream",
     "FilePath",
+    "can_reread",
     "check_readable",
     "check_writable",
     "display_name",
     "files_of",
     "head_of",
     "is_stream",
+    "is_url",
     "mapped",
+    "open_file",
     "plain_size",
     "plain_suffix",
     "private_copies",
     "read_chunks",
     "refuse_unsafe_output",
     "replacing",
+    "stamp",
+    "texts_of",
     "writing",
     "writing_plain",
 ]

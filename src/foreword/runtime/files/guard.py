@@ -5,9 +5,11 @@ from collections.abc import Iterable
 
 from foreword.errors import ForewordError
 from foreword.runtime import magic
-from foreword.runtime.files.inputs import files_of, head_of
+from foreword.runtime.files.finding import files_of
+from foreword.runtime.files.inputs import head_of
 from foreword.runtime.files.outputs import check_writable
 from foreword.runtime.files.paths import STANDARD_STREAM, FilePath, display_name, identity, is_stream
+from foreword.runtime.files.remote import localised
 
 
 def refuse_unsafe_output(path: FilePath, inputs: Iterable[FilePath | None], *, writes_model: bool = False) -> None:
@@ -23,14 +25,14 @@ def refuse_writing_to_input(path: FilePath, inputs: Iterable[FilePath | None]) -
     if (target := identity(path, "output")) is None:
         return
     for argument in filter(None, inputs):
-        for file in files_of(argument):
+        for file in files_of(argument, nested=True):
             if identity(file, "input") == target and not _is_model_among_texts(file, argument):
                 raise ForewordError(_refusal(path, file))
 
 
 def _is_model_among_texts(file: FilePath, argument: FilePath) -> bool:
     """A model that lies in a folder of texts is not one of them."""
-    return file != argument and magic.starts_a_model(head_of(file))
+    return file != localised(argument) and magic.starts_a_model(head_of(file))
 
 
 def _refusal(path: FilePath, file: FilePath) -> str:

@@ -1,13 +1,15 @@
-"""Finding and reading inputs, compressed or not."""
+"""Reading inputs, compressed or not."""
 
 import errno
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import cast
 
 from foreword.errors import ForewordError
+from foreword.runtime.files import remote
 from foreword.runtime.files.paths import COMPRESSED_SUFFIXES, STANDARD_STREAM, FilePath, descriptor_of, display_name
 
 HEAD_BYTES = 1 << 16
@@ -15,17 +17,6 @@ HEAD_BYTES = 1 << 16
 
 class DamagedStream(ForewordError):
     """Compressed data that does not decompress."""
-
-
-def files_of(argument: FilePath) -> list[FilePath]:
-    """The files that a text argument stands for: itself or, for a folder, those in it that are not hidden.
-
-    The guard on outputs protects what this lists, so every way of naming several texts belongs here.
-    """
-    if argument == STANDARD_STREAM or not Path(argument).is_dir():
-        return [argument]
-    members = sorted(Path(argument).iterdir())
-    return [os.fspath(file) for file in members if file.is_file() and not file.name.startswith(".")]
 
 
 def head_of(path: FilePath) -> bytes:
@@ -36,18 +27,27 @@ def head_of(path: FilePath) -> bytes:
         return file.read(HEAD_BYTES)
 
 
+def can_reread(path: FilePath) -> bool:
+    """Whether it is a file or a URL, and no pipe."""
+    return remote.is_url(path) or (path != STANDARD_STREAM and Path(path).is_file())
+
+
 def plain_size(path: FilePath) -> int | None:
     """The size of an uncompressed file. None for a compressed one or a pipe."""
     known = Path(path).is_file() and Path(path).suffix not in COMPRESSED_SUFFIXES
     return Path(path).stat().st_size if known else None
 
 
-def read_chunks(path: FilePath, size: int, *, eager: bool = False) -> Iterator[bytes]:
+def read_chunks(path: FilePath, size: int, *, eager: bool = False) -> Generator[bytes, None, None]:
     """A file's bytes, decompressed. With `eager`, what a pipe or a terminal has is passed on at once."""
     from xopen import xopen  # a program that only opens a model does without it
 
-    check_readable(path)
-    with xopen(os.fspath(path), "rb", threads=0) as stream:
+    with ExitStack() as stack:
+        if remote.is_url(path):
+            stream = stack.enter_context(xopen(stack.enter_context(remote.open_file(path)), "rb", threads=0))
+        else:
+            check_readable(path)
+            stream = stack.enter_context(xopen(os.fspath(path), "rb", threads=0))
         read = cast(io.BufferedIOBase, stream).read1 if eager else stream.read
         try:
             yield from iter(lambda: read(size), b"")

@@ -5,8 +5,12 @@ import platform
 import re
 import shutil
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
+
+_wanted: ContextVar[bool] = ContextVar("clearing", default=True)
 
 
 def _machine() -> str:
@@ -23,8 +27,20 @@ def temporary_name() -> str:
     return f"foreword-{_machine()}-{os.getpid()}-{os.urandom(4).hex()}"
 
 
+@contextmanager
+def already_cleared() -> Iterator[None]:
+    """`clear` does nothing meanwhile. It lists a folder, so a job that writes many files there calls it just once."""
+    token = _wanted.set(False)
+    try:
+        yield
+    finally:
+        _wanted.reset(token)
+
+
 def clear(folder: Path) -> None:
     """Delete what bears the `temporary_name` of a process of this machine that has ended."""
+    if not _wanted.get():
+        return
     own = rf"foreword-{_machine()}-(\d{{1,9}})-[0-9a-f]{{8}}"
     pattern = re.compile(rf"{own}(?:\.done)?|\..*\.{own}\.part(?:\.[^.]*)?", re.DOTALL)
     with suppress(OSError), os.scandir(folder) as entries:

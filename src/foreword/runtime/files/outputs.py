@@ -16,11 +16,14 @@ from foreword.errors import ForewordError
 from foreword.runtime.files import leftovers
 from foreword.runtime.files.compression import compressing
 from foreword.runtime.files.paths import COMPRESSED_SUFFIXES, STANDARD_STREAM, FilePath, descriptor_of, is_stream
+from foreword.runtime.files.remote import is_url
 
 
 def check_writable(path: FilePath) -> None:
     """Refuse an output path before long work rather than after it."""
     target = Path(path)
+    if is_url(path):
+        raise ForewordError(f"cannot write {path}: only inputs may be URLs; write to this machine, and copy it there")
     if path != STANDARD_STREAM and target.is_dir():
         raise ForewordError(f"{target} is a folder; name a file to write")
     if is_stream(path):

@@ -2,7 +2,9 @@
 
 import codecs
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -16,7 +18,9 @@ from foreword.text.tokens import strip_byte_order_marks
 
 BLOCK_BYTES = 1 << 20  # larger blocks leave the processor's cache between tokenizing and scoring
 MAX_LINE_BYTES = 500_000_000
+PARQUET_MAGIC = b"PAR1\x15"
 
+_LINE_END = re.compile(rb"[\r\n]")
 _ENCODING_ADVICE = "pass --encoding (cp1252 is usual on Windows, and utf-16 for its 'Unicode text')"
 
 
@@ -42,53 +46,81 @@ class Block(NamedTuple):
             raise undecodable(error, name, self.first_line, "utf-8") from None
 
 
-def numbered_blocks(
-    path: FilePath,
-    encoding: str,
-    check_head: Callable[[bytes], None],
-    *,
-    size: int = 0,
-    eager: bool = False,
-    verbatim: bool = False,
-) -> Iterator[Block]:
-    """A file in blocks of about `size` bytes, as UTF-8, each with the number of its first line.
+class OpenText:
+    """A file whose first bytes, `head`, can be looked at before it is read, even if it is a pipe.
 
-    `check_head` may refuse the file by its first bytes. For `eager`, see `files.read_chunks`.
-    With `verbatim`, each line keeps the end that it has: LF, CRLF, CR or, on the last, none.
+    `check_head` may refuse the file by its first bytes before they are decoded. For `eager`, see `files.read_chunks`.
     """
-    name = files.display_name(path)
-    chunks = files.read_chunks(path, size or BLOCK_BYTES, eager=eager)
-    unfinished: list[bytes] = []  # the pieces of a line that is still being read
-    line = 1
 
-    def block_of(whole: bytes) -> Block:
-        plain = whole.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in whole else whole
-        plain += b"" if plain.endswith(b"\n") else b"\n"
-        return Block(line, whole if verbatim else plain, int(np.count_nonzero(np.frombuffer(plain, np.uint8) == 10)))
+    def __init__(
+        self,
+        path: FilePath,
+        encoding: str,
+        check_head: Callable[[bytes], None],
+        *,
+        size: int = 0,
+        eager: bool = False,
+    ) -> None:
+        self._name = files.display_name(path)
+        self._encoding = encoding
+        self._line = 1
+        chunks = files.read_chunks(path, size or BLOCK_BYTES, eager=eager)
+        with self._faults_named():
+            first = next(chunks, b"")
+            check_head(first[: files.HEAD_BYTES])
+            self._rest = iter(_as_utf8(chain([first], chunks), encoding))
+            head = next(self._rest, b"")
+            while eager and not _LINE_END.search(head) and len(head) < files.HEAD_BYTES:
+                if not (more := next(self._rest, b"")):
+                    break
+                head += more
+        self.head = _opening(head, self._name)
 
-    try:
-        head = next(chunks, b"")
-        check_head(head[: files.HEAD_BYTES])
-        for chunk in _as_utf8(chain([head], chunks), encoding):
-            if not unfinished:
-                chunk = _opening(chunk, name)
-            end = chunk.rfind(b"\n") + 1
-            if end := max(end, chunk.rfind(b"\r", end, -1) + 1):  # a CR at the very end may be half of a CRLF
-                block = block_of(b"".join([*unfinished, memoryview(chunk)[:end]]))
-                yield block
-                line += block.lines
-                unfinished = []
-            unfinished.append(chunk[end:])
-            if sum(map(len, unfinished)) > MAX_LINE_BYTES:
-                raise ForewordError(
-                    f"{name}:{line}: the line is longer than {MAX_LINE_BYTES:,} bytes; put one sentence on each line"
-                )
-    except UnicodeError as error:
-        raise undecodable(error, name, line, encoding) from None
-    except files.DamagedStream as error:
-        raise ForewordError(f"{name}:{line}: from this line or a later one on, {error}") from error
-    if last := b"".join(unfinished):
-        yield block_of(last)
+    @contextmanager
+    def _faults_named(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise undecodable(error, self._name, self._line, self._encoding) from None
+        except files.DamagedStream as error:
+            raise ForewordError(f"{self._name}:{self._line}: from this line or a later one on, {error}") from error
+
+    def blocks(self, *, verbatim: bool = False, rewrite: Callable[[bytes], bytes] = bytes) -> Iterator[Block]:
+        """The file in blocks of UTF-8, each with the number of its first line. Each chunk first passes `rewrite`.
+
+        With `verbatim`, each line keeps the end that it has: LF, CRLF, CR or, on the last, none.
+        """
+        unfinished: list[bytes] = []  # the pieces of a line that is still being read
+
+        def block_of(whole: bytes) -> Block:
+            plain = whole.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in whole else whole
+            plain += b"" if plain.endswith(b"\n") else b"\n"
+            lines = int(np.count_nonzero(np.frombuffer(plain, np.uint8) == 10))
+            return Block(self._line, whole if verbatim else plain, lines)
+
+        with self._faults_named():
+            for chunk in map(rewrite, chain([self.head], self._rest)):
+                end = chunk.rfind(b"\n") + 1
+                if end := max(end, chunk.rfind(b"\r", end, -1) + 1):  # a CR at the very end may be half of a CRLF
+                    block = block_of(b"".join([*unfinished, memoryview(chunk)[:end]]))
+                    yield block
+                    self._line += block.lines
+                    unfinished = []
+                unfinished.append(chunk[end:])
+                if sum(map(len, unfinished)) > MAX_LINE_BYTES:
+                    raise ForewordError(
+                        f"{self._name}:{self._line}: the line is longer than {MAX_LINE_BYTES:,} bytes; "
+                        "put one sentence on each line"
+                    )
+        if last := b"".join(unfinished):
+            yield block_of(last)
+
+
+def numbered_blocks(
+    path: FilePath, encoding: str, check_head: Callable[[bytes], None], *, size: int = 0, eager: bool = False
+) -> Iterator[Block]:
+    """The blocks of an `OpenText`, of about `size` bytes."""
+    yield from OpenText(path, encoding, check_head, size=size, eager=eager).blocks()
 
 
 def refuse_model(name: str, head: bytes) -> None:
@@ -96,6 +128,11 @@ def refuse_model(name: str, head: bytes) -> None:
         raise NotText(
             f"{name} is a model, not text; use it as in `foreword eval {name} --text TEXT`, "
             "or change its format with `foreword convert`"
+        )
+    if head.startswith(PARQUET_MAGIC):
+        raise ForewordError(
+            f"{name} is Parquet, which is read only as a corpus, and from a file that is neither a pipe nor "
+            "compressed again; save it as such, or as text"
         )
 
 

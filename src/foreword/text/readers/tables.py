@@ -25,7 +25,7 @@ class Row(NamedTuple):
     padding: int = 0  # how many empty cells were dropped from the end
 
 
-def _row(line: int, cells: list[str]) -> Row:
+def row_of(line: int, cells: list[str]) -> Row:
     width = len(cells)
     cells = [cell.strip() for cell in cells]
     while cells and not cells[-1]:
@@ -99,7 +99,7 @@ def check_width(row: Row, header: Row, text_column: int, name: str) -> None:
 
 def split_line(line: str, separator: str) -> list[str]:
     """The cells of one line, for trying out a separator."""
-    return _row(0, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])).cells
+    return row_of(0, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])).cells
 
 
 def rows_of(lines: Sequence[str], separator: str, name: str, *, skip: int = 0) -> Iterator[Row]:
@@ -117,7 +117,7 @@ def _tsv_rows(lines: Sequence[str], at: int) -> Iterator[Row]:
         while _UNCLOSED_QUOTE.fullmatch(cells[-1]) and (last := _closing_line(lines, at)) is not None:
             cells[-1:] = "\n".join([cells[-1], *lines[at : last + 1]]).split("\t")
             at = last + 1
-        yield _row(first, ["" if cell == '""' else unquoted(cell) for cell in cells])
+        yield row_of(first, ["" if cell == '""' else unquoted(cell) for cell in cells])
 
 
 def _closing_line(lines: Sequence[str], begin: int) -> int | None:
@@ -142,7 +142,7 @@ def _csv_rows(lines: Sequence[str], separator: str, name: str, skip: int) -> Ite
     done = skip
     try:
         for cells in reader:
-            yield _row(done + 1, cells)
+            yield row_of(done + 1, cells)
             done = skip + reader.line_num
     except csv.Error as error:
         raise ForewordError(

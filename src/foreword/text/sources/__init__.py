@@ -1,26 +1,25 @@
-"""The table of sources: the kinds of file that yield documents. A new one is a file here, and a row."""
+"""The table of sources: the kinds of file that yield batches of texts. A new one is a file here, and a row."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from foreword.runtime.files import FilePath
-from foreword.text.sources import plain_text
-
-Document = Iterable[str]
-"""Blocks of whole lines. No sentence runs from one document into the next."""
+from foreword.text.sources import json_records, parquet, plain_text, table_rows
+from foreword.text.sources.batch import Batch, SourceFile
 
 
 class Source(NamedTuple):
-    claims: Callable[[FilePath], bool]  # whether a path is of this kind
-    documents: Callable[[FilePath, str], Iterator[Document]]  # from a path and an encoding
+    claims: Callable[[SourceFile], bool]  # whether a file is of this kind
+    batches: Callable[[SourceFile], Iterator[Batch]]
 
 
 SOURCES = {
-    "text": Source(lambda path: True, plain_text.documents),
+    "parquet": Source(parquet.claims, parquet.batches),
+    "json": Source(json_records.claims, json_records.batches),
+    "table": Source(table_rows.claims, table_rows.batches),
+    "text": Source(lambda file: True, plain_text.batches),
 }
 
 
-def documents_in(path: FilePath, encoding: str) -> Iterator[Document]:
-    """Read a path with the last row that claims it. Plain text comes first, and takes what no other does."""
-    source = next(source for source in reversed(SOURCES.values()) if source.claims(path))
-    return source.documents(path, encoding)
+def batches_in(file: SourceFile) -> Iterator[Batch]:
+    """Read a file with the first row that claims it. Plain text comes last, and takes what no other does."""
+    return next(source for source in SOURCES.values() if source.claims(file)).batches(file)

@@ -1,21 +1,72 @@
 """A text file, compressed or not, or standard input."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
 
-from foreword.runtime import files, progress
-from foreword.runtime.files import FilePath
-from foreword.text.readers.lines import read_blocks
-
-
-def documents(path: FilePath, encoding: str) -> Iterator[Iterator[str]]:
-    """The whole file, as one document."""
-    yield _blocks(path, encoding)
+from foreword.errors import warn
+from foreword.text.readers.lines import Block, Undecodable, undecodable
+from foreword.text.sources.batch import Batch, SourceFile, Texts
+from foreword.text.tokens import strip_byte_order_marks
 
 
-def _blocks(path: FilePath, encoding: str) -> Iterator[str]:
-    done = 0
-    with progress.bar(f"Reading {files.display_name(path)}", files.plain_size(path)) as report:
-        for block in read_blocks(path, encoding):
-            yield block
-            done += len(block)
-            report(done)
+class LineBatch(Batch):
+    """Rows that are the lines of a block."""
+
+    def __init__(self, name: str, block: Block) -> None:
+        self.name = name
+        self.block = block
+        self.size = block.lines
+        self.stored_bytes = len(block.utf8)
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        """Each with its line end."""
+        return self.block.utf8.splitlines(keepends=True)
+
+    def line(self, row: int) -> str | None:
+        """A line without its end, or None if it is blank."""
+        if self.lines[row].isspace():
+            return None
+        try:
+            return self.lines[row].decode().rstrip("\r\n")
+        except UnicodeDecodeError as error:
+            raise undecodable(error, self.name, self.block.first_line + row, "utf-8") from None
+
+
+class PlainLines(LineBatch):
+    """To `filter` each line is a record. To all else, the file is one document."""
+
+    format = "text"
+
+    def passage(self, skip_bad: bool) -> tuple[str, list[str]]:
+        """The lines as one string, blank ones too, and the faults of those that were left out."""
+        try:
+            return strip_byte_order_marks(self.block.text(self.name)), []
+        except Undecodable:
+            if not skip_bad:
+                raise
+        found = Texts.row_by_row(range(self.size), lambda row: (self.line(row) or "") + "\n")
+        return strip_byte_order_marks("".join(found.texts)), found.faults
+
+    def read(self) -> Texts:
+        rows = [row for row, line in enumerate(self.lines) if not line.isspace()]
+        try:
+            return Texts(self.records(rows), rows, [])
+        except UnicodeDecodeError:
+            return Texts.row_by_row(rows, self.line)
+
+    def records(self, rows: Sequence[int]) -> list[Any]:
+        lines = self.lines
+        return [lines[row].rstrip(b"\r\n").decode() for row in rows]
+
+
+def batches(file: SourceFile) -> Iterator[Batch]:
+    if file.suffix in (".csv", ".tsv") and not file.wants_lines:
+        warn(
+            f"{file.name} is read as lines of text, with all of its columns and any header, since it has no column "
+            "'text'; name one with --field, or pass --field '' if lines are meant"
+        )
+    elif file.settings.field and file.suffix != ".txt" and file.text.head.strip():
+        warn(f"{file.name} is read as lines of text, since it starts with no JSON and no column {file.field!r}")
+    return (PlainLines(file.name, block) for block in file.text.blocks(verbatim=file.whole))

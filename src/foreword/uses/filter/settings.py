@@ -1,17 +1,23 @@
 """The options of filtering."""
 
+import math
 from dataclasses import dataclass
 
 from foreword.errors import ForewordError
 from foreword.model.settings import PenaltySettings
-from foreword.runtime.options import option
+from foreword.runtime.options import flag, option
 from foreword.text.settings import SourceSettings, TempSettings
+
+_OF_PERPLEXITY = ("max_perplexity", "min_perplexity", "against", "unk_penalty", "tokenizer")
 
 
 @dataclass(frozen=True, kw_only=True)
 class FilterSettings(TempSettings, PenaltySettings, SourceSettings):
     max_perplexity: float | None = option(None, "Keep the records with at most this perplexity.", above=0)
-    keep: float | None = option(None, "Or keep this share of the records, the best.", at_least=0, at_most=1)
+    min_perplexity: float | None = option(None, "Drop those with less than this, as repeated spam has.", above=0)
+    keep: float | None = option(None, "Keep this share of the records, the best.", at_least=0, at_most=1)
+    buckets: bool = option(False, "Sort the records into head, middle and tail: 30%, 30% and 40%.")
+    label: str | None = option(None, "With a classifier as the model, keep the records of this label.", metavar="NAME")
     against: str | None = option(None, "Rank by cross-entropy less that of this general model.", metavar="MODEL")
     max_difference: float | None = option(None, "Keep records with at most this difference, in bits a token.")
     annotate: bool = option(False, "Add the scores to each record; the default when all are kept.")
@@ -24,7 +30,22 @@ class FilterSettings(TempSettings, PenaltySettings, SourceSettings):
             raise ForewordError("--keep takes the place of --max-perplexity and --max-difference; give it or them")
         if self.max_difference is not None and self.against is None:
             raise ForewordError("--max-difference compares two models; name the general one with --against")
+        if self.buckets and self.keep is not None:
+            raise ForewordError("--buckets has its own shares; give it or --keep")
+        if (self.min_perplexity or 0) > (self.max_perplexity or math.inf):
+            raise ForewordError("--min-perplexity is above --max-perplexity, so no record could stay; swap them")
+        given = [name for name in _OF_PERPLEXITY if getattr(self, name) is not None] + ["ccnet"] * self.ccnet
+        if self.label is not None and given:
+            raise ForewordError(
+                f"{flag(given[0])} is for a language model, and --label for a classifier; run each apart"
+            )
+
+    @property
+    def ranks(self) -> bool:
+        """Whether a record's fate depends on the others."""
+        return self.buckets or self.keep is not None
 
     @property
     def annotates(self) -> bool:
-        return self.annotate or (self.keep, self.max_perplexity, self.max_difference) == (None, None, None)
+        limits = (self.max_perplexity, self.min_perplexity, self.max_difference, self.label)
+        return self.annotate or not (self.ranks or any(limit is not None for limit in limits))

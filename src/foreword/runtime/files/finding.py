@@ -1,0 +1,107 @@
+"""The files that a folder or a glob stands for."""
+
+import glob
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from foreword.errors import ForewordError
+from foreword.runtime import magic
+from foreword.runtime.files import remote
+from foreword.runtime.files.inputs import HEAD_BYTES, DamagedStream, check_readable, read_chunks
+from foreword.runtime.files.paths import STANDARD_STREAM, FilePath, plain_suffix
+
+_WILDCARD = re.compile(r"[*?[]")
+_HIDDEN = re.compile(r"\..*|foreword-[0-9a-f]{8}-\d+-[0-9a-f]{8}(\.done)?", re.DOTALL)
+_ABOUT_THE_DATA = re.compile(
+    r"(readme|licen[cs]e)(\.(md|txt|rst))?|dataset_(infos?|dict)\.json|thumbs\.db|desktop\.ini|.*\.(crc|checkpoint)",
+    re.IGNORECASE,
+)
+_NEVER_MODELS = (".jsonl", ".ndjson", ".json", ".parquet", ".csv", ".tsv")
+_NAMES_SHOWN = 5
+
+
+def files_of(argument: FilePath, *, nested: bool = False) -> list[FilePath]:
+    """The files on this machine that an argument stands for: itself, a folder's that are not hidden, or a glob's.
+
+    The guard on outputs protects what this lists, so every way of naming several texts belongs here.
+    """
+    path = remote.localised(argument)
+    if path == STANDARD_STREAM or remote.is_url(path):
+        return [path]
+    if os.path.isdir(path):  # noqa: PTH112
+        return list(_files_in(Path(path), nested, set()))
+    if os.path.lexists(path) or not _WILDCARD.search(os.fspath(path)):
+        return [path]
+    found: list[FilePath] = []
+    matches = sorted(glob.glob(os.fspath(path), recursive=True))  # noqa: PTH207
+    for match in map(Path, matches):
+        if match.is_file():
+            found.append(os.fspath(match))
+        elif match.is_dir() and nested:
+            found += _files_in(match, nested, set())
+    return list(dict.fromkeys(found)) or [path]
+
+
+def _files_in(folder: Path, nested: bool, seen: set[Path]) -> Iterator[str]:
+    """In the order of their names. A folder to which several links lead is read once."""
+    seen.add(folder.resolve())
+    for member in sorted(folder.iterdir()):
+        if _HIDDEN.fullmatch(member.name):
+            continue
+        if member.is_file():
+            yield os.fspath(member)
+        elif nested and member.is_dir() and member.resolve() not in seen:
+            yield from _files_in(member, nested, seen)
+
+
+def texts_of(argument: FilePath, advice: str = "") -> list[FilePath]:
+    """The files to read for a file, a folder, a glob or a URL. `advice` ends the message for a missing one.
+
+    Of a folder or a glob, models are left out, and so are the files that describe a dataset, such as `_SUCCESS`.
+    """
+    path = remote.localised(argument)
+    name = os.fspath(path)
+    members: list[FilePath]
+    if remote.is_url(path):
+        members = [*(remote.members(name) or [path])]
+    else:
+        members = files_of(path, nested=True)
+    if members == [path]:
+        if not remote.is_url(path):
+            check_readable(path, advice)
+        return members
+    parts = {member: _parts_below(os.fspath(member), name) for member in members}
+    shown = [member for member in members if not any(map(_HIDDEN.fullmatch, parts[member]))]
+    texts = [member for member in shown if not (_describes_data(parts[member]) or _is_model(member))]
+    if not texts:
+        raise ForewordError(f"{name} holds no file of text; name the files to read")
+    if left_out := sorted(map(os.fspath, set(shown) - set(texts))):
+        more = f" and {len(left_out) - _NAMES_SHOWN:,} more" if len(left_out) > _NAMES_SHOWN else ""
+        logging.getLogger("foreword").info("left out, as not data: %s%s", ", ".join(left_out[:_NAMES_SHOWN]), more)
+    return texts
+
+
+def _parts_below(member: str, argument: str) -> list[str]:
+    """The names in a member's path that the user did not spell out."""
+    own = Path(argument).parts
+    shared = len(os.path.commonprefix([Path(member).parts, own]))
+    return [part for part in Path(member).parts[shared:] if part not in own]
+
+
+def _describes_data(parts: list[str]) -> bool:
+    """Spark and Hadoop start the name of whatever is not data with `_`, but for a partition such as `_day=1`."""
+    if any(part.startswith("_") and "=" not in part for part in parts):
+        return True
+    return bool(parts and _ABOUT_THE_DATA.fullmatch(parts[-1]))
+
+
+def _is_model(path: FilePath) -> bool:
+    if plain_suffix(path) in _NEVER_MODELS:
+        return False
+    with suppress(DamagedStream), closing(read_chunks(path, HEAD_BYTES)) as chunks:  # its reader names the damage
+        return magic.starts_a_model(next(chunks, b""))
+    return False

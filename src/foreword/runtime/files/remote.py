@@ -1,0 +1,80 @@
+"""Inputs that a URL names, through fsspec."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+from foreword.errors import ForewordError, require_extra
+from foreword.runtime.files.paths import FilePath
+
+_URL = re.compile(r"(?:\w+::)*[a-zA-Z][\w+.-]+://")
+_LOCAL = ("file://", "local://")
+
+
+def is_url(path: FilePath) -> bool:
+    return isinstance(path, str) and _URL.match(path) is not None
+
+
+def localised(path: FilePath) -> FilePath:
+    """The path on this machine for a `file://` URL. Any other comes back as it is."""
+    return _locate(path)[1] if isinstance(path, str) and path.startswith(_LOCAL) else path
+
+
+@contextmanager
+def _errors_named(url: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise ForewordError(f"there is no file {url!r:.200}") from None
+    except (MemoryError, ForewordError):
+        raise
+    except Exception as error:  # each store's library raises classes of its own
+        raise ForewordError(f"cannot read {url}: {error}") from error
+
+
+def _locate(url: str) -> tuple[Any, str]:
+    """The file system, and the path within it."""
+    require_extra("remote", "fsspec", f"reading {url}")
+    from fsspec.core import url_to_fs
+
+    with _errors_named(url):
+        return url_to_fs(url)
+
+
+def members(url: str) -> list[str] | None:
+    """The URLs of all files under a folder, or of those that match a glob. None if `url` names one file."""
+    system, path = _locate(url)
+    first, chain, rest = url.partition("::") if "://" in url.partition("::")[0] else (url, "", "")
+    with _errors_named(url):
+        if system.isfile(path):
+            return None
+        found = system.find(path) if system.isdir(path) else system.glob(path, detail=True)
+    if not found:
+        raise ForewordError(f"there is no file {url!r:.200}")
+    names = [name for name in found if isinstance(found, list) or found[name]["type"] == "file"]
+    inner = path.strip("/")
+    before = first[: first.rindex(inner)] if inner in first else None  # the scheme, with any user and host
+    if not before:
+        return sorted(map(system.unstrip_protocol, names))
+    return sorted(before + name.lstrip("/") + chain + rest for name in names)
+
+
+def open_file(path: FilePath) -> BinaryIO:
+    """A URL's or a local file's bytes as they are stored."""
+    if not is_url(path):
+        return open(path, "rb")  # noqa: PTH123
+    system, inner = _locate(os.fspath(path))
+    with _errors_named(os.fspath(path)):
+        return system.open(inner, "rb")
+
+
+def stamp(path: FilePath) -> str:
+    """What changes whenever the file does."""
+    if is_url(path):
+        system, inner = _locate(os.fspath(path))
+        with _errors_named(os.fspath(path)):
+            return f"{path} {system.ukey(inner)}"
+    status = os.stat(path)  # noqa: PTH116
+    return f"{os.path.realpath(path)} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -1,0 +1,114 @@
+"""Records and lists of tokens that a Python program hands over. They are taken a batch at a time."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from foreword.errors import ForewordError
+from foreword.text.readers import lines
+from foreword.text.sources.batch import Batch, Texts
+from foreword.text.sources.fields import checked_text, missing, text_in
+from foreword.text.sources.parquet import ArrowRows
+from foreword.text.sources.plain_text import PlainLines
+from foreword.text.tokens import TokenLine
+from foreword.text.vocabulary import encode_utf8
+
+NAME = "the records"
+
+_FIRST_ROWS = 16
+_MOST_ROWS = 1 << 13
+_ROWS_OF_A_TABLE = 1000
+
+
+class Records(Batch):
+    format = "records"
+    name = NAME
+
+    def __init__(self, first_row: int, held: list[Any], field: str) -> None:
+        self.size = len(held)
+        self._first_row = first_row
+        self._held = held
+        self._field = field
+        self._texts = self._read()  # at once, since the batch's size in bytes sets that of the next
+
+    def _read(self) -> Texts:
+        field = self._field
+        values = [record.get(field) if type(record) is dict else None for record in self._held]
+        if "." not in field and set(map(type, values)) == {str}:
+            try:
+                checked_text("".join(values), field, NAME)  # type: ignore[arg-type]
+                return Texts(values, range(self.size), [])  # type: ignore[arg-type]
+            except ForewordError:
+                pass
+        return Texts.row_by_row(
+            range(self.size), lambda row: text_in(self._held[row], field, f"{NAME}: row {self._first_row + row}")
+        )
+
+    def read(self) -> Texts:
+        return self._texts
+
+    def records(self, rows: Sequence[int]) -> list[Any]:
+        return [self._held[row] for row in rows]
+
+
+def is_table(source: object) -> bool:
+    """Whether it is a DataFrame, an Arrow table or a Hugging Face dataset."""
+    return not isinstance(source, Mapping) and (hasattr(source, "columns") or hasattr(source, "column_names"))
+
+
+def record_batches(source: Any, field: str, whole: bool) -> Iterator[Batch]:
+    """The records of a table or of any iterable. Unless they are wanted `whole`, a table gives only the field."""
+    done = 0
+    if hasattr(source, "to_batches"):  # Arrow
+        for table in source.to_batches(_ROWS_OF_A_TABLE):
+            yield ArrowRows(NAME, done + 1, table, field)
+            done += table.num_rows
+        return
+    rest = iter(_rows_of(source, field, whole) if is_table(source) else source)
+    rows = _FIRST_ROWS
+    # A reader may fill one dict again and again.
+    while held := [record.copy() if type(record) is dict else record for record in islice(rest, rows)]:
+        batch = Records(done + 1, held, field)
+        yield batch
+        done += len(held)
+        size = sum(map(len, batch.read().texts))
+        rows = max(1, min(rows * lines.BLOCK_BYTES // max(1, size), 2 * rows, _MOST_ROWS))
+
+
+def _rows_of(table: Any, field: str, whole: bool) -> Iterable[Any]:
+    is_dataset = hasattr(table, "column_names")
+    names = table.column_names if is_dataset else list(table.columns)
+    if is_dataset and (whole or names is None or getattr(table, "format", {}).get("type") is not None):
+        return table  # its rows may not be what its columns say
+    column = field if field in names else field.partition(".")[0]
+    if column not in names:
+        raise ForewordError(f"{NAME}: {missing(field, names, 'the table has no column')}")
+    if is_dataset:  # other columns may hold sound or pictures, which take long to decode
+        batches = table.select_columns([column]).iter(_ROWS_OF_A_TABLE)
+        return ({column: value} for value in chain.from_iterable(batch[column] for batch in batches))
+    if names.count(column) > 1:
+        raise ForewordError(f"{NAME}: the table must have the column {column!r} just once")
+    if not whole:
+        return ({column: value} for value in table[column])
+    return (dict(zip(names, row, strict=True)) for row in zip(*(table[name] for name in names), strict=True))
+
+
+def lines_batch(name: str, text: str) -> Batch:
+    """Whole lines, each of which ends in a newline."""
+    return PlainLines(name, lines.Block(1, encode_utf8(text), text.count("\n")))
+
+
+def token_batches(sentences: Iterable[TokenLine], of_ids: bool) -> Iterator[Batch]:
+    held: list[str] = []
+    size = 0
+    for text, own_kind in sentences:
+        if text and own_kind != of_ids:
+            raise ForewordError("some sentences are lists of integer ids, and others lists of strings; use one kind")
+        held.append(text + "\n")
+        size += len(text) + 1
+        if size >= lines.BLOCK_BYTES:
+            yield lines_batch("the text", "".join(held))
+            held = []
+            size = 0
+    if held:
+        yield lines_batch("the text", "".join(held))

@@ -1,0 +1,95 @@
+"""The parts of a corpus: each a file, something in memory, or the copy of one that could be read only once."""
+
+import pickle
+import sys
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from foreword.errors import NO_ROOM, ForewordError
+from foreword.runtime import files, progress
+from foreword.runtime.files import FilePath
+from foreword.text.settings import SourceSettings
+from foreword.text.sources import batches_in
+from foreword.text.sources.batch import Batch, SourceFile
+
+
+class Part:
+    name: str
+    can_reread = True
+
+    def batches(self, *, whole: bool = False) -> Iterator[Batch]:
+        """With `whole`, they have all of each record as it is stored, and not just its text."""
+        raise NotImplementedError
+
+    def rereadable(self, folder: Path | None = None, *, whole: bool = False) -> "Part":
+        """Itself or, if it can be read only once, a copy in a temporary file in `folder`."""
+        return self if self.can_reread else _Copy(self.name, self.batches(whole=whole), folder)
+
+
+@dataclass
+class FilePart(Part):
+    path: FilePath
+    name: str
+    settings: SourceSettings
+    eager: bool = False
+    prints: bool = False  # whether results go to standard output meanwhile, where a progress bar would garble them
+
+    def __post_init__(self) -> None:
+        self.can_reread = files.can_reread(self.path)
+
+    def batches(self, *, whole: bool = False) -> Iterator[Batch]:
+        done = 0
+        shown = not (self.prints and sys.stdout.isatty())
+        with progress.bar(f"Reading {self.name}", files.plain_size(self.path), shown=shown) as report:
+            for batch in batches_in(SourceFile(self.path, self.name, self.settings, whole, self.eager)):
+                yield batch
+                done += batch.stored_bytes
+                report(done)
+
+
+class MemoryPart(Part):
+    def __init__(self, name: str, batches: Callable[[bool], Iterator[Batch]], *, can_reread: bool) -> None:
+        """`batches` takes `whole`."""
+        self.name = name
+        self.can_reread = can_reread
+        self._batches = batches
+        self._was_read = False
+
+    def batches(self, *, whole: bool = False) -> Iterator[Batch]:
+        assert self.can_reread or not self._was_read, "whoever reads a corpus twice must first make it rereadable"
+        self._was_read = True
+        return self._batches(whole)
+
+
+class _Copy(Part):
+    """Batches in a file with no name, which goes when this object does."""
+
+    def __init__(self, name: str, batches: Iterable[Batch], folder: Path | None) -> None:
+        self.name = name
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._seeking = threading.Lock()
+        self._offsets = []
+        try:
+            for batch in batches:
+                self._offsets.append(self._file.tell())
+                pickle.dump(batch, self._file, pickle.HIGHEST_PROTOCOL)
+            self._file.flush()
+        except OSError as error:
+            if error.errno not in NO_ROOM:
+                raise
+            raise ForewordError(
+                f"{name} must be read twice, and there is no room for a copy in {folder or tempfile.gettempdir()}; "
+                f"free some, or name another folder with {'--temp' if folder else 'TMPDIR'}"
+            ) from None
+
+    def batches(self, *, whole: bool = False) -> Iterator[Batch]:
+        for offset in self._offsets:
+            with self._seeking:
+                self._file.seek(offset)
+                batch = pickle.load(self._file)
+            yield batch

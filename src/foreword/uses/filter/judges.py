@@ -1,0 +1,87 @@
+"""What gives each record its values: language models, or a classifier."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from foreword.errors import ForewordError
+from foreword.model.backend import Backend
+from foreword.runtime.arrays import Doubles, Mask
+from foreword.uses.filter.scorer import FIELDS, Scorer
+from foreword.uses.filter.settings import FilterSettings
+
+Annotations = dict[str, list[Any]]
+"""Fields to add, each with a number or a string for each record."""
+
+
+class Judge(Protocol):
+    """Values have a row for each record. The lower its last column, the better the record."""
+
+    columns: int
+
+    def __call__(self, texts: Sequence[str]) -> Doubles: ...
+
+    def within_limits(self, values: Doubles) -> Mask: ...
+
+    def annotations(self, values: Doubles) -> Annotations: ...
+
+
+class ByPerplexity:
+    def __init__(self, models: Sequence[Backend], settings: FilterSettings) -> None:
+        self.columns = len(models)
+        self._scorer = Scorer(models, settings)
+        self._settings = settings
+
+    def __call__(self, texts: Sequence[str]) -> Doubles:
+        return self._scorer(texts)
+
+    def within_limits(self, values: Doubles) -> Mask:
+        most = (self._settings.max_perplexity, self._settings.max_difference)
+        limits = [np.inf if limit is None else limit for limit in most[: self.columns]]
+        return np.logical_and.reduce(values <= limits, axis=1) & (values[:, 0] >= (self._settings.min_perplexity or 0))
+
+    def annotations(self, values: Doubles) -> Annotations:
+        return dict(zip(FIELDS, values.T.tolist(), strict=False))
+
+
+class Labeller(Protocol):
+    """What filtering needs of a classifier."""
+
+    labels: list[str]
+
+    def predict(self, texts: Iterable[str]) -> list[str]: ...
+
+    def predict_proba(self, texts: Iterable[str]) -> Doubles: ...
+
+
+class ByLabel:
+    """Its columns are the index of the predicted label and, if the classifier gives it, minus that of --label."""
+
+    def __init__(self, classifier: Labeller, settings: FilterSettings) -> None:
+        if settings.label not in classifier.labels:
+            given = "the model is a classifier" if settings.label is None else f"--label is {settings.label!r}"
+            raise ForewordError(f"{given}; pass --label one of {str(classifier.labels)[1:-1]:.500}")
+        self._classifier = classifier
+        self._wanted = classifier.labels.index(settings.label)
+        self._ranks = settings.ranks
+        try:
+            classifier.predict_proba([])
+            self.columns = 2
+        except ForewordError as error:
+            if self._ranks:
+                raise ForewordError(f"--keep and --buckets rank by the label's probability, and {error}") from None
+            self.columns = 1
+
+    def __call__(self, texts: Sequence[str]) -> Doubles:
+        if self.columns == 1:
+            index = {label: at for at, label in enumerate(self._classifier.labels)}
+            return np.array([index[label] for label in self._classifier.predict(texts)], float).reshape(-1, 1)
+        probabilities = self._classifier.predict_proba(texts)
+        return np.column_stack([probabilities.argmax(axis=1), -probabilities[:, self._wanted]])
+
+    def within_limits(self, values: Doubles) -> Mask:
+        return ~np.isnan(values[:, 0]) if self._ranks else values[:, 0] == self._wanted
+
+    def annotations(self, values: Doubles) -> Annotations:
+        return {"label_probability": (-values[:, 1]).tolist()} if self.columns == 2 else {}
