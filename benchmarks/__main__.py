@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import calls, jobs, neural, ngram, scaling, serving, toolkit, words
+from benchmarks import calls, jobs, neural, ngram, scaling, serving, text, toolkit, words
 from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
@@ -14,6 +14,7 @@ WORDS = [words.classes, words.classifiers, words.vectors, words.chunker]
 JOBS = [jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]
 SCALING = [scaling.bounded, scaling.growth, scaling.billion]
 BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SCALING}
+BENCHMARKS["text"] = text.text
 PAGES = [Path(__file__).parent.parent / "docs" / name for name in ("benchmarks.md", "scaling.md")]
 
 

@@ -1,4 +1,4 @@
-"""Feed a reader damaged files: `python tests/fuzzing.py fw|arpa|kenlm|nbest CASES`.
+"""Feed a reader damaged files: `python tests/fuzzing.py fw|arpa|kenlm|nbest|jsonl|json|csv|tsv|parquet CASES`.
 
 Each must be refused with a `ForewordError`, or work. A crash, a hang or a runaway allocation ends the process, and the
 file that caused it stays in the working folder.
@@ -25,6 +25,7 @@ from foreword.uses.rescore.settings import RescoringSettings
 
 FILES = Path(__file__).parent / "files"
 TEXT = ["the cat sees a dog", "a b c", "zzz b a", "the the the old dog", ""]
+RECORD_FORMATS = ("jsonl", "json", "csv", "tsv", "parquet")
 NBEST = [
     json.dumps([{"input": ["a b", "b a c"], "output": "a b", "score": [-1.5, -2]}] * 3, indent=1),
     '{"id": "u", "input": ["a b", "c"], "output": "a"}\n{"id": "v", "input": ["b"], "output": "b"}\n',
@@ -75,7 +76,18 @@ def use_model(path):
             use()
 
 
+def use_records(lm, path):
+    with suppress(foreword.ForewordError):
+        output = f"out.{RECORD_FORMATS[path.stat().st_size % 5]}"
+        foreword.filter(lm, path, output=output, keep=0.5, annotate=True, skip_bad=True)
+    lm.evaluate(path)
+
+
 def seeds(reader):
+    if reader in RECORD_FORMATS:
+        records = [{"n": -1.5e3, "meta": {"a": [True, None]}, "text": f'{text}\n"é😀",\t'} for text in TEXT]
+        foreword.filter(FILES / "format-1/ngram.fw", records, field="text", output=f"seed.{reader}", keep=1)
+        return [Path(f"seed.{reader}").read_bytes()]
     if reader == "arpa":
         foreword.load(FILES / "format-1/ngram.fw").save("seed.arpa")
         return [arpa := Path("seed.arpa").read_bytes(), arpa, arpa.replace(b"\t", b" "), gzip.compress(arpa, mtime=0)]
@@ -85,17 +97,20 @@ def seeds(reader):
 
 
 def main(reader, cases):
-    wholes, outcomes, ranker = seeds(reader), Counter(), foreword.load(FILES / "format-1/ngram.fw")
     warnings.simplefilter("ignore")
+    wholes, outcomes, ranker = seeds(reader), Counter(), foreword.load(FILES / "format-1/ngram.fw")
     for case in range(cases):
-        draw, path = random.Random(case), Path("damaged")
+        draw, path = random.Random(case), Path(f"damaged.{reader}" if reader in RECORD_FORMATS else "damaged")
         path.unlink(missing_ok=True)  # the one before may still be mapped
         path.write_bytes((damaged_fw if reader == "fw" else damaged)(wholes[case % len(wholes)], draw))
         faulthandler.dump_traceback_later(120, exit=True)  # time enough to compile
         try:
-            Rescoring(ranker.backend, str(path), RescoringSettings()).summary() if reader == "nbest" else use_model(
-                path
-            )
+            if reader in RECORD_FORMATS:
+                use_records(ranker, path)
+            elif reader == "nbest":
+                Rescoring(ranker.backend, str(path), RescoringSettings()).summary()
+            else:
+                use_model(path)
             outcomes["worked"] += 1
         except foreword.ForewordError:
             outcomes["refused"] += 1

@@ -73,6 +73,19 @@ def test_filter_of_many_files(cli, here, client, texts, trigram, flags):
     assert cli(*arguments, "--scheduler", client.scheduler.address) == local
 
 
+def test_shards_of_records(cli, here, client, trigram):
+    trigram.save("m.fw")
+    Path("in").mkdir()
+    for seed, suffix in enumerate(["jsonl", "parquet", "csv"]):
+        records = [{"body": line} for line in grammar_lines(20, seed)]
+        foreword.filter(trigram, records, field="body", output=f"in/a.{suffix}", keep=1)
+    local = trigram.evaluate("in", field="body").log10_prob
+    assert trigram.evaluate("in", field="body", scheduler=client).log10_prob == pytest.approx(local)
+    foreword.filter("m.fw", "in", field="body", output="out", keep=0.4, scheduler=client)
+    written = foreword.filter("m.fw", "out", field="body", keep=1).records
+    assert written == foreword.filter("m.fw", "in", field="body", keep=0.4).records
+
+
 @may_warn(FALLBACK)
 def test_a_worker_is_killed_midway(here, started):
     client, workers = started

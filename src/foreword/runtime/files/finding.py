@@ -65,11 +65,7 @@ def texts_of(argument: FilePath, advice: str = "") -> list[FilePath]:
     """
     path = remote.localised(argument)
     name = os.fspath(path)
-    members: list[FilePath]
-    if remote.is_url(path):
-        members = [*(remote.members(name) or [path])]
-    else:
-        members = files_of(path, nested=True)
+    members = remote.members(name) if remote.is_url(path) else files_of(path, nested=True)
     if members == [path]:
         if not remote.is_url(path):
             check_readable(path, advice)
@@ -79,7 +75,7 @@ def texts_of(argument: FilePath, advice: str = "") -> list[FilePath]:
     texts = [member for member in shown if not (_describes_data(parts[member]) or _is_model(member))]
     if not texts:
         raise ForewordError(f"{name} holds no file of text; name the files to read")
-    if left_out := sorted(map(os.fspath, set(shown) - set(texts))):
+    if left_out := sorted(map(str, set(shown) - set(texts))):
         more = f" and {len(left_out) - _NAMES_SHOWN:,} more" if len(left_out) > _NAMES_SHOWN else ""
         logging.getLogger("foreword").info("left out, as not data: %s%s", ", ".join(left_out[:_NAMES_SHOWN]), more)
     return texts
@@ -88,8 +84,7 @@ def texts_of(argument: FilePath, advice: str = "") -> list[FilePath]:
 def _parts_below(member: str, argument: str) -> list[str]:
     """The names in a member's path that the user did not spell out."""
     own = Path(argument).parts
-    shared = len(os.path.commonprefix([Path(member).parts, own]))
-    return [part for part in Path(member).parts[shared:] if part not in own]
+    return [part for part in Path(member).parts if part not in own]
 
 
 def _describes_data(parts: list[str]) -> bool:

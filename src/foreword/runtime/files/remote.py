@@ -43,22 +43,22 @@ def _locate(url: str) -> tuple[Any, str]:
         return url_to_fs(url)
 
 
-def members(url: str) -> list[str] | None:
-    """The URLs of all files under a folder, or of those that match a glob. None if `url` names one file."""
+def members(url: str) -> list[FilePath]:
+    """The URLs of one file, of all files under a folder, or of those that match a glob."""
     system, path = _locate(url)
     first, chain, rest = url.partition("::") if "://" in url.partition("::")[0] else (url, "", "")
     with _errors_named(url):
         if system.isfile(path):
-            return None
+            return [url]
         found = system.find(path) if system.isdir(path) else system.glob(path, detail=True)
     if not found:
         raise ForewordError(f"there is no file {url!r:.200}")
-    names = [name for name in found if isinstance(found, list) or found[name]["type"] == "file"]
+    names = sorted(name for name in found if isinstance(found, list) or found[name]["type"] == "file")
     inner = path.strip("/")
     before = first[: first.rindex(inner)] if inner in first else None  # the scheme, with any user and host
     if not before:
-        return sorted(map(system.unstrip_protocol, names))
-    return sorted(before + name.lstrip("/") + chain + rest for name in names)
+        return [system.unstrip_protocol(name) for name in names]
+    return [before + name.lstrip("/") + chain + rest for name in names]
 
 
 def open_file(path: FilePath) -> BinaryIO:

@@ -249,7 +249,7 @@ def _divide(text: Bytes, state: Ints, item_depth: int) -> None:
     escaped = state[2] != 0
     for at in range(len(text)):
         byte = text[at]
-        if byte == _LF or byte == _CR:
+        if (byte == _LF) | (byte == _CR):
             if depth > 0 or item_depth > 0:
                 text[at] = HELD_LF if byte == _LF else HELD_CR
         elif in_string:
@@ -257,11 +257,11 @@ def _divide(text: Bytes, state: Ints, item_depth: int) -> None:
             escaped = byte == _BACKSLASH and not escaped
         elif byte == _QUOTE:
             in_string = True
-        elif byte == _OPEN_OBJECT or byte == _OPEN_LIST:
+        elif (byte == _OPEN_OBJECT) | (byte == _OPEN_LIST):
             depth += 1
             if depth == item_depth and byte == _OPEN_LIST:
                 text[at] = _SPACE
-        elif byte == _CLOSE_OBJECT or byte == _CLOSE_LIST:
+        elif (byte == _CLOSE_OBJECT) | (byte == _CLOSE_LIST):
             if depth == item_depth and byte == _CLOSE_LIST:
                 text[at] = _LF
             depth -= 1
