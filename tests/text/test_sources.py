@@ -5,6 +5,8 @@ import gzip
 import io
 import json
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import fsspec
@@ -13,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FALLBACK, grammar_lines, may_warn, run_process, train_lines
+from support import FALLBACK, ROOT, grammar_lines, may_warn, run_process, train_lines
 
 import foreword
 from foreword.text.readers import lines
@@ -157,7 +159,8 @@ def test_folders_globs_and_urls(cli, here, trigram, argument):
         fsspec.filesystem("memory").pipe(name, content)
     trigram.save("d/m.fw")
     trigram.save("d/m.arpa.gz")
-    assert cli("tokenize", argument := argument.format(Path.cwd())).out == "a\nb\n"
+    argument = argument.format(Path.cwd())
+    assert cli("tokenize", argument).out == "a\nb\n"
     if "memory" not in argument:
         assert "is an input" in cli("tokenize", argument, "-o", "d/year=1/b.jsonl.gz", fails=True).err
 
@@ -190,3 +193,10 @@ def test_a_corpus_of_the_first_release(here, trigram):
     vars(old).update(paths=(here("t", b"caf\xe9"),), encoding="cp1252", _held=[], tokenized=False, name="t")
     corpus = pickle.loads(pickle.dumps(old))
     assert (corpus.encoding, trigram.evaluate(corpus).tokens) == ("cp1252", 2)
+
+
+@pytest.mark.parametrize("reader", ["jsonl", "json", "csv", "tsv", "parquet"])
+def test_damaged_records_are_refused_or_read(here, reader):
+    done = subprocess.run([sys.executable, ROOT / "tests/fuzzing.py", reader, "150"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert min(json.loads(done.stdout)[outcome] for outcome in ("worked", "refused")) > 2

@@ -82,7 +82,8 @@ class JsonItems(JsonLines):
     def items(self) -> list[bytes]:
         """Each as the file has it."""
         restored = bytes.maketrans(self._held_ends, b"\n\r")
-        return [item.translate(restored) for item in self._held.split(b"\n")]
+        held = self._held.removeprefix(b" ") if self.block.first_line == 1 else self._held  # where the `[` was
+        return [item.translate(restored) for item in held.split(b"\n")]
 
 
 def _is_utf8(data: bytes) -> bool:
