@@ -102,7 +102,9 @@ class Corpus:
         if not _is_record(first[0], settings.field):
             return cls._of_tokens(items)
         if not settings.field:
-            raise ForewordError(f"got a dict with the keys {list(first[0])!s:.100}; {_NEEDS_FIELD}")
+            raise ForewordError(
+                f"expected a sentence, and got a dict with the keys {list(first[0])!s:.100}; {_NEEDS_FIELD}"
+            )
         return cls._of_records(items, settings)
 
     @classmethod
