@@ -7,6 +7,7 @@ import json
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import fsspec
@@ -70,7 +71,8 @@ def test_records_are_read_as_files_would_be(cli, here, name, tokenizer):
     apart = [here(f"{at}.txt", text or "\n") for at, text in enumerate(TEXTS)]
     lm = foreword.train(apart, tokenizer=tokenizer, output="m.fw")
     assert foreword.train(here(name, content), field=field, tokenizer=tokenizer).evaluate(apart) == lm.evaluate(apart)
-    assert lm.evaluate(name, field=field, keep_blank_lines=True) == lm.evaluate(apart, keep_blank_lines=True)
+    own, plain = (lm.evaluate(text, field=field, keep_blank_lines=True) for text in (name, apart))
+    assert replace(own, bits_per_byte=0) == replace(plain, bits_per_byte=0)  # a blank line's byte depends on its block
     flags = ["--field", field] if field else []
     expected = [lm.evaluate(path).log10_prob if text else lm.score("") for path, text in zip(apart, TEXTS, strict=True)]
     assert list(map(float, cli("score", "m.fw", name, *flags).out.split())) == pytest.approx(expected, abs=1e-4)
