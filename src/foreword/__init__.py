@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from foreword.api.rescore import rescore
     from foreword.api.train import train
     from foreword.api.word_classes import word_classes
+    from foreword.classify.filtering import filter
     from foreword.errors import ForewordError, ForewordWarning
     from foreword.model.evaluation import Evaluation
     from foreword.runtime.files import FilePath
@@ -34,6 +35,7 @@ __all__ = [
     "compare",
     "compat",
     "counts",
+    "filter",
     "load",
     "mix",
     "prune",
@@ -55,6 +57,7 @@ __getattr__ = lazy_names(
     compare="api.compare",
     compat="compat",
     counts="api.counts",
+    filter="classify.filtering",
     load="api.load",
     mix="api.mix",
     prune="api.prune",
