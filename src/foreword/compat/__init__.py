@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from foreword.runtime.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from foreword.compat import kenlm
+    from foreword.compat import kenlm, pyctcdecode
+    from foreword.compat.pyctcdecode import build_ctcdecoder
 
-__all__ = ["install", "kenlm"]
+__all__ = ["build_ctcdecoder", "install", "kenlm", "pyctcdecode"]
 
 
 def install() -> None:
@@ -17,4 +18,6 @@ def install() -> None:
     sys.modules["kenlm"] = import_module("foreword.compat.kenlm")
 
 
-__getattr__ = lazy_names(__name__, kenlm="compat.kenlm")
+__getattr__ = lazy_names(
+    __name__, build_ctcdecoder="compat.pyctcdecode", kenlm="compat.kenlm", pyctcdecode="compat.pyctcdecode"
+)
