@@ -6,7 +6,7 @@ from foreword.api.fw_format import FwFormat
 from foreword.errors import ForewordError
 from foreword.model.file_format import Format
 from foreword.ngram.io.arpa_format import ArpaFormat
-from foreword.ngram.kenlm.binary_format import KenlmFormat
+from foreword.ngram.kenlm.binary_format import ProbingFormat, TrieFormat
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
 
@@ -15,7 +15,8 @@ ARPA = ArpaFormat()
 FORMATS: dict[str, Format] = {
     "fw": FW,
     "arpa": ARPA,
-    "kenlm": KenlmFormat(),
+    "kenlm": ProbingFormat(),
+    "kenlm-trie": TrieFormat(),
 }
 
 
@@ -40,5 +41,8 @@ def output_format(path: FilePath, *, kind: str | None = None, compact: bool = Fa
     if kind is not None and not found.holds(kind):
         raise ForewordError(found.wrong_kind_message(path))
     if compact and not found.compacts:
-        raise ForewordError(f"--compact is a form of the .fw file; end the name {os.fspath(path)!r} in .fw")
+        suffixes = " or ".join(row.suffixes[0] for row in written if row.compacts)
+        raise ForewordError(
+            f"--compact is a form of the {suffixes} file; end the name {os.fspath(path)!r} in one of those"
+        )
     return found

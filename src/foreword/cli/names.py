@@ -26,6 +26,7 @@ COMMANDS = {  # each is `run` in the module of its name in `cli/commands`
 }
 PROGRAMS = {  # each is in `compat/programs`
     "lmplz": "Train a model, as KenLM's program does.",
+    "build_binary": "Write a KenLM binary, as KenLM's program does.",
     "query": "Score text, as KenLM's program does.",
     "ngram-count": "Count and train, as SRILM's program does.",
     "ngram": "Evaluate, mix and prune, as SRILM's program does.",

@@ -1,24 +1,64 @@
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from foreword.cli import flags, guard
+from foreword.cli.process import tell
+from foreword.errors import ForewordError, warn
 from foreword.text.settings import InputSettings
+
+if TYPE_CHECKING:
+    from foreword.api.language_model import LanguageModel
+
+_SHOWN = 3
 
 
 @click.command()
 @click.argument("source", metavar="IN", type=guard.MODEL, help="A .fw, ARPA or KenLM file.")
 @click.argument("target", metavar="OUT", type=guard.MODEL_OUTPUT, help="The suffix picks the format; - writes ARPA.")
-@click.option("--compact", is_flag=True, help="Quantise n-grams to a third of the size.")
+@click.option("--compact", is_flag=True, help="Quantise the n-grams of a .fw or a .trie file.")
+@click.option("--labels", metavar="LABELS", help="Also write a .lexicon and a .tokens file for flashlight, beside OUT.")
 @flags.of(InputSettings)
-def run(source: str, target: str, compact: bool, **options: Any) -> None:
-    """Write a model in another format: .fw, .arpa, or .arpa with .gz, .bz2, .xz or .zst."""
-    from foreword.api.formats import output_format
+def run(source: str, target: str, compact: bool, labels: str | None, **options: Any) -> None:
+    """Write a model in another format: .fw, KenLM's .bin or .trie, or .arpa, perhaps with .gz, .bz2, .xz or .zst."""
+    from foreword.api.formats import FW, output_format
     from foreword.api.language_model import LanguageModel
     from foreword.api.load import verified_backend
-    from foreword.runtime import threads
+    from foreword.runtime import files, threads
 
     settings = InputSettings.pick(options)
-    output_format(target, compact=compact)
+    output = output_format(target, compact=compact)
+    if labels and (output is FW or files.is_stream(target)):
+        raise ForewordError("--labels makes files for flashlight; name an OUT that it reads: .bin, .trie or .arpa")
     with threads.limit(settings.threads):
-        LanguageModel(verified_backend(source, settings.encoding, "cpu")).save(target, compact=compact)
+        model = LanguageModel(verified_backend(source, settings.encoding, "cpu"))
+        if labels:
+            _save_with_lexicon(model, source, target, compact, labels)
+        else:
+            model.save(target, compact=compact)
+
+
+def _save_with_lexicon(model: "LanguageModel", source: str, target: str, compact: bool, labels: str) -> None:
+    from foreword.runtime import files
+    from foreword.text.labels import read_labels
+    from foreword.text.wordtable import MARKERS
+    from foreword.uses.flashlight import decoder_files
+
+    lexicon_path = Path(target).with_suffix(".lexicon")
+    tokens_path = Path(target).with_suffix(".tokens")
+    for path in (lexicon_path, tokens_path):
+        files.refuse_unsafe_output(path, [source, labels])
+    lexicon, tokens, left_out = decoder_files(model.backend.lexicon, read_labels(labels))
+    with files.writing_plain(lexicon_path) as lexicon_file, files.writing_plain(tokens_path) as tokens_file:
+        lexicon_file.write(lexicon.encode())
+        tokens_file.write(tokens.encode())
+        model.save(target, compact=compact)
+    words = len(model.vocabulary) - len(MARKERS)
+    if left_out:
+        examples = ", ".join(f"{word!r:.40}" for word in left_out[:_SHOWN])
+        warn(
+            f"the lexicon leaves out {len(left_out):,} of {words:,} words, which the labels cannot spell, such as "
+            f"{examples}; training with --alphabet LABELS makes the text fit them"
+        )
+    tell(f"wrote {target}, {tokens_path} and {lexicon_path}: {words - len(left_out):,} words")

@@ -9,6 +9,7 @@ import numpy as np
 from foreword.errors import warn
 from foreword.model.file_format import Format
 from foreword.model.stored_lexicon import pack_lexicon
+from foreword.ngram.kenlm.layout import STRIDE, Form, places_of
 from foreword.ngram.settings import PruneSettings
 from foreword.ngram.trie.plain import Levels, Trie
 from foreword.runtime import threads
@@ -45,6 +46,18 @@ def arpa_byte_costs(trie: Trie, lexicon: Lexicon, worth: Floats) -> tuple[int, A
         ranked = np.lexsort((-worth[nodes], parents))
         sizes[nodes][ranked[np.diff(parents, prepend=-1) > 0]] += _ARPA_NUMBER_BYTES - len("\t0")
     return _HEADER_BYTES, sizes + _ARPA_NUMBER_BYTES
+
+
+def kenlm_byte_costs(trie: Trie, lexicon: Lexicon, form: Form) -> tuple[int, Array]:
+    """The bytes that a KenLM binary takes with only its words, and an array of those that each other node adds.
+
+    A trie's pointers are counted as wide as they are before pruning.
+    """
+    words = trie.sizes[0]
+    fixed = _HEADER_BYTES + places_of(form, [words, 0]).end + len(lexicon.vocabulary.spellings)
+    strides = places_of(form, trie.sizes).levels[1:, STRIDE]
+    costs = strides / 8 if form.kind.trie else strides * form.multiplier
+    return fixed, np.repeat(np.array([0, *costs], np.float32), trie.sizes)
 
 
 def _best_that_fit(room: float, costs: Array, worth: Floats) -> Mask:

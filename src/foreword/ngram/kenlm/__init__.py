@@ -1,1 +1,1 @@
-"""Read KenLM's binary files where they lie. docs/migrating.md says which, and `layout` what is in them."""
+"""KenLM's binary files: read where they lie, and written by `write/`. `layout` says what is in them."""

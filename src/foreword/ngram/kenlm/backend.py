@@ -33,9 +33,10 @@ class KenlmModel(BackoffModel):
         super().__init__(Lexicon(imported_rules(rules), vocabulary), len(layout.counts))
         self._name = name
         self._counts = layout.counts
+        self.form = form = layout.form
         self.file_kind = layout.kind
         word_bits = layout.counts[0].bit_length() if layout.kind.trie else 0
-        self.file = Binary(read_only(data), layout.levels, file_ids, word_bits, layout.prob_bits, layout.backoff_bits)
+        self.file = Binary(read_only(data), layout.levels, file_ids, word_bits, form.prob_bits, form.backoff_bits)
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> Self:

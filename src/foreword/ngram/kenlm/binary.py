@@ -53,7 +53,8 @@ def unigram(file: Binary, word: int) -> tuple[int, int]:
 
 
 @inline
-def _hash(node: int, word: int) -> int:
+def extended_hash(node: int, word: int) -> int:
+    """The hash of the n-gram that has `word` before `node`. A unigram's hash is its id."""
     return (node * _HASH_FACTOR) ^ ((word + 1) * _WORD_FACTOR)
 
 
@@ -68,7 +69,7 @@ def fetch_buckets(file: Binary, ids: Ids, at: int) -> None:
     if file.word_bits == 0:
         key = signed(file.file_ids[ids[at]])
         for level in range(1, min(at + 1, len(file.levels))):
-            key = _hash(key, signed(file.file_ids[ids[at - level]]))
+            key = extended_hash(key, signed(file.file_ids[ids[at - level]]))
             prefetch(file.data, file.levels[level, START] + _bucket(file, level, key) * file.levels[level, STRIDE])
 
 
@@ -171,7 +172,7 @@ def find_entry(file: Binary, level: int, begin: int, end: int, word: int) -> int
 def extension(file: Binary, level: int, node: int, prob: int, word: int) -> tuple[int, int, int]:
     """The node, probability and back-off of the n-gram that has `word` before `node`, which is of the level below."""
     if file.word_bits == 0:
-        key = _hash(node, word)
+        key = extended_hash(node, word)
         found = (ABSENT, 0) if prob & SIGN else _probe(file, level, key)  # that sign says that nothing extends it
         return key, found[0], found[1]
     begin = first_extension(file, level - 1, node)

@@ -1,20 +1,30 @@
-"""The row of `FORMATS` for KenLM's binary files."""
+"""The rows of `FORMATS` for KenLM's binary files. Each reads them all, and writes its own kind."""
 
+import os
 import re
+from typing import Any
 
 import numpy as np
 
 from foreword import store
+from foreword.model.backend import Backend
 from foreword.model.file_format import Format, Opened, ReadOptions
+from foreword.ngram.backend import require_backoff
+from foreword.ngram.kenlm.layout import PROBING, QUANTISED_ARRAY_TRIE, TRIE, Form
 from foreword.runtime import files
+from foreword.runtime.arrays import Array, Floats
 from foreword.runtime.files import FilePath
+from foreword.text.lexicon import Lexicon
 from foreword.text.rules import UNRECORDED
 
+COMPACT_FORM = Form(QUANTISED_ARRAY_TRIE, prob_bits=8, backoff_bits=8, pointer_bits=22)
 
-class KenlmFormat(Format):
+
+class _KenlmFormat(Format):
     magic = re.compile(rb"\Ammap lm ")
-    kinds = ("kenlm",)
+    kinds = ("ngram", "kenlm")
     contents = "n-gram"
+    form: Form
 
     def read(self, path: FilePath, options: ReadOptions) -> Opened:
         from foreword.ngram.kenlm.backend import KenlmModel
@@ -23,3 +33,35 @@ class KenlmFormat(Format):
             data = np.frombuffer(files.mapped(path), np.uint8)
             model = KenlmModel(data, files.display_name(path), UNRECORDED)
             return Opened(model, model.faults(thorough=options.verify))
+
+    def write(self, model: Backend, path: FilePath, *, compact: bool) -> None:
+        from foreword.ngram.kenlm.write.job import write_binary
+
+        write_binary(
+            path, require_backoff(model, self.wrong_kind_message(path)), COMPACT_FORM if compact else self.form
+        )
+
+    def ngram_bytes(self, trie: Any, lexicon: Lexicon, worth: Floats) -> tuple[int, Array]:
+        from foreword.ngram.edit.size_limit import kenlm_byte_costs
+
+        return kenlm_byte_costs(trie, lexicon, self.form)
+
+    def suffix_advice(self) -> str:
+        return f"for KenLM's {self.form.kind.name} binary {super().suffix_advice()}"
+
+    def wrong_kind_message(self, path: FilePath) -> str:
+        return (
+            f"a KenLM binary holds only n-gram models; end the name {os.fspath(path)!r} in .fw, or merge a mixture "
+            f"of n-gram models with `foreword mix MIXTURE -o OUT{self.suffixes[0]}`"
+        )
+
+
+class ProbingFormat(_KenlmFormat):
+    suffixes = (".bin", ".binary")
+    form = Form(PROBING)
+
+
+class TrieFormat(_KenlmFormat):
+    suffixes = (".trie",)
+    form = Form(TRIE)
+    compacts = True

@@ -42,7 +42,7 @@ def _murmur(text: Bytes, ends: Ints, hashes: Ints) -> None:
         at = ends[index] + 1
 
 
-def _hashes(words: bytes, separator: int = NEWLINE) -> Array:
+def word_hashes(words: bytes, separator: int = NEWLINE) -> Array:
     """KenLM's hash of each of `words`, which each end in the separator."""
     ends = np.flatnonzero(np.frombuffer(words, np.uint8) == separator)
     hashes = np.empty(len(ends), np.int64)
@@ -62,7 +62,7 @@ class HashedVocabulary(Vocabulary):
 
     def word_ids(self, words: bytes) -> Ids:
         """The id of each of `words`, which each end in a newline; `<unk>` for an unknown one."""
-        hashes = _hashes(words)
+        hashes = word_hashes(words)
         places = self._hashes.searchsorted(hashes)
         found = self._hashes.take(places, mode="clip") == hashes if len(self._hashes) else False
         return np.where(found, places + len(MARKERS), UNK).astype(np.uint32)
@@ -116,7 +116,7 @@ def _hashed_words(layout: Layout, hidden: Ids) -> Words:
     ranked = used[np.argsort(layout.hashes[used])]
     hashes = layout.hashes[ranked]
     ids = layout.hash_ids[ranked]
-    is_marker = [hashes == own for own in _hashes(f"{MARKERS[BOS]}\n{MARKERS[EOS]}\n".encode())]
+    is_marker = [hashes == own for own in word_hashes(f"{MARKERS[BOS]}\n{MARKERS[EOS]}\n".encode())]
     others = ~np.any(is_marker, axis=0)
     markers = [ids[own].max(initial=UNK) for own in is_marker]
     file_ids = np.concatenate([[UNK], markers, ids[others]]).astype(np.uint32)
@@ -160,16 +160,16 @@ def _word_ends(layout: Layout, spellings: bytes, nuls: Ints) -> Ints:
     """Those of the `nuls` that end a word, as the hashes tell. The others are inside a word, or after the last."""
     wanted = np.zeros(layout.words, np.uint64)
     wanted[layout.hash_ids] = layout.hashes
-    of_pieces = _hashes(spellings[: nuls[: layout.words][-1] + 1], 0)
+    of_pieces = word_hashes(spellings[: nuls[: layout.words][-1] + 1], 0)
     if np.array_equal(of_pieces[1:], wanted[1:]):
         return nuls[: layout.words]
-    of_pieces = _hashes(spellings, 0)
+    of_pieces = word_hashes(spellings, 0)
     lasts = [0]  # of each word, the last piece
     for word_hash in wanted[1:]:
         first = lasts[-1] + 1
         begin = nuls[first - 1] + 1
         for last in range(first, min(first + _MOST_NULS, len(nuls))):
-            joined = of_pieces[first] if last == first else _hashes(spellings[begin : nuls[last]] + b"\n")[0]
+            joined = of_pieces[first] if last == first else word_hashes(spellings[begin : nuls[last]] + b"\n")[0]
             if joined == word_hash:
                 lasts.append(last)
                 break

@@ -1,0 +1,159 @@
+"""The hash tables of a probing binary.
+
+Threads hash an order's n-grams and flag their suffixes in the table below, while the caller's thread fills the order's
+own table. It does so in the trie's order, so the file is the same with any number of threads.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from foreword.errors import ForewordError
+from foreword.jit.instructions import load_eight, prefetch, signed, store_eight, unsigned
+from foreword.jit.kernels import AHEAD, inline, kernel
+from foreword.model.backend import Backend
+from foreword.model.stepper import NO_CONTEXT
+from foreword.ngram.kenlm.binary import SIGN, extended_hash
+from foreword.ngram.kenlm.layout import SIZE, START, STRIDE, WORD_BUCKET, WORDS_HEAD, Places
+from foreword.ngram.kenlm.write.source import Piece, Source
+from foreword.ngram.trie.plain import DAMAGED
+from foreword.runtime import threads
+from foreword.runtime.arrays import LOG10_ZERO, Array, Floats, Ids, Ints
+from foreword.text.wordtable import BOS
+
+RestModel = tuple[Backend, Ids]
+"""A model of a lower order, and its id for each word of the model that is written."""
+
+_PROB = 2  # the cell of a bucket that has its first value
+
+
+@kernel
+def _hash_ngrams(ngrams: Ids, hashes: Ints, suffix_hashes: Ints) -> None:
+    for row in range(len(ngrams)):
+        suffix = signed(ngrams[row, ngrams.shape[1] - 1])
+        for column in range(ngrams.shape[1] - 2, 0, -1):
+            suffix = extended_hash(suffix, signed(ngrams[row, column]))
+        suffix_hashes[row] = suffix
+        hashes[row] = extended_hash(suffix, signed(ngrams[row, 0]))
+
+
+@inline
+def _probe(cells: Ids, width: int, start: int, key: int) -> int:
+    """From the bucket at `start` on, the start of the first that has this hash or is empty."""
+    while load_eight(cells, start) != key and load_eight(cells, start) != 0:
+        start = start + width if start + width < len(cells) else 0
+    return start
+
+
+@inline
+def _fetch_ahead(cells: Ids, width: int, starts: Ints, index: int) -> None:
+    """Probing often runs on into the next line of the cache, so that is loaded too."""
+    start = starts[min(index + AHEAD, len(starts) - 1)]
+    prefetch(cells, start)
+    prefetch(cells, start + 3 * width)
+
+
+@kernel
+def _insert(cells: Ids, width: int, hashes: Ints, starts: Ints, values: Ids) -> None:
+    """Put each hash, with its column of `values`, into the first empty bucket."""
+    for index in range(len(hashes)):
+        _fetch_ahead(cells, width, starts, index)
+        start = _probe(cells, width, starts[index], 0)
+        store_eight(cells, start, hashes[index])
+        for value in range(len(values)):
+            cells[unsigned(start + _PROB + value)] = values[value, index]
+
+
+@kernel
+def _flag_extended(cells: Ids, width: int, hashes: Ints, starts: Ints) -> int:
+    """Clear the sign of each n-gram's probability, which says that a longer one ends with it. Counts those missing."""
+    missing = 0
+    for index in range(len(hashes)):
+        _fetch_ahead(cells, width, starts, index)
+        start = _probe(cells, width, starts[index], hashes[index])
+        missing += load_eight(cells, start) == 0
+        cells[unsigned(start + _PROB)] &= SIGN - 1
+    return missing
+
+
+class _Table:
+    """A table with linear probing. A bucket is `width` cells: two for a hash, and the bits of each value."""
+
+    def __init__(self, buckets: int, bucket_bytes: int) -> None:
+        self.buckets = buckets
+        self.width = bucket_bytes // 4
+        self.cells = np.zeros(buckets * self.width, np.uint32)
+
+    def starts(self, hashes: Ints) -> Ints:
+        """The cell at which probing for each hash starts."""
+        unsigned_hashes = hashes.view(np.uint64)
+        buckets = np.uint64(self.buckets)
+        remainders = unsigned_hashes - unsigned_hashes // buckets * buckets  # NumPy's % is several times slower
+        return remainders.view(np.int64) * self.width
+
+    def insert(self, hashes: Ints, starts: Ints, values: Ids) -> None:
+        _insert(self.cells, self.width, hashes, starts, values)
+
+    def flag_extended(self, hashes: Ints) -> None:
+        if _flag_extended(self.cells, self.width, hashes, self.starts(hashes)):
+            raise ForewordError(DAMAGED)
+
+
+def _word_table(source: Source, places: Places) -> Array:
+    """It lists all words but `<unk>`."""
+    buckets = (places.words_end - places.words_start - WORDS_HEAD.size) // WORD_BUCKET.itemsize
+    table = _Table(buckets, WORD_BUCKET.itemsize)
+    hashes = source.hashes[1:].view(np.int64)
+    table.insert(hashes, table.starts(hashes), np.arange(1, len(hashes) + 1, dtype=np.uint32)[None])
+    return table.cells
+
+
+def _rest_costs(rest: RestModel, ngrams: Ids) -> Floats:
+    """The score of each n-gram's last word under a model of the n-gram's own order (Heafield et al. 2012)."""
+    model, own_ids = rest
+    order = ngrams.shape[1]
+    scores = model.score_ids(np.append(np.uint32(BOS), own_ids[ngrams]))[order::order]
+    start_score = model.stepper.advance(NO_CONTEXT, BOS)[0]
+    return np.nan_to_num(np.where(ngrams[:, -1] == BOS, np.float32(start_score), scores), neginf=LOG10_ZERO)
+
+
+def _values(source: Source, rests: Sequence[RestModel], nodes: slice, ngrams: Ids) -> Ids:
+    """A row of bits for each value that these nodes have: the probability, then any back-off and rest cost."""
+    order = ngrams.shape[1]
+    rows = [source.probs(nodes)]
+    if order < source.trie.order:
+        rows.append(source.backoffs(nodes))
+        if rests:
+            rows.append(_rest_costs(rests[order - 1], ngrams))
+    return np.array(rows, np.float32).view(np.uint32)
+
+
+def probing_pieces(source: Source, places: Places, rests: Sequence[RestModel]) -> Iterator[Piece]:
+    """The parts of the file between its header and its spellings. Only two tables are in memory at a time."""
+    trie = source.trie
+    yield places.words_start, WORDS_HEAD.pack(0, trie.sizes[0])
+    yield places.words_start + WORDS_HEAD.size, _word_table(source, places)
+    unigrams = _values(source, rests, trie.level(1), trie.ngrams(1, trie.level(1)))
+    unigrams[0, trie.words[trie.level(2)]] &= SIGN - 1
+    yield places.levels[0, START], np.ascontiguousarray(unigrams.T)
+
+    def prepare(order: int, table: _Table, below: _Table | None, nodes: slice) -> tuple[Ints, Ints, Ids]:
+        ngrams = trie.ngrams(order, nodes)
+        hashes, suffix_hashes = np.empty((2, len(ngrams)), np.int64)
+        _hash_ngrams(ngrams, hashes, suffix_hashes)
+        if below:
+            below.flag_extended(suffix_hashes)
+        values = _values(source, rests, nodes, ngrams)
+        values[0] |= SIGN
+        return hashes, table.starts(hashes), values
+
+    below = None
+    for order, level in enumerate(places.levels[1:].tolist(), start=2):
+        table = _Table(level[SIZE], level[STRIDE])
+        for prepared in threads.stream(partial(prepare, order, table, below), trie.spans(order)):
+            table.insert(*prepared)
+        if below:
+            yield places.levels[order - 2, START], below.cells
+        below = table
+    yield places.levels[-1, START], table.cells

@@ -1,0 +1,77 @@
+"""A model's words and values as a KenLM binary has them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.errors import ForewordError
+from foreword.ngram.backend import LOG10_UNLISTED, NgramModel
+from foreword.ngram.kenlm.vocabulary import word_hashes
+from foreword.ngram.odd_words import named, unescaped
+from foreword.ngram.trie.plain import Trie
+from foreword.runtime.arrays import LOG10_ZERO, Array, Floats
+from foreword.text.wordtable import BOS, UNK
+
+Piece = tuple[int, Array | bytes]
+"""A part of a file, and the offset at which it starts. What lies between the pieces is zero."""
+
+
+class Source(NamedTuple):
+    trie: Trie  # of order 2 or more
+    spellings: bytes  # a word a line
+    hashes: Array  # of the words
+    log10_start: float
+    log10_unknown: float
+
+    def probs(self, nodes: slice) -> Floats:
+        """The log10 probabilities of nodes of one order."""
+        probs = np.minimum(_finite(self.trie.log10_probs[nodes]), 0)
+        if nodes.start == 0:
+            probs[BOS] = self.log10_start
+            probs[UNK] = self.log10_unknown
+        return probs
+
+    def backoffs(self, nodes: slice) -> Floats:
+        """The log10 back-offs of nodes below the top order. Minus zero says that a state need not keep the n-gram."""
+        backoffs = _finite(self.trie.log10_backoffs[nodes]) + np.float32(0)
+        childless = self.trie.children[nodes] == self.trie.children[1:][nodes]
+        signs = (childless & (backoffs == 0)).astype(np.uint32) << 31
+        flagged: Floats = (backoffs.view(np.uint32) | signs).view(np.float32)
+        return flagged
+
+
+def _finite(log10_values: Floats) -> Floats:
+    return np.where(log10_values == -np.inf, np.float32(LOG10_ZERO), log10_values)
+
+
+def _with_empty_bigrams(trie: Trie) -> Trie:
+    """KenLM has no unigram models."""
+    words = trie.nodes
+    children = np.full(words + 1, words, np.uint32)
+    return Trie(np.array([0, words, words]), trie.words, children, trie.log10_probs, np.zeros(words, np.float32))
+
+
+def _check_distinct(hashes: Array, spellings: bytes) -> None:
+    """KenLM knows a word only by its hash, and takes 0 for an empty bucket."""
+    ranked = np.sort(np.append(hashes, np.uint64(0)))
+    if len(shared := ranked[1:][ranked[1:] == ranked[:-1]]):
+        words = spellings.split(b"\n")
+        clashing = [words[word] for word in np.flatnonzero(hashes == shared[0]).tolist()]
+        raise ForewordError(
+            f"KenLM knows words only by a hash, which is not unique for {named(clashing)}; "
+            "drop one with `foreword prune --vocab`, or keep the model in a .fw file"
+        )
+
+
+def source_of(model: NgramModel, log10_unknown: float = LOG10_UNLISTED) -> Source:
+    """`log10_unknown` is for a model whose file listed no `<unk>`."""
+    trie = model.source_trie()
+    spellings = model.vocabulary.spellings
+    if model.settings.get("source") == "arpa":  # its odd words get their own bytes back
+        spellings = unescaped(spellings)
+    hashes = word_hashes(spellings)
+    _check_distinct(hashes, spellings)
+    if trie.log10_probs[UNK] != LOG10_UNLISTED:
+        log10_unknown = float(_finite(trie.log10_probs[: UNK + 1])[UNK])
+    padded = _with_empty_bigrams(trie) if trie.order == 1 else trie
+    return Source(padded, spellings, hashes, min(model.log10_start, 0), log10_unknown)
