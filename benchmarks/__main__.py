@@ -9,6 +9,7 @@ from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
 TOOLKIT = [calls.calls, toolkit.arpa, toolkit.compact, toolkit.pruning, toolkit.adaptation, toolkit.smoothings]
+TOOLKIT += [toolkit.binaries]
 SLOW = [neural.step, neural.family, neural.feedforward, neural.auto]
 WORDS = [words.classes, words.classifiers, words.vectors, words.chunker]
 JOBS = [jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]

@@ -1,8 +1,8 @@
-"""ARPA, compact files, pruning, merging and smoothings."""
+"""ARPA, KenLM's binaries, compact files, pruning, merging and smoothings."""
 
 from pathlib import Path
 
-from benchmarks.bench import PAIRED_HEADER, Bench, foreword, info, megabytes, perplexity, run, table
+from benchmarks.bench import PAIRED_HEADER, Bench, Run, foreword, info, megabytes, perplexity, run, table
 from benchmarks.ngram import build_binary, corpus, has_kenlm, kenlm_file, lmplz, query, trained
 
 SMOOTHINGS = ("kneser-ney", "kneser-ney-plain", "absolute", "katz", "witten-bell", "add-k", "mle")
@@ -21,6 +21,34 @@ def arpa(bench: Bench) -> str:
         lambda: build_binary(bench),
     )
     return table(PAIRED_HEADER, [writing, reading])
+
+
+def binaries(bench: Bench) -> str:
+    theirs = kenlm_file(bench, "arpa")
+    quantised = "-q", 8, "-b", 8, "-a", 22, "trie", theirs
+
+    def kenlm_from_text() -> Run:
+        steps = lmplz(bench), build_binary(bench)
+        return Run(sum(step.seconds for step in steps), max(step.peak_mb for step in steps), "")
+
+    rows = [
+        bench.paired(
+            "text to a probing binary, against `lmplz` and `build_binary`",
+            lambda: foreword("train", corpus(bench), "--order", 5, "-o", bench.fresh("ours.bin")),
+            kenlm_from_text,
+        ),
+        bench.paired(
+            "`lmplz`'s ARPA to a probing binary, against `build_binary`",
+            lambda: foreword("build_binary", theirs, bench.fresh("ours.bin")),
+            lambda: build_binary(bench),
+        ),
+        bench.paired(
+            "`lmplz`'s ARPA to an 8-bit trie, against `build_binary`",
+            lambda: foreword("build_binary", *quantised, bench.fresh("ours.trie")),
+            lambda: run("build_binary", *quantised, bench.fresh("quantised.trie")),
+        ),
+    ]
+    return table(PAIRED_HEADER, rows)
 
 
 def compact(bench: Bench) -> str:

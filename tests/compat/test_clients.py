@@ -1,8 +1,10 @@
-"""Libraries that people use with KenLM, over Foreword's `kenlm` module and ARPA files. `make test-peers` has them."""
+"""Libraries that people use with KenLM, over Foreword's `kenlm` module and model files. `make test-peers` has them."""
 
+import json
 import math
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,6 +35,12 @@ def lm(request, texts):
 @pytest.fixture(scope="module")
 def arpa(lm, tmp_path_factory):
     lm.save(path := tmp_path_factory.mktemp("clients") / "m.arpa")
+    return str(path)
+
+
+@pytest.fixture(scope="module", params=["m.arpa", "m.bin", "m.trie"])
+def saved(request, lm, tmp_path_factory):
+    lm.save(path := tmp_path_factory.mktemp("clients") / request.param)
     return str(path)
 
 
@@ -67,10 +75,61 @@ def test_pyctcdecode_decodes_as_it_does_over_kenlm(arpa, monkeypatch):
     np.testing.assert_allclose(scores, expected_scores, atol=1e-4, rtol=0)
 
 
-def test_flashlight_scores_our_arpa_as_we_do(lm, arpa):
+@pytest.mark.parametrize("name", ["m.bin", "m.trie"])
+def test_pyctcdecode_decodes_our_binaries_as_our_arpa(lm, arpa, name, here):
+    peer("kenlm")
+    lm.save(name)
+    decoders = [peer("pyctcdecode").build_ctcdecoder(LABELS, path, lm.vocabulary[3:]) for path in (name, arpa)]
+    for seed, sentence in enumerate(SENTENCES[-4:]):
+        found, expected = (own.decode_beams(noisy_logits(sentence, seed), beam_width=20)[0] for own in decoders)
+        assert found[0] == expected[0]
+        assert found[-1] == pytest.approx(expected[-1], abs=1e-4)
+
+
+def flashlight_decoder(model, weight):
+    """A function from logits to text, set up from the files of `convert --labels` as torchaudio would."""
+    search = peer("flashlight.lib.text.decoder")
+    dictionary = peer("flashlight.lib.text.dictionary")
+    tokens = dictionary.Dictionary("m.tokens")
+    lexicon = dictionary.load_words("m.lexicon")
+    words = dictionary.create_word_dict(lexicon)
+    lm = peer("flashlight.lib.text.decoder.kenlm").KenLM(model, words)
+    space = tokens.get_index("|")
+    trie = search.Trie(tokens.index_size(), space)
+    for word, spellings in lexicon.items():
+        index = words.get_index(word)
+        for spelling in spellings:
+            trie.insert(list(map(tokens.get_index, spelling)), index, lm.score(lm.start(False), index)[1])
+    trie.smear(search.SmearingMode.MAX)
+    criterion = search.CriterionType.CTC
+    options = search.LexiconDecoderOptions(50, tokens.index_size(), 50, weight, 0, -math.inf, 0, False, criterion)
+    blank = tokens.get_index("<blank>")
+    decoder = search.LexiconDecoder(options, trie, lm, space, blank, words.get_index("<unk>"), [], False)
+
+    def decode(logits):
+        frames = np.float32(logits)
+        best = decoder.decode(frames.ctypes.data, *frames.shape)[0]
+        return " ".join(words.get_entry(index) for index in best.words if index >= 0)
+
+    return decode
+
+
+@pytest.mark.parametrize("output", [["m.bin"], ["m.trie"], ["m.trie", "--compact"], ["m.arpa"]], ids=" ".join)
+def test_flashlight_decodes_with_our_model_and_lexicon(trigram, output, cli):
+    trigram.save("m.fw")
+    Path("labels.json").write_text(json.dumps([label.upper() for label in LABELS]))
+    cli("convert", "m.fw", *output, "--labels", "labels.json")
+    decode = flashlight_decoder(output[0], weight=1)
+    spoken = grammar_lines(8, seed=0)
+    utterances = [noisy_logits(f"{sentence} ", seed) for seed, sentence in enumerate(spoken)]
+    assert ["".join(LABELS[best] for best in logits.argmax(axis=1)).strip() for logits in utterances] != spoken
+    assert list(map(decode, utterances)) == spoken
+
+
+def test_flashlight_scores_our_files_as_we_do(lm, saved):
     words = sorted({word for sentence in SENTENCES for word in sentence.split()})
     dictionary = peer("flashlight.lib.text.dictionary").Dictionary(words)
-    model = peer("flashlight.lib.text.decoder.kenlm").KenLM(arpa, dictionary)
+    model = peer("flashlight.lib.text.decoder.kenlm").KenLM(saved, dictionary)
 
     def score(sentence):
         state, total = model.start(False), 0

@@ -53,7 +53,7 @@ def _saved(row, texts, trigram, lstm, folder, **options):
 
 
 def _sample(name, texts, trigram, lstm, folder):
-    """A format that is only read has files of the trigram model of `grammar_lines(400, seed=0)`."""
+    """Another tool's file of the trigram model of `grammar_lines(400, seed=0)`."""
     return foreword.load(ROOT / "tests/files/formats" / name)
 
 
@@ -67,9 +67,8 @@ def _merged(texts, trigram, lstm, folder):
 
 
 def _files_of(name, row):
-    if row.suffixes:
-        return {name: partial(_saved, row)}
-    return {path.name: partial(_sample, path.name) for path in sorted(ROOT.glob(f"tests/files/formats/{name}.*"))}
+    samples = {path.name: partial(_sample, path.name) for path in sorted(ROOT.glob(f"tests/files/formats/{name}.*"))}
+    return samples | ({name: partial(_saved, row)} if row.suffixes else {})
 
 
 DERIVED = {

@@ -19,13 +19,13 @@ from foreword.ngram.kenlm.layout import SIZE, START, STRIDE, WORD_BUCKET, WORDS_
 from foreword.ngram.kenlm.write.source import Piece, Source
 from foreword.ngram.trie.plain import DAMAGED
 from foreword.runtime import threads
-from foreword.runtime.arrays import LOG10_ZERO, Array, Floats, Ids, Ints
+from foreword.runtime.arrays import LOG10_ZERO, Array, Bytes, Floats, Ids, Ints
 from foreword.text.wordtable import BOS
 
 RestModel = tuple[Backend, Ids]
 """A model of a lower order, and its id for each word of the model that is written."""
 
-_PROB = 2  # the cell of a bucket that has its first value
+_PROB_SIGN_BYTE = 11  # of a bucket, which has a hash of eight bytes and then values of four
 
 
 @kernel
@@ -39,64 +39,58 @@ def _hash_ngrams(ngrams: Ids, hashes: Ints, suffix_hashes: Ints) -> None:
 
 
 @inline
-def _probe(cells: Ids, width: int, start: int, key: int) -> int:
-    """From the bucket at `start` on, the start of the first that has this hash or is empty."""
-    while load_eight(cells, start) != key and load_eight(cells, start) != 0:
-        start = start + width if start + width < len(cells) else 0
-    return start
-
-
-@inline
-def _fetch_ahead(cells: Ids, width: int, starts: Ints, index: int) -> None:
-    """Probing often runs on into the next line of the cache, so that is loaded too."""
-    start = starts[min(index + AHEAD, len(starts) - 1)]
-    prefetch(cells, start)
-    prefetch(cells, start + 3 * width)
+def _probe(table: Bytes, stride: int, starts: Ints, index: int, key: int) -> int:
+    """From the bucket at `starts[index]` on, the start of the first that has this hash or is empty."""
+    ahead = starts[min(index + AHEAD, len(starts) - 1)]
+    prefetch(table, ahead)
+    prefetch(table, ahead + 3 * stride)  # probing often runs on into the next line of the cache
+    start = starts[index]
+    while load_eight(table, start) != key and load_eight(table, start) != 0:
+        start = start + stride if start + stride < len(table) else 0
+    return signed(start)
 
 
 @kernel
-def _insert(cells: Ids, width: int, hashes: Ints, starts: Ints, values: Ids) -> None:
-    """Put each hash, with its column of `values`, into the first empty bucket."""
+def _insert(table: Bytes, stride: int, hashes: Ints, starts: Ints, values: Ids, cells: Ids) -> None:
+    """Put each hash, with its column of `values`, into the first empty bucket. `cells` is a view of the table."""
     for index in range(len(hashes)):
-        _fetch_ahead(cells, width, starts, index)
-        start = _probe(cells, width, starts[index], 0)
-        store_eight(cells, start, hashes[index])
+        start = _probe(table, stride, starts, index, 0)
+        store_eight(table, start, hashes[index])
         for value in range(len(values)):
-            cells[unsigned(start + _PROB + value)] = values[value, index]
+            cells[unsigned((start >> 2) + 2 + value)] = values[value, index]
 
 
 @kernel
-def _flag_extended(cells: Ids, width: int, hashes: Ints, starts: Ints) -> int:
+def _flag_extended(table: Bytes, stride: int, hashes: Ints, starts: Ints) -> int:
     """Clear the sign of each n-gram's probability, which says that a longer one ends with it. Counts those missing."""
     missing = 0
     for index in range(len(hashes)):
-        _fetch_ahead(cells, width, starts, index)
-        start = _probe(cells, width, starts[index], hashes[index])
-        missing += load_eight(cells, start) == 0
-        cells[unsigned(start + _PROB)] &= SIGN - 1
+        start = _probe(table, stride, starts, index, hashes[index])
+        missing += load_eight(table, start) == 0
+        table[unsigned(start + _PROB_SIGN_BYTE)] &= 0x7F
     return missing
 
 
 class _Table:
-    """A table with linear probing. A bucket is `width` cells: two for a hash, and the bits of each value."""
+    """A hash table with linear probing, whose buckets take `stride` bytes each."""
 
-    def __init__(self, buckets: int, bucket_bytes: int) -> None:
+    def __init__(self, buckets: int, stride: int) -> None:
         self.buckets = buckets
-        self.width = bucket_bytes // 4
-        self.cells = np.zeros(buckets * self.width, np.uint32)
+        self.stride = stride
+        self.data = np.zeros(buckets * stride, np.uint8)
 
     def starts(self, hashes: Ints) -> Ints:
-        """The cell at which probing for each hash starts."""
+        """The byte at which probing for each hash starts."""
         unsigned_hashes = hashes.view(np.uint64)
         buckets = np.uint64(self.buckets)
-        remainders = unsigned_hashes - unsigned_hashes // buckets * buckets  # NumPy's % is several times slower
-        return remainders.view(np.int64) * self.width
+        remainders = unsigned_hashes - unsigned_hashes // buckets * buckets  # quicker than NumPy's %
+        return remainders.view(np.int64) * self.stride
 
     def insert(self, hashes: Ints, starts: Ints, values: Ids) -> None:
-        _insert(self.cells, self.width, hashes, starts, values)
+        _insert(self.data, self.stride, hashes, starts, values, self.data.view(np.uint32))
 
     def flag_extended(self, hashes: Ints) -> None:
-        if _flag_extended(self.cells, self.width, hashes, self.starts(hashes)):
+        if _flag_extended(self.data, self.stride, hashes, self.starts(hashes)):
             raise ForewordError(DAMAGED)
 
 
@@ -106,7 +100,7 @@ def _word_table(source: Source, places: Places) -> Array:
     table = _Table(buckets, WORD_BUCKET.itemsize)
     hashes = source.hashes[1:].view(np.int64)
     table.insert(hashes, table.starts(hashes), np.arange(1, len(hashes) + 1, dtype=np.uint32)[None])
-    return table.cells
+    return table.data
 
 
 def _rest_costs(rest: RestModel, ngrams: Ids) -> Floats:
@@ -135,7 +129,10 @@ def probing_pieces(source: Source, places: Places, rests: Sequence[RestModel]) -
     yield places.words_start, WORDS_HEAD.pack(0, trie.sizes[0])
     yield places.words_start + WORDS_HEAD.size, _word_table(source, places)
     unigrams = _values(source, rests, trie.level(1), trie.ngrams(1, trie.level(1)))
-    unigrams[0, trie.words[trie.level(2)]] &= SIGN - 1
+    extended = np.zeros(trie.sizes[0], bool)
+    for nodes in trie.spans(2):
+        extended[trie.words[nodes]] = True
+    unigrams[0, extended] &= SIGN - 1
     yield places.levels[0, START], np.ascontiguousarray(unigrams.T)
 
     def prepare(order: int, table: _Table, below: _Table | None, nodes: slice) -> tuple[Ints, Ints, Ids]:
@@ -154,6 +151,6 @@ def probing_pieces(source: Source, places: Places, rests: Sequence[RestModel]) -
         for prepared in threads.stream(partial(prepare, order, table, below), trie.spans(order)):
             table.insert(*prepared)
         if below:
-            yield places.levels[order - 2, START], below.cells
+            yield places.levels[order - 2, START], below.data
         below = table
-    yield places.levels[-1, START], table.cells
+    yield places.levels[-1, START], table.data

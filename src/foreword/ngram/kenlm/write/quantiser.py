@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foreword.jit.instructions import choose, unsigned
+from foreword.jit.instructions import choose, single, unsigned
 from foreword.jit.kernels import kernel
 from foreword.runtime.arrays import LOG10_ZERO, Floats, Ids
 
@@ -20,7 +20,7 @@ def _bin_means(ranked: Floats, means: Floats) -> None:
             total = 0.0
             for at in range(begin, end):
                 total += ranked[unsigned(at)]
-            mean = total / np.float32(end - begin)
+            mean = total / single(end - begin)  # as KenLM rounds it
         means[index] = mean
         begin = end
 

@@ -17,7 +17,7 @@ Piece = tuple[int, Array | bytes]
 
 
 class Source(NamedTuple):
-    trie: Trie  # of order 2 or more
+    trie: Trie  # of order 2 or more; its columns may lie on disk, so they are read only by slices
     spellings: bytes  # a word a line
     hashes: Array  # of the words
     log10_start: float
@@ -34,7 +34,7 @@ class Source(NamedTuple):
     def backoffs(self, nodes: slice) -> Floats:
         """The log10 back-offs of nodes below the top order. Minus zero says that a state need not keep the n-gram."""
         backoffs = _finite(self.trie.log10_backoffs[nodes]) + np.float32(0)
-        childless = self.trie.children[nodes] == self.trie.children[1:][nodes]
+        childless = np.diff(self.trie.children[nodes.start : nodes.stop + 1]) == 0
         signs = (childless & (backoffs == 0)).astype(np.uint32) << 31
         flagged: Floats = (backoffs.view(np.uint32) | signs).view(np.float32)
         return flagged
@@ -48,7 +48,7 @@ def _with_empty_bigrams(trie: Trie) -> Trie:
     """KenLM has no unigram models."""
     words = trie.nodes
     children = np.full(words + 1, words, np.uint32)
-    return Trie(np.array([0, words, words]), trie.words, children, trie.log10_probs, np.zeros(words, np.float32))
+    return Trie(np.array([0, words, words]), trie.words[:], children, trie.log10_probs[:], np.zeros(words, np.float32))
 
 
 def _check_distinct(hashes: Array, spellings: bytes) -> None:
@@ -71,7 +71,7 @@ def source_of(model: NgramModel, log10_unknown: float = LOG10_UNLISTED) -> Sourc
         spellings = unescaped(spellings)
     hashes = word_hashes(spellings)
     _check_distinct(hashes, spellings)
-    if trie.log10_probs[UNK] != LOG10_UNLISTED:
-        log10_unknown = float(_finite(trie.log10_probs[: UNK + 1])[UNK])
+    if (listed := float(_finite(trie.log10_probs[: UNK + 1])[UNK])) != LOG10_UNLISTED:
+        log10_unknown = listed
     padded = _with_empty_bigrams(trie) if trie.order == 1 else trie
     return Source(padded, spellings, hashes, min(model.log10_start, 0), log10_unknown)

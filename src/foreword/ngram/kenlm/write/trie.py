@@ -30,6 +30,7 @@ from foreword.ngram.kenlm.layout import (
 from foreword.ngram.kenlm.write import quantiser
 from foreword.ngram.kenlm.write.source import Piece, Source
 from foreword.ngram.query import node_lookup
+from foreword.ngram.trie.plain import Shape, Trie, check_capacity
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Bytes, Floats, Ids, Ints
 
@@ -80,6 +81,16 @@ def _pack(entries: Ids, widths: Ints, out: Bytes) -> None:
             filled &= 7
 
 
+def _links(trie: Trie) -> tuple[Ids, dict[int, Ints]]:
+    """Each node's suffix; and for each order, the first node that starts with each word, and then the order's end."""
+    check_capacity(trie.nodes, "n-grams")
+    shape = Shape(trie.level_starts, trie.words[:], trie.children[:])
+    bounds = {1: np.arange(trie.sizes[0] + 1, dtype=np.int64)}
+    for order in range(2, trie.order + 1):
+        bounds[order] = shape.children[bounds[order - 1]].astype(np.int64)
+    return node_lookup.checked_suffix_links(shape), bounds
+
+
 class TrieWriter:
     def __init__(self, source: Source, form: Form, places: Places) -> None:
         self.source = source
@@ -89,6 +100,7 @@ class TrieWriter:
         self.words = np.append(0, 1 + source.hashes[1:].argsort()).astype(np.uint32)  # in the file's order
         self.file_ids = np.empty_like(self.words)
         self.file_ids[self.words] = np.arange(len(self.words))
+        self.suffixes, self.bounds = _links(self.trie)
         self.codebooks: dict[int, _Codebooks] = {}
 
     def pieces(self) -> Iterator[Piece]:
@@ -97,10 +109,9 @@ class TrieWriter:
         yield self.places.words_start, np.append(np.uint64(len(self.words) - 1), self.source.hashes[self.words[1:]])
         if self.form.kind.quantised:
             yield from self._codebook_pieces()
-        suffixes = node_lookup.checked_suffix_links(trie)
         ranks = self.file_ids
         for order in range(1, trie.order):
-            pointers, next_ranks = self._rank_extensions(order, ranks, suffixes)
+            pointers, next_ranks = self._rank_extensions(order, ranks)
             if order == 1:
                 yield self.places.levels[0, START], self._unigrams(pointers)
             else:
@@ -123,21 +134,14 @@ class TrieWriter:
             yield self.places.levels[order - 1, PROB_CODEBOOK], codebooks.probs
             yield self.places.levels[order - 1, BACKOFF_CODEBOOK], codebooks.backoffs
 
-    def _bounds(self, order: int) -> Ints:
-        """For each word, the first node of this order that starts with it; and then the order's end."""
-        nodes = np.arange(len(self.words) + 1)
-        for _ in range(1, order):
-            nodes = self.trie.children[nodes]
-        return nodes.astype(np.int64)
-
-    def _rank_extensions(self, order: int, ranks: Ids, all_suffixes: Ids) -> tuple[Ids, Ids]:
+    def _rank_extensions(self, order: int, ranks: Ids) -> tuple[Ids, Ids]:
         """From the ranks of an order's nodes: its pointers, in the file's order, and the ranks of the next order."""
         base = self.trie.level(order).start
         above = self.trie.level(order + 1)
-        suffixes = all_suffixes[above]
+        suffixes = self.suffixes[above]
         counts = np.zeros(len(ranks), np.uint32)
         next_ranks = np.empty(len(suffixes), np.uint32)
-        _count_extensions(suffixes, base, self._bounds(order + 1) - above.start, self.words, counts, next_ranks)
+        _count_extensions(suffixes, base, self.bounds[order + 1] - above.start, self.words, counts, next_ranks)
         pointers = np.zeros(len(ranks) + 1, np.uint32)
         spans = threads.spans(0, len(ranks))
         threads.each(lambda span: _scatter(counts[None, span], ranks[span], pointers[1:]), spans)
@@ -183,7 +187,7 @@ class TrieWriter:
         """An order's entries, and one more that has only the end of the last one's extensions."""
         level = self.places.levels[order - 1].tolist()
         first = self.trie.level(order).start
-        bounds = self._bounds(order)
+        bounds = self.bounds[order]
         value_widths = [bits for _, bits in self._value_fields(order, slice(first, first))]
         entries = np.zeros((len(ranks) + 1, 1 + len(value_widths)), np.uint32)
         pointer_widths = [] if pointers is None else [level[POINTER_BITS]]
@@ -191,7 +195,7 @@ class TrieWriter:
 
         def place(nodes: slice) -> None:
             low, high = bounds.searchsorted([nodes.start, nodes.stop - 1], side="right")
-            runs = np.diff(np.clip(bounds[low - 1 : high + 1], nodes.start, nodes.stop))
+            runs: Array = np.diff(np.clip(bounds[low - 1 : high + 1], nodes.start, nodes.stop))
             first_words = np.repeat(self.file_ids[low - 1 : high], runs)
             fields = np.array([first_words, *(values for values, _ in self._value_fields(order, nodes))])
             _scatter(fields, ranks[nodes.start - first : nodes.stop - first], entries.reshape(-1))
