@@ -14,9 +14,9 @@ FW = FwFormat()
 ARPA = ArpaFormat()
 FORMATS: dict[str, Format] = {
     "fw": FW,
-    "arpa": ARPA,
     "kenlm": ProbingFormat(),
     "kenlm-trie": TrieFormat(),
+    "arpa": ARPA,
 }
 
 
@@ -42,7 +42,5 @@ def output_format(path: FilePath, *, kind: str | None = None, compact: bool = Fa
         raise ForewordError(found.wrong_kind_message(path))
     if compact and not found.compacts:
         suffixes = " or ".join(row.suffixes[0] for row in written if row.compacts)
-        raise ForewordError(
-            f"--compact is a form of the {suffixes} file; end the name {os.fspath(path)!r} in one of those"
-        )
+        raise ForewordError(f"this format has no --compact form; end the name {os.fspath(path)!r} in {suffixes}")
     return found
