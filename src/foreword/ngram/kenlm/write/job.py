@@ -69,5 +69,5 @@ def _write_pieces(path: FilePath, pieces: Iterable[Piece], size: int) -> None:
         for start, content in pieces:
             written += stream.write(bytes(int(start) - written))
             written += stream.write(content if isinstance(content, bytes) else content.data)
-            del content  # a table goes before the next is made
+            del content  # so that a table is freed before the next is made
             report(written)
