@@ -17,6 +17,7 @@ from foreword.web.app import application
 STORED = sorted((ROOT / "tests/files").glob("format-*/*.fw"))
 MEMBERS = {  # those that the manual lists
     "foreword.Corpus": "from_lines",
+    "foreword.Decoder": "decode decode_many stream tune",
     "foreword.Evaluation": "as_dict oov_rate",
     "foreword.LanguageModel": "advance distribution evaluate generate info predict save score score_many score_tokens "
     "evaluate_pairs perplexities probability "
@@ -69,7 +70,7 @@ def typed_options(function):
 
 def python_names():
     for module in ("foreword", "foreword.classify", "foreword.compat", "foreword.compat.kenlm", "foreword.vectors"):
-        for name in import_module(module).__all__:
+        for name in import_module(module).__all__ + ["filter"] * (module == "foreword"):
             value, full_name = getattr(import_module(module), name), f"{module}.{name}"
             yield full_name if name in NOT_CALLED else described(full_name, value)
             for member in MEMBERS.get(full_name, "").split():

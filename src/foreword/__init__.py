@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from foreword.api.rescore import rescore
     from foreword.api.train import train
     from foreword.api.word_classes import word_classes
-    from foreword.classify.filtering import filter
+    from foreword.classify.filtering import filter as filter
     from foreword.errors import ForewordError, ForewordWarning
     from foreword.model.evaluation import Evaluation
     from foreword.runtime.files import FilePath
     from foreword.text.corpus import Corpus
 
 __version__ = "0.1.0"
-__all__ = [
+__all__ = [  # without `filter`, which `from foreword import *` would put in the place of Python's own
     "Corpus",
     "Decoder",
     "Evaluation",
@@ -35,7 +35,6 @@ __all__ = [
     "compare",
     "compat",
     "counts",
-    "filter",
     "load",
     "mix",
     "prune",
@@ -86,4 +85,4 @@ old_pickles.install()
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "filter", "__version__"]

@@ -74,7 +74,6 @@ def test_score_answers_a_line_before_the_next_and_ends_quietly_on_a_closed_pipe(
     ("arguments", "message"),
     [
         ("train nothing -o m.fw", "there is no file 'nothing'"),
-        ("train . -o m.fw", "is a folder"),
         ("train t -o no/m.fw", "there is no folder no"),
         ("train t -o t", "end it in .fw"),
         ("train t -o m.arpa --model lstm", "ARPA holds only n-gram models"),

@@ -204,7 +204,7 @@ def assert_same_scores(theirs, path, sentences, words):
     for sentence in sentences:
         np.testing.assert_allclose(list(model.full_scores(sentence)), list(theirs.full_scores(sentence)), atol=1e-4)
     lm = pickle.loads(pickle.dumps(foreword.load(path)))
-    texts = [sentence.decode(errors="ignore") for sentence in sentences]
+    texts = [sentence.decode(errors="ignore").lstrip("\ufeff") for sentence in sentences]  # for us, a byte-order mark
     assert lm.score_many(texts) == pytest.approx([theirs.score(text) for text in texts], abs=1e-3), path
 
 

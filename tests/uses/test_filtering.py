@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FALLBACK, NOT_COMPARABLE, command, grammar_lines, listing, may_warn, run_process, train_lines
+from support import FALLBACK, command, grammar_lines, listing, may_warn, run_process, train_lines
 
 import foreword
 from foreword.text.normalize.ccnet import normalize_document
@@ -66,12 +66,12 @@ def test_a_documents_perplexity_is_that_of_eval(cli, here, kind, request):
     assert Path("out").read_text().count("perplexity") == 5
 
 
-@may_warn(FALLBACK, NOT_COMPARABLE)
+@may_warn(FALLBACK)
 def test_against(cli, here, model, trigram):
     (general := train_lines(*BLEND, order=2)).save("general.fw")
     cli("filter", model, here("docs", "\n".join(BLEND)), "--against", "general.fw", "-o", "out")
     rows = [row.split("\t") for row in Path("out").read_text().splitlines()]
-    differences = [math.log2(perplexity(trigram, line) / perplexity(general, line)) for line in BLEND]
+    differences = [math.log2(own / other) for own, other in foreword.compare([trigram, general], BLEND).perplexities]
     assert [float(row[1]) for row in rows] == pytest.approx(differences, abs=1e-5)
     assert [row[2] for row in rows] == BLEND
     for flags in (["--keep", 0.25], ["--max-difference", (limit := sorted(differences)[14] + 1e-6)]):
@@ -136,6 +136,7 @@ def test_unknown_words(cli, here, texts):
     assert cli(*arguments, "--unk-penalty", 4).out == "the thing4 sees\n"
 
 
+@may_warn("the model was not trained on text that --ccnet")
 def test_ccnet(cli, here, model, trigram):
     assert normalize_document(" Éa\n1２3 “Ż”—x…\t\x85İ ") == 'ea000 "z" - x...i'
     cli("filter", model, here("d.jsonl", '{"text": "The CÂT \\nsees"}'), "--ccnet", "-o", "out")

@@ -194,7 +194,7 @@ class LanguageModel:
         return self.backend.info()
 
     def save(self, path: FilePath, *, compact: bool = False) -> None:
-        """Write the model, whole or not at all. The suffix picks the format: .fw, .arpa, .arpa.gz."""
+        """Write the model, whole or not at all. The suffix picks the format: .fw, .arpa, .arpa.gz, .bin, .trie."""
         output_format(path, kind=self.backend.kind, compact=compact).write(self.backend, path, compact=compact)
 
     @cached_property

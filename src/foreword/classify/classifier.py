@@ -122,7 +122,7 @@ class Classifier:
 
 def check_output(path: FilePath) -> None:
     files.check_writable(path)
-    if Path(path).suffix.lower() != ".fw":
+    if Path(path).suffix.lower() != ".fw" and not files.is_stream(path):
         raise ForewordError(f"a classifier is saved as a .fw file; end the name {os.fspath(path)!r} in .fw")
 
 

@@ -10,7 +10,7 @@ import click
 
 from foreword.cli import guard
 from foreword.model.settings import DEVICE_HELP
-from foreword.runtime.options import Settings, flag, is_list, plain_type
+from foreword.runtime.options import Settings, fields_by_name, flag, is_list, plain_type
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -75,7 +75,7 @@ def _option(field: dataclasses.Field[Any]) -> Decorator:
 
 def of(*classes: type[Settings], without: Collection[str] = ()) -> Decorator:
     """A flag for each field of these classes."""
-    by_name = {field.name: field for settings in classes for field in dataclasses.fields(settings)}
+    by_name = fields_by_name(classes)
     options = [_option(field) for name, field in by_name.items() if name not in without]
     return partial(reduce, lambda command, option: option(command), options[::-1])
 

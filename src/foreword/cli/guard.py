@@ -6,9 +6,8 @@ an output, so a command that says nothing is guarded all the same.
 
 import copy
 import os
-import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from itertools import filterfalse
 from pathlib import Path
@@ -19,7 +18,7 @@ import click
 from foreword.errors import ForewordError
 from foreword.runtime import files
 from foreword.runtime.files.guard import refuse_writing_to_input
-from foreword.runtime.files.paths import descriptor_of, identity
+from foreword.runtime.files.paths import descriptor_of
 
 
 class Role(click.types.StringParamType):
@@ -96,14 +95,3 @@ def _is_tokenizer_file(value: str) -> bool:
     from foreword.text.tokenizers import TOKENIZERS
 
     return value.lower() not in {name for name, _ in TOKENIZERS}
-
-
-def check_program(arguments: Iterable[str]) -> None:
-    """For the old tools' commands, which declare no roles: `>>` must lead to no argument, nor to standard input.
-
-    They check their named outputs themselves. An empty file has nothing to lose, which lets `-order 3 > 3` pass.
-    """
-    if identity(files.STANDARD_STREAM, "output") and os.fstat(sys.stdout.fileno()).st_size:
-        names = [name for argument in arguments for name in (argument, argument.partition("=")[2])]
-        on_disk = [name for name in names if os.path.isfile(name) and not files.is_stream(name)]  # noqa: PTH113
-        refuse_writing_to_input(files.STANDARD_STREAM, [*on_disk, files.STANDARD_STREAM])

@@ -17,6 +17,7 @@ from foreword.runtime import cluster, threads
 from foreword.runtime.tallies import add_up
 from foreword.text.corpus import Corpus
 from foreword.text.lexicon import Encoded, check_sentences, text_blocks
+from foreword.text.sources.batch import Faults
 from foreword.text.wordtable import BOS, UNK
 
 
@@ -110,7 +111,12 @@ def evaluate(model: Backend, corpus: Corpus, settings: EvalSettings, *, shannon:
             parts = [_tally(model, reader, settings, shannon, corpus)]
         else:
             corpora = (Corpus.of_files([path], corpus.settings) for path in workers.shared_files(corpus.paths))
-            parts = list(workers.stream(partial(_tally_on_worker, model.opener(), settings, shannon), corpora))
+            parts = []
+            skipped = Faults()
+            for part, faults in workers.stream(partial(_tally_on_worker, model.opener(), settings, shannon), corpora):
+                parts.append(part)
+                skipped.add(faults)
+            skipped.report()
     result = evaluation_from_totals(add_up(Totals(), (totals for totals, _ in parts)), corpus, signed)
     return replace(result, **add_up(Play(), (played for _, played in parts)).shares()) if shannon else result
 
@@ -130,9 +136,10 @@ def _tally(
 
 def _tally_on_worker(
     open_model: Callable[[], Backend], settings: EvalSettings, shannon: bool, corpus: Corpus
-) -> tuple[Totals, Play]:
+) -> tuple[tuple[Totals, Play], Faults]:
     model = open_model()
-    return _tally(model, model.reader(settings), settings, shannon, corpus)
+    corpus.skipped = Faults()
+    return _tally(model, model.reader(settings), settings, shannon, corpus), corpus.skipped
 
 
 def evaluation_from_totals(totals: Totals, corpus: Corpus, signature: str) -> Evaluation:

@@ -35,6 +35,7 @@ class Corpus:
     of_ids = False  # whether it came as lists of integer ids
     arguments: tuple[FilePath, ...] = ()  # as they were given; `paths` has the files that they stand for
     _streams: tuple[Part, ...] = ()  # the parts that are neither files nor held
+    skipped: Faults | None = None  # if a reader sets this, `documents` counts bad records here and does not report them
     _by_lines = False
 
     def __init__(
@@ -181,7 +182,7 @@ class Corpus:
 
     def documents(self) -> Iterator[Document]:
         """Each must be read before the next is asked for."""
-        faults = Faults()
+        faults = Faults() if self.skipped is None else self.skipped
         for part in self.parts():
             rest = part.batches()
             first = list(islice(rest, 1))
@@ -194,6 +195,17 @@ class Corpus:
                 yield map(_as_lines, self._texts(batches, faults))
             else:  # an empty line between records would count, and without one a sentence would run on
                 yield from ([_as_lines([text])] for texts in self._texts(batches, faults) for text in texts)
+        if self.skipped is None:
+            faults.report()
+
+    def records(self, *, eager: bool = False) -> Iterator[list[str]]:
+        """In batches, the text of each record, or each line of plain text. For `eager`, see `FilePart`."""
+        faults = Faults()
+        for part in self.parts(eager=eager, prints=eager):
+            for batch in part.batches():
+                texts, found = batch.aligned(self.settings.skip_bad)
+                faults.note(found, self.settings.skip_bad)
+                yield texts
         faults.report()
 
     def _passages(self, batches: Iterable[PlainLines], faults: Faults) -> Iterator[str]:

@@ -146,7 +146,7 @@ def _scan_documents(rules: TextRules, texts: Sequence[str], table: WordTable, gr
 
 def text_blocks(corpus: Corpus, rules: TextRules) -> Iterator[str]:
     """The corpus in blocks that can each be tokenized on their own."""
-    for document in corpus.documents():
+    for document in (corpus.by_lines() if rules.keeps_lines else corpus).documents():
         yield from document if corpus.tokenized else rules.regroup(document)
 
 

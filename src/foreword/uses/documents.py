@@ -24,11 +24,10 @@ def scored_batches(
 
 
 def _texts(documents: Documents, settings: SourceSettings) -> Iterator[str]:
-    """The strings themselves, or each line of a file or a corpus."""
+    """The strings themselves, or each record or line of a file or a corpus."""
     if isinstance(documents, os.PathLike | Corpus):
-        for document in Corpus.of(documents, settings).documents():
-            for block in document:
-                yield from block.removesuffix("\n").split("\n")
+        for texts in Corpus.of(documents, settings).records():
+            yield from texts
         return
     if isinstance(documents, str):
         raise ForewordError(

@@ -9,7 +9,7 @@ from foreword.classify.settings import DataSettings, FeatureSettings, LearningSe
 from foreword.cli import flags, guard
 from foreword.cli.output import print_json, print_table
 from foreword.cli.process import tell
-from foreword.text.settings import InputSettings
+from foreword.text.settings import SourceSettings
 
 if TYPE_CHECKING:
     from foreword.classify.classifier import Classifier
@@ -83,16 +83,16 @@ def _answers(classifier: "Classifier", lines: list[str], explain: bool) -> Itera
 @flags.lines_path
 @click.option("--explain", is_flag=True, help="Add the words that decided.")
 @flags.json_switch
-@flags.of(InputSettings, without=["threads"])
+@flags.of(SourceSettings, without=["threads"])
 def predict(model: str, text: str, explain: bool, as_json: bool, **options: Any) -> None:
-    """Print a label for each line."""
+    """Print a label for each line or record."""
     from foreword.runtime import files
-    from foreword.text.readers.lines import read_blocks
 
-    files.check_readable(text, advice="; to classify a sentence, send it to standard input")
+    files.texts_of(text, "; to classify a sentence, send it to standard input")
+    corpus = foreword.Corpus.of_files([text], SourceSettings.pick(options))
     classifier = foreword.classify.load(model)
-    for block in read_blocks(text, InputSettings.pick(options).encoding, eager=text == files.STANDARD_STREAM):
-        for answer in _answers(classifier, block[:-1].split("\n"), explain):
+    for texts in corpus.records(eager=text == files.STANDARD_STREAM):
+        for answer in _answers(classifier, texts, explain):
             if as_json:
                 print_json(answer)
             else:

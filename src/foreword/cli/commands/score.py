@@ -116,11 +116,7 @@ def _score_sources(scorer: _Scorer, paths: Sequence[files.FilePath], settings: S
 
     def prepare(batch: "Batch") -> tuple[list[str], bool, list[str], list[list[str]] | None]:
         """Its texts, whether they are records, its faults, and its rows unless they must be numbered."""
-        if isinstance(batch, PlainLines):
-            passage, found = batch.passage(settings.skip_bad)
-            texts = passage.split("\n")[:-1]
-        else:
-            texts, _, found = batch.read()
+        texts, found = batch.aligned(settings.skip_bad)
         are_records = not isinstance(batch, PlainLines)
         if scorer.tokens and texts:
             return texts, are_records, found, None

@@ -1,8 +1,6 @@
 """A search's best texts as pyctcdecode reports them: each with its words' frames, and with two scores."""
 
 import math
-from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +9,7 @@ from foreword.runtime.arrays import Array, Ints
 from foreword.uses.decode.engine import Engine
 from foreword.uses.decode.search.transitions import ModelCache
 from foreword.uses.decode.settings import SearchSettings
-from foreword.uses.decode.transcript import _PATHS_A_TEXT, ALTERNATIVES, Transcript, _word_spans
+from foreword.uses.decode.transcript import ALTERNATIVES, Transcript, word_spans
 
 WordFrames = tuple[str, tuple[int, int]]
 """A word, its first frame, and the frame after its last."""
@@ -32,21 +30,10 @@ def best_beams(
     least_score = -math.inf if prune_logp is None else transcript.score + prune_logp
     cache = ModelCache(engine.fit.stepper)
     beams = []
-    for text, score, nodes in islice(_texts(transcript, most, least_score), most):
+    for (text, score), nodes in transcript.best_paths(most, least_score):
         text_score = _text_score(engine, settings, cache, nodes["symbol"])
         beams.append(Beam(text, _word_frames(engine, nodes), score - text_score, score))
     return beams
-
-
-def _texts(transcript: Transcript, most: int, least_score: float) -> Iterator[tuple[str, float, Array]]:
-    """Each text of the lattice, with the score and the nodes of its best path."""
-    seen: set[str] = set()
-    for score, path in islice(transcript._paths(), most * _PATHS_A_TEXT):
-        if seen and score < least_score:
-            return
-        if (text := transcript._text_of(path)) not in seen:
-            seen.add(text)
-            yield text, score, transcript._nodes.take(path)
 
 
 def _word_frames(engine: Engine, nodes: Array) -> list[WordFrames]:
@@ -55,7 +42,7 @@ def _word_frames(engine: Engine, nodes: Array) -> list[WordFrames]:
     last_frames = nodes["last_frame"].tolist()
     words = []
     end = 0
-    for spelling, first, last in _word_spans(spellings):
+    for spelling, first, last in word_spans(spellings):
         start = max(first_frames[first], end)
         end = max(start, last_frames[last]) + 1
         words.append((spelling.decode(errors="replace"), (start, end)))

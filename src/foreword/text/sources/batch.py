@@ -81,6 +81,11 @@ class Batch:
     def read(self) -> Texts:
         raise NotImplementedError
 
+    def aligned(self, skip_bad: bool) -> tuple[list[str], list[str]]:
+        """The texts that each get a row of output, and the faults. In plain text, blank lines are among them."""
+        texts, _, faults = self.read()
+        return texts, faults
+
     def records(self, rows: Sequence[int]) -> list[Any]:
         """Those rows, which must be good ones, as Python's values: a dict for a record, and a string for a line."""
         raise NotImplementedError

@@ -39,6 +39,10 @@ class PlainLines(LineBatch):
 
     format = "text"
 
+    def aligned(self, skip_bad: bool) -> tuple[list[str], list[str]]:
+        passage, faults = self.passage(skip_bad)
+        return passage.split("\n")[:-1], faults
+
     def passage(self, skip_bad: bool) -> tuple[str, list[str]]:
         """The lines as one string, blank ones too, and the faults of those that were left out."""
         try:

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -67,12 +67,17 @@ class Transcript:
 
     def nbest(self, n: int) -> list[Alternative]:
         """Up to `n` different texts, best first."""
-        texts: dict[str, float] = {}
-        for _, (score, path) in zip(range(n * _PATHS_A_TEXT), self._paths(), strict=False):
-            texts.setdefault(self._text_of(path), score)
-            if len(texts) == n:
-                break
-        return list(map(Alternative._make, texts.items()))
+        return [best for best, _ in self.best_paths(n)]
+
+    def best_paths(self, n: int, least_score: float = -math.inf) -> Iterator[tuple[Alternative, Array]]:
+        """`nbest`, with the lattice's nodes for each. The best text comes whatever its score."""
+        seen: set[str] = set()
+        for score, path in islice(self._paths(), n * _PATHS_A_TEXT):
+            if len(seen) == n or (seen and score < least_score):
+                return
+            if (text := self._text_of(path)) not in seen:
+                seen.add(text)
+                yield Alternative(text, score), self._nodes.take(path)
 
     @cached_property
     def words(self) -> list[Word]:
@@ -80,7 +85,7 @@ class Transcript:
         leads = self._leads()
         acoustic = np.append(0, nodes["acoustic"])
         words: list[Word] = []
-        for spelling, first, last in _word_spans([self._spellings.divided[s] for s in nodes["symbol"].tolist()]):
+        for spelling, first, last in word_spans([self._spellings.divided[s] for s in nodes["symbol"].tolist()]):
             start = int(nodes["first_frame"][first])
             start = max(start, words[-1].start) if words else start
             end = max(start, int(nodes["last_frame"][last])) + 1
@@ -106,9 +111,10 @@ class Transcript:
     def _rivals(self, node: int) -> Iterator[tuple[int, float, int]]:
         """Each node that lost to this one, by how much, and at which frame."""
         rival = int(self._nodes["first_rival"][node])
+        acoustic = float(self._nodes["acoustic"][node])
         while rival != NO_NODE:
             record = self._nodes[rival]
-            yield rival, float(record["deficit"]), int(record["lost_at"])
+            yield rival, max(0.0, float(record["deficit"]) + acoustic), int(record["lost_at"])
             rival = int(record["next_rival"])
 
     def _paths(self) -> Iterator[tuple[float, list[int]]]:
@@ -167,7 +173,7 @@ def _without_last_spaces(nodes: Array, ends: Ints, scores: Doubles, spellings: S
     return sorted(texts.items(), key=lambda item: -item[1])
 
 
-def _word_spans(spellings: Sequence[bytes]) -> Iterator[tuple[bytes, int, int]]:
+def word_spans(spellings: Sequence[bytes]) -> Iterator[tuple[bytes, int, int]]:
     """Each word that these spellings make, with the indices of its first and its last."""
     word = b""
     first = last = 0

@@ -60,7 +60,7 @@ def _outranks(one: Any, other: Any) -> bool:
 @inline
 def _make_rival(search: Search, winner: Any, loser: Any) -> None:
     rival = search.nodes[loser.node]
-    rival.deficit = np.log(_total(winner) / _total(loser))
+    rival.deficit = np.log(_total(winner) / _total(loser)) - search.nodes[winner.node].acoustic
     rival.lost_at = search.progress[0].frame
     rival.next_rival = search.nodes[winner.node].first_rival
     search.nodes[winner.node].first_rival = loser.node

@@ -41,7 +41,8 @@ NODE = np.dtype(
         ("first_rival", np.int32),
         ("next_rival", np.int32),
         ("lost_at", np.int32),  # a frame
-        ("deficit", np.float32),
+        # How far it was behind, less the winner's `acoustic` then. So what the winner gains later counts against it.
+        ("deficit", np.float64),
     ],
     align=True,
 )
