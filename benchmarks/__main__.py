@@ -4,14 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import calls, jobs, neural, ngram, scaling, serving, toolkit, words
+from benchmarks import calls, jobs, neural, ngram, scaling, serving, toolkit, whisper, words
 from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
 TOOLKIT = [calls.calls, toolkit.arpa, toolkit.compact, toolkit.pruning, toolkit.adaptation, toolkit.smoothings]
 SLOW = [neural.step, neural.family, neural.feedforward, neural.auto]
 WORDS = [words.classes, words.classifiers, words.langid, words.vectors, words.chunker]
-JOBS = [jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]
+JOBS = [jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving, whisper.whisper]
 SCALING = [scaling.bounded, scaling.growth, scaling.billion]
 BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SCALING}
 PAGES = [Path(__file__).parent.parent / "docs" / name for name in ("benchmarks.md", "scaling.md")]

@@ -8,8 +8,9 @@ from foreword.runtime.lazy import lazy_names
 
 if TYPE_CHECKING:
     from foreword.compat import kenlm
+    from foreword.compat.logits_processor import LogitsProcessor
 
-__all__ = ["install", "kenlm"]
+__all__ = ["LogitsProcessor", "install", "kenlm"]
 
 
 def install() -> None:
@@ -17,4 +18,4 @@ def install() -> None:
     sys.modules["kenlm"] = import_module("foreword.compat.kenlm")
 
 
-__getattr__ = lazy_names(__name__, kenlm="compat.kenlm")
+__getattr__ = lazy_names(__name__, kenlm="compat.kenlm", LogitsProcessor="compat.logits_processor")

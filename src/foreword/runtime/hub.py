@@ -1,6 +1,8 @@
 """Files of a Hugging Face model, which is named as `hf:NAME` or is a folder."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from foreword.errors import ForewordError, require_extra
@@ -25,15 +27,40 @@ def model_file(model: FilePath, filename: str, *, extra: str) -> Path:
         if not Path(name, filename).is_file():
             raise ForewordError(f"the folder {name} has no {filename}")
         return Path(name, filename)
+    with _asking_hub(model, filename, extra):
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download(name, filename))
+
+
+def model_folder(model: FilePath, patterns: list[str], *, extra: str) -> Path:
+    """A folder with those of the model's top-level files that match a pattern, downloaded unless they are cached."""
+    name = name_of(model)
+    if Path(name).is_dir():
+        return Path(name)
+    with _asking_hub(model, "the files", extra):
+        from huggingface_hub import snapshot_download
+
+        return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns="*/*"))
+
+
+@contextmanager
+def _asking_hub(model: FilePath, wanted: str, extra: str) -> Iterator[None]:
     require_extra(extra, "huggingface_hub", os.fspath(model))
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import errors
 
     try:
-        return Path(hf_hub_download(name, filename))
+        yield
     except errors.LocalEntryNotFoundError:
-        cause = "the hub cannot be reached, and there is no cached copy; connect once, or name a local file"
+        cause = "the hub cannot be reached, and there is no cached copy; connect once, or name a local copy"
     except errors.EntryNotFoundError:
         cause = "the model has no such file"
     except (errors.HfHubHTTPError, errors.HFValidationError):
         cause = "the hub has no such model, or it is private; check the name, as in hf:OWNER/MODEL"
-    raise ForewordError(f"cannot get {filename} of {os.fspath(model)!s:.200}: {cause}")
+    except Exception as error:  # the client's HTTP library, whose classes these are, differs from version to version
+        if not type(error).__module__.startswith(("http", "requests", "urllib3")):
+            raise
+        cause = f"the connection failed ({error!s:.100}); try again, or name a local copy"
+    else:
+        return
+    raise ForewordError(f"cannot get {wanted} of {os.fspath(model)!s:.200}: {cause}") from None

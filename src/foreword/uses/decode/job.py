@@ -14,8 +14,9 @@ from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Array
 from foreword.text.labels import read_labels
 from foreword.uses.decode.engine import Engines, Utterance
+from foreword.uses.decode.files.audio import check_audio
 from foreword.uses.decode.files.transcripts import Decoded
-from foreword.uses.decode.files.utterances import Recognize, Recording, find_recordings, read_references
+from foreword.uses.decode.files.utterances import AUDIO_SUFFIXES, Recognize, Recording, find_recordings, read_references
 from foreword.uses.decode.hotwords import read_hotwords
 from foreword.uses.decode.label_set import as_frames
 from foreword.uses.decode.settings import DecodingSettings, SearchSettings
@@ -61,6 +62,10 @@ class Decoding:
             self._development_references = References(texts, self._labels)
             if self._right and any(Path(settings.tune).resolve() == Path(path).resolve() for path in inputs):
                 warn("--tune names the utterances that are being decoded, so wer_after is too good; tune on others")
+        if recognize:
+            for recording in self.recordings + self._development:
+                if Path(recording.place).suffix.lower() in AUDIO_SUFFIXES:
+                    check_audio(recording.place)
         self._engines = Engines(self._labels, model, read_hotwords(settings.hotwords, settings.encoding))
         self._settings = SearchSettings.pick(settings.as_dict())
         self._searching: list[tuple[float, float]] = []  # when each stretch of searching began and ended

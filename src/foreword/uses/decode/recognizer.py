@@ -1,16 +1,134 @@
-"""Run a Hugging Face CTC model on audio."""
+"""Run a Hugging Face CTC model on audio, in overlapping chunks."""
 
-from collections.abc import Iterator
+import copy
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from typing import Any
 
-from foreword.runtime.arrays import Array
+import numpy as np
+
+from foreword.errors import ForewordError, require_extra, warn
+from foreword.runtime import threads
+from foreword.runtime.arrays import Floats
+from foreword.runtime.pretrained import Pretrained, quietly
+from foreword.uses.decode.files.audio import read_audio
+
+CHUNK_SECONDS = 30.0  # a file up to this long takes one pass
+CONTEXT_SECONDS = 3.0  # at each inner end of a chunk: it is heard, and its frames are dropped
+
+_SHORTEST_SECONDS = 0.1
+_SILENCE = 1e-4  # of full scale; a model would scale such noise up, and might find words in it
+_PROBE_SECONDS = 0.64  # a whole number of any model's frames
+_BLANK = "<blank>"
 
 
 class Recognizer:
-    labels: list[str]
-    frame_rate: float
+    """`labels` name the columns of its frames, of which there are `frame_rate` a second. Threads may share it."""
 
     def __init__(self, name: str, device: str | None) -> None:
-        raise NotImplementedError
+        for module in ("torch", "transformers", "soundfile", "soxr"):
+            require_extra("speech", module, "--recognizer")
+        from foreword.neural.devices import choose_device
 
-    def frames(self, path: str) -> Iterator[Array]:
-        raise NotImplementedError
+        self._device = choose_device(device)
+        model = Pretrained(name, extra="speech")
+        _check_is_ctc(model)
+        self._network = model.network("AutoModelForCTC").to(self._device)
+        self._extractor = model.part("AutoFeatureExtractor", "feature extractor")
+        tokenizer = model.part("AutoTokenizer", "tokenizer")
+        self._rate = int(self._extractor.sampling_rate)
+        self._cores = threads.count()
+        self._open_files: list[str] = []
+        self._own = threading.local()
+        self._turn = threading.Lock() if self._device.type == "cuda" else nullcontext()
+
+        # No setting gives the stride of every architecture, so see how many more frames more samples give.
+        probe = round(_PROBE_SECONDS * self._rate)
+        with quietly():
+            short, long = (self._logits(np.sin(np.arange(size, dtype=np.float32))) for size in (probe, 2 * probe))
+        self._stride = round(probe / (len(long) - len(short)))
+        self.frame_rate = self._rate / self._stride
+        self.labels = _labels(tokenizer, model.config, width=long.shape[1])
+
+    def frames(self, path: str) -> Iterator[Floats]:
+        """The file's logits, in pieces. Frame i of them all starts i / `frame_rate` seconds into the file."""
+        context = round(CONTEXT_SECONDS * self.frame_rate)
+        size = round(CHUNK_SECONDS * self.frame_rate)
+        chunks = _overlapping(read_audio(path, self._rate), size * self._stride, 2 * context * self._stride)
+        heard = False
+        self._open_files.append(path)
+        try:
+            for index, (samples, is_last) in enumerate(chunks):
+                if len(samples) < _SHORTEST_SECONDS * self._rate:
+                    warn(f"{path} holds {len(samples) / self._rate:.2f} seconds, too few for a word; its text is empty")
+                    yield self._blanks(1)
+                    return
+                is_silent = np.ptp(samples) < 2 * _SILENCE
+                heard = heard or not is_silent
+                logits = self._blanks(len(samples) // self._stride) if is_silent else self._logits(samples)
+                yield logits[context if index else 0 : None if is_last else size - context]
+        finally:
+            self._open_files.remove(path)
+        if not heard:
+            warn(f"{path} is silent; its text is empty")
+
+    def _blanks(self, count: int) -> Floats:
+        """Frames in which the blank is certain."""
+        return np.tile(np.where(np.array(self.labels) == _BLANK, 0, -np.inf).astype(np.float32), (count, 1))
+
+    def _logits(self, samples: Floats) -> Floats:
+        """The files that are open share the cores, so a long one that outlasts the others gets them all."""
+        import torch
+
+        from foreword.neural.devices import full_float32, running
+
+        share = max(1, self._cores // max(1, len(self._open_files)))
+        with threads.limit(share), running("pass --device cpu, or fewer --threads"):
+            network = self._own_network()
+            inputs = self._extractor(samples, sampling_rate=self._rate, return_tensors="pt")
+            with self._turn, torch.inference_mode(), full_float32(self._device):
+                return network(**inputs.to(self._device)).logits[0].cpu().numpy()
+
+    def _own_network(self) -> Any:
+        """This thread's copy, with the same weights. Conformers keep the last input's position embeddings."""
+        if not hasattr(self._own, "network"):
+            shared = {id(weight): weight for weight in self._network.parameters()}
+            self._own.network = copy.deepcopy(self._network, shared)
+        return self._own.network
+
+
+def _check_is_ctc(model: Pretrained) -> None:
+    from transformers import MODEL_FOR_CTC_MAPPING
+
+    if type(model.config) not in MODEL_FOR_CTC_MAPPING:
+        raise ForewordError(
+            f"{model.name} is a {model.config.model_type} model, and --recognizer runs CTC models, such as "
+            "hf:facebook/wav2vec2-base-960h; Whisper and others that generate text go through "
+            "foreword.compat.LogitsProcessor"
+        )
+
+
+def _labels(tokenizer: Any, config: Any, width: int) -> list[str]:
+    """A tokenizer may have more tokens than the network has columns, or fewer.
+
+    transformers decodes with the tokenizer's padding as the blank. Converted models may have a stale one in `config`.
+    """
+    tokens = {number: token for token, number in tokenizer.get_vocab().items()}
+    delimiter = str(getattr(tokenizer, "word_delimiter_token", None) or "|")
+    labels = [tokens.get(column, "<unused>") for column in range(width)]
+    labels = ["|" if label == delimiter else label for label in labels]
+    blanks = (tokenizer.pad_token_id, config.pad_token_id, width - 1)
+    labels[next(column for column in blanks if column in range(width))] = _BLANK
+    return labels
+
+
+def _overlapping(blocks: Iterable[Floats], size: int, overlap: int) -> Iterator[tuple[Floats, bool]]:
+    """Chunks of `size` samples, each with whether it is the last, which may be shorter."""
+    held = np.zeros(0, np.float32)
+    for block in blocks:
+        held = np.concatenate([held, block])
+        while len(held) > size:
+            yield held[:size], False
+            held = held[size - overlap :]
+    yield held, True

@@ -1,0 +1,105 @@
+"""`LogitsProcessor`: fuses a model into transformers' `generate`, for Whisper and other models that write text."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from foreword.api.language_model import LanguageModel
+from foreword.api.load import load
+from foreword.compat.prefix_scorer import Prefix, PrefixScorer
+from foreword.errors import ForewordError
+from foreword.runtime.arrays import Floats
+from foreword.runtime.files import FilePath
+from foreword.text.labels import spellings
+from foreword.uses.decode.settings import SearchSettings
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+WEIGHT = 0.75  # chosen on the development sentences of docs/benchmarks.md
+
+_CANDIDATES = 16
+_LOOP_CONTEXT = 2  # tokens
+_TIMESTAMP = re.compile(r"<\|\d+\.\d+\|>")
+
+
+class LogitsProcessor:
+    """Pass it to `generate` as `logits_processor=[...]`, for greedy search, beam search or sampling.
+
+    The likeliest tokens get `weight` times the model's log10 P of their text, and then all move so that the best has
+    the score that the best had. The end token, timestamps and any characters that the model lacks keep their scores.
+    So the model chooses among words, and the recogniser alone decides when to stop.
+
+    `lm` is a model of any kind, or its path. `tokenizer` is the recogniser's tokenizer or processor.
+    """
+
+    def __init__(self, lm: LanguageModel | FilePath, tokenizer: Any, *, weight: float = WEIGHT) -> None:
+        self.weight = SearchSettings(weight=weight).weight
+        tokenizer = getattr(tokenizer, "tokenizer", tokenizer)
+        if not hasattr(tokenizer, "all_special_ids"):
+            raise ForewordError(
+                f"expected a tokenizer of transformers, and got {tokenizer!r:.60}; load one with AutoTokenizer"
+            )
+        by_id = {number: token for token, number in tokenizer.get_vocab().items()}
+        tokens = [by_id.get(number, "") for number in range(max(by_id) + 1)]
+        self._spellings = spellings(tokens)
+        for number in tokenizer.all_special_ids:
+            self._spellings[number] = b""
+        self._timestamps = {number for number, token in by_id.items() if _TIMESTAMP.fullmatch(token)}
+        model = lm if isinstance(lm, LanguageModel) else load(lm)
+        self._scorer = PrefixScorer(model.backend, tokenizer, self._spellings)
+        self._judged = np.flatnonzero(list(map(self._scorer.can_judge, self._spellings)))
+        self._last_step: dict[tuple[int, ...], Prefix] = {}
+
+    def __call__(self, input_ids: "Tensor", scores: "Tensor") -> "Tensor":
+        """The new scores of the token after each row of ids. They depend on nothing but that row."""
+        if scores.shape[1] < 0.9 * self._judged[-1]:  # a tokenizer may have a few added tokens
+            raise ForewordError(
+                f"the recogniser has {scores.shape[1]:,} tokens, and the tokenizer {len(self._spellings):,}; "
+                "pass the recogniser's own tokenizer"
+            )
+        if not self.weight:
+            return scores
+        rows = list(map(tuple, input_ids.tolist()))
+        prefixes = {row: self._prefix(row) for row in set(rows)}
+        self._last_step = prefixes
+        fused = scores.detach().float().cpu().numpy().copy()
+        for row, row_scores in zip(rows, fused, strict=True):
+            self._fuse(row, prefixes[row], row_scores)
+        return scores.new_tensor(fused)
+
+    def _prefix(self, row: tuple[int, ...]) -> Prefix:
+        """A special token starts the text anew: it ends padding, or Whisper's prompt at the start of each window."""
+        before = self._last_step.get(row[:-1])
+        prefix = before or self._scorer.start
+        for token in row[-1:] if before else row:
+            if token < len(self._spellings) and self._spellings[token]:
+                prefix = self._scorer.extend(prefix, self._spellings[token])
+            elif token not in self._timestamps:
+                prefix = self._scorer.start
+        return prefix
+
+    def _fuse(self, row: Sequence[int], prefix: Prefix, scores: Floats) -> None:
+        """Change one row's scores in place."""
+        judged = self._judged[: self._judged.searchsorted(len(scores))]
+        own = scores[judged]
+        top = judged[np.argpartition(own, -min(_CANDIDATES, len(own)))[-_CANDIDATES:]]
+        top = top[np.isfinite(scores[top])]  # others were suppressed
+        if not len(top):
+            return
+        top_scores = scores[top]
+        extended = (self._scorer.extend(prefix, self._spellings[token]) for token in top.tolist())
+        gains = self.weight * np.array(list(map(self._scorer.log10_prob, extended)))
+        gains -= gains[top_scores.argmax()]
+        gains[np.isin(top, _repeats(row)) & (gains > 0)] = 0  # an n-gram model would go round its likeliest loop
+        gains -= (top_scores + gains).max() - top_scores.max()
+        scores[judged] = own + gains.min()
+        scores[top] = top_scores + gains
+
+
+def _repeats(row: Sequence[int]) -> list[int]:
+    """The tokens that came after the row's last few before."""
+    last = row[-_LOOP_CONTEXT:]
+    return [row[at] for at in range(_LOOP_CONTEXT, len(row)) if row[at - _LOOP_CONTEXT : at] == last]

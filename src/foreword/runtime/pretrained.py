@@ -1,0 +1,110 @@
+"""Load a Hugging Face model with transformers: from safetensors, with none of its own code, and quietly."""
+
+import logging
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from foreword.errors import ForewordError, require_extra
+from foreword.runtime import hub
+from foreword.runtime.files import FilePath
+
+_WEIGHTS = "model*.safetensors"
+_SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja"]
+_USED_ONLY_IN_TRAINING = ("masked_spec_embed",)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Keep the libraries' logs, warnings and progress bars from the user. They are the process's, so use one thread."""
+    from huggingface_hub.utils import logging as hub_logging
+    from transformers.utils import logging as transformers_logging
+
+    logs: list[Any] = [hub_logging, transformers_logging]
+    levels = [log.get_verbosity() for log in logs]
+    bars: Any = transformers_logging  # its switch is the hub's too
+    had_bars = bars.is_progress_bar_enabled()
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            for log in logs:
+                log.set_verbosity(logging.CRITICAL)
+            bars.disable_progress_bar()
+            yield
+        finally:
+            for log, level in zip(logs, levels, strict=True):
+                log.set_verbosity(level)
+            if had_bars:
+                bars.enable_progress_bar()
+
+
+class Pretrained:
+    """A model that is named as `hf:NAME` or is a folder. Only its `config` is fetched until more is asked for."""
+
+    def __init__(self, model: FilePath, *, extra: str) -> None:
+        """`extra` is the one that installs transformers and PyTorch."""
+        self.name = os.fspath(model)
+        self._extra = extra
+        if not (hub.is_named(model) or Path(model).is_dir()):
+            raise ForewordError(f"there is no folder {self.name!r:.200}; name a model on the hub as hf:OWNER/MODEL")
+        for module in ("torch", "transformers"):
+            require_extra(extra, module, self.name)
+        with quietly():
+            self._folder = hub.model_file(model, "config.json", extra=extra).parent
+        self._fetched = False
+        self.config = self._load("AutoConfig", "configuration")
+
+    def part(self, auto_class: str, what: str) -> Any:
+        """What a class such as `AutoTokenizer` loads. `what` names it in a message."""
+        self._fetch()
+        return self._load(auto_class, what)
+
+    def network(self, auto_class: str) -> Any:
+        """What a class such as `AutoModelForCTC` loads: in float32, ready to run, and with no weight left random."""
+        self._fetch()
+        if not any(self._folder.glob(_WEIGHTS)):
+            raise ForewordError(
+                f"{self.name} has no model.safetensors, and other weights are pickles, which can run code; if you "
+                "trust it, load it with transformers, call save_pretrained, and name that folder"
+            )
+        network, report = self._load(
+            auto_class, "weights", config=self.config, use_safetensors=True, dtype="float32", output_loading_info=True
+        )
+        if missing := sorted(key for key in report["missing_keys"] if not key.endswith(_USED_ONLY_IN_TRAINING)):
+            raise ForewordError(
+                f"{self.name} lacks {len(missing):,} weights, such as {missing[0]}; name a model that was fine-tuned "
+                f"as a {type(network).__name__}"
+            )
+        return network.eval()
+
+    def _fetch(self) -> None:
+        """Download here, since transformers would ask a service on the hub to convert a model without safetensors."""
+        if not self._fetched:
+            if not (Path(hub.name_of(self.name)).is_dir() or any(self._folder.glob(_WEIGHTS))):
+                logging.getLogger("foreword").info(f"downloading {self.name}")
+            with quietly():
+                self._folder = hub.model_folder(self.name, [*_SETTINGS, _WEIGHTS], extra=self._extra)
+            self._fetched = True
+
+    def _load(self, auto_class: str, what: str, **options: Any) -> Any:
+        with quietly():
+            import transformers
+
+            try:
+                load = getattr(transformers, auto_class).from_pretrained
+                return load(self._folder, local_files_only=True, trust_remote_code=False, **options)
+            except MemoryError:
+                raise
+            except Exception as error:  # each file's reader raises classes of its own
+                if "trust_remote_code" in str(error):
+                    raise ForewordError(
+                        f"{self.name} needs code of its own, which Foreword never runs; name a model of a type that "
+                        "transformers has"
+                    ) from None
+                cause = " ".join(str(error).split()).partition(". ")[0]
+                raise ForewordError(
+                    f"cannot load the {what} of {self.name} ({cause:.200}); check that its files are all there and "
+                    "whole, and that transformers is up to date"
+                ) from None
