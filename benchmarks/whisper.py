@@ -25,6 +25,7 @@ class Listener:
         self.processor = AutoProcessor.from_pretrained(RECOGNIZER)
         self._network = WhisperForConditionalGeneration.from_pretrained(RECOGNIZER)
         rows = [line.split(" ", 1) for line in folder.with_suffix(".txt").read_text(encoding="utf-8").splitlines()]
+        rows.sort(key=lambda row: (folder / f"{row[0]}.wav").stat().st_size)  # so that a batch ends together
         self._references = [self.processor.tokenizer.normalize(text) for _, text in rows]
         encoded = []
         for name, _ in rows:

@@ -74,8 +74,7 @@ def fused(fusion, tokenizer, text, candidates):
 )
 def test_the_model_chooses_among_words(fusion, tokenizer, text, likely, unlikely):
     best, other = fused(fusion, tokenizer, PROMPT + text, [likely, unlikely])
-    assert best == pytest.approx(-1)
-    assert other < -1.3
+    assert best > other + 0.3
 
 
 @pytest.mark.parametrize("name", ["words", "subwords"])
@@ -108,19 +107,25 @@ def test_the_recogniser_alone_decides_when_to_stop(fusion, tokenizer):
     scores = torch.randn(20, len(tokenizer) + 3)  # a network may have spare columns
     kept = [number for text in (END, "<|1.00|>", ",", "7") for number in tokenizer.encode(text)] + [-1]
     after = fusion(ids, scores)
-    assert torch.equal(after[:, kept], scores[:, kept])
-    assert torch.allclose(after.max(1).values, scores.max(1).values)
+    behind, behind_before = (rows.max(1, keepdim=True).values - rows[:, kept] for rows in (after, scores))
+    assert torch.allclose(behind, behind_before, atol=1e-5)
     assert not torch.equal(after, scores)
     assert torch.equal(fusion(ids[3:4], scores[3:4]), after[3:4])
 
 
-def test_the_model_starts_no_loop(models, tokenizer):
+def test_a_beam_sees_the_cost_of_a_word_that_has_no_rival(fusion, tokenizer):
+    assert fused(fusion, tokenizer, " the cat", [" sees"]) > fused(fusion, tokenizer, " the hat", [" sees"])
+
+
+def test_the_model_starts_no_loop_and_adds_no_unheard_word(models, tokenizer):
     fusion = foreword.compat.LogitsProcessor(models["words"], tokenizer, weight=5)
     cat, cap = (tokenizer.encode(word)[0] for word in (" cat", " cap"))
     scores = torch.full((1, len(tokenizer)), -torch.inf)
     scores[0, [cat, cap]] = torch.tensor([-2.0, -1.0])
     assert fusion(torch.tensor([tokenizer.encode(" dog a the")]), scores).argmax() == cat
     assert fusion(torch.tensor([tokenizer.encode(" a the cat a the")]), scores).argmax() == cap
+    scores[0, cat] = -9
+    assert fusion(torch.tensor([tokenizer.encode(" dog a the")]), scores).argmax() == cap
 
 
 @pytest.mark.parametrize("beams", [1, 3])

@@ -18,9 +18,11 @@ from foreword.uses.decode.settings import SearchSettings
 if TYPE_CHECKING:
     from torch import Tensor
 
-WEIGHT = 0.75  # chosen on the development sentences of docs/benchmarks.md
+WEIGHT = 0.5  # chosen on the development sentences of docs/benchmarks.md
 
 _CANDIDATES = 16
+_PLAUSIBLE = 4.0  # how far below the best score a candidate may be, so that the text stays with the audio
+_LOG10_USUAL_WORD = -2.25  # a word that the model finds this likely neither gains nor loses in a beam
 _LOOP_CONTEXT = 2  # tokens
 _TIMESTAMP = re.compile(r"<\|\d+\.\d+\|>")
 
@@ -30,7 +32,8 @@ class LogitsProcessor:
 
     The likeliest tokens get `weight` times the model's log10 P of their text, and then all move so that the best has
     the score that the best had. The end token, timestamps and any characters that the model lacks keep their scores.
-    So the model chooses among words, and the recogniser alone decides when to stop.
+    So the model chooses among words, and the recogniser alone decides when to stop. Last, the whole row moves by how
+    much likelier than usual its best word is, so that a beam search can compare hypotheses and favours no length.
 
     `lm` is a model of any kind, or its path. `tokenizer` is the recogniser's tokenizer or processor.
     """
@@ -86,17 +89,24 @@ class LogitsProcessor:
         judged = self._judged[: self._judged.searchsorted(len(scores))]
         own = scores[judged]
         top = judged[np.argpartition(own, -min(_CANDIDATES, len(own)))[-_CANDIDATES:]]
-        top = top[np.isfinite(scores[top])]  # others were suppressed
-        if not len(top):
+        top = top[scores[top] > own.max() - _PLAUSIBLE]
+        if not len(top):  # all were suppressed
             return
         top_scores = scores[top]
+        a_word_leads = top_scores.max() == scores.max()
         extended = (self._scorer.extend(prefix, self._spellings[token]) for token in top.tolist())
-        gains = self.weight * np.array(list(map(self._scorer.log10_prob, extended)))
-        gains -= gains[top_scores.argmax()]
-        gains[np.isin(top, _repeats(row)) & (gains > 0)] = 0  # an n-gram model would go round its likeliest loop
-        gains -= (top_scores + gains).max() - top_scores.max()
+        log10_probs = np.array(list(map(self._scorer.log10_prob, extended))) - self._scorer.log10_prob(prefix)
+        repeats = np.isin(top, _repeats(row))
+        gains = self.weight * (log10_probs - log10_probs[top_scores.argmax()])
+        gains[repeats & (gains > 0)] = 0  # an n-gram model would go round its likeliest loop
+        best = (top_scores + gains).argmax()
+        gains -= top_scores[best] + gains[best] - top_scores.max()
         scores[judged] = own + gains.min()
         scores[top] = top_scores + gains
+        if a_word_leads:  # the whole row moves, which only a beam search sees
+            starts_word = self._spellings[top[best]][:1].isspace() or not prefix.word
+            fit = log10_probs[best] - _LOG10_USUAL_WORD * starts_word
+            scores += self.weight * (min(fit, 0) if repeats[best] else fit) - gains[best]
 
 
 def _repeats(row: Sequence[int]) -> list[int]:
