@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import calls, jobs, neural, ngram, scaling, serving, speech, text, toolkit, words
+from benchmarks import calls, jobs, neural, ngram, scaling, serving, speech, text, toolkit, whisper, words
 from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
@@ -13,7 +13,7 @@ TOOLKIT += [toolkit.binaries]
 SLOW = [neural.step, neural.family, neural.feedforward, neural.auto]
 WORDS = [words.classes, words.classifiers, words.langid, words.vectors, words.chunker]
 JOBS = [text.text, jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]
-SPEECH = [speech.decoding, speech.stronger, speech.hotwords, speech.confidence]
+SPEECH = [speech.decoding, speech.stronger, speech.hotwords, speech.confidence, whisper.whisper]
 SCALING = [scaling.bounded, scaling.growth, scaling.billion]
 BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SPEECH + SCALING}
 PAGES = [Path(__file__).parent.parent / "docs" / name for name in ("benchmarks.md", "scaling.md")]

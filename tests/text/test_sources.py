@@ -132,6 +132,19 @@ def test_a_bad_record(cli, here, name, content, message):
     assert (done.out.split(), message in done.err, "skipped 1 bad" in done.err) == (["a", "b"], True, True)
 
 
+def test_classify_predict_reads_records(cli, here):
+    foreword.classify.train([("pet", "cat"), ("food", "pear")]).save("c.fw")
+    rows = here("r.jsonl", '{"cat": "pear"}\n{"cat": "a\\ncat"}\n')
+    assert cli("classify", "predict", "c.fw", rows, "--field", "cat").out == "food\npet\n"
+
+
+def test_a_star_import_leaves_the_builtin_filter():
+    names = {}
+    exec("from foreword import *", names)
+    assert "filter" not in names
+    assert "filter" in dir(foreword)
+
+
 def test_quotes_in_a_tsv_that_escapes_none(cli, here):
     assert cli("tokenize", here("a.tsv", 'id\ttext\n1\t"a\n2\tb"\n3\t"c" d\n')).out == '"a\nb"\n"c" d\n'
 

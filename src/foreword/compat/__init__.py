@@ -8,9 +8,10 @@ from foreword.runtime.lazy import lazy_names
 
 if TYPE_CHECKING:
     from foreword.compat import kenlm, pyctcdecode
+    from foreword.compat.logits_processor import LogitsProcessor
     from foreword.compat.pyctcdecode import build_ctcdecoder
 
-__all__ = ["build_ctcdecoder", "install", "kenlm", "pyctcdecode"]
+__all__ = ["LogitsProcessor", "build_ctcdecoder", "install", "kenlm", "pyctcdecode"]
 
 
 def install() -> None:
@@ -19,5 +20,9 @@ def install() -> None:
 
 
 __getattr__ = lazy_names(
-    __name__, build_ctcdecoder="compat.pyctcdecode", kenlm="compat.kenlm", pyctcdecode="compat.pyctcdecode"
+    __name__,
+    LogitsProcessor="compat.logits_processor",
+    build_ctcdecoder="compat.pyctcdecode",
+    kenlm="compat.kenlm",
+    pyctcdecode="compat.pyctcdecode",
 )

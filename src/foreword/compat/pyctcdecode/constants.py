@@ -2,7 +2,8 @@
 
 import math
 
-from foreword.uses.decode.settings import HOTWORD_WEIGHT, SearchSettings
+from foreword.uses.decode.hotwords import default_weight
+from foreword.uses.decode.settings import SearchSettings
 
 _DEFAULTS = SearchSettings()
 
@@ -10,7 +11,7 @@ DEFAULT_ALPHA = _DEFAULTS.weight / math.log(10)
 DEFAULT_BETA = -_DEFAULTS.penalty
 DEFAULT_UNK_LOGP_OFFSET = -10.0
 DEFAULT_BEAM_WIDTH = _DEFAULTS.beam
-DEFAULT_HOTWORD_WEIGHT = HOTWORD_WEIGHT
+DEFAULT_HOTWORD_WEIGHT = round(default_weight(10))
 DEFAULT_PRUNE_LOGP = None  # the ten best texts; listing a hundred takes far longer than the search
 DEFAULT_PRUNE_BEAMS = False
 DEFAULT_MIN_TOKEN_LOGP = -5.0
