@@ -12,6 +12,7 @@ from support import FALLBACK, ROOT, allowing, grammar_lines, may_warn, train_lin
 import foreword
 from foreword import Decoder
 from foreword.uses.decode.hotwords import default_weight, read_hotwords
+from foreword.uses.decode.model_fit import unigram_probs
 from foreword.uses.decode.search import run, transitions
 
 pytestmark = may_warn(FALLBACK)
@@ -251,3 +252,92 @@ def test_tuning_lowers_the_error_rate(trigram, stepped):
     assert decoder.tune(frames, said) == {name: getattr(decoder, name) for name in ("weight", "penalty", "unk_penalty")}
     copy = pickle.loads(pickle.dumps(decoder))
     assert [result.text for result in copy.decode_many(frames)] == [said[name] for name in frames]
+
+
+BYTES = ["<blank>", "▁", *(f"<0x{byte:02X}>" for byte in range(256) if byte != ord(" "))]
+
+
+def spoken_bytes(said, heard=None, **options):
+    said, heard = ([f"<0x{byte:02X}>".replace("<0x20>", "▁") for byte in one.encode()] for one in (said, heard or said))
+    return spoken(BYTES, said, heard, **options)
+
+
+@pytest.mark.parametrize("space", ["\n", "\t"])
+def test_a_label_of_any_white_space_divides_words(trigram, space):
+    decoder = Decoder(BYTES, trigram, hotwords={"a dog": 1})
+    result = decoder.decode(spoken_bytes(SAID.replace(" ", space)))
+    assert [word.text for word in result.words] == SAID.split()
+    assert result.score == pytest.approx(decoder.decode(spoken_bytes(SAID)).score, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("said", "heard", "tokenizer"),
+    [("un café noir", "un cafè noir", "chars"), ("天气很好", "天汽很好", "chars"), ("天气很好", "天汽很好", "words")],
+)
+def test_a_character_may_come_byte_by_byte(said, heard, tokenizer):
+    lm = train_lines(said, said, tokenizer=tokenizer, split="lines")
+    result = Decoder(BYTES, lm, weight=1, penalty=0).decode(spoken_bytes(said))
+    assert result.score == pytest.approx(lm.score(said), abs=0.05)
+    assert Decoder(BYTES, lm).decode(spoken_bytes(said, heard, doubt=0.45)).text == said
+
+
+def test_labels_of_bytes_spell_any_hotword():
+    assert Decoder(BYTES, None, hotwords=["Жук"]).decode(spoken_bytes("Жук", "Жак", doubt=0.4)).text == "Жук"
+
+
+def test_a_capital_sigma_may_end_a_word():
+    labels = ["<blank>", "|", *"ΟΔΣΩ"]
+    lm = train_lines("οδος", "οδος")
+    assert Decoder(labels, lm).decode(spoken(labels, "ΟΔΟΣ", "ΟΔΩΣ")).text == "ΟΔΟΣ"
+
+
+def test_label_files_may_list_more_or_fewer_than_the_columns(here, trigram):
+    frames = spoken_letters(SAID, HEARD)
+    icefall = ["<blk>", *LETTERS[1:], "#0", "#1"]
+    tokens = here("tokens.txt", "".join(f"{label} {number}\n" for number, label in enumerate(icefall)))
+    assert Decoder(tokens, trigram).decode(frames).text == SAID
+    assert Decoder([*LETTERS, "<s>", "</s>"], trigram).decode(frames).text == SAID
+    wider = np.pad(np.roll(frames, -1, axis=1), [(0, 0), (0, 2)], constant_values=-20)
+    assert Decoder([*LETTERS[1:], "[PAD]"], trigram).decode(wider).text == SAID
+
+
+def test_log_probabilities_may_be_rounded_to_integers(decoder):
+    assert decoder.decode(spoken_letters(SAID, HEARD).round().astype(int).tolist()).text == SAID
+
+
+def test_an_unsmoothed_model_does_not_misspell_what_it_rules_out():
+    lm = train_lines("the cat sees a dog", "a dog likes the cat", smoothing="mle")
+    said = "the dog likes a"
+    assert Decoder(LETTERS, lm).decode(spoken_letters(said, "the dog lykes e", doubt=0.999)).text == said
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_damaged_model_cannot_hang_the_search(trigram, monkeypatch, value):
+    stepper = trigram.backend.stepper
+    probs = stepper.distribution(b"")
+    probs[0] = value  # of <unk>
+    monkeypatch.setattr(type(stepper), "distribution", lambda *_: probs)
+    assert np.isfinite(unigram_probs(trigram.backend)).all()
+    assert math.isfinite(Decoder(LETTERS, trigram).decode(spoken_letters("the bard sees")).score)
+
+
+def test_a_forgotten_state_does_not_pass_its_key_on(trigram):
+    cache = transitions.ModelCache(foreword.mix([trigram, trigram], weights=[1, 1]).backend.stepper)
+
+    def key_after(token):
+        cache.known.questions[0] = (token, transitions.START, token)
+        cache.known.counts["questions"] = 1
+        cache.answer()
+        return cache.known.state_keys[cache.known.counts["states"][0] - 1]
+
+    first = key_after(trigram.vocabulary.index("the"))
+    cache.keep_only(np.array([transitions.START]))
+    assert key_after(trigram.vocabulary.index("a")) != first
+
+
+def test_the_text_so_far_is_that_of_a_new_stream(decoder, monkeypatch):
+    monkeypatch.setattr(run, "_FIRST_NODES", 16)
+    frames = noisy(LONG, 1)
+    stream = decoder.stream()
+    for end in range(23, len(frames), 23):
+        assert stream.feed(frames[end - 23 : end]) == decoder.stream().feed(frames[:end])

@@ -1,6 +1,6 @@
 """Searches that are ready to run: labels, a model and hotwords, fitted to each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,27 @@ from foreword.text.labels import alphabet_of
 from foreword.uses.decode.hotwords import spelt_with
 from foreword.uses.decode.label_set import LabelSet, as_frames, usual_width
 from foreword.uses.decode.model_fit import ModelFit
+from foreword.uses.decode.reading import holds_bytes
 from foreword.uses.decode.search.run import BeamSearch
 from foreword.uses.decode.search.text_scores import Weights
 from foreword.uses.decode.search.transitions import ModelCache
 from foreword.uses.decode.settings import SearchSettings
-from foreword.uses.decode.transcript import Transcript
+from foreword.uses.decode.transcript import RunningText, Transcript
 
 _FRAMES_TO_JUDGE_BY = 100
+
+
+def _alphabet_for(fit: ModelFit, phrases: Iterable[str]) -> str:
+    """The characters that the labels spell. If they hold bytes, that includes all the letters of the phrases."""
+    if not holds_bytes(fit.texts):
+        return alphabet_of(fit.labels.labels)
+    alphabet = "".join(filter(str.isprintable, "".join(fit.texts))).replace(" ", "")
+    letters = "".join(filter(str.isalpha, "".join(phrases)))
+    if alphabet == alphabet.lower():
+        letters = letters.lower()
+    elif alphabet == alphabet.upper():
+        letters = letters.upper()
+    return "".join(sorted({*alphabet, *letters}))
 
 
 class Engine:
@@ -26,7 +40,7 @@ class Engine:
     def __init__(self, fit: ModelFit, hotwords: Mapping[str, float]) -> None:
         self.fit = fit
         self.labels = fit.labels
-        self._scoring = fit.scoring(spelt_with(alphabet_of(fit.labels.labels), hotwords) if hotwords else {})
+        self._scoring = fit.scoring(spelt_with(_alphabet_for(fit, hotwords), hotwords) if hotwords else {})
 
     def search(self, settings: SearchSettings, cache: ModelCache | None = None) -> BeamSearch:
         """A new search. With the `cache` of an earlier one, it does not ask the model the same things again."""
@@ -66,6 +80,7 @@ class Utterance:
         self._engine = engines.for_width(engines.usual_width)
         self._search: BeamSearch | None = None
         self._likeliest: list[int] = []  # each frame's likeliest label, with repeats merged
+        self._so_far: RunningText | None = None
         self._finished = False
 
     def feed(self, frames: Any) -> None:
@@ -84,7 +99,10 @@ class Utterance:
             self._likeliest += best[np.diff(best, prepend=self._likeliest[-1:] or -1) != 0].tolist()
 
     def text_so_far(self) -> str:
-        return self._engine.fit.spellings.text(self._search.leading_symbols() if self._search else [])
+        if self._search is None:
+            return ""
+        self._so_far = self._so_far or RunningText(self._engine.fit.spellings)
+        return self._so_far.replace_end(*self._search.leading_change())
 
     def greedy_text(self) -> str:
         """The text of each frame's likeliest label, with no model."""

@@ -1,6 +1,8 @@
 """A recogniser's labels, and its output as probabilities of them."""
 
+import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from foreword.text.labels import spellings
 
 _BLANK_NAMES = ("", "<blank>", "<blk>", "<b>", "[blank]", "<pad>", "[pad]", "<eps>", "<epsilon>", "<ctc_blank>")
 _BLANK_SIGNS = ("_", "-", "ε")  # torchaudio's is a hyphen
+_UNUSED = re.compile(r"#\d+|</?s>")  # icefall and Hugging Face list them last, with no column
 _LEAST_BLANK_PROB = 1e-30  # so that a hypothesis can always stay
 _SUM_TOLERANCE = 0.02  # of probabilities that were rounded to bfloat16
 _NEGLIGIBLE = -40.0
@@ -61,13 +64,18 @@ class LabelSet:
 def usual_width(labels: Sequence[str]) -> int:
     """The width that output for these labels most likely has: one more, if they do not list the blank."""
     listed = any(label.lower() in _BLANK_NAMES for label in labels) or any(sign in labels[:1] for sign in _BLANK_SIGNS)
-    return len(labels) + (not listed)
+    disambiguators = sum(label.startswith("#") for label in takewhile(_UNUSED.fullmatch, reversed(labels)))
+    return len(labels) - disambiguators + (not listed)
 
 
 def _with_blank(labels: list[str], width: int) -> list[str]:
     named = any(label.lower() in _BLANK_NAMES for label in labels)
     if width == len(labels) + 1 and not named:  # as NeMo has it
         return [*labels, ""]
+    if width == len(labels) + 2 and labels[-1].lower() in ("[pad]", "<pad>"):
+        return [*labels, "<s>", "</s>"]  # Hugging Face adds them to a tokenizer, and not to its vocab.json
+    if width < len(labels) and all(map(_UNUSED.fullmatch, labels[width:])):
+        labels = labels[:width]
     if width != len(labels):
         raise ForewordError(
             f"the frames have {width:,} columns, and there are {len(labels):,} labels; give frames by labels, in that "
@@ -89,7 +97,8 @@ def as_frames(frames: Any) -> Array:
         array = np.asarray(frames)
     except ValueError:
         raise ForewordError("the frames differ in length; for several utterances, call decode_many") from None
-    if array.dtype.kind != "f" and array.dtype.name != "bfloat16":
+    are_rounded = array.dtype.kind == "i" and array.min(initial=0) < 0  # ids of labels are never negative
+    if not (array.dtype.kind == "f" or array.dtype.name == "bfloat16" or are_rounded):
         raise ForewordError(f"expected frames of floats, and got {array.dtype}; pass the recogniser's logits")
     if array.ndim == 3 and 1 in array.shape[:2]:
         array = array.reshape(-1, array.shape[2])

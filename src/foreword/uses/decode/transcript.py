@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
-from itertools import count, islice
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,26 @@ class Spellings(NamedTuple):
         return " ".join(b"".join(map(self.plain.__getitem__, symbols)).decode(errors="replace").split())
 
 
+class RunningText:
+    """The text of symbols whose end keeps changing. The work grows with the change, and not with the text."""
+
+    def __init__(self, spellings: Spellings) -> None:
+        self._spellings = spellings
+        self._text = bytearray()
+        self._lengths = [0]  # of the text, after each number of symbols
+
+    def replace_end(self, shared: int, symbols: list[int]) -> str:
+        """Keep the first `shared` symbols, add these, and return the whole text."""
+        del self._text[self._lengths[shared] :]
+        del self._lengths[shared + 1 :]
+        for symbol in symbols:
+            for byte in self._spellings.plain[symbol]:
+                if byte != ord(" ") or self._text[-1:] not in (b"", b" "):
+                    self._text.append(byte)
+            self._lengths.append(len(self._text))
+        return self._text.decode(errors="replace").rstrip()
+
+
 class Transcript:
     """The result for one utterance. `words` and `alternatives` are worked out when they are first asked for."""
 
@@ -72,7 +92,7 @@ class Transcript:
     def best_paths(self, n: int, least_score: float = -math.inf) -> Iterator[tuple[Alternative, Array]]:
         """`nbest`, with the lattice's nodes for each. The best text comes whatever its score."""
         seen: set[str] = set()
-        for score, path in islice(self._paths(), n * _PATHS_A_TEXT):
+        for score, path in self._paths(n * _PATHS_A_TEXT):
             if len(seen) == n or (seen and score < least_score):
                 return
             if (text := self._text_of(path)) not in seen:
@@ -117,12 +137,16 @@ class Transcript:
             yield rival, max(0.0, float(record["deficit"]) + acoustic), int(record["lost_at"])
             rival = int(record["next_rival"])
 
-    def _paths(self) -> Iterator[tuple[float, list[int]]]:
-        """The lattice's paths and their scores, best first. Each leaves an earlier one for a rival of one node."""
+    def _paths(self, most: int) -> Iterator[tuple[float, list[int]]]:
+        """The lattice's best paths in order, with their scores. Each leaves an earlier one for a rival of one node."""
         arrivals = count()
         waiting: list[tuple[float, int, int, float, list[int], int]]
         waiting = [(-score, next(arrivals), node, math.inf, [], 0) for node, score in self._ends]
-        while waiting:
+        for wanted in range(most, 0, -1):
+            if len(waiting) > 2 * wanted:  # each path of a long recording adds thousands
+                waiting = heapq.nsmallest(wanted, waiting)
+            if not waiting:
+                return
             cost, _, node, latest, earlier, rejoins = heapq.heappop(waiting)
             own = self._path_to(node)
             path = own + earlier[rejoins:]

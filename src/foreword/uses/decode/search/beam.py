@@ -11,7 +11,7 @@ from foreword.text.wordtable import EOS
 from foreword.uses.decode.search.byte_trie import NOWHERE
 from foreword.uses.decode.search.pruning import clear_slots, end_frame, slot_for
 from foreword.uses.decode.search.records import MOST_SYMBOLS, Search, Symbols
-from foreword.uses.decode.search.text_scores import Scoring, add_symbol, future_key, step
+from foreword.uses.decode.search.text_scores import Scoring, add_symbol, future_key, step_boundary
 from foreword.uses.decode.search.transitions import Transitions, answer_in_kernel, has_room, mix
 
 DONE, NEEDS_ANSWERS, NEEDS_TRANSITIONS, NEEDS_NODES = range(4)
@@ -188,7 +188,7 @@ def final_scores(
             ended = search.hypotheses[progress.live]
             gain = add_symbol(scoring, known, ended, symbols.end) - scoring.hotwords.advanced[ended.hotword]
             if not np.isnan(gain):
-                gain += scoring.weights.weight * step(known, ended, EOS)
+                gain += scoring.weights.weight * step_boundary(known, ended, EOS)
             scores[index] = np.log(ended.blank + ended.voiced) + progress.log_scale + gain
         if not known.counts[0].questions:
             return DONE

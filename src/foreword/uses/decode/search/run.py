@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -49,16 +50,6 @@ def _mark_reachable(nodes: Array, pending: Ints, count: int, reached: Array) -> 
                 count += 1
 
 
-@kernel
-def _trace_back(nodes: Array, node: int, symbols: Ints) -> int:
-    count = 0
-    while nodes[node].parent != NO_NODE:
-        symbols[count] = nodes[node].symbol
-        count += 1
-        node = nodes[node].parent
-    return count
-
-
 class BeamSearch:
     def __init__(self, symbols: Symbols, scoring: Scoring, model: ModelCache, width: int) -> None:
         self._symbols = symbols
@@ -77,6 +68,7 @@ class BeamSearch:
             *_limits(width),
         )
         self._progress = self._search.progress[0]
+        self._leading = {0: 0}  # the nodes of `leading_change` in order, each with its number of symbols
         self._start()
 
     def _start(self) -> None:
@@ -100,18 +92,28 @@ class BeamSearch:
     def read(self, probs: Floats) -> None:
         self._run(beam.read_frames, probs, self.frames)
 
-    def leading_symbols(self) -> list[int]:
-        """Those of the best hypothesis so far."""
-        symbols = np.empty(self.frames, np.int64)
-        count = _trace_back(self._search.nodes, int(self._live["node"][0]), symbols)
-        return symbols[:count][::-1].tolist()
+    def leading_change(self) -> tuple[int, list[int]]:
+        """The best hypothesis so far: how many symbols it shares with that of the last call, and those after them."""
+        nodes = self._search.nodes
+        parents = nodes["parent"]
+        node = int(self._live["node"][0])
+        new = []
+        while node not in self._leading:
+            new.append(node)
+            node = int(parents[node])
+        shared = self._leading[node]
+        while len(self._leading) > shared + 1:
+            self._leading.popitem()
+        new.reverse()
+        self._leading.update((node, depth) for depth, node in enumerate(new, shared + 1))
+        return shared, nodes["symbol"][new].tolist()
 
     def lattice(self) -> tuple[Array, Ints, Array]:
         """If the utterance ended here: the nodes, and the last node and the score of each hypothesis."""
         scores = np.empty(self._progress["live"])
         self._run(beam.final_scores, scores)
-        nodes, ends = self._reachable()
-        return nodes, ends, scores
+        nodes, numbers = self._reachable()
+        return nodes, numbers[self._live["node"]], scores
 
     def _run(self, work: Callable[..., int], *arguments: Any) -> None:
         model = self._model
@@ -131,21 +133,24 @@ class BeamSearch:
         return self._search.hypotheses[: self._progress["live"]]
 
     def _reachable(self) -> tuple[Array, Ints]:
-        """A copy of the nodes that the hypotheses lead back to, and each hypothesis's node among them."""
+        """A copy of the nodes that the hypotheses lead back to, and each node's number among them, or `NO_NODE`."""
         nodes = self._search.nodes[: self._progress["nodes"]]
         ends = self._live["node"]
         pending = np.empty(len(nodes), np.int64)
         pending[: len(ends)] = ends
         reached = np.zeros(len(nodes), bool)
         _mark_reachable(nodes, pending, len(ends), reached)
-        numbers = np.append(np.cumsum(reached) - 1, NO_NODE)  # NO_NODE indexes the last
+        numbers = np.append(np.where(reached, np.cumsum(reached) - 1, NO_NODE), NO_NODE)  # NO_NODE indexes the last
         kept = nodes.compress(reached)
         for link in ("parent", "first_rival", "next_rival"):
             kept[link] = numbers[kept[link]]
-        return kept, numbers[ends]
+        return kept, numbers
 
     def _drop_dead_nodes(self) -> None:
-        kept, self._live["node"] = self._reachable()
+        kept, numbers = self._reachable()
+        self._live["node"] = numbers[self._live["node"]]
+        leading = takewhile(lambda node: node != NO_NODE, numbers[list(self._leading)].tolist())
+        self._leading = {node: depth for depth, node in enumerate(leading)}
         nodes = np.empty(2 * len(kept) + len(self._search.hypotheses) + _FIRST_NODES, NODE)
         nodes[: len(kept)] = kept
         self._search = self._search._replace(nodes=nodes)

@@ -6,7 +6,7 @@ import numpy as np
 
 from foreword.jit.instructions import unsigned
 from foreword.jit.kernels import inline
-from foreword.runtime.arrays import Bytes, Ints
+from foreword.runtime.arrays import LOG10_ZERO, Bytes, Ints
 from foreword.text.wordtable import UNK
 from foreword.uses.decode.search.automaton import Automaton, next_node
 from foreword.uses.decode.search.byte_trie import NOWHERE, ROOT, child
@@ -16,6 +16,7 @@ from foreword.uses.decode.search.transitions import UNANSWERED, Transitions, ask
 END = ord(" ")  # of a word in a symbol's text, and of a token in its tokens
 GAP = ord("\n")  # in a symbol's tokens: a character model's space, which counts only between two words
 LOG10_HOTWORD = -4.0  # the unigram probability of a hotword that the model lacks
+LOG10_RULED_OUT = -4.0  # stands for the probability 0 of a space or of the end, which speech has anyway
 
 _NO_TEXT, _IN_TEXT, _IN_GAP = range(3)
 
@@ -71,6 +72,13 @@ def step(known: Transitions, hypothesis: Any, token: int) -> float:
 
 
 @inline
+def step_boundary(known: Transitions, hypothesis: Any, token: int) -> float:
+    """`step` for a space or the end of the sentence."""
+    log10_prob = step(known, hypothesis, token)
+    return LOG10_RULED_OUT if log10_prob <= LOG10_ZERO else log10_prob
+
+
+@inline
 def _spell(lookahead: Lookahead, hypothesis: Any, byte_class: int) -> None:
     trigram = hypothesis.last_classes * BYTE_CLASSES + byte_class
     hypothesis.spelling += lookahead.spelling[unsigned(trigram)]
@@ -81,11 +89,16 @@ def _spell(lookahead: Lookahead, hypothesis: Any, byte_class: int) -> None:
 def _end_token(scoring: Scoring, known: Transitions, hypothesis: Any) -> float:
     token = NOWHERE if hypothesis.letters == NOWHERE else scoring.lookahead.tokens[hypothesis.letters]
     log10_prob = step(known, hypothesis, max(token, UNK))
+    ruled_out = log10_prob <= LOG10_ZERO  # by an unsmoothed model. Any misspelling would win, so it counts as unknown
+    if ruled_out or (token <= UNK and scoring.log10_unknown <= LOG10_ZERO):
+        log10_prob = log10_prob if np.isnan(log10_prob) else 0.0
+    elif token <= UNK:
+        log10_prob -= scoring.log10_unknown
     if token == UNK:
-        log10_prob += LOG10_HOTWORD - scoring.log10_unknown
-    elif token == NOWHERE:
+        log10_prob += LOG10_HOTWORD
+    elif token == NOWHERE or ruled_out:
         _spell(scoring.lookahead, hypothesis, WORD_END)
-        log10_prob += hypothesis.spelling - scoring.weights.unk_penalty - scoring.log10_unknown
+        log10_prob += hypothesis.spelling - scoring.weights.unk_penalty
     hypothesis.letters = ROOT
     hypothesis.last_classes = hypothesis.spelling = 0
     return log10_prob
@@ -102,7 +115,7 @@ def _language_gain(scoring: Scoring, known: Transitions, hypothesis: Any, symbol
             hypothesis.gap = _NO_TEXT if hypothesis.gap == _NO_TEXT else _IN_GAP
         elif byte != END:
             if hypothesis.gap == _IN_GAP:
-                gain += step(known, hypothesis, scoring.space_token)
+                gain += step_boundary(known, hypothesis, scoring.space_token)
             hypothesis.gap = _IN_TEXT
             hypothesis.letters = child(lookahead.trie, hypothesis.letters, byte)
             _spell(lookahead, hypothesis, lookahead.byte_classes[byte])

@@ -117,7 +117,6 @@ def _leave_to_stepper(tables: Stepped, known: Transitions) -> bool:
 def _record_answers(known: Transitions, log10_probs: Array, states: Ints) -> None:
     for question in range(len(states)):
         _record(known, question, log10_probs[question], states[question])
-        known.state_keys[states[question]] = states[question]
     known.counts[0].questions = 0
 
 
@@ -138,6 +137,7 @@ class ModelCache:
         self._stepper = stepper
         self.tables = stepper.tables or Stepped()
         self._width = stepper.cells_in_state + 1 if stepper.tables else 1
+        self._forgotten = 0  # states. Their keys are not used again, since hypotheses hold hashes of them
         self._restart([stepper.start])
         if stepper.tables:
             start = np.frombuffer(stepper.start, np.int64)
@@ -159,10 +159,6 @@ class ModelCache:
             new_cells(),
         )
 
-    @property
-    def has_questions(self) -> bool:
-        return bool(self.known.counts["questions"][0])
-
     def answer(self) -> None:
         """Put the posted questions to the stepper."""
         questions = self.known.questions[: self.known.counts["questions"][0]]
@@ -173,6 +169,8 @@ class ModelCache:
             numbers.append(self._numbers.setdefault(state, len(self._states)))
             if numbers[-1] == len(self._states):
                 self._states.append(state)
+        new = slice(int(self.known.counts["states"][0]), len(self._states))
+        self.known.state_keys[new] = np.arange(new.start, new.stop) + self._forgotten
         self.known.counts["states"] = len(self._states)
         _record_answers(self.known, np.asarray(log10_probs, np.float64), np.array(numbers, np.int64))
 
@@ -194,5 +192,6 @@ class ModelCache:
         kept, numbers = np.unique(np.append(START, live), return_inverse=True)
         self._restart([self._states[number] for number in kept.tolist()] if not self._stepper.tables else list(kept))
         self.known.cells[: len(kept)] = old.cells[kept]
-        self.known.state_keys[: len(kept)] = old.state_keys[kept] if self._stepper.tables else np.arange(len(kept))
+        self.known.state_keys[: len(kept)] = old.state_keys[kept]
+        self._forgotten += int(old.counts["states"][0]) - len(kept)
         return numbers[1:]

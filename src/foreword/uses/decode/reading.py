@@ -1,0 +1,142 @@
+"""How a model reads a recogniser's labels: as the very subwords that they are, as characters, or as words.
+
+A label may hold part of a character. Its text then has those bytes as surrogates, from U+DC80 on.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.errors import ForewordError, warn
+from foreword.model.backend import Backend
+from foreword.runtime.arrays import Doubles
+from foreword.text.labels import BYTE_LEVEL_SPACE, INNER_MARK, WORD_DELIMITER
+from foreword.text.tokens import SPACE_MARK
+from foreword.text.wordtable import MARKERS
+from foreword.uses.decode.unspaced import is_unspaced, with_word_ends
+
+_SPACE_TOKENS = (SPACE_MARK, WORD_DELIMITER, "<space>", "<SPACE>", "_")
+_FEW_TOKENS = 0.05  # as a share of the unigram probability
+_MOST_TOKENS = 0.75
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    tokens: list[str]  # the model's, in each label; a space ends one, and a line end is a character model's space
+    words: list[str] = field(default_factory=list)  # the vocabulary less its markers, as `tokens` spells it
+    seconds: dict[int, str] = field(default_factory=dict)  # for a label that can be read in two ways, the other
+    space_token: int = -1  # a character model's
+    is_of_labels: bool = False  # each label is a token, even the one for a space
+    is_of_words: bool = False
+    fold: Callable[[str], str] = str  # to the letter case of `words`
+
+
+class _Vocabulary(NamedTuple):
+    words: list[str]
+    shares: Doubles  # of the model's text
+
+    def share(self, test: Callable[[str], object]) -> float:
+        """The share of the model's text in the tokens that pass a test."""
+        return float(self.shares @ np.fromiter(map(bool, map(test, self.words)), bool, len(self.words)))
+
+
+def choose_reading(labels: Sequence[str], texts: Sequence[str], model: Backend, unigrams: Doubles) -> Reading:
+    """`texts` has what each label spells. A difference in letter case is mended, and any other misfit is named."""
+    shares = unigrams[len(MARKERS) :]
+    vocabulary = _Vocabulary(list(model.vocabulary[len(MARKERS) :]), shares / max(shares.sum(), 1e-300))
+    if _has_labels_as_tokens(vocabulary, labels):
+        tokens = [" ".join([*label.split(), ""]) if text else "" for label, text in zip(labels, texts, strict=True)]
+        return Reading(tokens=tokens, words=vocabulary.words, is_of_labels=True)
+    tokenizer = model.lexicon.rules.tokenizer
+    if tokenizer.splits_words and not tokenizer.space_is_token:
+        raise ForewordError(
+            "the model's subwords are not the recogniser's labels; train it with --alphabet LABELS, on words or "
+            "chars, or with the recogniser's own --tokenizer"
+        )
+    fold = str if _both_have_two_cases(vocabulary, texts) else _lower
+    texts = list(map(fold, texts))
+    words = fold("\n".join(vocabulary.words)).split("\n") if vocabulary.words else []
+    vocabulary = vocabulary._replace(words=words)
+    spaces = [token for token in _SPACE_TOKENS if token in model.vocabulary]
+    folded_spaces = list(map(fold, spaces))
+    single = spaces and vocabulary.share(lambda word: len(word) == 1 or word in folded_spaces) > 1 - _FEW_TOKENS
+    if tokenizer.space_is_token or single:
+        _check_alphabet(vocabulary, texts, folded_spaces)
+        gap = " \n" if spaces else " "
+        tokens = ["".join(gap if one == " " else _as_token(one) for one in text) for text in texts]
+        space_token = model.vocabulary.index(spaces[0]) if spaces else -1
+        return Reading(tokens=tokens, words=words, space_token=space_token, fold=fold)
+    _check_alphabet(vocabulary, texts, [])
+    if tokenizer.name == "words":  # it splits punctuation off
+        texts = [re.sub(r"[^\w\s'\-\udc80-\udcff]", _spaced_unless_mark, text) for text in texts]
+    tokens, seconds = _as_words(texts, words)
+    return Reading(tokens=tokens, words=words, seconds=seconds, is_of_words=True, fold=fold)
+
+
+def holds_bytes(texts: Sequence[str]) -> bool:
+    """Whether labels hold parts of characters, and so can spell any."""
+    return bool(_RAW_BYTE.search("".join(texts)))
+
+
+def spellable(words: Sequence[str], texts: Sequence[str]) -> list[bool]:
+    """For each word, whether labels with these texts have all its characters."""
+    return [True] * len(words) if holds_bytes(texts) else list(map(set("".join(texts)).issuperset, words))
+
+
+def _has_labels_as_tokens(vocabulary: _Vocabulary, labels: Sequence[str]) -> bool:
+    own = set(labels)
+    marks = (SPACE_MARK, BYTE_LEVEL_SPACE, INNER_MARK)
+    shares_marks = any(len(word) > 1 and word.startswith(marks) for word in own.intersection(vocabulary.words))
+    return shares_marks and vocabulary.share(own.__contains__) > _MOST_TOKENS
+
+
+def _both_have_two_cases(vocabulary: _Vocabulary, texts: Sequence[str]) -> bool:
+    letters = "".join(texts)
+    if letters in (letters.lower(), letters.upper()):
+        return False
+    return 0 < vocabulary.share(lambda word: word != word.lower()) < _MOST_TOKENS
+
+
+def _lower(text: str) -> str:
+    """A capital sigma has two lower cases, and a label cannot know whether it ends a word."""
+    return text.lower().replace("\N{GREEK SMALL LETTER FINAL SIGMA}", "\N{GREEK SMALL LETTER SIGMA}")
+
+
+def _as_token(character: str) -> str:
+    """A character that comes byte by byte ends where the next starts."""
+    if "\udc80" <= character <= "\udcbf":
+        return character
+    return f" {character}" if _RAW_BYTE.match(character) else f" {character} "
+
+
+def _spaced_unless_mark(found: re.Match[str]) -> str:
+    return found[0] if unicodedata.category(found[0]).startswith("M") else f" {found[0]} "
+
+
+def _as_words(texts: Sequence[str], words: Sequence[str]) -> tuple[list[str], dict[int, str]]:
+    """With no spaces, a word may end after any character. If the model's words are longer, it may also go on."""
+    seconds = {column: text for column, text in enumerate(texts) if any(map(is_unspaced, text))}
+    if seconds and any(len(word) > 1 and is_unspaced(word[0]) for word in words):
+        return [text + " " * (column in seconds) for column, text in enumerate(texts)], seconds
+    return list(map(with_word_ends, texts)), {}
+
+
+def _check_alphabet(vocabulary: _Vocabulary, texts: Sequence[str], spaces: Sequence[str]) -> None:
+    words, shares = vocabulary
+    lacking = [at for at, fits in enumerate(spellable(words, texts)) if not fits and words[at] not in spaces]
+    share = float(shares[lacking].sum())
+    if share <= _FEW_TOKENS:
+        return
+    examples = ", ".join(repr(words[at]) for at in sorted(lacking, key=lambda at: -shares[at])[:3])
+    message = (
+        f"the labels cannot spell {share:.0%} of the model's tokens, such as {examples}; "
+        "train it with --alphabet LABELS, on text in the recogniser's language"
+    )
+    if share > _MOST_TOKENS:
+        raise ForewordError(message)
+    warn(message)
