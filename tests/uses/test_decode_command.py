@@ -23,7 +23,7 @@ def speech(here, trigram):
     Path("dev").mkdir()
     np.save("dev/one.npy", one)
     np.save("dev/two.npy", two)
-    here("dev/references.txt", "\ufefftwo.npy\tA dog likes the cat\r\n\r\none THE CAT SEES A DOG\r\nother x\r\n")
+    here("dev/references.txt", "\ufefftwo.npy\tA dog likes the cat\r\n\r\none\xa0THE CAT SEES A DOG\r\nother x\r\n")
 
 
 def test_the_whole_job(cli, speech):

@@ -149,6 +149,8 @@ def test_a_hotword_wins_only_where_it_is_whole(trigram):
         "new york\t2.5\nroute 66\n",
         "\ufeffphrase;weight\r\n\r\nnew york;2,5\r\nroute 66;\r\n",
         '"new york",2.5\n"route 66"\n',
+        '"phrase","weight"\n"new york","2.5"\n"route 66"\n',
+        "new york\t2.5E+00\nroute 66\n",
         "new york :2.5\n route 66",
     ],
 )
@@ -341,3 +343,8 @@ def test_the_text_so_far_is_that_of_a_new_stream(decoder, monkeypatch):
     stream = decoder.stream()
     for end in range(23, len(frames), 23):
         assert stream.feed(frames[end - 23 : end]) == decoder.stream().feed(frames[:end])
+
+
+def test_punctuation_in_the_references_is_named(trigram):
+    with pytest.warns(foreword.ForewordWarning, match=r"20% of the references' words .* such as 'dog\.'"):
+        Decoder(LETTERS, trigram).tune([spoken_letters(SAID)], ["The cat sees a dog."])

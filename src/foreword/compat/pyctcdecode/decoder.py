@@ -40,7 +40,7 @@ OutputBeam = tuple[str, None, list[WordFrames], float, float]
 
 
 class BeamSearchDecoderCTC:
-    """From `build_ctcdecoder` or `load_from_dir`. docs/pyctcdecode.md names the arguments that have no effect."""
+    """From `build_ctcdecoder` or `load_from_dir`. docs/migrating.md names the arguments that have no effect."""
 
     # transformers reads these three, and `_alphabet` and `model_container`.
     _ALPHABET_SERIALIZED_FILENAME = "alphabet.json"

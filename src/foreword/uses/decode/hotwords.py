@@ -21,8 +21,9 @@ MOST_HOTWORDS = 1_000_000
 LONGEST_PHRASE = 1000  # characters
 HEAVIEST = 1000.0
 
-_WEIGHTED = re.compile(r"(?P<phrase>.*?\S) *(?:[\t;|]|(?<!\d),| :) *(?P<weight>[-+]?(?:\d+[.,]?\d*|\.\d+))")
-_HEADER = re.compile(r"(?i)(?:hot ?words?|words?|phrases?|terms?|keywords?) *[\t;|,] *(?:weight|boost|score)")
+_NUMBER = r"[-+\N{MINUS SIGN}]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_WEIGHTED = re.compile(rf'(?P<phrase>.*?\S) *(?:[\t;|]|(?<!\d),| :) *(?P<quote>"?)(?P<weight>{_NUMBER})(?P=quote)')
+_HEADER = re.compile(r'(?i)"?(?:hot ?words?|words?|phrases?|terms?|keywords?)"? *[\t;|,] *"?(?:weight|boost|score)"?')
 
 
 def default_weight(hotwords: int) -> float:
@@ -55,7 +56,7 @@ def read_hotwords(source: Hotwords | None, encoding: str = "utf-8") -> dict[str,
 
 def _entry(line: str) -> str | tuple[str, float]:
     if found := _WEIGHTED.fullmatch(line):
-        return unquoted(found["phrase"]), float(found["weight"].replace(",", "."))
+        return unquoted(found["phrase"]), float(found["weight"].replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     if "\t" in line:
         raise ForewordError(f"the hotword {line!r:.60} has a tab, and no weight after it")
     return unquoted(line)

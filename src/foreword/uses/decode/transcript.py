@@ -55,7 +55,7 @@ class RunningText:
         del self._lengths[shared + 1 :]
         for symbol in symbols:
             for byte in self._spellings.plain[symbol]:
-                if byte != ord(" ") or self._text[-1:] not in (b"", b" "):
+                if byte != ord(" ") or (self._text and self._text[-1] != byte):
                     self._text.append(byte)
             self._lengths.append(len(self._text))
         return self._text.decode(errors="replace").rstrip()

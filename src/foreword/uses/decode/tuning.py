@@ -1,10 +1,11 @@
 """Word error rates, and the weights that give the lowest."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Array
 from foreword.text.labels import alphabet_of
@@ -18,6 +19,7 @@ GRID = {  # each list holds the default
     "penalty": [-12.0, -9.0, -7.0, -5.5, -4.0, -3.0, -2.0, -1.0, 0.0, 1.5, 3.0, 5.0],
     "unk_penalty": [-4.0, -2.0, 0.0, 2.0, 5.0, 20.0],
 }
+_FEW_WORDS = 0.05
 _FAR_WEIGHTS = (0.3, 1.0, 4.5)  # tried first, with no model at all, for a model or a recogniser of another sort
 _ROUNDS = [("weight", 2), ("penalty", 2), ("unk_penalty", 1), ("weight", 1), ("penalty", 1)]
 """The axes in turn, each with how many steps past its best value to look, since the error rate is bumpy."""
@@ -33,6 +35,18 @@ class References:
         self._texts = list(map(self._comparable, texts))
         if not any(self._texts):
             raise ForewordError("the references hold no words, so there is no error rate")
+        self._check_marks(self._comparable(alphabet))
+
+    def _check_marks(self, alphabet: str) -> None:
+        """Punctuation would count as errors, and tuning would then aim at other words."""
+        words = " ".join(self._texts).split()
+        marks = {one for one in set("".join(words)) if unicodedata.category(one).startswith("P")}.difference(alphabet)
+        marked = [word for word in words if not marks.isdisjoint(word)]
+        if len(marked) > _FEW_WORDS * len(words):
+            warn(
+                f"{len(marked) / len(words):.0%} of the references' words have punctuation that the labels lack, such "
+                f"as {marked[0]!r:.60}, and each counts as an error; take it out"
+            )
 
     def _comparable(self, text: str) -> str:
         return " ".join(with_word_ends(text.casefold() if self._folded else text).split())

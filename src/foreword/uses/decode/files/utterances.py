@@ -14,7 +14,7 @@ from foreword.errors import ForewordError
 from foreword.runtime import files
 from foreword.runtime.arrays import Array
 from foreword.text.readers.lines import read_lines
-from foreword.text.tokens import split_on_spaces, strip_markers
+from foreword.text.tokens import strip_markers
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".aiff", ".aif", ".sph")
 _ARRAY_SUFFIXES = (".npy", ".npz")
@@ -93,7 +93,7 @@ def read_references(path: str, recordings: Sequence[Recording], encoding: str) -
     wanted = {recording.name for recording in recordings}
     texts: dict[str, str] = {}
     for number, line in enumerate(read_lines(path, encoding), 1):
-        name, *words = split_on_spaces(line) or [""]
+        name, *words = line.split() or [""]
         if name not in wanted and Path(name).suffix.lower() in _ARRAY_SUFFIXES + AUDIO_SUFFIXES:
             name = Path(name).stem
         if name in texts and name in wanted:
