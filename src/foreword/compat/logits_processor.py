@@ -10,7 +10,7 @@ from foreword.api.language_model import LanguageModel
 from foreword.api.load import load
 from foreword.compat.prefix_scorer import Prefix, PrefixScorer
 from foreword.errors import ForewordError
-from foreword.runtime.arrays import Floats
+from foreword.runtime.arrays import Doubles, Floats, Ints
 from foreword.runtime.files import FilePath
 from foreword.text.labels import spellings
 from foreword.uses.decode.settings import SearchSettings
@@ -30,8 +30,9 @@ _TIMESTAMP = re.compile(r"<\|\d+\.\d+\|>")
 class LogitsProcessor:
     """Pass it to `generate` as `logits_processor=[...]`, for greedy search, beam search or sampling.
 
-    The likeliest tokens get `weight` times the model's log10 P of their text, and then all move so that the best has
-    the score that the best had. The end token, timestamps and any characters that the model lacks keep their scores.
+    The likeliest tokens get `weight` times the model's log10 P of their text, less that of the token in general text.
+    Then all move so that the best has the score that the best had. The end token, timestamps and any characters that
+    the model lacks keep their scores.
     So the model chooses among words, and the recogniser alone decides when to stop. Last, the whole row moves by how
     much likelier than usual its best word is, so that a beam search can compare hypotheses and favours no length.
 
@@ -97,7 +98,8 @@ class LogitsProcessor:
         extended = (self._scorer.extend(prefix, self._spellings[token]) for token in top.tolist())
         log10_probs = np.array(list(map(self._scorer.log10_prob, extended))) - self._scorer.log10_prob(prefix)
         repeats = np.isin(top, _repeats(row))
-        gains = self.weight * (log10_probs - log10_probs[top_scores.argmax()])
+        ratios = log10_probs - log10_general_prob(top)
+        gains = self.weight * (ratios - ratios[top_scores.argmax()])
         gains[repeats & (gains > 0)] = 0  # an n-gram model would go round its likeliest loop
         best = (top_scores + gains).argmax()
         gains -= top_scores[best] + gains[best] - top_scores.max()
@@ -107,6 +109,14 @@ class LogitsProcessor:
             starts_word = self._spellings[top[best]][:1].isspace() or not prefix.word
             fit = log10_probs[best] - _LOG10_USUAL_WORD * starts_word
             scores += self.weight * (min(fit, 0) if repeats[best] else fit) - gains[best]
+
+
+def log10_general_prob(tokens: Ints) -> Doubles:
+    """Zipf's law, up to a constant: subword tokenizers number their tokens commonest first, after about 250 bytes.
+
+    The recogniser already favours common tokens. Were this not taken off, it would write "all over" for "Oliver".
+    """
+    return -np.log10(np.maximum(tokens - 250, 10))
 
 
 def _repeats(row: Sequence[int]) -> list[int]:
