@@ -13,7 +13,7 @@ import foreword
 from foreword import Decoder
 from foreword.uses.decode.hotwords import default_weight, read_hotwords
 from foreword.uses.decode.model_fit import unigram_probs
-from foreword.uses.decode.search import run, transitions
+from foreword.uses.decode.search import lattice, run, transitions
 
 pytestmark = may_warn(FALLBACK)
 
@@ -91,6 +91,17 @@ def test_the_lattice_has_alternatives_far_from_the_end(decoder):
     assert {text[:7] for text, _ in result.alternatives[:2]} == {"the cat", "the dog"}
     assert min(result.words, key=lambda word: word.confidence) == result.words[1]
     assert result.words[1].confidence < 0.5 < 0.95 < result.words[2].confidence
+
+
+def test_a_long_lattice_is_thinned_and_keeps_its_best_text(decoder, monkeypatch):
+    frames = noisy(LONG * 3, 1, noise=3)
+    whole = decoder.decode(frames)
+    monkeypatch.setattr(run, "_FIRST_NODES", 16)
+    monkeypatch.setattr(lattice, "FREE_NODES", 0)
+    thin = decoder.decode(frames)
+    assert (thin.text, thin.score) == (whole.text, whole.score)
+    assert len(thin._nodes) < len(whole._nodes) / 2
+    assert len(thin.alternatives) == 10
 
 
 def test_words_have_their_frames(decoder):

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from foreword.jit.kernels import kernel, unchecked
+from foreword.jit.kernels import unchecked
 from foreword.runtime.arrays import Array, Floats, Ints
 from foreword.uses.decode.search import beam
 from foreword.uses.decode.search.byte_trie import ROOT
+from foreword.uses.decode.search.lattice import reachable, thinned
 from foreword.uses.decode.search.records import (
     HYPOTHESIS,
     MOST_SYMBOLS,
@@ -33,21 +34,6 @@ def _limits(width: int) -> tuple[float, float]:
     A wider beam looks further: e^-14 and e^-8 for 100 hypotheses.
     """
     return math.exp(-7) / width**1.5, math.exp(-3.4) / width
-
-
-@kernel
-def _mark_reachable(nodes: Array, pending: Ints, count: int, reached: Array) -> None:
-    """Mark the first `count` nodes of `pending`, which is the stack, and all that they lead to."""
-    for at in range(count):
-        reached[pending[at]] = True
-    while count:
-        count -= 1
-        node = nodes[pending[count]]
-        for linked in (node.parent, node.first_rival, node.next_rival):
-            if linked != NO_NODE and not reached[linked]:
-                reached[linked] = True
-                pending[count] = linked
-                count += 1
 
 
 class BeamSearch:
@@ -112,7 +98,7 @@ class BeamSearch:
         """If the utterance ended here: the nodes, and the last node and the score of each hypothesis."""
         scores = np.empty(self._progress["live"])
         self._run(beam.final_scores, scores)
-        nodes, numbers = self._reachable()
+        nodes, numbers = reachable(self._used_nodes, self._live["node"])
         return nodes, numbers[self._live["node"]], scores
 
     def _run(self, work: Callable[..., int], *arguments: Any) -> None:
@@ -132,22 +118,12 @@ class BeamSearch:
     def _live(self) -> Array:
         return self._search.hypotheses[: self._progress["live"]]
 
-    def _reachable(self) -> tuple[Array, Ints]:
-        """A copy of the nodes that the hypotheses lead back to, and each node's number among them, or `NO_NODE`."""
-        nodes = self._search.nodes[: self._progress["nodes"]]
-        ends = self._live["node"]
-        pending = np.empty(len(nodes), np.int64)
-        pending[: len(ends)] = ends
-        reached = np.zeros(len(nodes), bool)
-        _mark_reachable(nodes, pending, len(ends), reached)
-        numbers = np.append(np.where(reached, np.cumsum(reached) - 1, NO_NODE), NO_NODE)  # NO_NODE indexes the last
-        kept = nodes.compress(reached)
-        for link in ("parent", "first_rival", "next_rival"):
-            kept[link] = numbers[kept[link]]
-        return kept, numbers
+    @property
+    def _used_nodes(self) -> Array:
+        return self._search.nodes[: self._progress["nodes"]]
 
     def _drop_dead_nodes(self) -> None:
-        kept, numbers = self._reachable()
+        kept, numbers = thinned(self._used_nodes, self._live["node"], self.frames)
         self._live["node"] = numbers[self._live["node"]]
         leading = takewhile(lambda node: node != NO_NODE, numbers[list(self._leading)].tolist())
         self._leading = {node: depth for depth, node in enumerate(leading)}
