@@ -1,6 +1,7 @@
 """Spell numbers out, with the signs around them, as a speaker would say them."""
 
 import re
+import string
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -34,6 +35,22 @@ WORDINGS = {
 _DECIMAL_POINT_LANGUAGES = ("en", "ja", "ko", "th", "he", "bn", "hi", "kn", "te", "zh")  # the others write a comma
 _ORDINAL_ENDINGS = {"en": "st|nd|rd|th", "fr": "er|ème|e", "es": "[.]?º", "it": "º", "pt": "[.]?º", "nl": "ste|de|e"}
 _SCALES = "thousand|million|billion|trillion"
+_SHORT_SCALES = {"k": "thousand", "m": "million", "mn": "million", "bn": "billion", "tn": "trillion"}  # in a price
+_ONE_BEFORE_A_CURRENCY = {"de": "ein"}
+_POINTS = {  # where num2words has no single word for the decimal mark
+    "ar": "فاصلة", "bn": "দশমিক", "cy": "pwynt", "fa": "ممیز", "id": "koma", "ja": "点", "ru": "запятая", "vi": "phẩy",
+}  # fmt: skip
+_UNSUPPORTED = ("am",)  # num2words never returns from some of its numbers
+_ENGLISH_TIME = re.compile(r":(?:(?<=\b\d:)|(?<=\b[012]\d:))(?<!:\d\d:)0(\d)(?![\d:])( ?[ap]\.?m\b)?", re.IGNORECASE)
+_ENGLISH_MINUS = re.compile(r"[-−](?<![^\s(].)(?=[$€£]?\d)")
+
+
+def _early_minutes(found: re.Match[str]) -> str:
+    """The words for `:00` to `:09` after an hour: 9:00 is nine o'clock, 9:00 pm nine pm, and 9:05 nine oh five."""
+    minute, half_of_day = found.groups("")
+    if minute == "0":
+        return half_of_day or " o'clock"
+    return f" oh {minute}{half_of_day}"
 
 
 class NumberSpeller:
@@ -65,13 +82,15 @@ class NumberSpeller:
         require_extra("speech", "num2words", "spelling numbers out")
         from num2words import CONVERTER_CLASSES
 
-        known = {name.lower(): name for name in CONVERTER_CLASSES}
+        known = {name.lower(): name for name in CONVERTER_CLASSES if name not in _UNSUPPORTED}
         wanted = language.replace("-", "_")
         if found := known.get(wanted) or known.get(wanted.partition("_")[0]):
             return found
         raise ForewordError(f"numbers cannot be spelt out in {language!r:.60}; the languages are {', '.join(known)}")
 
     def __call__(self, text: str) -> str:
+        if self._english:
+            text = _ENGLISH_TIME.sub(_early_minutes, _ENGLISH_MINUS.sub("minus ", text))
         return self._candidate.sub(self._replacement, text)
 
     def _replacement(self, found: re.Match[str]) -> str:
@@ -93,6 +112,11 @@ class NumberSpeller:
             return self._spell_numbers(written, may_be_year=self._english or self._language == "de")
         amount = written.strip("$€£ \xa0")
         forms = currency.split("/")
+        if amount == "1" and self._language in _ONE_BEFORE_A_CURRENCY:
+            return f"{_ONE_BEFORE_A_CURRENCY[self._language]} {forms[0]}"
+        figure = amount.rstrip(string.ascii_letters)
+        if self._english and (scale := _SHORT_SCALES.get(amount.removeprefix(figure).lower())):
+            amount = f"{figure} {scale}"
         units, _, cents = amount.partition(".")
         if self._english and len(cents) == 2 and cents.isdecimal():  # $3.50 is three dollars fifty
             spelt = self._spell(written[0] + units if written[0] in currencies else units + written[-1])
@@ -123,7 +147,7 @@ class NumberSpeller:
             return self._wording.point
         from num2words import CONVERTER_CLASSES
 
-        return str(getattr(CONVERTER_CLASSES[self._language], "pointword", ""))
+        return _POINTS.get(self._language) or str(CONVERTER_CLASSES[self._language].pointword)
 
     def _digit_by_digit(self, digits: str) -> str:
         names = {digit: self._words(int(digit)) for digit in set(digits)}
