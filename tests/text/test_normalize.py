@@ -50,6 +50,7 @@ def normalized(text, steps="", labels=None):
         ("numbers", "£3.5bn $5K 5m", "three point five billion pounds five thousand dollars five m"),
         ("numbers", "-5 (−2) -$3 1-2 B-2", "minus five (minus two) minus three dollars one-two B-two"),
         ("numbers", "9:00, 9:00 pm, 10:05am", "nine o'clock, nine pm, ten oh five am"),
+        ("numbers", ".5 $0.99 $.01 £0.50 p.5", "zero point five ninety-nine cents one cent fifty pence p.five"),
         ("numbers upper punctuation", "5%!", "FIVE PERCENT"),
     ],
     ids=lambda value: value[:20],

@@ -78,3 +78,9 @@ def test_ids_with_no_tokenizer_are_words():
     assert lm.score([7, 0]) == lm.score("7 0") == lm.score_many(np.array([[7, 0]]))[0]
     with pytest.raises(foreword.ForewordError, match="use one kind"):
         foreword.train([[5], ["a"]])
+
+
+def test_comparing_two_learnt_tokenizers_says_why_the_same_option_is_not_enough():
+    models = [train_lines(line, line, tokenizer="bpe:30") for line in ("the cat sat", "a dog ran")]
+    with pytest.raises(foreword.ForewordError, match="bpe:N learns other subwords from each text"):
+        foreword.compare(models, ["the dog"])

@@ -74,9 +74,12 @@ class Rivals:
     def __init__(self, models: Sequence[Backend]) -> None:
         if not read_alike(model.lexicon.rules for model in models):
             signatures = dict.fromkeys(model.lexicon.rules.signature for model in models)
+            advice = "train them with the same --tokenizer, --normalize and --lowercase"
+            if any(model.lexicon.rules.tokenizer.name == "bpe" for model in models):
+                advice += "; bpe:N learns other subwords from each text, so give all one hf:NAME or .model instead"
             raise ForewordError(
                 f"the models have different tokenizers ({' and '.join(signatures)}), so their cross-entropies do not "
-                "compare; train them with the same --tokenizer, --normalize and --lowercase"
+                f"compare; {advice}"
             )
         joint = _union([model.vocabulary for model in models])
         self._models = models

@@ -42,6 +42,7 @@ _POINTS = {  # where num2words has no single word for the decimal mark
 }  # fmt: skip
 _UNSUPPORTED = ("am",)  # num2words never returns from some of its numbers
 _ENGLISH_TIME = re.compile(r":(?:(?<=\b\d:)|(?<=\b[012]\d:))(?<!:\d\d:)0(\d)(?![\d:])( ?[ap]\.?m\b)?", re.IGNORECASE)
+_ENGLISH_BARE_POINT = re.compile(r"\.(?<![^\s($€£].)(?=\d)")  # .5
 _ENGLISH_MINUS = re.compile(r"[-−](?<![^\s(].)(?=[$€£]?\d)")
 
 
@@ -90,7 +91,9 @@ class NumberSpeller:
 
     def __call__(self, text: str) -> str:
         if self._english:
-            text = _ENGLISH_TIME.sub(_early_minutes, _ENGLISH_MINUS.sub("minus ", text))
+            text = _ENGLISH_BARE_POINT.sub("0.", text)
+            text = _ENGLISH_MINUS.sub("minus ", text)
+            text = _ENGLISH_TIME.sub(_early_minutes, text)
         return self._candidate.sub(self._replacement, text)
 
     def _replacement(self, found: re.Match[str]) -> str:
@@ -119,6 +122,9 @@ class NumberSpeller:
             amount = f"{figure} {scale}"
         units, _, cents = amount.partition(".")
         if self._english and len(cents) == 2 and cents.isdecimal():  # $3.50 is three dollars fifty
+            if units == "0" and int(cents):
+                small_forms = ("penny", "pence") if currency == words.pound else ("cent", "cents")
+                return f"{self._words(int(cents))} {small_forms[int(cents) > 1]}"
             spelt = self._spell(written[0] + units if written[0] in currencies else units + written[-1])
             return spelt if not int(cents) else f"{spelt} {self._words(int(cents))}"
         return f"{self._spell_numbers(amount, may_be_year=False)} {forms[0 if amount == '1' else -1]}".strip()
