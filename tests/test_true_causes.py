@@ -42,11 +42,11 @@ def test_classifiers_and_vectors_keep_to_their_threads(here, monkeypatch):
     here("v.txt", "a 1 0\nb 0 1\nc 1 1\nd 1 2\n")
     here("analogies", ": all\na b c d\n")
     limits = set()
+    of_numpy = [one for one in threadpoolctl.ThreadpoolController().lib_controllers if "numpy" in one.filepath]
     spans = threads.spans
 
     def watched_spans(*arguments):
-        pools = threadpoolctl.threadpool_info()
-        limits.update([threads.count(), *(pool["num_threads"] for pool in pools if pool["user_api"] == "blas")])
+        limits.update([threads.count(), *(library.num_threads for library in of_numpy)])
         return spans(*arguments)
 
     monkeypatch.setattr(threads, "spans", watched_spans)

@@ -73,14 +73,14 @@ def _starts_a_model(head: bytes) -> bool:
     return format_starting(head) is not None
 
 
-def _words_of_model(path: "FilePath") -> list[str]:
+def _lexicon_of_model(path: "FilePath") -> object:
     from foreword.api.load import load
 
-    return list(load(path, device="cpu").vocabulary)
+    return load(path, device="cpu").backend.lexicon
 
 
 magic.starts_a_model = _starts_a_model
-magic.words_of_model = _words_of_model
+magic.lexicon_of_model = _lexicon_of_model
 old_pickles.install()
 
 

@@ -24,6 +24,7 @@ from foreword.runtime.options import Settings, option
 from foreword.text import normalize, sources
 from foreword.text.normalize.steps import STEPS
 from foreword.text.rules import TextRules
+from foreword.text.sources import in_memory
 
 TOY_COMMAND = [sys.executable, str(ROOT / "tests/toy.py")]
 
@@ -151,10 +152,11 @@ def test_only_the_rows_of_the_table_are_cells():
 
 @may_warn(FALLBACK)
 def test_a_new_source(monkeypatch, here):
-    def documents(path, encoding):
-        return ([f"{text}\n"] for text in json.loads(Path(path).read_text(encoding)))
+    def batches(file):
+        yield in_memory.lines_batch(file.name, "".join(f"{text}\n" for text in json.loads(Path(file.path).read_text())))
 
-    monkeypatch.setitem(sources.SOURCES, "list", sources.Source(lambda path: str(path).endswith(".list"), documents))
+    row = sources.Source(lambda file: file.suffix == ".list", batches)
+    monkeypatch.setattr(sources, "SOURCES", {"list": row} | sources.SOURCES)
     lm = foreword.train([here("a.list", '["a b", "b c"]'), here("plain", "d\n")], order=2)
     assert lm.vocabulary[3:] == ["b", "a", "c", "d"]
 

@@ -86,13 +86,13 @@ def test_shards_of_records(cli, here, client, trigram):
     assert written == foreword.filter("m.fw", "in", field="body", keep=0.4).records
 
 
-@may_warn(FALLBACK)
 def test_records_that_workers_skip_are_named(here, client, trigram):
     here("a.jsonl", '{"text": "the cat"}\n{"text": null}\n')
     with pytest.warns(foreword.ForewordWarning, match=r"skipped .*a\.jsonl:2"):
         assert trigram.evaluate("a.jsonl", skip_bad=True, scheduler=client).sentences == 1
 
 
+@may_warn(FALLBACK)
 def test_training_on_records(here, client):
     lines = grammar_lines(300, 0)
     here("a.jsonl", "".join(f'{{"text": "{line}"}}\n' for line in lines))
@@ -100,6 +100,7 @@ def test_training_on_records(here, client):
     assert on_workers.score_many(lines) == pytest.approx(foreword.train("a.jsonl").score_many(lines))
 
 
+@may_warn(FALLBACK)
 def test_a_worker_is_killed_midway(here, started):
     client, workers = started
     here("text", "\n".join(grammar_lines(20_000, seed=1)))

@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import FALLBACK, PRUNED_BARE, grammar_lines, may_warn, train_lines
+from support import FALLBACK, MIXED_VOCABULARIES, PRUNED_BARE, grammar_lines, may_warn, train_lines
 
 import foreword
 
@@ -40,6 +40,14 @@ def test_bpe_is_learnt_in_training(here):
     assert [(row.token, row.oov) for row in rows[:4]] == [("THE", 0), ("THING12321", 0), ("SEES", 0), ("<unk>", 1)]
     processor = lm.backend.lexicon.rules.tokenizer.processor
     assert lm.score(processor.encode("THE THING12321")) == lm.score("the thing12321")
+
+
+@may_warn(MIXED_VOCABULARIES)
+def test_a_model_lends_its_subwords(here):
+    train_lines(*LINES, tokenizer="bpe:50").save("first.fw")
+    second = train_lines(*LINES[:20], tokenizer="first.fw")
+    mixed = foreword.mix(["first.fw", second], weights=[1, 0])
+    assert mixed.score("the cat sees") == pytest.approx(foreword.load("first.fw").score("the cat sees"), abs=1e-3)
 
 
 @pytest.fixture(params=ENGINES)

@@ -20,7 +20,8 @@ def union_of(lexicons: Sequence[Lexicon]) -> Lexicon:
         if not other.rules.same_options_as(first.rules):
             raise ForewordError(
                 f"cannot mix models with different tokenizers ({first.rules.signature} and "
-                f"{other.rules.signature}); train them with the same --tokenizer, --normalize and --lowercase"
+                f"{other.rules.signature}); train them with the same --tokenizer, --normalize and --lowercase, "
+                "and to share learnt subwords pass --tokenizer FIRST.fw"
             )
     if all(other.vocabulary == first.vocabulary for other in lexicons):
         return first

@@ -31,7 +31,7 @@ def read_labels(source: Labels) -> list[str]:
     if not isinstance(source, str | os.PathLike):
         return _in_order(source if isinstance(source, dict) else list(source), "the labels")
     if hub.is_named(source) or Path(source).is_dir():
-        source = hub.model_file(source, "vocab.json", extra="speech")
+        source = hub.model_file(source, "vocab.json", extra="alphabet")
     name = files.display_name(source)
     lines = list(read_utf8_lines(source, "save the labels as UTF-8"))
     text = "\n".join(lines).strip()

@@ -115,7 +115,7 @@ def listed_words(path: FilePath, encoding: str, rules: TextRules) -> list[str]:
     try:
         words = read_word_list(path, encoding)
     except NotText:
-        words = magic.words_of_model(path)
+        words = list(magic.lexicon_of_model(path).vocabulary)
     own_copy = replace(rules, normalize=replace(rules.normalize))  # what it drops does not count as the text's
     return split_on_spaces(own_copy.normalize_tokens("\n".join(words)))
 

@@ -76,7 +76,7 @@ class Rivals:
             signatures = dict.fromkeys(model.lexicon.rules.signature for model in models)
             advice = "train them with the same --tokenizer, --normalize and --lowercase"
             if any(model.lexicon.rules.tokenizer.name == "bpe" for model in models):
-                advice += "; bpe:N learns other subwords from each text, so give all one hf:NAME or .model instead"
+                advice += "; bpe:N learns other subwords from each text, so train the others with --tokenizer FIRST.fw"
             raise ForewordError(
                 f"the models have different tokenizers ({' and '.join(signatures)}), so their cross-entropies do not "
                 f"compare; {advice}"

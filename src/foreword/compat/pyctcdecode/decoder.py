@@ -177,7 +177,7 @@ class BeamSearchDecoderCTC:
     @classmethod
     def load_from_hf_hub(cls, model_id: str, cache_dir: FilePath | None = None, **kwargs: Any) -> Self:
         """Download and open a repository's decoder. Of `kwargs`, `snapshot_download` gets those that it knows."""
-        require_extra("speech", "huggingface_hub", model_id)
+        require_extra("alphabet", "huggingface_hub", model_id)
         from huggingface_hub import snapshot_download
 
         known = inspect.signature(snapshot_download).parameters

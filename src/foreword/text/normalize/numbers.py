@@ -80,7 +80,7 @@ class NumberSpeller:
     @staticmethod
     def checked_language(language: str) -> str:
         """num2words' own name for a language, such as `pt_BR` for `pt-br`."""
-        require_extra("speech", "num2words", "spelling numbers out")
+        require_extra("alphabet", "num2words", "spelling numbers out")
         from num2words import CONVERTER_CLASSES
 
         known = {name.lower(): name for name in CONVERTER_CLASSES if name not in _UNSUPPORTED}
@@ -160,7 +160,7 @@ class NumberSpeller:
         return " ".join(map(names.__getitem__, digits))
 
     def _words(self, number: int, form: str = "cardinal") -> str:
-        require_extra("speech", "num2words", "spelling numbers out")
+        require_extra("alphabet", "num2words", "spelling numbers out")
         from num2words import num2words
 
         with suppress(OverflowError, NotImplementedError, KeyError):  # each language has its own largest number

@@ -1,6 +1,9 @@
 """The table of tokenizers. A new one is a file here, and a row."""
 
+from pathlib import Path
+
 from foreword.errors import ForewordError
+from foreword.runtime import files, magic
 from foreword.text.tokenizers.base import Tokenizer
 from foreword.text.tokenizers.bpe import BpeTokenizer
 from foreword.text.tokenizers.characters import CharacterTokenizer
@@ -26,7 +29,10 @@ TOKENIZERS: dict[tuple[str, int], type[Tokenizer]] = {  # by the name and the ve
 
 
 def choose_tokenizer(value: str) -> Tokenizer:
-    """The tokenizer that `--tokenizer value` asks for."""
+    """The tokenizer that `--tokenizer value` asks for. A model stands for its own."""
+    if Path(value).suffix.lower() == ".fw" and magic.starts_a_model(files.head_of(value)):
+        of_model: Tokenizer = magic.lexicon_of_model(value).rules.tokenizer
+        return of_model
     offered = {row: form for row in TOKENIZERS.values() if (form := row.option_form())}
     for row in offered:
         if tokenizer := row.from_option(value):

@@ -8,14 +8,14 @@ from foreword.jit.kernels import kernel
 from foreword.runtime.arrays import Array, Doubles, Ints
 from foreword.uses.decode.search.records import NO_NODE
 
-FREE_NODES = 100_000  # a lattice may hold these, and two for each frame
+FREE_NODES = 100_000  # a lattice may hold these, and one for each frame
 _THINNINGS = [(math.inf, True), (12.0, True), (12.0, False), (5.0, False), (-1.0, False)]
 """How far behind a rival may be, and whether rivals keep their own. Confidences need only the first 12, of the path."""
 
 
 @kernel
 def _mark(nodes: Array, margin: float, nested: bool, queue: Ints, room: Doubles, count: int, reached: Array) -> None:
-    """Mark all that the first `count` nodes of the queue lead back to, and unlink the rivals that are too far behind."""
+    """Mark all that the queue's first `count` nodes lead back to, and unlink the rivals that are too far behind."""
     for at in range(count):
         room[at] = margin
     done = 0
@@ -64,6 +64,6 @@ def thinned(nodes: Array, ends: Array, frames: int) -> tuple[Array, Ints]:
     """`reachable`, with as few rivals as keep the lattice within its size."""
     for margin, nested in _THINNINGS:
         reached = _reached(nodes, ends, margin, nested)
-        if np.count_nonzero(reached) <= FREE_NODES + 2 * frames:
+        if np.count_nonzero(reached) <= FREE_NODES + frames:
             break
     return _copy(nodes, reached)
