@@ -18,7 +18,7 @@ import foreword
 from foreword.api.kinds import KINDS, trainable_kinds
 from foreword.compat import kenlm
 from foreword.model.file_format import Format
-from foreword.neural.cells import CELLS, CellRow
+from foreword.neural.cells import CELLS
 from foreword.neural.kind import NeuralKind
 from foreword.runtime.options import Settings, option
 from foreword.text import normalize, sources
@@ -140,7 +140,7 @@ def test_a_backend_must_have_the_name_of_its_row(monkeypatch, texts):
 
 
 def test_a_new_cell_has_the_options_of_its_row(monkeypatch, texts):
-    monkeypatch.setitem(CELLS, "windowed", CellRow(CELLS["feedforward"].module, options=("window",)))
+    monkeypatch.setitem(CELLS, "windowed", CELLS["feedforward"]._replace(options=("window",)))
     monkeypatch.setitem(KINDS, "windowed", NeuralKind("windowed"))
     info = foreword.train(texts["train"], model="windowed", window=2, epochs=1, width=8).info()
     assert (info["kind"], info["window"], "direct" in info) == ("windowed", 2, False)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from support import (
     FALLBACK,
     MIXED_VOCABULARIES,
@@ -65,7 +64,7 @@ def test_the_unigram_cache_agrees_with_its_definition(trigram):
 def test_the_continuous_cache_agrees_with_its_definition():
     draw = np.random.default_rng(0)
     vectors, words, cache = draw.normal(size=(700, 5)), draw.integers(6, size=700), ContinuousCache(40, [3.0])
-    found = np.concatenate([cache.read(torch.tensor(vectors[part]), words[part]) for part in (slice(9), slice(9, 700))])
+    found = np.concatenate([cache.read(vectors[part], words[part]) for part in (slice(9), slice(9, 700))])
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     assert np.isnan(found[0, 0])
     for at in range(1, 700):

@@ -68,7 +68,7 @@ def _merged(texts, trigram, lstm, folder):
 
 def _files_of(name, row):
     samples = {path.name: partial(_sample, path.name) for path in sorted(ROOT.glob(f"tests/files/formats/{name}.*"))}
-    return samples | ({name: partial(_saved, row)} if row.suffixes else {})
+    return samples | ({name: partial(_saved, row)} if row.suffixes and row.opens_again else {})
 
 
 DERIVED = {
@@ -77,6 +77,7 @@ DERIVED = {
     "merged": _merged,
     "pruned": lambda texts, trigram, lstm, folder: foreword.prune(trigram, size="40%"),
     "compact": partial(_saved, FORMATS["fw"], compact=True),
+    "compact-lstm": lambda texts, trigram, lstm, folder: foreword.LanguageModel(lstm.backend.compacted()),
 }
 
 
@@ -90,7 +91,7 @@ def lm(request, texts, trigram, lstm, tmp_path_factory):
 
 def test_every_kind_and_every_format_is_here():
     cases = {case.partition(".")[0] for case in [*TRAINED, *DERIVED]}
-    assert (KINDS.keys() | FORMATS.keys()) - cases == {"classifier"}  # it is no language model
+    assert (KINDS.keys() | FORMATS.keys()) - cases == {"classifier", "onnx"}  # neither opens as a language model
 
 
 def test_a_format_that_holds_no_ngrams_gets_a_model_of_its_own(monkeypatch, texts, tmp_path):

@@ -13,6 +13,7 @@ from support import ROOT
 import foreword
 from foreword.neural import devices
 from foreword.neural.cells.base import Architecture, cell_class
+from foreword.neural.run.placement import if_present
 
 CUDA = torch.device("cuda")
 
@@ -113,4 +114,4 @@ def pickle_steps(saved):
 def test_a_pickle_keeps_its_gpu_where_that_is_present(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    assert list(map(devices.if_present, ["cpu", "cuda:1", "cuda:2"])) == ["cpu", "cuda:1", None]
+    assert list(map(if_present, ["cpu", "cuda:1", "cuda:2"])) == ["cpu", "cuda:1", None]

@@ -11,9 +11,8 @@ from support import FALLBACK, NEVER_IMPROVED, grammar_lines, listing, may_warn
 
 import foreword
 from foreword.classes.files import read_classes
-from foreword.neural import network
 from foreword.neural.proposal import Proposal
-from foreword.neural.run import readers
+from foreword.neural.run import readers, runner
 from foreword.neural.softmax import ClassSoftmax, FullSoftmax
 from foreword.neural.train import batches
 from foreword.neural.train.batches import Epoch, Stream
@@ -24,7 +23,7 @@ from foreword.text.wordtable import BOS
 
 def lstm_by_loops(lm, sentences, carry):
     """Each sentence's log10 probability, from the equations."""
-    weights = {name: value.double().cpu().numpy() for name, value in lm.backend.network.state_dict().items()}
+    weights = {name: value.astype(float) for name, value in lm.backend.weights.arrays.items()}
     table, own = weights["table"], {name.split(".")[-1]: value for name, value in weights.items()}
     h = c = zeros = np.zeros(table.shape[1])
     for sentence in sentences:
@@ -43,7 +42,8 @@ def lstm_by_loops(lm, sentences, carry):
 @pytest.mark.parametrize("at_once", [7, 1 << 15])
 def test_the_lstm_agrees_with_its_equations_in_both_contexts(lstm, at_once, monkeypatch):
     monkeypatch.setattr(readers, "_TOKENS_AT_ONCE", at_once)
-    monkeypatch.setattr(network, "_STEPS_AT_ONCE", at_once)
+    monkeypatch.setattr(readers, "STEPS_AT_ONCE", at_once)
+    monkeypatch.setattr(runner, "STEPS_AT_ONCE", at_once)
     sentences = [*grammar_lines(20, 5), "a", "a", "a cat"]
     assert lstm.score_many(sentences) == pytest.approx(list(lstm_by_loops(lstm, sentences, carry=False)), rel=1e-5)
     result = lstm.evaluate(foreword.Corpus.from_lines(sentences), context="document")
@@ -110,7 +110,7 @@ def test_with_every_word_drawn_the_sampled_loss_and_its_gradient_are_exact(softm
     draw = softmax.draw(softmax.proposal(np.ones(9, int)), targets, np.random.default_rng(0))
     logits, own = hidden @ table[draw.candidates].T + bias[draw.candidates], (hidden * table[targets]).sum(1)
     sampled = softmax.loss(logits, own + bias[targets], torch.from_numpy(draw.columns))
-    exact = -sum(softmax.distribution(h, table, bias)[t].log() for h, t in zip(hidden, targets[:-1], strict=False))
+    exact = -softmax.log_probs(hidden[:-1], table, bias, targets[:-1]).sum()
     assert sampled.item() == pytest.approx(exact.item(), rel=1e-5)
     assert torch.allclose(*(torch.autograd.grad(loss, hidden)[0] for loss in (sampled, exact)), atol=1e-5)
 

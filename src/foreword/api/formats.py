@@ -5,6 +5,7 @@ import os
 from foreword.api.fw_format import FwFormat
 from foreword.errors import ForewordError
 from foreword.model.file_format import Format
+from foreword.neural.export.onnx_format import OnnxFormat
 from foreword.ngram.io.arpa_format import ArpaFormat
 from foreword.ngram.kenlm.binary_format import ProbingFormat, TrieFormat
 from foreword.runtime import files
@@ -17,6 +18,7 @@ FORMATS: dict[str, Format] = {
     "kenlm": ProbingFormat(),
     "kenlm-trie": TrieFormat(),
     "arpa": ARPA,
+    "onnx": OnnxFormat(),
 }
 
 

@@ -13,7 +13,7 @@ from foreword.api import worker_pickles
 from foreword.api.formats import output_format
 from foreword.api.kinds import KINDS
 from foreword.api.options import EvalOptions, InputOptions, PerplexityOptions, SamplingOptions
-from foreword.errors import ForewordError, require_extra
+from foreword.errors import ForewordError
 from foreword.model import evaluation, sampler, stepper
 from foreword.model.backend import Backend
 from foreword.model.evaluation import Evaluation
@@ -249,8 +249,7 @@ def _open_on_worker(reopen: Callable[[], Backend]) -> LanguageModel:
 def unpickle(metadata: dict[str, Any], arrays: dict[str, Array], device: str | None) -> LanguageModel:
     """Users' pickles name this function, so it keeps its name, its module and its arguments."""
     if device not in (None, "cpu"):
-        require_extra("neural", "torch", "this model")
-        from foreword.neural.devices import if_present
+        from foreword.neural.run.placement import if_present
 
         device = if_present(device)
     return LanguageModel(Unpacker(KINDS, device).model(Bundle(metadata, arrays)))

@@ -5,7 +5,6 @@ import time
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from foreword.class_model.backend import ClassModel
 from foreword.class_model.estimate import train_class_model
@@ -130,7 +129,7 @@ def _fit_with_caches(counted: _Counted, neural: NeuralModel, tuning: Ids) -> tup
     cache = ContinuousCache(_CONTINUOUS_CACHE, _SHARPNESSES)
     attended = []
 
-    def attend(vectors: Tensor, targets: Ints, log10_probs: Floats) -> Floats:
+    def attend(vectors: Floats, targets: Ints, log10_probs: Floats) -> Floats:
         attended.append(cache.read(vectors, targets))
         return log10_probs
 

@@ -91,6 +91,11 @@ def _float_of_bits(builder: Any, value: Any) -> Any:
     return builder.bitcast(builder.trunc(value, cgutils.int32_t), ir.FloatType())
 
 
+@_instruction(instructions.multiply_add, types.float32, types.float32, types.float32, types.float32)
+def _multiply_add(builder: Any, factor: Any, other: Any, total: Any) -> Any:
+    return builder.fadd(builder.fmul(factor, other, flags=["contract"]), total, flags=["contract", "reassoc", "nsz"])
+
+
 class _BytesType(types.Type):  # type: ignore[misc]
     """An address and a size, which become a `bytes` object on their way to Python."""
 

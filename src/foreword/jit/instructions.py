@@ -45,6 +45,11 @@ def float_of_bits(value: int) -> float:
     return struct.unpack_from("<f", struct.pack("<q", value))[0]
 
 
+def multiply_add(factor: Any, other: Any, total: Any) -> Any:
+    """factor * other + total in float32. The compiler may add a loop's terms up in any order, and so in vectors."""
+    return single(factor * other + total)
+
+
 def bytes_of(array: Array, index: int, size: int) -> bytes:
     """A copy of `size` bytes from `array[index]` on, for a brief kernel to return. It is made as the kernel ends."""
     return array[index:].tobytes()[:size]

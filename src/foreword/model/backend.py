@@ -85,7 +85,7 @@ class Backend(ABC):
 
     def compacted(self) -> "Backend":
         """The model with its numbers quantised, for --compact."""
-        warn(f"--compact is for n-gram models, and leaves the {self.kind} model as it is")
+        warn(f"--compact is for n-gram and neural models, and leaves the {self.kind} model as it is")
         return self
 
     def check_sums(self, tolerance: float | None) -> list[Sums]:

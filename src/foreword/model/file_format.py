@@ -30,6 +30,7 @@ class Opened(NamedTuple):
 class Format(ABC):
     magic: re.Pattern[bytes]  # is found in the first bytes of such a file
     suffixes: tuple[str, ...] = ()  # those that ask for it as an output; none if it is only read
+    opens_again = True  # False if it is only written, for other programs
     streams = False  # whether it may be compressed, or come from a pipe
     compacts = False  # whether --compact applies to it
 

@@ -8,7 +8,7 @@ from foreword.text.settings import ReadSettings
 
 CONTEXTS = ("sentence", "document")
 MAX_CACHE_TOKENS = 100_000
-DEVICE_HELP = "cpu, cuda or cuda:N, for neural models (default: a GPU if there is one)."
+DEVICE_HELP = "cpu, cuda or cuda:N, for neural models (default: any GPU, for training and large jobs)."
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,22 +5,20 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
 
-from torch import Tensor
-
 from foreword.model.backend import Backend
 from foreword.model.reader import Reader, cache_for, with_unigram_cache
 from foreword.model.settings import EvalSettings
 from foreword.model.stepper import Stepper
 from foreword.model.stored_lexicon import unpack_cache, unpack_lexicon
 from foreword.model.vectors import WordVectors
-from foreword.neural.cells import idle_options
-from foreword.neural.devices import SCORING_ADVICE, choose_device, if_present, running
+from foreword.neural.cells import CELLS, idle_options
+from foreword.neural.cpu.matrices import SCALES
+from foreword.neural.cpu.network import in_eight_bits, is_compact
 from foreword.neural.embeddings import word_vectors
-from foreword.neural.network import Network
 from foreword.neural.run import readers
 from foreword.neural.run.continuous_cache import ContinuousCache
+from foreword.neural.run.placement import Placement, if_present
 from foreword.neural.run.stepper import NeuralStepper
-from foreword.neural.softmax import ClassSoftmax
 from foreword.neural.train.batches import Stream
 from foreword.runtime.arrays import Floats, Ids, Ints
 from foreword.store import Bundle
@@ -28,80 +26,91 @@ from foreword.text.lexicon import Lexicon
 
 
 class NeuralModel(Backend):
-    def __init__(self, lexicon: Lexicon, network: Network, counts: Ints, training: dict[str, Any]) -> None:
+    def __init__(
+        self, lexicon: Lexicon, weights: Bundle, counts: Ints, training: dict[str, Any], device: str | None
+    ) -> None:
         """`counts` are the training text's. `training` holds the run's plan and its learning curve."""
         super().__init__(lexicon)
-        self.kind = network.architecture.cell
-        self.network = network.eval()
-        self.device = str(network.device)
+        self.weights = weights
+        self.placement = Placement(weights, len(lexicon.vocabulary), device)
+        self.architecture = self.placement.cpu.architecture
+        self.kind = self.architecture.cell
+        self.device = device
         self.counts = counts
         self.training = training
         self._trained_context: str = training["plan"]["context"]
 
     @classmethod
     def unpack(cls, bundle: Bundle, device: str | None = None) -> Self:
-        lexicon = unpack_lexicon(bundle)
-        with running(SCORING_ADVICE):
-            network = Network.unpack(bundle.part("network"), len(lexicon.vocabulary)).to(choose_device(device))
-        model = cls(lexicon, network, bundle.arrays["counts"], bundle.metadata["training"])
+        training = bundle.metadata["training"]
+        model = cls(unpack_lexicon(bundle), bundle.part("network"), bundle.arrays["counts"], training, device)
         model.cache = unpack_cache(bundle)
         return model
 
     def pack(self) -> Bundle:
         own = Bundle({"training": self.training}, {"counts": self.counts})
-        return super().pack() | own | self.network.pack().under("network")
+        return super().pack() | own | self.weights.under("network")
+
+    def compacted(self) -> "NeuralModel":
+        model = NeuralModel(self.lexicon, in_eight_bits(self.weights), self.counts, self.training, self.device)
+        model.cache = self.cache
+        return model
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NeuralModel.unpickle, (self.pack(), self.device)
 
     @classmethod
-    def unpickle(cls, bundle: Bundle, device: str) -> Self:
+    def unpickle(cls, bundle: Bundle, device: str | None) -> Self:
         return cls.unpack(bundle, if_present(device))
 
     def info(self) -> dict[str, Any]:
-        network = self.network
+        arrays = self.weights.arrays
         unused = {"cell", *idle_options(self.kind)}
         return super().info() | {
-            **{name: value for name, value in asdict(network.architecture).items() if name not in unused},
-            "softmax": "class" if isinstance(network.softmax, ClassSoftmax) else "full",
-            "parameters": sum(weights.numel() for weights in network.state_dict().values()),
+            **{name: value for name, value in asdict(self.architecture).items() if name not in unused},
+            "softmax": "class" if "classes" in arrays else "full",
+            "parameters": sum(array.size for name, array in arrays.items() if not name.endswith(("classes", SCALES))),
+            **({"compact": True} if is_compact(self.weights) else {}),
             **{name: value for name, value in self.training["plan"].items() if name != "expected_tokens"},
             "learning_curve": self.training["curve"],
         }
 
     def score_ids(self, ids: Ids) -> Floats:
-        return readers.score(readers.SentenceReader(self.network), ids)
+        return readers.score(readers.SentenceReader(self.placement.runner_for), ids)
 
     def make_stepper(self) -> Stepper:
-        return NeuralStepper(self.network)
+        return NeuralStepper(self.placement.cpu)
 
     @property
     def max_order(self) -> int | None:
-        return None if "window" in idle_options(self.kind) else self.network.architecture.window + 1
+        return None if "window" in idle_options(self.kind) else self.architecture.window + 1
 
     def default_contexts(self) -> set[str]:
         return {self._trained_context}
 
     def word_vectors(self) -> WordVectors:
-        return word_vectors(self.lexicon, self.network.table.cpu().numpy())
+        return word_vectors(self.lexicon, self.placement.cpu.table.matrix.rows(slice(None)))
 
     def stream_reader(self, settings: EvalSettings) -> Callable[[Stream], readers.Pieces]:
         """What runs the network over a text: sentence by sentence, as one stream, or learning on the way."""
         context = settings.context or self.context
         if settings.dynamic:
-            return readers.DynamicReader(self.network, self.counts, context)
-        return (readers.StreamReader if context == "document" else readers.SentenceReader)(self.network)
+            network = self.placement.torch_network("--dynamic")
+            from foreword.neural.run.on_torch import DynamicReader
+
+            return DynamicReader(network, self.counts, context)
+        return (readers.StreamReader if context == "document" else readers.SentenceReader)(self.placement.runner_for)
 
     def reader(self, settings: EvalSettings) -> Reader:
         """A recurrent network has the continuous cache, and any other the unigram cache."""
         score = partial(readers.score, self.stream_reader(settings))
         cache = cache_for(self.cache, settings)
-        if cache is None or not self.network.cell.recurrent:
+        if cache is None or not CELLS[self.kind].recurrent:
             reader = with_unigram_cache(score, self.cache, settings, len(self.vocabulary))
         else:
             recent = ContinuousCache(cache.size, [cache.sharpness])
 
-            def blend(vectors: Tensor, targets: Ints, log10_probs: Floats) -> Floats:
+            def blend(vectors: Floats, targets: Ints, log10_probs: Floats) -> Floats:
                 return cache.blend(log10_probs, recent.read(vectors, targets)[:, 0])
 
             reader = Reader(partial(score, adjust=blend)).adapting(f"cache-{cache.size}")

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from foreword.errors import ForewordError, warn
 from foreword.neural import tf32
+from foreword.neural.run.placement import checked_device
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array
 
@@ -21,24 +22,15 @@ if hasattr(os, "register_at_fork"):  # a forked process would wait for ever for 
 
 
 def choose_device(name: str | None) -> torch.device:
-    name = name.lower() if name else "cuda" if torch.cuda.is_available() else "cpu"
+    name = checked_device(name) or ("cuda" if torch.cuda.is_available() else "cpu")
     if name == "cpu":
         return torch.device(name)
-    if not (named := re.fullmatch(r"cuda(?::(\d{1,3}))?", name)):
-        raise ForewordError(f"--device is {name!r}; it must be cpu, cuda or cuda:N")
-    index = int(named[1] or os.environ.get("LOCAL_RANK", 0))
+    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise ForewordError(
             f"--device is {name!r}, but PyTorch sees {torch.cuda.device_count()} GPUs; pass --device cpu"
         )
     return torch.device("cuda", index)
-
-
-def if_present(name: str | None) -> str | None:
-    """The device that a pickle names, or None for the default if this machine has no such GPU."""
-    if name is None or name == "cpu":
-        return name
-    return name if torch.cuda.is_available() and (torch.device(name).index or 0) < torch.cuda.device_count() else None
 
 
 def fastest_precision(device: torch.device) -> str:

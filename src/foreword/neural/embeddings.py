@@ -1,9 +1,10 @@
-"""A stored network's word vectors. Reading them needs no PyTorch."""
+"""A stored network's word vectors."""
 
 import numpy as np
 
 from foreword.model.stored_lexicon import unpack_lexicon
 from foreword.model.vectors import WordVectors
+from foreword.neural.cpu.network import in_floats
 from foreword.runtime.arrays import Floats
 from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon
@@ -16,4 +17,4 @@ def word_vectors(lexicon: Lexicon, table: Floats) -> WordVectors:
 
 
 def stored_vectors(bundle: Bundle) -> WordVectors:
-    return word_vectors(unpack_lexicon(bundle), bundle.part("network").arrays["table"])
+    return word_vectors(unpack_lexicon(bundle), in_floats(bundle.part("network")).arrays["table"])

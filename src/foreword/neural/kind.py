@@ -40,7 +40,6 @@ class NeuralKind(Kind):
         return train_network(self.cell, split, settings, budget_for(request, settings), request.init)
 
     def unpack(self, bundle: Bundle, unpacker: Unpacker) -> Backend:
-        require_extra("neural", "torch", f"this {self.cell} model")
         from foreword.neural.backend import NeuralModel
 
         return NeuralModel.unpack(bundle, unpacker.device)

@@ -1,6 +1,5 @@
-"""A network's weights, and the exact scoring of text with them."""
+"""A network in PyTorch."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Self
 
@@ -8,15 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from foreword.neural.cells.base import Architecture, Memory, cell_class
+from foreword.neural.architecture import Architecture
+from foreword.neural.cells.base import Memory, cell_class
 from foreword.neural.devices import full_float32, send
 from foreword.neural.softmax import NEVER, ClassSoftmax, FullSoftmax, Softmax
-from foreword.runtime import threads
-from foreword.runtime.arrays import Floats, Ints
+from foreword.runtime.arrays import Ints
 from foreword.store import Bundle
 from foreword.text.wordtable import BOS
-
-_STEPS_AT_ONCE = 2048  # tokens in one call of the cell
 
 
 class Network(nn.Module):
@@ -76,43 +73,3 @@ class Network(nn.Module):
         with full_float32(self.device):
             hidden, memory = self.cell(embedded, memory, lambda kept: kept)
         return hidden, memory
-
-    def read_stream(self, inputs: Ints, memory: Memory) -> tuple[Tensor, Memory]:
-        """Run one sequence on from `memory`. Returns its [token, width] hidden vectors, and the new memory."""
-        pieces = []
-        for span in threads.spans(0, len(inputs), _STEPS_AT_ONCE):
-            hidden, memory = self.advance(inputs[span, None], memory)
-            pieces.append(hidden[:, 0])
-        return torch.cat(pieces), memory
-
-    def read_separately(self, inputs: Ints, starts: Ints) -> Tensor:
-        """The [token, width] hidden vectors of the sequences that begin at `starts`, each from an empty memory.
-
-        Sequences of similar length are run as one batch.
-        """
-        lengths = np.diff(starts, append=len(inputs))
-        vectors = torch.empty(len(inputs), self.architecture.width, device=self.device)
-        for batch in _batches_by_length(lengths):
-            steps = np.arange(lengths[batch[0]])[:, None]
-            real = steps < lengths[batch]
-            positions = np.minimum(starts[batch] + steps, len(inputs) - 1)
-            hidden, _ = self.advance(inputs[positions], ())
-            kept = hidden.flatten(0, 1)[send(np.flatnonzero(real), self.device)]
-            vectors[send(positions[real], self.device)] = kept.float()
-        return vectors
-
-    def log10_probs(self, vectors: Tensor, targets: Ints) -> Floats:
-        """The log10 probability of each target, given the hidden vector that predicts it."""
-        log_probs = self.softmax.log_probs(vectors, self.table, self.bias, targets)
-        return (log_probs / np.log(10)).cpu().numpy()
-
-
-def _batches_by_length(lengths: Ints) -> Iterator[Ints]:
-    """Yield batches of sequence indices, longest first. None is under half the length of its batch's first."""
-    ranked = np.argsort(-lengths, kind="stable")
-    while len(ranked):
-        longest = lengths[ranked[0]]
-        batch = ranked[: max(16, _STEPS_AT_ONCE // longest)]
-        batch = batch[2 * lengths[batch] >= longest]
-        yield batch
-        ranked = ranked[len(batch) :]

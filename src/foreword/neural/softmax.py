@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from foreword.neural.architecture import WordClasses
 from foreword.neural.devices import send
 from foreword.neural.proposal import Proposal
 from foreword.runtime.arrays import Floats, Ints
@@ -92,9 +93,6 @@ class FullSoftmax:
     def log_probs(self, hidden: Tensor, table: Tensor, bias: Tensor, targets: Ints) -> Tensor:
         return exact_log_probs(hidden, table, bias, send(targets, hidden.device))
 
-    def distribution(self, hidden: Tensor, table: Tensor, bias: Tensor) -> Tensor:
-        return functional.linear(hidden, table, bias).double().softmax(0)
-
     def proposal(self, counts: Ints) -> Proposal:
         return Proposal([np.delete(np.arange(self.words), BOS)], counts, min(SAMPLES, self.words - 1))
 
@@ -108,25 +106,16 @@ class FullSoftmax:
 
 
 class ClassSoftmax:
-    """P(w | h) = P(class of w | h) P(w | its class, h) (Goodman 2001): exact with no pass over all words.
-
-    A class of one word uses that word's row of the table. Each larger one has a row after the words'.
-    """
+    """P(w | h) = P(class of w | h) P(w | its class, h) (Goodman 2001): exact with no pass over all words."""
 
     def __init__(self, classes: Ints) -> None:
         self.words = len(classes)
         self.classes = classes
-        ranked = np.argsort(classes, kind="stable")
-        members = np.split(ranked, np.flatnonzero(np.diff(classes[ranked])) + 1)
-        self._groups = [group for group in members if len(group) > 1]
-        self.rows = self.words + len(self._groups)
-        alone = np.array([group[0] for group in members if len(group) == 1], np.int64)
-        self._class_rows = np.concatenate([np.arange(self.words, self.rows), alone])
-        self._class_of, self._rank_of = np.zeros((2, self.words), np.int64)  # groups come first
-        self._class_of[alone] = np.arange(len(self._groups), len(members))
-        for index, group in enumerate(self._groups):
-            self._class_of[group] = index
-            self._rank_of[group] = np.arange(len(group))
+        self._layout = layout = WordClasses(classes)
+        self.rows = layout.table_rows
+        self._groups = layout.groups
+        self._class_rows = layout.class_rows
+        self._class_of = layout.class_of
         self._samples = max(7, 1024 // len(self._groups) - 1)
 
     def initial_bias(self, counts: Ints) -> Floats:
@@ -138,22 +127,11 @@ class ClassSoftmax:
             index = send(rows, hidden.device)
             return exact_log_probs(states, table[index], bias[index], send(chosen, hidden.device))
 
-        classes = self._class_of[targets]
-        log_probs = log_probs_among(self._class_rows, hidden, classes)
-        ranked = np.argsort(classes, kind="stable")
-        bounds = classes[ranked].searchsorted(np.arange(len(self._groups) + 1))
-        for index in np.flatnonzero(np.diff(bounds)):
-            inside = ranked[bounds[index] : bounds[index + 1]]
+        log_probs = log_probs_among(self._class_rows, hidden, self._class_of[targets])
+        for index, inside in self._layout.by_group(targets):
             at = send(inside, hidden.device)
-            log_probs[at] += log_probs_among(self._groups[index], hidden[at], self._rank_of[targets[inside]])
+            log_probs[at] += log_probs_among(self._groups[index], hidden[at], self._layout.rank_of[targets[inside]])
         return log_probs
-
-    def distribution(self, hidden: Tensor, table: Tensor, bias: Tensor) -> Tensor:
-        logits = functional.linear(hidden, table, bias).double().cpu()
-        probs = logits[self._class_rows].softmax(0)[self._class_of]
-        for group in map(torch.from_numpy, self._groups):
-            probs[group] *= logits[group].softmax(0)
-        return probs
 
     def proposal(self, counts: Ints) -> Proposal:
         return Proposal(self._groups, np.pad(counts, (0, len(self._groups))), self._samples)

@@ -2,13 +2,14 @@
 
 import functools
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from itertools import chain, islice, pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -32,12 +33,43 @@ def limit(threads: int | None) -> Iterator[None]:
         requested.reset(token)
 
 
+class _BlasLimit:
+    """BLAS has one number of threads for the whole process. So of uses that overlap, the last to end puts it back."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._active = 0
+        self._restore: Callable[[], None] = lambda: None
+
+    @functools.cached_property
+    def _libraries(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController()
+
+    @contextmanager
+    def __call__(self, threads: int) -> Iterator[None]:
+        """Hold NumPy's matrix products to that many threads."""
+        with self._lock:
+            if not self._active:
+                self._restore = self._libraries.limit(limits=threads, user_api="blas").restore_original_limits
+            self._active += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._active -= 1
+                if not self._active:
+                    self._restore()
+
+
+blas_limit = _BlasLimit()
+
+
 @contextmanager
 def limit_with_blas(threads: int | None) -> Iterator[None]:
     """`limit`, which also holds NumPy's matrix products to that many threads."""
-    from threadpoolctl import threadpool_limits
-
-    with limit(threads), threadpool_limits(threads, "blas") if threads else nullcontext():
+    with limit(threads), blas_limit(threads) if threads else nullcontext():
         yield
 
 

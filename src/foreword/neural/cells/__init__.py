@@ -4,17 +4,28 @@ from typing import NamedTuple
 
 
 class CellRow(NamedTuple):
-    module: str  # it defines `Cell`, and is imported on use, since it needs PyTorch
+    """Each module defines `Cell`, and is imported on use."""
+
+    module: str  # in PyTorch, for training
+    on_cpu: str  # on NumPy and kernels, for scoring
     options: tuple[str, ...] = ()  # those of `CELL_OPTIONS` that it reads
+    recurrent: bool = True
 
 
 CELL_OPTIONS = ("window", "direct")  # the parts of an `Architecture` that only some cells have
+_CPU = "foreword.neural.cpu"
 CELLS = {
-    "feedforward": CellRow(f"{__name__}.feedforward", options=("window", "direct")),
-    "gru": CellRow(f"{__name__}.gru"),
-    "lstm": CellRow(f"{__name__}.lstm"),
-    "rnn": CellRow(f"{__name__}.rnn"),
+    "feedforward": CellRow(f"{__name__}.feedforward", f"{_CPU}.feedforward", ("window", "direct"), recurrent=False),
+    "gru": CellRow(f"{__name__}.gru", f"{_CPU}.recurrent"),
+    "lstm": CellRow(f"{__name__}.lstm", f"{_CPU}.recurrent"),
+    "rnn": CellRow(f"{__name__}.rnn", f"{_CPU}.recurrent"),
 }
+
+
+def cell_row(name: str) -> CellRow:
+    if name not in CELLS:
+        raise ValueError(f"it names an unknown architecture, {name!r}")
+    return CELLS[name]
 
 
 def idle_options(cell: str) -> set[str]:

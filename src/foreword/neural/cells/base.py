@@ -1,30 +1,20 @@
 """What an architecture supplies: a map from the embeddings so far to a vector that predicts the next word."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib import import_module
 from typing import ClassVar
 
 from torch import Tensor, nn
 
-from foreword.neural.cells import CELLS
+from foreword.neural.architecture import Architecture
+from foreword.neural.cells import cell_row
 from foreword.neural.devices import without_float16
 
 Memory = tuple[Tensor, ...]  # what a cell carries to its next call, each [any, stream, any]; empty at the start
 Dropout = Callable[[Tensor], Tensor]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Architecture:
-    cell: str
-    width: int
-    layers: int
-    window: int  # only some cells read these two
-    direct: bool
-
-
 class BaseCell(nn.Module):
-    recurrent: ClassVar[bool] = True
     rate_scale: ClassVar[float] = 1.0  # the learning rate and the dropout that suit it, against the LSTM's
     dropout_scale: ClassVar[float] = 1.0
 
@@ -59,7 +49,5 @@ class StackedCell(BaseCell):
 
 
 def cell_class(name: str) -> type[BaseCell]:
-    if name not in CELLS:
-        raise ValueError(f"it names an unknown architecture, {name!r}")
-    found: type[BaseCell] = import_module(CELLS[name].module).Cell
+    found: type[BaseCell] = import_module(cell_row(name).module).Cell
     return found

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from foreword.neural.cells.base import Architecture, BaseCell, Dropout, Memory
+from foreword.neural.architecture import Architecture
+from foreword.neural.cells.base import BaseCell, Dropout, Memory
 
 
 class Cell(BaseCell):
-    recurrent = False
     rate_scale = 0.6
     dropout_scale = 0.7
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-import torch
 
 from foreword.classes.files import read_classes
 from foreword.classes.frequency import frequency_bins
@@ -15,6 +14,7 @@ from foreword.model.backend import Backend
 from foreword.model.early_stops import TrainingDiverged, TrainingInterrupted
 from foreword.neural import devices
 from foreword.neural.backend import NeuralModel
+from foreword.neural.cpu.network import in_floats
 from foreword.neural.network import Network
 from foreword.neural.settings import NeuralSettings
 from foreword.neural.softmax import ClassSoftmax, FullSoftmax, Softmax
@@ -51,12 +51,12 @@ def train_network(
             network = Network.unpack(checkpoint.latest_network(saved), len(text.counts))
         else:
             seconds = budget.seconds and budget.left
-            given = start.network.architecture if start else None
+            given = start.architecture if start else None
             settings = replace(settings, context=settings.context or (start.context if start else None))
             planned = make_plan(settings, cell, given, sections.size, seconds, device, processes.size)
             architecture, plan = processes.broadcast(planned)
             if start:
-                network = Network.unpack(start.network.pack(), len(text.counts))
+                network = Network.unpack(in_floats(start.weights), len(text.counts))
             else:
                 network = Network.untrained(architecture, _softmax(text, settings), text.counts, plan.seed)
         precision = devices.usable_precision(device, plan.precision)
@@ -66,7 +66,9 @@ def train_network(
         if saved:
             checkpoint.restore(saved, loop)
             logging.getLogger("foreword").info("resuming at %.0f%% of the run", 100 * loop.position.share)
-        return _Run(loop, text, fingerprint, settings.checkpoint if processes.rank == 0 else None).finish(budget)
+        return _Run(
+            loop, text, fingerprint, settings.checkpoint if processes.rank == 0 else None, settings.device
+        ).finish(budget)
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class _Run:
     text: TrainingText
     fingerprint: checkpoint.Fingerprint
     checkpoint_path: str | None
+    device: str | None  # as the user named it
 
     def finish(self, budget: Budget) -> NeuralModel:
         """Run the loop to its end. If it stops early, the exception carries the best model so far."""
@@ -118,17 +121,16 @@ class _Run:
             return f"the time ran out at step {loop.backprop.steps:,}, {epochs:.1%} into the text, so raise --minutes"
         return "check that the validation text is like the training text, use more text, or lower --learning-rate"
 
-    def best_model(self, device: torch.device | None = None) -> NeuralModel:
+    def best_model(self, device: str | None = None) -> NeuralModel:
         loop = self.loop
         best = loop.validator.best
         assert best is not None
-        network = Network.unpack(best, len(self.text.counts)).to(device or loop.backprop.network.device)
         training = {"plan": asdict(loop.plan), "curve": loop.validator.curve}
-        return NeuralModel(self.text.lexicon, network, self.text.counts, training)
+        return NeuralModel(self.text.lexicon, best, self.text.counts, training, device or self.device)
 
     def save_checkpoint(self) -> None:
         if self.checkpoint_path:
-            best = self.best_model(torch.device("cpu")).pack()
+            best = self.best_model("cpu").pack()
             checkpoint.write(self.checkpoint_path, best, self.loop, self.fingerprint)
 
 

@@ -9,7 +9,8 @@ from itertools import takewhile
 
 import torch
 
-from foreword.neural.cells.base import Architecture, cell_class
+from foreword.neural.architecture import Architecture
+from foreword.neural.cells.base import cell_class
 from foreword.neural.devices import fastest_precision, usable_precision
 from foreword.neural.settings import NeuralSettings
 from foreword.neural.softmax import SAMPLES

@@ -5,11 +5,11 @@ import time
 from typing import Any
 
 import numpy as np
-import torch
 
 from foreword.model.evaluation import perplexity_of
 from foreword.neural.devices import autocast
 from foreword.neural.network import Network
+from foreword.neural.run.on_torch import TorchRunner
 from foreword.neural.train.batches import Stream
 from foreword.runtime.arrays import Ids
 from foreword.store import Bundle
@@ -45,8 +45,9 @@ class Validator:
         Returns False, and adds nothing, if the perplexity is not finite.
         """
         began = time.monotonic()
-        with torch.no_grad(), autocast(network.device, self._precision):
-            log10_probs = network.log10_probs(network.read_separately(self._inputs, self._starts), self._targets)
+        runner = TorchRunner(network)
+        with autocast(network.device, self._precision):
+            log10_probs = runner.log10_probs(runner.read_separately(self._inputs, self._starts), self._targets)
         perplexity = perplexity_of(float(log10_probs.sum(dtype=np.float64)), len(log10_probs))
         if perplexity < self.best_perplexity:
             self.best = network.pack()

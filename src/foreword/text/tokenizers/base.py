@@ -66,6 +66,10 @@ class Tokenizer:
         """The token that an integer id stands for."""
         return str(number)
 
+    def all_tokens(self) -> list[str]:
+        """In the order of its own ids. Empty if it has none."""
+        return []
+
     def detokenize(self, tokens: Sequence[str]) -> str:
         return " ".join(tokens)
 

@@ -91,6 +91,9 @@ class HuggingFaceTokenizer(Tokenizer):
             raise ForewordError(f"{number} is not an id of the tokenizer, which has {len(self._tokens):,}")
         return self._tokens[number]
 
+    def all_tokens(self) -> list[str]:
+        return [self._tokens.get(number, "<unk>") for number in range(max(self._tokens) + 1)]
+
     def split(self, block: str) -> str:
         encode_utf8(block)  # for its message: the library raises a TypeError on a lone surrogate
         lines = [" ".join(split_on_spaces(line)).split("<unk>") for line in block.split("\n")]

@@ -68,6 +68,9 @@ class SubwordTokenizer(Tokenizer):
             )
         return str(self.processor.id_to_piece(number))
 
+    def all_tokens(self) -> list[str]:
+        return list(map(self.token_of, range(self.processor.get_piece_size())))
+
     def detokenize(self, tokens: Sequence[str]) -> str:
         return str(self.processor.decode_pieces(list(tokens))).replace(SPACE_MARK, " ").strip()
 

@@ -1,0 +1,45 @@
+"""The feed-forward cell."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from foreword.jit.kernels import kernel
+from foreword.neural.architecture import Architecture
+from foreword.neural.cpu.functions import gelu
+from foreword.neural.cpu.matrices import Linear
+from foreword.neural.run.runner import Memory
+from foreword.runtime.arrays import Array, Floats
+
+
+@kernel
+def _activate(units: Floats) -> None:
+    for unit in range(len(units)):
+        units[unit] = gelu(units[unit])
+
+
+class Cell:
+    def __init__(self, architecture: Architecture, arrays: Mapping[str, Array]) -> None:
+        self._window = architecture.window
+        width = architecture.width
+        inputs = self._window * width
+        units = 3 * width
+        names = (f"cell.layers.{depth}" for depth in range(architecture.layers))
+        self._layers = [
+            Linear.stored(arrays, f"{name}.weight", f"{name}.bias", units, units if depth else inputs)
+            for depth, name in enumerate(names)
+        ]
+        self._output = Linear.stored(arrays, "cell.output.weight", "cell.output.bias", width, units)
+        self._direct = Linear.stored(arrays, "cell.direct.weight", None, width, inputs) if architecture.direct else None
+
+    def __call__(self, embedded: Floats, memory: Memory) -> tuple[Floats, Memory]:
+        """[time, stream, width] in and out. The memory is the last window - 1 embeddings, at first zeros."""
+        steps = len(embedded)
+        before = memory[0] if memory else np.zeros((self._window - 1, *embedded.shape[1:]), np.float32)
+        padded = np.concatenate([before, embedded])
+        hidden = windows = np.concatenate([padded[lag : lag + steps] for lag in range(self._window)], axis=-1)
+        for layer in self._layers:
+            hidden = layer(hidden)
+            _activate(hidden.reshape(-1))
+        hidden = self._output(hidden)
+        return hidden if self._direct is None else hidden + self._direct(windows), (padded[steps:].copy(),)
