@@ -108,7 +108,7 @@ def test_orders_above_the_longest_sentence(cli, here, order, name):
 def test_a_model_given_as_text_and_text_as_a_model(cli, here, name):
     cli("train", here("t", TINY), "-o", name)
     assert "foreword convert" in cli("train", name, "-o", "n.fw", fails=True).err
-    assert "`foreword train` makes a model from text" in cli("eval", "t", "--text", "t", fails=True).err
+    assert "foreword train t" in cli("eval", "t", "--text", "t", fails=True).err
     assert not Path("n.fw").exists()
 
 

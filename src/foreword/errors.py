@@ -11,6 +11,12 @@ class ForewordError(ValueError):
     """A mistake in a file, a text or an option, which the user can mend."""
 
 
+class NotAModel(ForewordError):
+    """A file that is no model, where one was expected. Its message is the one argument, as for any error."""
+
+    name = ""
+
+
 class ForewordWarning(UserWarning):
     """The work went on, but its result may not be what the user expects."""
 

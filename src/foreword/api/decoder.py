@@ -1,6 +1,7 @@
 """`Decoder`: turns a CTC recogniser's output into text, with a language model."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from foreword.api.language_model import LanguageModel
@@ -88,7 +89,7 @@ class Decoder:
 
     @property
     def _settings(self) -> SearchSettings:
-        return SearchSettings.pick(vars(self))
+        return _checked_settings(self.beam, self.weight, self.penalty, self.unk_penalty)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return unpickle, (self._labels, self._lm, self._settings.as_dict() | {"hotwords": self._hotwords})
@@ -107,6 +108,11 @@ class Stream:
 
     def finish(self) -> Transcript:
         return self._utterance.finish()
+
+
+@lru_cache(maxsize=16, typed=True)  # checking them would take as long as a short utterance
+def _checked_settings(beam: int, weight: float, penalty: float, unk_penalty: float) -> SearchSettings:
+    return SearchSettings.pick({"beam": beam, "weight": weight, "penalty": penalty, "unk_penalty": unk_penalty})
 
 
 def _values(items: Iterable[Any]) -> Iterable[Any]:

@@ -15,7 +15,7 @@ from typing import Any
 
 import click
 
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, NotAModel
 from foreword.runtime import files
 from foreword.runtime.files.guard import refuse_writing_to_input
 from foreword.runtime.files.paths import descriptor_of
@@ -84,7 +84,15 @@ def _run_checked(parameters: list[click.Parameter], callback: Callable[..., Any]
     for path in written_models:
         files.refuse_unsafe_output(path, inputs if files.is_stream(path) else texts, writes_model=True)
     with files.private_copies(written_models):  # Windows cannot replace a file that is mapped
-        return callback(**values)
+        try:
+            return callback(**values)
+        except NotAModel as error:
+            if error.name not in paths[MODEL][1:]:
+                raise
+            raise ForewordError(
+                f"{error.name} is not a model; a flag takes one file, and any further path is read as a model, so "
+                "join texts that belong together or, for `eval`, put --text before each"
+            ) from None
 
 
 def _names_folder(path: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, NotAModel
 from foreword.ngram.settings import MAX_ORDER
 from foreword.runtime import files, magic, progress
 from foreword.runtime.files import FilePath
@@ -38,10 +38,9 @@ def _check_head(name: str, head: bytes) -> None:
 
 
 def _not_a_model(name: str) -> ForewordError:
-    return ForewordError(
-        f"{name} is not a model; a flag takes one file, and any further path is read as a model, so join texts that "
-        "belong together or, for `eval`, put --text before each. `foreword train` makes a model from text"
-    )
+    error = NotAModel(f"{name} is not a model; to make one from text, run `foreword train {name} -o model.fw`")
+    error.name = name
+    return error
 
 
 def _cut_at_headings(block: Block) -> Iterator[tuple[Block, re.Match[bytes] | None]]:

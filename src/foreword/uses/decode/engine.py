@@ -12,7 +12,7 @@ from foreword.uses.decode.hotwords import spelt_with
 from foreword.uses.decode.label_set import LabelSet, as_frames, usual_width
 from foreword.uses.decode.model_fit import ModelFit
 from foreword.uses.decode.reading import holds_bytes
-from foreword.uses.decode.search.run import BeamSearch
+from foreword.uses.decode.search.run import BeamSearch, Compiled
 from foreword.uses.decode.search.text_scores import Weights
 from foreword.uses.decode.search.transitions import ModelCache
 from foreword.uses.decode.settings import SearchSettings
@@ -40,13 +40,16 @@ class Engine:
     def __init__(self, fit: ModelFit, hotwords: Mapping[str, float]) -> None:
         self.fit = fit
         self.labels = fit.labels
+        self._compiled: Compiled = {}
         self._scoring = fit.scoring(spelt_with(_alphabet_for(fit, hotwords), hotwords) if hotwords else {})
 
     def search(self, settings: SearchSettings, cache: ModelCache | None = None) -> BeamSearch:
         """A new search. With the `cache` of an earlier one, it does not ask the model the same things again."""
         weights = Weights(settings.weight, settings.penalty, settings.unk_penalty)
         scoring = self._scoring._replace(weights=weights) if self.fit.has_model else self._scoring
-        return BeamSearch(self.fit.symbols, scoring, cache or ModelCache(self.fit.stepper), settings.beam)
+        return BeamSearch(
+            self.fit.symbols, scoring, cache or ModelCache(self.fit.stepper), settings.beam, self._compiled
+        )
 
     def transcript(self, search: BeamSearch) -> Transcript:
         return Transcript(*search.lattice(), self.fit.spellings)
@@ -64,6 +67,7 @@ class Engines:
         trial = Utterance(self, SearchSettings())  # so that a misfit shows now, and the kernels are loaded
         trial.feed(np.zeros((1, self.usual_width)))
         trial.finish()
+        ModelCache(self.for_width(self.usual_width).fit.stepper).enlarge()
 
     def for_width(self, width: int) -> Engine:
         if width not in self._by_width:
@@ -96,7 +100,8 @@ class Utterance:
             probs = engine.labels.probabilities(rows[span])
             self._search.read(probs)
             best = probs.argmax(axis=1)
-            self._likeliest += best[np.diff(best, prepend=self._likeliest[-1:] or -1) != 0].tolist()
+            before = np.concatenate([self._likeliest[-1:] or [-1], best[:-1]])
+            self._likeliest += best[best != before].tolist()
 
     def text_so_far(self) -> str:
         if self._search is None:

@@ -19,7 +19,7 @@ _BLANK_SIGNS = ("_", "-", "ε")  # torchaudio's is a hyphen
 _UNUSED = re.compile(r"#\d+|</?s>")  # icefall and Hugging Face list them last, with no column
 _LEAST_BLANK_PROB = 1e-30  # so that a hypothesis can always stay
 _SUM_TOLERANCE = 0.02  # of probabilities that were rounded to bfloat16
-_NEGLIGIBLE = -40.0
+_NEGLIGIBLE = -20.0  # no beam tries a label so far below the best
 _VALUES_AT_ONCE = 1 << 20
 
 
@@ -43,6 +43,8 @@ class LabelSet:
         if frames.shape[1] != len(self.labels):
             raise ForewordError(f"these frames have {frames.shape[1]:,} columns, and those before {len(self.labels):,}")
         for span in self.spans(frames):
+            if np.isfinite(frames[span]).all():  # far quicker, and the usual case
+                continue
             faulty = ~np.isfinite(frames[span].astype(np.float32, copy=False).max(axis=1))
             if faulty.any():
                 raise ForewordError(
@@ -105,7 +107,7 @@ def as_frames(frames: Any) -> Array:
     if array.ndim != 2:
         advice = "; for a batch, call decode_many" if array.ndim == 3 else ""
         raise ForewordError(f"expected a matrix of frames by labels, and got the shape {array.shape}{advice}")
-    return array
+    return array.astype(np.float32, copy=False) if array.size <= _VALUES_AT_ONCE else array  # else piece by piece
 
 
 @kernel

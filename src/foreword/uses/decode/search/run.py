@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from foreword.jit.kernels import unchecked
-from foreword.runtime.arrays import Array, Floats, Ints
+from foreword.runtime.arrays import Array, Floats, Ints, read_only
 from foreword.uses.decode.search import beam
 from foreword.uses.decode.search.byte_trie import ROOT
 from foreword.uses.decode.search.lattice import reachable, thinned
@@ -25,6 +25,8 @@ from foreword.uses.decode.search.records import (
 from foreword.uses.decode.search.text_scores import Scoring
 from foreword.uses.decode.search.transitions import START, ModelCache
 
+Compiled = dict[Callable[..., int], Callable[..., int]]
+
 _FIRST_NODES = 1 << 15
 
 
@@ -37,7 +39,9 @@ def _limits(width: int) -> tuple[float, float]:
 
 
 class BeamSearch:
-    def __init__(self, symbols: Symbols, scoring: Scoring, model: ModelCache, width: int) -> None:
+    def __init__(self, symbols: Symbols, scoring: Scoring, model: ModelCache, width: int, compiled: Compiled) -> None:
+        """Searches with one model and one set of labels may share `compiled`, which spares a look at many types."""
+        self._compiled = compiled
         self._symbols = symbols
         self._scoring = scoring
         self._model = model
@@ -76,7 +80,7 @@ class BeamSearch:
         return int(self._progress["frame"])
 
     def read(self, probs: Floats) -> None:
-        self._run(beam.read_frames, probs, self.frames)
+        self._run(beam.read_frames, read_only(np.ascontiguousarray(probs, np.float32)), self.frames)
 
     def leading_change(self) -> tuple[int, list[int]]:
         """The best hypothesis so far: how many symbols it shares with that of the last call, and those after them."""
@@ -103,7 +107,10 @@ class BeamSearch:
 
     def _run(self, work: Callable[..., int], *arguments: Any) -> None:
         model = self._model
-        compiled = unchecked(work, model.tables, self._search, self._symbols, self._scoring, model.known, *arguments)
+        if work not in self._compiled:
+            examples = model.tables, self._search, self._symbols, self._scoring, model.known, *arguments
+            self._compiled[work] = unchecked(work, *examples)
+        compiled = self._compiled[work]
         while need := compiled(model.tables, self._search, self._symbols, self._scoring, model.known, *arguments):
             if need == beam.NEEDS_ANSWERS:
                 model.answer()
