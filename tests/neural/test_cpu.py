@@ -11,11 +11,11 @@ import torch
 from support import grammar_lines
 
 import foreword
+from foreword.jit.functions import exp, gelu, tanh
 from foreword.jit.kernels import kernel
 from foreword.neural.architecture import Architecture
 from foreword.neural.backend import NeuralModel
 from foreword.neural.cpu import output
-from foreword.neural.cpu.functions import exp, gelu, tanh
 from foreword.neural.network import Network
 from foreword.neural.run import placement, readers
 from foreword.neural.run.on_torch import TorchRunner

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from foreword.jit.functions import gelu
 from foreword.jit.kernels import kernel
 from foreword.neural.architecture import Architecture
-from foreword.neural.cpu.functions import gelu
 from foreword.neural.cpu.matrices import Linear
 from foreword.neural.run.runner import Memory
 from foreword.runtime.arrays import Array, Floats

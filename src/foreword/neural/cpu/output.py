@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from foreword.jit.functions import ONE, exp
 from foreword.jit.instructions import multiply_add, single
 from foreword.jit.kernels import inline, kernel
 from foreword.neural.architecture import WordClasses
-from foreword.neural.cpu.functions import ONE, exp
 from foreword.neural.cpu.matrices import FEW_VECTORS, ROWS_AT_ONCE, Linear, Matrix, multiply
 from foreword.runtime import threads
 from foreword.runtime.arrays import Doubles, Floats, Ints, read_only

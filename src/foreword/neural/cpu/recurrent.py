@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foreword.jit.functions import ONE, sigmoid, tanh
 from foreword.jit.kernels import inline, kernel, variant
 from foreword.neural.architecture import Architecture
-from foreword.neural.cpu.functions import ONE, sigmoid, tanh
 from foreword.neural.cpu.matrices import FEW_VECTORS, Linear, multiply
 from foreword.neural.run.runner import Memory
 from foreword.runtime.arrays import Array, Floats

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from foreword.jit.functions import ONE, ZERO, exp
 from foreword.jit.instructions import multiply_add, single
 from foreword.jit.kernels import kernel
-from foreword.neural.cpu.functions import ONE, ZERO, exp
 from foreword.runtime import threads
 from foreword.runtime.arrays import Floats, Ints
 

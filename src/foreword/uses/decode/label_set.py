@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.jit.instructions import unsigned
+from foreword.jit.functions import ONE, exp
+from foreword.jit.instructions import multiply_add, single
 from foreword.jit.kernels import kernel
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Floats, Ints, read_only
@@ -19,7 +20,6 @@ _BLANK_SIGNS = ("_", "-", "ε")  # torchaudio's is a hyphen
 _UNUSED = re.compile(r"#\d+|</?s>")  # icefall and Hugging Face list them last, with no column
 _LEAST_BLANK_PROB = 1e-30  # so that a hypothesis can always stay
 _SUM_TOLERANCE = 0.02  # of probabilities that were rounded to bfloat16
-_NEGLIGIBLE = -20.0  # no beam tries a label so far below the best
 _VALUES_AT_ONCE = 1 << 20
 
 
@@ -31,7 +31,8 @@ class LabelSet:
         self.spellings = spellings(self.labels)
         self.blank = self.spellings.index(b"")
         same_label = {b"": self.blank, b" ": self.space}
-        self._merged = np.array([same_label.get(text, column) for column, text in enumerate(self.spellings)])
+        pairs = ((column, same_label.get(text, column)) for column, text in enumerate(self.spellings))
+        self._merged = np.array([pair for pair in pairs if pair[0] != pair[1]], np.int64).reshape(-1, 2)
 
     @property
     def space(self) -> int:
@@ -112,7 +113,10 @@ def as_frames(frames: Any) -> Array:
 
 @kernel
 def _to_probabilities(rows: Floats, merged: Ints, blank: int, probs: Floats) -> None:
-    """Each row shows on its own what it holds, so it makes no difference how the rows come in."""
+    """Each row shows on its own what it holds, so it makes no difference how the rows come in.
+
+    Each row of `merged` has a column, and the one that it is added to.
+    """
     for frame in range(len(rows)):
         row = rows[frame]
         lowest = highest = row[0]
@@ -125,12 +129,15 @@ def _to_probabilities(rows: Floats, merged: Ints, blank: int, probs: Floats) -> 
         if lowest == highest and not are_probs and abs(np.exp(highest) * len(row) - 1) > _SUM_TOLERANCE:
             probs[frame, blank] = 1  # a batch's padding, such as zeros
             continue
-        total = 0.0
+        out = probs[frame]
+        total = single(0)
         for column in range(len(row)):
-            if are_probs or row[column] - highest > _NEGLIGIBLE:
-                prob = row[column] if are_probs else np.exp(row[column] - highest)
-                probs[frame, unsigned(merged[column])] += prob
-                total += prob
+            out[column] = row[column] if are_probs else exp(row[column] - highest)
+            total = multiply_add(out[column], ONE, total)
         for column in range(len(row)):
-            probs[frame, column] /= total
-        probs[frame, blank] = max(probs[frame, blank], _LEAST_BLANK_PROB)
+            out[column] /= total
+        for pair in range(len(merged)):
+            column, same = merged[pair, 0], merged[pair, 1]
+            out[same] += out[column]
+            out[column] = 0
+        out[blank] = max(out[blank], _LEAST_BLANK_PROB)

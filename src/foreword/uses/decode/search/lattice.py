@@ -47,11 +47,25 @@ def _reached(nodes: Array, ends: Array, margin: float, nested: bool) -> Array:
     return reached
 
 
+@kernel
+def _renumber(nodes: Array, kept: Array, numbers: Ints, copy: Array) -> None:
+    count = 0
+    for node in range(len(nodes)):
+        numbers[node] = count if kept[node] else NO_NODE
+        if kept[node]:
+            copy[count] = nodes[node]
+            count += 1
+    numbers[NO_NODE] = NO_NODE  # the spare last place
+    for record in copy:
+        record.parent = numbers[record.parent]
+        record.first_rival = numbers[record.first_rival]
+        record.next_rival = numbers[record.next_rival]
+
+
 def _copy(nodes: Array, kept: Array) -> tuple[Array, Ints]:
-    numbers = np.append(np.where(kept, np.cumsum(kept) - 1, NO_NODE), NO_NODE)  # NO_NODE indexes the last
-    copy = nodes.compress(kept)
-    for link in ("parent", "first_rival", "next_rival"):
-        copy[link] = numbers[copy[link]]
+    numbers = np.empty(len(nodes) + 1, np.int64)
+    copy = np.empty(np.count_nonzero(kept), nodes.dtype)
+    _renumber(nodes, kept, numbers, copy)
     return copy, numbers
 
 

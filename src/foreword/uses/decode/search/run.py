@@ -33,9 +33,9 @@ _FIRST_NODES = 1 << 15
 def _limits(width: int) -> tuple[float, float]:
     """The least share of the best total that a hypothesis needs, and the least probability of a label that is tried.
 
-    A wider beam looks further: e^-14 and e^-8 for 100 hypotheses.
+    A wider beam looks further: e^-14 and e^-7 for 100 hypotheses.
     """
-    return math.exp(-7) / width**1.5, math.exp(-3.4) / width
+    return math.exp(-7) / width**1.5, math.exp(-2.4) / width
 
 
 class BeamSearch:
@@ -64,13 +64,13 @@ class BeamSearch:
     def _start(self) -> None:
         """One hypothesis with no text, as if after a space."""
         search = self._search
-        search.hypotheses[:1] = np.zeros(1, HYPOTHESIS)
+        search.hypotheses[:1].view(np.uint8).fill(0)
         first = search.hypotheses[0]
         first["blank"] = first["prefix"] = first["future"] = 1
         first["state"] = START
         first["column"] = self._symbols.blank if self._symbols.space < 0 else self._symbols.space
         first["hotword"] = min(ROOT + 1, len(self._scoring.hotwords.earned) - 1)  # the root's one child is the space
-        search.nodes[:1] = np.zeros(1, NODE)
+        search.nodes[:1].view(np.uint8).fill(0)
         for link in ("parent", "first_rival", "next_rival"):
             search.nodes[0][link] = NO_NODE
         self._progress["live"] = self._progress["nodes"] = 1

@@ -21,7 +21,7 @@ _ENTRY = np.dtype([("key", np.int64), ("log10_prob", np.float32), ("state", np.i
 _QUESTION = np.dtype([("key", np.int64), ("state", np.int32), ("token", np.int32)], align=True)
 _COUNTS = np.dtype([("entries", np.int64), ("states", np.int64), ("questions", np.int64)], align=True)
 _MIX = 0x2545F4914F6CDD1D
-_FIRST_SIZE = 1 << 12
+_FIRST_SIZE = 1 << 11
 _MOST_KEPT = 1 << 17  # entries; past this, all are forgotten at the next frame, so that memory stays flat
 
 
