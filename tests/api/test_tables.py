@@ -90,7 +90,7 @@ def test_a_new_format_is_guarded_and_named_as_the_others_are(cli, echo, trigram,
     assert "is a model, not text" in cli("train", "m.toy", "-o", "other.fw", fails=True).err
     assert "is a model, and the output would replace it" in cli("counts", texts["test"], "-o", "m.toy", fails=True).err
     assert "can hold only echo models" in cli("train", texts["test"], "-o", "m.toy", fails=True).err
-    assert "may follow, or in .toy" in cli("convert", "m.toy", "m.txt", fails=True).err
+    assert "or in .onnx, or in .toy" in cli("convert", "m.toy", "m.txt", fails=True).err
     with pytest.warns(foreword.ForewordWarning, match="--echo has no effect with --model ngram"):
         foreword.train(texts["train"], order=1, smoothing="witten-bell", echo=0.5)
 

@@ -126,7 +126,7 @@ def test_a_missing_extra_prints_its_install_command(cli, texts, lstm, monkeypatc
     lstm.save("lstm.fw")
     monkeypatch.setattr(errors, "find_spec", lambda module: None)
     assert "[neural]" in cli("train", texts["train"], "-o", "m.fw", "--model", "lstm", fails=True).err
-    assert "[neural]" in cli("predict", "lstm.fw", fails=True).err
+    assert "[neural]" in cli("eval", "lstm.fw", "--text", texts["test"], "--dynamic", fails=True).err
     assert "[subwords]" in cli("train", texts["train"], "-o", "m.fw", "--tokenizer", texts["test"], fails=True).err
 
 

@@ -48,10 +48,9 @@ def test_a_third_of_the_size_within_one_percent(cli):
     )
 
 
-def test_a_mixtures_ngram_part_is_compacted(here, trigram, lstm):
-    with pytest.warns(foreword.ForewordWarning, match="leaves the lstm model as it is"):
-        foreword.mix([trigram, lstm], weights=[1, 1]).save("m.fw", compact=True)
-    assert foreword.load("m.fw").info()["parts"][0]["compact"]
+def test_each_part_of_a_mixture_is_compacted(here, trigram, lstm):
+    foreword.mix([trigram, lstm], weights=[1, 1]).save("m.fw", compact=True)
+    assert [part["compact"] for part in foreword.load("m.fw").info()["parts"]] == [True, True]
 
 
 def test_arpa_cannot_be_compact(here, trigram):
