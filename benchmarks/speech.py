@@ -21,6 +21,7 @@ PEER_SETTINGS = {  # each peer's weight and bonus, the best of several on the de
 }
 _DISTRACTORS = 10_000
 _AUTO_MINUTES = 2
+_BEAMS = (100, 500)
 
 
 def _arpa(bench: Bench, name: str) -> Path:
@@ -52,9 +53,9 @@ def _decode(bench: Bench, model: Path, name: str, *flags: object) -> dict[str, A
     return json.loads(foreword("decode", model, arrays, *common, *flags).out)
 
 
-def _tuned(bench: Bench, model: Path, name: str) -> tuple[list[object], float]:
+def _tuned(bench: Bench, model: Path, name: str, beam: int | None = None) -> tuple[list[object], float]:
     """The flags that tuning on the development part gives, and its seconds on one thread."""
-    decoder = fw.Decoder(bench.text("speech/labels.json"), model)
+    decoder = fw.Decoder(bench.text("speech/labels.json"), model, beam=beam)
     development = _utterances(bench, name, "dev")
     began = time.perf_counter()
     weights = decoder.tune(*development, threads=1)
@@ -110,9 +111,11 @@ def stronger(bench: Bench) -> str:
         (f"`--model auto --minutes {_AUTO_MINUTES}`", auto),
         ("that mixed with the books' 4-gram", both),
     ]:
-        result = _decode(bench, model, "earnings", *_tuned(bench, model, "earnings")[0])
-        rows.append([about, f"**{result['wer_after']:.2f}**", _median_seconds([result])])
-    return table(["Model", "WER", "Search"], rows)
+        rows.append([about])
+        for beam in _BEAMS:
+            result = _decode(bench, model, "earnings", "--beam", beam, *_tuned(bench, model, "earnings", beam)[0])
+            rows[-1] += [f"**{result['wer_after']:.2f}**", _median_seconds([result])]
+    return table(["Model", *(cell for beam in _BEAMS for cell in (f"WER at beam {beam}", "Search"))], rows)
 
 
 def _right_words(references: list[str], found: list[str]) -> tuple[np.ndarray, np.ndarray]:
