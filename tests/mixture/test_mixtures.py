@@ -13,7 +13,7 @@ from support import (
 
 import foreword
 from foreword.compat import kenlm
-from foreword.neural.run.continuous_cache import ContinuousCache
+from foreword.neural.run.continuous_cache import ContinuousCache, Head
 from foreword.ngram.query.stepper import NgramStepper
 
 UNLIKE = [["two", "bird", "bird", "likes", "old", "old", "two"]] * 60
@@ -61,16 +61,30 @@ def test_the_unigram_cache_agrees_with_its_definition(trigram):
     assert trigram.evaluate(foreword.Corpus.from_lines(sentences), cache=15).log10_prob == pytest.approx(expected)
 
 
-def test_the_continuous_cache_agrees_with_its_definition():
+@pytest.mark.parametrize("head", [Head(3), Head(2, 0.5, 0.4, 0.3, -0.6, 1.5)])
+def test_the_continuous_cache_agrees_with_its_definition(head):
     draw = np.random.default_rng(0)
-    vectors, words, cache = draw.normal(size=(700, 5)), draw.integers(6, size=700), ContinuousCache(40, [3.0])
-    found = np.concatenate([cache.read(vectors[part], words[part]) for part in (slice(9), slice(9, 700))])
+    vectors, table = (draw.standard_normal((rows, 5), np.float32) for rows in (700, 6))
+    words = draw.integers(6, size=700)
+    scores = -3 * draw.random(700, np.float32)
+    cache = ContinuousCache(40, [Head(1), head], np.arange(6), table.__getitem__)
+    found = np.hstack([cache.read(vectors[part], words[part], scores[part]) for part in (slice(9), slice(9, 700))])
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    assert np.isnan(found[0, 0])
+    before = np.append(-1, words)
+    assert np.isnan(found[0, 0, 1])
     for at in range(1, 700):
-        recent = slice(max(0, at - 40), at)
-        attention = np.exp(3 * units[recent] @ units[at])
-        assert found[at, 0] == pytest.approx(attention[words[recent] == words[at]].sum() / attention.sum(), abs=1e-5)
+        recent = np.arange(max(0, at - 40), at)
+        sums = np.array(head) @ [
+            units[recent] @ units[at],
+            table[words[recent]] @ vectors[at],
+            np.log((words[recent] + 1) / 21),
+            -np.log(10) * scores[recent],
+            np.log(at - recent + 20),
+            before[recent] == before[at],
+        ]
+        attention = np.exp(sums - sums.max())
+        expected = attention[words[recent] == words[at]].sum() / attention.sum(), sums.max(), attention.sum()
+        assert found[:, at, 1] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(("options", "mark"), [({"cache": 100}, "cache-100"), ({"dynamic": True}, "dynamic")])

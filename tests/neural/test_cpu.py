@@ -29,6 +29,9 @@ SHAPES = {
     "rnn": {"cell": "rnn", "layers": 1},
     "feedforward": {"cell": "feedforward", "layers": 2, "direct": True},
     "one word": {"cell": "feedforward", "layers": 1, "window": 1},
+    "transformer": {"cell": "transformer", "layers": 2, "width": 98, "window": 5},
+    "long window": {"cell": "transformer", "layers": 1, "window": 100},
+    "no window": {"cell": "transformer", "layers": 1, "width": 1, "window": 1},
     "classes": {"cell": "lstm", "layers": 1},
 }
 
@@ -43,6 +46,8 @@ def random_model(lexicon, name, scale=1.0):
     with torch.no_grad():
         network.table.mul_(12 * scale)
         for weights in network.parameters():
+            if not weights.any():
+                weights.normal_(std=0.05, generator=torch.Generator().manual_seed(0))
             weights.mul_(1.5)
     training = {"plan": {"context": "sentence"}, "curve": []}
     return foreword.LanguageModel(NeuralModel(lexicon, network.pack(), np.ones(words, np.int64), training, None))

@@ -59,8 +59,9 @@ def test_a_model_remembers_its_context(texts, here):
 
 
 @may_warn(FALLBACK)
-@pytest.mark.parametrize("cell", ["lstm", "gru", "rnn"])
-def test_recurrent_models_learn_a_dependency_ten_words_apart(cell):
+@pytest.mark.parametrize("cell", ["lstm", "gru", "rnn", "transformer"])
+def test_networks_learn_a_dependency_ten_words_apart(cell):
+    rate = 0.001 if cell == "transformer" else None  # at its usual rate, on these 13 words, it learns it only sometimes
     draw = random.Random(0)
     text = [[f"open{key}", *draw.choices("xy", k=9), f"close{key}"] for key in draw.choices(range(4), k=4100)]
 
@@ -68,7 +69,7 @@ def test_recurrent_models_learn_a_dependency_ten_words_apart(cell):
         return np.mean([lm.predict(words[:-1], k=1, prefix="close")[0][0] == words[-1] for words in text[4000:]])
 
     assert accuracy(foreword.train(text[:4000], order=5)) < 0.45
-    assert accuracy(foreword.train(text[:4000], model=cell, epochs=8, width=48, dropout=0)) > 0.95
+    assert accuracy(foreword.train(text[:4000], model=cell, epochs=8, width=48, dropout=0, learning_rate=rate)) > 0.95
 
 
 @pytest.mark.parametrize("options", [{"optimizer": "sgd"}, {"precision": "float32"}, {"bptt": 3, "batch": 50}])
@@ -87,6 +88,12 @@ def test_the_feedforward_model_sees_its_window_and_no_more(texts):
     assert lm.distribution("a the cat") != pytest.approx(lm.distribution("the a cat"))
 
 
+def test_each_layer_of_a_transformer_sees_its_window_and_no_more(texts):
+    lm = foreword.train(texts["train"], model="transformer", window=2, layers=2, epochs=1, width=16)
+    assert lm.distribution("two dog sees the cat") == pytest.approx(lm.distribution("a " * 300 + "sees the cat"), 1e-4)
+    assert lm.distribution("a the cat") != pytest.approx(lm.distribution("sees the cat"), 1e-4)
+
+
 def test_an_epoch_of_sentences_holds_each_token_once(trigram):
     ids, _ = trigram.backend.lexicon.encode_lines([*grammar_lines(200, 0), "the cat " * 90])
     epoch = Epoch(Stream.of(ids), "sentence", 4, 8, np.random.default_rng(0))
@@ -96,10 +103,19 @@ def test_an_epoch_of_sentences_holds_each_token_once(trigram):
 
 
 def test_words_are_drawn_as_often_as_their_correction_says():
-    proposal = Proposal([np.arange(2, 40), np.arange(40, 43)], 10_000 // np.arange(1, 44) ** 2, size=8)
-    draws = np.array([proposal.draw(np.random.default_rng(seed))[:, 1:] for seed in range(3000)])
-    assert all(len(set(drawn[0])) == 8 and list(drawn[1]) == [40, 41, 42, *[BOS] * 5] for drawn in draws)
-    assert np.bincount(draws.ravel())[2:] / 3000 == pytest.approx(np.exp(proposal.log_chances[2:]), abs=0.03)
+    counts = np.append([0, 0], 10_000 // np.arange(1, 42) ** 2)
+    proposal = Proposal([np.arange(2, 40), np.arange(40, 43)], counts, size=8)
+    times = np.zeros(43)
+    chances = np.zeros(43)
+    for seed in range(3000):
+        draw = np.random.default_rng(seed)
+        targets = np.append(draw.choice(43, 60, p=counts / counts.sum()), BOS)
+        words, log_chances = proposal.draw(targets, draw, multiple=16)
+        assert len(words) % 16 == 0
+        assert {*targets, 40, 41, 42} <= {*words, BOS}
+        np.add.at(times, words, 1)
+        chances[words] = np.exp(log_chances)
+    assert times[2:] / 3000 == pytest.approx(chances[2:], abs=0.03)
 
 
 @pytest.mark.parametrize("softmax", [FullSoftmax(9), ClassSoftmax(np.array([0, 1, 2, 3, 3, 3, 4, 4, 0]))])
@@ -107,9 +123,10 @@ def test_with_every_word_drawn_the_sampled_loss_and_its_gradient_are_exact(softm
     torch.manual_seed(0)
     table, bias, hidden = torch.randn(softmax.rows, 4), torch.randn(softmax.rows), torch.randn(7, 4, requires_grad=True)
     bias[BOS], targets = -30_000, np.array([0, 2, 3, 5, 7, 8, BOS])
-    draw = softmax.draw(softmax.proposal(np.ones(9, int)), targets, np.random.default_rng(0))
-    logits, own = hidden @ table[draw.candidates].T + bias[draw.candidates], (hidden * table[targets]).sum(1)
-    sampled = softmax.loss(logits, own + bias[targets], torch.from_numpy(draw.columns))
+    proposal = softmax.proposal(np.ones(9, int), samples=9)
+    draw = softmax.draw(*proposal.draw(targets, np.random.default_rng(0), multiple=5))
+    logits = hidden @ table[draw.candidates].T + bias[draw.candidates] - torch.from_numpy(draw.log_chances)
+    sampled = softmax.loss(logits, [torch.from_numpy(labels) for labels in softmax.labels(draw, targets)])
     exact = -softmax.log_probs(hidden[:-1], table, bias, targets[:-1]).sum()
     assert sampled.item() == pytest.approx(exact.item(), rel=1e-5)
     assert torch.allclose(*(torch.autograd.grad(loss, hidden)[0] for loss in (sampled, exact)), atol=1e-5)
@@ -148,15 +165,6 @@ def test_a_class_file_feeds_the_softmax(here, texts):
     assert (lm.info()["softmax"], lm.distribution("the").sum()) == ("class", pytest.approx(1))
     with pytest.raises(foreword.ForewordError, match="c:2: 'cat' is already in class 1"):
         foreword.train(texts["train"], model="gru", classes=here("c", "cat\t1\ncat\t2\n"), epochs=1)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("cell", ["lstm", "gru", "rnn", "feedforward"])
-def test_a_model_trained_on_a_gpu_scores_the_same_on_a_cpu(texts, here, cell):
-    lm = foreword.train(texts["train"], model=cell, epochs=1, device="cuda")
-    lm.save("m.fw")
-    on_cpu = foreword.load("m.fw", device="cpu").evaluate(texts["test"])
-    assert on_cpu.perplexity == pytest.approx(lm.evaluate(texts["test"]).perplexity, rel=1e-3)
 
 
 def test_sections_hold_each_sentence_once(trigram, texts, monkeypatch):

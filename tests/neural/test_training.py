@@ -23,6 +23,7 @@ from support import (
 )
 
 import foreword
+from foreword.neural.train.averaging import Average
 from foreword.neural.train.backpropagation import Backpropagation
 
 SMALL = {"model": "lstm", "width": 16, "epochs": 2}
@@ -42,6 +43,11 @@ def at_step(patch, step, action):
     patch.setattr(Backpropagation, "step", stepped)
 
 
+def stop_learning(patch, backprop):
+    for method in "update", "decay_table":
+        patch.setattr(backprop.optimizer, method, lambda *_: None)
+
+
 def fail(error):
     def action(backprop):
         raise error
@@ -59,7 +65,7 @@ def test_the_same_seed_gives_the_same_model_and_leaves_torchs_generator_alone(te
 def test_the_best_checkpoint_is_kept(texts, monkeypatch):
     def spoil(backprop):
         backprop.network.table.mul_(0.5)
-        monkeypatch.setattr(backprop.optimizer, "update", lambda *_: None)
+        stop_learning(monkeypatch, backprop)
 
     at_step(monkeypatch, 400, spoil)
     options = SMALL | {"epochs": 4, "batch": 4, "bptt": 16, "precision": "float32"}
@@ -69,11 +75,20 @@ def test_the_best_checkpoint_is_kept(texts, monkeypatch):
     assert min(curve) < 0.9 * min(curve[0], curve[-1])
 
 
+def test_the_average_follows_the_last_part_of_the_run(lstm):
+    network = lstm.backend.placement.torch_network("the test")
+    average = Average(network)
+    for steps in range(1, 4001):
+        network.bias.fill_(steps + 500 * (-1) ** (steps // 16))
+        average.follow(steps)
+    assert average.network.bias.numpy() == pytest.approx(4000 / 1.125, rel=0.01)
+
+
 def test_a_budget_that_ends_at_once_asks_for_time(texts, monkeypatch):
     clock = time.monotonic
 
     def waste(backprop):
-        monkeypatch.setattr(backprop.optimizer, "update", lambda *_: None)
+        stop_learning(monkeypatch, backprop)
         monkeypatch.setattr(time, "monotonic", lambda: clock() + 600)
 
     at_step(monkeypatch, 0, waste)
@@ -88,9 +103,11 @@ def test_under_torchrun_only_the_first_process_writes_the_output(texts, here, mo
     assert listing() == written
 
 
-@pytest.mark.parametrize("context", ["sentence", "document"])
-def test_a_resumed_run_equals_an_unbroken_one(texts, here, monkeypatch, context):
-    options = SMALL | {"context": context, "dropout": 0.2, "batch": 4, "bptt": 16}
+@pytest.mark.parametrize(
+    ("model", "context"), [("lstm", "sentence"), ("lstm", "document"), ("transformer", "document")]
+)
+def test_a_resumed_run_equals_an_unbroken_one(texts, here, monkeypatch, model, context):
+    options = SMALL | {"model": model, "context": context, "dropout": 0.2, "batch": 4, "bptt": 16}
     unbroken = foreword.train(texts["train"], **options)
     with monkeypatch.context() as patch:
         at_step(patch, 300, fail(SystemExit()))

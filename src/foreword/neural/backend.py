@@ -1,6 +1,6 @@
 """A network behind the `Backend` protocol."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
@@ -16,7 +16,7 @@ from foreword.neural.cpu.matrices import SCALES
 from foreword.neural.cpu.network import in_eight_bits, is_compact
 from foreword.neural.embeddings import word_vectors
 from foreword.neural.run import readers
-from foreword.neural.run.continuous_cache import ContinuousCache
+from foreword.neural.run.continuous_cache import ContinuousCache, Head
 from foreword.neural.run.placement import Placement, if_present
 from foreword.neural.run.stepper import NeuralStepper
 from foreword.neural.train.batches import Stream
@@ -83,7 +83,7 @@ class NeuralModel(Backend):
 
     @property
     def max_order(self) -> int | None:
-        return None if "window" in idle_options(self.kind) else self.architecture.window + 1
+        return self.architecture.window + 1 if CELLS[self.kind].sees_only_window else None
 
     def default_contexts(self) -> set[str]:
         return {self._trained_context}
@@ -96,22 +96,25 @@ class NeuralModel(Backend):
         context = settings.context or self.context
         if settings.dynamic:
             network = self.placement.torch_network("--dynamic")
-            from foreword.neural.run.on_torch import DynamicReader
+            from foreword.neural.run.dynamic import DynamicReader
 
             return DynamicReader(network, self.counts, context)
         return (readers.StreamReader if context == "document" else readers.SentenceReader)(self.placement.runner_for)
 
+    def continuous_cache(self, size: int, heads: Sequence[Head]) -> ContinuousCache:
+        return ContinuousCache(size, heads, self.counts, self.placement.cpu.output.rows_of)
+
     def reader(self, settings: EvalSettings) -> Reader:
-        """A recurrent network has the continuous cache, and any other the unigram cache."""
+        """A network that sees only a short window has the unigram cache, and any other the continuous cache."""
         score = partial(readers.score, self.stream_reader(settings))
         cache = cache_for(self.cache, settings)
-        if cache is None or not CELLS[self.kind].recurrent:
+        if cache is None or CELLS[self.kind].sees_only_window:
             reader = with_unigram_cache(score, self.cache, settings, len(self.vocabulary))
         else:
-            recent = ContinuousCache(cache.size, [cache.sharpness])
+            recent = self.continuous_cache(cache.size, [Head(cache.sharpness)])
 
             def blend(vectors: Floats, targets: Ints, log10_probs: Floats) -> Floats:
-                return cache.blend(log10_probs, recent.read(vectors, targets)[:, 0])
+                return cache.blend(log10_probs, recent.read(vectors, targets, log10_probs).probs[:, 0])
 
             reader = Reader(partial(score, adjust=blend)).adapting(f"cache-{cache.size}")
         return reader.adapting("dynamic") if settings.dynamic else reader

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from foreword.neural.architecture import Architecture
 from foreword.neural.cells.base import Memory, cell_class
+from foreword.neural.cells.dropout import Dropout
 from foreword.neural.devices import full_float32, send
 from foreword.neural.softmax import NEVER, ClassSoftmax, FullSoftmax, Softmax
 from foreword.runtime.arrays import Ints
@@ -71,5 +72,5 @@ class Network(nn.Module):
         """
         embedded = nn.functional.embedding(send(inputs, self.device), self.table)
         with full_float32(self.device):
-            hidden, memory = self.cell(embedded, memory, lambda kept: kept)
+            hidden, memory = self.cell(embedded, memory, Dropout())
         return hidden, memory

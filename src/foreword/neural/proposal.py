@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foreword.runtime.arrays import Doubles, Ints
+from foreword.runtime.arrays import Doubles, Floats, Ints
 from foreword.text.wordtable import BOS
 
 
@@ -16,24 +16,30 @@ def _inclusion_probs(weights: Doubles, size: int) -> Doubles:
     return chances
 
 
-class Proposal:
-    """Draws up to `size` different words from each group, with chances that follow count^0.75.
+def padded(ids: Ints, multiple: int) -> Ints:
+    """With `<s>` added until the length is a multiple of `multiple`."""
+    return np.append(ids, np.full(-len(ids) % multiple, BOS))
 
-    The commonest words are certain, so over them the softmax is exact. One random offset picks all the
-    others at even steps along their summed chances (systematic sampling), so no word comes twice.
+
+class Proposal:
+    """The words that a batch's targets are set against: one another, and a sample of `size` from each group.
+
+    The targets' rows are updated anyway, so they come almost free. The sample's chances follow count^0.75. One random
+    offset picks all of it, at even steps along the summed chances (systematic sampling).
     """
 
     def __init__(self, groups: list[Ints], counts: Ints, size: int) -> None:
         self._members = np.concatenate(groups)
-        chances = [_inclusion_probs((counts[group] + 1.0) ** 0.75, size) for group in groups]
-        self._ends = np.cumsum(np.concatenate(chances))
-        self._slots = np.arange(size) < np.array([[len(group)] for group in groups])
-        self.log_chances = np.zeros(len(counts), np.float32)
-        self.log_chances[self._members] = np.log(np.concatenate(chances))
+        chances = np.concatenate([_inclusion_probs((counts[group] + 1.0) ** 0.75, size) for group in groups])
+        self._ends = np.cumsum(chances)
+        self._sampled = np.zeros(len(counts))  # each word's chance
+        self._sampled[self._members] = chances
+        self._unigram = counts / (counts.sum() - counts[BOS] + 1)
 
-    def draw(self, random: np.random.Generator) -> Ints:
-        """Sample [group, 1 + size] word ids. `<s>` fills the spare first column, and pads a group that is too small."""
-        points = np.arange(np.count_nonzero(self._slots)) + random.uniform(1e-6, 1 - 1e-6)
-        drawn = np.full(self._slots.shape, BOS)
-        drawn[self._slots] = self._members[self._ends.searchsorted(points)]
-        return np.insert(drawn, 0, BOS, axis=1)
+    def draw(self, targets: Ints, random: np.random.Generator, multiple: int = 1) -> tuple[Ints, Floats]:
+        """The words for one step, each once and then `padded`, and the log of each one's chance to be among them."""
+        points = np.arange(round(self._ends[-1])) + random.uniform(1e-6, 1 - 1e-6)
+        words = np.union1d(self._members[self._ends.searchsorted(points)], targets[self._sampled[targets] > 0])
+        missed = (1 - self._sampled[words]) * (1 - self._unigram[words]) ** np.count_nonzero(targets != BOS)
+        drawn = padded(words, multiple)
+        return drawn, np.pad(np.log1p(-missed).astype(np.float32), (0, len(drawn) - len(words)))

@@ -24,14 +24,16 @@ class NeuralSettings(ClassSettings, InputSettings):
 
     width: int | None = option(None, "Size of the embeddings and the state.", at_least=1, at_most=16384)
     layers: int | None = option(None, "Hidden layers.", at_least=1, at_most=32)
-    window: int | None = option(None, "Words that the feed-forward model sees.", at_least=1, at_most=256)
+    window: int | None = option(
+        None, "Tokens that a feed-forward model or a Transformer's layer sees.", at_least=1, at_most=4096
+    )
     direct: bool = option(False, "Connect the feed-forward model's window straight to its output too.")
     softmax: str | None = option(None, "Over all words, or a class and then a word.", choices=("full", "class"))
 
     bptt: int | None = option(None, "Steps that gradients flow back through.", at_least=1, at_most=4096)
     batch: int | None = option(None, "Sequences in a step, in each process.", at_least=1, at_most=65536)
     dropout: float | None = option(None, "Share of units dropped in training.", at_least=0, below=1)
-    learning_rate: float | None = option(None, "The peak rate; it then falls to zero.", above=0)
+    learning_rate: float | None = option(None, "The peak rate; it then falls to half.", above=0)
     optimizer: str = option("adamw", "How gradients become updates.", choices=("adamw", "sgd"))
     precision: str | None = option(None, "Number type of training's products.", choices=("bfloat16", "float32"))
 

@@ -9,16 +9,19 @@ class CellRow(NamedTuple):
     module: str  # in PyTorch, for training
     on_cpu: str  # on NumPy and kernels, for scoring
     options: tuple[str, ...] = ()  # those of `CELL_OPTIONS` that it reads
-    recurrent: bool = True
+    sees_only_window: bool = False
+    layers: int = 1  # the defaults
+    window: int = 4
 
 
 CELL_OPTIONS = ("window", "direct")  # the parts of an `Architecture` that only some cells have
 _CPU = "foreword.neural.cpu"
 CELLS = {
-    "feedforward": CellRow(f"{__name__}.feedforward", f"{_CPU}.feedforward", ("window", "direct"), recurrent=False),
+    "feedforward": CellRow(f"{__name__}.feedforward", f"{_CPU}.feedforward", CELL_OPTIONS, sees_only_window=True),
     "gru": CellRow(f"{__name__}.gru", f"{_CPU}.recurrent"),
     "lstm": CellRow(f"{__name__}.lstm", f"{_CPU}.recurrent"),
     "rnn": CellRow(f"{__name__}.rnn", f"{_CPU}.recurrent"),
+    "transformer": CellRow(f"{__name__}.transformer", f"{_CPU}.transformer", ("window",), layers=2, window=64),
 }
 
 

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from foreword.neural.architecture import Architecture
 from foreword.neural.cells import cell_row
+from foreword.neural.cells.dropout import Dropout
 from foreword.neural.devices import without_float16
 
 Memory = tuple[Tensor, ...]  # what a cell carries to its next call, each [any, stream, any]; empty at the start
-Dropout = Callable[[Tensor], Tensor]
 
 
 class BaseCell(nn.Module):

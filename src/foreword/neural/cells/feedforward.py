@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from foreword.neural.architecture import Architecture
-from foreword.neural.cells.base import BaseCell, Dropout, Memory
+from foreword.neural.cells.base import BaseCell, Memory
+from foreword.neural.cells.dropout import Dropout
 
 
 class Cell(BaseCell):

@@ -120,6 +120,14 @@ class Output:
         products = np.einsum("ij,ij->i", vectors, self._table.matrix.rows(rows))
         return np.add(products, self._table.bias[rows], dtype=np.float64)
 
+    def rows_of(self, words: Ints) -> Floats:
+        """For each word, the vector along which a state makes it likelier: its row, with that of its group."""
+        rows = self._table.matrix.rows(words)
+        if classes := self._classes:
+            of_classes = classes.class_rows[classes.class_of[words]]
+            rows += self._table.matrix.rows(of_classes) * (of_classes != words)[:, None]
+        return rows
+
     def normalise(self, vectors: Floats) -> list[dict[int, float]]:
         """For each vector, a store of its sums for `log_prob`, with the one that every word needs."""
         return [{_TOP: log_total} for log_total in self._choice(_TOP).log_totals(vectors).tolist()]

@@ -1,7 +1,8 @@
-"""The continuous cache of Grave, Joulin and Usunier (2017)."""
+"""The continuous cache of Grave, Joulin and Usunier (2017), with more to go by than the likeness of two states."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,55 +13,125 @@ from foreword.runtime import threads
 from foreword.runtime.arrays import Floats, Ints
 
 _ROWS_AT_ONCE = 256
+_NEAR = 20  # tokens; within about this distance, attention hardly fades
+
+
+class Head(NamedTuple):
+    """One way to attend to the recent tokens: by the softmax of a sum with these weights."""
+
+    cosine: float  # of the present state and the one that the token followed; unlike a product, it suits any width
+    logit: float = 0  # that the network now gives the token, without its bias
+    frequency: float = 0  # ln of the token's share of the training text
+    surprisal: float = 0  # of the token when it came, in nats
+    distance: float = 0  # ln of how long ago that was
+    bigram: float = 0  # 1 if it followed the token that has just come
+
+
+class Attention(NamedTuple):
+    """What each head makes of each token, as [token, head]. The first token ever read has NaN."""
+
+    probs: Floats
+    peaks: Floats  # the highest sum; this and the next do not depend on the token itself
+    spreads: Floats  # the attention to all tokens, over that to the highest
+
+
+class _Tokens(NamedTuple):
+    words: Ints
+    words_before: Ints
+    states: Floats  # of unit length
+    rows: Floats  # of the output layer
+    offsets: Floats  # [token, head]: the terms of the sum that are the same for all later tokens
+
+    def part(self, span: slice) -> "_Tokens":
+        return self._make(column[span] for column in self)
+
+    def followed_by(self, later: "_Tokens") -> "_Tokens":
+        return self._make(np.concatenate([self[column], later[column]]) for column in range(len(self)))
 
 
 @kernel
-def _shares(cosines: Floats, words: Ints, lead: int, size: int, sharpnesses: Floats, shares: Floats) -> None:
-    """Row i is the token `lead + i` of `words`, and attends to the `size` tokens before it."""
-    for row in range(len(cosines)):
-        own = lead + row
-        visible = cosines[row, max(0, own - size) : own]
-        their_words = words[max(0, own - size) : own]
-        nearest = single(-1)
-        for cosine in visible:
-            nearest = max(nearest, cosine)
-        for which in range(len(sharpnesses)):
+def _attend(
+    cosines: Floats,
+    logits: Floats,
+    seen: _Tokens,
+    offsets: Floats,
+    fades: Floats,
+    weights: Floats,
+    spare: Floats,
+    out: Floats,
+) -> None:
+    """The rows of `cosines` and `logits` are the last of the tokens `seen`, and the columns are all of them."""
+    rows, columns = cosines.shape
+    size = fades.shape[1]
+    for row in range(rows):
+        own = columns - rows + row
+        begin = max(0, own - size)
+        words = seen.words[begin:own]
+        words_before = seen.words_before[begin:own]
+        own_cosines = cosines[row, begin:own]
+        own_logits = logits[row, begin:own]
+        sums = spare[: own - begin]
+        for head in range(len(weights)):
+            cosine, logit, bigram = weights[head, 0], weights[head, 1], weights[head, 2]
+            fade = fades[head, size - len(sums) :]
+            offset = offsets[head, begin:own]
+            for at in range(len(sums)):
+                follows = bigram if words_before[at] == seen.words_before[own] else ZERO
+                sums[at] = cosine * own_cosines[at] + logit * own_logits[at] + offset[at] + fade[at] + follows
+            peak = single(-np.inf)
+            for value in sums:
+                peak = max(peak, value)
             total = same = single(0)
-            for column in range(len(visible)):
-                attention = exp(sharpnesses[which] * (visible[column] - nearest))
+            for at in range(len(sums)):
+                attention = exp(sums[at] - peak)
                 total = multiply_add(attention, ONE, total)
-                same = multiply_add(attention, ONE if their_words[column] == words[own] else ZERO, same)
-            shares[row, which] = same / total
+                same = multiply_add(attention, ONE if words[at] == seen.words[own] else ZERO, same)
+            out[0, row, head] = same / total
+            out[1, row, head] = peak
+            out[2, row, head] = total
 
 
 class ContinuousCache:
-    """P(w) is the attention paid to the recent states that w followed: softmax(sharpness * cosine).
+    """P(w) is the attention that a head pays to the places, among the last `size`, where w came."""
 
-    The paper takes dot products. With cosines, one sharpness suits networks of any kind and width.
-    """
-
-    def __init__(self, size: int, sharpnesses: Sequence[float]) -> None:
+    def __init__(self, size: int, heads: Sequence[Head], counts: Ints, rows_of: Callable[[Ints], Floats]) -> None:
+        """`counts` are the training text's. `rows_of` gives the vectors that words' logits are products with."""
         self._size = size
-        self._sharpnesses = np.array(sharpnesses, np.float32)
-        self._recent: tuple[Floats, Ints] | None = None
+        self._by_head = Head(*np.array(heads, np.float32).T)  # each field is an array
+        self._log_shares = np.log((counts + 1) / (counts + 1).sum()).astype(np.float32)
+        self._rows_of = rows_of
+        self._fades = np.outer(self._by_head.distance, np.log(np.arange(size, 0, -1) + _NEAR)).astype(np.float32)
+        self._recent: _Tokens | None = None
 
-    def read(self, vectors: Floats, targets: Ints) -> Floats:
-        """The [token, sharpness] cache probabilities of `targets`, which then join the cache.
-
-        Each depends only on the tokens before it, so the first token ever read gets NaN.
-        """
-        keys = (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)).astype(np.float32)
-        words = targets.copy()
+    def read(self, vectors: Floats, targets: Ints, log10_probs: Floats) -> Attention:
+        """Score `targets`, which then join the cache. The others are the network's vectors and scores for them."""
+        heads = self._by_head
+        surprisals = np.minimum(-np.log(10) * log10_probs, 30)
+        offsets = np.outer(self._log_shares[targets], heads.frequency) + np.outer(surprisals, heads.surprisal)
+        tokens = _Tokens(
+            words=targets.copy(),
+            words_before=np.append(self._recent.words[-1] if self._recent else -1, targets[:-1]),
+            states=(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)).astype(np.float32),
+            rows=self._rows_of(targets),
+            offsets=offsets.astype(np.float32),
+        )
         if self._recent:
-            keys = np.concatenate([self._recent[0], keys])
-            words = np.concatenate([self._recent[1], words])
-        self._recent = keys[-self._size :], words[-self._size :]
-        spans = threads.spans(len(keys) - len(targets), len(keys), _ROWS_AT_ONCE)
-        return np.concatenate(threads.each(partial(self._attend, keys, words), spans))
+            tokens = self._recent.followed_by(tokens)
+        self._recent = tokens.part(slice(-self._size, None))
+        spans = threads.spans(0, len(targets), _ROWS_AT_ONCE)
+        return Attention(*np.concatenate(threads.each(partial(self._attention, tokens, vectors), spans), axis=1))
 
-    def _attend(self, keys: Floats, words: Ints, rows: slice) -> Floats:
-        columns = slice(max(0, rows.start - self._size), rows.stop)
-        shares = np.empty((rows.stop - rows.start, len(self._sharpnesses)), np.float32)
-        cosines = keys[rows] @ keys[columns].T
-        _shares(cosines, words[columns], rows.start - columns.start, self._size, self._sharpnesses, shares)
-        return shares
+    def _attention(self, tokens: _Tokens, vectors: Floats, span: slice) -> Floats:
+        """For that span of `vectors`, which belong to the last of the tokens."""
+        heads = self._by_head
+        lead = len(tokens.words) - len(vectors)
+        own = vectors[span]
+        seen = tokens.part(slice(max(0, lead + span.start - self._size), lead + span.stop))
+        cosines = seen.states[-len(own) :] @ seen.states.T
+        logits = own @ seen.rows.T if np.any(heads.logit) else cosines
+        weights = np.column_stack([heads.cosine, heads.logit, heads.bigram])
+        out = np.empty((3, len(own), len(weights)), np.float32)
+        _attend(
+            cosines, logits, seen, seen.offsets.T.copy(), self._fades, weights, np.empty(self._size, np.float32), out
+        )
+        return out

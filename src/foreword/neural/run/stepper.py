@@ -40,7 +40,7 @@ class NeuralStepper(Stepper):
     def __init__(self, network: CpuNetwork) -> None:
         self._network = network
         self.start = NeuralState(b"start", EOS, ())
-        self._activate([self.start])  # on its own, since only it has no memory
+        self._activate([self.start])
 
     def advance_many(self, states: Sequence[State], tokens: Sequence[int]) -> tuple[Doubles, list[State]]:
         states = [state or self.start for state in states]
@@ -80,10 +80,14 @@ class NeuralStepper(Stepper):
         return state.activations
 
     def _activate(self, states: Iterable[NeuralState]) -> None:
-        """Have the network read the last token of each state that is new, all in one batch."""
-        new = list({id(state): state for state in states if state.activations is None}.values())
-        if not new:
-            return
+        """Have the network read the last token of each state that is new, in one batch for each length of memory."""
+        batches: dict[tuple[int, ...], list[NeuralState]] = {}
+        for state in {id(state): state for state in states if state.activations is None}.values():
+            batches.setdefault(tuple(map(len, state.memory_before)), []).append(state)
+        for batch in batches.values():
+            self._activate_together(batch)
+
+    def _activate_together(self, new: Sequence[NeuralState]) -> None:
         before = tuple(
             np.concatenate(parts, axis=1) for parts in zip(*(state.memory_before for state in new), strict=True)
         )

@@ -48,7 +48,8 @@ def write(path: str, best_model: Bundle, loop: TrainingLoop, run: Fingerprint) -
         {"fingerprint": run, "position": asdict(loop.position), "steps": backprop.steps, "memories": len(memory)},
         {name: tensor.float().cpu().numpy() for name, tensor in tensors.items()},
     )
-    store.write(path, best_model | (progress | backprop.network.pack().under("network")).under("progress"))
+    networks = backprop.network.pack().under("network") | loop.average.network.pack().under("average")
+    store.write(path, best_model | (progress | networks).under("progress"))
 
 
 def latest_network(saved: Bundle) -> Bundle:
@@ -61,6 +62,9 @@ def restore(saved: Bundle, loop: TrainingLoop) -> None:
     loop.validator.curve = saved.metadata["training"]["curve"]
     loop.validator.best = saved.part("network")
     loop.position = Position(**progress.metadata["position"])
+    if "average" in progress.metadata:  # the first release kept none
+        for name, weights in loop.average.network.state_dict().items():
+            weights.copy_(torch.tensor(progress.part("average").arrays[name]))
     backprop = loop.backprop
     backprop.steps = progress.metadata["steps"]
     for name, tensor in backprop.optimizer.state.items():

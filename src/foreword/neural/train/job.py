@@ -59,10 +59,10 @@ def train_network(
                 network = Network.unpack(in_floats(start.weights), len(text.counts))
             else:
                 network = Network.untrained(architecture, _softmax(text, settings), text.counts, plan.seed)
-        precision = devices.usable_precision(device, plan.precision)
+        plan = replace(plan, precision=devices.usable_precision(device, plan.precision))
         optimizer = OPTIMIZERS[plan.optimizer](network.to(device), plan.weight_decay)
-        backprop = Backpropagation(network, optimizer, text.counts, precision, plan.seed, processes)
-        loop = TrainingLoop(backprop, sections, Validator(valid, plan.context, precision), plan)
+        backprop = Backpropagation(network, optimizer, text.counts, plan, processes)
+        loop = TrainingLoop(backprop, sections, Validator(valid, plan.context, plan.precision), plan)
         if saved:
             checkpoint.restore(saved, loop)
             logging.getLogger("foreword").info("resuming at %.0f%% of the run", 100 * loop.position.share)

@@ -10,6 +10,7 @@ from itertools import count, islice
 import numpy as np
 import torch
 
+from foreword.neural.train.averaging import Average
 from foreword.neural.train.backpropagation import Backpropagation
 from foreword.neural.train.batches import Batch, Epoch, Sections
 from foreword.neural.train.plan import Plan
@@ -19,6 +20,7 @@ from foreword.runtime.clock import Budget
 from foreword.text.wordtable import BOS
 
 _WARM_UP = 0.03  # of the schedule
+_LAST_RATE = 0.5  # of the peak
 _SHARE_FOR_CHECKS = 0.04  # of a time budget, at most
 _STEPS_BETWEEN_LOSS_READS = 16  # reading the loss makes a GPU's host wait
 
@@ -54,6 +56,7 @@ class TrainingLoop:
         self.validator = validator
         self.plan = plan
         self.position = Position()
+        self.average = Average(backprop.network)
         self._epochs = self._started = 0.0
         self._loss = 0.0  # summed since the last check
         self._loss_tokens = 0
@@ -82,7 +85,8 @@ class TrainingLoop:
                     position.share = first_share + (1 - first_share) * spent
                 if position.share >= 1:
                     break
-                recent_loss += self.backprop.step(batch, self._rate(), plan.dropout)
+                recent_loss += self.backprop.step(batch, self._rate())
+                self.average.follow(self.backprop.steps)
                 position.batch += 1
                 tokens += int(np.count_nonzero(batch.targets != BOS))
                 # Checks are evenly spaced, but on a budget they wait until training has paid for them.
@@ -117,9 +121,9 @@ class TrainingLoop:
             position.batch = 0
 
     def _rate(self) -> float:
-        """The learning rate for this step: a short warm-up, and then a linear decay to zero."""
+        """The learning rate for this step: a short warm-up, and then a linear decay."""
         share = self.position.share
-        return self.plan.learning_rate * min(0.01 + share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
+        return self.plan.learning_rate * min(0.01 + share / _WARM_UP, 1 - (1 - _LAST_RATE) * share)
 
     def _record_loss(self, loss: float, tokens: int) -> None:
         """Add the summed loss of the last `tokens` tokens to the totals. Raise if training has diverged."""
@@ -140,7 +144,7 @@ class TrainingLoop:
         self._loss = 0.0
         self._loss_tokens = 0
         point = {"epoch": round(self._epochs, 3), "tokens": position.tokens, "seconds": round(position.seconds, 2)}
-        if not self.validator.check(self.backprop.network, **point, train_loss=loss):
+        if not self.validator.check(self.average.network, **point, train_loss=loss):
             raise DivergedError("the validation perplexity was not a finite number")
         if self.backprop.team.rank == 0 and position.tokens:
             perplexity = self.validator.curve[-1]["valid_perplexity"]

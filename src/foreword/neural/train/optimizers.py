@@ -22,7 +22,7 @@ _CELL_DECAY = 0.5  # the cell's weight decay relative to the table's, whose rare
 
 
 class RowGradients(NamedTuple):
-    rows: Tensor  # the ids of the table rows that a step touched, each once
+    rows: Tensor  # the ids of the table rows that a step touched, each once but for padding, whose gradient is 0
     table: Tensor
     bias: Tensor
 
@@ -39,17 +39,25 @@ class Optimizer(ABC):
         self.state: dict[str, Tensor] = {}  # what a checkpoint must hold
 
     @torch.no_grad()
-    def update(self, touched: RowGradients, tokens: int, rate: float, step: int) -> None:
-        """Take one step. The gradients are sums over `tokens`; their mean is clipped to `largest_norm`."""
+    def update(self, touched: RowGradients, tokens: int, rate: Tensor) -> None:
+        """Take one step. The gradients are sums over `tokens`; their mean is clipped to `largest_norm`.
+
+        All that changes from step to step is in tensors, so that a GPU can replay it.
+        """
         gradients = [weights.grad for weights in self.weights if weights.grad is not None]
         norm = torch.nn.utils.get_total_norm([*gradients, touched.table, touched.bias])
         scale = 1 / (norm / self.largest_norm).clamp(min=tokens)
-        for gradient in (*gradients, touched.table, touched.bias):
-            gradient.mul_(scale)
-        self._descend(gradients, touched, rate, step)
+        torch._foreach_mul_([*gradients, touched.table, touched.bias], scale)
+        self._descend(gradients, touched, rate)
+
+    def decay_table(self, rate: float, step: int) -> None:
+        """Call this after each step. It acts now and then, since it must pass over the whole table."""
+        if self.weight_decay and step % _STEPS_BETWEEN_DECAYS == 0:
+            kept = max(0.0, 1 - rate * _ROW_RATE_SCALE * self.weight_decay)
+            self.network.table.mul_(kept**_STEPS_BETWEEN_DECAYS)
 
     @abstractmethod
-    def _descend(self, gradients: list[Tensor], touched: RowGradients, rate: float, step: int) -> None: ...
+    def _descend(self, gradients: list[Tensor], touched: RowGradients, rate: Tensor) -> None: ...
 
 
 class Sgd(Optimizer):
@@ -59,11 +67,11 @@ class Sgd(Optimizer):
     largest_norm = 0.25
     decays = False
 
-    def _descend(self, gradients: list[Tensor], touched: RowGradients, rate: float, step: int) -> None:
+    def _descend(self, gradients: list[Tensor], touched: RowGradients, rate: Tensor) -> None:
         for weights, gradient in zip(self.weights, gradients, strict=True):
-            weights.sub_(gradient, alpha=rate)
-        self.network.table.index_add_(0, touched.rows, touched.table, alpha=-rate)
-        self.network.bias.index_add_(0, touched.rows, touched.bias, alpha=-rate)
+            weights.addcmul_(gradient, -rate)
+        self.network.table.index_add_(0, touched.rows, touched.table.mul_(-rate))
+        self.network.bias.index_add_(0, touched.rows, touched.bias * -rate)
 
 
 class AdamW(Optimizer):
@@ -82,7 +90,7 @@ class AdamW(Optimizer):
         tensors = [self._row_squares, *self._means, *self._squares, *self._steps]
         self.state = {str(index): tensor for index, tensor in enumerate(tensors)}
 
-    def _descend(self, gradients: list[Tensor], touched: RowGradients, rate: float, step: int) -> None:
+    def _descend(self, gradients: list[Tensor], touched: RowGradients, rate: Tensor) -> None:
         adamw(
             self.weights,
             gradients,
@@ -103,12 +111,10 @@ class AdamW(Optimizer):
         rate = rate * _ROW_RATE_SCALE
         squares = torch.stack([touched.table.norm(dim=1).square() / table.shape[1], touched.bias.square()])
         self._row_squares.mul_(_ROW_BETA2).index_add_(1, touched.rows, squares, alpha=1 - _ROW_BETA2)
-        deviations = (self._row_squares[:, touched.rows] / (1 - _ROW_BETA2 ** (step + 1))).sqrt()
+        deviations = (self._row_squares[:, touched.rows] / (1 - _ROW_BETA2 ** self._steps[0])).sqrt()
         sizes = -rate / (deviations + 1e-8)
         table.index_add_(0, touched.rows, touched.table.mul_(sizes[0, :, None]))
         self.network.bias.index_add_(0, touched.rows, touched.bias * sizes[1])
-        if self.weight_decay and step % _STEPS_BETWEEN_DECAYS == 0:
-            table.mul_(max(0.0, 1 - rate * self.weight_decay) ** _STEPS_BETWEEN_DECAYS)
 
 
 OPTIMIZERS: dict[str, type[Optimizer]] = {"adamw": AdamW, "sgd": Sgd}

@@ -10,14 +10,15 @@ from itertools import takewhile
 import torch
 
 from foreword.neural.architecture import Architecture
+from foreword.neural.cells import CELLS
 from foreword.neural.cells.base import cell_class
 from foreword.neural.devices import fastest_precision, usable_precision
 from foreword.neural.settings import NeuralSettings
-from foreword.neural.softmax import SAMPLES
 from foreword.neural.train.optimizers import OPTIMIZERS
 
 LARGEST_FULL_SOFTMAX = 30_000  # above this, exact scoring over all words costs ten times the cell
-_WIDTHS = (64, 96, 128, 192, 256, 384, 512, 768, 1024)
+CANDIDATES = 512  # about as many words as a step of 1024 tokens sets its targets against
+_WIDTHS = (64, 96, 128, 160, 192, 256, 320, 384, 512, 768, 1024)
 _FEWEST_STEPS = 4000  # a shorter run takes smaller batches
 _MIN_DECAY_STEPS = 300  # steps in which weight decay alone shrinks a weight by a factor of e
 
@@ -43,7 +44,7 @@ def _tokens_trained_in(seconds: float, architecture: Architecture, device: torch
     """Roughly how many tokens a process trains on in `seconds`. It picks sizes only; the schedule follows the clock."""
     with torch.device("meta"):
         weights = sum(part.numel() for part in cell_class(architecture.cell)(architecture).parameters())
-    operations = 6 * (weights + SAMPLES * architecture.width)  # for a token, forward and backward
+    operations = 6 * (weights + CANDIDATES * architecture.width)  # for a token, forward and backward
     if device.type == "cuda":
         return seconds * min(1e6, 2e13 / operations)
     rate = torch.get_num_threads() ** 0.7 * (1.4e11 if precision == "bfloat16" else 6e10)
@@ -74,10 +75,10 @@ def make_plan(
 
     def fits(architecture: Architecture) -> bool:
         """Whether there is both enough text and enough training for a network this wide."""
-        return architecture.width**2 <= min(tokens / 3, expected_tokens(architecture) / 45)
+        return architecture.width**2 <= min(tokens / 3, expected_tokens(architecture) / 65)
 
-    layers = settings.layers or 1
-    window = settings.window or 4
+    layers = settings.layers or CELLS[cell].layers
+    window = settings.window or CELLS[cell].window
     candidates = [
         Architecture(cell=cell, width=width, layers=layers, window=window, direct=settings.direct)
         for width in ([settings.width] if settings.width else _WIDTHS)
@@ -102,7 +103,7 @@ def make_plan(
         bptt=bptt,
         optimizer=settings.optimizer,
         learning_rate=rate,
-        weight_decay=1 / (rate * max(1.5 * steps_an_epoch, _MIN_DECAY_STEPS)) if decays else 0.0,
+        weight_decay=1 / (rate * max(2 * steps_an_epoch, _MIN_DECAY_STEPS)) if decays else 0.0,
         dropout=dropout if settings.dropout is None else settings.dropout,
         precision=precision,
         seed=settings.seed,
