@@ -23,7 +23,12 @@ class MixtureKind(Kind):
     def unpack(self, bundle: Bundle, unpacker: Unpacker) -> Backend:
         from foreword.mixture.backend import Mixture
 
-        return Mixture([unpacker.model(part) for part in _parts(bundle)], bundle.metadata["weights"])
+        parts = [unpacker.model(part) for part in _parts(bundle)]
+        if "gate" not in bundle.metadata:
+            return Mixture(parts, bundle.metadata["weights"])
+        from foreword.mixture.gated.backend import GatedMixture
+
+        return GatedMixture.unpack(parts, bundle)
 
     def stored_vectors(self, bundle: Bundle, unpacker: Unpacker) -> WordVectors | None:
         """Those of the first part that has any."""

@@ -1,0 +1,1 @@
+"""A mixture for running text, whose weights depend on the context. `--model auto` makes it."""

@@ -1,0 +1,80 @@
+"""`GatedMixture`: a mixture that reads running text through a gate, and is a plain one for all else."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from foreword.mixture.backend import Mixture
+from foreword.mixture.gated.experts import Adviser, Attender, Counts, count_clues
+from foreword.mixture.gated.gate import Gate
+from foreword.model.backend import Backend
+from foreword.model.cache import Cache
+from foreword.model.reader import Reader, cache_for
+from foreword.model.settings import EvalSettings
+from foreword.neural.backend import NeuralModel
+from foreword.neural.run.continuous_cache import Head
+from foreword.runtime.arrays import Doubles, Floats, Ids
+from foreword.store import Bundle
+from foreword.text.wordtable import BOS
+
+_TOKENS_AT_ONCE = 1 << 15  # each has a row of clues as wide as the network
+
+
+class GatedMixture(Mixture):
+    def __init__(
+        self, parts: Sequence[Backend], weights: Sequence[float], gate: Gate, heads: Sequence[Head], cache_size: int
+    ) -> None:
+        """The parts share a vocabulary; the first has n-grams, and the last is a network."""
+        super().__init__(parts, weights)
+        self._network = _network_of(parts)
+        self._gate = gate
+        self._heads = heads
+        self._cache = Cache(size=cache_size)
+
+    @classmethod
+    def unpack(cls, parts: Sequence[Backend], bundle: Bundle) -> Self:
+        own = bundle.part("gate")
+        heads = [Head(*map(float, head)) for head in own.metadata["heads"]]
+        clues = count_clues(len(parts), len(heads), _network_of(parts).architecture.width)
+        gate = Gate.unpack(own, clues, len(parts) + len(heads))
+        return cls(parts, bundle.metadata["weights"], gate, heads, own.metadata["cache_size"])
+
+    def pack(self) -> Bundle:
+        about = {"heads": [list(head) for head in self._heads], "cache_size": self._cache.size}
+        return super().pack() | (Bundle(about) | self._gate.pack()).under("gate")
+
+    def info(self) -> dict[str, Any]:
+        return super().info() | {"gate": {"cache_size": self._cache.size, "units": len(self._gate.hidden_bias)}}
+
+    def compacted(self) -> "GatedMixture":
+        parts = [part.compacted() for part in self.parts]
+        return GatedMixture(parts, self.weights.tolist(), self._gate, self._heads, self._cache.size)
+
+    def reader(self, settings: EvalSettings) -> Reader:
+        """The gate goes with the cache: whatever turns that off gives the plain mixture."""
+        if (cache := cache_for(self._cache, settings)) is None:
+            return super().reader(settings)
+        attender = Attender(self._network, self._heads, cache.size, settings)
+        adviser = Adviser()
+
+        def probs_of(ids: Ids) -> Doubles:
+            return self._gate.probs(adviser.advice(Counts.of(self.parts[:-1], ids), attender.read(ids)))
+
+        def score(ids: Ids) -> Floats:
+            starts = np.flatnonzero(ids == BOS)
+            cuts = starts[np.flatnonzero(np.diff(starts // _TOKENS_AT_ONCE)) + 1]
+            probs = np.ones(len(ids))
+            probs[ids != BOS] = np.concatenate([probs_of(part) for part in np.split(ids, cuts)])
+            with np.errstate(divide="ignore"):
+                return np.log10(probs).astype(np.float32)
+
+        reader = Reader(score).adapting(f"cache-{cache.size}").adapting("gate")
+        return reader.adapting("dynamic") if settings.dynamic else reader
+
+
+def _network_of(parts: Sequence[Backend]) -> NeuralModel:
+    network = parts[-1]
+    if not isinstance(network, NeuralModel) or any(part.vocabulary != network.vocabulary for part in parts):
+        raise ValueError("its gate does not fit its parts")
+    return network

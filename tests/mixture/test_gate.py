@@ -1,0 +1,99 @@
+"""The gated mixture that `auto` makes for running text."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+from support import grammar_lines
+
+import foreword
+from foreword import store
+from foreword.mixture.gated import backend
+from foreword.mixture.gated.experts import Advice
+from foreword.mixture.gated.gate import Gate, fit_gate
+from foreword.model.settings import EvalSettings
+from foreword.text.wordtable import BOS
+
+LINES = grammar_lines(60, 11)
+
+
+@pytest.fixture(scope="module", params=["full", "class"])
+def gated(request, texts):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", foreword.ForewordWarning)
+        return foreword.train(
+            texts["train"], model="auto", context="document", epochs=1, width=16, softmax=request.param
+        )
+
+
+def read(lm, *blocks, **options):
+    score = lm.backend.reader(EvalSettings(**options)).score
+    return np.concatenate([score(block) for block in blocks])
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_the_probabilities_of_all_next_words_add_up_to_one(gated, dynamic):
+    """So neither the cache nor a clue has seen the word that is scored."""
+    ids, _ = gated.backend.lexicon.encode_lines([*LINES[:6], "the cat sees"])
+    total = 0
+    for word in set(range(len(gated.vocabulary))) - {BOS}:
+        ids[-2] = word
+        total += 10 ** read(gated, ids, dynamic=dynamic)[-2]
+    assert total == pytest.approx(1, abs=1e-4)
+
+
+def test_a_text_scores_the_same_in_blocks_of_any_size(gated, monkeypatch):
+    ids, _ = gated.backend.lexicon.encode_lines(LINES)
+    whole = read(gated, ids)
+    assert read(gated, *np.split(ids, np.flatnonzero(ids == BOS)[[1, 30]])) == pytest.approx(whole, abs=1e-4)
+    monkeypatch.setattr(backend, "_TOKENS_AT_ONCE", 50)
+    assert read(gated, ids) == pytest.approx(whole, abs=1e-4)
+
+
+def test_the_gate_goes_with_the_cache(gated, texts):
+    plain = gated.evaluate(texts["test"], cache=0)
+    assert plain.signature.endswith("adapts:no")
+    assert gated.evaluate(texts["test"], cache=50).signature.endswith("adapts:cache-50+gate")
+    by_sentence = gated.evaluate(foreword.Corpus.from_lines(LINES), context="sentence")
+    assert by_sentence.log10_prob == pytest.approx(gated.score_many(LINES).sum())
+
+
+def test_the_gate_is_stored(gated, texts, here):
+    expected = gated.evaluate(texts["test"])
+    gated.save("m.fw")
+    gated.save("small.fw", compact=True)
+    assert foreword.load("m.fw").evaluate(texts["test"]) == expected
+    assert pickle.loads(pickle.dumps(gated)).evaluate(texts["test"]) == expected
+    small = foreword.load("small.fw").evaluate(texts["test"])
+    assert (small.signature, small.perplexity) == (expected.signature, pytest.approx(expected.perplexity, rel=0.02))
+    damaged = gated.backend.pack()
+    damaged.metadata["gate"]["heads"].pop()
+    store.write("bad.fw", damaged)
+    with pytest.raises(foreword.ForewordError, match="wrong type or size"):
+        foreword.load("bad.fw")
+
+
+def two_experts(tokens, seed, telling):
+    """One expert is right about each token. If `telling`, the first clue says which."""
+    draw = np.random.default_rng(seed)
+    clues = draw.standard_normal((tokens, 4), np.float32)
+    first = (clues[:, 0] if telling else draw.normal(size=tokens)) > 0
+    return Advice(np.where(np.column_stack([first, ~first]), 0.5, 0.01), 100 + 7 * clues)
+
+
+@pytest.mark.parametrize(("telling", "least"), [(True, 0.43), (False, 0.245)])
+def test_a_gate_uses_a_clue_that_tells_and_is_not_misled_by_noise(telling, least):
+    gate = fit_gate(two_experts(50_000, 0, telling), width=2)
+    assert np.exp(np.log(gate.probs(two_experts(2000, 1, telling))).mean()) > least
+
+
+def test_the_gradient_agrees_with_differences():
+    draw = np.random.default_rng(0)
+    advice = Advice(draw.random((20, 3)), draw.normal(size=(20, 4)))
+    gate = Gate(*(draw.normal(size=shape) for shape in [(4, 5), 5, (5, 3), 3]))
+    for array, gradient in zip(gate, gate.gradient(advice), strict=True):
+        direction = draw.normal(size=array.shape)
+        before = np.log(gate.probs(advice)).mean()
+        array += 1e-7 * direction
+        assert (before - np.log(gate.probs(advice)).mean()) / 1e-7 == pytest.approx((gradient * direction).sum(), 1e-3)
