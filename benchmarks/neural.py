@@ -11,10 +11,16 @@ _HEADER = ["Model", "Budget", "Command took", "Epochs", "Test perplexity"]
 
 def _train(bench: Bench, corpus: str, kind: str, share: float) -> tuple[Path, list[object]]:
     """A model trained for `share` B, and its row of the table."""
-    model, budget = bench.fresh(f"{corpus}-{kind}.fw"), share * bench.epoch_seconds
-    texts = bench.text(f"{corpus}/train.txt"), "--valid", bench.text(f"{corpus}/valid.txt")
-    took = foreword("train", *texts, "-o", model, "--model", kind, "--context", "document", "--minutes", budget / 60)
-    score = perplexity(model, bench.text(f"{corpus}/test.txt"))
+    model = bench.fresh(f"{corpus}-{kind}-{share}.fw")
+    budget = share * bench.epoch_seconds
+    flags = ["--model", kind, "--context", "document", "--minutes", budget / 60]
+    if corpus == "gutenberg":
+        test = bench.text("gutenberg/heldout.txt")
+    else:
+        test = bench.text(f"{corpus}/test.txt")
+        flags += ["--valid", bench.text(f"{corpus}/valid.txt")]
+    took = foreword("train", bench.text(f"{corpus}/train.txt"), "-o", model, *flags)
+    score = perplexity(model, test)
     row = [kind, f"{share} B = {budget:.0f} s", f"{took.seconds:.0f} s", _epochs(model), f"**{score:.1f}**"]
     print(*row, flush=True)
     return model, row
@@ -26,25 +32,38 @@ def _epochs(model: Path) -> str:
 
 
 def lstm(bench: Bench) -> str:
-    return table(_HEADER, [_train(bench, "ptb", "lstm", share)[1] for share in (0.15, 0.25, 0.5)])
+    return table(_HEADER, [_train(bench, "ptb", "lstm", 0.5)[1]])
 
 
 def family(bench: Bench) -> str:
-    return table(_HEADER, [_train(bench, "ptb", kind, 2.5)[1] for kind in ("rnn", "gru", "lstm", "auto")])
+    budgets = {"feedforward": 0.75, "transformer": 2.5, "lstm": 2.5}
+    rows = [_train(bench, "ptb", kind, share)[1] for kind, share in budgets.items()]
+    model, row = _train(bench, "ptb", "auto", 2.5)
+    rows.append(row)
+    for flags in ["--cache", "0"], ["--dynamic"]:
+        score = perplexity(model, bench.text("ptb/test.txt"), *flags)
+        rows.append([f"the same, with `{' '.join(flags)}`", "", "", "", f"**{score:.1f}**"])
+    return table(_HEADER, rows)
 
 
-def feedforward(bench: Bench) -> str:
-    rows = [["Penn Treebank", *_train(bench, "ptb", "feedforward", 0.75)[1]]]
+def cells(bench: Bench) -> str:
+    """Where a Transformer stands against the LSTM with little time, and with much text."""
+    rows = [["Penn Treebank", *_train(bench, "ptb", kind, 0.15)[1]] for kind in ("rnn", "gru", "lstm", "transformer")]
+    rows += [["gutenberg", *_train(bench, "gutenberg", kind, 0.5)[1]] for kind in ("lstm", "transformer")]
+    return table(["Text", *_HEADER], rows)
+
+
+def bengio(bench: Bench) -> str:
     network, row = _train(bench, "brown", "feedforward", 2.5)
-    rows.append(["Brown", *row])
+    rows = [row]
     models = {name: bench.fresh(f"{name}.fw") for name in ("3-gram", "5-gram", "feedforward mixed with the 3-gram")}
     trigram, fivegram, mixed = models.values()
     foreword("train", bench.text("brown/train.txt"), "-o", trigram, "--order", 3)
     foreword("train", bench.text("brown/train.txt"), "-o", fivegram, "--order", 5)
     foreword("mix", network, trigram, "--valid", bench.text("brown/valid.txt"), "-o", mixed)
     for name, model in models.items():
-        rows.append(["Brown", name, "", "", "", f"**{perplexity(model, bench.text('brown/test.txt')):.1f}**"])
-    return table(["Text", *_HEADER], rows)
+        rows.append([name, "", "", "", f"**{perplexity(model, bench.text('brown/test.txt')):.1f}**"])
+    return table(_HEADER, rows)
 
 
 def auto(bench: Bench) -> str:
@@ -56,14 +75,20 @@ def auto(bench: Bench) -> str:
     rows = []
     for name, (train, test), flags, minutes in [
         ("Pride and Prejudice, tested on its last tenth", novel, ["--tokenizer", "words"], 1),
-        ("gutenberg, all its words", books, [], 2),
+        ("gutenberg, all its words", books, [], 2.5 * bench.epoch_seconds / 60),
     ]:
         ngram, mixed = bench.fresh("ngram.fw"), bench.fresh("auto.fw")
         foreword("train", train, "-o", ngram, *flags)
         took: Run = foreword("train", train, "-o", mixed, *flags, "--model", "auto", "--minutes", minutes)
         cost = f"{took.seconds:.0f} s, {took.peak_mb:,.0f} MB"
         rows.append(
-            [name, f"{60 * minutes} s", cost, f"{perplexity(ngram, test):.1f}", f"**{perplexity(mixed, test):.1f}**"]
+            [
+                name,
+                f"{60 * minutes:.0f} s",
+                cost,
+                f"{perplexity(ngram, test):.1f}",
+                f"**{perplexity(mixed, test):.1f}**",
+            ]
         )
     return table(["Text", "Budget", "Command took", "5-gram", "auto"], rows)
 
@@ -83,17 +108,18 @@ def step(bench: Bench) -> str:
     """A token takes six operations for each weight of the cell and of the sampled softmax, forward and backward."""
     import torch
 
-    from foreword.neural.softmax import SAMPLES
+    from foreword.neural.devices import fastest_precision
+    from foreword.neural.train.plan import CANDIDATES
 
-    rows, model = [], bench.scratch / "step.fw"
-    for precision, width in product(("bfloat16", "float32"), (256, 512)):
+    rows = []
+    model = bench.scratch / "step.fw"
+    for precision, width in product({fastest_precision(torch.device("cpu")), "float32"}, (256, 512)):
         flags = "--width", width, "--precision", precision, "--batch", 32, "--bptt", 32, "--context", "document"
         foreword("train", bench.text("ptb/train.txt"), "-o", model, "--model", "lstm", "--minutes", 0.25, *flags)
-        if (about := info(model))["precision"] == precision:
-            first, *_, last = about["learning_curve"]
-            tokens = last["tokens"] / (last["seconds"] - first["seconds"])
-            own, most = tokens * 6 * width * (8 * width + SAMPLES + 1), _matrix_rate(getattr(torch, precision))
-            rows.append(
-                [precision, width, f"{tokens:,.0f}", f"{own / 1e9:.0f}", f"{most / 1e9:.0f}", f"**{own / most:.0%}**"]
-            )
+        first, *_, last = info(model)["learning_curve"]
+        tokens = last["tokens"] / (last["seconds"] - first["seconds"])
+        own = tokens * 6 * width * (8 * width + CANDIDATES)
+        most = _matrix_rate(getattr(torch, precision))
+        rates = f"{own / 1e9:.0f}", f"{most / 1e9:.0f}", f"**{own / most:.0%}**"
+        rows.append([precision, width, f"{tokens:,.0f}", *rates])
     return table(["Type", "Width", "Tokens a second", "GFLOP/s", "Square matrices", "Share"], rows)
