@@ -15,7 +15,7 @@ FLOORS = [
     {"classes"},
     {"model"},
     {"ngram", "neural"},
-    {"mixture", "class_model"},
+    {"mixture", "class_model", "pretrained"},
     {"auto", "uses"},
     {"api"},
     {"vectors"},

@@ -13,6 +13,7 @@ from foreword.neural.cells import CELLS
 from foreword.neural.kind import NeuralKind
 from foreword.ngram.kenlm.kind import KenlmKind
 from foreword.ngram.kind import NgramKind
+from foreword.pretrained.kind import PretrainedKind
 from foreword.runtime.options import Settings
 from foreword.text.settings import ReadSettings, VocabularySettings
 
@@ -37,6 +38,7 @@ KINDS: dict[str, Kind] = {  # under the names that --model and a .fw file give
     "auto": AutoKind(),
     "mixture": MixtureKind(),
     "kenlm": KenlmKind(),
+    "pretrained": PretrainedKind(),
     "classifier": _ClassifierKind(),
 }
 DEFAULT_KIND = "ngram"

@@ -120,9 +120,15 @@ class LanguageModel:
         check_collection(sentences, "a list of sentences")
         return score_sentences(self.backend, sentences)
 
-    def score_tokens(self, sentence: Sentence, *, entropy: bool = False, pieces: bool = False) -> list[TokenScore]:
-        """The terms that add up to `score(sentence)`: one for each word, or each of its `pieces`, and for `</s>`."""
-        return score_words(self.backend, [sentence], entropy=entropy, pieces=pieces)[0]
+    def score_tokens(
+        self, sentence: Sentence, *, entropy: bool = False, pieces: bool = False, space_correction: bool | None = None
+    ) -> list[TokenScore]:
+        """The terms that add up to `score(sentence)`: one for each word, or each of its `pieces`, and for `</s>`.
+
+        `space_correction` charges a word for the space after it, not that before. Pretrained models do so by default.
+        """
+        rows = score_words(self.backend, [sentence], entropy=entropy, pieces=pieces, space_correction=space_correction)
+        return rows[0]
 
     def start(self, context: Sentence = "") -> State:
         """The state after `context`, which starts a sentence."""

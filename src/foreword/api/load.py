@@ -1,6 +1,7 @@
 """Open a model file of any format."""
 
 import os
+import re
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -9,13 +10,17 @@ from foreword.api.language_model import LanguageModel
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.model.file_format import Opened, ReadOptions
-from foreword.runtime import files
+from foreword.runtime import files, hub
 from foreword.runtime.files import FilePath
 from foreword.text.settings import InputSettings
+
+_LIKE_A_HUB_NAME = re.compile(r"[\w-]+/[\w.-]+")
 
 
 def load(path: FilePath, *, encoding: str = "utf-8", device: str | None = None) -> LanguageModel:
     """Open a .fw file or a KenLM binary, which is mapped if large, or an ARPA file in `encoding`, compressed or not.
+
+    `hf:NAME`, or the folder of a Hugging Face model, opens a pretrained Transformer.
 
     While a mapped model is in use, replace its file only by renaming another to it, as `save` does.
     """
@@ -45,8 +50,23 @@ def open_model(path: FilePath, options: ReadOptions) -> Opened:
     """The model in a file, and the ways in which the file is irregular."""
     if not isinstance(path, str | os.PathLike):
         raise ForewordError(f"expected the path of a model, and got {path!r:.60}")
-    files.check_readable(path)
+    check_findable(path)
+    if hub.is_model(path):
+        from foreword.pretrained.backend import PretrainedModel
+
+        return Opened(PretrainedModel.open(path, options.device), [])
     return input_format(path).read(path, options)
+
+
+def check_findable(path: FilePath) -> None:
+    """Raise unless `path` is a file, or names a pretrained model."""
+    if hub.is_model(path):
+        return
+    name = os.fspath(path)
+    if os.path.isdir(name):  # noqa: PTH112
+        raise ForewordError(f"{name} is a folder, with no {hub.CONFIG} of a pretrained model; name a model's file")
+    may_be_on_hub = _LIKE_A_HUB_NAME.fullmatch(name) and not os.path.exists(name.partition("/")[0])  # noqa: PTH110
+    files.check_readable(path, f"; for a model on the Hugging Face hub, write hf:{name}" if may_be_on_hub else "")
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -76,7 +76,7 @@ def _warn_of_differences(models: list[Backend], mixture: Mixture) -> None:
             f"the models' tokenizers are of different releases, and all will read text as the first does "
             f"({rules.signature}); train the older one again to make them agree"
         )
-    if len({model.vocabulary.digest for model in models}) > 1:
+    if len({model.vocabulary.digest for model in models}) > 1 and not mixture.open_vocabulary:
         warn(
             "the models have different vocabularies, so each spreads its probability of <unk> over the words "
             "that it lacks; to compare the result with them, give all to one `foreword eval`"

@@ -19,8 +19,8 @@ SOURCES_HELP = "Text, JSON Lines, Parquet, CSV or TSV: files, folders, globs or 
 _several = partial(click.argument, nargs=-1, required=True)
 _output = partial(click.option, "-o", "--output", metavar="FILE")
 
-model_path = click.argument("model", type=guard.MODEL, help="A .fw, ARPA or KenLM file.")
-model_paths = _several("models", metavar="MODEL...", type=guard.MODEL, help=".fw, ARPA or KenLM files.")
+model_path = click.argument("model", type=guard.MODEL, help="A .fw, ARPA or KenLM file, or hf:NAME.")
+model_paths = _several("models", metavar="MODEL...", type=guard.MODEL, help=".fw, ARPA or KenLM files, or hf:NAME.")
 text_paths = _several("text", type=guard.TEXT, help=SOURCES_HELP)
 lines_path = click.argument("text", default="-", type=guard.TEXT, help="A file; by default, standard input.")
 model_output = _output(

@@ -7,6 +7,8 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
 from foreword.errors import warn
 from foreword.model.cache import Cache
 from foreword.model.reader import Reader, with_unigram_cache
@@ -15,11 +17,12 @@ from foreword.model.stepper import Stepper
 from foreword.model.stored_lexicon import pack_lexicon
 from foreword.model.sums import TOLERANCE, Sums, sampled_sums
 from foreword.model.vectors import WordVectors
-from foreword.runtime.arrays import Floats, Ids, Ints
+from foreword.runtime.arrays import Floats, Ids, Ints, Mask
 from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon
 from foreword.text.rules import TextRules
 from foreword.text.vocabulary import Vocabulary
+from foreword.text.wordtable import BOS
 
 
 class Backend(ABC):
@@ -31,6 +34,8 @@ class Backend(ABC):
     device: str | None = None  # where it runs, if it has a choice
     on_disk = False  # True if it lies in training's temporary files, and can be saved but not used
     ngram_advice = ""  # how to make an n-gram model of it; it ends the message of a job that needs one
+    open_vocabulary = False  # True if it has every token of its tokenizer, so that no word is unknown
+    corrects_spaces = False  # whether the scores of its words get the correction of `spaces.py` by default
 
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon = lexicon
@@ -57,7 +62,7 @@ class Backend(ABC):
             **({"cache": asdict(self.cache)} if self.cache else {}),
         }
 
-    # A kind overrides those of the next eight for which it has more to offer.
+    # A kind overrides those of the next ten for which it has more to offer.
 
     @property
     def max_order(self) -> int | None:
@@ -71,6 +76,20 @@ class Backend(ABC):
     def reader(self, settings: EvalSettings) -> Reader:
         """A new scorer of running text, which may carry a state or a cache from line to line."""
         return with_unigram_cache(self.score_ids, self.cache, settings, len(self.vocabulary))
+
+    def signature_parts(self) -> dict[str, str]:
+        """What its perplexities depend on, beside what every signature has."""
+        return {}
+
+    def score_with_subset(self, ids: Ids, subset: Mask) -> tuple[Floats, Floats]:
+        """`score_ids`, and for each id that the mask `subset` has, log10 P of any such token in its place."""
+        places = np.flatnonzero(ids != BOS)
+        wanted = subset[ids[places]]
+        distributions = self.stepper.distributions(ids[places].tolist(), wanted)
+        shares = np.ones(len(ids))
+        shares[places[wanted]] = [probs @ subset for probs in distributions]
+        with np.errstate(divide="ignore"):
+            return self.score_ids(ids), np.log10(shares).astype(np.float32)
 
     def ngram_lengths(self, ids: Ids) -> Ints | None:
         """For each id, the length of the longest n-gram that ends with it. None if the model has no n-grams."""

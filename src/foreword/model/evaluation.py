@@ -60,6 +60,7 @@ def signature(model: Backend, reader: Reader, settings: EvalSettings) -> str:
         "tokenizer": model.lexicon.rules.signature,
         "vocab": f"{len(model.vocabulary)}-{model.vocabulary.digest}",
         "unk": "scored",
+        **model.signature_parts(),
         "blank": "kept" if settings.keep_blank_lines else "skipped",
         "context": settings.context or model.context,
         "adapts": "+".join(sorted(reader.adaptations)) or "no",

@@ -8,6 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from foreword.model.backend import Backend
+from foreword.model.reader import Scorer
+from foreword.model.spaces import corrected_scores
 from foreword.runtime import threads
 from foreword.runtime.arrays import Doubles, Ids, Ints
 from foreword.text.lexicon import Sentence
@@ -76,15 +78,27 @@ def score_encoded(model: Backend, ids: Ids, starts: Ints) -> DocumentScores:
 
 
 def score_words(
-    model: Backend, sentences: Sequence[Sentence], *, entropy: bool, pieces: bool
+    model: Backend,
+    sentences: Sequence[Sentence],
+    *,
+    entropy: bool,
+    pieces: bool,
+    space_correction: bool | None = None,
+    score: Scorer | None = None,
 ) -> list[list[TokenScore]]:
-    """For each sentence, a row for each word and for `</s>`. With `pieces`, subwords or characters stay apart."""
+    """For each sentence, a row for each word and for `</s>`. With `pieces`, subwords or characters stay apart.
+
+    `space_correction` is by default the model's own choice. Without it, `score` may stand in for `score_ids`.
+    """
+    tokenizer = model.lexicon.rules.tokenizer
+    joins_pieces = tokenizer.splits_words and not pieces
+    corrects = joins_pieces and (model.corrects_spaces if space_correction is None else space_correction)
     tokenized = [model.lexicon.tokenize_line(sentence) for sentence in sentences]
     ids, _ = model.lexicon.encode_texts(tokenized)
     predicted = ids != BOS
     lengths = model.ngram_lengths(ids)
     columns = zip(
-        model.score_ids(ids)[predicted].tolist(),
+        (corrected_scores(model, ids) if corrects else (score or model.score_ids)(ids))[predicted].tolist(),
         (ids[predicted] == UNK).tolist(),
         repeat(None) if lengths is None else lengths[predicted].tolist(),
         map(_entropy_bits, model.stepper.distributions(ids[predicted].tolist())) if entropy else repeat(None),
@@ -92,8 +106,7 @@ def score_words(
     )
     lines = (split_on_spaces(text.replace("\n", f" {MARKERS[EOS]} ")) for text in tokenized)
     rows = [[TokenScore(token, *next(columns)) for token in tokens] for tokens in lines]
-    tokenizer = model.lexicon.rules.tokenizer
-    return [_whole_words(tokenizer, row) for row in rows] if tokenizer.splits_words and not pieces else rows
+    return [_whole_words(tokenizer, row) for row in rows] if joins_pieces else rows
 
 
 def _entropy_bits(probs: Doubles) -> float:
@@ -108,15 +121,20 @@ def _starts_word(tokenizer: Tokenizer, piece: str, before: str) -> bool:
     )
 
 
+def word_spans(tokenizer: Tokenizer, pieces: Sequence[str]) -> list[slice]:
+    """The pieces of each word, for a tokenizer that splits words."""
+    starts = [at for at, piece in enumerate(pieces) if not at or _starts_word(tokenizer, piece, pieces[at - 1])]
+    return list(map(slice, starts, [*starts[1:], None]))
+
+
 def _whole_words(tokenizer: Tokenizer, pieces: Sequence[TokenScore]) -> list[TokenScore]:
     """Add subwords or characters up. A word has the n-gram length and the entropy of its first piece."""
     tokens = [piece.token for piece in pieces]
-    starts = [at for at, token in enumerate(tokens) if not at or _starts_word(tokenizer, token, tokens[at - 1])]
     return [
         pieces[word.start]._replace(
             token=tokenizer.word_of(tokens[word]),
             log10_prob=sum(piece.log10_prob for piece in pieces[word]),
             oov=any(piece.oov for piece in pieces[word]),
         )
-        for word in map(slice, starts, [*starts[1:], None])
+        for word in word_spans(tokenizer, tokens)
     ]

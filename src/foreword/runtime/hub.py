@@ -9,10 +9,16 @@ from foreword.errors import ForewordError, require_extra
 from foreword.runtime.files import FilePath
 
 PREFIX = "hf:"
+CONFIG = "config.json"
 
 
 def is_named(model: FilePath) -> bool:
     return os.fspath(model).lower().startswith(PREFIX)
+
+
+def is_model(path: FilePath) -> bool:
+    """Whether it is named as `hf:NAME`, or is a folder such as `save_pretrained` writes."""
+    return is_named(path) or os.path.isfile(Path(path, CONFIG))  # noqa: PTH113
 
 
 def name_of(model: FilePath) -> str:
@@ -20,7 +26,7 @@ def name_of(model: FilePath) -> str:
     return os.fspath(model)[len(PREFIX) :] if is_named(model) else os.fspath(model)
 
 
-def model_file(model: FilePath, filename: str, *, extra: str) -> Path:
+def model_file(model: FilePath, filename: str, *, extra: str, revision: str | None = None) -> Path:
     """The path of one of a model's files, downloaded unless it is cached. `extra` is the one that has the client."""
     name = name_of(model)
     if Path(name).is_dir():
@@ -30,10 +36,10 @@ def model_file(model: FilePath, filename: str, *, extra: str) -> Path:
     with _asking_hub(model, filename, extra):
         from huggingface_hub import hf_hub_download
 
-        return Path(hf_hub_download(name, filename))
+        return Path(hf_hub_download(name, filename, revision=revision))
 
 
-def model_folder(model: FilePath, patterns: list[str], *, extra: str) -> Path:
+def model_folder(model: FilePath, patterns: list[str], *, extra: str, revision: str | None = None) -> Path:
     """A folder with those of the model's top-level files that match a pattern, downloaded unless they are cached."""
     name = name_of(model)
     if Path(name).is_dir():
@@ -41,7 +47,7 @@ def model_folder(model: FilePath, patterns: list[str], *, extra: str) -> Path:
     with _asking_hub(model, "the files", extra):
         from huggingface_hub import snapshot_download
 
-        return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns="*/*"))
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
 
 
 @contextmanager
@@ -55,6 +61,8 @@ def _asking_hub(model: FilePath, wanted: str, extra: str) -> Iterator[None]:
         cause = "the hub cannot be reached, and there is no cached copy; connect once, or name a local copy"
     except errors.EntryNotFoundError:
         cause = "the model has no such file"
+    except errors.RevisionNotFoundError:
+        cause = "the hub no longer has the revision that was saved; make the model again"
     except (errors.HfHubHTTPError, errors.HFValidationError):
         cause = "the hub has no such model, or it is private; check the name, as in hf:OWNER/MODEL"
     except Exception as error:  # the client's HTTP library, whose classes these are, differs from version to version

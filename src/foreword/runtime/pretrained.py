@@ -5,8 +5,11 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import xxhash
 
 from foreword.errors import ForewordError, require_extra
 from foreword.runtime import hub
@@ -14,6 +17,7 @@ from foreword.runtime.files import FilePath
 
 _WEIGHTS = "model*.safetensors"
 _SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja"]
+_BYTES_AT_ONCE = 1 << 22
 _USED_ONLY_IN_TRAINING = ("masked_spec_embed",)
 
 
@@ -43,8 +47,8 @@ def quietly() -> Iterator[None]:
 class Pretrained:
     """A model that is named as `hf:NAME` or is a folder. Only its `config` is fetched until more is asked for."""
 
-    def __init__(self, model: FilePath, *, extra: str) -> None:
-        """`extra` is the one that installs transformers and PyTorch."""
+    def __init__(self, model: FilePath, *, extra: str, revision: str | None = None) -> None:
+        """`extra` is the one that installs transformers and PyTorch. `revision` is a commit on the hub."""
         self.name = os.fspath(model)
         self._extra = extra
         if not (hub.is_named(model) or Path(model).is_dir()):
@@ -52,9 +56,27 @@ class Pretrained:
         for module in ("torch", "transformers"):
             require_extra(extra, module, self.name)
         with quietly():
-            self._folder = hub.model_file(model, "config.json", extra=extra).parent
+            self._folder = hub.model_file(model, hub.CONFIG, extra=extra, revision=revision).parent.absolute()
+        self._asked_revision = revision
+        is_local = Path(hub.name_of(model)).is_dir()
+        self.revision = None if is_local else self._folder.name  # the hub's cache names a folder for its commit
+        self.lasting_name = os.fspath(self._folder) if is_local else hub.PREFIX + hub.name_of(model)
         self._fetched = False
         self.config = self._load("AutoConfig", "configuration")
+
+    @property
+    def folder(self) -> Path:
+        self._fetch()
+        return self._folder
+
+    @cached_property
+    def weights_hash(self) -> str:
+        digest = xxhash.xxh3_128()
+        for path in sorted(self.folder.glob(_WEIGHTS)):
+            with path.open("rb") as file:
+                while piece := file.read(_BYTES_AT_ONCE):
+                    digest.update(piece)
+        return digest.hexdigest()
 
     def part(self, auto_class: str, what: str) -> Any:
         """What a class such as `AutoTokenizer` loads. `what` names it in a message."""
@@ -81,11 +103,12 @@ class Pretrained:
 
     def _fetch(self) -> None:
         """Download here, since transformers would ask a service on the hub to convert a model without safetensors."""
-        if not self._fetched:
-            if not (Path(hub.name_of(self.name)).is_dir() or any(self._folder.glob(_WEIGHTS))):
+        if self.revision and not self._fetched:
+            if not any(self._folder.glob(_WEIGHTS)):
                 logging.getLogger("foreword").info(f"downloading {self.name}")
             with quietly():
-                self._folder = hub.model_folder(self.name, [*_SETTINGS, _WEIGHTS], extra=self._extra)
+                patterns = [*_SETTINGS, _WEIGHTS]
+                self._folder = hub.model_folder(self.name, patterns, extra=self._extra, revision=self._asked_revision)
             self._fetched = True
 
     def _load(self, auto_class: str, what: str, **options: Any) -> Any:

@@ -15,12 +15,18 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 requested: ContextVar[int | None] = ContextVar("threads", default=None)
+_pool_size: ContextVar[int | None] = ContextVar("pool_size", default=None)  # set on a pool's own threads
 
 
 def count() -> int:
     """The number of threads asked for, or else the cores that this process may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return requested.get() or cores or 1
+
+
+def count_of_job() -> int:
+    """`count` as the thread that started the job sees it. On the threads of a pool, `count` itself is 1."""
+    return _pool_size.get() or count()
 
 
 @contextmanager
@@ -76,7 +82,12 @@ def limit_with_blas(threads: int | None) -> Iterator[None]:
 @functools.cache
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
     """The thread pool of this process, as a fork copies no threads. Work that a worker starts runs on that worker."""
-    return ThreadPoolExecutor(size, "foreword", initializer=requested.set, initargs=(1,))
+    return ThreadPoolExecutor(size, "foreword", initializer=_join_pool, initargs=(size,))
+
+
+def _join_pool(size: int) -> None:
+    requested.set(1)
+    _pool_size.set(size)
 
 
 def stream(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Generator[_Result, None, None]:

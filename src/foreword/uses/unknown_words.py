@@ -17,6 +17,8 @@ _SAMPLED_SENTENCES = 5000
 
 def warn_if_unknown_is_likely(model: Backend) -> None:
     """Warn if `<unk>` is likelier than the rarest word, which shows that it occurred in training."""
+    if model.open_vocabulary:
+        return
     probs = model.stepper.distribution(NO_CONTEXT)
     if probs[UNK] > probs[EOS + 1 :].min(initial=1):
         warn(

@@ -17,6 +17,7 @@ from foreword.uses.report.settings import ReportSettings
 @flags.of(ReportSettings)
 def run(models: Sequence[str], text: Sequence[str], output: str, device: str | None, **options: Any) -> None:
     """Compare models on a text, in one self-contained HTML file."""
+    from foreword.api.load import check_findable
     from foreword.runtime import files, threads
     from foreword.uses.joint_vocabulary import read_alike
     from foreword.uses.report.comparisons import compare
@@ -26,7 +27,7 @@ def run(models: Sequence[str], text: Sequence[str], output: str, device: str | N
 
     settings = ReportSettings.pick(options)
     for path in models:
-        files.check_readable(path)
+        check_findable(path)
     corpus = foreword.Corpus.of_files(text, settings)
     if len(models) > 1:
         corpus = corpus.rereadable()

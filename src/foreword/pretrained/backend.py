@@ -1,0 +1,115 @@
+"""A pretrained model behind the `Backend` protocol."""
+
+from functools import cached_property
+from typing import Any, Self
+
+from foreword.errors import ForewordError
+from foreword.model.backend import Backend
+from foreword.model.reader import Reader, with_unigram_cache
+from foreword.model.settings import EvalSettings
+from foreword.model.stepper import Stepper
+from foreword.model.stored_lexicon import unpack_lexicon
+from foreword.neural.run.placement import checked_device, if_present
+from foreword.pretrained.tokens import Ends, TokenMap, read_tokenizer
+from foreword.runtime.arrays import Floats, Ids, Mask
+from foreword.runtime.files import FilePath
+from foreword.runtime.pretrained import Pretrained
+from foreword.store import Bundle
+from foreword.text.lexicon import Lexicon
+
+_EXTRA = "pretrained"
+
+
+class PretrainedModel(Backend):
+    """The modules that import PyTorch are imported only once `Pretrained` has found the extra."""
+
+    kind = "pretrained"
+    open_vocabulary = True
+    corrects_spaces = True
+
+    def __init__(self, source: Pretrained, lexicon: Lexicon, ends: Ends, device: str | None) -> None:
+        from foreword.pretrained.network import Network
+
+        super().__init__(lexicon)
+        self.device = checked_device(device)
+        self._source = source
+        self._network = Network(source, device)
+        self._tokens = TokenMap(lexicon, ends, self._network.output.size, source.name)
+
+    @classmethod
+    def open(cls, name: FilePath, device: str | None) -> Self:
+        """The model that is named as `hf:NAME`, or lies in a folder."""
+        source = Pretrained(name, extra=_EXTRA)
+        from foreword.pretrained.network import check_causal
+
+        check_causal(source)
+        return cls(source, *read_tokenizer(source), device)
+
+    @classmethod
+    def unpack(cls, bundle: Bundle, device: str | None) -> Self:
+        stored = bundle.metadata
+        source = Pretrained(stored["name"], extra=_EXTRA, revision=stored["revision"])
+        if source.weights_hash != stored["weights_xxh3"]:
+            raise ForewordError(
+                f"the weights of {source.name} are not those with which this model was saved; put those back, or make "
+                "the model again"
+            )
+        return cls(source, unpack_lexicon(bundle), Ends(*map(int, stored["ends"])), device)
+
+    def pack(self) -> Bundle:
+        own = {"weights_xxh3": self._source.weights_hash, "ends": list(self._tokens.ends)}
+        return super().pack() | Bundle(self._origin | own)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PretrainedModel.unpickle, (self.pack(), self.device)
+
+    @classmethod
+    def unpickle(cls, bundle: Bundle, device: str | None) -> Self:
+        return cls.unpack(bundle, if_present(device))
+
+    def info(self) -> dict[str, Any]:
+        return super().info() | {
+            **self._origin,
+            "architecture": self._source.config.model_type,
+            "parameters": self._network.parameters,
+            "window": self._network.window,
+            **{f"{name}_token": token for name, token in self._end_tokens.items()},
+        }
+
+    def signature_parts(self) -> dict[str, str]:
+        ends = {name: token.strip("<|>") for name, token in self._end_tokens.items()}  # a bar divides the parts
+        return ends | {"window": str(self._network.window)}
+
+    def score_ids(self, ids: Ids) -> Floats:
+        from foreword.pretrained.scoring import score_sentences
+
+        return score_sentences(self._network, self._tokens, ids)[0]
+
+    def score_with_subset(self, ids: Ids, subset: Mask) -> tuple[Floats, Floats]:
+        from foreword.pretrained.scoring import score_sentences
+
+        of_ids, of_subset = score_sentences(self._network, self._tokens, ids, subset)
+        return of_ids, of_subset
+
+    def make_stepper(self) -> Stepper:
+        from foreword.pretrained.stepper import PretrainedStepper
+
+        return PretrainedStepper(self._network, self._tokens)
+
+    def default_contexts(self) -> set[str]:
+        return {"sentence"}
+
+    def reader(self, settings: EvalSettings) -> Reader:
+        from foreword.pretrained.scoring import DocumentReader
+
+        score = DocumentReader(self._network, self._tokens) if settings.context == "document" else self.score_ids
+        return with_unigram_cache(score, self.cache, settings, len(self.vocabulary))
+
+    @property
+    def _origin(self) -> dict[str, Any]:
+        return {"name": self._source.lasting_name, "revision": self._source.revision}
+
+    @cached_property
+    def _end_tokens(self) -> dict[str, str]:
+        spell = self.lexicon.rules.tokenizer.token_of
+        return {name: spell(number) for name, number in self._tokens.ends._asdict().items()}
