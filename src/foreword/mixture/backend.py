@@ -31,6 +31,8 @@ class Mixture(Backend):
         super().__init__(replace(lexicon, rules=replace(lexicon.rules, recorded=True)))
         self.parts = tuple(parts)
         self.device = next((part.device for part in parts if part.device), None)
+        self.open_vocabulary = any(part.open_vocabulary for part in parts)
+        self.corrects_spaces = any(part.corrects_spaces for part in parts)
         self.weights = checked_weights(weights, len(parts))
 
     @classmethod
@@ -69,6 +71,9 @@ class Mixture(Backend):
 
     def default_contexts(self) -> set[str]:
         return {context for part in self.parts for context in part.default_contexts()}
+
+    def signature_parts(self) -> dict[str, str]:
+        return {name: value for part in self.parts for name, value in part.signature_parts().items()}
 
     def word_vectors(self) -> WordVectors | None:
         return next(filter(None, (part.word_vectors() for part in self.parts)), None)

@@ -59,6 +59,10 @@ class MixtureStepper(Stepper):
         pairs = zip(self._parts, state or self._no_contexts, strict=True)
         return tuple(part.state_after(own, int(widening.own_ids[token])) for (part, widening), own in pairs)
 
+    def prepare(self, states: Sequence[State]) -> None:
+        for place, (part, _) in enumerate(self._parts):
+            part.prepare([(state or self._no_contexts)[place] for state in states])
+
     def distribution(self, state: State) -> Doubles:
         pairs = zip(self._parts, state or self._no_contexts, strict=True)
         return self._weights @ np.array([widening.probs(part.distribution(own)) for (part, widening), own in pairs])
