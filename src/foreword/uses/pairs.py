@@ -58,7 +58,7 @@ class PairEvaluation:
 def pairs_of(source: Pairs, encoding: str) -> list[Pair]:
     """The pairs that a caller meant: by paths, by (good, bad) with perhaps a group, or by records or a DataFrame."""
     if isinstance(source, str | os.PathLike):
-        return read_pairs(source, encoding)
+        return read_all_pairs([source], encoding)
     held: Any = source
     if hasattr(held, "columns") and hasattr(held, "to_dict"):
         held = held.to_dict("records")
@@ -67,9 +67,7 @@ def pairs_of(source: Pairs, encoding: str) -> list[Pair]:
     if not items:
         raise ForewordError("the list of pairs is empty")
     if all(isinstance(item, str | os.PathLike) for item in items):
-        for path in items:
-            files.check_readable(path, advice="; a list of strings is a list of paths, and one pair is [(good, bad)]")
-        return [pair for path in items for pair in read_pairs(path, encoding)]
+        return read_all_pairs(items, encoding, "; a list of strings is a list of paths, and one pair is [(good, bad)]")
     pairs = [_held_pair(item, index) for index, item in enumerate(items)]
     warn_of_hidden_spaces((sentence for pair in pairs for sentence in pair), "the list of pairs")
     return pairs
@@ -91,6 +89,12 @@ def _held_pair(item: Any, index: int) -> Pair:
         )
     good, bad, *group = cells
     return Pair(good, bad, *(str(name) for name in group if name is not None))
+
+
+def read_all_pairs(arguments: Iterable[FilePath], encoding: str, advice: str = "") -> list[Pair]:
+    """The pairs of files, folders and globs. `advice` ends the message for a missing one."""
+    paths = [path for argument in arguments for path in files.texts_of(argument, advice)]
+    return [pair for path in paths for pair in read_pairs(path, encoding)]
 
 
 def read_pairs(path: FilePath, encoding: str) -> list[Pair]:
@@ -164,10 +168,12 @@ def _summary(leads: Doubles) -> PairEvaluation:
 
 def judge(model: Backend, pairs: list[Pair]) -> PairEvaluation:
     """The accuracy on all pairs, and on each group. A tie, as when only unknown words differ, counts as a miss."""
-    good, bad, groups = zip(*pairs, strict=True)
+    good, _, groups = zip(*pairs, strict=True)
     warn_if_mostly_unknown(model, good, "the pairs")
+    # The two of a pair go into one batch, where a network reads their shared prefix once.
+    scores = score_sentences(model, (sentence for pair in pairs for sentence in pair[:2]))
     with np.errstate(invalid="ignore"):  # two impossible sentences tie
-        leads = score_sentences(model, good) - score_sentences(model, bad)
+        leads = scores[::2] - scores[1::2]
     members: dict[str, list[int]] = {}
     for index, group in enumerate(groups):
         members.setdefault(group, []).append(index)

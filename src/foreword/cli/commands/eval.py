@@ -18,7 +18,12 @@ from foreword.text.settings import InputSettings, SourceSettings
 @click.command()
 @flags.model_paths
 @click.option("--text", multiple=True, metavar="TEXT", help="The text; repeat the flag for more files.")
-@click.option("--pairs", multiple=True, metavar="FILE", help="Or minimal pairs: good<TAB>bad, or BLiMP's JSON Lines.")
+@click.option(
+    "--pairs",
+    multiple=True,
+    metavar="FILE",
+    help="Or minimal pairs, as good<TAB>bad or BLiMP's JSON Lines: a file, a folder or a glob.",
+)
 @click.option("--shannon", is_flag=True, help="Add next-word accuracy and keystroke savings.")
 @click.option("--best", is_flag=True, help="Print each line of the text after the model that finds it likeliest.")
 @flags.json_switch
@@ -53,9 +58,9 @@ def run(
 
 
 def _on_pairs(models: Sequence[str], paths: Sequence[str], as_json: bool, device: str | None, encoding: str) -> None:
-    from foreword.uses.pairs import read_pairs
+    from foreword.uses.pairs import read_all_pairs
 
-    pairs = [pair for path in paths for pair in read_pairs(path, encoding)]
+    pairs = read_all_pairs(paths, encoding)
     rows = []
     for path in models:
         result = _load_beside_pairs(path, device, encoding).evaluate_pairs(pairs)
