@@ -108,7 +108,7 @@ def main(reader, cases):
             if reader in RECORD_FORMATS:
                 use_records(ranker, path)
             elif reader == "nbest":
-                Rescoring(ranker.backend, str(path), RescoringSettings()).summary()
+                Rescoring([ranker.backend], str(path), RescoringSettings()).summary()
             else:
                 use_model(path)
             outcomes["worked"] += 1

@@ -144,3 +144,28 @@ def test_atis(cli, here):
     result = json.loads(cli("rescore", "m.fw", test, "--tune", development, "--json").out)
     assert (round(result["wer_before"], 2), round(result["wer_oracle"], 2)) == (8.40, 5.31)
     assert result["wer_after"] <= 6.3
+
+
+@may_warn("used the fallback", ".*% of the words of", "the model was trained with <unk>")
+def test_each_further_model_gets_a_weight_of_its_own(cli, here):
+    """Each model knows the order of the words in half of the lists."""
+    halves = [["a b", "c d"], ["e f", "g h"]]
+    for name, (known, other) in {"one.fw": halves, "two.fw": halves[::-1]}.items():
+        train_lines(*known * 8, *other * 4, *[text[::-1] for text in other] * 5, order=2).save(name)
+    records = [{"input": [text[::-1], text], "output": text} for half in halves for text in half]
+    for name in ("dev.json", "test.json"):
+        here(name, json.dumps(records))
+    assert foreword.rescore("one.fw", "test.json", tune="dev.json").wer_after > 0
+    tuned = json.loads(cli("rescore", "one.fw", "test.json", "--also", "two.fw", "--tune", "dev.json", "--json").out)
+    assert (tuned["wer_after"], tuned["weight"]) == (0, tuned["weights"][0])
+    flags = ["--also", "two.fw", "--weights", *tuned["weights"], "--penalty", tuned["penalty"]]
+    assert json.loads(cli("rescore", "one.fw", "test.json", *flags, "--json").out) == tuned
+    three = foreword.rescore("one.fw", "test.json", also=["one.fw", foreword.load("two.fw")], tune="dev.json")
+    assert (three.wer_after, len(three.weights)) == (0, 3)
+    for wrong, message in [
+        (["--weight", 1], "1 weights for 2 models"),
+        (["--weights", 1, -1], "0 or more"),
+        (["--costs"], "those of one model"),
+        (["-o", "two.fw"], "is an input"),
+    ]:
+        assert message in cli("rescore", "one.fw", "test.json", "--also", "two.fw", *wrong, fails=True).err

@@ -117,5 +117,6 @@ class PerplexityOptions(SourceOptions, total=False):
 
 class RescoringOptions(InputOptions, total=False):
     weight: float | None
+    weights: Sequence[float] | None
     penalty: float | None
     unk_penalty: float | None

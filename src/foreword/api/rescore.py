@@ -1,12 +1,13 @@
 """Rerank n-best lists."""
 
 import os
+from collections.abc import Iterable
 from typing import Unpack
 
 from foreword.api.language_model import LanguageModel
 from foreword.api.load import load
 from foreword.api.options import RescoringOptions
-from foreword.errors import warn
+from foreword.errors import ForewordError, warn
 from foreword.runtime import files, threads
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import lists_options, refuse_unknown
@@ -20,6 +21,7 @@ def rescore(
     model: LanguageModel | FilePath,
     nbest: Nbest,
     *,
+    also: LanguageModel | FilePath | Iterable[LanguageModel | FilePath] = (),
     references: References | None = None,
     tune: Nbest | None = None,
     tune_references: References | None = None,
@@ -32,17 +34,23 @@ def rescore(
 
     N-best lists are a file, a folder, or a list or dict with each utterance's hypotheses, as texts or (text, score).
     References are a file, a dict, or a list in the same order. `output` gets the choices, or with `costs` each -ln P.
+    `also` adds models, each with a weight of its own.
     """
     refuse_unknown(options, RescoringSettings.names())
     settings = RescoringSettings.pick(options)
+    models = [model, *([also] if isinstance(also, str | os.PathLike | LanguageModel) else also)]
+    given = settings.given_weights(len(models))
+    if costs and len(models) > 1:
+        raise ForewordError("--costs are those of one model; leave out --also, and run it for each")
     if output is not None:
-        inputs = [model, nbest, references, tune, tune_references]
+        inputs = [*models, nbest, references, tune, tune_references]
         files.refuse_unsafe_output(output, [path for path in inputs if isinstance(path, str | os.PathLike)])
     with threads.limit(settings.threads):
-        backend = (model if isinstance(model, LanguageModel) else load(model, device=device)).backend
-        done = Rescoring(backend, nbest, settings, references=references, tune=tune, tune_references=tune_references)
-    if not costs and tune is None and settings.weight is None:
-        warn("the model's weight is 1, which may not suit the first pass's scale; fit it with --tune")
+        backends = [(one if isinstance(one, LanguageModel) else load(one, device=device)).backend for one in models]
+        done = Rescoring(backends, nbest, settings, references=references, tune=tune, tune_references=tune_references)
+    if not costs and tune is None and given is None:
+        whose = "the" if len(models) == 1 else "each"
+        warn(f"{whose} model's weight is 1, which may not suit the first pass's scale; fit it with --tune")
     result = done.summary()
     if output is not None:
         with files.writing(output) as stream:

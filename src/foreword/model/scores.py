@@ -44,6 +44,13 @@ def score_sentences(model: Backend, sentences: Iterable[Sentence]) -> Doubles:
     return np.concatenate([np.zeros(0), *threads.stream(score, batches)])
 
 
+def score_sorted(model: Backend, sentences: Sequence[str]) -> Doubles:
+    """`score_sentences` where many are alike: each is scored once, beside those with which it shares a prefix."""
+    different = sorted(set(sentences))
+    score_of = dict(zip(different, score_sentences(model, different).tolist(), strict=True))
+    return np.array([score_of[sentence] for sentence in sentences])
+
+
 class DocumentScores(NamedTuple):
     log10_probs: Doubles
     tokens: Ints  # with one `</s>` a sentence
@@ -124,7 +131,7 @@ def _starts_word(tokenizer: Tokenizer, piece: str, before: str) -> bool:
 def word_spans(tokenizer: Tokenizer, pieces: Sequence[str]) -> list[slice]:
     """The pieces of each word, for a tokenizer that splits words."""
     starts = [at for at, piece in enumerate(pieces) if not at or _starts_word(tokenizer, piece, pieces[at - 1])]
-    return list(map(slice, starts, [*starts[1:], None]))
+    return list(map(slice, starts, [*starts[1:], len(pieces)]))
 
 
 def _whole_words(tokenizer: Tokenizer, pieces: Sequence[TokenScore]) -> list[TokenScore]:

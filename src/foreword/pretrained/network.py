@@ -26,7 +26,7 @@ _LOCAL_WINDOW_NAMES = ("sliding_window", "window_size", "attention_chunk_size")
 _UNSTATED_WINDOW = 2048
 _LARGEST_TREE = 4096  # its mask grows with the square
 _USUAL_TREE = 256
-_BATCH_TOKENS = {"cpu": 512, "cuda": 8192}
+_BATCH_TOKENS = {"cpu": 256, "cuda": 8192}  # on a CPU, a larger batch loses more to padding than it gains
 _MEMORY_ADVICE = "name a smaller model, or pass --device cpu if it is on a GPU"
 
 _NETWORKS: "weakref.WeakSet[Network]" = weakref.WeakSet()
@@ -91,9 +91,9 @@ class Network:
     @contextmanager
     def running(self) -> Iterator[None]:
         """One thread at a time runs the network, on the cores of all. That bounds memory, and leaves no core idle."""
-        with self.lock, threads.limit(min(threads.count_of_job(), torch.get_num_threads())):
-            with devices.running(_MEMORY_ADVICE), torch.inference_mode():
-                yield
+        cores = min(threads.count_of_job(), torch.get_num_threads())
+        with self.lock, threads.limit(cores), devices.running(_MEMORY_ADVICE), torch.inference_mode():
+            yield
 
     def tensor(self, values: Sequence[Any] | Array) -> Tensor:
         return torch.as_tensor(np.asarray(values), device=self.device)

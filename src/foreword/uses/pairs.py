@@ -13,7 +13,7 @@ import numpy as np
 
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
-from foreword.model.scores import score_sentences
+from foreword.model.scores import score_sorted
 from foreword.runtime import files
 from foreword.runtime.arrays import Doubles
 from foreword.runtime.files import FilePath
@@ -168,12 +168,11 @@ def _summary(leads: Doubles) -> PairEvaluation:
 
 def judge(model: Backend, pairs: list[Pair]) -> PairEvaluation:
     """The accuracy on all pairs, and on each group. A tie, as when only unknown words differ, counts as a miss."""
-    good, _, groups = zip(*pairs, strict=True)
+    good, bad, groups = zip(*pairs, strict=True)
     warn_if_mostly_unknown(model, good, "the pairs")
-    # The two of a pair go into one batch, where a network reads their shared prefix once.
-    scores = score_sentences(model, (sentence for pair in pairs for sentence in pair[:2]))
+    of_good, of_bad = np.split(score_sorted(model, good + bad), 2)
     with np.errstate(invalid="ignore"):  # two impossible sentences tie
-        leads = scores[::2] - scores[1::2]
+        leads = of_good - of_bad
     members: dict[str, list[int]] = {}
     for index, group in enumerate(groups):
         members.setdefault(group, []).append(index)

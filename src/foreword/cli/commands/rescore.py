@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import foreword
-from foreword.cli import flags
+from foreword.cli import flags, guard
 from foreword.cli.output import print_json, print_table
 from foreword.cli.process import tell
 from foreword.errors import ForewordError
@@ -15,6 +15,7 @@ from foreword.uses.rescore.settings import RescoringSettings
 @flags.model_path
 @click.argument("nbest", metavar="NBEST", help="HyPoradise, Kaldi, Moses or SRILM; a file or folder.")
 @flags.text_output(help="Write each best hypothesis here.")
+@click.option("--also", multiple=True, metavar="MODEL", type=guard.MODEL, help="Add a model with a weight of its own.")
 @click.option("--costs", is_flag=True, help="Write every hypothesis's -ln P instead, for Kaldi.")
 @click.option("--references", metavar="FILE", help="The right transcripts, unless NBEST has them.")
 @click.option("--tune", metavar="DEV", help="Fit the weight and the penalty on these n-best lists.")
@@ -35,7 +36,8 @@ def run(
     if output == "-":
         sys.stdout.writelines(result.lines(costs=costs))
     summary = result.as_dict()
-    rows = [[name.replace("wer_", "WER "), _shown(name, value)] for name, value in summary.items()]
+    twice = "weight" if options["also"] else "weights"
+    rows = [[name.replace("wer_", "WER "), _shown(name, value)] for name, value in summary.items() if name != twice]
     if as_json:
         print_json(summary)
     elif output != "-":
@@ -44,5 +46,7 @@ def run(
         tell(", ".join(map(" ".join, rows)))
 
 
-def _shown(name: str, value: float) -> str:
+def _shown(name: str, value: Any) -> str:
+    if name == "weights":
+        return " ".join(map(str, value))
     return f"{value:.2f}%" if name.startswith("wer_") else f"{value:,}"

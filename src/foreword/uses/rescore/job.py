@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,15 +27,17 @@ class Rescored:
     utterances: int
     hypotheses: int
     changed: int  # utterances
-    weight: float
+    weight: float  # the first model's
+    weights: tuple[float, ...] = ()  # each model's
     penalty: float
     best: dict[Any, str] = field(repr=False)  # by utterance, in the order of the lists
-    costs: dict[str, float] = field(repr=False)  # -ln P of every hypothesis, by `utterance-N`
+    costs: dict[str, float] = field(repr=False)  # the first model's -ln P of every hypothesis, by `utterance-N`
     _form: str = field(repr=False)
 
     def as_dict(self) -> dict[str, Any]:
         """What `foreword rescore --json` prints."""
-        return {name: value for name, value in vars(self).items() if isinstance(value, int | float)}
+        numbers = {name: value for name, value in vars(self).items() if isinstance(value, int | float)}
+        return numbers | {"weights": list(self.weights or [self.weight])}
 
     def lines(self, *, costs: bool = False) -> Iterator[str]:
         """The lines of an output file: the choices in the form of the references, or the costs as Kaldi takes them."""
@@ -49,7 +51,7 @@ class Rescored:
 class Rescoring:
     def __init__(
         self,
-        model: Backend,
+        models: Sequence[Backend],
         nbest: Nbest,
         settings: RescoringSettings,
         *,
@@ -57,22 +59,24 @@ class Rescoring:
         tune: Nbest | None = None,
         tune_references: References | None = None,
     ) -> None:
-        if tune is not None and (settings.weight, settings.penalty) != (None, None):
+        given = settings.given_weights(len(models))
+        if tune is not None and (given, settings.penalty) != (None, None):
             raise ForewordError("--tune fits --weight and --penalty; give it or them")
         if tune is None and tune_references is not None:
             raise ForewordError("--tune-references are those of the lists that --tune names; give that too")
         self.lists = read_lists(nbest, references, settings.encoding)
         if tune is None:
-            self.weights = Weights(1.0 if settings.weight is None else settings.weight, settings.penalty or 0.0)
+            self.weights = Weights(given or (1.0,) * len(models), settings.penalty or 0.0)
         else:
             if _are_the_same(tune, nbest):
                 warn("--tune names the lists that are being rescored, so wer_after is too good; tune on others")
             development = read_lists(tune, tune_references, settings.encoding, "tune")
             _check_development(development, self.lists)
-            self.weights = Reranker(model, development, settings.unk_penalty).tune()
+            self.weights = Reranker(models, development, settings.unk_penalty).tune()
         if settings.unk_penalty is None:
-            warn_if_unknown_is_likely(model)
-        self._reranker = Reranker(model, self.lists, settings.unk_penalty)
+            for model in models:
+                warn_if_unknown_is_likely(model)
+        self._reranker = Reranker(models, self.lists, settings.unk_penalty)
         self._chosen = self._reranker.choose(self.weights)
 
     def summary(self) -> Rescored:
@@ -87,10 +91,11 @@ class Rescoring:
             utterances=len(lists.hypotheses),
             hypotheses=len(lists.texts),
             changed=changed,
-            weight=self.weights.weight,
+            weight=self.weights.weights[0],
+            weights=self.weights.weights,
             penalty=self.weights.penalty,
             best={name: lists.texts[at] for name, at in zip(lists.hypotheses, self._chosen.tolist(), strict=True)},
-            costs=dict(zip(keys, (-self._reranker.log10_probs * math.log(10)).tolist(), strict=True)),
+            costs=dict(zip(keys, (-self._reranker.log10_probs[0] * math.log(10)).tolist(), strict=True)),
             _form=lists.form,
         )
 

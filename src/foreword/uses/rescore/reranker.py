@@ -1,5 +1,6 @@
-"""Choose each utterance's best hypothesis by: first pass + weight * log10 P - penalty * words."""
+"""Choose each utterance's best hypothesis by: first pass + each model's weight * log10 P - penalty * words."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from foreword.errors import ForewordError
 from foreword.jit.kernels import kernel
 from foreword.model.backend import Backend
-from foreword.model.scores import score_sentences
+from foreword.model.scores import score_sorted
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Doubles, Ints
 from foreword.text.tokens import split_on_spaces
@@ -19,11 +20,18 @@ from foreword.uses.unknown_words import warn_if_mostly_unknown
 _LOG10_IMPOSSIBLE = -1e4  # in the place of minus infinity, which no weight could scale
 _WEIGHTS = np.logspace(-2.5, 2.5, 41)  # times the weight at which the model counts as much as the first pass
 _PENALTIES = np.linspace(-6, 6, 49)  # in units of the weight, or of that even weight if it is larger
+_SHARES = np.linspace(0, 1, 11)  # of one model among several
+_ROUNDS = 2  # over the shares of three models or more
 
 
 class Weights(NamedTuple):
-    weight: float
+    weights: tuple[float, ...]  # one for each model
     penalty: float
+
+
+class _Fit(NamedTuple):
+    errors_around: float
+    weights: Weights
 
 
 @kernel
@@ -39,24 +47,32 @@ def _choose(features: Doubles, bounds: Ints, weight: float, penalty: float, chos
                 chosen[utterance] = at
 
 
+def _log10_probs(model: Backend, lists: Lists, unk_penalty: float | None) -> Doubles:
+    warn_if_mostly_unknown(model, lists.texts, lists.name)
+    scores = score_sorted(model, lists.texts)
+    if unk_penalty:
+        ids, starts = model.lexicon.encode_lines(lists.texts)
+        scores -= unk_penalty * np.add.reduceat(ids == UNK, starts)
+    return np.maximum(scores, _LOG10_IMPOSSIBLE)
+
+
 class Reranker:
-    def __init__(self, model: Backend, lists: Lists, unk_penalty: float | None) -> None:
-        different = list(dict.fromkeys(lists.texts))
-        warn_if_mostly_unknown(model, different, lists.name)
-        scores = score_sentences(model, different)
-        if unk_penalty:
-            ids, starts = model.lexicon.encode_lines(different)
-            scores -= unk_penalty * np.add.reduceat(ids == UNK, starts)
-        score_of = dict(zip(different, scores.tolist(), strict=True))
+    def __init__(self, models: Sequence[Backend], lists: Lists, unk_penalty: float | None) -> None:
         self.lists = lists
-        self.log10_probs = np.maximum([score_of[text] for text in lists.texts], _LOG10_IMPOSSIBLE)
-        words = [len(split_on_spaces(text)) for text in lists.texts]
-        self._features = np.column_stack([lists.first_pass, self.log10_probs, words])
+        self.log10_probs = np.array([_log10_probs(model, lists, unk_penalty) for model in models])  # [model, text]
+        self._words = np.array([len(split_on_spaces(text)) for text in lists.texts])
 
     def choose(self, weights: Weights) -> Ints:
         """For each utterance, an index into `lists.texts`."""
+        return self._choose(self._features(np.array(weights.weights)), 1, weights.penalty)
+
+    def _features(self, weights: Doubles) -> Doubles:
+        """For each hypothesis: its first-pass score, the weighted sum of its log10 P, and its number of words."""
+        return np.column_stack([self.lists.first_pass, weights @ self.log10_probs, self._words])
+
+    def _choose(self, features: Doubles, weight: float, penalty: float) -> Ints:
         chosen = np.empty(len(self.lists.hypotheses), np.int64)
-        _choose(self._features, self.lists.bounds, float(weights.weight), float(weights.penalty), chosen)
+        _choose(features, self.lists.bounds, float(weight), float(penalty), chosen)
         return chosen
 
     @cached_property
@@ -83,23 +99,39 @@ class Reranker:
         }
 
     def tune(self) -> Weights:
-        """The point of a grid with the fewest errors on and around it, since a lone dip is luck."""
-        even = self._even_weight()
-        errors = self.errors
-        grid = [
-            Weights(even * weight, even * max(1, weight) * penalty) for weight in _WEIGHTS for penalty in _PENALTIES
-        ]
-        totals = np.array(threads.each(lambda weights: errors[self.choose(weights)].sum(), grid))
-        surface = totals.reshape(len(_WEIGHTS), -1)
-        best = int((_blurred(surface) + 1e-6 * np.abs(_PENALTIES)).argmin())
-        if totals[best] >= errors[self.choose(Weights(0, 0))].sum():
-            return Weights(0.0, 0.0)
-        return Weights(*(float(f"{value:.6g}") for value in grid[best]))
+        """Each model's share of the weight is searched in turn, with the others' kept in proportion."""
+        models = len(self.log10_probs)
+        if models == 1:
+            return self._fit(np.ones(1)).weights
+        evens = np.array([self._even_weight(self._features(alone)) for alone in np.eye(models)])
+        shares = np.full(models, 1 / models)
+        best = self._fit(shares * evens)
+        for alone in [np.eye(2)[0]] if models == 2 else [*np.eye(models)] * _ROUNDS:
+            others = (shares if (shares * (1 - alone)).any() else 1) * (1 - alone)
+            for share in _SHARES:
+                tried = share * alone + (1 - share) * others / others.sum()
+                if (fit := self._fit(tried * evens)).errors_around < best.errors_around:
+                    best = fit
+                    shares = tried
+        return best.weights
 
-    def _even_weight(self) -> float:
-        """The weight at which the model's scores spread as widely within a list as the first pass's do."""
+    def _fit(self, proportions: Doubles) -> _Fit:
+        """The point of a grid with the fewest errors on and around it, since a lone dip is luck."""
+        features = self._features(proportions)
+        even = self._even_weight(features)
+        errors = self.errors
+        grid = [(even * weight, even * max(1, weight) * penalty) for weight in _WEIGHTS for penalty in _PENALTIES]
+        totals = np.array(threads.each(lambda point: errors[self._choose(features, *point)].sum(), grid))
+        around = _blurred(totals.reshape(len(_WEIGHTS), -1)) + 1e-6 * np.abs(_PENALTIES)
+        best = int(around.argmin())
+        weight, penalty = grid[best] if totals[best] < errors[self._choose(features, 0, 0)].sum() else (0, 0)
+        *weights, penalty = (float(f"{value:.6g}") for value in (*weight * proportions, penalty))
+        return _Fit(float(around.min()), Weights(tuple(weights), penalty))
+
+    def _even_weight(self, features: Doubles) -> float:
+        """The weight at which the models' scores spread as widely within a list as the first pass's do."""
         bounds = self.lists.bounds[:-1]
-        scores = self._features[:, :2]
+        scores = features[:, :2]
         spreads = np.maximum.reduceat(scores, bounds) - np.minimum.reduceat(scores, bounds)
         first_pass, model = (np.median(spread[spread > 0]) if spread.any() else 1 for spread in spreads.T)
         return float(first_pass / model)
