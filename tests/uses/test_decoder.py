@@ -33,6 +33,7 @@ def tiny_models():
     return {
         "words": words,
         "stepped": foreword.mix([words, train_lines(*lines[::-1], order=1)], weights=[1, 1]),
+        "subwords": train_lines(*lines, tokenizer="bpe:10", order=3),
         "chars": train_lines(*lines, tokenizer="chars", order=4),
     }
 
@@ -43,7 +44,7 @@ def decoder(trigram):
 
 
 @given(
-    st.sampled_from(["words", "stepped", "chars"]),
+    st.sampled_from(["words", "stepped", "chars", "subwords"]),
     st.integers(0, 5),
     st.integers(0, 10**6),
     st.sampled_from([{}, {"a": 1.0, "ab": 2.0, "a b": 1.5, "b a b": 3.0, "bb": -1.0}]),
@@ -252,8 +253,16 @@ def test_a_model_that_does_not_fit_the_labels_is_named():
         Decoder(LETTERS, train_lines("да нет", "нет да", "а да"))
     with pytest.warns(foreword.ForewordWarning, match=r"such as '\.'; train it with --alphabet"):
         Decoder(LETTERS, train_lines("the cat .", "the dog ."))
-    with pytest.raises(foreword.ForewordError, match="subwords are not the recogniser's labels"):
-        Decoder(LETTERS, train_lines(*grammar_lines(50, 0), tokenizer="bpe:50"))
+    with pytest.raises(foreword.ForewordError, match=r"cannot spell .* of the model's tokens, such as '"):
+        Decoder(LETTERS, train_lines(*["даже нет", "нетто даже", "около даже"] * 9, tokenizer="bpe:20"))
+
+
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_a_model_of_other_subwords_reads_whole_words(case):
+    lm = train_lines(*map(case, grammar_lines(300, 0)), tokenizer="bpe:50")
+    capitals = [label.upper() for label in LETTERS]
+    assert Decoder(LETTERS, lm).decode(spoken_letters(SAID, HEARD)).text == SAID
+    assert Decoder(capitals, lm).decode(spoken_letters(SAID, HEARD)).text == SAID.upper()
 
 
 @pytest.mark.parametrize("stepped", [False, True])

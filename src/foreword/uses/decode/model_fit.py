@@ -16,6 +16,7 @@ from foreword.uses.decode.search.automaton import build_automaton
 from foreword.uses.decode.search.lookahead import Lookahead, build_lookahead
 from foreword.uses.decode.search.records import Symbols
 from foreword.uses.decode.search.text_scores import LOG10_HOTWORD, Scoring, Spelt, Weights
+from foreword.uses.decode.subwords import SpellingStepper
 from foreword.uses.decode.transcript import Spellings
 from foreword.uses.decode.unspaced import with_word_ends
 
@@ -77,6 +78,8 @@ class ModelFit:
         if model:
             unigrams = unigram_probs(model)
             self._reading = choose_reading(labels.labels, self.texts, model, unigrams)
+            if self._reading.to_models_case:
+                self.stepper = SpellingStepper(model, self._reading.to_models_case)
         else:
             unigrams = np.ones(len(MARKERS))
             self._reading = Reading(tokens=[""] * len(self.texts))
@@ -107,6 +110,7 @@ class ModelFit:
             self._lookahead([phrase for phrase, weight in hotwords.items() if weight > 0]),
             build_automaton(phrases),
             reading.space_token,
+            reading.to_models_case is not None,
             float(self._log10_unigrams[UNK]),
             Weights(0.0, 0.0, 0.0),
         )
@@ -118,7 +122,9 @@ class ModelFit:
         if not self._reading.is_of_words:
             return np.arange(len(words))
         fitting = spellable(words, list(map(self._reading.fold, self.texts)))
-        return np.flatnonzero([fits and len(word) <= LONGEST_WORD for word, fits in zip(words, fitting, strict=True)])
+        return np.flatnonzero(
+            [fits and 0 < len(word) <= LONGEST_WORD for word, fits in zip(words, fitting, strict=True)]
+        )
 
     def _lookahead(self, favoured: list[str]) -> Lookahead:
         """Over the model's tokens. If those are words, the words of the `favoured` phrases join them as `<unk>`."""

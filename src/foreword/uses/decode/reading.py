@@ -1,5 +1,7 @@
 """How a model reads a recogniser's labels: as the very subwords that they are, as characters, or as words.
 
+A model of other subwords reads words too: see `subwords.py`.
+
 A label may hold part of a character. Its text then has those bytes as surrogates, from U+DC80 on.
 """
 
@@ -15,6 +17,7 @@ from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.runtime.arrays import Doubles
 from foreword.text.labels import BYTE_LEVEL_SPACE, INNER_MARK, WORD_DELIMITER
+from foreword.text.tokenizers import Tokenizer
 from foreword.text.tokens import SPACE_MARK
 from foreword.text.wordtable import MARKERS
 from foreword.uses.decode.unspaced import is_unspaced, with_word_ends
@@ -34,6 +37,7 @@ class Reading:
     is_of_labels: bool = False  # each label is a token, even the one for a space
     is_of_words: bool = False
     fold: Callable[[str], str] = str  # to the letter case of `words`
+    to_models_case: Callable[[str], str] | None = None  # set for a model of other subwords, to which words are spelt
 
 
 class _Vocabulary(NamedTuple):
@@ -54,10 +58,7 @@ def choose_reading(labels: Sequence[str], texts: Sequence[str], model: Backend, 
         return Reading(tokens=tokens, words=vocabulary.words, is_of_labels=True)
     tokenizer = model.lexicon.rules.tokenizer
     if tokenizer.splits_words and not tokenizer.space_is_token:
-        raise ForewordError(
-            "the model's subwords are not the recogniser's labels; train it with --alphabet LABELS, on words or "
-            "chars, or with the recogniser's own --tokenizer"
-        )
+        return _as_spelt_words(vocabulary, texts, tokenizer)
     fold = str if _both_have_two_cases(vocabulary, texts) else _lower
     texts = list(map(fold, texts))
     words = fold("\n".join(vocabulary.words)).split("\n") if vocabulary.words else []
@@ -76,6 +77,30 @@ def choose_reading(labels: Sequence[str], texts: Sequence[str], model: Backend, 
         texts = [re.sub(r"[^\w\s'\-\udc80-\udcff]", _spaced_unless_mark, text) for text in texts]
     tokens, seconds = _as_words(texts, words)
     return Reading(tokens=tokens, words=words, seconds=seconds, is_of_words=True, fold=fold)
+
+
+def _as_spelt_words(pieces: _Vocabulary, texts: Sequence[str], tokenizer: Tokenizer) -> Reading:
+    """The reading's words, which only guide the search, are the pieces that start a word; any other is empty."""
+    spelt = pieces._replace(
+        words=["".join(tokenizer.word_of([piece]).split()).strip(SPACE_MARK) for piece in pieces.words]
+    )
+    is_cased = _both_have_two_cases(spelt, texts)
+    fold = str if is_cased else _lower
+    is_upper = not is_cased and spelt.share(str.isupper) > spelt.share(str.islower)
+    texts = list(map(fold, texts))
+    spelt = spelt._replace(words=list(map(fold, spelt.words)))
+    _check_alphabet(spelt, texts, [], tolerated=_MOST_TOKENS)  # punctuation is never heard, and does no harm
+    starts = [tokenizer.starts_word(piece, "") for piece in pieces.words]
+    words = (
+        [word * is_start for word, is_start in zip(spelt.words, starts, strict=True)] if any(starts) else spelt.words
+    )
+    return Reading(
+        tokens=list(map(with_word_ends, texts)),
+        words=words,
+        is_of_words=True,
+        fold=fold,
+        to_models_case=str.upper if is_upper else str,
+    )
 
 
 def holds_bytes(texts: Sequence[str]) -> bool:
@@ -126,11 +151,13 @@ def _as_words(texts: Sequence[str], words: Sequence[str]) -> tuple[list[str], di
     return list(map(with_word_ends, texts)), {}
 
 
-def _check_alphabet(vocabulary: _Vocabulary, texts: Sequence[str], spaces: Sequence[str]) -> None:
+def _check_alphabet(
+    vocabulary: _Vocabulary, texts: Sequence[str], spaces: Sequence[str], tolerated: float = _FEW_TOKENS
+) -> None:
     words, shares = vocabulary
     lacking = [at for at, fits in enumerate(spellable(words, texts)) if not fits and words[at] not in spaces]
     share = float(shares[lacking].sum())
-    if share <= _FEW_TOKENS:
+    if share <= tolerated:
         return
     examples = ", ".join(repr(words[at]) for at in sorted(lacking, key=lambda at: -shares[at])[:3])
     message = (

@@ -15,6 +15,7 @@ from foreword.uses.decode.search.transitions import UNANSWERED, Transitions, ask
 
 END = ord(" ")  # of a word in a symbol's text, and of a token in its tokens
 GAP = ord("\n")  # in a symbol's tokens: a character model's space, which counts only between two words
+FIRST_BYTE = 256  # the token for the byte 0, for a model to which words are spelt
 LOG10_HOTWORD = -4.0  # the unigram probability of a hotword that the model lacks
 LOG10_RULED_OUT = -4.0  # stands for the probability 0 of a space or of the end, which speech has anyway
 
@@ -57,6 +58,7 @@ class Scoring(NamedTuple):
     lookahead: Lookahead
     hotwords: Automaton
     space_token: int  # a character model's, for a `GAP`
+    spells_words: bool  # whether the model is given each byte of a word, and not the word's token
     log10_unknown: float  # of `<unk>` as a unigram. It is taken off again, as it depends on how the model was trained
     weights: Weights
 
@@ -105,6 +107,13 @@ def _end_token(scoring: Scoring, known: Transitions, hypothesis: Any) -> float:
 
 
 @inline
+def _end_spelt_word(known: Transitions, hypothesis: Any) -> float:
+    hypothesis.letters = ROOT
+    hypothesis.last_classes = hypothesis.spelling = 0
+    return step(known, hypothesis, FIRST_BYTE + END)
+
+
+@inline
 def _language_gain(scoring: Scoring, known: Transitions, hypothesis: Any, symbol: int) -> float:
     """In log10; NaN if the language model has yet to answer."""
     lookahead = scoring.lookahead
@@ -119,6 +128,10 @@ def _language_gain(scoring: Scoring, known: Transitions, hypothesis: Any, symbol
             hypothesis.gap = _IN_TEXT
             hypothesis.letters = child(lookahead.trie, hypothesis.letters, byte)
             _spell(lookahead, hypothesis, lookahead.byte_classes[byte])
+            if scoring.spells_words:
+                gain += step(known, hypothesis, FIRST_BYTE + byte)
+        elif hypothesis.letters != ROOT and scoring.spells_words:
+            gain += _end_spelt_word(known, hypothesis)
         elif hypothesis.letters != ROOT:
             gain += _end_token(scoring, known, hypothesis)
         if np.isnan(gain):
