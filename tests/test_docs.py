@@ -45,6 +45,7 @@ def test_examples_run(page, cli, here, texts):
         here(name, '[{"input": ["cat the", "the cat"], "output": "the cat"}]')
     here("crawl.jsonl", '{"url": "a", "text": "the cat sees a dog"}\n{"url": "b", "text": "dog dog"}\n')
     here("stimuli.csv", "item,sentence\n1,the cat sees a dog\n")
+    here("regions.tsv", "item\tword\n1\tthe cat\n1\tsees\n")
     here("minimal.tsv", "the cat sees\tthe cat see\n")
     here("labels.json", json.dumps(LETTERS))
     np.savez("calls.npz", first=spoken_letters("the cat sees a dog", "the cot sees a dug"))

@@ -1,5 +1,6 @@
-"""A table of stimuli: sentences in one column, and whatever else the experimenter keeps in the others."""
+"""A table of stimuli: sentences, regions or words in one column, and the experimenter's notes in the others."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from foreword.errors import ForewordError, warn
@@ -8,6 +9,7 @@ from foreword.runtime.files import FilePath
 from foreword.text.readers.lines import read_lines
 from foreword.text.readers.tables import (
     SEPARATORS,
+    Row,
     check_width,
     find_column,
     opening,
@@ -16,32 +18,88 @@ from foreword.text.readers.tables import (
     split_line,
 )
 from foreword.text.tokens import warn_of_hidden_spaces
+from foreword.uses.decode.unspaced import with_word_ends
+
+_REGION_COLUMNS = ("region", "regions", "roi", "zone", "segment")
+_POSITION_COLUMNS = ("zone", "position", "word_number", "region_number", "region", "roi")
+_ROWS_TO_JUDGE_BY = 4
 
 
 class Stimuli(NamedTuple):
     header: list[str]
     rows: list[list[str]]  # each as wide as the header
     sentences: list[str]
+    groups: list[tuple[str, ...]]  # each row's cells in the columns that group the rows
 
 
-def read_stimuli(path: FilePath, column: str, encoding: str) -> Stimuli:
-    """Read a table whose column named `column` holds the sentences."""
+def read_stimuli(path: FilePath, column: str, encoding: str, group: Sequence[str] = ()) -> Stimuli:
+    """Read a table whose `column` holds sentences, or parts of texts that the columns `group` tell apart."""
     name = files.display_name(path)
     lines = list(read_lines(path, encoding))
     number, separator = _find_header(lines, column, name)
     header, *rows = rows_of(lines, separator, name, skip=number - 1)
-    place = find_column(header.cells, [column])
-    if place is None or find_column(header.cells[place + 1 :], [column]) is not None:
-        raise ForewordError(f"{name}:{number}: the header must have the column {column!r} just once")
+    place = _place_of(column, header, name)
     rows = [row for row in rows if not repeats_header(row, header.cells, name)]
     for row in rows:
         check_width(row, header, place, name)
         row.cells.extend([""] * (len(header.cells) - len(row.cells)))
     if empty := [row.line for row in rows if not row.cells[place]]:
-        warn(f"{name}:{empty[0]}: {column} is empty; such rows, {len(empty):,} in all, score as an empty sentence")
+        result = "have 0 bits" if group else "score as an empty sentence"
+        warn(f"{name}:{empty[0]}: {column} is empty; such rows, {len(empty):,} in all, {result}")
     sentences = [row.cells[place] for row in rows]
     warn_of_hidden_spaces(sentences, name)
-    return Stimuli(header.cells, [row.cells for row in rows], sentences)
+    groups = _groups(rows, header, group, name)
+    if group:
+        _warn_if_repeated(rows, sentences, groups, name)
+    return Stimuli(header.cells, [row.cells for row in rows], sentences, groups)
+
+
+def looks_like_regions(stimuli: Stimuli, column: str) -> bool:
+    """Whether the rows seem to be words or regions of longer texts, and not sentences."""
+    lengths = [len(with_word_ends(text).split()) for text in stimuli.sentences]
+    if len(lengths) >= _ROWS_TO_JUDGE_BY and lengths.count(1) >= 0.9 * len(lengths):
+        return True
+    is_short = len(lengths) > 1 and sum(lengths) < 4 * len(lengths)
+    names_regions = find_column([column], _REGION_COLUMNS) is not None
+    return names_regions or (is_short and find_column(stimuli.header, _POSITION_COLUMNS) is not None)
+
+
+def _place_of(column: str, header: Row, name: str) -> int:
+    place = find_column(header.cells, [column])
+    if place is None or find_column(header.cells[place + 1 :], [column]) is not None:
+        raise ForewordError(
+            f"{name}:{header.line}: the header must have the column {column!r} just once; "
+            f"it has {', '.join(header.cells):.200}"
+        )
+    return place
+
+
+def _groups(rows: Sequence[Row], header: Row, columns: Sequence[str], name: str) -> list[tuple[str, ...]]:
+    listed = (column.split(",") if find_column(header.cells, [column]) is None else [column] for column in columns)
+    places = [_place_of(column, header, name) for names in listed for column in names]
+    groups = [tuple(row.cells[place] for place in places) for row in rows]
+    for row, group in zip(rows, groups, strict=True):
+        if group and not any(group):
+            raise ForewordError(
+                f"{name}:{row.line}: {', '.join(columns)} is empty, so the row is in no group; fill it in on every row"
+            )
+    return groups
+
+
+def _warn_if_repeated(rows: Sequence[Row], texts: Sequence[str], groups: Sequence[tuple[str, ...]], name: str) -> None:
+    """A table of results has each item once for each participant or condition."""
+    openings: dict[tuple[str, ...], Sequence[str]] = {}
+    for at, group in enumerate(groups):
+        if at and group == groups[at - 1]:
+            continue
+        opening = texts[at : at + 2] if groups[at + 1 : at + 2] == [group] else []
+        if opening and openings.get(group) == opening:
+            warn(
+                f"{name}:{rows[at].line}: the group {', '.join(group)!r:.60} starts again, and is scored after its own "
+                "earlier rows; add a --group for the participant or the condition"
+            )
+            return
+        openings.setdefault(group, opening)
 
 
 def _find_header(lines: list[str], column: str, name: str) -> tuple[int, str]:

@@ -8,7 +8,7 @@ import click
 import foreword
 from foreword.cli import flags, guard
 from foreword.cli.tables import table_output
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.runtime import files, threads
 from foreword.text.settings import SourceSettings
 
@@ -26,6 +26,7 @@ class _Scorer(NamedTuple):
     tokens: bool
     entropy: bool
     pieces: bool
+    space_correction: bool | None
 
     @property
     def header(self) -> list[str]:
@@ -47,15 +48,35 @@ class _Scorer(NamedTuple):
         for span in threads.spans(0, len(texts), _LINES_AT_ONCE):
             scored = self._words_of_records(texts[span]) if are_records else self._words(texts[span])
             for index, words in enumerate(scored, span.start):
-                for token_id, word in enumerate(words, 1):
-                    cells = [str(first_id + index), str(token_id), word.token, f"{word.surprisal_bits:.6f}"]
-                    cells += [f"{word.oov:d}", str(word.ngram_length or "")]
-                    yield index, [*cells, f"{word.entropy_bits:.6f}"] if self.entropy else cells
+                yield from ((index, cells) for cells in self._cells(first_id + index, words))
+
+    def rows_in_groups(
+        self, texts: Sequence[str], groups: Sequence[tuple[str, ...]]
+    ) -> Iterator[tuple[int, list[str]]]:
+        """`rows` for texts that each follow the earlier ones of their group."""
+        from foreword.uses.regions import score_regions
+
+        scored = score_regions(
+            self.model, texts, groups, entropy=self.entropy, pieces=self.pieces, space_correction=self.space_correction
+        )
+        for index, words in enumerate(scored):
+            if self.tokens:
+                yield from ((index, cells) for cells in self._cells(index + 1, words))
+            else:
+                yield index, [f"{sum(word.surprisal_bits for word in words):.6f}"]
+
+    def _cells(self, sentence_id: int, words: Sequence["TokenScore"]) -> Iterator[list[str]]:
+        for token_id, word in enumerate(words, 1):
+            cells = [str(sentence_id), str(token_id), word.token, f"{word.surprisal_bits:.6f}"]
+            cells += [f"{word.oov:d}", str(word.ngram_length or "")]
+            yield [*cells, f"{word.entropy_bits:.6f}"] if self.entropy else cells
 
     def _words(self, lines: Sequence[str]) -> list[list["TokenScore"]]:
         from foreword.model.scores import score_words
 
-        return score_words(self.model, lines, entropy=self.entropy, pieces=self.pieces)
+        return score_words(
+            self.model, lines, entropy=self.entropy, pieces=self.pieces, space_correction=self.space_correction
+        )
 
     def _words_of_records(self, texts: Sequence[str]) -> Iterator[list["TokenScore"]]:
         """Each line or, in prose, each paragraph is scored apart. Blank ones count only if there is nothing else."""
@@ -79,6 +100,18 @@ class _Scorer(NamedTuple):
 @click.option("--entropy", is_flag=True, help="The same, with the entropy before each word.")
 @click.option("--pieces", is_flag=True, help="The same, with subwords or characters apart.")
 @click.option("--column", metavar="NAME", type=guard.NO_FILE, help="TEXT is a table; score this column.")
+@click.option(
+    "--group",
+    multiple=True,
+    metavar="NAME",
+    type=guard.NO_FILE,
+    help="Its rows are words or regions, and those that agree in this column are one text; it may be repeated.",
+)
+@click.option(
+    "--space-correction/--no-space-correction",
+    default=None,
+    help="Charge a word of subwords for the space after it, not that before (default: for pretrained models).",
+)
 @flags.device_option
 @flags.of(SourceSettings)
 def run(
@@ -89,6 +122,8 @@ def run(
     entropy: bool,
     pieces: bool,
     column: str | None,
+    group: Sequence[str],
+    space_correction: bool | None,
     device: str | None,
     **options: Any,
 ) -> None:
@@ -101,12 +136,17 @@ def run(
         raise ForewordError("the model and the text cannot both come from standard input; name a file for one")
     if column is not None and (len(paths) > 1 or settings.field is not None or settings.skip_bad):
         raise ForewordError("--column prints one whole table again; give it one file, and no --field or --skip-bad")
+    if group and column is None:
+        raise ForewordError("--group divides the rows of a table; name the column of its words with --column")
+    tokens = tokens or entropy or pieces
+    if space_correction and (pieces or not (tokens or group)):
+        warn("--space-correction moves bits between whole words, so it needs --tokens or --group, and no --pieces")
     with threads.limit(settings.threads):
-        scorer = _Scorer(foreword.load(model, device=device).backend, tokens or entropy or pieces, entropy, pieces)
+        scorer = _Scorer(foreword.load(model, device=device).backend, tokens, entropy, pieces, space_correction)
         if column is None:
             _score_sources(scorer, paths, settings, output)
         else:
-            _score_table(scorer, str(paths[0]), column, settings.encoding, output)
+            _score_table(scorer, str(paths[0]), column, group, settings.encoding, output)
 
 
 def _score_sources(scorer: _Scorer, paths: Sequence[files.FilePath], settings: SourceSettings, output: str) -> None:
@@ -138,14 +178,21 @@ def _score_sources(scorer: _Scorer, paths: Sequence[files.FilePath], settings: S
     faults.report()
 
 
-def _score_table(scorer: _Scorer, text: str, column: str, encoding: str, output: str) -> None:
-    from foreword.uses.stimuli import read_stimuli
+def _score_table(scorer: _Scorer, text: str, column: str, group: Sequence[str], encoding: str, output: str) -> None:
+    from foreword.uses.stimuli import looks_like_regions, read_stimuli
 
-    header, rows, sentences = read_stimuli(text, column, encoding)
-    for name in scorer.header:
+    stimuli = read_stimuli(text, column, encoding, group)
+    header, rows, texts, groups = stimuli
+    if not group and looks_like_regions(stimuli, column):
+        warn(
+            f"the column {column!r} seems to hold words or regions, and each row is scored as a sentence of its own; "
+            "to score it after the rows before it, pass --group with the column that names the item"
+        )
+    scored = scorer.rows_in_groups(texts, groups) if group else scorer.rows(texts, 1)
+    for name in ["surprisal"] if group and not scorer.tokens else scorer.header:
         while name in header:
             name += "_"
         header.append(name)
     with table_output(output, for_spreadsheet=True) as write:
         write([header])
-        write(rows[index] + cells for index, cells in scorer.rows(sentences, 1))
+        write(rows[index] + cells for index, cells in scored)

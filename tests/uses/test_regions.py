@@ -1,0 +1,131 @@
+"""Tables with a word or a region in each row."""
+
+import csv
+import math
+
+import pytest
+from support import FALLBACK, grammar_lines, may_warn, train_lines
+from tiny_transformers import save_model
+
+import foreword
+from foreword.uses.regions import score_regions
+
+pytestmark = may_warn(FALLBACK, "[0-9]+% of the words of the table are unknown")
+
+REGIONS = ["The cat,", "sees", "a dog.", "'The", "bird's", "old-cat", "likes", "a", "dog!'"]
+TABLE = "item\tword\n1\tthe\n1\tcat sees\n2\ta\n2\tdog\n1\ta\n"
+
+
+@pytest.fixture
+def model(here, trigram):
+    trigram.save("m.fw")
+    return "m.fw"
+
+
+def bits(rows):
+    return sum(row.surprisal_bits for row in rows)
+
+
+def test_each_row_follows_the_earlier_rows_of_its_group(cli, here, model, trigram):
+    header, *rows = csv.reader(
+        cli("score", model, here("t", TABLE), "--column", "word", "--group", "Item").out.split("\n")
+    )
+    first, second = trigram.score_tokens("the cat sees a"), trigram.score_tokens("a dog")
+    assert header == ["item", "word", "surprisal"]
+    assert [row[:2] for row in rows[:-1]] == [line.split("\t") for line in TABLE.splitlines()[1:]]
+    expected = [first[:1], first[1:3], second[:1], second[1:2], first[3:4]]
+    assert [float(row[2]) for row in rows[:-1]] == pytest.approx(list(map(bits, expected)), abs=1e-5)
+    tokens = csv.DictReader(
+        cli("score", model, "t", "--column", "word", "--group", "item", "--tokens").out.splitlines()
+    )
+    assert [(row["word"], row["token"]) for row in tokens][1:3] == [("cat sees", "cat"), ("cat sees", "sees")]
+
+
+@pytest.mark.parametrize("pieces", [False, True])
+@pytest.mark.parametrize("tokenizer", ["whitespace", "words", "chars", "bpe:60", "pretrained"])
+def test_rows_stay_aligned_whatever_the_tokenizer(tmp_path, tokenizer, pieces):
+    if tokenizer == "pretrained":
+        lm = foreword.load(save_model(tmp_path))
+    else:
+        lm = train_lines(*grammar_lines(200, 0), " ".join(REGIONS), tokenizer=tokenizer)
+    scored = score_regions(lm.backend, REGIONS, [1] * len(REGIONS), pieces=pieces)
+    spelt = [
+        "".join(row.token for row in rows).replace("</s>", "").replace("▁", "").replace("Ġ", "") for rows in scored
+    ]
+    assert spelt == [region.replace(" ", "") for region in REGIONS]
+    assert [row for rows in scored for row in rows] == lm.score_tokens(" ".join(REGIONS), pieces=pieces)[:-1]
+    assert [at for at, rows in enumerate(scored) if rows[0].token == "</s>"] == [3] * (tokenizer == "words")
+
+
+def test_rules_that_look_across_rows_lose_nothing():
+    lm = train_lines(*grammar_lines(50, 0), normalize=["numbers"])
+    regions = ["a", "$5", "million", "cat", "sees", "21", "dog"]
+    with pytest.warns(foreword.ForewordWarning, match="such as 'million', have 0 bits"):
+        scored = score_regions(lm.backend, regions, [1] * len(regions))
+    assert [row for rows in scored for row in rows] == lm.score_tokens(" ".join(regions))[:-1]
+    spoken = [" ".join(row.token for row in rows) for rows in scored]
+    assert spoken == ["a", "five million dollars", "", "cat", "sees", "twenty-one", "dog"]
+
+
+def test_a_model_of_documents_carries_its_state_within_a_group(here):
+    text = here("t", "The cat. A dog.\n" * 200)
+    lm = foreword.train(text, model="lstm", tokenizer="words", context="document", epochs=1, width=8)
+    regions = ["The cat.", "A dog.", "The cat.", "A dog."]
+    scored = score_regions(lm.backend, regions, [1, 1, 2, 2])
+    assert scored[:2] == scored[2:]
+    assert bits(scored[1][1:]) != pytest.approx(bits(lm.score_tokens("A dog.")[:-1]), abs=1e-4)
+
+
+@pytest.mark.parametrize("flags", [["--group", "item,side"], ["--group", "item", "--group", "side"]])
+def test_several_columns_make_a_group(cli, here, model, flags):
+    here("t", "item;side;word\r\n1;a;the\r\n1;a;cat\r\n\r\n1;b;the\r\n1;b;cat\r\n")
+    scores = [line.split(",")[3] for line in cli("score", model, "t", "--column", "word", *flags).out.split()[1:]]
+    assert scores[:2] == scores[2:]
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "message"),
+    [
+        ("item,word\n1,the\n1,cat\n1,sees\n1,a\n", [], "seems to hold words or regions.*--group"),
+        ("item,region,word\n1,1,the cat\n1,2,sees a dog\n", [], "seems to hold words or regions"),
+        ("item,word\n1,the\n1,\n1,cat\n", ["--group", "item"], "t:3: word is empty.*have 0 bits"),
+        ("item,word\n1,the\n1,cat\n2,a\n1,the\n1,cat\n", ["--group", "item"], "t:5: the group '1' starts again"),
+    ],
+)
+def test_a_doubtful_table_gets_a_warning_and_all_its_rows(cli, here, model, table, flags, message):
+    with pytest.warns(foreword.ForewordWarning, match=message):
+        done = cli("score", model, here("t", table), "--column", "word", *flags)
+    assert done.out.count("\n") == table.count("\n")
+
+
+def test_sentences_get_no_such_warning(cli, here, model):
+    here("t", "item,text\n" + "1,猫が犬を見た\n" * 4)
+    assert not cli("score", model, "t", "--column", "text").err
+
+
+def test_mistakes_are_named(cli, here, model):
+    here("t", "item,word\n1,the\n,cat\n")
+    assert "with --column" in cli("score", model, "t", "--group", "item", fails=True).err
+    assert "it has item, word" in cli("score", model, "t", "--column", "word", "--group", "story", fails=True).err
+    assert "t:3: item is empty" in cli("score", model, "t", "--column", "word", "--group", "item", fails=True).err
+
+
+@pytest.mark.parametrize("tokenizer", ["chars", "bpe:60"])
+def test_any_model_of_pieces_takes_the_correction_for_spaces(cli, here, tokenizer):
+    lm = train_lines(*grammar_lines(200, 0), tokenizer=tokenizer)
+    lm.save("m.fw")
+    printed = cli("score", "m.fw", here("t", "the cat sees"), "--tokens", "--space-correction").out.splitlines()[1:]
+    found = [float(line.split("\t")[3]) for line in printed]
+    assert found[1] == pytest.approx(-math.log2(lm.probability("cat", "the")), abs=1e-2)
+    assert sum(found) == pytest.approx(bits(lm.score_tokens("the cat sees")), abs=1e-4)
+    assert lm.score_tokens("the cat") == lm.score_tokens("the cat", space_correction=False)
+
+
+def test_pairs_come_from_a_folder_or_a_glob(cli, here, model, trigram, tmp_path):
+    (tmp_path / "pairs").mkdir()
+    here("pairs/README.md", "About these pairs")
+    for name in "ab":
+        here(f"pairs/{name}.jsonl", f'{{"sentence_good": "the cat", "sentence_bad": "cat the", "UID": "{name}"}}\n')
+    for source in ("pairs", "pairs/*.jsonl"):
+        assert '"accuracy": 1.0, "pairs": 2' in cli("eval", model, "--pairs", source, "--json").out
+        assert list(trigram.evaluate_pairs(source).groups) == ["a", "b"]
