@@ -91,7 +91,11 @@ def lm(request, texts, trigram, lstm, tmp_path_factory):
 
 def test_every_kind_and_every_format_is_here():
     cases = {case.partition(".")[0] for case in [*TRAINED, *DERIVED]}
-    assert (KINDS.keys() | FORMATS.keys()) - cases == {"classifier", "onnx"}  # neither opens as a language model
+    assert (KINDS.keys() | FORMATS.keys()) - cases == {
+        "classifier",  # neither of these two opens as a language model
+        "onnx",
+        "pretrained",  # it has no model of words; tests/pretrained holds it to this contract
+    }
 
 
 def test_a_format_that_holds_no_ngrams_gets_a_model_of_its_own(monkeypatch, texts, tmp_path):
