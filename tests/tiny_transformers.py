@@ -78,6 +78,8 @@ class Direct:
         starts = [0, *(at for at, token in enumerate(ids) if at and token in after_word)]
         probs = 10 ** np.add.reduceat(self.terms(ids), starts)
         if corrected:
-            ends = np.array([each[after_word].sum() for each in self.distributions(ids)])[starts[1:]]
-            probs *= np.append(ends, 1) / np.append(1, ends)
+            distributions = np.array(list(self.distributions(ids)))
+            ends = distributions[starts[1:]][:, after_word].sum(axis=1)
+            no_space = 1 - distributions[0, after_word].sum() + distributions[0, self.tokenizer.eos_token_id]
+            probs *= np.append(ends, no_space) / np.append(no_space, ends)
         return -np.log2(probs)

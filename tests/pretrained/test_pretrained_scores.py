@@ -12,6 +12,7 @@ from support import grammar_lines
 from tiny_transformers import ARCHITECTURES, END, WINDOW, Direct, save_model
 
 import foreword
+from foreword.model.scores import score_words
 from foreword.model.stepper import NO_CONTEXT
 from foreword.pretrained import stepper as stepper_module
 from foreword.pretrained.trees import prefix_trees
@@ -117,6 +118,15 @@ def test_rows_are_whole_words_with_the_correction_for_spaces(gpt, direct, text):
         assert [row.token for row in rows] == [*text.split(), "</s>"]
         assert [row.surprisal_bits for row in rows] == pytest.approx(direct.word_bits(text, corrected), abs=1e-3)
         assert sum(row.log10_prob for row in rows) == pytest.approx(gpt.score(text), abs=1e-4)
+
+
+def test_each_sentence_of_a_batch_keeps_its_own_bits(gpt):
+    scored = score_words(gpt.backend, SENTENCES, entropy=False, pieces=False)
+    assert [sum(row.log10_prob for row in rows) for rows in scored] == pytest.approx(
+        gpt.score_many(SENTENCES), abs=1e-4
+    )
+    assert all(row.log10_prob <= 0 for rows in scored for row in rows)
+    assert score_words(gpt.backend, [], entropy=False, pieces=False) == []
 
 
 def test_rows_agree_with_the_probability_of_a_word(gpt):
