@@ -15,6 +15,7 @@ from tiny_transformers import save_model
 
 import foreword
 from foreword import errors
+from foreword.runtime import hub
 
 pytestmark = may_warn(FALLBACK)
 
@@ -131,6 +132,18 @@ def test_missing_and_damaged_files_are_named(cli, copy):
 
 def test_a_name_without_its_prefix_gets_the_hint(cli):
     assert "write hf:distilbert/distilgpt2" in cli("info", "distilbert/distilgpt2", fails=True).err
+    assert "names no model" in cli("info", "hf:", fails=True).err
+
+
+def test_a_url_is_no_models_name():
+    assert not hub.is_model("hf://owner/model/model.fw")
+
+
+@pytest.mark.parametrize("name", ["copy", "hf:copy"])
+def test_no_output_replaces_its_files(cli, copy, here, name):
+    here("t", "the cat\n")
+    assert "is an input" in cli("score", name, "t", "-o", "copy/model.safetensors", fails=True).err
+    assert "is an input" in cli("tokenize", "t", "--tokenizer", name, "-o", "copy/tokenizer.json", fails=True).err
 
 
 def test_with_no_network_and_no_copy_one_message_says_so(cli, folder, monkeypatch, tmp_path):

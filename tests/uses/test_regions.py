@@ -67,6 +67,12 @@ def test_rules_that_look_across_rows_lose_nothing():
     assert spoken == ["a", "five million dollars", "", "cat", "sees", "twenty-one", "dog"]
 
 
+def test_a_marker_in_a_row_stays_there(trigram):
+    regions = ["the", "<s>", "cat", "</s>", "<unk>", "dog"]
+    scored = score_regions(trigram.backend, regions, [1] * len(regions))
+    assert [[row.token for row in rows] for rows in scored] == [[region] for region in regions]
+
+
 def test_a_model_of_documents_carries_its_state_within_a_group(here):
     text = here("t", "The cat. A dog.\n" * 200)
     lm = foreword.train(text, model="lstm", tokenizer="words", context="document", epochs=1, width=8)

@@ -60,6 +60,8 @@ def open_model(path: FilePath, options: ReadOptions) -> Opened:
 
 def check_findable(path: FilePath) -> None:
     """Raise unless `path` is a file, or names a pretrained model."""
+    if hub.is_named(path) and not hub.name_of(path):
+        raise ForewordError(f"{path} names no model; put its name after the colon, as in hf:openai-community/gpt2")
     if hub.is_model(path):
         return
     name = os.fspath(path)

@@ -1,19 +1,26 @@
 """Files of a Hugging Face model, which is named as `hf:NAME` or is a folder."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from foreword.errors import ForewordError, require_extra
-from foreword.runtime.files import FilePath
+
+if TYPE_CHECKING:
+    from foreword.runtime.files import FilePath
 
 PREFIX = "hf:"
 CONFIG = "config.json"
 
 
 def is_named(model: FilePath) -> bool:
-    return os.fspath(model).lower().startswith(PREFIX)
+    """`hf://` is not such a name, but starts the URL of one file."""
+    name = os.fspath(model).lower()
+    return name.startswith(PREFIX) and not name.startswith(f"{PREFIX}//")
 
 
 def is_model(path: FilePath) -> bool:

@@ -80,8 +80,11 @@ def _words(tokenizer: Tokenizer, tokens: Sequence[str], *, are_pieces: bool) -> 
 
 
 def _words_alone(rules: TextRules, region: str) -> list[str]:
+    """At a line's start or end a marker such as `<s>` is dropped, but amid the group's text it is a word."""
     tokens = split_on_spaces(rules.tokenize_line(region))
-    return [word for word, _ in _words(rules.tokenizer, tokens, are_pieces=True)] if tokens else []
+    if not tokens:
+        return [region] if region in MARKERS else []
+    return [word for word, _ in _words(rules.tokenizer, tokens, are_pieces=True)]
 
 
 def _owners(words: list[str], regions: Sequence[list[str]]) -> list[int]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from foreword.errors import ForewordError
-from foreword.runtime import magic
+from foreword.runtime import hub, magic
 from foreword.runtime.files.finding import files_of
 from foreword.runtime.files.inputs import head_of
 from foreword.runtime.files.outputs import check_writable
@@ -24,7 +24,7 @@ def refuse_writing_to_input(path: FilePath, inputs: Iterable[FilePath | None]) -
     """Raise if `path` is one of the inputs by any name: its own, a link's, or that of a redirected stream."""
     if (target := identity(path, "output")) is None:
         return
-    for argument in filter(None, inputs):
+    for argument in map(hub.name_of, filter(None, inputs)):  # hf:FOLDER is that folder
         for file in files_of(argument, nested=True):
             if identity(file, "input") == target and not _is_model_among_texts(file, argument):
                 raise ForewordError(_refusal(path, file))
