@@ -146,6 +146,17 @@ def test_atis(cli, here):
     assert result["wer_after"] <= 6.3
 
 
+@pytest.mark.parametrize("scale", [0.01, 100])
+def test_a_model_given_twice_is_tuned_as_it_is_alone(trigram, scale):
+    """The right hypothesis is the longer, so it needs a penalty, on the scale of the first pass."""
+    references = grammar_lines(30, seed=5)
+    lists = [[(text.rpartition(" ")[0], 0.0), (text, -scale), (f"{text} a a a", -3 * scale)] for text in references]
+    tuning = {"references": references, "tune": lists[:20], "tune_references": references[:20]}
+    alone = foreword.rescore(trigram, lists, **tuning)
+    twice = foreword.rescore(trigram, lists, also=trigram, **tuning)
+    assert (sum(twice.weights), twice.penalty) == pytest.approx((alone.weight, alone.penalty), rel=1e-4)
+
+
 @may_warn("used the fallback", ".*% of the words of", "the model was trained with <unk>")
 def test_each_further_model_gets_a_weight_of_its_own(cli, here):
     """Each model knows the order of the words in half of the lists."""

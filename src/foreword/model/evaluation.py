@@ -55,7 +55,7 @@ class Evaluation:
 def signature(model: Backend, reader: Reader, settings: EvalSettings) -> str:
     """All that a perplexity depends on, but for the model's probabilities and the text."""
     if settings.dynamic and "dynamic" not in reader.adaptations:
-        warn(f"--dynamic has no effect on a model with no neural part, such as this {model.kind} model")
+        warn(f"--dynamic has no effect on this {model.kind} model, which has no neural part that Foreword trained")
     parts = {
         "tokenizer": model.lexicon.rules.signature,
         "vocab": f"{len(model.vocabulary)}-{model.vocabulary.digest}",

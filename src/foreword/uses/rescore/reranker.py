@@ -117,6 +117,7 @@ class Reranker:
 
     def _fit(self, proportions: Doubles) -> _Fit:
         """The point of a grid with the fewest errors on and around it, since a lone dip is luck."""
+        proportions = proportions / proportions.sum()  # the grid's penalties are in the units of one model's log10 P
         features = self._features(proportions)
         even = self._even_weight(features)
         errors = self.errors
