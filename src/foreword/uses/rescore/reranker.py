@@ -122,10 +122,14 @@ class Reranker:
         even = self._even_weight(features)
         errors = self.errors
         grid = [(even * weight, even * max(1, weight) * penalty) for weight in _WEIGHTS for penalty in _PENALTIES]
-        totals = np.array(threads.each(lambda point: errors[self._choose(features, *point)].sum(), grid))
-        around = _blurred(totals.reshape(len(_WEIGHTS), -1)) + 1e-6 * np.abs(_PENALTIES)
+
+        def errors_in(row: slice) -> list[int]:
+            return [errors[self._choose(features, *point)].sum() for point in grid[row]]
+
+        totals = np.array(threads.each(errors_in, threads.spans(0, len(grid), len(_PENALTIES))))
+        around = _blurred(totals) + 1e-6 * np.abs(_PENALTIES)
         best = int(around.argmin())
-        weight, penalty = grid[best] if totals[best] < errors[self._choose(features, 0, 0)].sum() else (0, 0)
+        weight, penalty = grid[best] if totals.flat[best] < errors[self._choose(features, 0, 0)].sum() else (0, 0)
         *weights, penalty = (float(f"{value:.6g}") for value in (*weight * proportions, penalty))
         return _Fit(float(around.min()), Weights(tuple(weights), penalty))
 
