@@ -4,7 +4,21 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import calls, jobs, neural, ngram, running, scaling, serving, speech, text, toolkit, whisper, words
+from benchmarks import (
+    calls,
+    jobs,
+    neural,
+    ngram,
+    pretrained,
+    running,
+    scaling,
+    serving,
+    speech,
+    text,
+    toolkit,
+    whisper,
+    words,
+)
 from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
@@ -16,6 +30,9 @@ JOBS = [text.text, jobs.rescoring, jobs.filtering, jobs.selection, jobs.predicti
 SPEECH = [speech.decoding, speech.stronger, speech.hotwords, speech.confidence, whisper.whisper]
 SCALING = [scaling.bounded, scaling.growth, scaling.billion]
 BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SPEECH + SCALING}
+PRETRAINED = [pretrained.agreement, pretrained.domain, pretrained.surprisal, pretrained.paired_blimp]
+PRETRAINED += [pretrained.second_model]
+BENCHMARKS |= {function.__name__: function for function in PRETRAINED}
 PAGES = [Path(__file__).parent.parent / "docs" / name for name in ("benchmarks.md", "scaling.md")]
 
 
@@ -34,11 +51,13 @@ def main() -> None:
     parser.add_argument("--ctc-peers", type=Path, help="the script that runs pyctcdecode and flashlight")
     parser.add_argument("--pairs", type=int, default=3, help="how often each pair of commands runs")
     parser.add_argument("--keep", type=Path, help="a folder in which to make the files, and leave them")
+    parser.add_argument("--sample", type=int, help="use only this many pairs of each paradigm of BLiMP")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(
             arguments.data, arguments.keep or Path(scratch), arguments.baseline, arguments.pairs, arguments.ctc_peers
         )
+        bench.sample = arguments.sample
         for name in arguments.only:
             print(f"\n## {name}\n", flush=True)
             try:

@@ -84,6 +84,7 @@ class Bench:
     baseline: Path | None
     pairs: int
     ctc_peers: Path | None = None
+    sample: int | None = None
 
     def text(self, name: str) -> Path:
         """A file of the data folder, unpacked first if it is there as .xz."""
