@@ -96,6 +96,8 @@ def test_several_columns_make_a_group(cli, here, model, flags):
         ("item,region,word\n1,1,the cat\n1,2,sees a dog\n", [], "seems to hold words or regions"),
         ("item,word\n1,the\n1,\n1,cat\n", ["--group", "item"], "t:3: word is empty.*have 0 bits"),
         ("item,word\n1,the\n1,cat\n2,a\n1,the\n1,cat\n", ["--group", "item"], "t:5: the group '1' starts again"),
+        ("item,word\n1,the\n1,cat\n1,the\n1,cat\n", ["--group", "item"], "t:4: the group '1' starts again"),
+        ("item,word\n1,the\n1,the\n1,cat\n1,cat\n", ["--group", "item"], "t:3: the group '1' starts again"),
     ],
 )
 def test_a_doubtful_table_gets_a_warning_and_all_its_rows(cli, here, model, table, flags, message):
@@ -107,6 +109,11 @@ def test_a_doubtful_table_gets_a_warning_and_all_its_rows(cli, here, model, tabl
 def test_sentences_get_no_such_warning(cli, here, model):
     here("t", "item,text\n" + "1,猫が犬を見た\n" * 4)
     assert not cli("score", model, "t", "--column", "text").err
+
+
+def test_a_text_may_repeat_its_first_words(cli, here, model):
+    here("t", "item,word\n" + "".join(f"1,{word}\n" for word in ["the", "cat", "sees", "the", "cat"]))
+    assert not cli("score", model, "t", "--column", "word", "--group", "item").err
 
 
 def test_mistakes_are_named(cli, here, model):

@@ -1,6 +1,7 @@
 """A table of stimuli: sentences, regions or words in one column, and the experimenter's notes in the others."""
 
 from collections.abc import Sequence
+from operator import eq
 from typing import NamedTuple
 
 from foreword.errors import ForewordError, warn
@@ -49,8 +50,11 @@ def read_stimuli(path: FilePath, column: str, encoding: str, group: Sequence[str
     sentences = [row.cells[place] for row in rows]
     warn_of_hidden_spaces(sentences, name)
     groups = _groups(rows, header, group, name)
-    if group:
-        _warn_if_repeated(rows, sentences, groups, name)
+    if group and (at := _first_repeated(sentences, groups)) is not None:
+        warn(
+            f"{name}:{rows[at].line}: the group {', '.join(groups[at])!r:.60} starts again, and is scored after its "
+            "own earlier rows; add a --group for the participant or the condition"
+        )
     return Stimuli(header.cells, [row.cells for row in rows], sentences, groups)
 
 
@@ -86,20 +90,20 @@ def _groups(rows: Sequence[Row], header: Row, columns: Sequence[str], name: str)
     return groups
 
 
-def _warn_if_repeated(rows: Sequence[Row], texts: Sequence[str], groups: Sequence[tuple[str, ...]], name: str) -> None:
-    """A table of results has each item once for each participant or condition."""
-    openings: dict[tuple[str, ...], Sequence[str]] = {}
-    for at, group in enumerate(groups):
-        if at and group == groups[at - 1]:
-            continue
-        opening = texts[at : at + 2] if groups[at + 1 : at + 2] == [group] else []
-        if opening and openings.get(group) == opening:
-            warn(
-                f"{name}:{rows[at].line}: the group {', '.join(group)!r:.60} starts again, and is scored after its own "
-                "earlier rows; add a --group for the participant or the condition"
-            )
-            return
-        openings.setdefault(group, opening)
+def _first_repeated(texts: Sequence[str], groups: Sequence[tuple[str, ...]]) -> int | None:
+    """The row at which a group starts again. A table of results has each item once for each participant."""
+    members: dict[tuple[str, ...], list[int]] = {}
+    for index, group in enumerate(groups):
+        members.setdefault(group, []).append(index)
+    for indices in members.values():
+        own = [texts[index] for index in indices]
+        if len(own) >= _ROWS_TO_JUDGE_BY and 2 * sum(map(eq, own, own[1:])) >= len(own):  # sorted by word
+            return indices[1]
+        for at in range(2, len(own) - 1):
+            was_interrupted = indices[at] != indices[at - 1] + 1
+            if own[at : at + 2] == own[:2] and (was_interrupted or own[at : 2 * at] == own[:at]):
+                return indices[at]
+    return None
 
 
 def _find_header(lines: list[str], column: str, name: str) -> tuple[int, str]:
