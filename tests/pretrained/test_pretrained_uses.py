@@ -155,6 +155,42 @@ def test_with_no_network_and_no_copy_one_message_says_so(cli, folder, monkeypatc
     assert "the hub cannot be reached, and there is no cached copy" in message
 
 
+@pytest.fixture
+def cached(folder, monkeypatch, tmp_path):
+    """The folder of hf:some/model in the hub's cache, with no network."""
+    from huggingface_hub import constants
+
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    commit = "a" * 40
+    repository = tmp_path / "models--some--model"
+    (repository / "refs").mkdir(parents=True)
+    (repository / "refs" / "main").write_text(commit)
+    return Path(shutil.copytree(folder, repository / "snapshots" / commit))
+
+
+@pytest.mark.parametrize("left", [None, "model-00001-of-00002.safetensors"])
+def test_with_no_network_only_a_whole_cached_copy_will_do(cli, cached, gpt, left):
+    cli("convert", "hf:some/model", "saved.fw")
+    assert foreword.load("saved.fw").score("the cat") == pytest.approx(gpt.score("the cat"))
+    (cached / "model.safetensors").replace(cached / left if left else "elsewhere")
+    for name in ("hf:some/model", "saved.fw"):
+        assert "the hub cannot be reached, and there is no cached copy" in cli("info", name, fails=True).err
+
+
+def test_pickled_weights_on_the_hub_are_refused(cli, cached, monkeypatch):
+    from huggingface_hub.errors import EntryNotFoundError
+
+    def download(name, filename, revision):
+        if not (cached / filename).exists():
+            raise EntryNotFoundError(filename)
+        return cached / filename
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    (cached / "model.safetensors").unlink()
+    assert "other weights are pickles" in cli("info", "hf:some/model", fails=True).err
+
+
 def test_without_the_extra_the_install_command_is_named(cli, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda name: None)
     assert 'pip install "foreword[pretrained]"' in cli("info", "hf:distilbert/distilgpt2", fails=True).err

@@ -57,6 +57,18 @@ def model_folder(model: FilePath, patterns: list[str], *, extra: str, revision: 
         return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
 
 
+def fetch_if_present(model: FilePath, filename: str, *, extra: str, revision: str | None = None) -> None:
+    """Download a file that the model may lack. Raises if it is not cached, and the hub cannot be asked."""
+    with _asking_hub(model, filename, extra):
+        from huggingface_hub import errors, hf_hub_download
+
+        try:
+            hf_hub_download(name_of(model), filename, revision=revision)
+        except errors.EntryNotFoundError as error:
+            if isinstance(error, errors.LocalEntryNotFoundError):
+                raise
+
+
 @contextmanager
 def _asking_hub(model: FilePath, wanted: str, extra: str) -> Iterator[None]:
     require_extra(extra, "huggingface_hub", os.fspath(model))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from foreword.runtime import hub
 from foreword.runtime.files import FilePath
 
 _WEIGHTS = "model*.safetensors"
+_WHOLE_WEIGHTS = "model.safetensors"
+_SHARD = re.compile(r"model-\d+-of-(\d+)\.safetensors")
 _SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja"]
 _BYTES_AT_ONCE = 1 << 22
 _USED_ONLY_IN_TRAINING = ("masked_spec_embed",)
@@ -42,6 +45,14 @@ def quietly() -> Iterator[None]:
                 log.set_verbosity(level)
             if had_bars:
                 bars.enable_progress_bar()
+
+
+def _missing_weights(folder: Path) -> list[str]:
+    """The names of the files of weights that a whole model would have, beside those in `folder`."""
+    present = {path.name for path in folder.glob(_WEIGHTS)}
+    counts = {found[1] for name in present if (found := _SHARD.fullmatch(name))}
+    shards = {f"model-{at + 1:05}-of-{count}.safetensors" for count in counts for at in range(int(count))}
+    return sorted(shards - present) if present else [_WHOLE_WEIGHTS]
 
 
 class Pretrained:
@@ -109,6 +120,9 @@ class Pretrained:
             with quietly():
                 patterns = [*_SETTINGS, _WEIGHTS]
                 self._folder = hub.model_folder(self.name, patterns, extra=self._extra, revision=self._asked_revision)
+                # With no network, that is whatever the cache has, as after `--tokenizer` or an interrupted download.
+                for filename in _missing_weights(self._folder):
+                    hub.fetch_if_present(self.name, filename, extra=self._extra, revision=self.revision)
             self._fetched = True
 
     def _load(self, auto_class: str, what: str, **options: Any) -> Any:
