@@ -88,7 +88,7 @@ def test_a_mixture_adapts_it_and_checks_its_weights(cli, copy, texts, gpt):
     Path("new").replace(copy / "model.safetensors")
     assert "are not those with which this model was saved" in cli("info", "mixed.fw", fails=True).err
     copy.rename("moved")
-    assert "there is no folder" in cli("info", "mixed.fw", fails=True).err
+    assert f"{copy.absolute()}; put it back" in cli("info", "mixed.fw", fails=True).err
 
 
 def test_a_tokenizer_in_the_older_files(copy, gpt):
@@ -133,6 +133,12 @@ def test_missing_and_damaged_files_are_named(cli, copy):
 def test_a_name_without_its_prefix_gets_the_hint(cli):
     assert "write hf:distilbert/distilgpt2" in cli("info", "distilbert/distilgpt2", fails=True).err
     assert "names no model" in cli("info", "hf:", fails=True).err
+
+
+def test_a_wrong_path_is_named_as_such(cli, copy):
+    assert "there is no such folder" in cli("info", "hf:./models/gpt", fails=True).err
+    for part in ("model.safetensors", "config.json"):
+        assert "name its folder, copy" in cli("info", copy / part, fails=True).err
 
 
 def test_a_url_is_no_models_name():

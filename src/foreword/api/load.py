@@ -67,6 +67,9 @@ def check_findable(path: FilePath) -> None:
     name = os.fspath(path)
     if os.path.isdir(name):  # noqa: PTH112
         raise ForewordError(f"{name} is a folder, with no {hub.CONFIG} of a pretrained model; name a model's file")
+    folder, filename = os.path.split(name)
+    if (filename == hub.CONFIG or filename.endswith(".safetensors")) and hub.is_model(folder):
+        raise ForewordError(f"{name} is only part of a pretrained model; name its folder, {folder or os.curdir}")
     may_be_on_hub = _LIKE_A_HUB_NAME.fullmatch(name) and not os.path.exists(name.partition("/")[0])  # noqa: PTH110
     files.check_readable(path, f"; for a model on the Hugging Face hub, write hf:{name}" if may_be_on_hub else "")
 

@@ -11,6 +11,7 @@ from foreword.model.stepper import Stepper
 from foreword.model.stored_lexicon import unpack_lexicon
 from foreword.neural.run.placement import checked_device, if_present
 from foreword.pretrained.tokens import Ends, TokenMap, read_tokenizer
+from foreword.runtime import hub
 from foreword.runtime.arrays import Floats, Ids, Mask
 from foreword.runtime.files import FilePath
 from foreword.runtime.pretrained import Pretrained
@@ -48,6 +49,11 @@ class PretrainedModel(Backend):
     @classmethod
     def unpack(cls, bundle: Bundle, device: str | None) -> Self:
         stored = bundle.metadata
+        if not hub.is_model(stored["name"]):
+            raise ForewordError(
+                f"this model needs the Transformer that was in the folder {stored['name']}; put it back there, or make "
+                "the model again"
+            )
         source = Pretrained(stored["name"], extra=_EXTRA, revision=stored["revision"])
         if source.weights_hash != stored["weights_xxh3"]:
             raise ForewordError(

@@ -82,7 +82,9 @@ def _asking_hub(model: FilePath, wanted: str, extra: str) -> Iterator[None]:
         cause = "the model has no such file"
     except errors.RevisionNotFoundError:
         cause = "the hub no longer has the revision that was saved; make the model again"
-    except (errors.HfHubHTTPError, errors.HFValidationError):
+    except errors.HFValidationError:
+        cause = "there is no such folder, and a name on the hub is written hf:OWNER/MODEL"
+    except errors.HfHubHTTPError:
         cause = "the hub has no such model, or it is private; check the name, as in hf:OWNER/MODEL"
     except Exception as error:  # the client's HTTP library, whose classes these are, differs from version to version
         if not type(error).__module__.startswith(("http", "requests", "urllib3")):
