@@ -2,6 +2,7 @@
 
 import csv
 import math
+from difflib import SequenceMatcher
 
 import pytest
 from support import FALLBACK, grammar_lines, may_warn, train_lines
@@ -65,6 +66,27 @@ def test_rules_that_look_across_rows_lose_nothing():
     assert [row for rows in scored for row in rows] == lm.score_tokens(" ".join(regions))[:-1]
     spoken = [" ".join(row.token for row in rows) for rows in scored]
     assert spoken == ["a", "five million dollars", "", "cat", "sees", "twenty-one", "dog"]
+
+
+def test_a_long_text_is_compared_a_few_words_at_a_time(monkeypatch):
+    sizes = []
+
+    def matcher(junk, expected, words, autojunk):
+        sizes.append(len(expected) + len(words))
+        return SequenceMatcher(junk, expected, words, autojunk)
+
+    monkeypatch.setattr("foreword.uses.regions.SequenceMatcher", matcher)
+    lm = train_lines(*grammar_lines(50, 0), normalize=["numbers"])
+    regions = []
+    expected = []
+    for line in grammar_lines(200, 1):
+        plain = [word for word in line.split() if word.isalpha()]
+        regions += [*plain, "$5", "million"]
+        expected += [*plain, "five million dollars", ""]
+    with pytest.warns(foreword.ForewordWarning, match="have 0 bits, 200 in all"):
+        scored = score_regions(lm.backend, regions, [1] * len(regions))
+    assert [" ".join(row.token for row in rows) for rows in scored] == expected
+    assert max(sizes) < len(regions) / 3
 
 
 def test_a_marker_in_a_row_stays_there(trigram):

@@ -19,6 +19,7 @@ from foreword.text.wordtable import EOS, MARKERS
 from foreword.uses.unknown_words import warn_if_mostly_unknown
 
 _GROUPS_AT_ONCE = 2000
+_WORDS_COMPARED = 200  # after a difference; the time of a comparison grows with the square
 
 
 def score_regions(
@@ -94,13 +95,34 @@ def _owners(words: list[str], regions: Sequence[list[str]]) -> list[int]:
     """
     expected = [word for region in regions for word in region]
     owners = [index for index, region in enumerate(regions) for _ in region]
-    if words == expected:
-        return owners
     found: list[int] = []
-    for _, begin, end, first, last in SequenceMatcher(None, expected, words, autojunk=False).get_opcodes():
-        candidates = owners[begin:end] or owners[max(begin - 1, 0) :][:1] or [0]
-        found += _by_characters(words[first:last], expected[begin:end] or [""], candidates)
+    for theirs, ours in _aligned(expected, words):
+        candidates = owners[theirs] or [owners[max(theirs.start - 1, 0)] if owners else 0]
+        found += _by_characters(words[ours], expected[theirs] or [""], candidates)
     return found
+
+
+def _aligned(expected: list[str], words: list[str]) -> Iterator[tuple[slice, slice]]:
+    """Spans of the two lists that stand for each other, in order. Together they cover both."""
+    begin = first = 0
+    while begin < len(expected) or first < len(words):
+        if expected[begin : begin + 1] == words[first : first + 1]:
+            steps = [(1, 1)]
+        else:
+            steps = _up_to_agreement(expected[begin : begin + _WORDS_COMPARED], words[first : first + _WORDS_COMPARED])
+        for theirs, ours in steps:
+            yield slice(begin, begin + theirs), slice(first, first + ours)
+            begin += theirs
+            first += ours
+
+
+def _up_to_agreement(expected: list[str], words: list[str]) -> list[tuple[int, int]]:
+    """The lengths of the spans that stand for each other, before the longest run that the lists share."""
+    matcher = SequenceMatcher(None, expected, words, autojunk=False)
+    longest = matcher.find_longest_match()
+    if longest.size:
+        matcher.set_seqs(expected[: longest.a], words[: longest.b])
+    return [(end - begin, last - first) for _, begin, end, first, last in matcher.get_opcodes()]
 
 
 def _by_characters(words: Sequence[str], expected: Sequence[str], owners: Sequence[int]) -> list[int]:
