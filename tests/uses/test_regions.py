@@ -120,6 +120,9 @@ def test_several_columns_make_a_group(cli, here, model, flags):
         ("item,word\n1,the\n1,cat\n2,a\n1,the\n1,cat\n", ["--group", "item"], "t:5: the group '1' starts again"),
         ("item,word\n1,the\n1,cat\n1,the\n1,cat\n", ["--group", "item"], "t:4: the group '1' starts again"),
         ("item,word\n1,the\n1,the\n1,cat\n1,cat\n", ["--group", "item"], "t:3: the group '1' starts again"),
+        ("item,zone,word\n1,1,the\n1,10,dog\n1,2,cat\n", ["--group", "item"], "t:4: zone goes back from 10 to 2"),
+        ("item,roi,word\n1,1,a cat\n1,2,sees\n1,1,two cats\n1,2,see\n", ["--group", "item"], "t:4: roi goes back"),
+        ("item,word\n1,the\n1,\n1,\n1,\n", ["--group", "item"], "t:3: word is empty"),
     ],
 )
 def test_a_doubtful_table_gets_a_warning_and_all_its_rows(cli, here, model, table, flags, message):
@@ -135,6 +138,11 @@ def test_sentences_get_no_such_warning(cli, here, model):
 
 def test_a_text_may_repeat_its_first_words(cli, here, model):
     here("t", "item,word\n" + "".join(f"1,{word}\n" for word in ["the", "cat", "sees", "the", "cat"]))
+    assert not cli("score", model, "t", "--column", "word", "--group", "item").err
+
+
+def test_a_region_may_have_several_rows_or_a_name(cli, here, model):
+    here("t", "item,region,word\n1,1,the\n1,1,cat\n2,1,a\n1,verb,sees\n1,2,a\n")
     assert not cli("score", model, "t", "--column", "word", "--group", "item").err
 
 

@@ -55,6 +55,8 @@ def read_stimuli(path: FilePath, column: str, encoding: str, group: Sequence[str
             f"{name}:{rows[at].line}: the group {', '.join(groups[at])!r:.60} starts again, and is scored after its "
             "own earlier rows; add a --group for the participant or the condition"
         )
+    elif group:
+        _warn_if_out_of_order(rows, header, groups, name)
     return Stimuli(header.cells, [row.cells for row in rows], sentences, groups)
 
 
@@ -94,7 +96,8 @@ def _first_repeated(texts: Sequence[str], groups: Sequence[tuple[str, ...]]) -> 
     """The row at which a group starts again. A table of results has each item once for each participant."""
     members: dict[tuple[str, ...], list[int]] = {}
     for index, group in enumerate(groups):
-        members.setdefault(group, []).append(index)
+        if texts[index]:
+            members.setdefault(group, []).append(index)
     for indices in members.values():
         own = [texts[index] for index in indices]
         if len(own) >= _ROWS_TO_JUDGE_BY and 2 * sum(map(eq, own, own[1:])) >= len(own):  # sorted by word
@@ -104,6 +107,26 @@ def _first_repeated(texts: Sequence[str], groups: Sequence[tuple[str, ...]]) -> 
             if own[at : at + 2] == own[:2] and (was_interrupted or own[at : 2 * at] == own[:at]):
                 return indices[at]
     return None
+
+
+def _warn_if_out_of_order(rows: Sequence[Row], header: Row, groups: Sequence[tuple[str, ...]], name: str) -> None:
+    """Warn if a column that numbers the words or the regions goes back within a group."""
+    if (place := find_column(header.cells, _POSITION_COLUMNS)) is None:
+        return
+    latest: dict[tuple[str, ...], float] = {}
+    for row, group in zip(rows, groups, strict=True):
+        try:
+            position = float(row.cells[place])
+        except ValueError:
+            continue
+        if position < latest.get(group, position):
+            warn(
+                f"{name}:{row.line}: {header.cells[place]} goes back from {latest[group]:g} to {position:g} in the "
+                f"group {', '.join(group)!r:.60}, whose rows are read in the table's order; sort them, or add a "
+                "--group for the participant or the condition"
+            )
+            return
+        latest[group] = position
 
 
 def _find_header(lines: list[str], column: str, name: str) -> tuple[int, str]:
