@@ -89,6 +89,13 @@ def test_a_long_text_is_compared_a_few_words_at_a_time(monkeypatch):
     assert max(sizes) < len(regions) / 3
 
 
+def test_spaces_that_a_script_lacks_get_a_warning():
+    regions = ["猫が", "犬を", "見た"]
+    score_regions(train_lines(*[" ".join(regions)] * 2).backend, regions, [1] * 3)
+    with pytest.warns(foreword.ForewordWarning, match="'猫が' and '犬を' are scored with a space"):
+        score_regions(train_lines(*["".join(regions)] * 2, tokenizer="chars").backend, regions, [1] * 3)
+
+
 def test_a_marker_in_a_row_stays_there(trigram):
     regions = ["the", "<s>", "cat", "</s>", "<unk>", "dog"]
     scored = score_regions(trigram.backend, regions, [1] * len(regions))

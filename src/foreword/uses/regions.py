@@ -3,9 +3,10 @@
 The rows of a group are joined and scored as the model reads any text. Its words are then dealt back to the rows.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cache, partial
+from itertools import pairwise
 
 from foreword.errors import warn
 from foreword.model.backend import Backend
@@ -16,6 +17,7 @@ from foreword.text.rules import TextRules
 from foreword.text.tokenizers import Tokenizer
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import EOS, MARKERS
+from foreword.uses.decode.unspaced import is_unspaced
 from foreword.uses.unknown_words import warn_if_mostly_unknown
 
 _GROUPS_AT_ONCE = 2000
@@ -41,6 +43,8 @@ def score_regions(
         members.setdefault(group, []).append(index)
     texts = [" ".join(regions[index] for index in indices) for indices in members.values()]
     warn_if_mostly_unknown(model, texts, "the table")
+    if model.lexicon.rules.tokenizer.splits_words:
+        _warn_of_added_spaces(regions, members.values())
     words_alone = cache(partial(_words_alone, model.lexicon.rules))
     scored: list[list[TokenScore]] = [[] for _ in regions]
     for indices, rows in zip(members.values(), _scored(model, texts, entropy, pieces, space_correction), strict=True):
@@ -58,6 +62,18 @@ def score_regions(
             "or read them as part of the row before"
         )
     return scored
+
+
+def _warn_of_added_spaces(regions: Sequence[str], members: Iterable[list[int]]) -> None:
+    """To a model of subwords or characters, a space is part of the text."""
+    for indices in members:
+        for before, after in pairwise(filter(None, (regions[index] for index in indices))):
+            if is_unspaced(before[-1]) and is_unspaced(after[0]):
+                warn(
+                    f"rows such as {before!r:.30} and {after!r:.30} are scored with a space between them; unless the "
+                    "model's training text has such spaces, score whole sentences, with --pieces"
+                )
+                return
 
 
 def _scored(
