@@ -4,7 +4,21 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import calls, jobs, neural, ngram, running, scaling, serving, speech, text, toolkit, whisper, words
+from benchmarks import (
+    calls,
+    completion,
+    jobs,
+    neural,
+    ngram,
+    running,
+    scaling,
+    serving,
+    speech,
+    text,
+    toolkit,
+    whisper,
+    words,
+)
 from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
@@ -13,6 +27,7 @@ TOOLKIT += [toolkit.binaries]
 SLOW = [running.running, neural.step, neural.family, neural.feedforward, neural.auto]
 WORDS = [words.classes, words.classifiers, words.langid, words.vectors, words.chunker]
 JOBS = [text.text, jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]
+JOBS += [completion.keystrokes, completion.suggestions]
 SPEECH = [speech.decoding, speech.stronger, speech.hotwords, speech.confidence, whisper.whisper]
 SCALING = [scaling.bounded, scaling.growth, scaling.billion]
 BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SPEECH + SCALING}

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from foreword.api.language_model import LanguageModel
     from foreword.api.load import load
     from foreword.api.mix import mix
+    from foreword.api.personal import Personal
     from foreword.api.prune import prune
     from foreword.api.rescore import rescore
     from foreword.api.train import train
@@ -31,6 +32,7 @@ __all__ = [  # without `filter`, which `from foreword import *` would put in the
     "ForewordError",
     "ForewordWarning",
     "LanguageModel",
+    "Personal",
     "classify",
     "compare",
     "compat",
@@ -52,6 +54,7 @@ __getattr__ = lazy_names(
     ForewordError="errors",
     ForewordWarning="errors",
     LanguageModel="api.language_model",
+    Personal="api.personal",
     classify="classify",
     compare="api.compare",
     compat="compat",

@@ -36,9 +36,10 @@ from foreword.text.wordtable import BOS, EOS, UNK
 from foreword.uses.documents import Documents, scored_batches
 
 if TYPE_CHECKING:
+    from foreword.uses.complete.completer import Completer, Suggestion
     from foreword.uses.pairs import PairEvaluation, Pairs
 
-_OWN_ATTRIBUTES = ("backend", "vectors", "_identity", "_word_probabilities")
+_OWN_ATTRIBUTES = ("backend", "vectors", "_completer", "_identity", "_word_probabilities")
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,13 @@ class LanguageModel:
             chosen = sampler.best(probs, k)
         return [(self.vocabulary[word], float(probs[word])) for word in chosen.tolist()]
 
+    def complete(self, text: str, k: int = 5) -> "list[Suggestion]":
+        """The `k` likeliest words or marks to go on with, best first, given all that has been typed so far.
+
+        Each has the `text` to insert, and the number of characters at the end of the typed text that it `replaces`.
+        """
+        return self._completer.complete(text, k)
+
     @lists_options(SamplingSettings)
     def generate(self, prompt: Sentence = "", **options: Unpack[SamplingOptions]) -> str:
         """`prompt` as it is, continued at random to the end of a sentence."""
@@ -201,6 +209,12 @@ class LanguageModel:
     def _identity(self) -> int:
         """A hash that marks this model's states. Its copies in other processes have the same."""
         return xxhash.xxh3_64_intdigest(self.vocabulary.spellings + json.dumps(self.info()).encode())
+
+    @cached_property
+    def _completer(self) -> "Completer":
+        from foreword.uses.complete.completer import Completer
+
+        return Completer(self.backend)
 
     @cached_property
     def _word_probabilities(self) -> WordProbabilities:

@@ -10,6 +10,7 @@ from foreword.api.formats import FW
 from foreword.api.language_model import LanguageModel
 from foreword.api.load import verified_backend
 from foreword.api.options import PruneOptions
+from foreword.errors import ForewordError, warn
 from foreword.model.file_format import Format
 from foreword.ngram.backend import NgramModel, require_backoff
 from foreword.ngram.edit import pruner, size_limit
@@ -17,12 +18,16 @@ from foreword.ngram.edit.context_sums import warn_if_unnormalised
 from foreword.ngram.settings import PruneSettings
 from foreword.ngram.trie.plain import Trie
 from foreword.runtime import files, threads
+from foreword.runtime.arrays import Mask
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.text.lexicon import Lexicon
 from foreword.text.settings import InputSettings
+from foreword.text.spelling import usual
 from foreword.text.training_text import listed_words, wrong_word_list
 from foreword.text.wordtable import MARKERS
+
+_WORDS_SHARE = 0.5
 
 
 @lists_options(PruneSettings, InputSettings)
@@ -49,11 +54,42 @@ def prune_for(output: Format, source: LanguageModel | FilePath, options: Mapping
             trie, lexicon = _with_listed_words(trie, lexicon, settings.vocab, reading.encoding)
         made = model.settings
         if settings.threshold is not None or settings.size is not None:
-            choose = size_limit.node_chooser(settings, trie, lexicon, model.trie.nodes, output)
-            trie = pruner.prune(trie, settings.method, choose)
+            trie, lexicon = _pruned(trie, lexicon, settings, model.trie.nodes, output)
             made = made | {"pruned_by": settings.method}
     size_limit.warn_if_bare(sum(model.trie.sizes[1:]), trie, "keep more")
     return LanguageModel(NgramModel(lexicon, trie, made))
+
+
+def _pruned(trie: Trie, lexicon: Lexicon, settings: PruneSettings, whole: int, output: Format) -> tuple[Trie, Lexicon]:
+    """Prune the n-grams. If the words alone are over --size, only the likeliest stay, and take about half of it."""
+    before = words = len(lexicon.vocabulary) - len(MARKERS)
+    while True:
+        try:
+            trie = pruner.prune(trie, settings.method, size_limit.node_chooser(settings, trie, lexicon, whole, output))
+        except size_limit.NoRoomForWords as lack:
+            if words <= 1:
+                unit = "bytes" if settings.limit()[1] == "bytes" else "n-grams"
+                raise ForewordError(
+                    f"--size is {settings.size}, and even a model of one word needs {lack.needed:,.0f} {unit}; "
+                    "give a larger size"
+                ) from None
+            words = max(1, int(words * _WORDS_SHARE * lack.allowed / lack.needed))
+            kept = np.arange(len(lexicon.vocabulary)) < len(MARKERS)
+            ranked = np.argsort(-trie.log10_probs[len(MARKERS) : len(kept)], kind="stable")
+            kept[ranked[:words] + len(MARKERS)] = True
+            trie, lexicon = _with_words(trie, lexicon, kept)
+            continue
+        if words < before:
+            warn(f"the 1-grams alone are larger than --size, so only the {words:,} likeliest of {before:,} words stay")
+        return trie, lexicon
+
+
+def _with_words(trie: Trie, lexicon: Lexicon, kept: Mask) -> tuple[Trie, Lexicon]:
+    vocabulary = lexicon.vocabulary.subset(kept)
+    spellings = usual.unpack(lexicon.usual_spellings)
+    if not lexicon.rules.tokenizer.splits_words:
+        spellings = {word: spellings[word] for word in map(str.lower, vocabulary) if word in spellings}
+    return pruner.keep_words(trie, kept), Lexicon(lexicon.rules, vocabulary, usual.pack(spellings))
 
 
 def _with_listed_words(trie: Trie, lexicon: Lexicon, path: str, encoding: str) -> tuple[Trie, Lexicon]:
@@ -64,4 +100,4 @@ def _with_listed_words(trie: Trie, lexicon: Lexicon, path: str, encoding: str) -
     kept[vocabulary.ids_of([*MARKERS, *listed])] = True
     if not kept[len(MARKERS) :].any():
         raise wrong_word_list("model", path, listed)
-    return pruner.keep_words(trie, kept), Lexicon(lexicon.rules, vocabulary.subset(kept))
+    return _with_words(trie, lexicon, kept)

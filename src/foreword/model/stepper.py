@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress, islice, repeat
 from typing import Any
 
 import numpy as np
 
 from foreword.runtime.arrays import LOG10_ZERO, Doubles
 from foreword.text.wordtable import BOS, EOS
+
+_STATES_AT_ONCE = 256
 
 State = Any
 """What a model keeps of a context. It never changes, and can be hashed, ordered and pickled.
@@ -60,9 +63,18 @@ class Stepper(ABC):
         """A compiled sum of `kenlm_step` over a text's words, if the kind has one."""
         return None
 
-    def distributions(self, tokens: Iterable[int]) -> Iterator[Doubles]:
-        """The distribution before each token of whole sentences, which come without their `<s>`."""
+    def prepare(self, states: Sequence[State]) -> None:  # noqa: B027
+        """Notice that these states will be asked about, for a kind that reads many more quickly than each alone."""
+
+    def distributions(self, tokens: Iterable[int], wanted: Iterable[bool] = repeat(True)) -> Iterator[Doubles]:
+        """The distribution before each `wanted` token of whole sentences, which come without their `<s>`."""
+        rest = compress(self._states_before(tokens), wanted)
+        while states := list(islice(rest, _STATES_AT_ONCE)):
+            self.prepare(states)
+            yield from map(self.distribution, states)
+
+    def _states_before(self, tokens: Iterable[int]) -> Iterator[State]:
         state = self.start
         for token in tokens:
-            yield self.distribution(state)
+            yield state
             state = self.start if token == EOS else self.state_after(state, token)

@@ -45,11 +45,14 @@ def imported_rules(stored: TextRules) -> TextRules:
 
 def pack_lexicon(lexicon: Lexicon) -> Bundle:
     words = Bundle({}, {"vocabulary": np.frombuffer(lexicon.vocabulary.spellings, np.uint8)})
+    if lexicon.usual_spellings:
+        words.arrays["usual_spellings"] = np.frombuffer(lexicon.usual_spellings, np.uint8)
     return words | pack_rules(lexicon.rules)
 
 
 def unpack_lexicon(bundle: Bundle) -> Lexicon:
-    return Lexicon(unpack_rules(bundle), Vocabulary(bundle.arrays["vocabulary"].tobytes()))
+    usual_spellings = bundle.arrays["usual_spellings"].tobytes() if "usual_spellings" in bundle.arrays else b""
+    return Lexicon(unpack_rules(bundle), Vocabulary(bundle.arrays["vocabulary"].tobytes()), usual_spellings)
 
 
 def unpack_cache(bundle: Bundle) -> Cache | None:

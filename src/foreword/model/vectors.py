@@ -11,6 +11,7 @@ from foreword.jit.kernels import kernel
 from foreword.model.sampler import check_k
 from foreword.runtime.arrays import Floats, Ids, Ints, read_only
 from foreword.text.lexicon import Lexicon, Sentence
+from foreword.text.spelling.folding import FoldedIndex, fold
 from foreword.text.tokens import check_collection
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import EOS, MARKERS
@@ -71,10 +72,18 @@ class WordVectors:
 
     def id_of(self, word: str) -> int:
         if word not in self:
-            spellings = [other for other in (word.lower(), word.title(), word.upper()) if other in self]
+            spellings = self.spelt_like(word)
             advice = f"did you mean {spellings[0]!r}?" if spellings else "only the words of the vocabulary have one"
             raise ForewordError(f"{word!r:.60} has no vector; {advice}")
         return self.vocabulary.index(self.lexicon.rules.normalize_tokens(word))
+
+    def spelt_like(self, word: str) -> list[str]:
+        """The words that may have been meant: in another case, or but for one slip. The commonest comes first."""
+        return [self.vocabulary[own] for own in self._index.meant_by(fold(word)) if own >= len(MARKERS)]
+
+    @cached_property
+    def _index(self) -> FoldedIndex:
+        return FoldedIndex(self.vocabulary)
 
     def _closest(self, target: Floats, given: list[int], k: int) -> list[tuple[str, float]]:
         check_k(k)

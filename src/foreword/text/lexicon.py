@@ -1,7 +1,7 @@
 """Text becomes an array of token ids here, once: `<s> word ... </s> <s> word ... </s>`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, Self, cast
 
@@ -34,6 +34,7 @@ class Lexicon:
 
     rules: TextRules
     vocabulary: Vocabulary
+    usual_spellings: bytes = field(default=b"", compare=False, repr=False)  # see `spelling/usual.py`
 
     def encode(self, corpus: Corpus, keep_blank_lines: bool = False) -> Iterator[Encoded]:
         """The corpus in blocks of whole sentences."""

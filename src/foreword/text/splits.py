@@ -10,6 +10,8 @@ from foreword.runtime.arrays import Ints
 class Split:
     """This one takes each line for a sentence."""
 
+    finds_words = False  # whether its lines are tokenized already
+
     def regroup(self, blocks: Iterable[str]) -> Iterable[str]:
         """Cut a document's blocks of lines so that each can be divided on its own."""
         return blocks
@@ -46,6 +48,8 @@ class SentenceSplit(Split):
 
 class Version1Split(Split):
     """The `words` tokenizer of format version 1, which found sentences and words at once."""
+
+    finds_words = True
 
     def regroup(self, blocks: Iterable[str]) -> Iterable[str]:
         from foreword.text.prose import version1

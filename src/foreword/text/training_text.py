@@ -19,6 +19,7 @@ from foreword.text.readers.lines import NotText
 from foreword.text.readers.wordlist import read_word_list
 from foreword.text.rules import TextRules
 from foreword.text.settings import ReadSettings, VocabularySettings
+from foreword.text.spelling.usual import SpellingSample
 from foreword.text.tokenizers import WhitespaceTokenizer
 from foreword.text.tokens import split_on_spaces
 from foreword.text.vocabulary import Vocabulary
@@ -86,7 +87,8 @@ def read_training_text(
     spool = Spool(np.uint32)
     counts = np.zeros(table.size, np.int64)
     strays = word_bytes = 0
-    for block in threads.stream(scan, text_blocks(corpus, rules)):
+    sample = SpellingSample(rules.normalize)
+    for block in threads.stream(scan, sample.taken_from(text_blocks(corpus, rules))):
         table_ids = table.word_ids(block.spellings, grow=settings.vocab is None)
         table_ids[: len(MARKERS)] = range(len(MARKERS))
         counts = np.pad(counts, (0, table.size - len(counts)))
@@ -107,7 +109,8 @@ def read_training_text(
         ids[span] = final_ids.take(ids[span], mode="wrap")
 
     threads.each(renumber, threads.spans(0, len(ids)))
-    return TrainingText(Lexicon(rules, vocabulary), ids)
+    usual_spellings = sample.spellings(None if rules.tokenizer.splits_words else vocabulary)
+    return TrainingText(Lexicon(rules, vocabulary, usual_spellings), ids)
 
 
 def listed_words(path: FilePath, encoding: str, rules: TextRules) -> list[str]:

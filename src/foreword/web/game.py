@@ -8,60 +8,67 @@ from itertools import islice
 from foreword.api.language_model import LanguageModel
 from foreword.errors import ForewordError
 from foreword.text.corpus import Corpus
-from foreword.text.tokens import SPACE_MARK, strip_markers
-from foreword.text.wordtable import EOS, MARKERS
+from foreword.text.prose.sentence_breaks import sentence_lines, sentence_lines_of_each
+from foreword.text.tokens import strip_markers
+from foreword.uses.complete import typed
+from foreword.web.writing import finished
 
 FEWEST_WORDS, MOST_WORDS = 5, 20
 MOST_CHARACTERS = 200
 MOST_SENTENCES = 10_000
-_MOST_PIECES = 20  # of one guess
 _DRAWS = 30
-_CANDIDATES = 50
+_CANDIDATES = 5, 50  # the more are asked for only if the few are all punctuation
+_LINES_A_WRAPPED_SENTENCE = 8  # at most, on average
 
 
 @dataclass(frozen=True)
 class Round:
-    words: list[str]
+    words: list[str]  # in a script without spaces, characters
+    gaps: list[str]  # what stands after each
     author: str | None  # the model that made the sentence up, if one did
     guesses: dict[str, list[str]]  # each model's, for each word
 
 
 def read_sentences(corpus: Corpus) -> list[str]:
-    blocks = (block for document in corpus.documents() for block in document)
-    lines = (line for block in blocks for line in strip_markers(block).split("\n"))
-    if not (sentences := list(islice(filter(_playable, lines), MOST_SENTENCES))):
+    blocks = (strip_markers(block) for document in corpus.documents() for block in document)
+    found = (" ".join(sentence.split()) for block in blocks for sentence in _sentences(block))
+    if not (sentences := list(islice(filter(_playable, found), MOST_SENTENCES))):
         raise ForewordError(
-            f"{corpus.name} has no line of {FEWEST_WORDS} to {MOST_WORDS} words and at most {MOST_CHARACTERS} "
-            "characters, as the game needs; give --text a file with a sentence a line"
+            f"{corpus.name} has no sentence of {FEWEST_WORDS} to {MOST_WORDS} words and at most {MOST_CHARACTERS} "
+            "characters, as the game needs; give --text another file"
         )
     return sentences
+
+
+def _sentences(block: str) -> list[str]:
+    """Lines are joined if they look wrapped: the text has stops, and yet most lines end without one."""
+    lines = [line for line in block.split("\n") if line.strip()]
+    joined = sentence_lines(block).split("\n")
+    stopped_lines = sum(bool(typed.last_stop(line)) for line in lines)
+    stopped = [sentence for sentence in joined if typed.last_stop(sentence)]
+    if 2 * stopped_lines < len(lines) <= _LINES_A_WRAPPED_SENTENCE * len(stopped):
+        return stopped
+    return sentence_lines_of_each(lines)[0].split("\n") if lines else []
 
 
 def deal(models: Mapping[str, LanguageModel], sentences: Sequence[str]) -> Round:
     """A round on one of `sentences`, or if there are none, on one that the first model makes up."""
     author = None if sentences else next(iter(models))
-    words = (random.choice(sentences) if author is None else _made_up(models[author])).split()
-    contexts = ["".join(f"{word} " for word in words[:known]) for known in range(len(words))]
-    return Round(words, author, {name: [guess(lm, context) for context in contexts] for name, lm in models.items()})
+    sentence = random.choice(sentences) if author is None else _made_up(models[author])
+    units = list(typed.UNIT.finditer(sentence))
+    gaps = [" " * sentence[unit.end() : unit.end() + 1].isspace() for unit in units]
+    guesses = {name: [guess(lm, sentence[: unit.start()]) for unit in units] for name, lm in models.items()}
+    return Round([unit[0] for unit in units], gaps, author, guesses)
 
 
 def guess(model: LanguageModel, context: str) -> str:
-    """The likeliest next word that is not punctuation. A model of pieces spells it greedily."""
-    rules = model.backend.lexicon.rules
-    tokenizer = rules.tokenizer
-    tokens = rules.tokenize_context(context)
-    ranked = model.predict(tokens, k=_CANDIDATES, prefix=rules.word_start(""))
-    pieces = [token for token, _ in ranked if token == SPACE_MARK or (token != MARKERS[EOS] and _is_word(token))][:1]
-    while tokenizer.splits_words and 0 < len(pieces) < _MOST_PIECES:
-        piece, _ = next(iter(model.predict(tokens + pieces, k=1)), (SPACE_MARK, 0))
-        if piece == MARKERS[EOS] or piece.startswith(SPACE_MARK):
-            break
-        pieces.append(piece)
-    return tokenizer.detokenize(pieces)
+    """The likeliest next word that is not punctuation."""
+    words = (found.text for k in _CANDIDATES for found in model.complete(context, k) if typed.is_word(found.text))
+    return next((unit for word in words for unit in typed.UNIT.findall(word)), "")
 
 
 def _made_up(model: LanguageModel) -> str:
-    drawn = (model.generate(top_p=0.9, max_tokens=MOST_CHARACTERS) for _ in range(_DRAWS))
+    drawn = (finished(model, "").text for _ in range(_DRAWS))
     if (sentence := next(filter(_playable, drawn), None)) is None:
         raise ForewordError(
             f"the first model made up no sentence of {FEWEST_WORDS} to {MOST_WORDS} words; "
@@ -73,10 +80,6 @@ def _made_up(model: LanguageModel) -> str:
 def _playable(line: str) -> bool:
     return (
         len(line) <= MOST_CHARACTERS
-        and FEWEST_WORDS <= sum(map(_is_word, line.split())) <= MOST_WORDS
+        and FEWEST_WORDS <= sum(map(typed.is_word, typed.UNIT.findall(line))) <= MOST_WORDS
         and "<unk>" not in line
     )
-
-
-def _is_word(token: str) -> bool:
-    return any(map(str.isalnum, token))

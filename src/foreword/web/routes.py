@@ -6,8 +6,8 @@ from functools import cache
 from fastapi import APIRouter, HTTPException
 
 from foreword.api.language_model import LanguageModel
-from foreword.web import game, schema
-from foreword.web.wordmap import WordMap, word_map
+from foreword.web import game, schema, writing
+from foreword.web.wordmap import Neighbourhood, WordMap, neighbourhood, word_map
 
 
 def api(served: Mapping[str, LanguageModel], sentences: Sequence[str]) -> APIRouter:
@@ -51,6 +51,11 @@ def api(served: Mapping[str, LanguageModel], sentences: Sequence[str]) -> APIRou
         ranked = chosen(request).predict(request.context, k=request.k, prefix=request.prefix)
         return [schema.Prediction(word=word, probability=probability) for word, probability in ranked]
 
+    @router.post("/complete")
+    def complete(request: schema.CompleteRequest) -> list[schema.Suggestion]:
+        """The likeliest words or marks to go on with, best first, given all that has been typed so far."""
+        return [schema.Suggestion(**found._asdict()) for found in chosen(request).complete(request.text, request.k)]
+
     @router.post("/generate")
     def generate(request: schema.GenerateRequest) -> schema.Generated:
         """The prompt, continued at random to the end of a sentence."""
@@ -62,9 +67,27 @@ def api(served: Mapping[str, LanguageModel], sentences: Sequence[str]) -> APIRou
         ranked = chosen(request).vectors.near(request.word, k=request.k)
         return [schema.Neighbour(word=word, cosine=cosine) for word, cosine in ranked]
 
+    # The rest is for the page alone.
+
+    @router.post("/bars", include_in_schema=False)
+    def bars(request: schema.CompleteRequest) -> list[writing.Bar]:
+        return writing.bars(chosen(request), request.text, request.k)
+
+    @router.post("/finish", include_in_schema=False)
+    def finish(request: schema.ScoreRequest) -> writing.Edit:
+        return writing.finished(chosen(request), request.text)
+
+    @router.post("/shades", include_in_schema=False)
+    def shades(request: schema.ScoreRequest) -> list[schema.TokenScore]:
+        return list(map(schema.TokenScore.model_validate, writing.shades(chosen(request), request.text)))
+
     @router.post("/map", include_in_schema=False)
-    def places(request: schema.Request) -> WordMap:
-        return cached_map(chosen(request).vectors)
+    def places(request: schema.MapRequest) -> WordMap:
+        return cached_map(chosen(request).vectors, request.narrow)
+
+    @router.post("/neighbours", include_in_schema=False)
+    def neighbours(request: schema.NearRequest) -> Neighbourhood:
+        return neighbourhood(chosen(request).vectors, request.word, request.k)
 
     @router.get("/round", include_in_schema=False)
     def deal() -> game.Round:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 MAX_BODY_BYTES = 1 << 20
 MAX_CHARACTERS = 2000
 MAX_K = 1000
+MAX_SUGGESTIONS = 100
 MAX_TOKENS = 500
 
 Text = Annotated[str, Field(max_length=MAX_CHARACTERS)]
@@ -33,6 +34,15 @@ class PredictRequest(Request):
     context: Text = ""
     prefix: Text = ""
     k: HowMany = 5
+
+
+class CompleteRequest(Request):
+    text: Text = ""
+    k: int = Field(5, ge=1, le=MAX_SUGGESTIONS)
+
+
+class MapRequest(Request):
+    narrow: bool = False
 
 
 class GenerateRequest(Request):
@@ -74,6 +84,13 @@ class Scored(BaseModel):
 class Prediction(BaseModel):
     word: str
     probability: float
+
+
+class Suggestion(BaseModel):
+    text: str
+    replaces: int = Field(description="The code points to remove from the end of the typed text, before adding `text`.")
+    probability: float
+    space_after: bool
 
 
 class Generated(BaseModel):

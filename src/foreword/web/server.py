@@ -84,4 +84,5 @@ def _warmed(model: LanguageModel) -> LanguageModel:
     """Load its kernels now, so that no request waits for them."""
     model.score_tokens("a")
     model.predict("a", prefix="a")
+    model.complete("A. b, c'")
     return model

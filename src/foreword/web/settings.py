@@ -13,7 +13,7 @@ class ServeSettings(SourceSettings):
     host: str = option("127.0.0.1", "The IP address to listen on; 0.0.0.0 admits other machines.", metavar="ADDRESS")
     port: int = option(8000, "The port to listen on; 0 takes a free one.", at_least=0, at_most=65535)
     text: str | None = option(
-        None, "Held-out sentences for the game (default: the first model makes some up).", metavar="FILE"
+        None, "Held-out text for the game (default: the first model makes some up).", metavar="FILE"
     )
 
     @property

@@ -9,6 +9,7 @@ from foreword.text.tokens import SPACE_MARK
 from foreword.vectors.layout import FEWEST_WORDS, arrange, label_of
 
 WORDS = 200
+WORDS_ON_A_PHONE = 70
 _FILLED_SHARE = 0.4
 _POINTS_A_CHARACTER = 5.6  # a guess, since the browser picks the font
 
@@ -27,10 +28,25 @@ class WordMap:
     width: float
     height: float
     places: list[Place]
+    space_mark: str | None  # if the model's tokens may have one
 
 
-def word_map(vectors: WordVectors) -> WordMap:
-    words = list(islice((word for word in vectors.vocabulary if word.removeprefix(SPACE_MARK).isalpha()), WORDS))
+@dataclass(frozen=True)
+class Neighbourhood:
+    word: str | None  # as the model spells it, or None if it has no vector
+    near: list[tuple[str, float]]
+    spelt_like: list[str]  # what an unknown word may have been meant for
+
+
+def neighbourhood(vectors: WordVectors, word: str, k: int) -> Neighbourhood:
+    if word not in vectors:
+        return Neighbourhood(None, [], vectors.spelt_like(word)[:k])
+    return Neighbourhood(vectors.vocabulary[vectors.id_of(word)], vectors.near(word, k=k), [])
+
+
+def word_map(vectors: WordVectors, narrow: bool) -> WordMap:
+    of_letters = (word for word in vectors.vocabulary if word.removeprefix(SPACE_MARK).isalpha())
+    words = list(islice(of_letters, WORDS_ON_A_PHONE if narrow else WORDS))
     if len(words) < FEWEST_WORDS:
         raise ForewordError(f"a map needs {FEWEST_WORDS} words made of letters, and this model has {len(words)}")
     require_extra("web", "sklearn", "a map of words")
@@ -39,4 +55,6 @@ def word_map(vectors: WordVectors) -> WordMap:
     centres, groups, size = arrange(units, [len(label) * _POINTS_A_CHARACTER for label in labels], _FILLED_SHARE)
     rows = zip(words, labels, centres.tolist(), groups.tolist(), strict=True)
     width, height = size.tolist()
-    return WordMap(width, height, [Place(word, label, x, y, group) for word, label, (x, y), group in rows])
+    places = [Place(word, label, x, y, group) for word, label, (x, y), group in rows]
+    marked = SPACE_MARK.encode() in vectors.vocabulary.spellings
+    return WordMap(width, height, places, SPACE_MARK if marked else None)

@@ -2,8 +2,8 @@ import click
 
 import foreword
 from foreword.cli import flags, guard
-from foreword.cli.output import print_ranked
-from foreword.errors import warn
+from foreword.cli.output import print_json, print_ranked
+from foreword.errors import ForewordError, warn
 
 
 @click.command()
@@ -11,13 +11,29 @@ from foreword.errors import warn
 @click.argument("context", default="", metavar="[CONTEXT]", type=guard.NO_FILE, help="The sentence so far, in quotes.")
 @flags.how_many(5)
 @click.option("--prefix", default="", metavar="TEXT", type=guard.NO_FILE, help="List only words that start with this.")
+@click.option("--complete", is_flag=True, help="Take CONTEXT as typed so far, and list what to insert and replace.")
 @flags.json_switch
 @flags.device_option
-def run(model: str, context: str, k: int, prefix: str, as_json: bool, device: str | None) -> None:
+def run(model: str, context: str, k: int, prefix: str, complete: bool, as_json: bool, device: str | None) -> None:
     """List the likeliest next words and their probabilities, best first."""
-    predictions = foreword.load(model, device=device).predict(
-        flags.typed_text(context), k=k, prefix=flags.typed_text(prefix)
-    )
+    if complete and prefix:
+        raise ForewordError("--complete finds the half-typed word itself; put the --prefix at the end of CONTEXT")
+    lm = foreword.load(model, device=device)
+    if complete:
+        _print_suggestions(lm, flags.typed_text(context), k, as_json)
+        return
+    predictions = lm.predict(flags.typed_text(context), k=k, prefix=flags.typed_text(prefix))
     if not predictions:
         warn(f"no word that the model can predict here starts with {flags.typed_text(prefix)!r}")
     print_ranked(predictions, "probability", as_json)
+
+
+def _print_suggestions(lm: "foreword.LanguageModel", text: str, k: int, as_json: bool) -> None:
+    suggestions = lm.complete(text, k=k)
+    if not suggestions:
+        warn(f"no word that the model can predict fits the end of {text[-60:]!r}")
+    for suggestion in suggestions:
+        if as_json:
+            print_json(suggestion._asdict())
+        else:
+            print(f"{suggestion.text}\t{suggestion.replaces}\t{suggestion.probability:.6g}")

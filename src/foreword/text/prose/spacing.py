@@ -8,6 +8,7 @@ from foreword.text.prose.properties import COMMA, DIGIT, PERIOD, STOP, UNSPACED,
 _CLOSERS = {  # for each mark that can open a quotation or an emphasis, those that close it
     '"': '"', "'": "'", "_": "_", "“": "”", "‘": "’", "„": "“”", "‚": "‘’", "«": "»", "»": "«", "‹": "›",
 }  # fmt: skip
+QUOTATION_MARKS = frozenset("".join([*_CLOSERS, *_CLOSERS.values()]))
 _AMBIGUOUS = "\"'_»"  # alone, each may as well close a quotation that an earlier sentence opened
 _AFTER_A_NUMBER = "%‰°"
 _INVERTED = "¿¡"

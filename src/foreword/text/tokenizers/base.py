@@ -1,11 +1,14 @@
 """What a tokenizer supplies."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from foreword.runtime.arrays import Array
 from foreword.text.tokens import SPACE_MARK
+
+_BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")  # SentencePiece's, for a character that it lacks
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,13 @@ class Tokenizer:
         """How the first token starts, of a word that starts with `prefix`."""
         return prefix
 
-    # Only a tokenizer that splits words is asked these two.
+    # Only a tokenizer that splits words is asked these three.
+
+    def spelling(self, piece: str) -> bytes:
+        """The UTF-8 that a piece stands for, with any space. It may be part of a character."""
+        if byte := _BYTE_PIECE.fullmatch(piece):
+            return bytes.fromhex(byte[1])
+        return piece.replace(SPACE_MARK, " ").encode()
 
     def starts_word(self, piece: str, before: str) -> bool:
         """Whether `piece` starts a word when it follows the piece `before`."""

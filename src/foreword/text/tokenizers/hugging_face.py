@@ -21,6 +21,10 @@ from foreword.text.vocabulary import encode_utf8
 _FILE = "tokenizer.json"
 _BYTE_LEVEL_SPACE = "Ġ"
 
+# GPT-2's code spells a printable byte as itself, and the others, in their order, as the characters from U+0100 on.
+_UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
+_BYTE_OF = {0x100 + place: byte for place, byte in enumerate(_UNPRINTABLE)}
+
 
 @dataclass(frozen=True)
 class HuggingFaceTokenizer(Tokenizer):
@@ -109,6 +113,22 @@ class HuggingFaceTokenizer(Tokenizer):
     def word_start(self, prefix: str) -> str:
         pieces = self.split(f"a {prefix}a").split(" ")[1:]
         return "".join(piece.removeprefix(self._inner_mark) for piece in pieces).removesuffix(self._end_mark)[:-1]
+
+    def spelling(self, piece: str) -> bytes:
+        if self._inner_mark and piece.startswith(self._inner_mark):
+            piece = piece.removeprefix(self._inner_mark)
+        elif self._inner_mark or self._model["type"] == "WordLevel":
+            piece = " " + piece
+        if self._end_mark and piece.endswith(self._end_mark):
+            piece = piece.removesuffix(self._end_mark) + " "
+        if self._is_byte_level:
+            return piece.replace(SPACE_MARK, " ").translate(_BYTE_OF).encode("latin-1", errors="replace")
+        return super().spelling(piece)
+
+    @cached_property
+    def _is_byte_level(self) -> bool:
+        stages = json.loads(self.engine.to_str())
+        return '"ByteLevel"' in json.dumps([stages["pre_tokenizer"], stages["decoder"]])
 
     def starts_word(self, piece: str, before: str) -> bool:
         if self._inner_mark:

@@ -22,9 +22,6 @@ from foreword.uses.report.bootstrap import Estimate, resampled_totals
 from foreword.uses.report.contents import Contents
 from foreword.uses.report.settings import ReportSettings
 
-_TIMED_SENTENCES = [16 * 4**step for step in range(8)]
-_ENOUGH_SECONDS = 0.2
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Measurement:
@@ -63,6 +60,16 @@ class Measurement:
         """Over the joint vocabulary."""
         return Estimate.of(joint_perplexity(self.evaluation, self.log10_share), self.resampled_perplexities)
 
+    @property
+    def bits_per_byte(self) -> Estimate:
+        """Its interval takes the bytes of a resample to be in proportion to the tokens."""
+        result = self.evaluation
+        with np.errstate(all="ignore"):
+            relative = (self.resampled_log10_probs / self.resampled_tokens) / np.divide(
+                result.log10_prob, result.tokens
+            )
+            return Estimate.of(result.bits_per_byte, result.bits_per_byte * relative)
+
 
 def over_joint_vocabulary(models: Sequence[Measurement]) -> list[Measurement]:
     """The measurements, made comparable whatever the models' vocabularies."""
@@ -73,9 +80,12 @@ def over_joint_vocabulary(models: Sequence[Measurement]) -> list[Measurement]:
 def measure(path: str, model: Backend, corpus: Corpus, settings: ReportSettings) -> Measurement:
     reader = model.reader(settings)
     by_block = []
+    seconds = []
 
     def read_and_record(ids: Ids) -> Floats:
+        began = time.perf_counter()
         scores = reader.score(ids)
+        seconds.append(time.perf_counter() - began)
         starts = np.flatnonzero(ids == BOS)
         totals = np.add.reduceat(scores, starts, dtype=np.float64)
         by_block.append((totals, np.diff(starts, append=len(ids)) - 1, np.add.reduceat(ids == UNK, starts)))
@@ -83,6 +93,7 @@ def measure(path: str, model: Backend, corpus: Corpus, settings: ReportSettings)
 
     blocks = model.lexicon.encode(corpus, settings.keep_blank_lines)
     first = next(blocks)
+    model.reader(settings).score(first.ids[: int(np.argmax(first.ids == EOS)) + 1])  # loads the kernels, untimed
     totals = add_up(Totals(), (Totals.of(read_and_record, block) for block in chain([first], blocks)))
     totals = totals._replace(stray_markers=0)  # `encode` has warned of them
     result = evaluation.evaluation_from_totals(totals, corpus, evaluation.signature(model, reader, settings))
@@ -93,7 +104,7 @@ def measure(path: str, model: Backend, corpus: Corpus, settings: ReportSettings)
         contents=Contents.of(model.info()),
         coverage=Coverage.of(model),
         file_bytes=Path(path).stat().st_size if Path(path).is_file() else None,
-        tokens_per_second=_tokens_per_second(model, first.ids, settings),
+        tokens_per_second=result.tokens / sum(seconds),
         evaluation=result,
         log10_probs=log10_probs,
         oov=oov,
@@ -101,19 +112,3 @@ def measure(path: str, model: Backend, corpus: Corpus, settings: ReportSettings)
         resampled_tokens=resampled_tokens,
         resampled_oov=resampled_oov,
     )
-
-
-def _tokens_per_second(model: Backend, ids: Ids, settings: ReportSettings) -> float:
-    """The best rate on ever longer openings of `ids`. The model has scored them before, so it is warm."""
-    ends = np.flatnonzero(ids == EOS) + 1
-    best = 0.0
-    for sentences in np.minimum(_TIMED_SENTENCES, len(ends)):
-        score = model.reader(settings).score
-        opening = ids[: ends[sentences - 1]]
-        began = time.perf_counter()
-        score(opening)
-        seconds = time.perf_counter() - began
-        best = max(best, float(len(opening) - sentences) / seconds)
-        if seconds > _ENOUGH_SECONDS:
-            break
-    return best

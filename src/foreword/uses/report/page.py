@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 import jinja2
 
 from foreword import __version__
-from foreword.uses.joint_vocabulary import read_alike
 from foreword.uses.report import bootstrap
 from foreword.uses.report.axes import Axis, LogAxis
 from foreword.uses.report.bootstrap import Estimate
 from foreword.uses.report.comparisons import Comparison
 from foreword.uses.report.measurements import Measurement
 from foreword.uses.report.number_formats import FILTERS
+from foreword.uses.report.ranking import Ranking
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "templates"),
@@ -27,14 +27,15 @@ _TEMPLATES.globals |= {"Axis": Axis, "LogAxis": LogAxis}
 
 
 def render(text_name: str, models: Sequence[Measurement], comparisons: Sequence[Comparison], seed: int) -> str:
+    ranking = Ranking.of(models)
     return _TEMPLATES.get_template("page.html").render(
         text_name=text_name,
         models=models,
         comparisons=comparisons,
-        read_alike=read_alike(model.lexicon.rules for model in models),
+        ranking=ranking,
         joined=any(model.log10_share for model in models),
         unpaired=math.comb(len(models), 2) - len(comparisons),
-        perplexity_axis=_axis_for(model.perplexity for model in models),
+        top_axis=_axis_for(ranking.figures.values()),
         ratio_axis=_axis_for([Estimate(1, None), *(comparison.ratio for comparison in comparisons)]),
         networks=[(model, network) for model in models for network in model.contents.networks],
         bootstrap=bootstrap,

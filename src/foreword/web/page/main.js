@@ -1,27 +1,32 @@
-// Show the view that the address names, and start each when it is first shown.
+// Show the view that the address names. A view's `show` may be called at any time, and fetches what it lacks.
 
-import { startMap } from "./map.js";
-import { startPlay } from "./play.js";
-import { ask, byId } from "./shared.js";
-import { startWrite } from "./write.js";
+import { showMap } from "./map.js";
+import { showPlay } from "./play.js";
+import { Outage, showRefusal, watch } from "./server.js";
+import { showWrite } from "./write.js";
 
-addEventListener("unhandledrejection", (event) => (byId("problem").textContent = event.reason.message));
+addEventListener("unhandledrejection", (event) => {
+  event.preventDefault();
+  if (!(event.reason instanceof Outage)) showRefusal(event.reason.message);
+});
 
-const views = new Map([["write", startWrite], ["play", startPlay], ["map", startMap]]);
-const started = new Set();
+const views = new Map([["write", showWrite], ["play", showPlay], ["map", showMap]]);
+let models = null; // the same array for as long as the server has the same models
 
-function show(models) {
-  const name = views.has(location.hash.slice(1)) ? location.hash.slice(1) : "write";
+const current = () => (views.has(location.hash.slice(1)) ? location.hash.slice(1) : "write");
+
+function open() {
+  const name = current();
   for (const section of document.querySelectorAll("section")) section.hidden = section.dataset.view !== name;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  byId("problem").textContent = "";
-  if (!started.has(name)) {
-    started.add(name);
-    views.get(name)(models);
-  }
+  document.querySelector("section:not([hidden]) :is(#text, #guess)")?.focus();
+  showRefusal("");
+  if (models) views.get(name)(models);
 }
 
-ask("models").then((models) => {
-  addEventListener("hashchange", () => show(models));
-  show(models);
+addEventListener("hashchange", open);
+open();
+watch((served) => {
+  if (JSON.stringify(served) !== JSON.stringify(models)) models = served;
+  views.get(current())(models);
 });

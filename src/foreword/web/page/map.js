@@ -1,23 +1,29 @@
 // The map of word vectors, and the neighbours of any word.
 
-import { ask, byId, coalesced, showBars } from "./shared.js";
+import { ask, Outage } from "./server.js";
+import { byId, coalesced, showBars } from "./shared.js";
 
 const COLOURS = 6;
 const chart = byId("chart");
 const chosen = byId("mapped");
 const sought = byId("word");
+const narrow = matchMedia("(width < 40rem)");
+
+let shownModels = null;
+let drawn = null; // the request that the map answers
+let wantedWord = "";
 let places = new Map();
 
-export function startMap(models) {
-  const mapped = models.filter((model) => model.has_vectors);
-  byId(mapped.length ? "atlas" : "no-vectors").hidden = false;
-  if (!mapped.length) return;
-  chosen.append(...mapped.map(({ name }) => new Option(name, name)));
-  chosen.onchange = draw;
-  byId("finding").onsubmit = (event) => {
-    event.preventDefault();
-    find();
-  };
+export function showMap(models) {
+  if (models !== shownModels) {
+    shownModels = models;
+    drawn = null;
+    const names = models.filter((model) => model.has_vectors).map(({ name }) => name);
+    chosen.replaceChildren(...names.map((name) => new Option(name, name, false, name === chosen.value)));
+    chosen.hidden = names.length < 2;
+    byId("atlas").hidden = !names.length;
+    byId("no-vectors").hidden = names.length > 0;
+  }
   draw();
 }
 
@@ -29,9 +35,23 @@ function shape(tag, attributes, ...children) {
 }
 
 const draw = coalesced(async () => {
-  chart.replaceChildren();
-  byId("drawing").hidden = false;
-  const map = await ask("map", { model: chosen.value }).finally(() => (byId("drawing").hidden = true));
+  if (!byId("atlas").offsetParent) return;
+  const request = { model: chosen.value, narrow: narrow.matches };
+  if (JSON.stringify(request) !== drawn) {
+    drawn = null;
+    chart.replaceChildren();
+    Object.assign(byId("drawing"), { hidden: false, textContent: "Drawing the map…" });
+    try {
+      show(await ask("map", request, { patience: 8 }));
+      drawn = JSON.stringify(request);
+    } catch (error) {
+      byId("drawing").textContent = error instanceof Outage ? "Waiting for the server…" : error.message;
+    }
+  }
+  if (wantedWord) find();
+});
+
+function show(map) {
   places = new Map();
   for (const { word, label, x, y, group } of map.places) {
     const node = shape("text", { x, y, class: `group-${group % COLOURS}` }, label);
@@ -41,26 +61,25 @@ const draw = coalesced(async () => {
   chart.setAttribute("viewBox", `0 0 ${map.width} ${map.height}`);
   chart.style.setProperty("--width", `${map.width}px`);
   chart.replaceChildren(shape("g", {}), ...[...places.values()].map(({ node }) => node));
-  if (sought.value) find();
-});
+  byId("drawing").hidden = true;
+  byId("space-mark").hidden = !map.space_mark;
+  byId("space-mark").querySelector("b").textContent = map.space_mark;
+}
 
 function pick(word) {
-  sought.value = word;
+  sought.value = wantedWord = word;
   find();
 }
 
 const find = coalesced(async () => {
-  const word = sought.value.trim();
-  let near = [];
-  try {
-    near = await ask("near", { model: chosen.value, word });
-    byId("found").textContent = `Nearest to “${word}” in the whole vocabulary, by cosine`;
-  } catch (refusal) {
-    byId("found").textContent = refusal.message;
-  }
-  const bar = ({ word, cosine }) => ({ label: word, share: cosine, figure: cosine.toFixed(2), pick: () => pick(word) });
-  showBars(byId("neighbours"), near.map(bar));
-  highlight(places.get(word), near.map(({ word }) => places.get(word)).filter(Boolean));
+  const typed = wantedWord;
+  const { word, near, spelt_like } = await ask("neighbours", { model: chosen.value, word: typed.toWellFormed() });
+  const unknown = `“${typed}” has no vector.${spelt_like.length ? " Did you mean:" : ""}`;
+  byId("found").textContent = word === null ? unknown : `Nearest to “${typed}”, by cosine`;
+  const choice = (label) => ({ label, pick: () => pick(label) });
+  const bar = ([label, cosine]) => ({ ...choice(label), share: cosine, figure: cosine.toFixed(2) });
+  showBars(byId("neighbours"), [...near.map(bar), ...spelt_like.map(choice)]);
+  highlight(places.get(word), near.map(([label]) => places.get(label)).filter(Boolean));
 });
 
 function highlight(centre, around) {
@@ -70,5 +89,10 @@ function highlight(centre, around) {
   }
   const line = ({ x, y }) => shape("line", { x1: centre.x, y1: centre.y, x2: x, y2: y });
   chart.firstChild?.replaceChildren(...(centre ? around.map(line) : []));
-  (centre ?? around[0])?.node.scrollIntoView({ block: "nearest", inline: "center" });
 }
+
+chosen.onchange = narrow.onchange = draw;
+byId("finding").onsubmit = (event) => {
+  event.preventDefault();
+  pick(sought.value.trim());
+};

@@ -8,20 +8,6 @@ export function element(tag, className, ...children) {
   return made;
 }
 
-/** The API's answer. A refusal is thrown, with the server's message. */
-export async function ask(route, body) {
-  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`api/${route}`, post).catch(() => {
-    throw new Error("The server does not answer. Is foreword serve still running?");
-  });
-  if (!response.ok) {
-    const refusal = await response.json().catch(() => ({ detail: response.statusText }));
-    throw new Error(refusal.detail);
-  }
-  byId("problem").textContent = "";
-  return response.json();
-}
-
 /** `task`, one run at a time: the calls that come during a run become one more run after it. */
 export function coalesced(task) {
   let running = false;
@@ -30,28 +16,41 @@ export function coalesced(task) {
     wanted = true;
     if (running) return;
     running = true;
-    try {
-      while (wanted) {
-        wanted = false;
-        await task();
-      }
-    } finally {
-      running = false;
+    let failure = null;
+    while (wanted) {
+      wanted = false;
+      failure = await task().then(() => null, (error) => error);
     }
+    running = false;
+    if (failure) throw failure;
   };
 }
 
-/** Fill `list` with bars, each `{label, share, figure, pick}`. One with `pick` is a button, and keeps the focus. */
+/** Whether a key belongs to an input method. Safari sends the Enter that ends a composition just after it, as 229. */
+export const isComposing = (event) => event.isComposing || event.keyCode === 229;
+
+/**
+ * Fill `list` with bars, each `{label, share, figure, pick}`. One with `pick` is a button.
+ * A bar whose label stays keeps its element, so that an answer which comes in the middle of a click does not lose it.
+ */
 export function showBars(list, bars) {
   const focused = [...list.children].findIndex((item) => item.contains(document.activeElement));
-  list.replaceChildren(...bars.map(bar));
+  const old = new Map([...list.children].map((item) => [item.firstChild.title, item]));
+  const items = bars.map((bar) => {
+    const item = old.get(bar.label) ?? emptyBar(bar);
+    old.delete(bar.label);
+    item.querySelector(".track").style.setProperty("--share", Math.max(0, bar.share ?? 0));
+    item.querySelector(".figure").textContent = bar.figure ?? "";
+    item.firstChild.classList.toggle("plain", bar.share === undefined);
+    item.firstChild.onclick = bar.pick;
+    return item;
+  });
+  for (const item of [...list.children]) if (!items.includes(item)) item.remove();
+  items.forEach((item, at) => list.children[at] === item || list.insertBefore(item, list.children[at] ?? null));
   list.children[focused]?.firstChild.focus();
 }
 
-function bar({ label, share, figure, pick }) {
-  const track = element("span", "track");
-  track.style.setProperty("--share", Math.max(0, share));
-  const parts = [element("bdi", "label", label), track, element("span", "figure", figure)];
-  const row = Object.assign(element(pick ? "button" : "div", "bar", ...parts), { title: label, onclick: pick });
-  return element("li", "", row);
+function emptyBar({ label, pick }) {
+  const parts = [element("bdi", "label", label), element("span", "track"), element("span", "figure")];
+  return element("li", "", Object.assign(element(pick ? "button" : "div", "bar", ...parts), { title: label }));
 }

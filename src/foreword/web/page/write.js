@@ -1,79 +1,105 @@
-// For each model, bars for the next word, and the text shaded by surprisal.
+// For each model, bars for what to type next, and the text shaded by surprisal.
 
-import { ask, byId, coalesced, element, showBars } from "./shared.js";
+import { beforeCursor, box, edit, onChange, sendable, takeFocus } from "./editor.js";
+import { ask } from "./server.js";
+import { byId, coalesced, element, isComposing, showBars } from "./shared.js";
 
 const END = "</s>";
 const BARS = 6;
 const DARKEST_BITS = 18;
-const UNITS = { chars: "character", sentencepiece: "piece" };
+const UNITS = { chars: "characters", sentencepiece: "pieces", bpe: "pieces", huggingface: "pieces" };
 const percent = new Intl.NumberFormat("en", { style: "percent", minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
-const text = byId("text");
 
-export function startWrite(models) {
-  const cards = models.map(modelCard);
-  byId("cards").replaceChildren(...cards.map(({ card }) => card));
-  text.oninput = () => cards.forEach(({ refresh }) => refresh());
-  text.onkeydown = async (event) => {
-    if (event.key !== "Enter" || event.isComposing) return;
-    event.preventDefault();
-    const [best] = await choices(models[0], text.value);
-    best?.pick?.();
-  };
-  text.oninput();
-  text.focus();
+let shownModels = null;
+let cards = [];
+
+export function showWrite(models) {
+  if (models !== shownModels) {
+    shownModels = models;
+    cards = models.map(modelCard);
+    byId("cards").replaceChildren(...cards.map(({ card }) => card));
+  }
+  refreshAll();
 }
 
-function write(value) {
-  text.value = value.slice(0, text.maxLength);
-  text.oninput();
+function refreshAll() {
+  if (!box.offsetParent) return;
+  byId("long").hidden = sendable(box.value).length === box.value.length;
+  for (const { refresh } of cards) refresh();
 }
+
+onChange(refreshAll);
+byId("cards").onmousedown = (event) => event.target.closest("button") && event.preventDefault(); // the focus stays
+
+box.onkeydown = (event) => {
+  if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
+  event.preventDefault();
+  cards[0]?.take(() => true);
+};
 
 function modelCard(model) {
   const card = byId("model-card").content.firstElementChild.cloneNode(true);
   const part = (selector) => card.querySelector(selector);
-  const unit = UNITS[model.tokenizer] ?? "word";
-  part("h3").textContent = model.name;
-  part(".about").textContent = `${model.kind} · ${model.vocabulary_size.toLocaleString("en")} ${unit}s`;
-  part(".finish").onclick = async () => write((await ask("generate", { model: model.name, prompt: text.value })).text);
+  const askAbout = (route, text, fields, options) => ask(route, { model: model.name, text: sendable(text), ...fields }, options);
+  let shown = { text: null, bars: [] };
+  let shadedText = null;
 
-  const refresh = coalesced(async () => {
-    const typed = text.value;
-    const [bars, scored] = await Promise.all([choices(model, typed), ask("score", { model: model.name, text: typed })]);
-    const begun = unit === "word" && splitTyped(model, typed).prefix;
-    part(".next").replaceChildren(...(begun ? ["Words that start with ", element("q", "", begun)] : [`Next ${unit}`]));
-    showBars(part(".bars"), bars);
-    const rows = scored.tokens.slice(0, -1); // the sentence has not ended yet
+  part("h3").textContent = model.name;
+  part(".about").textContent = `${model.kind} · ${model.vocabulary_size.toLocaleString("en")} ${UNITS[model.tokenizer] ?? "words"}`;
+
+  /** Take the first bar that is `wanted`. Bars for an older text are asked for again, and never used. */
+  function take(wanted) {
+    takeFocus();
+    return edit(async (text) => (text === shown.text ? shown.bars : await askAbout("bars", text, { k: BARS })).find(wanted)?.edit);
+  }
+
+  part(".finish").onclick = async ({ currentTarget: button }) => {
+    takeFocus();
+    if (button.ariaBusy === "true") return;
+    button.ariaBusy = "true";
+    const whole = box.value;
+    const finished = async (text) => {
+      const found = await askAbout("finish", text, {}, { patience: 3 });
+      return box.value === whole ? found : null; // whoever has typed on is finishing it alone
+    };
+    await edit(finished).finally(() => (button.ariaBusy = "false"));
+  };
+
+  const refreshBars = coalesced(async () => {
+    const text = beforeCursor();
+    if (text === shown.text) return;
+    const bars = await askAbout("bars", text, { k: BARS });
+    shown = { text, bars };
+    const begun = bars.find((bar) => bar.begun)?.begun;
+    part(".next").replaceChildren(...(begun ? ["Words for ", element("q", "", begun)] : ["Next word"]));
+    const drawn = ({ label, probability }) => ({
+      label,
+      share: probability / bars[0].probability,
+      figure: probability < 1e-4 ? "<0.01%" : percent.format(probability),
+      pick: () => take((bar) => bar.label === label),
+    });
+    showBars(part(".bars"), bars.map(drawn));
+    card.classList.add("answered");
+    card.classList.toggle("stale", text !== beforeCursor());
+  });
+
+  const refreshShades = coalesced(async () => {
+    const text = box.value.length === sendable(box.value).length ? box.value : beforeCursor();
+    if (text === shadedText) return;
+    const rows = await askAbout("shades", text);
+    shadedText = text;
     part(".shaded").replaceChildren(...rows.map(shadedWord));
+    part(".shaded").scrollTop = part(".shaded").scrollHeight;
     const bits = rows.reduce((sum, row) => sum + bitsOf(row), 0);
     part(".mean").textContent = rows.length ? `mean ${figure(bits / rows.length)}` : "";
   });
-  return { card, refresh };
-}
 
-/** What is typed, as a context and the start of the next token, with the text that choosing a token would leave. */
-function splitTyped({ tokenizer }, typed) {
-  const spaced = (piece) => piece.replaceAll("▁", " ");
-  if (tokenizer === "chars") return { context: typed, prefix: "", after: (token) => typed + spaced(token) };
-  if (tokenizer === "sentencepiece") {
-    const after = (token) => (typed.trimEnd() + spaced(token)).trimStart();
-    return { context: typed, prefix: /\s$/.test(typed) ? "▁" : "", after };
+  function refresh() {
+    card.classList.toggle("stale", shown.text !== beforeCursor());
+    refreshBars();
+    refreshShades();
   }
-  const [prefix] = typed.match(tokenizer === "words" ? /([\p{L}\p{N}][\p{L}\p{M}\p{N}'’-]*)?$/u : /[^ \t\n]*$/);
-  const context = typed.slice(0, typed.length - prefix.length);
-  const gap = prefix || /(^|\s)$/.test(context) ? "" : " ";
-  return { context, prefix, after: (token) => `${context}${gap}${token} ` };
-}
-
-async function choices(model, typed) {
-  const { context, prefix, after } = splitTyped(model, typed);
-  const predicted = await ask("predict", { model: model.name, context, prefix, k: BARS });
-  const ranked = predicted.filter(({ word }) => after(word) !== typed); // a piece that is only the space just typed
-  return ranked.map(({ word, probability }) => ({
-    label: word === END ? "(the end)" : word,
-    share: probability / ranked[0].probability,
-    figure: probability < 1e-4 ? "<0.01%" : percent.format(probability),
-    pick: word === END ? null : () => write(after(word)),
-  }));
+  return { card, refresh, take };
 }
 
 const bitsOf = (row) => row.surprisal_bits ?? Infinity;
@@ -83,5 +109,6 @@ function shadedWord(row) {
   const word = element("bdi", row.oov ? "unknown" : "", row.token === END ? "¶" : row.token);
   word.style.setProperty("--heat", row.oov ? 0 : Math.min(1, bitsOf(row) / DARKEST_BITS));
   if (row.oov) word.title = "Not in this model's vocabulary";
+  if (row.token === END) word.title = "The end of a sentence";
   return element("span", "", word, element("small", "", figure(bitsOf(row))));
 }

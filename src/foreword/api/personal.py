@@ -1,0 +1,84 @@
+"""`Personal`: suggestions that adapt to what one person types."""
+
+import json
+import os
+import threading
+from typing import TYPE_CHECKING, Any, Self
+
+from foreword.api.language_model import LanguageModel
+from foreword.errors import ForewordError
+from foreword.runtime import files
+from foreword.runtime.files import FilePath
+from foreword.text.vocabulary import encode_utf8
+from foreword.uses.complete.habits import Habits
+
+if TYPE_CHECKING:
+    from foreword.uses.complete.completer import Suggestion
+
+_VERSION_KEY = "foreword_personal"
+_VERSION = 1
+
+
+class Personal:
+    """A model's `complete`, with the words and phrases that it has been shown since. The model does not change."""
+
+    def __init__(self, lm: LanguageModel) -> None:
+        if not isinstance(lm, LanguageModel):
+            raise ForewordError(f"Personal takes a model from foreword.train or foreword.load, and got {lm!r:.60}")
+        self._lm = lm
+        self._habits = Habits()
+        self._lock = threading.Lock()
+
+    def learn(self, text: str) -> None:
+        """Count the words of a sentence or more, new ones included."""
+        with self._lock:
+            self._habits.learn(_checked(text))
+
+    def forget(self, word: str) -> None:
+        """Drop all that was learnt of a word, in any letter case. If the model knows it, the model still offers it."""
+        with self._lock:
+            self._habits = Habits.from_stored(self._habits.stored(), without=_checked(word))
+
+    def complete(self, text: str, k: int = 5) -> "list[Suggestion]":
+        """As `LanguageModel.complete`."""
+        with self._lock:
+            return self._lm._completer.complete(text, k, self._habits)
+
+    def save(self, path: FilePath) -> None:
+        """Write what was learnt as JSON, whole or not at all. The model is not in the file."""
+        files.refuse_unsafe_output(path, [], writes_model=False)
+        with self._lock:
+            content = json.dumps({_VERSION_KEY: _VERSION, **self._habits.stored()}, ensure_ascii=False)
+        with files.writing(path) as file:
+            file.write(content.encode())
+
+    @classmethod
+    def load(cls, path: FilePath, lm: LanguageModel) -> Self:
+        """What `save` wrote, on top of any model."""
+        personal = cls(lm)
+        content = b"".join(files.read_chunks(path, 1 << 20))
+        try:
+            stored = json.loads(content)
+            if stored[_VERSION_KEY] > _VERSION:
+                raise ForewordError(f"{os.fspath(path)} was saved by a later release; upgrade Foreword")
+            personal._habits = Habits.from_stored(stored)
+        except ForewordError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            raise ForewordError(f"{os.fspath(path)} is damaged, or is not a file that Personal.save wrote") from error
+        return personal
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            return {"lm": self._lm, "habits": self._habits.stored()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Personal.__init__(self, state["lm"])
+        self._habits = Habits.from_stored(state["habits"])
+
+
+def _checked(text: str) -> str:
+    if not isinstance(text, str):
+        raise ForewordError(f"expected text, and got {text!r:.60}")
+    encode_utf8(text)  # for its message
+    return text

@@ -1,0 +1,83 @@
+"""The usual spellings of words whose capitals or accents a normaliser takes away: `Elizabeth` for `elizabeth`."""
+
+import re
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from foreword.text.normalize import Normalizer
+from foreword.text.vocabulary import encode_utf8
+from foreword.text.wordtable import BOS, MARKERS, WordTable
+
+OPENING_WEIGHT = 0.01  # of a capital where a sentence may start, which says little about the word
+
+_READ_WHOLE = 1 << 20  # characters; after these, the sample takes a share of each block
+_SHARE = 32
+_MOST_CHARACTERS = 1 << 22
+_WORD = re.compile(r"[^\W_]+(?:['-][^\W_]+)*")
+_BEFORE_CAPITAL = tuple(".!?:\"'“”‘«»_-—")
+
+
+def loses_case(normalize: Normalizer) -> bool:
+    own_copy = replace(normalize)  # what it drops does not count as the text's
+    return all(own_copy(letter) == own_copy(letter.upper()) for letter in "aя")
+
+
+class SpellingSample:
+    """Some of a training text as it was written. Its size is bounded, and it stays empty if no spelling is lost."""
+
+    def __init__(self, normalize: Normalizer) -> None:
+        self._normalize = replace(normalize)
+        self._wanted = bool(normalize) and (loses_case(normalize) or self._normalize("é") == "e")
+        self._parts: list[str] = []
+        self._size = 0
+
+    def taken_from(self, blocks: Iterable[str]) -> Iterator[str]:
+        """Pass the blocks on, and keep the start of each."""
+        for block in blocks:
+            if self._wanted and self._size < _MOST_CHARACTERS:
+                end = max(_READ_WHOLE - self._size, len(block) // _SHARE)
+                self._parts.append(block if end >= len(block) else block[:end].rpartition(" ")[0])
+                self._size += len(self._parts[-1])
+            yield block
+
+    def spellings(self, known: Container[str] | None) -> bytes:
+        """A line for each word that is usually not spelt as its token in lower case: that, a tab, and the spelling.
+
+        With `known`, only the words that are among those tokens.
+        """
+        if not self._size:
+            return b""
+        forms = [form for form, _ in self._votes().most_common()]
+        tokens = self._normalize("\n".join(forms)).split("\n")
+        usual: dict[str, str] = {}
+        for token, form in zip(tokens, forms, strict=True):
+            if token and " " not in token and (known is None or token in known) and not form[0].isdigit():
+                usual.setdefault(token.lower(), form)
+        return pack({word: form for word, form in usual.items() if word != form})
+
+    def _votes(self) -> "Counter[str]":
+        table = WordTable()
+        ids = table.scan(encode_utf8("\n".join([*self._parts, ""]).replace("’", "'")), grow=True).ids
+        chunks = table.spellings.decode().split("\n")[:-1]
+        precedes_capital = np.array([chunk.endswith(_BEFORE_CAPITAL) for chunk in chunks])
+        precedes_capital[BOS] = True
+        counts = np.bincount(ids, minlength=len(chunks))
+        inside = np.bincount(ids[1:][~precedes_capital[ids[:-1]]], minlength=len(chunks))
+        votes = Counter[str]()
+        for chunk, count, within in list(zip(chunks, counts.tolist(), inside.tolist(), strict=True))[len(MARKERS) :]:
+            for word in [chunk] if chunk.isalpha() else _WORD.findall(chunk):
+                sure = count if word.islower() else within * chunk.startswith(word)
+                votes[word] += sure + OPENING_WEIGHT * (count - sure)
+        return votes
+
+
+def pack(spellings: dict[str, str]) -> bytes:
+    return encode_utf8("".join(f"{word}\t{form}\n" for word, form in spellings.items()))
+
+
+def unpack(lines: bytes) -> dict[str, str]:
+    rows = (line.partition("\t") for line in lines.decode(errors="replace").split("\n"))
+    return {word: form for word, _, form in rows if form}

@@ -1,0 +1,1 @@
+"""Predictive text: what to insert, and where, given what has been typed."""

@@ -1,0 +1,81 @@
+"""Finish the sentence that is being typed, at random."""
+
+import math
+
+import numpy as np
+
+from foreword.model import sampler
+from foreword.model.settings import SamplingSettings
+from foreword.runtime.arrays import Ints
+from foreword.text.prose.sentence_breaks import sentence_lines
+from foreword.text.wordtable import EOS, UNK
+from foreword.uses.complete import typed
+from foreword.uses.complete.completer import Completer, Suggestion, joined
+from foreword.uses.complete.reader import Place
+from foreword.uses.complete.writing import CLOSING_MARKS, capitalised
+
+
+def finish(completer: Completer, text: str, settings: SamplingSettings) -> Suggestion:
+    """The best suggestion for any half-typed word, and then the rest of the sentence. After a whole one, another."""
+    paragraph = completer.paragraph(text)
+    word = Suggestion("", 0, 1.0, False)
+    if typed.WORD.match(paragraph[-1:]):
+        word = next(iter(completer.complete(paragraph, 1)), word)
+    before = paragraph[: len(paragraph) - word.replaces] + word.text
+    place = completer.reader.place_after(before)
+    is_new = place.ended > 0.5 or not place.tokens
+    if is_new:
+        place = completer.reader.start
+    tokens, probability = _draw(completer, place, settings, may_be_empty=bool(word.text))
+    added = completer.model.lexicon.rules.tokenizer.continuation(place.tokens, tokens)
+    if not (rest := _written(completer, added, place.starts_sentence)):
+        return word
+    in_prose, _ = completer.writer.spaces_around(before, rest[0], added.startswith(" ") or is_new)
+    is_tight = completer.writer.reads_spaces and not is_new and not added.startswith(" ") and not place.after_space
+    rest, replaces = joined(before, rest, in_prose and not is_tight)
+    return Suggestion(word.text + rest, word.replaces + replaces, word.probability * probability, False)
+
+
+def _draw(
+    completer: Completer, place: Place, settings: SamplingSettings, may_be_empty: bool
+) -> tuple[list[str], float]:
+    """Tokens up to the end of the sentence, and their probability."""
+    random = np.random.default_rng(settings.seed)
+    model = completer.model
+    state = place.state
+    tokens: list[str] = []
+    chances = []
+    for _ in range(settings.max_tokens):
+        probs = model.stepper.distribution(state)
+        probs[UNK] = 0
+        probs[EOS] *= may_be_empty or bool(tokens)
+        if not tokens and place.tokens:
+            probs[_ruled_out(completer, place, may_be_empty)] = 0
+        if not probs.any() or (token := sampler.draw(probs, settings, random)) == EOS:
+            break
+        tokens.append(model.vocabulary[token])
+        chances.append(float(probs[token]))
+        state = model.stepper.state_after(state, token)
+    return tokens, math.prod(chances)
+
+
+def _ruled_out(completer: Completer, place: Place, word_is_whole: bool) -> Ints:
+    """The tokens that cannot come first: more of a whole word, or a mark that would take back a typed space."""
+    pieces = completer.pieces
+    if pieces and pieces.needs_space(place):
+        return pieces.after_space
+    if pieces:
+        return pieces.inner if word_is_whole else pieces.inner[:0]
+    closing = CLOSING_MARKS if place.after_space and not completer.writer.reads_spaces else ()
+    return np.array(completer.model.vocabulary.ids_of(closing), np.int64)
+
+
+def _written(completer: Completer, added: str, starts_sentence: bool) -> str:
+    """In the usual spellings, and only to the end of its first sentence, since a model of paragraphs goes on."""
+    writer = completer.writer
+    text = typed.WORD.sub(lambda word: writer.spelt(word[0]), typed.INNER_SPACE.sub("", added))
+    if starts_sentence and writer.restores_capitals:
+        text = typed.WORD.sub(lambda word: capitalised(word[0]), text, count=1)
+    if completer.model.lexicon.rules.keeps_lines:
+        text = sentence_lines(text + "\n").partition("\n")[0]
+    return text.strip().rstrip("\ufffd")  # the last piece may be half a character

@@ -1,0 +1,74 @@
+"""A vocabulary of characters or subwords, sorted by what each piece can do in a word."""
+
+import codecs
+from functools import lru_cache, partial
+
+import numpy as np
+
+from foreword.runtime.arrays import Ints
+from foreword.text.lexicon import Lexicon
+from foreword.text.spelling.folding import FoldedIndex, fold, slips
+from foreword.text.wordtable import MARKERS, UNK
+from foreword.uses.complete import typed
+from foreword.uses.complete.reader import Place
+
+
+def decoded(spelling: bytes) -> tuple[str, bytes]:
+    """The whole characters, and the bytes of one that is not yet whole. Bytes that can be none give U+FFFD."""
+    text, used = codecs.utf_8_decode(spelling, "replace", False)
+    return text, spelling[used:]
+
+
+class Pieces:
+    def __init__(self, lexicon: Lexicon) -> None:
+        tokenizer = lexicon.rules.tokenizer
+        self.spellings = [b""] * len(MARKERS) + list(map(tokenizer.spelling, lexicon.vocabulary[len(MARKERS) :]))
+        texts = [spelling.decode(errors="replace") for spelling in self.spellings]
+        self._ids = lexicon.vocabulary.ids
+        spaced = np.array([text.startswith(" ") for text in texts])
+        broken = np.array(["\ufffd" in text for text in texts])  # with part of a character's bytes
+        bodies = [text.removeprefix(" ").removesuffix(" ") for text in texts]
+        in_word = np.array([_may_be_in_word(body) for body in bodies]) | broken
+        marks = np.array([bool(body.strip()) and not typed.is_word(body) for body in bodies]) & ~broken
+        unspaced = np.array([not body.isascii() and any(map(typed.is_unspaced, body)) for body in bodies])
+        usable = in_word | marks | unspaced | np.array([text == " " for text in texts])
+        self.inner = np.flatnonzero(in_word & ~spaced)  # those that go on with a word
+        self.after_space = np.flatnonzero(usable & ~spaced)
+        self._usable = np.flatnonzero(usable)
+        self._after_word = np.flatnonzero(usable & (spaced | marks | unspaced))
+        self._partial_ids = np.flatnonzero(broken)
+        keys = (text.rstrip(" ") or " " for text in texts)
+        self.index = FoldedIndex([key if good else "\t" for key, good in zip(keys, usable & ~broken, strict=True)])
+        self.fitting = lru_cache(4096)(self._fitting)
+        self.slips = lru_cache(64)(partial(slips, self.index.keys))
+
+    def needs_space(self, place: Place) -> bool:
+        """Whether a space was typed there that a piece has yet to spell. Some tokenizers put it at a word's end."""
+        if not (place.after_space and place.tokens):
+            return False
+        return not self.spellings[self._ids.get(place.tokens[-1], UNK)].endswith(b" ")
+
+    def first_ids(self, place: Place) -> Ints:
+        """The pieces that may start a word or a mark there."""
+        return self._after_word if self.needs_space(place) else self._usable
+
+    def _fitting(self, rest: str) -> tuple[list[int], Ints]:
+        """The pieces that spell a shorter start of the folded text `rest`, and those that spell all of it or more."""
+        shorter = [piece for size in range(len(rest)) for piece in self.index.equal_to(rest[:size]).tolist()]
+        return shorter, self.index.starting_with(rest)
+
+    def partial_for(self, pending: bytes, rest: str, begun: str) -> list[int]:
+        """The pieces with part of a character which, after the bytes `pending`, may spell `rest` as it was `begun`."""
+        characters = [character.encode() for character in {*begun, *begun.swapcase()}]
+        found = []
+        for piece in self._partial_ids.tolist():
+            text, left = decoded(pending + self.spellings[piece])
+            key = fold(text)
+            goes_on = not left or any(character.startswith(left) for character in characters)
+            if key.startswith(rest) or (rest.startswith(key) and goes_on):
+                found.append(piece)
+        return found
+
+
+def _may_be_in_word(body: str) -> bool:
+    return bool(body) and bool(typed.WORD.fullmatch(f"a{body}a"))

@@ -1,0 +1,69 @@
+"""Write a model's word as a person would: in its usual spelling, and with or without spaces around it."""
+
+from functools import cached_property
+
+from foreword.text.lexicon import Lexicon
+from foreword.text.prose.spacing import QUOTATION_MARKS, spaced
+from foreword.text.prose.word_breaks import split_words
+from foreword.text.spelling import usual
+from foreword.text.spelling.folding import APOSTROPHES, caseless, fold
+from foreword.text.tokens import split_on_spaces
+from foreword.uses.complete import typed
+
+CLOSING_MARKS = (*",.;:!?)]”»…", "--", "—", "...")  # common ones that take no space before them
+
+
+def capitalised(word: str) -> str:
+    return word[0].title() + word[1:] if word.islower() or word[1:2] == "'" else word
+
+
+def as_begun(word: str, begun: str) -> str:
+    """The word with the capitals, accents and apostrophes that were typed. After two capitals, all are."""
+    if begun.isupper() and sum(map(str.isupper, begun)) > 1:
+        word = word.upper()
+    letters = list(capitalised(word) if begun[:1].isupper() else word)
+    for at, (own, given) in enumerate(zip(word, begun, strict=False)):
+        if fold(own) != fold(given):
+            break
+        if given != fold(given) and (own == fold(own) or own in APOSTROPHES):
+            letters[at] = given
+    return "".join(letters)
+
+
+class Writer:
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._rules = lexicon.rules
+        self._usual = usual.unpack(lexicon.usual_spellings)
+        self._loses_case = usual.loses_case(lexicon.rules.normalize)
+        self.restores_capitals = self._loses_case and not "".join(self._usual.values()).islower() and bool(self._usual)
+
+    def spelt(self, word: str) -> str:
+        """The usual spelling of a word that the model offers."""
+        form = self._usual.get(caseless(word))
+        if self._loses_case:
+            return form or word.lower()
+        return as_begun(form.lower(), word) if form else word
+
+    @cached_property
+    def reads_spaces(self) -> bool:
+        """Whether a space before a comma makes a difference to the model. If so, the model says where spaces go."""
+        return self._rules.tokenize_context("a,") != self._rules.tokenize_context("a ,")
+
+    def spaces_around(self, before: str, word: str, model_has_space: bool) -> tuple[bool, bool]:
+        """Whether a space belongs between the text `before` and the word, and whether one belongs after the word."""
+        last = before.rstrip()[-1:]
+        if last.isascii() and last.isalnum() and word.isascii() and word.isalnum():  # the usual case
+            return True, True
+        tokens = split_on_spaces(split_words(before + "\n"))
+        tokens = [*(token for token in tokens[:-1] if token in QUOTATION_MARKS), *tokens[-1:], word]
+        *_, own, following = spaced([*tokens, word[-1] if typed.is_word(word[-1]) else "a"], len(tokens))
+        in_prose = own.startswith(" "), following.startswith(" ")
+        if not self.reads_spaces or any(map(_is_wide, last + word[0])):
+            return in_prose
+        if not self._rules.tokenizer.splits_words:
+            return True, True
+        return in_prose if word in QUOTATION_MARKS else (model_has_space, in_prose[1])
+
+
+def _is_wide(character: str) -> bool:
+    return typed.is_unspaced(character) or character in typed.WIDE_MARKS

@@ -1,0 +1,57 @@
+"""What the page's Write view shows and inserts. The page itself holds no rules about spaces or words."""
+
+from dataclasses import dataclass
+
+from foreword.api.language_model import LanguageModel
+from foreword.model.scores import TokenScore
+from foreword.model.settings import SamplingSettings
+from foreword.text.tokens import SPACE_MARK
+from foreword.uses.complete import typed
+from foreword.uses.complete.finishing import finish
+from foreword.uses.complete.writing import CLOSING_MARKS
+
+_MOST_WORDS = 60
+_MOST_PIECES = 200
+_VISIBLE_SPACE = "␣"
+
+
+@dataclass(frozen=True)
+class Edit:
+    text: str
+    replaces: int
+    yields_to: list[str]  # if one of these is typed next, it takes the place of the text's last character
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    probability: float
+    begun: str  # the letters that it completes
+    edit: Edit
+
+
+def bars(model: LanguageModel, text: str, k: int) -> list[Bar]:
+    """`complete`, with the space after each word. A typed comma or a second space takes that back, as on a phone."""
+    closing = [] if model._completer.writer.spaces_around("a", ",", False)[0] else list(CLOSING_MARKS)
+    return [
+        Bar(
+            label=found.text.strip(),
+            probability=found.probability,
+            begun=text[len(text) - found.replaces :].strip(),
+            edit=Edit(found.text + " " * found.space_after, found.replaces, [" ", *closing] * found.space_after),
+        )
+        for found in model.complete(text, k)
+    ]
+
+
+def finished(model: LanguageModel, text: str) -> Edit:
+    most = _MOST_PIECES if model.backend.lexicon.rules.tokenizer.splits_words else _MOST_WORDS
+    found = finish(model._completer, text, SamplingSettings(top_p=0.9, max_tokens=most))
+    return Edit(found.text, found.replaces, [])
+
+
+def shades(model: LanguageModel, text: str) -> list[TokenScore]:
+    """The score of each word, without the last `</s>`. In a script without spaces, a word would be a whole clause."""
+    by_pieces = model.backend.lexicon.rules.tokenizer.tokens_are_text and any(map(typed.is_unspaced, text))
+    rows = model.score_tokens(text, pieces=by_pieces)[:-1]
+    return [row._replace(token=row.token.strip(SPACE_MARK) or _VISIBLE_SPACE) for row in rows]
