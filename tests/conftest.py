@@ -78,10 +78,17 @@ def lstm(texts):
 
 @pytest.fixture(scope="module")
 def browser():
-    """Headless Chromium, through Playwright."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
+    """Headless Chromium, through Playwright; or Firefox, with FOREWORD_BROWSER=firefox."""
+    name = os.environ.get("FOREWORD_BROWSER", "chromium")
+    if not (program := shutil.which(name) or shutil.which(f"{name}-esr")):
+        pytest.skip(f"needs {name} on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        if name == "firefox":  # the system's own build is driven through WebDriver BiDi
+            launched = playwright.firefox.launch(executable_path=program, channel="moz-firefox")
+        else:
+            quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+            launched = playwright.chromium.launch(executable_path=program, args=quiet)
+        yield launched
+        launched.close()

@@ -1,122 +1,355 @@
-"""The page of `foreword serve`, in headless Chromium."""
+"""The page of `foreword serve`, in a headless browser, on a server that can be held up and stopped."""
 
+import asyncio
+import json
+import re
 import socket
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
-from support import FALLBACK, allowing, grammar_lines, train_lines
+from prose import CHINESE, ENGLISH
+from support import FALLBACK, NEVER_IMPROVED, allowing, grammar_lines, train_lines
 
+import foreword
+from foreword.web import game
 from foreword.web.server import server_for
 
 SCRIPT = "<script>document.title='run'</script>"
 HIDDEN = f"the cat sees , {SCRIPT} today"
 NAME = "<img src=x>.fw"
+PHONE = {"width": 390, "height": 700}
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=6_000)
+
+
+class Site:
+    """A real server. A request waits for as long as one of `held` matches its route and its text."""
+
+    def __init__(self):
+        self.port = 0
+        self.held = set()
+        self.asked = []
+        self.thread = None
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}/"
+
+    def start(self, models, sentences=()):
+        self.server = server_for(models, sentences, ["127.0.0.1"])
+        self.server.config.app = partial(self.answer, self.server.config.app)
+        self.server.config.interface = "asgi3"
+        listener = socket.create_server(("127.0.0.1", self.port))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.port = listener.getsockname()[1]
+        self.thread = threading.Thread(target=self.server.run, args=([listener],))
+        self.thread.start()
+
+    def stop(self):
+        self.held.clear()
+        if self.thread:
+            self.server.should_exit = True
+            self.thread.join()
+
+    async def answer(self, app, scope, receive, send):
+        if scope["type"] != "http":
+            return await app(scope, receive, send)
+        unread = [await receive()]
+        fields = json.loads(unread[0].get("body") or "{}")
+        self.asked.append(request := f"{scope['path'].removeprefix('/api/')} {fields.get('text', '')}")
+        while any(re.fullmatch(pattern, request) for pattern in list(self.held)):
+            await asyncio.sleep(0.01)
+
+        async def receive_again():
+            return unread.pop() if unread else await receive()
+
+        return await app(scope, receive_again, send)
 
 
 @pytest.fixture(scope="module")
-def url(browser, lstm):
+@allowing(FALLBACK, NEVER_IMPROVED)
+def models(lstm):
     lines = grammar_lines(300, seed=0)
-    with allowing(FALLBACK):
-        models = {
-            NAME: train_lines(*lines, *[f"beware {SCRIPT}"] * 9, order=3),
-            "chars.fw": train_lines(*lines, tokenizer="chars", order=9),
-            "lstm.fw": lstm,
-        }
-    server = server_for(models, [HIDDEN], ["127.0.0.1"])
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
-        pool.submit(server.run, [listener])
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
-        server.should_exit = True
+    return {
+        NAME: train_lines(*lines, *[f"beware {SCRIPT}"] * 9, order=3),
+        "chars.fw": train_lines(*lines, tokenizer="chars", order=9),
+        "lstm.fw": lstm,
+        "prose.fw": train_lines(*ENGLISH, tokenizer="words", lowercase=True),
+        "chinese.fw": train_lines(*CHINESE, tokenizer="words"),
+        "letters.fw": train_lines(*ENGLISH, tokenizer="chars", model="lstm", width=8, epochs=1),
+    }
 
 
 @pytest.fixture
-def page(browser, url):
-    """At a phone's width. It must not overflow, raise, run a text, or ask anything of another site."""
-    page, faults = browser.new_page(viewport={"width": 340, "height": 700}), []
+def site():
+    yield (site := Site())
+    site.stop()
+
+
+@pytest.fixture
+def visit(browser, site, models):
+    """Serve some of the models, and open the page on a phone.
+
+    It must not overflow, raise, run a text, or ask anything of another site.
+    """
+    context = browser.new_context(viewport=PHONE, has_touch=is_chromium(browser))
+    faults = []
+    page = context.new_page()
     page.on("pageerror", lambda error: faults.append(error.message))
     page.on("console", lambda note: "Content Security Policy" in note.text and faults.append(note.text))
-    page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
-    yield page
-    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    page.on("request", lambda request: request.url.startswith(site.url) or faults.append(request.url))
+
+    def visit(*names, view="write", sentences=(HIDDEN,)):
+        site.start({name: models[name] for name in names}, sentences)
+        page.goto(f"{site.url}#{view}")
+        if view == "write":
+            expect(page.locator("article.answered")).to_have_count(len(names))
+        return page
+
+    yield visit
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     assert page.locator("main script, main img").count() == 0
     assert (page.title(), faults) == ("Foreword", [])
-    page.close()
+    context.close()
+
+
+def is_chromium(browser):
+    return browser.browser_type.name == "chromium"
 
 
 def enter(page, text):
-    page.keyboard.insert_text(text)
+    page.keyboard.type(text)
     page.keyboard.press("Enter")
 
 
-def test_writing_by_keyboard(page, url):
-    page.goto(url)
-    text, (words, characters, _) = page.locator("#text"), (page.locator("article").nth(n) for n in range(3))
-    expect(text).to_be_focused()
-    enter(page, "the cat s")
-    expect(text).to_have_value("the cat sees ")
-    expect(characters.locator(".next")).to_have_text("Next character")
-    expect(words.locator(".shaded bdi")).to_have_text(["the", "cat", "sees"])
-    cat, sees = (
-        word.evaluate("w => +w.style.getPropertyValue('--heat')") for word in words.locator(".shaded bdi").all()[1:]
+def bar(page, label):
+    return page.locator(f"article .bar[title={json.dumps(label, ensure_ascii=False)}]")
+
+
+def has_text(page, text):
+    expect(page.locator("#text")).to_have_value(text)
+
+
+def is_on_screen(locator):
+    box = locator.bounding_box()
+    return (
+        box["x"] >= 0 and box["x"] + box["width"] <= PHONE["width"] and 0 <= box["y"] <= PHONE["height"] - box["height"]
     )
+
+
+def test_writing_by_keyboard_with_markup_that_stays_text(visit):
+    page = visit(NAME, "chars.fw")
+    words, characters = page.locator("article").all()
+    expect(words.locator("h3")).to_have_text(NAME)
+    enter(page, "the cat s")
+    has_text(page, "the cat sees ")
+    expect(words.locator(".shaded bdi")).to_have_text(["the", "cat", "sees"])
+    heat = "word => +word.style.getPropertyValue('--heat')"
+    cat, sees = (word.evaluate(heat) for word in words.locator(".shaded bdi").all()[1:])
     assert cat > sees
 
+    expect(page.locator(".stale")).to_have_count(0)
     best = words.locator(".label").first.inner_text()
     for key in ("Tab", "Tab", "Enter"):
         page.keyboard.press(key)
-    expect(words.locator(".shaded bdi")).to_have_text(["the", "cat", "sees", best])
-    expect(words.locator(".bar").first).to_be_focused()
+    has_text(page, f"the cat sees {best} ")
+    expect(page.locator("#text")).to_be_focused()
 
-    text.fill("two dog s chas")
-    expect(characters.locator(".label").first).to_have_text("e")
-    characters.locator(".bar").first.click()
-    expect(text).to_have_value("two dog s chase")
-    words.get_by_role("button", name="Finish it").click()
-    expect(text).not_to_have_value("two dog s chase")
-
-
-def test_markup_stays_text_in_light_and_dark(page, url):
-    page.goto(url)
-    card = page.locator("article").first
-    expect(card.locator("h3")).to_have_text(NAME)
+    page.fill("#text", "two dog s ch")
+    expect(characters.locator(".label").first).to_have_text("chase")
     page.fill("#text", "beware ")
-    expect(card.locator(".label").first).to_have_text(SCRIPT)
+    expect(words.locator(".label").first).to_have_text(SCRIPT)
     page.fill("#text", f"{SCRIPT} <img/src=x> " + "long" * 50)
-    expect(card.locator(".unknown")).to_have_text(["<img/src=x>", "long" * 50])
-
-    light = page.evaluate(background := "getComputedStyle(document.body).backgroundColor")
-    page.emulate_media(color_scheme="dark")
-    assert page.evaluate(background) != light
+    expect(words.locator(".unknown")).to_have_text(["<img/src=x>", "long" * 50])
+    assert "▁" not in page.inner_text("#cards")
 
 
-def test_the_game_keeps_score(page, url):
-    page.goto(f"{url}#play")
+def test_every_insertion_can_be_undone_and_the_text_survives_a_reload(visit):
+    page = visit("prose.fw")
+    page.keyboard.type(typed := "It was a fine day. Then Mr. Darcy ")
+    page.get_by_role("button", name="Finish it").click()
+    has_text(page, finished := f"{typed}walked home with Elizabeth.")
+    page.keyboard.press("Control+z")
+    has_text(page, typed)
+    page.keyboard.press("Control+Shift+z")
+    has_text(page, finished)
+    enter(page, " 😀 eliz")
+    has_text(page, f"{finished} 😀 Elizabeth ")
+    page.keyboard.press("Control+z")
+    has_text(page, f"{finished} 😀 eliz")
+    page.reload()
+    has_text(page, f"{finished} 😀 eliz")
+    expect(page.locator("article .label").first).to_have_text("Elizabeth")
+
+
+def test_typing_goes_on_after_a_pick_however_slow_the_replies(visit, site, browser):
+    page = visit("prose.fw")
+    page.keyboard.type("It is a ")
+    bar(page, "truth").tap() if is_chromium(browser) else bar(page, "truth").click()
+    page.keyboard.type("good day")
+    has_text(page, "It is a truth good day")
+
+    site.held.add("bars .*")
+    page.fill("#text", "")
+    for letters in ("I am ve", "hap"):
+        enter(page, letters)
+    page.keyboard.type(", and")
+    site.held.clear()
+    has_text(page, "I am very happy, and")
+    page.keyboard.type(" so")
+    has_text(page, "I am very happy, and so")
+
+
+def test_a_late_reply_changes_no_newer_text(visit, site):
+    page = visit("prose.fw")
+    site.held |= {"bars It is a tru", "finish .*"}
+    page.fill("#text", "It is a tru")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Finish it").click()
+    page.fill("#text", "I am very h")
+    expect(page.locator(".shaded bdi")).to_have_text(["i", "am", "very", "h"])  # a later request is answered first
+    site.held.clear()
+    expect(page.locator("article .label").first).to_have_text("happy")
+    expect(page.locator(".finish")).to_have_attribute("aria-busy", "false")
+    has_text(page, "I am very h")
+
+
+def test_marks_sentences_and_the_middle_of_the_text(visit):
+    page = visit("prose.fw")
+    page.fill("#text", "I am very happy ")
+    bar(page, ",").click()
+    has_text(page, "I am very happy, ")
+    enter(page, "an")
+    has_text(page, "I am very happy, and ")
+    page.keyboard.type(". ")
+    has_text(page, "I am very happy, and. ")
+    page.fill("#text", "I am very happy. ")
+    bar(page, "It").click()
+    has_text(page, "I am very happy. It ")
+    page.fill("#text", "It is a truth univers")
+    page.get_by_role("button", name="Finish it").click()
+    has_text(page, "It is a truth universally known.")
+
+    page.fill("#text", "with eliz now")
+    for _ in " now":
+        page.keyboard.press("ArrowLeft")
+    page.keyboard.press("Enter")
+    has_text(page, "with Elizabeth now")
+
+    page.fill("#text", long := "It was a fine day. " * 160 + "I am very h")
+    expect(page.locator("#long")).to_be_visible()
+    page.keyboard.press("Enter")
+    has_text(page, f"{long}appy ")
+
+
+def test_an_outage_is_shown_and_outlasted(visit, site, models):
+    page = visit("prose.fw")
+    page.fill("#text", "It is a ")
+    expect(bar(page, "truth")).to_be_visible()
+    site.stop()
+    page.keyboard.type("fine d")
+    expect(page.locator("#problem")).to_contain_text("does not answer")
+    bar(page, "truth").click()
+    page.evaluate("scrollTo(0, 9999)")
+    assert is_on_screen(page.locator("#problem"))
+    for view in ("Play", "Map"):
+        page.get_by_role("link", name=view).click()
+
+    site.start({name: models[name] for name in ("prose.fw", "lstm.fw")}, [HIDDEN])
+    expect(page.locator("#chart text").first).to_be_visible()
+    expect(page.locator("#problem")).to_be_hidden()
+    page.get_by_role("link", name="Play").click()
+    expect(page.locator(".blank")).to_have_count(6)
+    page.get_by_role("link", name="Write").click()
+    expect(page.locator("article h3")).to_have_text(["prose.fw", "lstm.fw"])
+    bar(page, "day").click()
+    has_text(page, "It is a fine day ")
+
+
+def test_a_server_that_hangs_is_asked_again(visit, site):
+    page = visit("prose.fw")
+    page.evaluate("() => { const real = setTimeout; window.setTimeout = (task, ms) => real(task, ms / 20) }")
+    site.held.add(".*")
+    page.fill("#text", "I am very h")
+    expect(page.locator("#problem")).to_contain_text("does not answer")
+    site.held.clear()
+    expect(page.locator("article .label").first).to_have_text("happy")
+    expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_chinese_with_an_input_method(visit, site, browser):
+    page = visit("chinese.fw", sentences=["这是一个软件包。"])
+    page.fill("#text", "这是")
+    expect(bar(page, "一个软件")).to_be_visible()
+    if is_chromium(browser):
+        session = page.context.new_cdp_session(page)
+        session.send("Input.imeSetComposition", {"text": "yige", "selectionStart": 4, "selectionEnd": 4})
+        page.dispatch_event("#text", "keydown", {"key": "Enter", "isComposing": True})
+        session.send("Input.insertText", {"text": "一个"})
+    else:
+        page.dispatch_event("#text", "compositionstart")
+        page.keyboard.type("yige")
+        page.dispatch_event("#text", "keydown", {"key": "Enter", "isComposing": True})
+        page.fill("#text", "这是一个")
+        page.dispatch_event("#text", "compositionend")
+    bar(page, "软件包").click()
+    has_text(page, "这是一个软件包")
+    assert not [request for request in site.asked if "yi" in request]
+
+    page.get_by_role("link", name="Play").click()
+    expect(page.locator(".blank")).to_have_count(8)
+    for guess in ("这是", "是", "三"):
+        page.fill("#guess", guess)
+        page.keyboard.press("Enter")
+    expect(page.locator("#sentence")).to_have_text("这是一")
+    expect(page.locator("#scores .figure")).to_have_text(["2 of 3", "3 of 3"])
+
+
+def test_the_game_keeps_score_on_screen(visit, here):
+    wrapped = foreword.Corpus(here("novel.txt", f"Oh. Then the\ncat sees , {SCRIPT}\ntoday. Oh\nno.\n"))
+    (sentence,) = game.read_sentences(wrapped)
+    page = visit(NAME, "chars.fw", "lstm.fw", view="play", sentences=[sentence.removeprefix("Then ")])
+    expect(page.locator(".blank")).to_have_count(6)
     expect(page.locator("#guess")).to_be_focused()
-    assert "cat" not in page.inner_text("#sentence")
     for guess in ("The", "<img src=x>", "sees", "", "today"):
         enter(page, guess)
-    expect(page.locator("#sentence")).to_have_text(HIDDEN)
+    expect(page.locator("#sentence")).to_have_text(f"{HIDDEN}.")
     expect(page.locator("#scores .figure").first).to_have_text("3 of 5")
     expect(page.locator("#turns tr", has_text="sees").locator(".right")).to_have_count(4)
+    assert is_on_screen(page.locator("#scores"))
+    assert is_on_screen(page.locator("#guess"))
     enter(page, "")
     expect(page.locator(".blank")).to_have_count(6)
 
 
-def test_the_map_shows_neighbours(page, url, lstm):
-    page.goto(url)
-    page.get_by_role("link", name="Map").press("Enter")
+def test_the_map_and_its_neighbours_fit_a_phone(visit, lstm):
+    page = visit("lstm.fw", "letters.fw", view="map")
     page.locator("#chart").get_by_text("cat", exact=True).click()
     expect(page.locator("#neighbours .label")).to_have_text([word for word, _ in lstm.vectors.near("cat")])
     expect(page.locator("#chart .picked")).to_have_text("cat")
-    page.fill("#word", "")
-    enter(page, SCRIPT)
-    expect(page.locator("#found")).to_contain_text(f'{SCRIPT}" has no vector')
+    assert is_on_screen(page.locator("#chart"))
+    assert is_on_screen(page.locator("#neighbours"))
+
+    page.fill("#word", "Chsae")
+    page.keyboard.press("Enter")
+    expect(page.locator("#neighbours .label")).to_have_text(["chase"])
+    page.locator("#neighbours .bar").click()
+    expect(page.locator("#chart .picked")).to_have_text("chase")
+    page.fill("#word", SCRIPT)
+    page.keyboard.press("Enter")
+    expect(page.locator("#found")).to_have_text(f"“{SCRIPT}” has no vector.")
+
+    expect(page.locator("#space-mark")).to_be_hidden()
+    page.select_option("#mapped", "letters.fw")
+    expect(page.get_by_text("▁ stands for a space")).to_be_visible()
 
 
-def test_the_map_says_when_no_model_has_vectors(page, url):
-    page.route("**/api/models", lambda route: route.fulfill(json=route.fetch().json()[:2]))
-    page.goto(f"{url}#map")
+def test_without_vectors_and_in_the_dark(visit, browser):
+    page = visit(NAME, view="map")
     expect(page.get_by_text("None of these models has word vectors")).to_be_visible()
+    if is_chromium(browser):  # the system's Firefox cannot be told to change its theme
+        light = page.evaluate(background := "getComputedStyle(document.body).backgroundColor")
+        page.emulate_media(color_scheme="dark")
+        assert page.evaluate(background) != light

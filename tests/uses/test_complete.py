@@ -1,0 +1,268 @@
+"""`complete`, as someone who types meets it, with every tokenizer."""
+
+import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from prose import CHINESE, ENGLISH
+from support import FALLBACK, ROOT, may_warn, train_lines
+
+import foreword
+from foreword.model.settings import SamplingSettings
+from foreword.text.spelling import usual
+from foreword.text.spelling.folding import FoldedIndex
+from foreword.uses.complete.finishing import finish
+
+pytestmark = may_warn(FALLBACK)
+
+PROSE = ["words", "lowercase", "chars", "bpe", "lowercase-bpe", "byte-fallback", "byte-level", "word-ends"]
+
+
+def learnt_tokenizer(name, lines, folder):
+    import sentencepiece
+    import tokenizers
+
+    if name == "byte-fallback":
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(lines),
+            model_prefix=str(folder / "own"),
+            vocab_size=340,
+            hard_vocab_limit=False,
+            byte_fallback=True,
+            character_coverage=0.98,
+            minloglevel=2,
+        )
+        return folder / "own.model"
+    engine = {
+        "byte-level": tokenizers.ByteLevelBPETokenizer,
+        "word-ends": lambda: tokenizers.CharBPETokenizer(bert_normalizer=False, split_on_whitespace_only=True),
+        "wordpiece": tokenizers.BertWordPieceTokenizer,
+    }[name]()
+    size = {"byte-level": 300 if lines is ENGLISH else 256, "word-ends": 90, "wordpiece": 90}[name]
+    engine.train_from_iterator(lines, vocab_size=size, show_progress=False)
+    engine.save(str(folder / "tokenizer.json"))
+    return folder / "tokenizer.json"
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    @cache
+    def model(name, chinese=False):
+        lines = CHINESE if chinese else ENGLISH
+        options = {
+            "words": {"tokenizer": "words", "order": 4},
+            "lowercase": {"tokenizer": "words", "order": 4, "normalize": ["lower", "accents"]},
+            "chars": {"tokenizer": "chars"},
+            "bpe": {"tokenizer": "bpe:90"},
+            "lowercase-bpe": {"tokenizer": "bpe:90", "lowercase": True},
+        }.get(name) or {"tokenizer": learnt_tokenizer(name, lines, tmp_path_factory.mktemp(name))}
+        return train_lines(*lines, **{"order": 12, **options})
+
+    return model
+
+
+def taken(text, suggestion):
+    return text[: len(text) - suggestion.replaces] + suggestion.text
+
+
+def offered(lm, text, k=5):
+    return [taken(text, suggestion) for suggestion in lm.complete(text, k=k)]
+
+
+@pytest.mark.parametrize("name", PROSE)
+@pytest.mark.parametrize(
+    ("text", "best"),
+    [
+        ("It is a tru", "It is a truth"),
+        ("It is a truth ", "It is a truth universally"),
+        ("Then Mr. ", "Then Mr. Darcy"),
+        ("Then Mr. Darcy walked home with eliz", "Then Mr. Darcy walked home with Elizabeth"),
+        ("Then Mr. Darcy walked home with elzi", "Then Mr. Darcy walked home with Elizabeth"),
+        ("It is a truth unversal", "It is a truth universally"),
+        ("I am very happy, and I dont", "I am very happy, and I don't"),
+        ("We have don'", "We have don't"),
+        ("I am very happy, and I don’", "I am very happy, and I don’t"),
+        ("We have done with the cafe", "We have done with the café"),
+        ("I am very happy,", "I am very happy, and"),
+        ("It was a fine day. Th", "It was a fine day. Then"),
+        ("It was a fine day. I am ", "It was a fine day. I am very"),
+        ("It is a TRU", "It is a TRUTH"),
+        ("😀\n\nIt is a tru", "😀\n\nIt is a truth"),
+        ('She said, "', 'She said, "Come'),
+    ],
+)
+def test_the_best_suggestion(model, name, text, best):
+    found = offered(model(name), text)[0]
+    assert (found.rstrip(".,") if name == "word-ends" else found) == best  # its pieces may end in a mark
+
+
+@pytest.mark.parametrize("name", PROSE[:-1])
+def test_marks_attach_and_the_next_sentence_starts(model, name):
+    lm = model(name)
+    assert offered(lm, "I am very happy ", k=2) == ["I am very happy,", "I am very happy."]
+    for text in ("I am very happy.", "I am very happy. "):
+        assert offered(lm, text, k=2) == ["I am very happy. It", "I am very happy. I"]
+    assert offered(lm, "", k=2) == ["It", "I"]
+    quote = lm.complete("She said, ")[0]
+    assert (quote.text, quote.replaces, quote.space_after) == ('"', 0, False)
+
+
+def test_wordpieces_are_joined(model):
+    assert offered(model("wordpiece"), "It is a truth univ")[0] == "It is a truth universally"
+    assert offered(model("wordpiece"), "I am very happy ")[0] == "I am very happy,"
+
+
+@pytest.mark.parametrize("name", ["words", "chars", "bpe", "byte-level"])
+def test_a_script_without_spaces(model, name):
+    lm = model(name, chinese=True)
+    best = lm.complete("这是一个")[0]
+    assert (best.text[0], best.replaces, best.space_after) == ("软", 0, False)
+    assert offered(lm, "这是一个软件包。")[0].startswith("这是一个软件包。这")
+    assert offered(lm, "我们使用软件包")[0] == "我们使用软件包。"
+
+
+def test_text_that_was_tokenized_for_training_is_read_as_people_type_it():
+    lm = train_lines(*["the cat , however , sleeps .", "a cat sings ."] * 9, *["这 是 一个 软件包 。"] * 9, order=3)
+    assert offered(lm, "The cat, however, s")[0] == "The cat, however, sleeps"
+    assert offered(lm, "the cat ")[0] == "the cat ,"
+    assert offered(lm, "a cat sings. (ho")[0] == "a cat sings. (however"
+    assert offered(lm, "这是一个")[0] == "这是一个软件包"
+    assert offered(lm, "这是一个软")[0] == "这是一个软件包"
+
+
+def test_a_word_model_gives_the_probabilities_of_predict(trigram, lstm):
+    for lm in (trigram, lstm, foreword.mix([trigram, lstm], weights=[1, 1])):
+        for context, begun in [("the cat sees a ", ""), ("the ", "th"), ("two dog s ", "c"), ("the ", "")]:
+            expected = [row for row in lm.predict(context, k=9, prefix=begun) if row[0] != "</s>"][:4]
+            found = lm.complete(context + begun, k=4)
+            assert [row.text for row in found] == [word for word, _ in expected]
+            assert [row.probability for row in found] == pytest.approx([prob for _, prob in expected])
+    assert trigram.complete("the qqqq") == []
+
+
+@pytest.mark.parametrize("tokenizer", ["chars", "bpe:50"])
+def test_the_search_finds_the_likeliest_whole_words(texts, tokenizer):
+    lm = foreword.train(texts["valid"], tokenizer=tokenizer, order=8)
+    words = foreword.train(texts["valid"], order=1).vocabulary[3:]
+    for context in ("the cat sees a ", "two ", "a dog "):
+        expected = sorted(((lm.probability(word, context), word) for word in words), reverse=True)[:3]
+        found = lm.complete(context, k=3)[:1] if context == "a dog " else lm.complete(context, k=3)
+        assert [row.text for row in found] == [word for _, word in expected][: len(found)]
+        assert [row.probability for row in found] == pytest.approx([p for p, _ in expected][: len(found)], rel=0.1)
+
+
+@pytest.mark.parametrize("name", ["lowercase", "chars", "byte-level", "word-ends"])
+@given(
+    st.lists(st.sampled_from([*"aIt'’-.,\" \n\t这é😀\u0301İß▁。", "<s>", "<unk>", "tru", "Mr. "]), max_size=8).map(
+        "".join
+    )
+)
+def test_any_text_gets_sound_edits(model, name, text):
+    lm = model(name)
+    found = lm.complete(text, k=3)
+    assert len({row.text for row in found}) == len(found) <= 3
+    assert [row.probability for row in found] == sorted((row.probability for row in found), reverse=True)
+    for row in found:
+        assert row.text.strip()
+        assert 0 < row.probability <= 1.0001
+        assert 0 <= row.replaces <= len(text)
+        assert len(text[len(text) - row.replaces :].split()) <= 1
+        assert not any(mark in row.text for mark in ("▁", "Ġ", "<", "\ufffd", "\n"))
+    finished = finish(lm._completer, text, SamplingSettings(seed=0, max_tokens=9))
+    assert len(text[len(text) - finished.replaces :].split()) <= 1
+
+
+@pytest.mark.parametrize("name", PROSE)
+def test_finishing_keeps_what_was_typed(model, name):
+    for text, expected in [
+        ("it was  a fine day. Then Mr. Darcy ", "it was  a fine day. Then Mr. Darcy walked home with Elizabeth."),
+        ("It is a truth univers", "It is a truth universally known."),
+    ]:
+        assert taken(text, finish(model(name)._completer, text, SamplingSettings(temperature=0))) == expected
+
+
+def one_slip_apart(one, other):
+    if len(one) != len(other):
+        short, long = sorted([one, other], key=len)
+        return any(long[:at] + long[at + 1 :] == short for at in range(len(long)))
+    wrong = [at for at in range(len(one)) if one[at] != other[at]]
+    return len(wrong) <= 1 or (
+        len(wrong) == 2
+        and one[wrong[0] : wrong[0] + 2] == other[wrong[0] : wrong[0] + 2][::-1]
+        and wrong[1] == wrong[0] + 1
+    )
+
+
+@given(
+    st.lists(st.text("abc", min_size=1, max_size=6), min_size=1, max_size=20), st.text("abcd", min_size=3, max_size=5)
+)
+def test_slips_are_those_of_a_plain_comparison(words, typed):
+    near = [at for at, word in enumerate(words) if any(one_slip_apart(word[:n], typed) for n in range(len(word) + 1))]
+    assert FoldedIndex(words).starting_near(typed).tolist() == near
+
+
+def test_usual_spellings_are_stored_and_survive_pruning(here, model):
+    lm = model("lowercase")
+    assert usual.unpack(lm.backend.lexicon.usual_spellings).items() >= {"i": "I", "cafe": "café"}.items()
+    lm.save("m.fw")
+    copies = foreword.load("m.fw"), pickle.loads(pickle.dumps(lm)), foreword.prune(lm, size="90%")
+    assert [copy.complete("with eliz")[0].text for copy in copies] == ["Elizabeth"] * 3
+    assert "usual_spellings" not in model("words").backend.pack().arrays
+
+
+def test_a_model_in_capitals_is_offered_in_the_usual_spelling():
+    lm = train_lines(*ENGLISH, normalize=["upper", "punctuation"], order=3)
+    assert offered(lm, "It was a fine day. Then Mr. Darcy w")[0].endswith(" walked")
+    assert offered(lm, "It was a fine day. th")[0] == "It was a fine day. Then"
+    assert offered(lm, "home with ")[0] == "home with Elizabeth"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [path for path in sorted((ROOT / "tests/files").glob("format-*/*.fw")) if "classifier" not in path.name],
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
+)
+def test_stored_models_of_every_kind_complete(path):
+    lm = foreword.load(path)
+    if not lm.vocabulary.is_spelt:
+        with pytest.raises(foreword.ForewordError, match="needs the model's words"):
+            lm.complete("")
+        return
+    word = next(row.text for row in lm.complete("", k=9) if row.text.isalpha())
+    assert word.lower() in [row.text.lower() for row in lm.complete(word[:2], k=9)]
+
+
+def test_threads_and_earlier_calls_change_nothing(lstm):
+    texts = [line[:end] for line in ("the cat sees a dog", "two bird s chase the old cat") for end in range(len(line))]
+    expected = [offered(pickle.loads(pickle.dumps(lstm)), text) for text in texts]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda text: offered(lstm, text), texts[::-1])) == expected[::-1]
+
+
+def test_only_the_end_of_a_long_text_is_read(model):
+    assert model("chars").complete("x" * 10**6 + ". It is a tru")[0].text == "truth"
+    assert model("words").complete("x" * 10**6) == []
+
+
+def test_mistakes_are_named(trigram):
+    for arguments, cause in [
+        ((["the"],), "text that has been typed"),
+        (("the", 0), "at least 1"),
+        (("\ud800",), "not a"),
+    ]:
+        with pytest.raises(foreword.ForewordError, match=cause):
+            trigram.complete(*arguments)
+
+
+@may_warn("no word that the model")
+def test_the_command_gives_the_same(cli, model):
+    (lm := model("lowercase")).save("m.fw")
+    printed = cli("predict", "m.fw", "I am very happy ", "--complete", "--json", "-k", 3).out.splitlines()
+    assert list(map(json.loads, printed)) == [row._asdict() for row in lm.complete("I am very happy ", k=3)]
+    assert cli("predict", "m.fw", "eliz", "--complete").out.startswith("Elizabeth\t4\t")
+    assert "fits the end of 'qqqq'" in cli("predict", "m.fw", "qqqq", "--complete").err
+    assert "at the end of CONTEXT" in cli("predict", "m.fw", "--complete", "--prefix", "e", fails=True).err
