@@ -34,7 +34,7 @@ def test_with_nothing_learnt_it_is_the_model(lm):
 
 def test_new_words_and_phrases_are_offered(lm, personal):
     assert words(personal, "I met sh")[0] == "Sherlock"
-    assert words(personal, "Sherlock ")[0] == "Holmes"
+    assert words(personal, "I met Sherlock ")[0] == "Holmes"
     assert words(personal, "in zur")[0] == "Zürich"
     assert words(personal, "I met shrel")[0] == "Sherlock"
     assert words(personal, "and perh")[0] == "perhaps"

@@ -2,7 +2,9 @@ import html
 import json
 import math
 import re
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,7 +25,6 @@ HOSTILE = '<script>alert(1)</script>"><img src=//example.invalid/x>{{7*7}}'
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr(bootstrap, "RESAMPLES", 500)
-    monkeypatch.setattr(measurements, "_ENOUGH_SECONDS", 0)
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +108,36 @@ def test_differences_are_paired(texts, trigram):
     assert (same.ratio, same.for_earlier, same.for_later) == ((1, (1, 1)), [], [])
 
 
+def test_it_opens_with_the_winner_and_the_best_pair(cli, saved, texts):
+    names = "unigram", "trigram", "mixture"
+    sections, _ = report(cli, *(saved[name] for name in names), "--text", texts["test"])
+    ranked = sorted((foreword.load(saved[name]).evaluate(texts["test"]).perplexity, saved[name]) for name in names)
+    (low, best), (high, second), _ = ranked
+    verdict = f"{best} is best, by {1 - low / high:.1%}: {low:.2f} in perplexity, against {high:.2f} for {second}."
+    assert verdict in sections["header"]
+    opened = re.findall("<details[^>]* open>(.*?)</summary>", Path("report.html").read_text("utf-8"), re.DOTALL)
+    assert [[name in summary for name in ("unigram.fw", "trigram.fw", "mixture.fw")] for summary in opened] == [
+        [False, True, True]
+    ]
+    assert " tie, at " in report(cli, saved["trigram"], saved["trigram"], "--text", texts["test"])[0]["header"]
+
+
+@may_warn(FALLBACK, ONE_SENTENCE)
+@pytest.mark.parametrize("tokenizer", ["words", "chars"])
+def test_quotations_are_as_written(here, tokenizer):
+    sentence = 'He said--"No, Mr. Darcy"--and _left_ (at 5 o\'clock).'
+    corpus = foreword.Corpus(here("text.txt", f"{sentence}\n"))
+    lms = [foreword.train(corpus, tokenizer=tokenizer, lowercase=True, order=order) for order in (1, 3)]
+    (pair,) = compare(measured(lms, corpus), corpus, keep_blank_lines=False)
+    assert [example.text for example in pair.for_later] == [sentence]
+
+
+def test_speed_is_that_of_the_run(monkeypatch, texts, trigram):
+    monkeypatch.setattr(measurements, "time", SimpleNamespace(perf_counter=count(step=4).__next__))
+    (model,) = measured([trigram], foreword.Corpus(texts["test"]))
+    assert model.tokens_per_second == model.evaluation.tokens / 4
+
+
 def test_the_seed_decides_the_intervals(cli, saved, texts):
     first, again, other = (report(cli, saved["trigram"], "--text", texts["test"], "--seed", n)[0] for n in (1, 1, 2))
     assert first["perplexity"] == again["perplexity"] != other["perplexity"]
@@ -137,6 +168,9 @@ def test_different_tokenizers(cli, saved, texts):
     assert "do not compare" in err
     words, chars = (foreword.load(saved[name]).evaluate(texts["test"]).bits_per_byte for name in ("trigram", "chars"))
     assert f"{chars / words - 1:+.2%} bits per byte" in sections["differences"].replace("−", "-")
+    assert f"chars.fw {chars:.3f}" in sections["perplexity"]
+    assert sections["perplexity"].startswith("Bits per byte")
+    assert "in bits per byte, against" in sections["header"]
     assert "cannot be paired" in sections["differences"]
     assert "words.fw" not in sections["differences"] + sections["sentences"]
 

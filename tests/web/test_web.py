@@ -98,6 +98,7 @@ def test_the_api_answers_as_python_does(client, models, name):
     ]
     predicted = ask("predict", context="the", prefix="c", k=3)
     assert [(row["word"], row["probability"]) for row in predicted] == lm.predict("the", prefix="c", k=3)
+    assert ask("complete", text="the cat s", k=3) == [row._asdict() for row in lm.complete("the cat s", k=3)]
     assert ask("generate", prompt="the", seed=3, top_k=4) == {"text": lm.generate("the", seed=3, top_k=4)}
 
 
@@ -113,6 +114,22 @@ def test_a_round_comes_from_the_text_or_else_from_the_first_model(live, trigram)
     assert [guesses[2] for guesses in dealt["guesses"].values()] == ["sees", "sees"]
     assert client_of({"m": trigram}).get("/api/round").json()["author"] == "m"
     assert "--text" in client_of({"m": train_lines(*["a"] * 500)}).get("/api/round").json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        (
+            "It was a fine day, and\r\nMr. Darcy walked. Then he\r\ncame home to his\r\ntea.\r\n",
+            ["It was a fine day, and Mr. Darcy walked.", "Then he came home to his tea."],
+        ),
+        ("the cat sees a dog\ntwo dog s chase a cat\n", ["the cat sees a dog", "two dog s chase a cat"]),
+        ("这是一个软件包。我们使用软件包。\n", ["这是一个软件包。", "我们使用软件包。"]),
+    ],
+    ids=["wrapped", "lines", "unspaced"],
+)
+def test_the_game_deals_whole_sentences(here, text, sentences):
+    assert game.read_sentences(foreword.Corpus(here("text.txt", text))) == sentences
 
 
 def test_only_models_with_vectors_have_neighbours(client, lstm):
@@ -142,6 +159,7 @@ def test_a_probability_of_zero_is_null():
         ("predict", '{"k": 0}', "k: Input should be greater than or equal to 1"),
         ("predict", '{"k": 1001}', "less than or equal to 1000"),
         ("predict", '{"k": true}', "integer"),
+        ("complete", '{"k": 101}', "less than or equal to 100"),
         ("generate", '{"max_tokens": 501}', "less than or equal to 500"),
         ("generate", '{"temperature": NaN}', "finite"),
         ("near", '{"model": "lstm", "word": "Cat"}', "did you mean 'cat'"),
@@ -167,7 +185,8 @@ def test_no_path_in_a_request_is_opened(client, trigram, here):
 
 def test_the_schema_has_the_routes_and_their_limits(client):
     described = client.get("/openapi.json").json()
-    assert set(described["paths"]) == {f"/api/{name}" for name in ("models", "score", "predict", "generate", "near")}
+    routes = "models", "score", "predict", "complete", "generate", "near"
+    assert set(described["paths"]) == {f"/api/{name}" for name in routes}
     assert described["components"]["schemas"]["PredictRequest"]["properties"]["k"]["maximum"] == schema.MAX_K
 
 
@@ -205,7 +224,7 @@ def test_mistakes_at_the_start_get_one_line(cli, here, trigram, monkeypatch):
         assert "in use; pass another --port" in cli("serve", "m.fw", "--port", taken.getsockname()[1], fails=True).err
     assert "must be an IP address" in cli("serve", "m.fw", "--host", "my laptop", fails=True).err
     assert "missing.fw" in cli("serve", "missing.fw", "--port", 0, fails=True).err
-    assert "no line of 5 to 20" in cli("serve", "m.fw", "--port", 0, "--text", here("t", "a b\n"), fails=True).err
+    assert "no sentence of 5 to 20" in cli("serve", "m.fw", "--port", 0, "--text", here("t", "a b\n"), fails=True).err
     monkeypatch.setattr("foreword.errors.find_spec", lambda module: None)
     assert 'pip install ".[web]"' in cli("serve", "m.fw", fails=True).err
 

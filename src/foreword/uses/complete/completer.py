@@ -11,7 +11,7 @@ from foreword.text.vocabulary import encode_utf8
 from foreword.text.wordtable import EOS
 from foreword.uses.complete import typed
 from foreword.uses.complete.habits import Habits
-from foreword.uses.complete.piece_search import PieceFinder
+from foreword.uses.complete.piece_search import PieceFinder, suspects_slip
 from foreword.uses.complete.pieces import Pieces
 from foreword.uses.complete.reader import Place, TypedTextReader
 from foreword.uses.complete.whole_words import Candidate, WordFinder
@@ -55,9 +55,10 @@ class Completer:
         for begun, slip in self._readings(paragraph):
             before = paragraph[: len(paragraph) - len(begun)]
             place = self.reader.place_after(before)
-            found = self._by_word(place, self._finder.find(place, begun, wanted, slip))
+            found = self._by_word(place, begun, self._finder.find(place, begun, wanted, slip))
             if habits:
-                found = habits.blend(found, before, begun, k, slip)
+                may_slip = slip or bool(self.pieces and found and suspects_slip(begun, found.values()))
+                found = habits.blend(found, before, begun, k, may_slip)
             if found:
                 has_capitals = self.writer.restores_capitals or (habits is not None and habits.starts_with_capitals)
                 capital = has_capitals and place.starts_sentence
@@ -71,12 +72,13 @@ class Completer:
         yield from ((begun, False) for begun in begun_words)
         yield from ((begun, True) for begun in begun_words if len(fold(begun)) >= SHORTEST_SLIP)
 
-    def _by_word(self, place: Place, candidates: list[Candidate]) -> dict[str, Candidate]:
-        """Words that differ only in case become one, with the likeliest's spelling."""
+    def _by_word(self, place: Place, begun: str, candidates: list[Candidate]) -> dict[str, Candidate]:
+        """Words that differ only in case, or in an accent that was typed, become one, with the likeliest's spelling."""
         found: dict[str, Candidate] = {}
         for candidate in candidates:
             word = self.writer.spelt(self._run_on(place, candidate))
-            first = found.get(key := caseless(word)) or candidate._replace(word=word, probability=0.0)
+            key = caseless(word if begun.isascii() else as_begun(word, begun))
+            first = found.get(key) or candidate._replace(word=word, probability=0.0)
             found[key] = first._replace(probability=first.probability + candidate.probability)
         return found
 

@@ -65,7 +65,7 @@ def _ruled_out(completer: Completer, place: Place, word_is_whole: bool) -> Ints:
     if pieces and pieces.needs_space(place):
         return pieces.after_space
     if pieces:
-        return pieces.inner if word_is_whole else pieces.inner[:0]
+        return pieces.inner if word_is_whole and not pieces.has_space(place) else pieces.inner[:0]
     closing = CLOSING_MARKS if place.after_space and not completer.writer.reads_spaces else ()
     return np.array(completer.model.vocabulary.ids_of(closing), np.int64)
 

@@ -143,10 +143,12 @@ class Habits:
                     self._commonest[context, k] = heapq.nlargest(k, counts, key=counts.__getitem__)
                 yield from (word for word in self._commonest[context, k] if word in self._spellings)
             return
-        starts = slips(self._keys, fold(begun)) if slip else [fold(begun)]
-        fitting = [word for start in starts for word in self._words[span_of(self._keys, start)]]
-        if not slip and (exact := caseless(begun)) != fold(begun):
+        key = fold(begun)
+        fitting = self._words[span_of(self._keys, key)]
+        if (exact := caseless(begun)) != key:
             fitting = [word for word in fitting if word.startswith(exact)]
+        if slip and not fitting:
+            fitting = [word for start in slips(self._keys, key) for word in self._words[span_of(self._keys, start)]]
         for context in contexts:
             counts = self._followers[context].counts
             yield from heapq.nlargest(k, filter(counts.__contains__, fitting), key=counts.__getitem__)

@@ -5,6 +5,7 @@ the words that it has. A word's probability is that of its pieces, and of anythi
 """
 
 import heapq
+from collections.abc import Iterable
 from itertools import count
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from foreword.text.wordtable import EOS
 from foreword.uses.complete import typed
 from foreword.uses.complete.pieces import Pieces, decoded
 from foreword.uses.complete.reader import Place, TypedTextReader
-from foreword.uses.complete.whole_words import Candidate
+from foreword.uses.complete.whole_words import Candidate, with_longer_tokens
 
 _BATCH = 8  # paths that the model steps at once, at least
 _ROUNDS = 16  # of those, beyond one for each byte that was typed
@@ -43,6 +44,11 @@ class _Path(NamedTuple):
     from_start: bool  # whether it begins a new sentence
 
 
+def suspects_slip(begun: str, found: Iterable[Candidate]) -> bool:
+    """Whether all that was found for the letters is so unlikely that it may be no word at all."""
+    return len(fold(begun)) >= SHORTEST_SLIP and all(candidate.probability < _DOUBTFUL for candidate in found)
+
+
 class PieceFinder:
     def __init__(self, model: Backend, reader: TypedTextReader, pieces: Pieces) -> None:
         self._model = model
@@ -54,10 +60,12 @@ class PieceFinder:
         if slip:
             return []
         found = self._search(place, begun, k, floor=_FAINTEST, may_slip=False)
-        best = found[0].probability if found else _FAINTEST
-        if best < _DOUBTFUL and len(fold(begun)) >= SHORTEST_SLIP:
-            found = self._search(place, begun, k, floor=max(best * _SLIP_ODDS, _FAINTEST_SLIP), may_slip=True) + found
-        return found
+        if suspects_slip(begun, found):
+            floor = max(found[0].probability * _SLIP_ODDS if found else 0, _FAINTEST_SLIP)
+            found = self._search(place, begun, k, floor, may_slip=True) + found
+        if self._pieces.has_space(place):
+            return [candidate._replace(spaced=True) for candidate in found]
+        return found if begun else with_longer_tokens(self._model, self._reader, place, found, k)
 
     def _search(self, place: Place, begun: str, k: int, floor: float, may_slip: bool) -> list[Candidate]:
         search = _Search(self._model.stepper, self._pieces, begun, k, floor, may_slip)
@@ -120,9 +128,8 @@ class _Search:
     def _match(self, path: _Path, state: State, probs: Doubles) -> None:
         """Extend a path by the pieces that agree with what was typed."""
         pending = decoded(path.spelling)[1]
-        if pending or not self._begun.isascii():
-            for piece in self._pieces.partial_for(pending, path.rest, self._begun):
-                self._add(path, state, piece, probs.item(piece))
+        for piece in self._pieces.partial_for(pending, path.rest, self._begun, probs):
+            self._add(path, state, piece, probs.item(piece))
         if pending:
             return
         rests = [path.rest]

@@ -5,12 +5,14 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from foreword.runtime.arrays import Ints
+from foreword.runtime.arrays import Doubles, Ints
 from foreword.text.lexicon import Lexicon
 from foreword.text.spelling.folding import FoldedIndex, fold, slips
 from foreword.text.wordtable import MARKERS, UNK
 from foreword.uses.complete import typed
 from foreword.uses.complete.reader import Place
+
+_LIKELY = 0.01
 
 
 def decoded(spelling: bytes) -> tuple[str, bytes]:
@@ -43,10 +45,12 @@ class Pieces:
         self.slips = lru_cache(64)(partial(slips, self.index.keys))
 
     def needs_space(self, place: Place) -> bool:
-        """Whether a space was typed there that a piece has yet to spell. Some tokenizers put it at a word's end."""
-        if not (place.after_space and place.tokens):
-            return False
-        return not self.spellings[self._ids.get(place.tokens[-1], UNK)].endswith(b" ")
+        """Whether a space was typed there that a piece has yet to spell."""
+        return place.after_space and bool(place.tokens) and not self.has_space(place)
+
+    def has_space(self, place: Place) -> bool:
+        """Whether the last piece spells a space after it, as with a tokenizer that marks the ends of words."""
+        return bool(place.tokens) and self.spellings[self._ids.get(place.tokens[-1], UNK)].endswith(b" ")
 
     def first_ids(self, place: Place) -> Ints:
         """The pieces that may start a word or a mark there."""
@@ -57,15 +61,21 @@ class Pieces:
         shorter = [piece for size in range(len(rest)) for piece in self.index.equal_to(rest[:size]).tolist()]
         return shorter, self.index.starting_with(rest)
 
-    def partial_for(self, pending: bytes, rest: str, begun: str) -> list[int]:
-        """The pieces with part of a character which, after the bytes `pending`, may spell `rest` as it was `begun`."""
+    def partial_for(self, pending: bytes, rest: str, begun: str, probs: Doubles) -> list[int]:
+        """The pieces with part of a character which, after the bytes `pending`, may spell the folded text `rest`.
+
+        That character is one that was `begun` with; or, in a likely piece, any, since it may be one with an accent.
+        """
+        pieces = self._partial_ids
+        if begun.isascii() and not pending:
+            pieces = pieces[probs[pieces] > _LIKELY]
         characters = [character.encode() for character in {*begun, *begun.swapcase()}]
         found = []
-        for piece in self._partial_ids.tolist():
+        for piece in pieces.tolist():
             text, left = decoded(pending + self.spellings[piece])
             key = fold(text)
-            goes_on = not left or any(character.startswith(left) for character in characters)
-            if key.startswith(rest) or (rest.startswith(key) and goes_on):
+            goes_on = probs[piece] > _LIKELY or any(character.startswith(left) for character in characters)
+            if key.startswith(rest) or (rest.startswith(key) and (goes_on or not left)):
                 found.append(piece)
         return found
 

@@ -56,6 +56,12 @@ class TypedTextReader:
         """Of the vocabulary."""
         return FoldedIndex(self._model.vocabulary)
 
+    @cached_property
+    def _marks_word_ends(self) -> bool:
+        tokenizer = self._rules.tokenizer
+        last = self._rules.tokenize_context("a")[-1:]
+        return tokenizer.splits_words and any(tokenizer.spelling(piece).endswith(b" ") for piece in last)
+
     def _place_after(self, paragraph: str) -> Place:
         starts = [0, *typed.after_stops(paragraph)][-_STOPS_TRIED - 1 :]
         ended = (end for begin, end in reversed(list(pairwise(starts))) if self._ends(paragraph[begin:end]) > 0.5)
@@ -75,6 +81,8 @@ class TypedTextReader:
         return float(10 ** min(self._model.stepper.advance(state, EOS)[0], 0))
 
     def _tokens(self, text: str) -> list[str]:
+        if typed.ends_in_opening_mark(text) and self._marks_word_ends:  # its piece must be one that a word follows
+            return self._rules.tokenize_context(text + "x")[:-1]
         tokens = self._rules.tokenize_context(text.rstrip())
         if self._rules.tokenizer.splits_words:
             return tokens

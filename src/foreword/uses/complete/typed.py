@@ -33,6 +33,7 @@ _LETTERS = regex.compile(rf"(?r){_LETTER}+", regex.VERSION1)
 _CHUNK = regex.compile(r"(?r)[^ \t\n\r\f\v]+")
 _SENTENCE_END = regex.compile(rf"({_STOP})(?: ?{_CLOSER}(?!\w))*(?:\s+|$|(?={_UNSPACED}))", regex.VERSION1)
 _LAST_STOP = regex.compile(rf"(?r)({_STOP})(?: ?{_CLOSER})*\s*", regex.VERSION1)
+_OPENING_MARK = regex.compile(r"(?r)(?<!\S)[\p{Ps}\p{Pi}\"']+")
 _EMPTY_LINE = regex.compile(r"(?r)\n[^\S\n]*\n")
 
 
@@ -69,6 +70,10 @@ def begun_words(text: str, with_marks: bool) -> Iterator[str]:
 def after_stops(text: str) -> list[int]:
     """Each place in `text`, but for its end, where a sentence may start after a stop."""
     return [found.end() for found in _SENTENCE_END.finditer(text) if found.end() < len(text)]
+
+
+def ends_in_opening_mark(text: str) -> bool:
+    return bool(_OPENING_MARK.match(text))
 
 
 def last_stop(text: str) -> str:

@@ -23,6 +23,7 @@ class Candidate(NamedTuple):
 
 class WordFinder:
     def __init__(self, model: Backend, reader: TypedTextReader) -> None:
+        self._model = model
         self._vocabulary = model.vocabulary
         self._reader = reader
         self._with_next_sentence = lru_cache(1)(self._mixed)
@@ -32,7 +33,7 @@ class WordFinder:
         probs = self._with_next_sentence(place) if place.ended else place.probs
         if not begun:
             ids = sampler.best(probs[len(MARKERS) :], k) + len(MARKERS)
-            return self._candidates(ids, probs) if not self._may_extend(place) else self._unspaced(place, ids, k)
+            return with_longer_tokens(self._model, self._reader, place, self._candidates(ids, probs), k)
         index = self._reader.index
         ids = index.starting_near(fold(begun)) if slip else self._with_typed_marks(begun)
         ids = np.sort(ids[ids >= len(MARKERS)])
@@ -44,9 +45,9 @@ class WordFinder:
             probs += place.probs
         return probs
 
-    def _candidates(self, ids: Ints, probs: Doubles, scale: float = 1.0) -> list[Candidate]:
+    def _candidates(self, ids: Ints, probs: Doubles) -> list[Candidate]:
         rows = zip(ids.tolist(), probs[ids].tolist(), strict=True)
-        return [Candidate(self._vocabulary[word], prob * scale, tokens=(word,)) for word, prob in rows]
+        return [Candidate(self._vocabulary[word], prob, tokens=(word,)) for word, prob in rows]
 
     def _with_typed_marks(self, begun: str) -> Ints:
         """An accent or an apostrophe that was typed is meant. Only accents are let go if no word has them."""
@@ -64,21 +65,22 @@ class WordFinder:
     def _has_marks(self) -> Mask:
         return np.array([not (word.isascii() and word.isalnum()) for word in self._vocabulary])
 
-    def _may_extend(self, place: Place) -> bool:
-        return bool(place.tokens) and not place.after_space and typed.is_unspaced(place.tokens[-1][-1])
 
-    def _unspaced(self, place: Place, next_ids: Ints, k: int) -> list[Candidate]:
-        """With no space to show it, the last token may be a whole word or the start of a longer one."""
-        *before, last = place.tokens
-        fitting = self._reader.index.starting_with(fold(last)).tolist()
-        longer = [
-            word for word in fitting if self._vocabulary[word].startswith(last) and self._vocabulary[word] != last
-        ]
-        if not longer:
-            return self._candidates(next_ids, place.probs)
-        probs = place.steps.distribution(self._reader.state_after(before))
-        whole = probs[self._vocabulary.ids[last]] if last in self._vocabulary else 0.0
-        total = float(whole + probs[longer].sum()) or 1.0
-        rests = self._candidates(np.array(longer)[sampler.best(probs[longer], k)], probs, 1 / total)
-        found = [Candidate(rest.word[len(last) :], rest.probability) for rest in rests]
-        return found + (self._candidates(next_ids, place.probs, float(whole) / total) if whole else [])
+def with_longer_tokens(
+    model: Backend, reader: TypedTextReader, place: Place, following: list[Candidate], k: int
+) -> list[Candidate]:
+    """What is `following` the last token; and in a script without spaces, the rest of any token that it may begin."""
+    if not place.tokens or place.after_space or not typed.is_unspaced(place.tokens[-1][-1]):
+        return following
+    vocabulary = model.vocabulary
+    *before, last = place.tokens
+    fitting = reader.index.starting_with(fold(last)).tolist()
+    longer = [token for token in fitting if vocabulary[token].startswith(last) and vocabulary[token] != last]
+    if not longer:
+        return following
+    probs = place.steps.distribution(reader.state_after(before))
+    whole = float(probs[vocabulary.ids[last]]) if last in vocabulary else 0.0
+    total = whole + float(probs[longer].sum()) or 1.0
+    likeliest = [longer[at] for at in sampler.best(probs[longer], k).tolist()]
+    rests = [Candidate(vocabulary[token][len(last) :], float(probs[token]) / total, False) for token in likeliest]
+    return rests + [found._replace(probability=found.probability * whole / total) for found in following if whole]
