@@ -111,6 +111,13 @@ def test_marks_attach_and_the_next_sentence_starts(model, name):
     assert (quote.text, quote.replaces, quote.space_after) == ('"', 0, False)
 
 
+@pytest.mark.parametrize("lowercase", [False, True])
+def test_a_word_on_its_own_has_its_usual_spelling(lowercase):
+    lm = train_lines(*ENGLISH, *["Don't go."] * 5, tokenizer="words", lowercase=lowercase)
+    best = {text: lm.complete(text)[0].text for text in ("eliz", "elzi", "dont", "Dont", "univers")}
+    assert list(best.values()) == ["Elizabeth", "Elizabeth", "don't", "Don't", "universally"]
+
+
 def test_wordpieces_are_joined(model):
     assert offered(model("wordpiece"), "It is a truth univ")[0] == "It is a truth universally"
     assert offered(model("wordpiece"), "I am very happy ")[0] == "I am very happy,"

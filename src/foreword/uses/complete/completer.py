@@ -55,13 +55,17 @@ class Completer:
         for begun, slip in self._readings(paragraph):
             before = paragraph[: len(paragraph) - len(begun)]
             place = self.reader.place_after(before)
-            found = self._by_word(place, begun, self._finder.find(place, begun, wanted, slip))
+            candidates = self._finder.find(place, begun, wanted, slip)
+            is_fragment = begun[:1].islower() and not before.strip()  # so it gets no capital for standing first
+            if is_fragment and not self.pieces:
+                candidates = [row._replace(word=self.reader.commonest_case(row.word)) for row in candidates]
+            found = self._by_word(place, begun, candidates)
             if habits:
                 may_slip = slip or bool(self.pieces and found and suspects_slip(begun, found.values()))
                 found = habits.blend(found, before, begun, k, may_slip)
             if found:
                 has_capitals = self.writer.restores_capitals or (habits is not None and habits.starts_with_capitals)
-                capital = has_capitals and place.starts_sentence
+                capital = has_capitals and place.starts_sentence and not is_fragment
                 ranked = sorted(found.values(), key=lambda candidate: -candidate.probability)[:k]
                 return [self._suggestion(candidate, before, begun, capital) for candidate in ranked]
         return []

@@ -110,6 +110,11 @@ class TypedTextReader:
         alike = self.index.equal_to(fold(word))
         return vocabulary[int(alike.min())] if len(alike) else word
 
+    def commonest_case(self, word: str) -> str:
+        """The first of the vocabulary's words that differ from this one in case alone."""
+        alike = (self._model.vocabulary[own] for own in sorted(self.index.equal_to(fold(word)).tolist()))
+        return next((other for other in alike if other.lower() == word.lower()), word)
+
     def state_after(self, tokens: list[str]) -> State:
         """The state after the tokens that start a sentence."""
         order = self._model.max_order
