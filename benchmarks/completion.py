@@ -8,12 +8,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 import foreword as fw
-from benchmarks.bench import Bench, foreword, table
+from benchmarks.bench import Bench, table
 from benchmarks.jobs import lines_of
 from benchmarks.ngram import corpus, trained
 from foreword.text.prose.sentence_breaks import sentence_lines
 
-_TIMED_SENTENCES = 100
+_WARM_UP_SENTENCES = 10
+_TIMED_SENTENCES = 50
+_MODELS_OF_THE_NOVEL = {
+    "LSTM of the default size": "--tokenizer words --model lstm --epochs 1",
+    "subword 5-gram": "--tokenizer bpe:2000",
+    "character 8-gram": "--tokenizer chars --order 8",
+}
 _LETTERS = re.compile(r"[^\W_]")
 
 
@@ -42,52 +48,52 @@ def keystrokes(bench: Bench) -> str:
     sentences = [f"{sentence} " for sentence in sentences_of(bench.text("raw/sherlock-holmes.txt"))]
     lm = fw.train(bench.text("raw/pride-and-prejudice.txt"), tokenizer="words")
     personal = fw.Personal(lm)
-    personal.learn("")
     alone = adapted = 0
-    seconds = []
     for sentence in sentences:
         alone += keys_to_type(lm.complete, sentence)
         adapted += keys_to_type(personal.complete, sentence)
-        began = time.perf_counter()
         personal.learn(sentence)
-        seconds.append(time.perf_counter() - began)
     unaided = sum(map(len, sentences))
-    rows = [
-        ["`complete`", f"{1 - alone / unaided:.1%}", ""],
-        ["with `Personal`", f"**{1 - adapted / unaided:.1%}**", f"{statistics.mean(seconds) * 1e3:.2f} ms"],
-    ]
-    return table(["Suggestions", "Keystrokes saved", "`learn`, a sentence"], rows)
+    rows = [["the model alone", f"{1 - alone / unaided:.1%}"], ["with `Personal`", f"**{1 - adapted / unaided:.1%}**"]]
+    return table(["Suggestions", "Keystrokes saved"], rows)
 
 
-def _timed(name: str, complete: Callable, sentences: list[str], warm_up: list[str]) -> list[str]:
-    """Each sentence is typed key by key. The model steps only after a space, so those keys cost the most."""
-    for sentence in warm_up:
-        keys_to_type(complete, sentence)
-    new_word, other = [], []
-    for sentence in sentences:
-        for typed in range(1, len(sentence) + 1):
-            began = time.perf_counter()
-            complete(sentence[:typed])
-            (new_word if sentence[typed - 1] == " " else other).append(1e3 * (time.perf_counter() - began))
-    slowest = statistics.quantiles(new_word + other, n=100)[-1]
-    figures = statistics.mean(new_word + other), statistics.mean(new_word), slowest
+def _milliseconds(call: Callable, text: str) -> float:
+    began = time.perf_counter()
+    call(text)
+    return 1e3 * (time.perf_counter() - began)
+
+
+def _row(name: str, times: list[float]) -> list[str]:
+    figures = statistics.mean(times), statistics.median(times), statistics.quantiles(times, n=100)[-1]
     return [name, *(f"{figure:.2f} ms" for figure in figures)]
 
 
+def _typing_times(complete: Callable, sentences: list[str]) -> list[float]:
+    """Some of the sentences are typed key by key, after a few others to warm up."""
+    drawn = random.Random(0).sample(sentences, _WARM_UP_SENTENCES + _TIMED_SENTENCES)
+    for sentence in drawn[:_WARM_UP_SENTENCES]:
+        keys_to_type(complete, sentence)
+    timed = drawn[_WARM_UP_SENTENCES:]
+    return [_milliseconds(complete, sentence[: end + 1]) for sentence in timed for end in range(len(sentence))]
+
+
 def suggestions(bench: Bench) -> str:
-    novel, network = bench.text("raw/pride-and-prejudice.txt"), bench.scratch / "novel-lstm.fw"
-    if not network.exists():
-        foreword("train", novel, "--tokenizer", "words", "--model", "lstm", "--epochs", 1, "-o", network)
+    novel = bench.text("raw/pride-and-prejudice.txt")
     prose = sentences_of(bench.text("raw/sherlock-holmes.txt"))
-    models = {
-        "gutenberg 5-gram": (trained(bench, "5.fw", corpus(bench)), lines_of(bench.text("gutenberg/heldout.txt"))),
-        "LSTM of the novel, default size": (network, prose),
-    }
-    for name, tokenizer, order in (("subword 5-gram", "bpe:2000", 5), ("character 8-gram", "chars", 8)):
-        flags = "--tokenizer", tokenizer, "--order", order, "--split", "sentences"
-        models[f"{name} of the novel"] = trained(bench, f"novel-{order}.fw", novel, *flags), prose
-    rows = []
-    for name, (path, sentences) in models.items():
-        drawn = random.Random(0).sample(sentences, _TIMED_SENTENCES + 10)
-        rows.append(_timed(name, fw.load(path).complete, drawn[10:], warm_up=drawn[:10]))
-    return table(["Model", "Mean of all keys", "After a space", "99th percentile"], rows)
+    books = fw.load(trained(bench, "5.fw", corpus(bench)))
+    rows = [
+        _row(
+            "`complete`: gutenberg 5-gram", _typing_times(books.complete, lines_of(bench.text("gutenberg/heldout.txt")))
+        )
+    ]
+    for number, (name, flags) in enumerate(_MODELS_OF_THE_NOVEL.items()):
+        lm = fw.load(trained(bench, f"novel-{number}.fw", novel, "--split", "sentences", *flags.split()))
+        rows.append(_row(f"`complete`: {name}", _typing_times(lm.complete, prose)))
+    personal = fw.Personal(fw.train(novel, tokenizer="words"))
+    personal.learn(prose[0])
+    rows.append(
+        _row("`Personal.learn`, a sentence", [_milliseconds(personal.learn, sentence) for sentence in prose[1:]])
+    )
+    rows.append(_row("`Personal.complete` after that: 5-gram", _typing_times(personal.complete, prose)))
+    return table(["Call", "Mean", "Median", "99th percentile"], rows)

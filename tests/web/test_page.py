@@ -19,6 +19,8 @@ from foreword.web.server import server_for
 SCRIPT = "<script>document.title='run'</script>"
 HIDDEN = f"the cat sees , {SCRIPT} today"
 NAME = "<img src=x>.fw"
+PASTE = "text => document.execCommand('insertText', false, text)"
+OUTAGE = "the server gave no answer"  # the page handles this rejection, and Firefox reports it all the same
 PHONE = {"width": 390, "height": 700}
 
 expect.set_options(timeout=6_000)
@@ -97,7 +99,8 @@ def visit(browser, site, models):
     context = browser.new_context(viewport=PHONE, has_touch=is_chromium(browser))
     faults = []
     page = context.new_page()
-    page.on("pageerror", lambda error: faults.append(error.message))
+    page.set_default_timeout(10_000)
+    page.on("pageerror", lambda error: error.message == OUTAGE or faults.append(error.message))
     page.on("console", lambda note: "Content Security Policy" in note.text and faults.append(note.text))
     page.on("request", lambda request: request.url.startswith(site.url) or faults.append(request.url))
 
@@ -238,7 +241,8 @@ def test_marks_sentences_and_the_middle_of_the_text(visit):
     page.keyboard.press("Enter")
     has_text(page, "with Elizabeth now")
 
-    page.fill("#text", long := "It was a fine day. " * 160 + "I am very h")
+    page.fill("#text", "")
+    page.evaluate(PASTE, long := "It was a fine day. " * 160 + "I am very h")
     expect(page.locator("#long")).to_be_visible()
     page.keyboard.press("Enter")
     has_text(page, f"{long}appy ")

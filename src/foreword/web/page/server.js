@@ -6,8 +6,12 @@ const SLOW_MS = 3000;
 const HUNG_MS = 15_000;
 const RETRY_MS = 1000;
 
-/** The server gave no answer. `watch` finds out when it is back. */
-export class Outage extends Error {}
+/** `watch` finds out when the server is back. */
+export class Outage extends Error {
+  constructor() {
+    super("the server gave no answer");
+  }
+}
 
 const slow = new Set();
 let away = false;
