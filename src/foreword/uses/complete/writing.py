@@ -1,6 +1,6 @@
 """Write a model's word as a person would: in its usual spelling, and with or without spaces around it."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from foreword.text.lexicon import Lexicon
 from foreword.text.prose.spacing import QUOTATION_MARKS, spaced
@@ -54,15 +54,20 @@ class Writer:
         last = before.rstrip()[-1:]
         if last.isascii() and last.isalnum() and word.isascii() and word.isalnum():  # the usual case
             return True, True
-        tokens = split_on_spaces(split_words(before + "\n"))
-        tokens = [*(token for token in tokens[:-1] if token in QUOTATION_MARKS), *tokens[-1:], word]
+        follows_model = self.reads_spaces and not any(map(_is_wide, last + word[0]))
+        if follows_model and not self._rules.tokenizer.splits_words:
+            return True, True
+        tokens = [*_deciding_tokens(before), word]
         *_, own, following = spaced([*tokens, word[-1] if typed.is_word(word[-1]) else "a"], len(tokens))
         in_prose = own.startswith(" "), following.startswith(" ")
-        if not self.reads_spaces or any(map(_is_wide, last + word[0])):
-            return in_prose
-        if not self._rules.tokenizer.splits_words:
-            return True, True
-        return in_prose if word in QUOTATION_MARKS else (model_has_space, in_prose[1])
+        return (model_has_space, in_prose[1]) if follows_model and word not in QUOTATION_MARKS else in_prose
+
+
+@lru_cache(1)
+def _deciding_tokens(text: str) -> tuple[str, ...]:
+    """Those on which the next space depends: the quotation marks, and the last."""
+    tokens = split_on_spaces(split_words(text + "\n"))
+    return *(token for token in tokens[:-1] if token in QUOTATION_MARKS), *tokens[-1:]
 
 
 def _is_wide(character: str) -> bool:
