@@ -14,7 +14,8 @@ from benchmarks.ngram import corpus, trained
 from foreword.text.prose.sentence_breaks import sentence_lines
 
 _WARM_UP_SENTENCES = 10
-_TIMED_SENTENCES = 50
+_TIMED_SENTENCES = 30
+_UNRELATED_TEXTS = 500
 _MODELS_OF_THE_NOVEL = {
     "LSTM of the default size": "--tokenizer words --model lstm --epochs 1",
     "subword 5-gram": "--tokenizer bpe:2000",
@@ -64,9 +65,8 @@ def _milliseconds(call: Callable, text: str) -> float:
     return 1e3 * (time.perf_counter() - began)
 
 
-def _row(name: str, times: list[float]) -> list[str]:
-    figures = statistics.mean(times), statistics.median(times), statistics.quantiles(times, n=100)[-1]
-    return [name, *(f"{figure:.2f} ms" for figure in figures)]
+def _mean_and_tail(times: list[float]) -> str:
+    return f"{statistics.mean(times):.2f} ms ({statistics.quantiles(times, n=100)[-1]:.1f})"
 
 
 def _typing_times(complete: Callable, sentences: list[str]) -> list[float]:
@@ -78,22 +78,24 @@ def _typing_times(complete: Callable, sentences: list[str]) -> list[float]:
     return [_milliseconds(complete, sentence[: end + 1]) for sentence in timed for end in range(len(sentence))]
 
 
+def _row(name: str, complete: Callable, sentences: list[str]) -> list[str]:
+    typing = _typing_times(complete, sentences)
+    draw = random.Random(1)
+    texts = [sentence[: draw.randrange(len(sentence) + 1)] for sentence in draw.sample(sentences, _UNRELATED_TEXTS)]
+    return [name, _mean_and_tail(typing), _mean_and_tail([_milliseconds(complete, text) for text in texts])]
+
+
 def suggestions(bench: Bench) -> str:
     novel = bench.text("raw/pride-and-prejudice.txt")
     prose = sentences_of(bench.text("raw/sherlock-holmes.txt"))
     books = fw.load(trained(bench, "5.fw", corpus(bench)))
-    rows = [
-        _row(
-            "`complete`: gutenberg 5-gram", _typing_times(books.complete, lines_of(bench.text("gutenberg/heldout.txt")))
-        )
-    ]
+    rows = [_row("gutenberg 5-gram", books.complete, lines_of(bench.text("gutenberg/heldout.txt")))]
     for number, (name, flags) in enumerate(_MODELS_OF_THE_NOVEL.items()):
         lm = fw.load(trained(bench, f"novel-{number}.fw", novel, "--split", "sentences", *flags.split()))
-        rows.append(_row(f"`complete`: {name}", _typing_times(lm.complete, prose)))
+        rows.append(_row(name, lm.complete, prose))
     personal = fw.Personal(fw.train(novel, tokenizer="words"))
     personal.learn(prose[0])
-    rows.append(
-        _row("`Personal.learn`, a sentence", [_milliseconds(personal.learn, sentence) for sentence in prose[1:]])
-    )
-    rows.append(_row("`Personal.complete` after that: 5-gram", _typing_times(personal.complete, prose)))
-    return table(["Call", "Mean", "Median", "99th percentile"], rows)
+    learning = [_milliseconds(personal.learn, sentence) for sentence in prose[1:]]
+    rows.append(_row("5-gram with `Personal`", personal.complete, prose))
+    rows.append(["`Personal.learn`, a sentence", _mean_and_tail(learning), ""])
+    return table(["Model", "Key by key", "Unrelated texts"], rows)
