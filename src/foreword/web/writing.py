@@ -46,7 +46,7 @@ def bars(model: LanguageModel, text: str, k: int) -> list[Bar]:
 
 def finished(model: LanguageModel, text: str) -> Edit:
     most = _MOST_PIECES if model.backend.lexicon.rules.tokenizer.splits_words else _MOST_WORDS
-    found = finish(model._completer, text, SamplingSettings(top_p=0.9, max_tokens=most))
+    found = finish(model._completer, text, SamplingSettings(temperature=0.7, top_p=0.9, max_tokens=most))
     return Edit(found.text, found.replaces, [])
 
 
