@@ -4,6 +4,7 @@ import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from prose import CHINESE, ENGLISH
 from support import FALLBACK, ROOT, may_warn, train_lines
 
 import foreword
+from foreword.model import sampler
 from foreword.model.settings import SamplingSettings
 from foreword.text.spelling import usual
 from foreword.text.spelling.folding import FoldedIndex
@@ -118,6 +120,11 @@ def test_a_word_on_its_own_has_its_usual_spelling(lowercase):
     assert list(best.values()) == ["Elizabeth", "Elizabeth", "don't", "Don't", "universally"]
 
 
+@pytest.mark.parametrize("text", ['It was a fine day."', 'She said, "Come home."', "It was a fine day.'"])
+def test_a_space_follows_a_closing_quotation_mark(model, text):
+    assert next(row.text for row in model("words").complete(text) if row.text.strip().isalpha()).startswith(" ")
+
+
 def test_wordpieces_are_joined(model):
     assert offered(model("wordpiece"), "It is a truth univ")[0] == "It is a truth universally"
     assert offered(model("wordpiece"), "I am very happy ")[0] == "I am very happy,"
@@ -190,6 +197,13 @@ def test_finishing_keeps_what_was_typed(model, name):
         ("It is a truth univers", "It is a truth universally known."),
     ]:
         assert taken(text, finish(model(name)._completer, text, SamplingSettings(temperature=0))) == expected
+
+
+def test_finishing_stops_at_the_end_of_a_sentence_in_a_paragraph(monkeypatch):
+    lm = train_lines(*["It is Mr. Darcy. Then he walked home, and on and on."] * 9, tokenizer="chars", order=9)
+    monkeypatch.setattr(sampler, "draw", draw := Mock(wraps=sampler.draw))
+    assert finish(lm._completer, "It is ", SamplingSettings(temperature=0)).text == "Mr. Darcy."
+    assert draw.call_count <= len(" Mr. Darcy. Then")
 
 
 def one_slip_apart(one, other):

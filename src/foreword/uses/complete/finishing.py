@@ -42,6 +42,7 @@ def _draw(
     """Tokens up to the end of the sentence, and their probability."""
     random = np.random.default_rng(settings.seed)
     model = completer.model
+    rules = model.lexicon.rules
     state = place.state
     tokens: list[str] = []
     chances = []
@@ -55,8 +56,14 @@ def _draw(
             break
         tokens.append(model.vocabulary[token])
         chances.append(float(probs[token]))
+        if rules.keeps_lines and _is_past_a_sentence(rules.tokenizer.continuation(place.tokens, tokens)):
+            break
         state = model.stepper.state_after(state, token)
     return tokens, math.prod(chances)
+
+
+def _is_past_a_sentence(text: str) -> bool:
+    return "\n" in text.lstrip() or (bool(typed.after_stops(text)) and "\n" in sentence_lines(text + "\n").strip())
 
 
 def _ruled_out(completer: Completer, place: Place, word_is_whole: bool) -> Ints:
@@ -77,5 +84,5 @@ def _written(completer: Completer, added: str, starts_sentence: bool) -> str:
     if starts_sentence and writer.restores_capitals:
         text = typed.WORD.sub(lambda word: capitalised(word[0]), text, count=1)
     if completer.model.lexicon.rules.keeps_lines:
-        text = sentence_lines(text + "\n").partition("\n")[0]
+        text = sentence_lines(text.lstrip().partition("\n")[0] + "\n").partition("\n")[0]
     return text.strip().rstrip("\ufffd")  # the last piece may be half a character

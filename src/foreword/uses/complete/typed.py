@@ -34,6 +34,7 @@ _CHUNK = regex.compile(r"(?r)[^ \t\n\r\f\v]+")
 _SENTENCE_END = regex.compile(rf"({_STOP})(?: ?{_CLOSER}(?!\w))*(?:\s+|$|(?={_UNSPACED}))", regex.VERSION1)
 _LAST_STOP = regex.compile(rf"(?r)({_STOP})(?: ?{_CLOSER})*\s*", regex.VERSION1)
 _OPENING_MARK = regex.compile(r"(?r)(?<!\S)[\p{Ps}\p{Pi}\"']+")
+_CLOSING_QUOTE = regex.compile(r"(?r)[\p{L}\p{N}.,;!?][\"']")
 _EMPTY_LINE = regex.compile(r"(?r)\n[^\S\n]*\n")
 
 
@@ -74,6 +75,11 @@ def after_stops(text: str) -> list[int]:
 
 def ends_in_opening_mark(text: str) -> bool:
     return bool(_OPENING_MARK.match(text))
+
+
+def ends_in_closing_quote(text: str) -> bool:
+    """A straight quotation mark closes if it touches the word or the mark before it."""
+    return bool(_CLOSING_QUOTE.match(text))
 
 
 def last_stop(text: str) -> str:

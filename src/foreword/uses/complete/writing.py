@@ -67,6 +67,8 @@ class Writer:
 def _deciding_tokens(text: str) -> tuple[str, ...]:
     """Those on which the next space depends: the quotation marks, and the last."""
     tokens = split_on_spaces(split_words(text + "\n"))
+    if typed.ends_in_closing_quote(text):  # even if none opened
+        return tuple(tokens[-2:-1])
     return *(token for token in tokens[:-1] if token in QUOTATION_MARKS), *tokens[-1:]
 
 
