@@ -23,7 +23,7 @@ PASTE = "text => document.execCommand('insertText', false, text)"
 OUTAGE = "the server gave no answer"  # the page handles this rejection, and Firefox reports it all the same
 PHONE = {"width": 390, "height": 700}
 
-expect.set_options(timeout=6_000)
+expect.set_options(timeout=30_000)  # the first map imports scikit-learn
 
 
 class Site:
@@ -99,7 +99,6 @@ def visit(browser, site, models):
     context = browser.new_context(viewport=PHONE, has_touch=is_chromium(browser))
     faults = []
     page = context.new_page()
-    page.set_default_timeout(10_000)
     page.on("pageerror", lambda error: error.message == OUTAGE or faults.append(error.message))
     page.on("console", lambda note: "Content Security Policy" in note.text and faults.append(note.text))
     page.on("request", lambda request: request.url.startswith(site.url) or faults.append(request.url))
