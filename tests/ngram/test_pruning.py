@@ -40,12 +40,9 @@ def size_of(lm):
 @given(corpora, st.integers(1, 5), st.sampled_from([*twins.SMOOTHINGS]), st.integers(0, 100))
 def test_a_pruned_model_is_sound(method, train, order, smoothing, percent):
     lm = foreword.train(train, order=order, smoothing=smoothing)
-    if size_of(lm) * percent / 100 < min(4, len(lm.vocabulary)):
-        with pytest.raises(foreword.ForewordError, match="even a model of one word needs"):
-            foreword.prune(lm, size=f"{percent}%", method=method)
-        return
     pruned = foreword.prune(lm, size=f"{percent}%", method=method)
-    assert size_of(pruned) <= size_of(lm) * percent / 100
+    assert size_of(pruned) <= max(len(lm.vocabulary), size_of(lm) * percent / 100)
+    assert pruned.vocabulary == lm.vocabulary
     assert_sound(pruned, train)
     assert np.isfinite(pruned.score_many(train)).all()
 
@@ -143,13 +140,12 @@ def test_a_size_is_met_by_cutting_the_vocabulary_or_refused(cli, name):
     assert Path(name).stat().st_size == size
 
 
-@may_warn(PRUNED_BARE)
+@may_warn(PRUNED_BARE, "the 1-grams alone are larger")
 @pytest.mark.parametrize(
-    "command", ["prune whole.fw --threshold 1", "prune whole.fw --size WORDS", "train TEXT --order 3 --prune 0 9999"]
+    "command", ["prune whole.fw --threshold 1", "prune whole.fw --size 1", "train TEXT --order 3 --prune 0 9999"]
 )
 def test_pruning_that_leaves_almost_nothing_warns(cli, trigram, texts, command):
     trigram.save("whole.fw")
-    command = command.replace("WORDS", str(len(trigram.vocabulary)))
     assert "pruning left 0 of" in cli(*command.replace("TEXT", texts["train"]).split(), "-o", "m.arpa").err
     cli("check", "m.arpa")
     assert foreword.load("m.arpa").vocabulary == trigram.vocabulary

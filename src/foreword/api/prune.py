@@ -61,16 +61,15 @@ def prune_for(output: Format, source: LanguageModel | FilePath, options: Mapping
 
 
 def _pruned(trie: Trie, lexicon: Lexicon, settings: PruneSettings, whole: int, output: Format) -> tuple[Trie, Lexicon]:
-    """Prune the n-grams. If the words alone are over --size, only the likeliest stay, and take about half of it."""
+    """Prune the n-grams. If the words alone are over a --size in bytes, the likeliest get about half of it."""
     before = words = len(lexicon.vocabulary) - len(MARKERS)
     while True:
         try:
             trie = pruner.prune(trie, settings.method, size_limit.node_chooser(settings, trie, lexicon, whole, output))
         except size_limit.NoRoomForWords as lack:
             if words <= 1:
-                unit = "bytes" if settings.limit()[1] == "bytes" else "n-grams"
                 raise ForewordError(
-                    f"--size is {settings.size}, and even a model of one word needs {lack.needed:,.0f} {unit}; "
+                    f"--size is {settings.size}, and even a model of one word needs {lack.needed:,.0f} bytes; "
                     "give a larger size"
                 ) from None
             words = max(1, int(words * _WORDS_SHARE * lack.allowed / lack.needed))

@@ -25,7 +25,7 @@ _IGNORED_BITS = 9  # of a worth's float32; the others rank it
 
 
 class NoRoomForWords(Exception):
-    """The 1-grams alone are larger than --size."""
+    """The 1-grams alone need more bytes than --size allows."""
 
     def __init__(self, needed: float, allowed: float) -> None:
         self.needed = needed
@@ -68,16 +68,16 @@ def kenlm_byte_costs(trie: Trie, lexicon: Lexicon, form: Form) -> tuple[int, Arr
     return fixed, np.repeat(np.array([0, *costs], np.float32), trie.sizes)
 
 
-def _best_that_fit(limit: float, fixed: int, costs: Array, worth: Floats) -> Mask:
-    """The nodes of most worth whose costs, with the `fixed` ones, fit the `limit`. The unigrams are worth infinity."""
-    if (needed := fixed + float(costs[np.isinf(worth)].sum())) > limit:
-        raise NoRoomForWords(needed, limit)
+def _best_that_fit(room: float, costs: Array, worth: Floats) -> Mask:
+    """The nodes of most worth whose costs fit in `room`. The unigrams are worth infinity, and always stay."""
     ranks = np.abs(worth).view(np.uint32) >> _IGNORED_BITS
     totals = np.zeros(1 << (31 - _IGNORED_BITS))
     for span in threads.spans(0, len(ranks), 1 << 22):
         totals += np.bincount(ranks[span], costs[span], len(totals))
-    fitting = np.cumsum(totals[::-1]).searchsorted(limit - fixed, side="right")
+    fitting = np.cumsum(totals[::-1]).searchsorted(room, side="right")
     kept: Mask = (ranks >= len(totals) - fitting) | np.isinf(worth)
+    if costs[kept].sum() > room:
+        warn("the 1-grams alone are larger than --size, and they all stay; to drop words too, pass --vocab")
     return kept
 
 
@@ -93,12 +93,14 @@ def node_chooser(settings: PruneSettings, trie: Trie, lexicon: Lexicon, whole: i
 
     def within_bytes(worth: Floats) -> Mask:
         fixed, costs = output.ngram_bytes(trie, lexicon, worth)
-        return _best_that_fit(amount, fixed, costs, worth)
+        if (needed := fixed + float(costs[np.isinf(worth)].sum())) > amount:
+            raise NoRoomForWords(needed, amount)
+        return _best_that_fit(amount - fixed, costs, worth)
 
     if unit == "bytes":
         return within_bytes
     count = amount * whole / 100 if unit == "percent" else amount
-    return partial(_best_that_fit, count, 0, np.ones(trie.nodes, np.uint8))
+    return partial(_best_that_fit, count, np.ones(trie.nodes, np.uint8))
 
 
 def warn_if_bare(before: int, pruned: Levels, remedy: str) -> None:
