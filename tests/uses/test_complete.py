@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from prose import CHINESE, ENGLISH
-from support import FALLBACK, ROOT, may_warn, train_lines
+from support import FALLBACK, MIXED_VOCABULARIES, ROOT, may_warn, train_lines
 
 import foreword
 from foreword.model import sampler
@@ -233,6 +233,21 @@ def test_usual_spellings_are_stored_and_survive_pruning(here, model):
     copies = foreword.load("m.fw"), pickle.loads(pickle.dumps(lm)), foreword.prune(lm, size="90%")
     assert [copy.complete("with eliz")[0].text for copy in copies] == ["Elizabeth"] * 3
     assert "usual_spellings" not in model("words").backend.pack().arrays
+
+
+@may_warn(MIXED_VOCABULARIES)
+@pytest.mark.parametrize("merge", [False, True])
+def test_a_mixture_keeps_the_usual_spellings_of_its_parts(here, merge):
+    options = {"tokenizer": "words", "lowercase": True, "order": 2}
+    novel = train_lines(*ENGLISH, **options)
+    other = train_lines("We met Holmes in the True Briton.", **options)
+    foreword.mix([novel, other], weights=[1, 1], merge=merge).save("m.fw")
+    best = [foreword.load("m.fw").complete(text)[0].text for text in ("with eliz", "met holm", "a true")]
+    assert best == ["Elizabeth", "Holmes", "true"]
+
+    unspelt = train_lines(*map(str.lower, ENGLISH), **options)
+    assert unspelt.vocabulary == novel.vocabulary
+    assert foreword.mix([unspelt, novel], weights=[1, 1], merge=merge).complete("with eliz")[0].text == "Elizabeth"
 
 
 def test_a_model_in_capitals_is_offered_in_the_usual_spelling():

@@ -1,6 +1,7 @@
 """One vocabulary for models that each have their own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from foreword.errors import ForewordError
 from foreword.runtime.arrays import Doubles, Floats, Ids
 from foreword.text.lexicon import Lexicon
+from foreword.text.spelling import usual
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import UNK
 
@@ -23,9 +25,23 @@ def union_of(lexicons: Sequence[Lexicon]) -> Lexicon:
                 f"{other.rules.signature}); train them with the same --tokenizer, --normalize and --lowercase, "
                 "and to share learnt subwords pass --tokenizer FIRST.fw"
             )
+    union = replace(first, usual_spellings=_usual_spellings(lexicons))
     if all(other.vocabulary == first.vocabulary for other in lexicons):
-        return first
-    return Lexicon(first.rules, Vocabulary.of(chain.from_iterable(other.vocabulary for other in lexicons)))
+        return union
+    return replace(union, vocabulary=Vocabulary.of(chain.from_iterable(other.vocabulary for other in lexicons)))
+
+
+def _usual_spellings(lexicons: Sequence[Lexicon]) -> bytes:
+    """Of the models that store spellings, the first that knows a word decides how it is spelt."""
+    storing = [lexicon for lexicon in lexicons if lexicon.usual_spellings]
+    if len({lexicon.usual_spellings for lexicon in storing}) == 1:
+        return storing[0].usual_spellings
+    spellings: dict[str, str] = {}
+    for at, lexicon in enumerate(storing):
+        for word, form in usual.unpack(lexicon.usual_spellings).items():
+            if not any(word in earlier.vocabulary for earlier in storing[:at]):
+                spellings.setdefault(word, form)
+    return usual.pack(spellings)
 
 
 class Widening:
