@@ -250,6 +250,16 @@ def test_a_mixture_keeps_the_usual_spellings_of_its_parts(here, merge):
     assert foreword.mix([unspelt, novel], weights=[1, 1], merge=merge).complete("with eliz")[0].text == "Elizabeth"
 
 
+def test_a_word_with_marks_attached_has_its_usual_spelling():
+    lm = train_lines(*ENGLISH, "We saw Elizabeth there.", lowercase=True, order=3)
+    assert offered(lm, "home with eliz")[0] == "home with Elizabeth."
+
+
+def test_a_name_after_a_title_outvotes_a_heading():
+    lm = train_lines(*ENGLISH, "ABOUT DARCY", tokenizer="words", lowercase=True, order=3)
+    assert offered(lm, "Then Mr. ")[0] == "Then Mr. Darcy"
+
+
 def test_a_model_in_capitals_is_offered_in_the_usual_spelling():
     lm = train_lines(*ENGLISH, normalize=["upper", "punctuation"], order=3)
     assert offered(lm, "It was a fine day. Then Mr. Darcy w")[0].endswith(" walked")

@@ -17,6 +17,7 @@ _READ_WHOLE = 1 << 20  # characters; after these, the sample takes a share of ea
 _SHARE = 32
 _MOST_CHARACTERS = 1 << 22
 _WORD = re.compile(r"[^\W_]+(?:['-][^\W_]+)*")
+_TITLE = re.compile(r"\b[A-Z][a-z]{1,2}\.$")  # as Mr. or Dr., after which a capital is the name's own
 _BEFORE_CAPITAL = tuple(".!?:\"'“”‘«»_-—")
 
 
@@ -62,7 +63,7 @@ class SpellingSample:
         table = WordTable()
         ids = table.scan(encode_utf8("\n".join([*self._parts, ""]).replace("’", "'")), grow=True).ids
         chunks = table.spellings.decode().split("\n")[:-1]
-        precedes_capital = np.array([chunk.endswith(_BEFORE_CAPITAL) for chunk in chunks])
+        precedes_capital = np.array([chunk.endswith(_BEFORE_CAPITAL) and not _TITLE.search(chunk) for chunk in chunks])
         precedes_capital[BOS] = True
         counts = np.bincount(ids, minlength=len(chunks))
         inside = np.bincount(ids[1:][~precedes_capital[ids[:-1]]], minlength=len(chunks))

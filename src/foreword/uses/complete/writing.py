@@ -38,7 +38,9 @@ class Writer:
         self.restores_capitals = self._loses_case and not "".join(self._usual.values()).islower() and bool(self._usual)
 
     def spelt(self, word: str) -> str:
-        """The usual spelling of a word that the model offers."""
+        """The usual spelling of a word that the model offers. Marks may be attached to it."""
+        if self._usual and not word.isalnum() and not typed.WORD.fullmatch(word):
+            return typed.WORD.sub(lambda part: self.spelt(part[0]), word)
         form = self._usual.get(caseless(word))
         if self._loses_case:
             return form or word.lower()
