@@ -125,6 +125,22 @@ def test_a_space_follows_a_closing_quotation_mark(model, text):
     assert next(row.text for row in model("words").complete(text) if row.text.strip().isalpha()).startswith(" ")
 
 
+@pytest.mark.parametrize("name", ["words", "lowercase", "chars", "bpe", "byte-fallback", "byte-level"])
+def test_curly_quotation_marks_are_read_as_the_straight_ones_of_the_training_text(model, name):
+    assert offered(model(name), "She said, “")[0] == "She said, “Come"
+    assert offered(model(name), "She said, “Come home.")[0] == "She said, “Come home.”"
+
+
+@pytest.mark.parametrize("tokenizer", ["words", "chars"])
+def test_plain_marks_are_read_as_the_typeset_ones_of_the_training_text(tokenizer):
+    lm = train_lines(
+        *["She said, “Come home.”", "It was late—very late.", "It was a day."] * 9, tokenizer=tokenizer, order=8
+    )
+    assert offered(lm, 'She said, "')[0] == 'She said, "Come'
+    assert offered(lm, 'She said, "Come home.')[0] == 'She said, "Come home."'
+    assert offered(lm, "It was late--")[0] == "It was late--very"
+
+
 def test_wordpieces_are_joined(model):
     assert offered(model("wordpiece"), "It is a truth univ")[0] == "It is a truth universally"
     assert offered(model("wordpiece"), "I am very happy ")[0] == "I am very happy,"

@@ -14,6 +14,7 @@ from foreword.uses.complete.habits import Habits
 from foreword.uses.complete.piece_search import PieceFinder, suspects_slip
 from foreword.uses.complete.pieces import Pieces
 from foreword.uses.complete.reader import Place, TypedTextReader
+from foreword.uses.complete.typography import matching_quote
 from foreword.uses.complete.whole_words import Candidate, WordFinder
 from foreword.uses.complete.writing import Writer, as_begun, capitalised
 
@@ -108,6 +109,7 @@ class Completer:
 
     def _suggestion(self, candidate: Candidate, before: str, begun: str, capital: bool) -> Suggestion:
         word = as_begun(capitalised(candidate.word) if capital else candidate.word, begun)
+        word = matching_quote(before, word)
         space_before, space_after = self.writer.spaces_around(before, word, candidate.spaced)
         text, replaces = (word, len(begun)) if begun else joined(before, word, space_before)
         return Suggestion(text, replaces, candidate.probability, space_after)

@@ -14,6 +14,7 @@ from foreword.text.tokenizers import WhitespaceTokenizer
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import EOS, MARKERS, UNK
 from foreword.uses.complete import typed
+from foreword.uses.complete.typography import Typography
 
 _STOPS_TRIED = 4
 _MOST_JOINED = 6  # parts of an unknown token that may make up a known one
@@ -47,6 +48,7 @@ class TypedTextReader:
         self._rules = model.lexicon.rules
         self._path: tuple[list[int], list[State]] = [], [model.stepper.start]  # tokens, and the states around them
         self.by_spaces = isinstance(self._rules.tokenizer, WhitespaceTokenizer)
+        self._typography = Typography(self._knows)
         self.start = Place(model.stepper, model.stepper.start, [])
         self.place_after = lru_cache(8)(self._place_after)
         self._ends = lru_cache(64)(self._end_probability)
@@ -62,7 +64,12 @@ class TypedTextReader:
         last = self._rules.tokenize_context("a")[-1:]
         return tokenizer.splits_words and any(tokenizer.spelling(piece).endswith(b" ") for piece in last)
 
+    def _knows(self, mark: str) -> bool:
+        tokens = self._rules.tokenize_context(mark)
+        return bool(tokens) and UNK not in self._model.vocabulary.ids_of(tokens)
+
     def _place_after(self, paragraph: str) -> Place:
+        paragraph = self._typography.as_known(paragraph)
         starts = [0, *typed.after_stops(paragraph)][-_STOPS_TRIED - 1 :]
         ended = (end for begin, end in reversed(list(pairwise(starts))) if self._ends(paragraph[begin:end]) > 0.5)
         sentence = paragraph[next(ended, 0) :]

@@ -1,0 +1,48 @@
+"""Phones curl quotation marks and desktops do not, whichever the training text did. The same goes for dashes."""
+
+from collections.abc import Callable
+
+import regex
+
+_MAY_OPEN = r"(?<![^\s\p{Ps}\p{Pi}])"
+
+_STAND_INS = [  # a mark, what a model may know in its place, and what must come before it. The first that fits is used.
+    ("“", '"', ""),
+    ("”", '"', ""),
+    ("‘", "'", ""),
+    ("’", "'", ""),
+    ("—", "--", ""),
+    ("…", "...", ""),
+    ('"', "“", _MAY_OPEN),
+    ('"', "”", ""),
+    ("'", "‘", _MAY_OPEN),
+    ("'", "’", ""),
+    ("--", "—", ""),
+    ("...", "…", ""),
+]
+
+
+class Typography:
+    def __init__(self, knows: Callable[[str], bool]) -> None:
+        """`knows` says whether a mark is in the model's vocabulary."""
+        self._changes = [
+            (mark, regex.compile(before + regex.escape(mark)), stand_in)
+            for mark, stand_in, before in _STAND_INS
+            if knows(stand_in) and not knows(mark)
+        ]
+
+    def as_known(self, text: str) -> str:
+        """The text with each mark that the model lacks in the form that it has."""
+        for mark, pattern, stand_in in self._changes:
+            if mark in text:
+                text = pattern.sub(stand_in, text)
+        return text
+
+
+def matching_quote(before: str, word: str) -> str:
+    """A quotation mark that closes one in the text `before` takes that one's form. Other words stay as they are."""
+    if word == '"' and before.rfind("“") > max(before.rfind("”"), before.rfind('"')):
+        return "”"
+    if word == "”" and "“" not in before and before.count('"') % 2:
+        return '"'
+    return word
