@@ -125,8 +125,13 @@ def test_a_round_comes_from_the_text_or_else_from_the_first_model(live, trigram)
         ),
         ("the cat sees a dog\ntwo dog s chase a cat\n", ["the cat sees a dog", "two dog s chase a cat"]),
         ("这是一个软件包。我们使用软件包。\n", ["这是一个软件包。", "我们使用软件包。"]),
+        (
+            "It was a fine day, and\nhe walked. Then he\ncame home to tea.",
+            ["It was a fine day, and he walked.", "Then he came home to tea."],
+        ),
+        ("so be it\n" * 9 + "the bills are dated oct. N and due soon\n", ["the bills are dated oct. N and due soon"]),
     ],
-    ids=["wrapped", "lines", "unspaced"],
+    ids=["wrapped", "lines", "unspaced", "no-last-line-end", "abbreviation"],
 )
 def test_the_game_deals_whole_sentences(here, text, sentences):
     assert game.read_sentences(foreword.Corpus(here("text.txt", text))) == sentences

@@ -1,7 +1,7 @@
 """Shannon's game: guess each word of a sentence from those before it."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -19,6 +19,7 @@ MOST_SENTENCES = 10_000
 _DRAWS = 30
 _CANDIDATES = 5, 50  # the more are asked for only if the few are all punctuation
 _LINES_A_WRAPPED_SENTENCE = 8  # at most, on average
+_BLOCK_CHARACTERS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Round:
 
 
 def read_sentences(corpus: Corpus) -> list[str]:
-    blocks = (strip_markers(block) for document in corpus.documents() for block in document)
+    blocks = (strip_markers(block) for document in corpus.documents() for block in _long_blocks(document))
     found = (" ".join(sentence.split()) for block in blocks for sentence in _sentences(block))
     if not (sentences := list(islice(filter(_playable, found), MOST_SENTENCES))):
         raise ForewordError(
@@ -40,15 +41,24 @@ def read_sentences(corpus: Corpus) -> list[str]:
     return sentences
 
 
+def _long_blocks(blocks: Iterable[str]) -> Iterator[str]:
+    """Join short blocks, such as a last line with no line end, which alone would not show how the text is laid out."""
+    joined = ""
+    for block in blocks:
+        if len(joined) >= _BLOCK_CHARACTERS:
+            yield joined
+            joined = ""
+        joined += block
+    yield joined
+
+
 def _sentences(block: str) -> list[str]:
-    """Lines are joined if they look wrapped: the text has stops, and yet most lines end without one."""
+    """Lines are split if most end in a stop. If not, they are joined where the text has stops, or else kept whole."""
     lines = [line for line in block.split("\n") if line.strip()]
-    joined = sentence_lines(block).split("\n")
-    stopped_lines = sum(bool(typed.last_stop(line)) for line in lines)
-    stopped = [sentence for sentence in joined if typed.last_stop(sentence)]
-    if 2 * stopped_lines < len(lines) <= _LINES_A_WRAPPED_SENTENCE * len(stopped):
-        return stopped
-    return sentence_lines_of_each(lines)[0].split("\n") if lines else []
+    if lines and 2 * sum(bool(typed.last_stop(line)) for line in lines) >= len(lines):
+        return sentence_lines_of_each(lines)[0].split("\n")
+    stopped = [sentence for sentence in sentence_lines(block).split("\n") if typed.last_stop(sentence)]
+    return stopped if len(lines) <= _LINES_A_WRAPPED_SENTENCE * len(stopped) else lines
 
 
 def deal(models: Mapping[str, LanguageModel], sentences: Sequence[str]) -> Round:
