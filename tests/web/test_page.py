@@ -186,6 +186,15 @@ def test_every_insertion_can_be_undone_and_the_text_survives_a_reload(visit):
     expect(page.locator("article .label").first).to_have_text("Elizabeth")
 
 
+def test_typing_goes_on_after_an_undo(visit):
+    page = visit("prose.fw")
+    enter(page, "with eliz")
+    has_text(page, "with Elizabeth ")
+    page.keyboard.press("Control+z")
+    page.keyboard.type("a")
+    has_text(page, "with eliza")
+
+
 def test_typing_goes_on_after_a_pick_however_slow_the_replies(visit, site, browser):
     page = visit("prose.fw")
     page.keyboard.type("It is a ")

@@ -48,7 +48,9 @@ function fit() {
 
 box.value ||= withStorage((storage) => storage.getItem(STORED)).find((text) => text !== null) ?? "";
 box.addEventListener("focus", fit);
-box.addEventListener("input", () => {
+box.addEventListener("input", (event) => {
+  // Undo selects the letters that it brings back, and the next key would erase them.
+  if (event.inputType === "historyUndo") box.selectionStart = box.selectionEnd;
   withStorage((storage) => storage.setItem(STORED, box.value));
   fit();
   changed();
