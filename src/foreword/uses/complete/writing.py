@@ -39,8 +39,8 @@ class Writer:
 
     def spelt(self, word: str) -> str:
         """The usual spelling of a word that the model offers. Marks may be attached to it."""
-        if self._usual and not word.isalnum() and not typed.WORD.fullmatch(word):
-            return typed.WORD.sub(lambda part: self.spelt(part[0]), word)
+        if self._usual and not word.isalnum() and len(parts := typed.WORD.findall(word)) == 1 and parts[0] != word:
+            return word.replace(parts[0], self.spelt(parts[0]))
         form = self._usual.get(caseless(word))
         if self._loses_case:
             return form or word.lower()
