@@ -175,6 +175,15 @@ def test_different_tokenizers(cli, saved, texts):
     assert "words.fw" not in sections["differences"] + sections["sentences"]
 
 
+@may_warn(NOT_COMPARABLE, FALLBACK)
+def test_a_winner_that_knows_few_words_is_marked(cli, saved, texts):
+    foreword.train(texts["train"], order=2, max_vocab=4).save("few.fw")
+    share = foreword.load("few.fw").evaluate(texts["test"]).oov_rate
+    header = report(cli, "few.fw", saved["chars"], "--text", texts["test"])[0]["header"]
+    assert "few.fw is best" in header
+    assert f"The best has {share:.1%} unknown." in header
+
+
 def test_learning_curves_include_a_mixtures_parts(cli, saved, texts, lstm):
     sections, _ = report(cli, saved["lstm"], saved["mixture"], "--text", texts["test"])
     best = min(point["valid_perplexity"] for point in lstm.info()["learning_curve"])
