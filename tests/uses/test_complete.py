@@ -255,7 +255,7 @@ def test_usual_spellings_are_stored_and_survive_pruning(here, model):
 @may_warn(MIXED_VOCABULARIES)
 @pytest.mark.parametrize("merge", [False, True])
 def test_a_mixture_keeps_the_usual_spellings_of_its_parts(here, merge):
-    options = {"tokenizer": "words", "lowercase": True, "order": 2}
+    options = {"tokenizer": "words", "split": "lines", "lowercase": True, "order": 2}
     novel = train_lines(*ENGLISH, **options)
     other = train_lines(*["We met Holmes in the True Briton."] * 3, **options)
     foreword.mix([novel, other], weights=[1, 1], merge=merge).save("m.fw")
