@@ -42,6 +42,7 @@ def test_a_pruned_model_is_sound(method, train, order, smoothing, percent):
     lm = foreword.train(train, order=order, smoothing=smoothing)
     pruned = foreword.prune(lm, size=f"{percent}%", method=method)
     assert size_of(pruned) <= max(len(lm.vocabulary), size_of(lm) * percent / 100)
+    assert pruned.vocabulary == lm.vocabulary
     assert_sound(pruned, train)
     assert np.isfinite(pruned.score_many(train)).all()
 
@@ -121,6 +122,22 @@ def test_pruning_to_a_word_list(tmp_path_factory, train, order):
     allowed = {"<unk>", "<s>", "</s>", "a", "c"}
     assert as_arpa(pruned)[0].log10_probs.keys() == {g for g in as_arpa(lm)[0].log10_probs if allowed.issuperset(g)}
     assert_sound(pruned, train)
+
+
+@may_warn(PRUNED_BARE, "the 1-grams alone are larger")
+@pytest.mark.parametrize("name", ["m.fw", "m.arpa", "m.bin", "m.trie"])
+def test_a_size_is_met_by_cutting_the_vocabulary_or_refused(cli, name):
+    draw = random.Random(0)
+    lm = foreword.train([[f"word{int(3000 ** draw.random())}" for _ in range(9)] for _ in range(2000)], order=3)
+    lm.save("whole.fw")
+    assert "likeliest of" in cli("prune", "whole.fw", "--size", "20KB", "-o", name).err
+    assert 12_000 < (size := Path(name).stat().st_size) <= 20_000
+    pruned = foreword.load(name)
+    assert "word1" in pruned.vocabulary
+    assert size_of(pruned) > len(pruned.vocabulary)
+    cli("check", name)
+    assert "give a larger size" in cli("prune", "whole.fw", "--size", "1KB", "-o", name, fails=True).err
+    assert Path(name).stat().st_size == size
 
 
 @may_warn(PRUNED_BARE, "the 1-grams alone are larger")

@@ -24,6 +24,14 @@ _ARPA_NUMBER_BYTES = 11  # -1.2345678 and a tab
 _IGNORED_BITS = 9  # of a worth's float32; the others rank it
 
 
+class NoRoomForWords(Exception):
+    """The 1-grams alone need more bytes than --size allows."""
+
+    def __init__(self, needed: float, allowed: float) -> None:
+        self.needed = needed
+        self.allowed = allowed
+
+
 def fw_byte_costs(trie: Trie, lexicon: Lexicon) -> tuple[int, Array]:
     """The bytes that a .fw file takes with no n-grams, and an array of those that each node adds.
 
@@ -85,6 +93,8 @@ def node_chooser(settings: PruneSettings, trie: Trie, lexicon: Lexicon, whole: i
 
     def within_bytes(worth: Floats) -> Mask:
         fixed, costs = output.ngram_bytes(trie, lexicon, worth)
+        if (needed := fixed + float(costs[np.isinf(worth)].sum())) > amount:
+            raise NoRoomForWords(needed, amount)
         return _best_that_fit(amount - fixed, costs, worth)
 
     if unit == "bytes":

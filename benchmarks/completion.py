@@ -1,0 +1,101 @@
+"""Predictive text: the keystrokes that it saves, and the time of a suggestion."""
+
+import random
+import re
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import foreword as fw
+from benchmarks.bench import Bench, table
+from benchmarks.jobs import lines_of
+from benchmarks.ngram import corpus, trained
+from foreword.text.prose.sentence_breaks import sentence_lines
+
+_WARM_UP_SENTENCES = 10
+_TIMED_SENTENCES = 30
+_UNRELATED_TEXTS = 500
+_MODELS_OF_THE_NOVEL = {
+    "LSTM of the default size": "--tokenizer words --model lstm --epochs 1",
+    "subword 5-gram": "--tokenizer bpe:2000",
+    "character 8-gram": "--tokenizer chars --order 8",
+}
+_LETTERS = re.compile(r"[^\W_]")
+
+
+def sentences_of(path: Path) -> list[str]:
+    return [" ".join(line.split()) for line in sentence_lines(path.read_text("utf-8")).splitlines()]
+
+
+def keys_to_type(complete: Callable, sentence: str) -> int:
+    """The keys of a typist who sees five suggestions before each, and takes the one that gets furthest.
+
+    A suggestion must be right to the letter. Its space is free, and a closing mark takes that back, as on a phone.
+    """
+    typed = keys = 0
+    while typed < len(sentence):
+        reached = typed + 1
+        for suggestion in complete(sentence[:typed]):
+            made = sentence[: typed - suggestion.replaces] + suggestion.text
+            if sentence.startswith(made) and not _LETTERS.match(sentence, len(made)):
+                reached = max(reached, len(made) + (suggestion.space_after and sentence.startswith(" ", len(made))))
+        typed = reached
+        keys += 1
+    return keys
+
+
+def keystrokes(bench: Bench) -> str:
+    sentences = [f"{sentence} " for sentence in sentences_of(bench.text("raw/sherlock-holmes.txt"))]
+    lm = fw.train(bench.text("raw/pride-and-prejudice.txt"), tokenizer="words")
+    personal = fw.Personal(lm)
+    alone = adapted = 0
+    for sentence in sentences:
+        alone += keys_to_type(lm.complete, sentence)
+        adapted += keys_to_type(personal.complete, sentence)
+        personal.learn(sentence)
+    unaided = sum(map(len, sentences))
+    rows = [["the model alone", f"{1 - alone / unaided:.1%}"], ["with `Personal`", f"**{1 - adapted / unaided:.1%}**"]]
+    return table(["Suggestions", "Keystrokes saved"], rows)
+
+
+def _milliseconds(call: Callable, text: str) -> float:
+    began = time.perf_counter()
+    call(text)
+    return 1e3 * (time.perf_counter() - began)
+
+
+def _mean_and_tail(times: list[float]) -> str:
+    return f"{statistics.mean(times):.2f} ms ({statistics.quantiles(times, n=100)[-1]:.1f})"
+
+
+def _typing_times(complete: Callable, sentences: list[str]) -> list[float]:
+    """Some of the sentences are typed key by key, after a few others to warm up."""
+    drawn = random.Random(0).sample(sentences, _WARM_UP_SENTENCES + _TIMED_SENTENCES)
+    for sentence in drawn[:_WARM_UP_SENTENCES]:
+        keys_to_type(complete, sentence)
+    timed = drawn[_WARM_UP_SENTENCES:]
+    return [_milliseconds(complete, sentence[: end + 1]) for sentence in timed for end in range(len(sentence))]
+
+
+def _row(name: str, complete: Callable, sentences: list[str]) -> list[str]:
+    typing = _typing_times(complete, sentences)
+    draw = random.Random(1)
+    texts = [sentence[: draw.randrange(len(sentence) + 1)] for sentence in draw.sample(sentences, _UNRELATED_TEXTS)]
+    return [name, _mean_and_tail(typing), _mean_and_tail([_milliseconds(complete, text) for text in texts])]
+
+
+def suggestions(bench: Bench) -> str:
+    novel = bench.text("raw/pride-and-prejudice.txt")
+    prose = sentences_of(bench.text("raw/sherlock-holmes.txt"))
+    books = fw.load(trained(bench, "5.fw", corpus(bench)))
+    rows = [_row("gutenberg 5-gram", books.complete, lines_of(bench.text("gutenberg/heldout.txt")))]
+    for number, (name, flags) in enumerate(_MODELS_OF_THE_NOVEL.items()):
+        lm = fw.load(trained(bench, f"novel-{number}.fw", novel, "--split", "sentences", *flags.split()))
+        rows.append(_row(name, lm.complete, prose))
+    personal = fw.Personal(fw.train(novel, tokenizer="words"))
+    personal.learn(prose[0])
+    learning = [_milliseconds(personal.learn, sentence) for sentence in prose[1:]]
+    rows.append(_row("5-gram with `Personal`", personal.complete, prose))
+    rows.append(["`Personal.learn`, a sentence", _mean_and_tail(learning), ""])
+    return table(["Model", "Key by key", "Unrelated texts"], rows)
