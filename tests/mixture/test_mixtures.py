@@ -100,6 +100,11 @@ def test_dynamic_evaluation_scores_a_token_before_it_learns_from_it(lstm):
     assert lstm.evaluate(UNLIKE[:1], dynamic=True).log10_prob == pytest.approx(lstm.score(UNLIKE[0]))
 
 
+def test_dynamic_evaluation_settles_on_a_word_that_training_never_saw(lstm):
+    text = [["gnu", "the", "gnu", "gnu", "a", "gnu"] * 3] * 40
+    assert lstm.evaluate(text, dynamic=True).perplexity < 6
+
+
 def test_dynamic_on_an_ngram_model_warns(trigram):
     with pytest.warns(foreword.ForewordWarning, match="no neural part"):
         assert trigram.evaluate(UNLIKE, dynamic=True) == trigram.evaluate(UNLIKE)

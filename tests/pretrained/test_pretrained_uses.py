@@ -91,6 +91,12 @@ def test_a_mixture_adapts_it_and_checks_its_weights(cli, copy, texts, gpt):
     assert f"{copy.absolute()}; put it back" in cli("info", "mixed.fw", fails=True).err
 
 
+@may_warn(FALLBACK)
+def test_it_serves_as_a_word_list(folder, gpt, texts):
+    lm = foreword.train(texts["train"], tokenizer=f"hf:{folder}", vocab=f"hf:{folder}")
+    assert set(lm.vocabulary) == set(gpt.vocabulary)
+
+
 def test_a_tokenizer_in_the_older_files(copy, gpt):
     gpt.backend.lexicon.rules.tokenizer.engine.model.save(str(copy))
     (copy / "tokenizer.json").unlink()

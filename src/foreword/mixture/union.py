@@ -23,7 +23,7 @@ def union_of(lexicons: Sequence[Lexicon]) -> Lexicon:
             raise ForewordError(
                 f"cannot mix models with different tokenizers ({first.rules.signature} and "
                 f"{other.rules.signature}); train them with the same --tokenizer, --normalize and --lowercase, "
-                "and to share learnt subwords pass --tokenizer FIRST.fw"
+                "and to share learnt subwords pass --tokenizer FIRST.fw or hf:NAME"
             )
     union = replace(first, usual_spellings=_usual_spellings(lexicons))
     if all(other.vocabulary == first.vocabulary for other in lexicons):

@@ -1,6 +1,7 @@
 """Read a training text, and choose its tokenizer and its vocabulary."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.errors import ForewordError, warn
-from foreword.runtime import magic, threads
+from foreword.runtime import hub, magic, threads
 from foreword.runtime.arrays import Ids, Ints
 from foreword.runtime.disk import DiskArray, Spool, pieces
 from foreword.runtime.files import FilePath
@@ -115,9 +116,11 @@ def read_training_text(
 
 def listed_words(path: FilePath, encoding: str, rules: TextRules) -> list[str]:
     """The words of a word list or of a model, as the rules spell them."""
-    try:
-        words = read_word_list(path, encoding)
-    except NotText:
+    words = None
+    if not hub.is_model(path):
+        with suppress(NotText):
+            words = read_word_list(path, encoding)
+    if words is None:
         words = list(magic.lexicon_of_model(path).vocabulary)
     own_copy = replace(rules, normalize=replace(rules.normalize))  # what it drops does not count as the text's
     return split_on_spaces(own_copy.normalize_tokens("\n".join(words)))

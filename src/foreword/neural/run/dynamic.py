@@ -24,10 +24,12 @@ from foreword.runtime.arrays import Ints
 _SPAN = 20  # tokens to a step
 _CELL_RATE = 0.003  # as a share of the root mean square of a matrix's weights
 _WARM_UP = 20  # steps, while the mean squares are unsure
+_STEPS_REMEMBERED = 1000  # by the mean squares
 _OUTPUT_RATE = 3.5  # what a rare word's logit gains, in the context where it came as a surprise
 _BIAS_RATE = 0.2
 _INPUT_RATE = 0.1
 _RARE = 1e-4  # the row of a word with a larger share of the text learns more slowly
+_POWER = 0.7  # of that share
 _DECAY = 0.015  # the share of what has been learnt that a step forgets
 _STEPS_BETWEEN_DECAYS = 16
 
@@ -45,7 +47,7 @@ class DynamicReader:
         self._trained = [weights.detach().clone() for weights in (*self._weights, network.table, network.bias)]
         self._energy = torch.zeros((), device=network.device)  # the mean squared length of the cell's output
         shares = np.exp(network.softmax.initial_bias(counts))
-        self._row_rates = devices.send((shares / _RARE + 1) ** -0.7, network.device)
+        self._row_rates = devices.send((shares / _RARE + 1) ** -_POWER, network.device)
 
     def __call__(self, stream: Stream) -> Pieces:
         bounds = np.append(stream.starts if self._by_sentence else 0, stream.size).tolist()
@@ -90,6 +92,7 @@ class DynamicReader:
             errors[chosen] -= 1
             gradient[places] += errors @ table
             errors *= self._row_rates[rows]
+            errors /= errors.abs().sum(0).clamp(min=1)  # a word that is rare only in training, as `<unk>` is, would swing
             network.table[rows] = table.addmm_(errors.T, own * (-_OUTPUT_RATE / (self._energy + 1e-12)))
             network.bias[rows] -= _BIAS_RATE * errors.sum(0)
         return log_probs, gradient
@@ -98,7 +101,7 @@ class DynamicReader:
     def _learn_cell(self, gradients: list[Tensor]) -> None:
         warmth = min(1, self._steps / _WARM_UP)
         for weights, gradient, squares, rate in zip(self._weights, gradients, self._squares, self._rates, strict=True):
-            squares.lerp_(gradient.square(), max(1 / self._steps, 0.001))
+            squares.lerp_(gradient.square(), 1 / min(self._steps, _STEPS_REMEMBERED))
             weights.addcdiv_(gradient, squares.sqrt().add_(1e-8), value=-rate * warmth)
 
     @torch.no_grad()
