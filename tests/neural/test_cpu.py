@@ -29,9 +29,9 @@ SHAPES = {
     "rnn": {"cell": "rnn", "layers": 1},
     "feedforward": {"cell": "feedforward", "layers": 2, "direct": True},
     "one word": {"cell": "feedforward", "layers": 1, "window": 1},
-    "transformer": {"cell": "transformer", "layers": 2, "width": 98, "window": 5},
-    "long window": {"cell": "transformer", "layers": 1, "window": 100},
-    "no window": {"cell": "transformer", "layers": 1, "width": 1, "window": 1},
+    "transformer": {"cell": "transformer", "layers": 2, "width": 100, "window": 5},
+    "long window": {"cell": "transformer", "layers": 1, "width": 22, "window": 100},
+    "no window": {"cell": "transformer", "layers": 1, "width": 6, "window": 1},
     "classes": {"cell": "lstm", "layers": 1},
 }
 

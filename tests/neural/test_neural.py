@@ -94,6 +94,11 @@ def test_each_layer_of_a_transformer_sees_its_window_and_no_more(texts):
     assert lm.distribution("a the cat") != pytest.approx(lm.distribution("sees the cat"), 1e-4)
 
 
+def test_a_transformer_needs_an_even_width(cli, texts):
+    said = cli("train", texts["train"], "-o", "m.fw", "--model", "transformer", "--width", 15, fails=True).err
+    assert "give an even number" in said
+
+
 def test_an_epoch_of_sentences_holds_each_token_once(trigram):
     ids, _ = trigram.backend.lexicon.encode_lines([*grammar_lines(200, 0), "the cat " * 90])
     epoch = Epoch(Stream.of(ids), "sentence", 4, 8, np.random.default_rng(0))

@@ -16,18 +16,17 @@ _QUERIES_AT_ONCE = 256
 
 
 def _normalised(vectors: Tensor) -> Tensor:
-    """Scaled to a root mean square of 1 (Zhang and Sennrich 2019)."""
-    return vectors * (vectors.square().mean(-1, keepdim=True) + shape.EPSILON).rsqrt()
+    """With the mean 0 and the variance 1 (Ba et al. 2016)."""
+    return functional.layer_norm(vectors, vectors.shape[-1:], eps=shape.EPSILON)
 
 
 def _rotated(vectors: Tensor, positions: Tensor) -> Tensor:
-    """Turn pairs of units of [..., time, unit] vectors by angles that grow with position (Su et al. 2021)."""
-    pairs = vectors.shape[-1] // 2
-    angles = positions[:, None] * shape.ROTARY_BASE ** (-torch.arange(pairs, device=positions.device) / pairs)
-    cos = angles.cos().to(vectors.dtype)
-    sin = angles.sin().to(vectors.dtype)
-    first, second, odd_one = vectors.split([pairs, pairs, vectors.shape[-1] % 2], dim=-1)
-    return torch.cat([first * cos - second * sin, first * sin + second * cos, odd_one], dim=-1)
+    """Turn each pair of units of [..., time, unit] vectors by an angle that grows with position (Su et al. 2021)."""
+    size = vectors.shape[-1]
+    speeds = shape.ROTARY_BASE ** (-torch.arange(0, size, 2, device=positions.device) / size)
+    angles = positions[:, None] * speeds
+    pairs = torch.view_as_complex(vectors.float().unflatten(-1, (-1, 2)))
+    return torch.view_as_real(pairs * torch.polar(torch.ones_like(angles), angles)).flatten(-2).to(vectors.dtype)
 
 
 class _Layer(nn.Module):
@@ -45,13 +44,18 @@ class _Layer(nn.Module):
 
     def forward(self, hidden: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         queries, keys, values = self.attend(_normalised(hidden)).chunk(3, dim=-1)
+        # Unless these two are normalised, a head soon fixes on one token and stops learning.
+        queries, keys = (_normalised(self._by_head(vectors)).flatten(2) for vectors in (queries, keys))
         if memory:
             keys = torch.cat([memory[0], keys])
             values = torch.cat([memory[1], values])
         hidden = hidden + self.merge(self._attention(queries, keys, values))
-        hidden = hidden + self.narrow(self.widen(_normalised(hidden)).relu().square())
+        hidden = hidden + self.narrow(functional.gelu(self.widen(_normalised(hidden))))
         kept = slice(max(0, len(keys) - self.window + 1), None)
         return hidden, (keys[kept], values[kept])
+
+    def _by_head(self, vectors: Tensor) -> Tensor:
+        return vectors.unflatten(-1, (self.heads, -1))
 
     def _attention(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         """All are [time, stream, width]. The queries belong to the last of the keys."""
@@ -59,12 +63,9 @@ class _Layer(nn.Module):
         own = positions[len(keys) - len(queries) :]
         distances = own[:, None] - positions
         visible = (distances >= 0) & (distances < self.window)
-        queries, keys, values = (
-            vectors.unflatten(-1, (self.heads, -1)).permute(1, 2, 0, 3) for vectors in (queries, keys, values)
-        )
-        queries = _rotated(_normalised(queries), own)  # or attention would soon fix on one token, and stop learning
-        keys = _rotated(_normalised(keys), positions)
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, visible)
+        queries, keys, values = (self._by_head(vectors).permute(1, 2, 0, 3) for vectors in (queries, keys, values))
+        queries = _rotated(queries, own)
+        mixed = functional.scaled_dot_product_attention(queries, _rotated(keys, positions), values, visible)
         return mixed.permute(2, 0, 1, 3).flatten(2)
 
 

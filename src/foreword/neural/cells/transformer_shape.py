@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from foreword.errors import ForewordError
 from foreword.runtime.arrays import Doubles
 
 INPUT_SCALE = 4.0  # the embeddings are also the output's weights, and so are small
@@ -12,11 +13,12 @@ _SMALLEST_HEAD = 48
 
 
 def heads_for(width: int) -> int:
-    """The most heads that share the width evenly and are not too small."""
-    return max((heads for heads in range(1, width // _SMALLEST_HEAD + 1) if width % heads == 0), default=1)
+    """The most heads that share the width evenly, in pairs of units, and are not too small."""
+    if width % 2:
+        raise ForewordError(f"--width is {width}, but a Transformer turns its units in pairs; give an even number")
+    return max((heads for heads in range(1, width // _SMALLEST_HEAD + 1) if width % (2 * heads) == 0), default=1)
 
 
-def rotary_angles(positions: int, size: int) -> Doubles:
-    """The [position, pair] angles by which a head of that size turns its pairs of units."""
-    pairs = size // 2
-    return np.outer(np.arange(positions), ROTARY_BASE ** (-np.arange(pairs) / max(pairs, 1)))
+def rotary_speeds(size: int) -> Doubles:
+    """The angle by which a head of that size turns each pair of units, from one position to the next."""
+    return ROTARY_BASE ** (-np.arange(0, size, 2) / size)

@@ -13,7 +13,7 @@ from foreword.runtime.arrays import Array, Floats
 
 
 @kernel
-def _activate(units: Floats) -> None:
+def apply_gelu(units: Floats) -> None:
     for unit in range(len(units)):
         units[unit] = gelu(units[unit])
 
@@ -40,6 +40,6 @@ class Cell:
         hidden = windows = np.concatenate([padded[lag : lag + steps] for lag in range(self._window)], axis=-1)
         for layer in self._layers:
             hidden = layer(hidden)
-            _activate(hidden.reshape(-1))
+            apply_gelu(hidden.reshape(-1))
         hidden = self._output(hidden)
         return hidden if self._direct is None else hidden + self._direct(windows), (padded[steps:].copy(),)

@@ -9,6 +9,7 @@ from foreword.jit.instructions import multiply_add, single
 from foreword.jit.kernels import kernel
 from foreword.neural.architecture import Architecture
 from foreword.neural.cells import transformer_shape as shape
+from foreword.neural.cpu.feedforward import apply_gelu
 from foreword.neural.cpu.matrices import Linear
 from foreword.neural.run.runner import Memory
 from foreword.runtime.arrays import Array, Floats
@@ -17,24 +18,27 @@ from foreword.store import checked_array
 _QUERIES_AT_ONCE = 64
 
 
-def _normalised(vectors: Floats) -> Floats:
-    mean_squares = np.einsum("...i,...i", vectors, vectors)[..., None] / vectors.shape[-1]
-    return vectors / np.sqrt(mean_squares + np.float32(shape.EPSILON))
-
-
 @kernel
-def _rotate(vectors: Floats, cos: Floats, sin: Floats, out: Floats) -> None:
-    """From [time, stream and head, unit] to [stream and head, time, unit]. Row t of `cos` and `sin` is time t's."""
-    pairs = cos.shape[1]
-    for time in range(len(vectors)):
-        for head in range(vectors.shape[1]):
-            vector = vectors[time, head]
-            turned = out[head, time]
-            turned[-1] = vector[-1]  # an odd one is in no pair
-            for pair in range(pairs):
-                turned[pair] = vector[pair] * cos[time, pair] - vector[pairs + pair] * sin[time, pair]
-            for pair in range(pairs):
-                turned[pairs + pair] = vector[pair] * sin[time, pair] + vector[pairs + pair] * cos[time, pair]
+def _normalise(vectors: Floats, epsilon: float) -> None:
+    """In place, to the mean 0 and the variance 1."""
+    for row in range(len(vectors)):
+        vector = vectors[row]
+        total = squares = single(0)
+        for value in vector:
+            total = multiply_add(value, ONE, total)
+        for unit in range(len(vector)):
+            vector[unit] -= total / single(len(vector))
+            squares = multiply_add(vector[unit], vector[unit], squares)
+        scale = single((squares / len(vector) + epsilon) ** -0.5)
+        for unit in range(len(vector)):
+            vector[unit] *= scale
+
+
+def _normalised(vectors: Floats, size: int) -> Floats:
+    """A copy, with each run of `size` units normalised."""
+    copy = vectors.copy()
+    _normalise(copy.reshape(-1, size), shape.EPSILON)
+    return copy
 
 
 @kernel
@@ -63,10 +67,9 @@ def _softmax_in_window(scores: Floats, window: int, scale: float) -> None:
 class _Attention:
     def __init__(self, architecture: Architecture) -> None:
         self._window = architecture.window
-        self._size = architecture.width // shape.heads_for(architecture.width)
-        angles = shape.rotary_angles(architecture.window + _QUERIES_AT_ONCE, self._size)
-        self._cos = np.cos(angles).astype(np.float32)
-        self._sin = np.sin(angles).astype(np.float32)
+        self.size = architecture.width // shape.heads_for(architecture.width)  # of a head
+        angles = np.outer(np.arange(architecture.window + _QUERIES_AT_ONCE), shape.rotary_speeds(self.size))
+        self._turns = np.exp(1j * angles).astype(np.complex64)
 
     def __call__(self, queries: Floats, keys: Floats, values: Floats) -> Floats:
         """All are [time, stream, width]. The queries belong to the last of the keys."""
@@ -77,19 +80,17 @@ class _Attention:
             first = max(0, lead + begin - self._window + 1)
             seen = slice(first, lead + own.stop)
             scores = self._rotated(queries[own], lead + begin - first) @ self._rotated(keys[seen], 0).swapaxes(1, 2)
-            _softmax_in_window(scores, self._window, self._size**-0.5)
+            _softmax_in_window(scores, self._window, self.size**-0.5)
             self._by_head(mixed[own])[:] = (scores @ self._by_head(values[seen]).swapaxes(0, 1)).swapaxes(0, 1)
         return mixed
 
     def _by_head(self, vectors: Floats) -> Floats:
-        return vectors.reshape(len(vectors), -1, self._size)
+        return vectors.reshape(len(vectors), -1, self.size)
 
     def _rotated(self, vectors: Floats, position: int) -> Floats:
-        """Normalised and turned, as [stream and head, time, unit], with the first time step at `position`."""
-        by_head = _normalised(self._by_head(vectors))
-        out = np.empty((by_head.shape[1], len(by_head), self._size), np.float32)
-        _rotate(by_head, self._cos[position:], self._sin[position:], out)
-        return out
+        """[stream and head, time, unit], with the first time step at `position`."""
+        pairs = self._by_head(vectors).view(np.complex64) * self._turns[position : position + len(vectors), None]
+        return pairs.view(np.float32).swapaxes(0, 1)
 
 
 class Cell:
@@ -113,15 +114,18 @@ class Cell:
     def __call__(self, embedded: Floats, memory: Memory) -> tuple[Floats, Memory]:
         """[time, stream, width] in and out. The memory has each layer's last window - 1 keys and values."""
         hidden = embedded * np.float32(shape.INPUT_SCALE)
+        width = hidden.shape[-1]
         carried: list[Floats] = []
         for depth, (attend, merge, widen, narrow) in enumerate(self._layers):
-            queries, keys, values = np.split(attend(_normalised(hidden)), 3, axis=-1)
+            queries, keys, values = np.split(attend(_normalised(hidden, width)), 3, axis=-1)
+            queries, keys = (_normalised(vectors, self._attention.size) for vectors in (queries, keys))
             if memory:
                 keys = np.concatenate([memory[2 * depth], keys])
                 values = np.concatenate([memory[2 * depth + 1], values])
             hidden += merge(self._attention(queries, keys, values))
-            units = widen(_normalised(hidden))
-            hidden += narrow(np.square(np.maximum(units, 0, out=units), out=units))
+            units = widen(_normalised(hidden, width))
+            apply_gelu(units.reshape(-1))
+            hidden += narrow(units)
             kept = slice(max(0, len(keys) - self._window + 1), None)
             carried += [keys[kept].copy(), values[kept].copy()]
-        return _normalised(hidden) * self._gain, tuple(carried)
+        return _normalised(hidden, width) * self._gain, tuple(carried)

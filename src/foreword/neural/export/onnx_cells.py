@@ -46,6 +46,11 @@ def _recurrent(add: Graph, shape: Architecture, arrays: Mapping[str, Array], seq
     return add("Gather", sequence, -1)
 
 
+def _gelu(add: Graph, units: str) -> str:
+    twice_below = add("Add", add("Erf", add("Mul", units, np.float32(0.5**0.5))), np.float32(1))
+    return add("Mul", add("Mul", units, np.float32(0.5)), twice_below)
+
+
 def _feedforward(add: Graph, shape: Architecture, arrays: Mapping[str, Array], sequence: str) -> str:
     """`h0` holds the last window - 1 embeddings."""
     recent = add("Slice", add("Concat", "h0", sequence, axis=0), [-shape.window], [_END])
@@ -57,14 +62,13 @@ def _feedforward(add: Graph, shape: Architecture, arrays: Mapping[str, Array], s
         return add("Gemm", vectors, arrays[f"cell.{name}.weight"], arrays[f"cell.{name}.bias"], transB=1)
 
     for depth in range(shape.layers):
-        hidden = linear(f"layers.{depth}", hidden)
-        twice_below = add("Add", add("Erf", add("Mul", hidden, np.float32(0.5**0.5))), np.float32(1))
-        hidden = add("Mul", add("Mul", hidden, np.float32(0.5)), twice_below)
+        hidden = _gelu(add, linear(f"layers.{depth}", hidden))
     hidden = linear("output", hidden)
     return add("Gemm", window, arrays["cell.direct.weight"], hidden, transB=1) if shape.direct else hidden
 
 
 def _normalised(add: Graph, vectors: str) -> str:
+    vectors = add("Sub", vectors, add("ReduceMean", vectors, axes=[-1]))
     mean_squares = add("ReduceMean", add("Mul", vectors, vectors), axes=[-1])
     return add("Div", vectors, add("Sqrt", add("Add", mean_squares, np.float32(transformer_shape.EPSILON))))
 
@@ -73,9 +77,8 @@ def _attention(add: Graph, shape: Architecture, queries: str, keys: str, values:
     """The keys and values start with window - 1 of earlier tokens. A key of zeros stands for no token."""
     heads = transformer_shape.heads_for(shape.width)
     size = shape.width // heads
-    speeds = transformer_shape.rotary_angles(2, size)[1]
-    signed_speeds = np.concatenate([-speeds, speeds, np.zeros(size % 2)]).astype(np.float32)
-    partners = np.append(np.roll(np.arange(2 * len(speeds)), len(speeds)), np.zeros(size % 2, np.int64))
+    signed_speeds = np.outer(transformer_shape.rotary_speeds(size), [-1, 1]).ravel().astype(np.float32)
+    partners = np.arange(size) ^ 1
 
     def by_head(vectors: str) -> str:
         return add("Transpose", add("Reshape", vectors, [0, 0, heads, size]), perm=[1, 2, 0, 3])
@@ -116,8 +119,8 @@ def _transformer(add: Graph, shape: Architecture, arrays: Mapping[str, Array], s
             known.append(add("Concat", add("Slice", state, [depth * kept], [(depth + 1) * kept]), own, axis=0))
             afters[state].append(add("Slice", known[-1], steps, [_END]))
         hidden = add("Add", hidden, add("MatMul", _attention(add, shape, queries, *known), merge))
-        units = add("Relu", add("MatMul", _normalised(add, hidden), widen))
-        hidden = add("Add", hidden, add("MatMul", add("Mul", units, units), narrow))
+        units = _gelu(add, add("MatMul", _normalised(add, hidden), widen))
+        hidden = add("Add", hidden, add("MatMul", units, narrow))
     for state, parts in afters.items():
         add("Concat", *parts, axis=0, name=f"next_{state}")
     return add("Mul", _normalised(add, add("Gather", hidden, -1)), arrays["cell.gain"])

@@ -92,7 +92,9 @@ class DynamicReader:
             errors[chosen] -= 1
             gradient[places] += errors @ table
             errors *= self._row_rates[rows]
-            errors /= errors.abs().sum(0).clamp(min=1)  # a word that is rare only in training, as `<unk>` is, would swing
+            errors /= (
+                errors.abs().sum(0).clamp(min=1)
+            )  # a word that is rare only in training, as `<unk>` is, would swing
             network.table[rows] = table.addmm_(errors.T, own * (-_OUTPUT_RATE / (self._energy + 1e-12)))
             network.bias[rows] -= _BIAS_RATE * errors.sum(0)
         return log_probs, gradient
