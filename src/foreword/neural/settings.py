@@ -33,7 +33,7 @@ class NeuralSettings(ClassSettings, InputSettings):
     bptt: int | None = option(None, "Steps that gradients flow back through.", at_least=1, at_most=4096)
     batch: int | None = option(None, "Sequences in a step, in each process.", at_least=1, at_most=65536)
     dropout: float | None = option(None, "Share of units dropped in training.", at_least=0, below=1)
-    learning_rate: float | None = option(None, "The peak rate; it then falls to half.", above=0)
+    learning_rate: float | None = option(None, "The peak rate; it then falls to a quarter.", above=0)
     optimizer: str = option("adamw", "How gradients become updates.", choices=("adamw", "sgd"))
     precision: str | None = option(None, "Number type of training's products.", choices=("bfloat16", "float32"))
 

@@ -10,7 +10,7 @@ from foreword.jit.functions import ONE, ZERO, exp
 from foreword.jit.instructions import multiply_add, single
 from foreword.jit.kernels import kernel
 from foreword.runtime import threads
-from foreword.runtime.arrays import Floats, Ints
+from foreword.runtime.arrays import Array, Floats, Ints
 
 _ROWS_AT_ONCE = 256
 _NEAR = 20  # tokens; within about this distance, attention hardly fades
@@ -43,10 +43,12 @@ class _Tokens(NamedTuple):
     offsets: Floats  # [token, head]: the terms of the sum that are the same for all later tokens
 
     def part(self, span: slice) -> "_Tokens":
-        return self._make(column[span] for column in self)
+        columns: list[Array] = [column[span] for column in self]
+        return _Tokens(*columns)
 
     def followed_by(self, later: "_Tokens") -> "_Tokens":
-        return self._make(np.concatenate([self[column], later[column]]) for column in range(len(self)))
+        columns: list[Array] = [np.concatenate([self[column], later[column]]) for column in range(len(self))]
+        return _Tokens(*columns)
 
 
 @kernel

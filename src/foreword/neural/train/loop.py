@@ -20,7 +20,7 @@ from foreword.runtime.clock import Budget
 from foreword.text.wordtable import BOS
 
 _WARM_UP = 0.03  # of the schedule
-_LAST_RATE = 0.5  # of the peak
+_LAST_RATE = 0.25  # of the peak
 _SHARE_FOR_CHECKS = 0.04  # of a time budget, at most
 _STEPS_BETWEEN_LOSS_READS = 16  # reading the loss makes a GPU's host wait
 

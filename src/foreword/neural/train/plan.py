@@ -94,7 +94,7 @@ def make_plan(
     rate = settings.learning_rate or usual_rate / (4 if given else 1)
     decays = optimizer.decays and not given  # decay would erase what an adapted model knows and the new text lacks
     passes = expected / tokens
-    dropout = min(0.5, 0.07 * math.log2(max(1, passes))) * kind.dropout_scale
+    dropout = min(0.5, 0.11 * math.log2(max(1, passes / 3))) * kind.dropout_scale
     return architecture, Plan(
         context=settings.context or "sentence",
         epochs=epochs,
