@@ -17,6 +17,7 @@ from benchmarks import (
     speech,
     text,
     toolkit,
+    unbounded,
     whisper,
     words,
 )
@@ -28,7 +29,7 @@ TOOLKIT += [toolkit.binaries]
 SLOW = [running.running, neural.step, neural.family, neural.cells, neural.bengio, neural.auto]
 WORDS = [words.classes, words.classifiers, words.langid, words.vectors, words.chunker]
 JOBS = [text.text, jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]
-JOBS += [completion.keystrokes, completion.suggestions]
+JOBS += [completion.keystrokes, completion.suggestions, unbounded.suffix_array, unbounded.unbounded]
 SPEECH = [speech.decoding, speech.stronger, speech.hotwords, speech.confidence, whisper.whisper]
 SCALING = [scaling.bounded, scaling.growth, scaling.billion]
 BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SPEECH + SCALING}

@@ -68,6 +68,7 @@ def use_model(path):
         lambda: list(kenlm.Model(lm).full_scores(TEXT[2])),
         lambda: kenlm.Model(lm).score(TEXT[0]),
         lambda: lm.backend.kind in ("ngram", "class") and lm.backend.check_sums(None),
+        lambda: (lm.find("a b"), lm.backend.phrases().overlaps(TEXT, 2)),
         lambda: lm.save("out.arpa"),
         lambda: foreword.prune(lm, size="70%"),
         lambda: foreword.mix([lm, lm], weights=[1, 1], merge=True),
@@ -93,7 +94,7 @@ def seeds(reader):
         return [arpa := Path("seed.arpa").read_bytes(), arpa, arpa.replace(b"\t", b" "), gzip.compress(arpa, mtime=0)]
     if reader == "nbest":
         return [text.encode() for text in NBEST]
-    return [path.read_bytes() for path in sorted(FILES.glob("format-1/*.fw" if reader == "fw" else "kenlm.*"))]
+    return [path.read_bytes() for path in sorted(FILES.glob("format-?/*.fw" if reader == "fw" else "kenlm.*"))]
 
 
 def main(reader, cases):

@@ -21,7 +21,7 @@ MEMBERS = {  # those that the manual lists
     "foreword.Evaluation": "as_dict oov_rate",
     "foreword.LanguageModel": "advance distribution evaluate generate info predict save score score_many score_tokens "
     "evaluate_pairs perplexities probability "
-    "complete "
+    "complete count count_many find "
     "start vectors vocabulary",
     "foreword.Personal": "complete forget learn load save",
     "foreword.classify.Classifier": "evaluate explain info predict predict_proba save",

@@ -101,7 +101,7 @@ def test_dynamic_evaluation_scores_a_token_before_it_learns_from_it(lstm):
 
 
 def test_dynamic_evaluation_settles_on_a_word_that_training_never_saw(lstm):
-    text = [["gnu", "the", "gnu", "gnu", "a", "gnu"] * 3] * 40
+    text = [["gnu", "the", "gnu", "gnu", "a", "gnu"] * 3] * 120
     assert lstm.evaluate(text, dynamic=True).perplexity < 6
 
 

@@ -51,6 +51,13 @@ def test_training_gives_the_same_file(cli, client, texts):
     assert listing() == ["dask.fw", "local.fw"]
 
 
+def test_an_unbounded_model_gives_the_same_answers(client, texts):
+    local, shared = (foreword.train(texts["train"], model="unbounded", scheduler=where) for where in (None, client))
+    assert shared.info()["shards"] > 1
+    assert shared.evaluate(texts["test"]) == local.evaluate(texts["test"])
+    assert shared.find("the cat sees a old dog", k=99) == local.find("the cat sees a old dog", k=99) != []
+
+
 def test_eval_of_many_files(cli, here, client, texts, trigram):
     paths = [texts["test"], here("empty", ""), texts["valid"]]
     trigram.save("m.fw")

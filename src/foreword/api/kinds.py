@@ -16,6 +16,7 @@ from foreword.ngram.kind import NgramKind
 from foreword.pretrained.kind import PretrainedKind
 from foreword.runtime.options import Settings
 from foreword.text.settings import ReadSettings, VocabularySettings
+from foreword.unbounded.kind import UnboundedKind
 
 if TYPE_CHECKING:
     from foreword.model.backend import Backend
@@ -34,6 +35,7 @@ class _ClassifierKind(Kind):
 KINDS: dict[str, Kind] = {  # under the names that --model and a .fw file give
     "ngram": NgramKind(),
     "class": ClassKind(),
+    "unbounded": UnboundedKind(),
     **{cell: NeuralKind(cell) for cell in CELLS},
     "auto": AutoKind(),
     "mixture": MixtureKind(),

@@ -18,12 +18,13 @@ from foreword.model import evaluation, sampler, stepper
 from foreword.model.backend import Backend
 from foreword.model.evaluation import Evaluation
 from foreword.model.kind import Unpacker
+from foreword.model.phrases import Match
 from foreword.model.scores import TokenScore, score_documents, score_sentences, score_words
 from foreword.model.settings import EvalSettings, PenaltySettings, SamplingSettings
 from foreword.model.vectors import NoVectors, WordVectors
 from foreword.model.word_probability import WordProbabilities
 from foreword.runtime import threads
-from foreword.runtime.arrays import Array, Doubles
+from foreword.runtime.arrays import Array, Doubles, Ints
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import lists_options, refuse_unknown
 from foreword.store import Bundle
@@ -180,6 +181,22 @@ class LanguageModel:
         Each has the `text` to insert, and the number of characters at the end of the typed text that it `replaces`.
         """
         return self._completer.complete(text, k)
+
+    def count(self, phrase: Sentence) -> int:
+        """How often the phrase occurs in the training text of an unbounded model."""
+        return int(self.count_many([phrase])[0])
+
+    def count_many(self, phrases: Iterable[Sentence]) -> Ints:
+        """`count` for each phrase, at the speed of a batch."""
+        if isinstance(phrases, str):
+            raise ForewordError("count_many takes a list of phrases; for one phrase, call count")
+        check_collection(phrases, "a list of phrases")
+        return self.backend.phrases().counts(phrases)
+
+    def find(self, phrase: Sentence, k: int = 10) -> list[Match]:
+        """The first `k` places of the phrase in the training text of an unbounded model."""
+        sampler.check_k(k)
+        return self.backend.phrases().find(phrase, k)
 
     @lists_options(SamplingSettings)
     def generate(self, prompt: Sentence = "", **options: Unpack[SamplingOptions]) -> str:

@@ -11,6 +11,8 @@ COMMANDS = {  # each is `run` in the module of its name in `cli/commands`
     "decode": "Turn a speech recogniser's output, or audio, into text.",
     "rescore": "Rerank a recogniser's or a translator's n-best lists.",
     "filter": "Keep the documents that a model finds likeliest.",
+    "find": "Count a phrase in an unbounded model's text, and show its places.",
+    "overlap": "Find the documents that share passages with that text.",
     "report": "Compare models in one HTML file.",
     "serve": "Open a page and a JSON API for models.",
     "mix": "Combine models.",

@@ -9,19 +9,19 @@ if TYPE_CHECKING:
     from foreword.model.evaluation import Evaluation
 
 
+def json_text(value: Any) -> str:
+    """One line of JSON. Infinity, which JSON lacks, is 1e999: parsers read it as that or as their largest number."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{json_text(name)}: {json_text(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(json_text, value)) + "]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return "1e999" if value > 0 else "-1e999" if value < 0 else "null"
+    return json.dumps(value, ensure_ascii=False)
+
+
 def print_json(record: Mapping[str, Any]) -> None:
-    """Print one line of JSON. Infinity, which JSON lacks, is 1e999: parsers read it as that or their largest number."""
-
-    def written(value: Any) -> str:
-        if isinstance(value, Mapping):
-            return "{" + ", ".join(f"{written(name)}: {written(item)}" for name, item in value.items()) + "}"
-        if isinstance(value, list):
-            return "[" + ", ".join(map(written, value)) + "]"
-        if isinstance(value, float) and not math.isfinite(value):
-            return "1e999" if value > 0 else "-1e999" if value < 0 else "null"
-        return json.dumps(value, ensure_ascii=False)
-
-    print(written(record))
+    print(json_text(record))
 
 
 def print_ranked(words: Sequence[tuple[str, float]], measure: str, as_json: bool) -> None:

@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from foreword.errors import warn
+from foreword.errors import ForewordError, warn
 from foreword.model.cache import Cache
+from foreword.model.phrases import PhraseIndex
 from foreword.model.reader import Reader, with_unigram_cache
 from foreword.model.settings import EvalSettings
 from foreword.model.stepper import Stepper
@@ -62,7 +63,7 @@ class Backend(ABC):
             **({"cache": asdict(self.cache)} if self.cache else {}),
         }
 
-    # A kind overrides those of the next ten for which it has more to offer.
+    # A kind overrides those of the following for which it has more to offer.
 
     @property
     def max_order(self) -> int | None:
@@ -98,6 +99,12 @@ class Backend(ABC):
     def ids_in_file(self, ids: Ints) -> Ints:
         """The numbers that the model's file gives these tokens, which another tool's file may order its own way."""
         return ids
+
+    def phrases(self) -> PhraseIndex:
+        """The index of the training text. Raises if the model keeps none."""
+        raise ForewordError(
+            f"this {self.kind} model does not keep its training text; train one that does with --model unbounded"
+        )
 
     def word_vectors(self) -> WordVectors | None:
         return None

@@ -1,8 +1,10 @@
-"""The options of evaluation, of ranking and of sampling."""
+"""The options that several kinds or uses share."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from foreword.errors import ForewordError
+from foreword.runtime.memory import parse_size
 from foreword.runtime.options import Settings, option
 from foreword.text.settings import ReadSettings
 
@@ -31,6 +33,22 @@ class EvalSettings(ReadSettings):
                 "--cache and --dynamic carry what they learn from line to line, which --context sentence forbids; "
                 "leave that out"
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemorySettings(Settings):
+    memory: str | None = option(
+        None,
+        "Count or index in at most this memory, such as 2G, in powers of 1,024 (default: most of what is free).",
+        metavar="SIZE",
+    )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.memory, Integral):
+            object.__setattr__(self, "memory", f"{self.memory}B")
+        super().__post_init__()
+        if self.memory is not None:
+            parse_size(self.memory)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,9 +14,10 @@ from foreword.model.stepper import Stepper
 from foreword.model.stored_lexicon import imported_rules, unpack_cache, unpack_lexicon
 from foreword.model.sums import QUANTISED_TOLERANCE, TOLERANCE, Sums
 from foreword.ngram.query import batch_scores, binary_search, node_lookup
-from foreword.ngram.trie.columns import Columns, read
+from foreword.ngram.trie.columns import Columns
 from foreword.ngram.trie.compact import CompactTrie
 from foreword.ngram.trie.plain import Trie
+from foreword.packed.columns import read
 from foreword.runtime.arrays import LOG10_ZERO, Doubles, Floats, Ids, Ints, exp10
 from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon

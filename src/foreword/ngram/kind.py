@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from foreword.errors import warn
 from foreword.model.kind import Kind, TrainingRequest, Unpacker
-from foreword.ngram.settings import MemorySettings, NgramSettings
+from foreword.model.settings import MemorySettings
+from foreword.ngram.settings import NgramSettings
 from foreword.text.settings import TempSettings, VocabularySettings
 
 if TYPE_CHECKING:

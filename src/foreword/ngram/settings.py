@@ -8,7 +8,6 @@ from typing import Any
 
 from foreword.errors import ForewordError
 from foreword.ngram.train.smoothings import SMOOTHINGS
-from foreword.runtime.memory import parse_size
 from foreword.runtime.options import Settings, option
 
 MAX_ORDER = 20
@@ -43,22 +42,6 @@ class NgramSettings(Settings):
     def cut_off(self, order: int) -> int:
         """The count at or below which --prune drops an n-gram of this order."""
         return self.prune[min(order, len(self.prune)) - 1] if self.prune else 0
-
-
-@dataclass(frozen=True, kw_only=True)
-class MemorySettings(Settings):
-    memory: str | None = option(
-        None,
-        "Count n-grams in at most this memory, such as 2G, in powers of 1,024 (default: most of what is free).",
-        metavar="SIZE",
-    )
-
-    def __post_init__(self) -> None:
-        if isinstance(self.memory, Integral):
-            object.__setattr__(self, "memory", f"{self.memory}B")
-        super().__post_init__()
-        if self.memory is not None:
-            parse_size(self.memory)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,7 @@ from foreword.text.corpus import Corpus
 from foreword.text.rules import PLAIN, TextRules
 from foreword.text.tokens import Tokens, as_one_line, join_tokens, split_on_spaces, strip_markers
 from foreword.text.vocabulary import Vocabulary, encode_utf8
-from foreword.text.wordtable import BOS, MARKERS, WordTable
+from foreword.text.wordtable import BOS, EOS, MARKERS, UNK, WordTable
 
 Sentence = str | Tokens
 
@@ -100,6 +100,21 @@ class Lexicon:
         table = WordTable(capacity=1 << 15)
         encoded = cls(rules, Vocabulary.of([]))._scan_lines(lines, table, grow=True)
         return cls(rules, Vocabulary(table.spellings)), *encoded
+
+    def encode_words(self, texts: Sequence[Sentence]) -> tuple[Ids, Ints]:
+        """The ids of texts without the markers of sentences, and the place where each starts and the last ends.
+
+        A word that the vocabulary lacks gets an id past its last, so only a written `<unk>` has the id of `<unk>`.
+        """
+        table = WordTable(capacity=min(sum(map(len, texts)), 1 << 15))
+        if set(map(type, texts)) == {str} and "\n" in "".join(cast(Sequence[str], texts)):
+            own, starts = _scan_documents(self.rules, cast(Sequence[str], texts), table, grow=True)
+        else:
+            own, starts = self._scan_lines(texts, table, grow=True)
+        is_word = (own != BOS) & (own != EOS)
+        ids = self.vocabulary.table.word_ids(table.spellings)
+        ids[1:][ids[1:] == UNK] = len(self.vocabulary)
+        return ids[own[is_word]], np.append(0, np.add.reduceat(is_word, starts, dtype=np.int64).cumsum())
 
     def encode_texts(self, tokenized: Sequence[str]) -> tuple[Ids, Ints]:
         """`encode_lines` for texts that are each one or more lines of tokens."""

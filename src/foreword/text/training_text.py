@@ -1,10 +1,10 @@
 """Read a training text, and choose its tokenizer and its vocabulary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from foreword.text.spelling.usual import SpellingSample
 from foreword.text.tokenizers import WhitespaceTokenizer
 from foreword.text.tokens import split_on_spaces
 from foreword.text.vocabulary import Vocabulary
-from foreword.text.wordtable import BOS, MARKERS, UNK, Scanned, WordTable
+from foreword.text.wordtable import BOS, EOS, MARKERS, UNK, Scanned, WordTable
 
 _LONGEST_USUAL_SENTENCE = 1000
 _MOST_USUAL_WORD_BYTES = 30  # on average
@@ -51,12 +51,29 @@ class TrainingText:
         return counts
 
 
-class _Block(NamedTuple):
-    """Text encoded with ids of its own, so that no thread waits for another's new words."""
+class OwnIds(NamedTuple):
+    """A block of text encoded with ids of its own, so that no thread waits for another's new words."""
 
+    text: str
     scanned: Scanned
     spellings: bytes
     counts: Ints
+
+    @classmethod
+    def of(cls, text: str, tokenized: bytes, keep_blank: bool) -> Self:
+        table = WordTable(capacity=min(len(text), 1 << 15))
+        scanned = table.scan(tokenized, grow=True, keep_blank=keep_blank)
+        return cls(text, scanned, table.spellings, np.bincount(scanned.ids, minlength=table.size))
+
+
+BlockReader = Callable[[Corpus, TextRules, ReadSettings], Iterable[OwnIds]]
+
+
+def _sentence_blocks(corpus: Corpus, rules: TextRules, reading: ReadSettings) -> Iterable[OwnIds]:
+    def scan(block: str) -> OwnIds:
+        return OwnIds.of(block, tokenize_block(block, corpus, rules), reading.keep_blank_lines)
+
+    return threads.stream(scan, text_blocks(corpus, rules))
 
 
 Watcher = Callable[[Spool, int], None]
@@ -70,6 +87,7 @@ def read_training_text(
     watch: Watcher = lambda ids, words: None,
     *,
     rules: TextRules | None = None,
+    blocks: BlockReader = _sentence_blocks,
 ) -> TrainingText:
     """Encode a corpus, by `rules` or else as the settings say, and choose its vocabulary."""
     if rules is None:
@@ -79,17 +97,12 @@ def read_training_text(
     if settings.vocab is not None:
         listed = listed_words(settings.vocab, reading.encoding, rules)
         table.scan(Vocabulary.of(listed).spellings, grow=True)
-
-    def scan(block: str) -> _Block:
-        own = WordTable(capacity=min(len(block), 1 << 15))
-        scanned = own.scan(tokenize_block(block, corpus, rules), grow=True, keep_blank=reading.keep_blank_lines)
-        return _Block(scanned, own.spellings, np.bincount(scanned.ids, minlength=own.size))
-
     spool = Spool(np.uint32)
     counts = np.zeros(table.size, np.int64)
     strays = word_bytes = 0
     sample = SpellingSample(rules.normalize)
-    for block in threads.stream(scan, sample.taken_from(text_blocks(corpus, rules))):
+    for block in blocks(corpus, rules, reading):
+        sample.take(block.text)
         table_ids = table.word_ids(block.spellings, grow=settings.vocab is None)
         table_ids[: len(MARKERS)] = range(len(MARKERS))
         counts = np.pad(counts, (0, table.size - len(counts)))
@@ -99,8 +112,9 @@ def read_training_text(
         spool.append(table_ids.take(block.scanned.ids, mode="wrap"))
         watch(spool, table.size)
     rules.normalize.report_dropped()
-    check_sentences(corpus, spool.size - 2 * counts[BOS], strays)
-    _warn_if_undivided(corpus, rules, int(counts[BOS]), spool.size - 2 * int(counts[BOS]), word_bytes)
+    tokens = spool.size - int(counts[BOS] + counts[EOS])
+    check_sentences(corpus, tokens, strays)
+    _warn_if_undivided(corpus, rules, int(counts[BOS]), tokens, word_bytes)
     if settings.vocab is not None and not counts[len(MARKERS) :].any():
         raise wrong_word_list("text", settings.vocab, listed)
     vocabulary, final_ids = _choose_vocabulary(table, counts, settings)

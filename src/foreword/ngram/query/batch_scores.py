@@ -11,7 +11,8 @@ import numpy as np
 from foreword.jit.instructions import single, unsigned
 from foreword.jit.kernels import AHEAD, inline, kernel
 from foreword.ngram.query.binary_search import BATCH, MISSING, Searches, Signposts, find_children
-from foreword.ngram.trie.columns import Column, Columns, fetch, item
+from foreword.ngram.trie.columns import Columns
+from foreword.packed.columns import Column, fetch, item
 from foreword.runtime import threads
 from foreword.runtime.arrays import Floats, Ids, Ints
 from foreword.text.wordtable import BOS

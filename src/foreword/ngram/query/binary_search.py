@@ -18,7 +18,7 @@ from foreword.jit.instructions import (
     unsigned,
 )
 from foreword.jit.kernels import AHEAD, inline, variant
-from foreword.ngram.trie.columns import Column, Packed, fetch, item
+from foreword.packed.columns import Column, Packed, fetch, item
 from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
 

@@ -8,9 +8,9 @@ from foreword.errors import ForewordError
 from foreword.jit.instructions import choose
 from foreword.jit.kernels import kernel
 from foreword.ngram.query.binary_search import BATCH, MISSING, NO_SIGNPOSTS, Searches, Signposts, find_children
-from foreword.ngram.trie.columns import Column, fetch
 from foreword.ngram.trie.compact import CompactTrie
 from foreword.ngram.trie.plain import DAMAGED, NO_NODE, Shape, Trie
+from foreword.packed.columns import Column, fetch
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Ids, Ints, read_only
 from foreword.text.wordtable import BOS

@@ -14,7 +14,7 @@ from foreword.jit.kernels import brief_kernel, inline, kernel, variant
 from foreword.ngram.kenlm.binary import ABSENT, NO_EXTENSION, SIGN, Binary, extension, fetch_buckets, unigram
 from foreword.ngram.query.binary_search import MISSING, find_child
 from foreword.ngram.settings import MAX_ORDER
-from foreword.ngram.trie.columns import fetch, item
+from foreword.packed.columns import fetch, item
 from foreword.runtime import threads
 from foreword.runtime.arrays import LOG10_ZERO, Bytes, Floats, Ids, Ints
 from foreword.text.wordtable import BOS, EOS, PADDING, Slots, find_slot, first_slot, token_end

@@ -117,12 +117,7 @@ class NgramJob:
 
         A task also works through the whole vocabulary, so it gets several rows for each word.
         """
-        workers = [(self._bound, threads.count())]
-        if self._cluster:
-            sizes = self._cluster.worker_sizes()
-            workers = [
-                (self._bound if self._bound.stated or not size else Bound(size, None), own) for size, own in sizes
-            ]
+        workers = self._bound.of_workers(self._cluster) if self._cluster else [(self._bound, threads.count())]
         even = max(_FEWEST_ROWS, 8 * words, tokens // (_TASKS_A_THREAD * sum(own for _, own in workers)))
         order = self._settings.order
         return min(even, (1 << 32) // (order + 1), *(bound.rows(order, words, own) for bound, own in workers))

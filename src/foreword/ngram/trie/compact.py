@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from foreword.ngram.trie.columns import BLOCK, PADDING, Coded, Offsets, Packed, read
-from foreword.ngram.trie.packer import CODES, pack_numbers, pack_offsets, quantise
 from foreword.ngram.trie.plain import Levels, Trie
+from foreword.packed.columns import BLOCK, PADDING, Coded, Offsets, Packed, read
+from foreword.packed.packer import CODES, pack_numbers, pack_offsets, packed_size, quantise
 from foreword.runtime.arrays import Array
 from foreword.store import checked_array
 
@@ -39,7 +39,7 @@ class CompactTrie(Levels):
         levels = Levels.from_arrays(arrays)
         width = _word_width(levels)
         blocks = levels.contexts // BLOCK + 1
-        word_bits = checked_array(arrays, "word_bits", np.uint8, -(-levels.nodes // BLOCK) * 4 * width + PADDING)
+        word_bits = checked_array(arrays, "word_bits", np.uint8, packed_size(levels.nodes, width))
         child_blocks = checked_array(arrays, "child_blocks", np.uint32, blocks + 1, 2)
         child_bits = checked_array(arrays, "child_bits", np.uint8, 4 * int(child_blocks[-1, 1]) + PADDING)
         probs, backoffs = (

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -35,14 +35,12 @@ class SpellingSample:
         self._parts: list[str] = []
         self._size = 0
 
-    def taken_from(self, blocks: Iterable[str]) -> Iterator[str]:
-        """Pass the blocks on, and keep the start of each."""
-        for block in blocks:
-            if self._wanted and self._size < _MOST_CHARACTERS:
-                end = max(_READ_WHOLE - self._size, len(block) // _SHARE)
-                self._parts.append(block if end >= len(block) else block[:end].rpartition(" ")[0])
-                self._size += len(self._parts[-1])
-            yield block
+    def take(self, block: str) -> None:
+        """Keep the start of a block, if there is room for it."""
+        if self._wanted and self._size < _MOST_CHARACTERS:
+            end = max(_READ_WHOLE - self._size, len(block) // _SHARE)
+            self._parts.append(block if end >= len(block) else block[:end].rpartition(" ")[0])
+            self._size += len(self._parts[-1])
 
     def spellings(self, known: Container[str] | None) -> bytes:
         """A line for each word that is usually not spelt as its token in lower case: that, a tab, and the spelling.

@@ -4,7 +4,7 @@ import numpy as np
 
 from foreword.jit.instructions import signed
 from foreword.jit.kernels import kernel
-from foreword.ngram.trie.columns import BLOCK, PADDING, Coded, Offsets, Packed
+from foreword.packed.columns import BLOCK, PADDING, Coded, Offsets, Packed
 from foreword.runtime import threads
 from foreword.runtime.arrays import Bytes, Doubles, Floats, Ids, Ints, read_only
 
@@ -37,6 +37,11 @@ def _packed_bits(values: Ids, firsts: Ids, widths: Ids) -> Bytes:
 def pack_numbers(values: Ids, width: int) -> Packed:
     blocks = -(-len(values) // BLOCK)
     return Packed(_packed_bits(values, np.zeros(blocks, np.uint32), np.full(blocks, width, np.uint32)), width)
+
+
+def packed_size(count: int, width: int) -> int:
+    """The bytes that `pack_numbers` makes of that many numbers."""
+    return -(-count // BLOCK) * 4 * width + PADDING
 
 
 def pack_offsets(offsets: Ids) -> Offsets:

@@ -1,0 +1,57 @@
+"""The bound of --memory, and what reading a text takes of it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from foreword.errors import ForewordError
+from foreword.runtime import memory
+from foreword.runtime.cluster import Cluster
+
+THREAD_BYTES = 60 << 20  # the blocks of text, or of output, that one thread has under way
+TASK_WORD_BYTES = 100  # for each word: a task's tallies and routes
+
+_RUNTIME_BYTES = 200 << 20  # Python, NumPy, and Numba while it compiles
+_WORD_BYTES = 250  # for each different word: the hash table as it grows, and the lists that rank the words
+_SHARE_OF_FREE = 0.8
+
+
+@dataclass(frozen=True)
+class MemoryBound:
+    """A limit on the memory of training, in bytes."""
+
+    size: int  # of the whole process
+    stated: str | None  # as --memory gave it
+
+    @classmethod
+    def of(cls, stated: str | None) -> Self:
+        """The bound that --memory states, or by default most of the free memory."""
+        if stated is not None:
+            return cls(memory.parse_size(stated), stated)
+        return cls(_RUNTIME_BYTES + max(2 * THREAD_BYTES, int(_SHARE_OF_FREE * memory.available())), None)
+
+    def room(self, words: int) -> int:
+        """The bytes that are left beside Foreword itself and a vocabulary of this size."""
+        return self.size - _RUNTIME_BYTES - _WORD_BYTES * words
+
+    def check(self, words: int) -> None:
+        """Raise if a vocabulary of `words` words leaves no room for even one thread to work."""
+        lacking = THREAD_BYTES + TASK_WORD_BYTES * words - self.room(words)
+        if lacking > 0:
+            limit = (
+                f"--memory {self.stated}"
+                if self.stated
+                else f"the default --memory here, {memory.format_size(self.size)},"
+            )
+            cause = f"the vocabulary: its first {words:,} words take" if words else "Foreword, which takes"
+            more = f" by {_WORD_BYTES + TASK_WORD_BYTES} bytes for each word yet to come, or list fewer with --vocab"
+            advice = f"raise --memory above that{more}" if words else "raise --memory"
+            raise ForewordError(f"{limit} is too small for {cause} {memory.format_size(self.size + lacking)}; {advice}")
+
+    def threads(self, wanted: int, words: int) -> int:
+        """How many threads to use, up to `wanted`: those that fit in two thirds of the room, as more words may come."""
+        return max(1, min(wanted, 2 * self.room(words) // 3 // (THREAD_BYTES + TASK_WORD_BYTES * words)))
+
+    def of_workers(self, cluster: Cluster) -> list[tuple[Self, int]]:
+        """For each worker, its bound and its number of threads. A stated bound goes before a worker's own limit."""
+        sizes = cluster.worker_sizes()
+        return [(self if self.stated or not size else type(self)(size, None), threads) for size, threads in sizes]

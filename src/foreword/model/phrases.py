@@ -1,0 +1,38 @@
+"""`PhraseIndex`: what a model that keeps its training text can say of any phrase."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+from foreword.runtime.arrays import Ints
+from foreword.text.lexicon import Sentence
+
+
+class Match(NamedTuple):
+    """A place in the training text. Its words are as the model's rules spell them."""
+
+    source: str
+    row: int  # on which its document starts, counted from 1
+    before: str
+    text: str
+    after: str
+
+
+class Overlap(NamedTuple):
+    """What a text shares with the training text. The numbers are of tokens."""
+
+    tokens: int
+    covered: int  # by matches that are long enough
+    longest: int
+    match: Match | None  # the first place of the longest
+
+
+class PhraseIndex(Protocol):
+    """A match may run from one sentence into the next, but never into another document."""
+
+    def counts(self, phrases: Iterable[Sentence]) -> Ints: ...
+
+    def find(self, phrase: Sentence, k: int) -> list[Match]:
+        """The first `k` matches, in the order of the training text."""
+
+    def overlaps(self, texts: Sequence[str], length: int) -> list[Overlap]:
+        """One for each text. Matches of `length` tokens or more cover it."""

@@ -1,0 +1,1 @@
+"""Arrays of numbers in few bits, which kernels read where they lie."""

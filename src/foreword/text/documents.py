@@ -1,0 +1,96 @@
+"""A corpus as documents that know their rows, for the jobs that say where something stands.
+
+A document is a record or a line. But where a model's rules join lines into sentences, a wrapped paragraph is one.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress, islice, pairwise
+from typing import NamedTuple, cast
+
+from foreword.text.readers.lines import Block
+from foreword.text.sources.batch import Batch
+from foreword.text.sources.parts import Part
+from foreword.text.sources.plain_text import PlainLines
+from foreword.text.tokens import strip_byte_order_marks
+
+_MOST_PARAGRAPH_BYTES = 1 << 20  # a longer run of lines is cut
+_STOPS = tuple(".!?…。！？")
+_AFTER_STOP = " \t\"'”’»)]"
+
+
+class Documents(NamedTuple):
+    texts: list[str]
+    firsts: Sequence[int]  # the row of the batch on which each starts
+    ends: Sequence[int]  # the row after it; a paragraph takes its empty line with it
+    faults: list[str]
+
+    def rows_of(self, kept: Iterable[bool]) -> list[int]:
+        """The rows of the batch that the `kept` documents fill."""
+        return list(chain.from_iterable(compress(map(range, self.firsts, self.ends), kept)))
+
+
+class Rows(NamedTuple):
+    """A batch that holds whole documents."""
+
+    batch: Batch
+    first: int  # the number of its first row in its source, counted from 1
+    in_paragraphs: bool
+
+    def documents(self) -> Documents:
+        texts, rows, faults = self.batch.read()
+        texts = list(map(strip_byte_order_marks, texts))
+        if not (self.in_paragraphs and texts):
+            return Documents(texts, rows, [row + 1 for row in rows], faults)
+        lines = cast(PlainLines, self.batch).lines
+        spans = list(_paragraphs(texts, rows))
+        ends = [rows[end - 1] + 1 for _, end in spans]
+        return Documents(
+            ["\n".join(texts[begin:end]) for begin, end in spans],
+            [rows[begin] for begin, _ in spans],
+            [end + (end < len(lines) and lines[end].isspace()) for end in ends],
+            faults,
+        )
+
+
+def rows_in(part: Part, *, joins_lines: bool, whole: bool = False) -> Iterator[Rows]:
+    """The batches of a part. `joins_lines` says whether a sentence may run over several lines."""
+    rest = part.batches(whole=whole)
+    opening = list(islice(rest, 1))
+    batches: Iterable[Batch] = chain(opening, rest)
+    in_paragraphs = joins_lines and bool(opening) and isinstance(opening[0], PlainLines)
+    if in_paragraphs:
+        batches = _cut_at_empty_lines(part.name, cast(Iterable[PlainLines], batches))
+    first = 1
+    for batch in batches:
+        yield Rows(batch, first, in_paragraphs)
+        first += batch.size
+
+
+def _paragraphs(lines: Sequence[str], rows: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Where each document begins and ends among the lines that are not empty.
+
+    A run of lines is a wrapped paragraph, unless most of its line breaks follow a stop. Then each line is a document.
+    """
+    gaps = [at for at in range(1, len(rows)) if rows[at] > rows[at - 1] + 1]
+    for begin, end in pairwise([0, *gaps, len(rows)]):
+        stops = sum(line.rstrip(_AFTER_STOP).endswith(_STOPS) for line in lines[begin : end - 1])
+        if 2 * stops > end - 1 - begin:
+            yield from pairwise(range(begin, end + 1))
+        else:
+            yield begin, end
+
+
+def _cut_at_empty_lines(name: str, batches: Iterable[PlainLines]) -> Iterator[PlainLines]:
+    held: list[bytes] = []
+    first_line = 1
+    for batch in batches:
+        held += batch.lines
+        end = next((at for at in range(len(held), 0, -1) if held[at - 1].isspace()), 0)
+        if sum(map(len, held[end:])) > _MOST_PARAGRAPH_BYTES:
+            end = len(held)
+        if end:
+            yield PlainLines(name, Block(first_line, b"".join(held[:end]), end))
+            first_line += end
+            del held[:end]
+    if held:
+        yield PlainLines(name, Block(first_line, b"".join(held), len(held)))

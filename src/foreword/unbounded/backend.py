@@ -1,0 +1,125 @@
+"""The unbounded model behind the `Backend` protocol."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from foreword.model.backend import Backend
+from foreword.model.stepper import Stepper
+from foreword.model.stored_lexicon import unpack_cache, unpack_lexicon
+from foreword.packed import columns
+from foreword.runtime import threads
+from foreword.runtime.arrays import Doubles, Floats, Ids, Ints
+from foreword.store import Bundle
+from foreword.text.lexicon import Lexicon
+from foreword.text.wordtable import BOS, EOS
+from foreword.unbounded import estimate
+from foreword.unbounded.index import ORDER, Index, packed_column
+from foreword.unbounded.phrases import Phrases
+from foreword.unbounded.search import Search, searching
+
+_TOKENS_A_TASK = 1 << 14
+
+
+class UnboundedModel(Backend):
+    kind = "unbounded"
+
+    def __init__(self, lexicon: Lexicon, stored: Bundle) -> None:
+        """`stored` is what the build made. Its arrays may lie on disk, since they are not read until they are used."""
+        super().__init__(lexicon)
+        self._stored = stored
+
+    @classmethod
+    def unpack(cls, bundle: Bundle) -> Self:
+        model = cls(unpack_lexicon(bundle), bundle.part("index"))
+        model.cache = unpack_cache(bundle)
+        model.phrases()  # these two check the sizes of all arrays
+        model._smoothing  # noqa: B018
+        return model
+
+    def pack(self) -> Bundle:
+        return super().pack() | self._stored.under("index")
+
+    def info(self) -> dict[str, Any]:
+        about = self._stored.metadata
+        return super().info() | {
+            "tokens": about["size"] - about["documents"],  # with one `</s>` a sentence
+            "documents": about["documents"],
+            "sources": len(about["sources"]),
+            "shards": self._stored.arrays["shard_ends"].size,
+        }
+
+    def phrases(self) -> Phrases:
+        return Phrases(self.lexicon, self._index, self._stored)
+
+    def make_stepper(self) -> Stepper:
+        return _Stepper(self._index, self._smoothing)
+
+    def score_ids(self, ids: Ids) -> Floats:
+        return _read(self._index, self._smoothing, ids)[0]
+
+    def ngram_lengths(self, ids: Ids) -> Ints:
+        return np.maximum(1, _read(self._index, self._smoothing, ids)[1])
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index.of(self._stored, len(self.vocabulary))
+
+    @cached_property
+    def _smoothing(self) -> estimate.Smoothing:
+        words = len(self.vocabulary)
+        continuations = columns.read(packed_column(self._stored, "continuations", words, words), 0, words)
+        discounts = np.array(self._stored.metadata["discounts"], np.float64).reshape(ORDER, 2)
+        return estimate.Smoothing.of(continuations, discounts)
+
+
+def _read(index: Index, smoothing: estimate.Smoothing, ids: Ids) -> tuple[Floats, Ints]:
+    """`estimate.read`, on all threads."""
+    ids = np.array(ids)
+    scores = np.empty(len(ids), np.float32)
+    lengths = np.empty(len(ids), np.int64)
+
+    def read_span(span: slice) -> None:
+        arrays = estimate.new_contexts(), ids[span], scores[span], lengths[span]
+        searching(index, False, lambda search: estimate.read(index, smoothing, search, *arrays))
+
+    starts = np.flatnonzero(ids == BOS)
+    cuts = starts[1:][np.diff(starts // _TOKENS_A_TASK) > 0].tolist()
+    threads.each(read_span, (slice(*span) for span in pairwise([0, *cuts, len(ids)])))
+    return scores, lengths
+
+
+class _Stepper(Stepper):
+    """A state is the tokens of the longest match, as bytes. Each step reads them again."""
+
+    start = np.uint32(BOS).tobytes()
+
+    def __init__(self, index: Index, smoothing: estimate.Smoothing) -> None:
+        self._index = index
+        self._smoothing = smoothing
+
+    def advance_many(self, states: Sequence[bytes], tokens: Sequence[int]) -> tuple[Doubles, list[bytes]]:
+        longer = [state + np.uint32(token).tobytes() for state, token in zip(states, tokens, strict=True)]
+        scores = np.empty(len(longer))
+        after = []
+        for at, text in enumerate(longer):
+            own_scores, lengths = _read(self._index, self._smoothing, np.frombuffer(text, np.uint32))
+            scores[at] = -np.inf if tokens[at] == BOS else own_scores[-1]
+            after.append(self.start if tokens[at] == EOS else text[len(text) - 4 * int(lengths[-1]) :])
+        return scores, after
+
+    def distribution(self, state: bytes) -> Doubles:
+        ids = np.frombuffer(state, np.uint32).copy()
+
+        def fill(search: Search) -> Doubles:
+            model = self._index, self._smoothing, search, estimate.new_contexts()
+            lengths = np.empty(len(ids), np.int64)
+            count = estimate.read(*model, ids, np.empty(len(ids), np.float32), lengths)
+            probs = np.zeros(self._index.words)
+            estimate.fill_distribution(*model, int(lengths[-1]) if len(ids) else 0, count, probs)
+            return probs
+
+        return searching(self._index, False, fill)

@@ -1,0 +1,174 @@
+"""The probability of a token, interpolated from the longest match of its context down.
+
+    P(w | h) = share * count(m w) / count(m) + (1 - share) * KneserNey(w | h)
+
+Here m is the longest end of h that the text has, and its share grows with its length. The Kneser-Ney part (Chen and
+Goodman 1998) goes up to `ORDER`, and reads its counts off the suffix array's marks.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from foreword.jit.instructions import signed, unsigned
+from foreword.jit.kernels import inline, kernel
+from foreword.runtime.arrays import Doubles, Floats, Ids, Ints
+from foreword.text.wordtable import BOS, EOS
+from foreword.unbounded.index import BLOCK, ORDER, Index
+from foreword.unbounded.search import Search, add_range, extend, longest_ending, match, narrow, occurrences, token_at
+
+# Both were chosen on validation text.
+_FADE = 0.92  # each token of the match from the `ORDER`th on multiplies Kneser-Ney's share by this
+_REPEAT = 0.5  # at the top order, what an occurrence counts that follows no new word
+
+_LEAST_SHARE = 0.01
+_LONGEST_FALLBACK = 64  # when a match breaks off, the next is sought among this many of the last tokens
+
+
+class Smoothing(NamedTuple):
+    unigram_probs: Doubles
+    gains: Doubles  # [order - 1, mark]: what a mark adds to a count, once it is discounted
+
+    @classmethod
+    def of(cls, continuations: Ids, discounts: Doubles) -> "Smoothing":
+        """`discounts` has a row for each order: what a count's first unit loses, and what each of the next two does."""
+        ones = np.ones(ORDER)
+        gains = np.column_stack([0 * ones, 1 - discounts, ones])
+        gains[-1, 0] = _REPEAT
+        counts = continuations.astype(np.float64)
+        kept = counts - discounts[0, 0] * (counts > 0) - discounts[0, 1] * np.clip(counts - 1, 0, 2)
+        probs = (kept + (counts.sum() - kept.sum()) / (len(counts) - 1)) / max(1.0, counts.sum())
+        probs[BOS] = 0
+        return cls(probs, gains)
+
+
+def new_contexts() -> Ints:
+    """Row k is for the range of the last k tokens."""
+    return np.zeros((ORDER + 1, 2), np.int64)
+
+
+@inline
+def _mark(index: Index, rank: int, order: int) -> int:
+    return signed(index.marks[unsigned(rank)]) >> 2 * (order - 2) & 3
+
+
+@inline
+def _count_marks(index: Index, low: int, high: int, order: int) -> int:
+    """How often each of the four marks stands in a short range, in 16 bits each."""
+    counts = 0
+    for rank in range(low, high):
+        counts += 1 << 16 * _mark(index, rank, order)
+    return counts
+
+
+@inline
+def _counts(index: Index, gains: Doubles, low: int, high: int, order: int) -> tuple[float, float]:
+    """The sum of the counts of the n-grams in a range: whole, and discounted."""
+    size = high - low
+    first = last = extra = 0
+    if size > BLOCK:
+        first = low // BLOCK
+        last = high // BLOCK
+        extra = _count_marks(index, first * BLOCK, low, order)
+        low = last * BLOCK
+    scanned = _count_marks(index, low, high, order)
+    whole = 0
+    discounted = 0.0
+    for mark in range(1, 4):
+        count = signed(index.tallies[last, order - 2, mark - 1]) - signed(index.tallies[first, order - 2, mark - 1])
+        count += (scanned >> 16 * mark & 0xFFFF) - (extra >> 16 * mark & 0xFFFF)
+        whole += count
+        discounted += count * gains[order - 1, mark]
+    repeats = (size - whole) * gains[order - 1, 0]
+    return whole + repeats, discounted + repeats
+
+
+@inline
+def _share_of_match(length: int) -> float:
+    return 1 - max(_LEAST_SHARE, _FADE ** float(length - ORDER + 1))
+
+
+@inline
+def _kneser_ney(index: Index, smoothing: Smoothing, contexts: Ints, known: int, token: int) -> tuple[float, int]:
+    """The probability after `known` tokens, and the order of the longest n-gram. `contexts` moves on by the token."""
+    prob = smoothing.unigram_probs[token]
+    low, high = narrow(index, 0, index.size, 0, token)
+    matched = int(low < high)
+    for depth in range(1, known + 1):
+        context_low, context_high = contexts[depth, 0], contexts[depth, 1]
+        contexts[depth, 0], contexts[depth, 1] = low, high
+        if low < high:
+            low, high = narrow(index, context_low, context_high, depth, token)
+            matched += low < high
+        total, kept = _counts(index, smoothing.gains, context_low, context_high, depth + 1)
+        own = _counts(index, smoothing.gains, low, high, depth + 1)[1]
+        prob = (own + (total - kept) * prob) / max(1, total)
+    contexts[known + 1, 0], contexts[known + 1, 1] = low, high
+    return prob, matched
+
+
+@kernel
+def read(
+    index: Index, smoothing: Smoothing, search: Search, contexts: Ints, ids: Ids, scores: Floats, lengths: Ints
+) -> int:
+    """Write the log10 probability of each id, and the length of the longest match that ends with it.
+
+    Returns the number of the last match's ranges in `search`. A match that is shorter than `ORDER` has none there.
+    """
+    length = count = 0
+    for at in range(len(ids)):
+        token = signed(ids[at])
+        if token == BOS:
+            length = count = 0
+        prob, matched = _kneser_ney(index, smoothing, contexts, min(length, ORDER - 1), token)
+        if count:
+            total = occurrences(search, count)
+            count = extend(index, search, count, token)
+            prob += _share_of_match(length) * (occurrences(search, count) / total - prob)
+        if count:
+            length += 1
+        elif matched < ORDER:
+            length = matched
+        elif length <= ORDER:
+            length = ORDER
+            count = add_range(search, search.ranges, 0, contexts[ORDER, 0], contexts[ORDER, 1], ORDER)
+        else:
+            length = longest_ending(index, search, ids, at + 1, ORDER, min(length, _LONGEST_FALLBACK))
+            count = match(index, search, ids, at + 1 - length, at + 1)[1]
+        scores[at] = 0.0 if token == BOS else math.log10(prob)
+        lengths[at] = length
+    return count
+
+
+@inline
+def _next_word(index: Index, rank: int, depth: int) -> int:
+    token = token_at(index, rank, depth)
+    return EOS if token == BOS else token
+
+
+@kernel
+def fill_distribution(
+    index: Index, smoothing: Smoothing, search: Search, contexts: Ints, length: int, count: int, probs: Doubles
+) -> None:
+    """Add each word's probability to `probs`, after `read` has ended on a match of that length and `count`."""
+    left = 1.0
+    if count:
+        left -= _share_of_match(length)
+        each = _share_of_match(length) / occurrences(search, count)
+        for row in range(count):
+            for rank in range(search.ranges[row, 0], search.ranges[row, 1]):
+                probs[_next_word(index, rank, length)] += each
+    for depth in range(min(length, ORDER - 1), 0, -1):
+        low, high = contexts[depth, 0], contexts[depth, 1]
+        total, kept = _counts(index, smoothing.gains, low, high, depth + 1)
+        left /= max(1, total)
+        word = EOS
+        for rank in range(low, high):
+            mark = _mark(index, rank, depth + 1)
+            if mark == 1:
+                word = _next_word(index, rank, depth)
+            probs[word] += left * smoothing.gains[depth, mark]
+        left *= total - kept
+    for word in range(len(probs)):
+        probs[word] += left * smoothing.unigram_probs[word]

@@ -1,0 +1,102 @@
+"""Kernels that count phrases, and that find what a text shares with the training text.
+
+Their queries are ids without markers, one after another. `starts` has the place where each starts and the last ends.
+"""
+
+from foreword.jit.instructions import signed
+from foreword.jit.kernels import inline, kernel
+from foreword.packed.columns import item
+from foreword.runtime.arrays import Ids, Ints
+from foreword.text.wordtable import BOS, EOS
+from foreword.unbounded.index import BLOCK, Index
+from foreword.unbounded.search import Search, longest_ending, match, narrow, occurrences
+
+_SHORT = 16  # after a match of up to this many tokens, it is quickest to try each later start
+
+
+@kernel
+def count(index: Index, search: Search, queries: Ids, starts: Ints, counts: Ints) -> int:
+    """Write how often each query occurs. The last one's ranges stay in `search`, and their number is returned."""
+    ranges = 0
+    for query in range(len(counts)):
+        length, ranges = match(index, search, queries, starts[query], starts[query + 1])
+        counts[query] = occurrences(search, ranges) if length else 0
+    return ranges
+
+
+@inline
+def _earliest(index: Index, search: Search, ranges: int) -> int:
+    """The first place in the text among the suffixes of the ranges."""
+    place = index.size - 1
+    for row in range(ranges):
+        rank, end = search.ranges[row, 0], search.ranges[row, 1]
+        while rank < end:
+            if rank % BLOCK == 0 and rank + BLOCK <= end:
+                place = min(place, signed(index.earliest[rank // BLOCK]))
+                rank += BLOCK
+            else:
+                place = min(place, item(index.suffixes, rank))
+                rank += 1
+    return place
+
+
+@inline
+def _repeats(query: Ids, begin: int, end: int, period: int) -> int:
+    """How many tokens from `begin` on each equal the one that came `period` earlier."""
+    for at in range(begin, end):
+        if query[at] != query[at - period]:
+            return at - begin
+    return end - begin
+
+
+@inline
+def _overlap(index: Index, search: Search, query: Ids, begin: int, end: int, enough: int) -> tuple[int, int, int]:
+    """The tokens that matches of `enough` tokens cover; and the start and the length of the first longest match."""
+    covered = longest = last_length = 0
+    start = last_start = covered_to = longest_start = begin
+    while start < end:
+        length = match(index, search, query, start, end)[0]
+        if length > longest:
+            longest_start, longest = start, length
+        first, period = start, start - last_start
+        if _SHORT < length == last_length and period <= length:  # the text may repeat itself, and this match with it
+            start += max(0, _repeats(query, start, end, period) - length) // period * period
+        if length >= enough and start + length > covered_to:
+            covered += start + length - max(first, covered_to)
+            covered_to = start + length
+        if start > first:
+            last_length = 0
+            continue
+        if start + length == end:
+            break
+        last_start, last_length = start, length
+        stop = start + length + 1  # the next match that matters holds the token at which this one broke off
+        start = start + 1 if length <= _SHORT else stop - longest_ending(index, search, query, stop, 0, length)
+    return covered, longest_start, longest
+
+
+@kernel
+def overlaps(index: Index, search: Search, queries: Ids, starts: Ints, enough: int, results: Ints) -> None:
+    """Write a row for each query: the tokens covered, the length of the longest match, and its first place."""
+    for query in range(len(results)):
+        covered, start, length = _overlap(index, search, queries, starts[query], starts[query + 1], enough)
+        ranges = match(index, search, queries, start, start + length)[1]
+        results[query, 0] = covered
+        results[query, 1] = length
+        results[query, 2] = _earliest(index, search, ranges) if length else 0
+
+
+@kernel
+def locate(index: Index, place: int) -> tuple[int, int, int]:
+    """The number of the document that holds a place, and where it begins and where its `</s>` is."""
+    first = narrow(index, 0, index.size, 0, BOS)[1]
+    last = narrow(index, 0, index.size, 0, EOS)[1]  # the suffixes between are the documents' ends, in their order
+    low, high = first, last - 1
+    while low < high:
+        middle = (low + high) >> 1
+        if item(index.suffixes, middle) < place:
+            low = middle + 1
+        else:
+            high = middle
+    begin = item(index.suffixes, low - 1) + 1 if low > first else 0
+    return low - first, min(begin, place), max(place, min(item(index.suffixes, low), index.size))

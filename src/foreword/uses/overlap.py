@@ -1,0 +1,66 @@
+"""Which documents share passages with a model's training text, and a copy of the others."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from foreword.errors import ForewordError
+from foreword.model.backend import Backend
+from foreword.model.phrases import Overlap
+from foreword.runtime import threads
+from foreword.runtime.disk import Scratch
+from foreword.text.corpus import Corpus
+from foreword.text.documents import Documents, Rows, rows_in
+from foreword.text.sources.batch import Faults
+from foreword.uses.filter.writers import writing
+
+
+class Compared(NamedTuple):
+    source: str
+    row: int
+    overlap: Overlap
+
+
+@dataclass
+class Totals:
+    documents: int = 0
+    overlapping: int = 0  # those with a match that is long enough
+    too_short: int = 0  # those with fewer tokens than such a match has
+    tokens: int = 0
+    covered: int = 0
+    faults: Faults = field(default_factory=Faults)
+
+    def add(self, overlap: Overlap, length: int) -> None:
+        self.documents += 1
+        self.overlapping += overlap.longest >= length
+        self.too_short += overlap.tokens < length
+        self.tokens += overlap.tokens
+        self.covered += overlap.covered
+
+
+def compare(model: Backend, corpus: Corpus, length: int, output: str | None, totals: Totals) -> Iterator[Compared]:
+    """Yield each document's result, and add it to the totals. Those with no match of `length` go to any `output`."""
+    phrases = model.phrases()
+    joins_lines = not model.lexicon.rules.keeps_lines
+
+    def search(rows: Rows) -> tuple[Rows, Documents, list[Overlap]]:
+        documents = rows.documents()
+        return rows, documents, phrases.overlaps(documents.texts, length)
+
+    parts = corpus.parts(prints=True)
+    batches = (rows for part in parts for rows in rows_in(part, joins_lines=joins_lines, whole=output is not None))
+    with ExitStack() as stack:
+        writer = None
+        if output is not None:
+            writer = stack.enter_context(writing(output, corpus.encoding, stack.enter_context(Scratch(None, output))))
+        for rows, documents, overlaps in threads.stream(search, batches):
+            totals.faults.note(documents.faults, corpus.settings.skip_bad)
+            if writer:
+                writer.write(rows.batch, documents.rows_of(overlap.longest < length for overlap in overlaps), {})
+            for row, overlap in zip(documents.firsts, overlaps, strict=True):
+                totals.add(overlap, length)
+                yield Compared(rows.batch.name, rows.first + row, overlap)
+        totals.faults.report()
+        if not totals.documents:
+            raise ForewordError(f"{corpus.name} holds no documents: it is empty, or all its rows are blank or bad")
