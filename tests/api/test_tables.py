@@ -147,7 +147,17 @@ def test_a_new_cell_has_the_options_of_its_row(monkeypatch, texts):
 
 
 def test_only_the_rows_of_the_table_are_cells():
-    assert trainable_kinds() == ["ngram", "class", "feedforward", "gru", "lstm", "rnn", "transformer", "auto"]
+    assert trainable_kinds() == [
+        "ngram",
+        "class",
+        "unbounded",
+        "feedforward",
+        "gru",
+        "lstm",
+        "rnn",
+        "transformer",
+        "auto",
+    ]
 
 
 @may_warn(FALLBACK)
