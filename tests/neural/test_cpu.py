@@ -1,8 +1,10 @@
 """Networks on NumPy and kernels, against PyTorch as their twin; in eight bits; and as ONNX."""
 
 import json
+import pickle
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -162,6 +164,53 @@ def test_only_a_large_job_looks_for_a_gpu(here, lstm, monkeypatch):
     lm.score_many(LINES)
     lm.score_many(LINES)
     assert len(looks) == 1
+
+
+@pytest.mark.parametrize("failure", ["ImportError", "OSError"])
+def test_a_broken_pytorch_stops_only_what_needs_it(here, lstm, failure):
+    lstm.save("m.fw")
+    Path("torch.py").write_text(f"raise {failure}('no libcudnn')")
+    code = """
+import sys
+sys.path.insert(0, ".")
+import foreword
+from foreword.neural.run import placement
+placement.LARGE_JOB = 1
+lm = foreword.load("m.fw")
+print(lm.score_many(["the cat"])[0])
+lm.evaluate([["the"]], dynamic=True)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert float(done.stdout) == pytest.approx(lstm.score("the cat"))
+    assert "ForewordError: --dynamic needs torch, which fails to import (no libcudnn)" in done.stderr
+
+
+def test_a_device_that_is_no_string_is_not_blamed_on_the_file(here, lstm):
+    lstm.save("m.fw")
+    with pytest.raises(foreword.ForewordError, match=r"^--device is .* must be a string"):
+        foreword.load("m.fw", device=torch.device("cpu"))
+
+
+def test_a_pickle_keeps_a_device_named_in_capitals(here, lstm):
+    lstm.save("m.fw")
+    assert pickle.loads(pickle.dumps(foreword.load("m.fw", device="CPU"))).backend.device == "cpu"
+
+
+@contextmanager
+def doubles_by_default():
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize("mode", [torch.inference_mode, doubles_by_default])
+def test_dynamic_evaluation_ignores_the_callers_pytorch_modes(lm, mode):
+    text = [line.split() for line in LINES[:3]]
+    expected = lm.evaluate(text, dynamic=True).perplexity
+    with mode():
+        assert lm.evaluate(text, dynamic=True).perplexity == pytest.approx(expected, rel=1e-3)
 
 
 def run_onnx(path, *pieces):

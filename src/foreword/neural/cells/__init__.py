@@ -1,4 +1,7 @@
-"""The table of architectures. Each row is a value of `--model`. A new one is a file here, and a row."""
+"""The table of architectures. Each row is a value of `--model`.
+
+A new one is a row, a file here, its twin in `cpu/`, and a row of `ONNX_CELLS`.
+"""
 
 from typing import NamedTuple
 

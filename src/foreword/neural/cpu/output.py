@@ -137,9 +137,9 @@ class Output:
         choices = [(_TOP, word)]
         if self._classes:
             group = self._classes.class_of.item(word)
-            choices = [(_TOP, self._classes.class_rows.item(group)), (group, word)][
-                : 1 + (group < len(self._classes.groups))
-            ]
+            choices = [(_TOP, self._classes.class_rows.item(group))]
+            if group < len(self._classes.groups):  # or else the word is alone in its class
+                choices.append((group, word))
         log_prob = 0.0
         matrix, bias = self._table
         for group, row in choices:

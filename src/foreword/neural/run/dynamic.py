@@ -35,6 +35,7 @@ _STEPS_BETWEEN_DECAYS = 16
 
 
 class DynamicReader:
+    @torch.inference_mode(False)  # the caller's mode would forbid gradients
     def __init__(self, network: Network, counts: Ints, context: str) -> None:
         """It changes the network's weights. `counts` are the training text's."""
         self._network = network.train()  # cuDNN has gradients in no other mode
@@ -45,7 +46,7 @@ class DynamicReader:
         self._squares = [torch.zeros_like(weights) for weights in self._weights]
         self._rates = [_CELL_RATE * float(weights.detach().square().mean().sqrt()) for weights in self._weights]
         self._trained = [weights.detach().clone() for weights in (*self._weights, network.table, network.bias)]
-        self._energy = torch.zeros((), device=network.device)  # the mean squared length of the cell's output
+        self._energy = network.table.new_zeros(())  # the mean squared length of the cell's output
         shares = np.exp(network.softmax.initial_bias(counts))
         self._row_rates = devices.send((shares / _RARE + 1) ** -_POWER, network.device)
 
@@ -59,6 +60,7 @@ class DynamicReader:
                     piece = self._score_and_learn(*stream.pairs(span))
                 yield piece
 
+    @torch.inference_mode(False)
     def _score_and_learn(self, inputs: Ints, targets: Ints) -> Piece:
         network = self._network
         self._steps += 1
@@ -92,9 +94,8 @@ class DynamicReader:
             errors[chosen] -= 1
             gradient[places] += errors @ table
             errors *= self._row_rates[rows]
-            errors /= (
-                errors.abs().sum(0).clamp(min=1)
-            )  # a word that is rare only in training, as `<unk>` is, would swing
+            # Without this limit, a word that is rare only in training, as `<unk>` is, would swing.
+            errors /= errors.abs().sum(0).clamp(min=1)
             network.table[rows] = table.addmm_(errors.T, own * (-_OUTPUT_RATE / (self._energy + 1e-12)))
             network.bias[rows] -= _BIAS_RATE * errors.sum(0)
         return log_probs, gradient

@@ -2,7 +2,6 @@
 
 import re
 import threading
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from foreword.errors import ForewordError, require_extra
@@ -17,19 +16,24 @@ LARGE_JOB = 2e12  # weights times tokens: about half a minute on two cores
 
 
 def checked_device(name: str | None) -> str | None:
-    if name is not None and not re.fullmatch(r"cpu|cuda(:\d{1,3})?", str(name).lower()):
+    if name is None:
+        return None
+    if not isinstance(name, str):
+        raise ForewordError(f"--device is {name!r}; it must be a string: cpu, cuda or cuda:N")
+    if not re.fullmatch(r"cpu|cuda(:\d{1,3})?", name.lower()):
         raise ForewordError(f"--device is {name!r}; it must be cpu, cuda or cuda:N")
-    return name and name.lower()
+    return name.lower()
 
 
 def if_present(device: str | None) -> str | None:
     """The device that a pickle names, or None for the default if this machine has no such GPU."""
+    device = checked_device(device)
     if device is None or device == "cpu":
         return device
-    if find_spec("torch") is None:
+    try:
+        import torch
+    except (ImportError, OSError):  # missing, or installed without a library that it needs
         return None
-    import torch
-
     return (
         device if torch.cuda.is_available() and (torch.device(device).index or 0) < torch.cuda.device_count() else None
     )
@@ -67,8 +71,13 @@ class Placement:
     def torch_network(self, purpose: str) -> "Network":
         """A copy in PyTorch, on the device that was named or else on any GPU. `purpose` is for a message."""
         require_extra("neural", "torch", purpose)
+        try:
+            import torch
+        except (ImportError, OSError) as error:
+            raise ForewordError(f"{purpose} needs torch, which fails to import ({error}); install it again") from error
         from foreword.neural import devices
         from foreword.neural.network import Network
 
-        with devices.running(devices.SCORING_ADVICE):
+        # In a caller's inference mode, the copy could never have gradients.
+        with devices.running(devices.SCORING_ADVICE), torch.inference_mode(False):
             return Network.unpack(in_floats(self._weights), self._words).to(devices.choose_device(self._device)).eval()
