@@ -5,6 +5,7 @@ import pickletools
 import subprocess
 import sys
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ import foreword
 from foreword.neural import devices
 from foreword.neural.cells.base import Architecture, cell_class
 from foreword.neural.run.placement import if_present
+from foreword.neural.train import cuda_graphs
 
 CUDA = torch.device("cuda")
 
@@ -115,3 +117,15 @@ def test_a_pickle_keeps_its_gpu_where_that_is_present(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     assert list(map(if_present, ["cpu", "cuda:1", "cuda:2"])) == ["cpu", "cuda:1", None]
+
+
+def test_a_step_is_captured_with_its_own_gpu_as_the_current_one(monkeypatch):
+    cuda = MagicMock()
+    monkeypatch.setattr(cuda_graphs, "torch", SimpleNamespace(cuda=cuda))
+    step = cuda_graphs.GraphedStep(lambda group: group, SimpleNamespace(device="cuda:1"))
+    for _ in range(cuda_graphs._RUNS_BEFORE_CAPTURE + 1):
+        step([torch.ones(1)])
+    calls = [name for name, _, _ in cuda.mock_calls]
+    cuda.device.assert_called_once_with("cuda:1")
+    assert "CUDAGraph().register_generator_state" in calls[calls.index("device().__enter__") :]
+    assert calls.index("graph().__exit__") < calls.index("device().__exit__")

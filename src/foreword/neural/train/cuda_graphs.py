@@ -50,8 +50,10 @@ class GraphedStep:
 
     def _capture(self, inputs: Groups) -> _Captured:
         places = [[tensor.clone() for tensor in group] for group in inputs]
-        graph = torch.cuda.CUDAGraph()
-        graph.register_generator_state(self._generator)
-        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
-            outputs = self._step(*places)
+        # PyTorch puts the graph's copy of the seed on the current GPU, which under --device cuda:1 is not ours.
+        with torch.cuda.device(self._generator.device):
+            graph = torch.cuda.CUDAGraph()
+            graph.register_generator_state(self._generator)
+            with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
+                outputs = self._step(*places)
         return _Captured(graph, places, outputs)
