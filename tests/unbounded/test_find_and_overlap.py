@@ -48,6 +48,13 @@ def test_in_prose_a_paragraph_is_a_document(cli, here, monkeypatch, block_bytes)
 
 
 @may_warn(ONE_SENTENCE)
+def test_paragraphs_stay_apart_when_the_line_before_an_empty_one_is_left_out(cli, here):
+    cli("train", here("a.txt", "She left at once.\n"), "-o", "m.fw", "--model", "unbounded", "--tokenizer", "words")
+    here("new.txt", "He came.\nShe left at once.\n\nA wrapped\nparagraph.\n")
+    assert cli("overlap", "m.fw", "new.txt", "--length", 4, "-o", "-").out == "He came.\n\nA wrapped\nparagraph.\n"
+
+
+@may_warn(ONE_SENTENCE)
 def test_find_says_why_nothing_matches(cli, here, trigram):
     cli("train", here("a.txt", "one two\n"), "-o", "m.fw", "--model", "unbounded")
     with pytest.warns(foreword.ForewordWarning, match="no token 'Two'"):

@@ -2,6 +2,7 @@
 
 import math
 import random
+import time
 from contextlib import nullcontext
 from pathlib import Path
 from unittest import mock
@@ -15,6 +16,7 @@ from support import FALLBACK, ONE_SENTENCE, grammar_lines, may_warn, train_lines
 
 import foreword
 from foreword.text.wordtable import EOS
+from foreword.unbounded import matching
 from foreword.unbounded.build import job, shards, sorter
 
 pytestmark = may_warn(ONE_SENTENCE)
@@ -68,6 +70,29 @@ def test_overlaps_of_text_that_repeats_itself(unit, length):
     run = list(unit * 60)
     corpus = [[run[:25]], [[*run[:7], "x"]], [[*run[3:24], "y", "z", *run[:20]]]]
     assert_overlaps(corpus, [run[:60], [*run[:57], "x", *run[1:43], "y", "z", *run[:22]], run[2:50]], length, None)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_overlaps_with_several_matches_in_each_period(seed):
+    draw = random.Random(seed)
+    run = list("abcdefgh"[: draw.randint(2, 8)] * 50)
+    corpus = [[run[start : start + draw.randint(18, 22)]] for start in range(0, 8, draw.randint(1, 3))]
+    for length in 13, 20, 21, 22:
+        assert_overlaps(corpus, [[*run[:70], "x", *run[3:30]]], length, None)
+
+
+def test_several_long_matches_in_each_period_take_linear_time():
+    index = indexed([[["a", "b"] * 4000], [["b", "a"] * 4000]]).backend.phrases()
+    index.overlaps(["a"], 13)  # compiles
+    began = time.process_time()
+    assert index.overlaps(["a b " * 8000], 13)[0][:3] == (16_000, 16_000, 8000)
+    assert time.process_time() - began < 5  # a search from every start takes a minute
+
+
+def test_a_document_number_from_a_damaged_file_is_not_read_past_the_rows():
+    lm = indexed([[["a", "b"]], [["c"]]])
+    with mock.patch.object(matching, "locate", return_value=(1000, 0, 3)):
+        assert lm.find("a")[0].row == 2
 
 
 def assert_overlaps(corpus, texts, length, shard_size):

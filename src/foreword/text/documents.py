@@ -3,6 +3,7 @@
 A document is a record or a line. But where a model's rules join lines into sentences, a wrapped paragraph is one.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, islice, pairwise
 from typing import NamedTuple, cast
@@ -21,12 +22,17 @@ _AFTER_STOP = " \t\"'”’»)]"
 class Documents(NamedTuple):
     texts: list[str]
     firsts: Sequence[int]  # the row of the batch on which each starts
-    ends: Sequence[int]  # the row after it; a paragraph takes its empty line with it
+    ends: Sequence[int]  # the row after it
     faults: list[str]
+    empty_rows: Sequence[int] = ()  # those that part paragraphs
 
     def rows_of(self, kept: Iterable[bool]) -> list[int]:
-        """The rows of the batch that the `kept` documents fill."""
-        return list(chain.from_iterable(compress(map(range, self.firsts, self.ends), kept)))
+        """The rows of the batch that the `kept` documents fill, and the next empty line after each."""
+        rows: set[int] = set()
+        for first, end in compress(zip(self.firsts, self.ends, strict=True), kept):
+            following = bisect_left(self.empty_rows, end)
+            rows.update(range(first, end), self.empty_rows[following : following + 1])
+        return sorted(rows)
 
 
 class Rows(NamedTuple):
@@ -41,14 +47,13 @@ class Rows(NamedTuple):
         texts = list(map(strip_byte_order_marks, texts))
         if not (self.in_paragraphs and texts):
             return Documents(texts, rows, [row + 1 for row in rows], faults)
-        lines = cast(PlainLines, self.batch).lines
         spans = list(_paragraphs(texts, rows))
-        ends = [rows[end - 1] + 1 for _, end in spans]
         return Documents(
             ["\n".join(texts[begin:end]) for begin, end in spans],
             [rows[begin] for begin, _ in spans],
-            [end + (end < len(lines) and lines[end].isspace()) for end in ends],
+            [rows[end - 1] + 1 for _, end in spans],
             faults,
+            [row for row, line in enumerate(cast(PlainLines, self.batch).lines) if line.isspace()],
         )
 
 

@@ -51,25 +51,32 @@ def _repeats(query: Ids, begin: int, end: int, period: int) -> int:
 
 @inline
 def _overlap(index: Index, search: Search, query: Ids, begin: int, end: int, enough: int) -> tuple[int, int, int]:
-    """The tokens that matches of `enough` tokens cover; and the start and the length of the first longest match."""
-    covered = longest = last_length = 0
-    start = last_start = covered_to = longest_start = begin
+    """The tokens that matches of `enough` tokens cover; and the start and the length of the first longest match.
+
+    Where the text repeats itself its matches do too, and whole periods are skipped. A period is found as in Brent's
+    cycle search: each match is compared with an earlier one, the *anchor*, which moves up after 1, 2, 4... matches.
+    """
+    covered = longest = anchor_length = steps = 0
+    start = anchor = covered_to = longest_start = begin
     while start < end:
         length = match(index, search, query, start, end)[0]
         if length > longest:
             longest_start, longest = start, length
-        first, period = start, start - last_start
-        if _SHORT < length == last_length and period <= length:  # the text may repeat itself, and this match with it
+        first, period = start, start - anchor
+        covers_all_or_none = length >= enough or covered_to <= anchor + length  # of the period since the anchor
+        if _SHORT < length == anchor_length and period <= length and covers_all_or_none:
             start += max(0, _repeats(query, start, end, period) - length) // period * period
         if length >= enough and start + length > covered_to:
             covered += start + length - max(first, covered_to)
             covered_to = start + length
         if start > first:
-            last_length = 0
+            anchor_length = 0
             continue
         if start + length == end:
             break
-        last_start, last_length = start, length
+        steps = steps + 1 if period <= anchor_length else 1
+        if steps & (steps - 1) == 0:
+            anchor, anchor_length = start, length
         stop = start + length + 1  # the next match that matters holds the token at which this one broke off
         start = start + 1 if length <= _SHORT else stop - longest_ending(index, search, query, stop, 0, length)
     return covered, longest_start, longest

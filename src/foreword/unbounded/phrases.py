@@ -26,8 +26,9 @@ class Phrases:
         about = stored.metadata
         self._lexicon = lexicon
         self._index = index
-        self._has_breaks = bool(about["sentences"] > about["documents"])
-        self._rows = packed_column(stored, "rows", about["documents"], about["last_row"])
+        self._documents = about["documents"]
+        self._has_breaks = bool(about["sentences"] > self._documents)
+        self._rows = packed_column(stored, "rows", self._documents, about["last_row"])
         self._sources = about["sources"]
         self._source_ends = checked_array(stored.arrays, "source_ends", np.int64, max(1, len(self._sources)))
 
@@ -70,6 +71,7 @@ class Phrases:
 
     def _match_at(self, place: int, length: int) -> Match:
         document, begin, end = matching.locate(self._index, place)
+        document = min(document, self._documents - 1)  # a damaged file may give any number
         tokenizer = self._lexicon.rules.tokenizer
         around = _PIECES_AROUND if tokenizer.splits_words else _WORDS_AROUND
         before = self._tokens(self._words_between(begin, place, -around))

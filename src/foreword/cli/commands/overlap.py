@@ -61,8 +61,9 @@ def run(model: str, documents: Sequence[str], length: int, output: str | None, a
             _print_object(results, totals)
         elif output != files.STANDARD_STREAM:
             _print_table(results)
-        for _ in results:  # with `-o -`, the documents take the place of the report
-            pass
+        else:
+            for _ in results:  # the documents take the place of the report
+                pass
     short = f"; {totals.too_short:,} are shorter than that" if totals.too_short else ""
     tell(
         f"{totals.overlapping:,} of {totals.documents:,} documents have a match of {length:,} tokens or more{short}. "

@@ -58,10 +58,11 @@ def _tokenized(rows: Rows, corpus: Corpus, rules: TextRules) -> tuple[OwnIds, In
         if not faults:  # each line is a document, and need not become a string of its own
             lines = np.arange(rows.batch.size)
             return OwnIds.of(passage, tokenize_block(passage, corpus, rules), keep_blank=True), lines, lines, []
-    texts, row_numbers, _, faults = rows.documents()
+    documents = rows.documents()
+    texts = documents.texts
     sentences, firsts = rules.tokenize_documents(texts) if texts else ("", np.zeros(0, np.int64))
     block = OwnIds.of("\n".join(texts), encode_utf8(sentences), keep_blank=True)
-    return block, firsts, np.array(row_numbers, np.int64), faults
+    return block, firsts, np.array(documents.firsts, np.int64), documents.faults
 
 
 def _with_document_ends(block: OwnIds, firsts: Ints, keep_blank: bool) -> tuple[OwnIds, Ints]:
