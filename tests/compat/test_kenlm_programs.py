@@ -110,4 +110,4 @@ def test_query_prints_the_shortest_form_of_each_number():
         b"w\n" * len(values), Scored(ones, values, ones, np.arange(len(values) + 1)), words=True, totals=True
     )
     shown = [np.format_float_positional(value, trim="-") for value in values]
-    assert printed == "".join(f"w=1 1 {number}\tTotal: {number} OOV: 0\n" for number in shown)
+    assert str(printed, "utf-8") == "".join(f"w=1 1 {number}\tTotal: {number} OOV: 0\n" for number in shown)

@@ -14,7 +14,7 @@ from support import (
 import foreword
 from foreword.compat import kenlm
 from foreword.neural.run.continuous_cache import ContinuousCache, Head
-from foreword.ngram.query.stepper import NgramStepper
+from foreword.ngram.query.stepper import TrieStepper
 
 UNLIKE = [["two", "bird", "bird", "likes", "old", "old", "two"]] * 60
 
@@ -145,7 +145,7 @@ def test_weights_fitted_on_training_text_are_questioned(lstm, texts):
 @may_warn(FALLBACK, MIXED_VOCABULARIES)
 def test_a_step_of_a_mixture_computes_no_distribution(trigram, monkeypatch):
     mixture = foreword.mix([trigram, train_lines("the gnu sees", "a gnu", order=2)], weights=[1, 1])
-    monkeypatch.delattr(NgramStepper, "distribution")
+    monkeypatch.delattr(TrieStepper, "distribution")
     log10_prob, _ = mixture.advance(mixture.start("the"), "gnu")
     assert log10_prob == pytest.approx(mixture.score_tokens("the gnu")[1].log10_prob, abs=1e-5)
 

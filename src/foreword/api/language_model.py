@@ -19,7 +19,7 @@ from foreword.model.backend import Backend
 from foreword.model.evaluation import Evaluation
 from foreword.model.kind import Unpacker
 from foreword.model.phrases import Match
-from foreword.model.scores import TokenScore, score_documents, score_sentences, score_words
+from foreword.model.scores import TokenScore, quick_scorer, score_documents, score_sentences, score_words
 from foreword.model.settings import EvalSettings, PenaltySettings, SamplingSettings
 from foreword.model.vectors import NoVectors, WordVectors
 from foreword.model.word_probability import WordProbabilities
@@ -40,15 +40,16 @@ if TYPE_CHECKING:
     from foreword.uses.complete.completer import Completer, Suggestion
     from foreword.uses.pairs import PairEvaluation, Pairs
 
-_OWN_ATTRIBUTES = ("backend", "vectors", "_completer", "_identity", "_word_probabilities")
 
-
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True, slots=True, weakref_slot=True)  # a frozen one takes as long to make as an n-gram's step
 class State:
     """A place in a sentence, from `start` or `advance`. It never changes, so a search may branch from it."""
 
     _owner: int
     _inner: stepper.State
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return State, (self._owner, self._inner)
 
     def _for_stepper_of(self, backend: Backend) -> stepper.State:
         """The state as the model's stepper takes it.
@@ -113,6 +114,8 @@ class LanguageModel:
 
     def score(self, sentence: Sentence) -> float:
         """log10 P of a sentence, given `<s>` and with `</s>`."""
+        if type(sentence) is str and (total := self._score_quickly(sentence)) == total:
+            return total
         return float(self.score_many([sentence])[0])
 
     def score_many(self, sentences: Iterable[Sentence]) -> Doubles:
@@ -138,15 +141,17 @@ class LanguageModel:
 
     def advance(self, state: State, token: str | int) -> tuple[float, State]:
         """The log10 probability of one more token, and the state after it. After `</s>` a new sentence starts."""
-        steps = self.backend.stepper
-        word = self.backend.lexicon.id_of(token)
-        log10_prob, after = steps.advance(self._inner_state(state), UNK if word == BOS else word)
-        return log10_prob, State(self._identity, steps.start if word == EOS else after)
+        ids, steps, identity = self._for_advance
+        word = ids.get(token) if type(token) is str else None
+        if word is None:
+            word = self.backend.lexicon.id_of(token)
+        inner = state._inner if type(state) is State and state._owner == identity else self._inner_state(state)
+        log10_prob, after = steps.advance(inner, UNK if word == BOS else word)
+        return log10_prob, State(identity, steps.start if word == EOS else after)
 
     def distribution(self, context: Sentence | State = "") -> Doubles:
         """The probability of each word of `vocabulary` in a state, or after a text that starts a sentence."""
-        state = context if isinstance(context, State) else self.start(context)
-        return self.backend.stepper.distribution(self._inner_state(state))
+        return self.backend.stepper.distribution(self._state_of(context))
 
     def probability(self, word: str, context: Sentence | State = "") -> float:
         """The probability that the next whole word is `word`, also if the model's tokens are pieces of words."""
@@ -166,13 +171,14 @@ class LanguageModel:
     def predict(self, context: Sentence | State = "", *, k: int = 5, prefix: str = "") -> list[tuple[str, float]]:
         """The `k` likeliest next words that start with `prefix`, best first. `<unk>` is never offered."""
         sampler.check_k(k)
+        if not prefix:
+            return [
+                (self.vocabulary[word], prob) for word, prob in self.backend.stepper.best(self._state_of(context), k)
+            ]
         probs = self.distribution(context)
         probs[UNK] = 0
-        if prefix:
-            candidates = self.vocabulary.starting_with(self.backend.lexicon.rules.word_start(prefix))
-            chosen = candidates[sampler.best(probs[candidates], k)]
-        else:
-            chosen = sampler.best(probs, k)
+        candidates = self.vocabulary.starting_with(self.backend.lexicon.rules.word_start(prefix))
+        chosen = candidates[sampler.best(probs[candidates], k)]
         return [(self.vocabulary[word], float(probs[word])) for word in chosen.tolist()]
 
     def complete(self, text: str, k: int = 5) -> "list[Suggestion]":
@@ -208,9 +214,7 @@ class LanguageModel:
         state = self._state_after(context)
         tokens = []
         for _ in range(settings.max_tokens):
-            probs = self.backend.stepper.distribution(state)
-            probs[UNK] = 0
-            if not probs.any() or (token := sampler.draw(probs, settings, random)) == EOS:
+            if (token := self.backend.stepper.draw(state, settings, random)) == EOS:
                 break
             tokens.append(self.vocabulary[token])
             state = self.backend.stepper.state_after(state, token)
@@ -234,6 +238,16 @@ class LanguageModel:
         return xxhash.xxh3_64_intdigest(self.vocabulary.spellings + json.dumps(self.info()).encode())
 
     @cached_property
+    def _score_quickly(self) -> Callable[[str], float]:
+        return quick_scorer(self.backend)
+
+    @cached_property
+    def _for_advance(self) -> tuple[dict[str, int], stepper.Stepper, int]:
+        """The ids of the tokens that need no rule applied to them, the stepper and the identity, in one lookup."""
+        as_spelt = self.vocabulary.is_spelt and not self.backend.lexicon.rules.normalize
+        return self.vocabulary.ids if as_spelt else {}, self.backend.stepper, self._identity
+
+    @cached_property
     def _completer(self) -> "Completer":
         from foreword.uses.complete.completer import Completer
 
@@ -244,12 +258,18 @@ class LanguageModel:
         return WordProbabilities(self.backend)
 
     def _users_attributes(self) -> dict[str, Any] | None:
-        return {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES} or None
+        cached = {name for name, member in vars(LanguageModel).items() if isinstance(member, cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in {"backend", *cached}} or None
 
     def _inner_state(self, state: State) -> stepper.State:
         if not isinstance(state, State) or state._owner != self._identity:
             raise ForewordError(f"{state!r:.60} is not a state of this model; get one from its start or advance")
         return state._for_stepper_of(self.backend)
+
+    def _state_of(self, context: Sentence | State) -> stepper.State:
+        if isinstance(context, State):
+            return self._inner_state(context)
+        return self._state_after(self._context_tokens(context))
 
     def _context_tokens(self, context: Sentence) -> list[str]:
         if isinstance(context, str):
@@ -257,11 +277,8 @@ class LanguageModel:
         return split_on_spaces(self.backend.lexicon.tokenize_line(context))
 
     def _state_after(self, tokens: list[str]) -> stepper.State:
-        steps = self.backend.stepper
-        state = steps.start
-        for token in self.vocabulary.ids_of(tokens):
-            state = steps.state_after(state, UNK if token in (BOS, EOS) else token)
-        return state
+        ids = [UNK if token in (BOS, EOS) else token for token in self.vocabulary.ids_of(tokens)]
+        return self.backend.stepper.state_after_start(ids)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds what a .fw file would, so it names no class that a later release might move."""

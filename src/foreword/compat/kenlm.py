@@ -1,7 +1,8 @@
 """The interface of the `kenlm` module, over any model that Foreword can open."""
 
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -90,11 +91,14 @@ class Model:
         self.order = self._model.backend.max_order or MAX_ORDER  # a recurrent network reports the highest
         self._stepper = self._model.backend.stepper
         self._advance = self._stepper.advance
+        self._step_word = None if self._has_escapes else self._stepper.word_stepper()
         self._ids: dict[str, int] = {}  # filled by `_word_id`, since a program that only calls `score` needs none
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
         """log10 P of the words, after `<s>` if `bos`, and with `</s>` if `eos`."""
         text = sentence.encode() if type(sentence) is str else self._as_spelt(sentence)
+        if bos and eos and (total := self._score_sentence(text)) > -math.inf:
+            return total
         return self._score_text(text, self._stepper.start if bos else NO_CONTEXT, eos)
 
     def perplexity(self, sentence: str | bytes) -> float:
@@ -117,6 +121,12 @@ class Model:
 
     def BaseScore(self, in_state: State, word: str, out_state: State) -> float:
         """log10 P of the word in `in_state`. `out_state` becomes the state after it."""
+        if (step := self._step_word) is not None:
+            try:
+                log10_prob, out_state._inner = step(in_state._inner, word.encode())
+                return log10_prob
+            except (AttributeError, UnicodeError):  # no string, or one that only the general way can look up
+                pass
         token = self._ids.get(word) or self._word_id(word)
         log10_prob, after = self._advance(in_state._inner, token)
         if not log10_prob > LOG10_ZERO or token == BOS:  # rare, and the slower call knows KenLM's rules for both
@@ -157,6 +167,10 @@ class Model:
     @cached_property
     def _has_escapes(self) -> bool:
         return has_escapes(self._model.vocabulary.spellings)
+
+    @cached_property
+    def _score_sentence(self) -> Callable[[bytes], float]:
+        return self._stepper.sentence_scorer() or (lambda text: math.nan)
 
     @cached_property
     def _score_text(self) -> TextScorer:

@@ -9,7 +9,17 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import box, lower_builtin, models, overload, register_model, type_callable
+from numba.extending import (
+    NativeValue,
+    box,
+    lower_builtin,
+    models,
+    overload,
+    register_model,
+    type_callable,
+    typeof_impl,
+    unbox,
+)
 
 from foreword.errors import ForewordError
 from foreword.jit import instructions
@@ -86,6 +96,11 @@ def _trailing_zeros(builder: Any, value: Any) -> Any:
     return builder.cttz(value, cgutils.false_bit)
 
 
+@_instruction(instructions.count_ones, _INT, _INT)
+def _count_ones(builder: Any, value: Any) -> Any:
+    return builder.ctpop(value)
+
+
 @_instruction(instructions.float_of_bits, types.float32, _INT)
 def _float_of_bits(builder: Any, value: Any) -> Any:
     return builder.bitcast(builder.trunc(value, cgutils.int32_t), ir.FloatType())
@@ -114,6 +129,52 @@ def _box_bytes(_: Any, value: Any, boxing: Any) -> Any:
 @_instruction(instructions.bytes_of, _BytesType("foreword_bytes"), _ARRAY, _INT, _INT)
 def _bytes_of(builder: Any, address: Any, size: Any) -> Any:
     return cgutils.make_anonymous_struct(builder, [builder.bitcast(address, cgutils.voidptr_t), size])
+
+
+class _PinnedType(types.Type):  # type: ignore[misc]
+    def __init__(self, value_type: Any) -> None:
+        self.value_type = value_type
+        super().__init__(f"foreword_pinned({value_type})")
+
+
+register_model(_PinnedType)(models.OpaqueModel)
+
+
+@typeof_impl.register(instructions.Pinned)  # type: ignore[untyped-decorator]
+def _typeof_pinned(pinned: instructions.Pinned, _: Any) -> Any:
+    if "numba_type" not in vars(pinned):  # Numba's own functions ask on each call
+        vars(pinned)["numba_type"] = _PinnedType(numba.typeof(pinned.value))
+    return vars(pinned)["numba_type"]
+
+
+@unbox(_PinnedType)  # type: ignore[untyped-decorator]
+def _unbox_pinned(_: Any, pinned: Any, unboxing: Any) -> Any:
+    return NativeValue(unboxing.pyapi.long_as_voidptr(pinned))
+
+
+type_callable(instructions.unpinned)(lambda context: lambda pinned: pinned.value_type)
+type_callable(instructions.store_value)(lambda context: lambda array, value: _INT)
+
+
+@lower_builtin(instructions.unpinned, _PinnedType)  # type: ignore[untyped-decorator]
+def _unpinned(context: Any, builder: Any, called: Any, arguments: Any) -> Any:
+    address = builder.bitcast(arguments[0], context.get_data_type(called.return_type).as_pointer())
+    value = context.unpack_value(builder, called.return_type, address, align=1)
+    if context.enable_nrt:
+        context.nrt.incref(builder, called.return_type, value)
+    return value
+
+
+@lower_builtin(instructions.store_value, types.Array, types.Any)  # type: ignore[untyped-decorator]
+def _store_value(context: Any, builder: Any, called: Any, arguments: Any) -> Any:
+    array = context.make_array(called.args[0])(context, builder, arguments[0])
+    layout = context.get_data_type(called.args[1])
+    size = context.get_constant(_INT, context.get_abi_sizeof(layout))
+    with builder.if_then(builder.icmp_signed(">=", array.nitems, size)):
+        context.pack_value(builder, called.args[1], arguments[1], builder.bitcast(array.data, layout.as_pointer()), 1)
+        if context.enable_nrt:
+            context.nrt.incref(builder, called.args[1], arguments[1])
+    return size
 
 
 @_instruction(instructions.choose, _INT, types.boolean, _INT, _INT)

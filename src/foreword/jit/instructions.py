@@ -18,8 +18,8 @@ def prefetch(array: Array, index: int) -> None:
     """Start loading `array[index]` into the cache. Any index is safe, but one far outside the array can be slow."""
 
 
-def load_eight(array: Bytes, index: int) -> int:
-    return struct.unpack_from("<q", array.data, index)[0]
+def load_eight(array: Array, index: int) -> int:
+    return struct.unpack_from("<q", array.data, index * array.itemsize)[0]
 
 
 def store_eight(array: Bytes, index: int, value: int) -> None:
@@ -40,6 +40,10 @@ def trailing_zeros(value: int) -> int:
     return (value & -value).bit_length() - 1 if value else 64
 
 
+def count_ones(value: int) -> int:
+    return (value % (1 << 64)).bit_count()
+
+
 def float_of_bits(value: int) -> float:
     """The float32 that a number's lowest 32 bits spell."""
     return struct.unpack_from("<f", struct.pack("<q", value))[0]
@@ -53,6 +57,22 @@ def multiply_add(factor: Any, other: Any, total: Any) -> Any:
 def bytes_of(array: Array, index: int, size: int) -> bytes:
     """A copy of `size` bytes from `array[index]` on, for a brief kernel to return. It is made as the kernel ends."""
     return array[index:].tobytes()[:size]
+
+
+class Pinned(int):
+    """The address of a value in the form that compiled code has it. `kernels.pin` makes one."""
+
+    value: Any
+    stored: Bytes
+
+
+def unpinned(pinned: Pinned) -> Any:
+    return pinned.value
+
+
+def store_value(array: Bytes, value: Any) -> int:
+    """Copy a value's compiled form into the array, if it fits there. Returns its size."""
+    raise NotImplementedError("only compiled code has that form")
 
 
 def choose(condition: bool, if_true: Any, if_false: Any) -> int:

@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from foreword.jit.instructions import Pinned, store_value
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 Function = Callable[..., Any]
 
@@ -30,6 +32,8 @@ def _kind(value: Any) -> Any:
         return value.dtype, value.ndim, layout, flags.writeable, flags.aligned
     if isinstance(value, tuple):
         return type(value), getattr(value, "_fields", None), *map(_kind, value)
+    if isinstance(value, Pinned):
+        return Pinned, _kind(value.value)
     return type(value)
 
 
@@ -100,6 +104,24 @@ def brief_kernel(function: _Function) -> _Function:
 def unchecked(compiled: _Function, *examples: Any) -> _Function:
     """A kernel's code for arguments of just these types. Calling it skips the look at their types."""
     return cast(_Function, cast(_Kernel, compiled).compiled_for(examples))
+
+
+@brief_kernel
+def _store(array: Any, value: Any) -> int:
+    return store_value(array, value)
+
+
+def pin(value: Any) -> Pinned:
+    """Arrays and numbers in tuples, as one argument that a kernel takes at no cost, and opens with `unpinned`.
+
+    Passing an array costs about as much as a cache miss, which counts where a call does the work of one word.
+    """
+    stored = np.empty(_store(np.empty(0, np.uint8), value), np.uint8)
+    _store(stored, value)
+    pinned = Pinned(stored.ctypes.data)
+    pinned.value = value
+    pinned.stored = stored
+    return pinned
 
 
 def inline(function: _Function) -> _Function:

@@ -96,6 +96,10 @@ class Backend(ABC):
         """For each id, the length of the longest n-gram that ends with it. None if the model has no n-grams."""
         return None
 
+    def score_with_lengths(self, ids: Ids) -> tuple[Floats, Ints | None]:
+        """`score_ids` and `ngram_lengths`, which a kind may find in one pass."""
+        return self.score_ids(ids), self.ngram_lengths(ids)
+
     def ids_in_file(self, ids: Ints) -> Ints:
         """The numbers that the model's file gives these tokens, which another tool's file may order its own way."""
         return ids

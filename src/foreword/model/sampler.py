@@ -12,7 +12,7 @@ _FLOOR_SAMPLE = 2000
 
 
 def check_k(k: int) -> None:
-    if not isinstance(k, Integral) or k < 1:
+    if not isinstance(k, int | Integral) or k < 1:
         raise ForewordError(f"-k is {k!r}; it must be a whole number of at least 1")
 
 
@@ -26,16 +26,27 @@ def best(probs: Doubles, k: int) -> Ints:
     return contenders[np.argsort(-probs[contenders], kind="stable")[:k]]
 
 
+def _check_finite(value: float) -> None:
+    if not np.isfinite(value):
+        raise ForewordError("the model's probabilities are not numbers; test its file with `foreword check`")
+
+
+def token_at(weights: Doubles, share: float) -> int:
+    """The index at which the weights add up to more than this share of their sum."""
+    sums = np.cumsum(weights)
+    _check_finite(sums[-1])
+    return int(sums[:-1].searchsorted(share * sums[-1], side="right"))
+
+
 def draw(probs: Doubles, settings: SamplingSettings, random: "np.random.Generator") -> int:
     """Sample a token id from `probs`, after temperature, then top-k, then top-p (Holtzman et al. 2020)."""
-    if not np.isfinite(probs.max()):
-        raise ForewordError("the model's probabilities are not numbers; test its file with `foreword check`")
+    _check_finite(probs.max())
     if settings.temperature == 0:
         return int(probs.argmax())
     weights = (probs / probs.max()) ** (1 / settings.temperature)
     if settings.top_k is None and settings.top_p == 1:
-        return int(random.choice(len(weights), p=weights / weights.sum()))
+        return token_at(weights, random.random())
     choices = best(weights, settings.top_k or len(weights))
     running = np.cumsum(weights[choices])
     choices = choices[: np.searchsorted(running, settings.top_p * running[-1]) + 1]
-    return int(random.choice(choices, p=weights[choices] / weights[choices].sum()))
+    return int(choices[token_at(weights[choices], random.random())])

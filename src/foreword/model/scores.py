@@ -1,7 +1,7 @@
 """The scores of sentences: whole, or word by word."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice, repeat
 from typing import NamedTuple, Self
 
@@ -15,6 +15,7 @@ from foreword.runtime.arrays import Doubles, Ids, Ints
 from foreword.text.lexicon import Sentence
 from foreword.text.tokenizers import Tokenizer
 from foreword.text.tokens import SPACE_MARK, split_on_spaces
+from foreword.text.vocabulary import encode_utf8
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
 _LINES_A_BATCH = 1 << 11  # few enough that one block of a file keeps several threads busy
@@ -42,6 +43,22 @@ def score_sentences(model: Backend, sentences: Iterable[Sentence]) -> Doubles:
     rest = iter(sentences)
     batches = iter(lambda: list(islice(rest, _LINES_A_BATCH)), [])
     return np.concatenate([np.zeros(0), *threads.stream(score, batches)])
+
+
+def quick_scorer(model: Backend) -> Callable[[str], float]:
+    """`score_sentences` for one sentence, without a batch's fixed costs. It gives NaN where only a batch will do."""
+    score = model.stepper.sentence_scorer() if model.max_order else None
+    if score is None:
+        return lambda sentence: math.nan
+    rules = model.lexicon.rules
+
+    def of_plain_text(sentence: str) -> float:
+        return score(sentence.encode()) if sentence.isascii() else of_any_text(sentence)
+
+    def of_any_text(sentence: str) -> float:
+        return sum(map(score, encode_utf8(rules.tokenize_line(sentence)).split(b"\n")[:-1]))
+
+    return of_plain_text if rules.is_plain else of_any_text
 
 
 def score_sorted(model: Backend, sentences: Sequence[str]) -> Doubles:
@@ -103,9 +120,13 @@ def score_words(
     tokenized = [model.lexicon.tokenize_line(sentence) for sentence in sentences]
     ids, _ = model.lexicon.encode_texts(tokenized)
     predicted = ids != BOS
-    lengths = model.ngram_lengths(ids)
+    if corrects or score:
+        log10_probs = score(ids) if score and not corrects else corrected_scores(model, ids)
+        lengths = model.ngram_lengths(ids)
+    else:
+        log10_probs, lengths = model.score_with_lengths(ids)
     columns = zip(
-        (corrected_scores(model, ids) if corrects else (score or model.score_ids)(ids))[predicted].tolist(),
+        log10_probs[predicted].tolist(),
         (ids[predicted] == UNK).tolist(),
         repeat(None) if lengths is None else lengths[predicted].tolist(),
         map(_entropy_bits, model.stepper.distributions(ids[predicted].tolist())) if entropy else repeat(None),

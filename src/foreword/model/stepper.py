@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import compress, islice, repeat
 from typing import Any
 
 import numpy as np
 
+from foreword.model import sampler
+from foreword.model.settings import SamplingSettings
 from foreword.runtime.arrays import LOG10_ZERO, Doubles
-from foreword.text.wordtable import BOS, EOS
+from foreword.text.wordtable import BOS, EOS, UNK
 
 _STATES_AT_ONCE = 256
 
@@ -23,6 +26,9 @@ NO_CONTEXT = b""
 
 TextScorer = Callable[[bytes, State, bool], float]
 """From UTF-8 words, the state before them, and whether `</s>` follows, to their log10 probability."""
+
+WordStepper = Callable[[State, bytes], tuple[float, State]]
+"""From a state and a word's UTF-8, to its log10 probability and the next state."""
 
 
 class Stepper(ABC):
@@ -52,6 +58,10 @@ class Stepper(ABC):
         """`advance` without the score. A kind overrides this if the score is the costly part."""
         return self.advance(state, token)[1]
 
+    def state_after_start(self, tokens: Sequence[int]) -> State:
+        """The state after the first tokens of a sentence."""
+        return reduce(self.state_after, tokens, self.start)
+
     def kenlm_step(self, state: State, token: int) -> tuple[float, State, int | None]:
         """`advance` as KenLM reports it: with -99 for a probability of 0, and the length of any n-gram that matched."""
         if token == BOS:
@@ -59,9 +69,37 @@ class Stepper(ABC):
         log10_prob, after = self.advance(state, token)
         return log10_prob if log10_prob > -np.inf else LOG10_ZERO, after, None
 
+    def word_stepper(self) -> WordStepper | None:
+        """A compiled `kenlm_step` that looks the word up itself, if the kind has one."""
+        return None
+
     def text_scorer(self) -> TextScorer | None:
         """A compiled sum of `kenlm_step` over a text's words, if the kind has one."""
         return None
+
+    def sentence_scorer(self) -> Callable[[bytes], float] | None:
+        """A quick way from one sentence's UTF-8 tokens to its log10 P, if the kind has one. It may decline with NaN."""
+        return None
+
+    def best(self, state: State, k: int) -> list[tuple[int, float]]:
+        """The `k` likeliest tokens but `<unk>`, best first, each with its probability."""
+        probs = self.distribution(state)
+        probs[UNK] = 0
+        return [(token, float(probs[token])) for token in sampler.best(probs, k).tolist()]
+
+    def token_at(self, state: State, share: float) -> int:
+        """The token at which the probabilities, without that of `<unk>`, add up to this share of their sum."""
+        probs = self.distribution(state)
+        probs[UNK] = 0
+        return sampler.token_at(probs, share) if probs.any() else EOS
+
+    def draw(self, state: State, settings: SamplingSettings, random: "np.random.Generator") -> int:
+        """A token other than `<unk>` at random, or `</s>` if no other can follow."""
+        if settings.temperature == settings.top_p == 1 and settings.top_k is None:
+            return self.token_at(state, random.random())
+        probs = self.distribution(state)
+        probs[UNK] = 0
+        return sampler.draw(probs, settings, random) if probs.any() else EOS
 
     def prepare(self, states: Sequence[State]) -> None:  # noqa: B027
         """Notice that these states will be asked about, for a kind that reads many more quickly than each alone."""

@@ -1,6 +1,5 @@
 """The n-gram model: a trie behind the `Backend` protocol."""
 
-import math
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
@@ -18,7 +17,7 @@ from foreword.ngram.trie.columns import Columns
 from foreword.ngram.trie.compact import CompactTrie
 from foreword.ngram.trie.plain import Trie
 from foreword.packed.columns import read
-from foreword.runtime.arrays import LOG10_ZERO, Doubles, Floats, Ids, Ints, exp10
+from foreword.runtime.arrays import LOG10_ZERO, Floats, Ids, Ints
 from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon
 from foreword.text.wordtable import EOS
@@ -111,17 +110,19 @@ class NgramModel(BackoffModel):
         return model
 
     def score_ids(self, ids: Ids) -> Floats:
-        self._tokens_scored += len(ids)
-        worthwhile = self._tokens_scored > self.trie.nodes // _NODES_A_SCORED_TOKEN and not self.compact
-        return batch_scores.score(self._columns, ids, self._signposts if worthwhile else binary_search.NO_SIGNPOSTS)
+        return batch_scores.score(self._columns, ids, self._signposts_for(ids), with_lengths=False)[0]
 
     def ngram_lengths(self, ids: Ids) -> Ints:
-        return np.count_nonzero(node_lookup.matches(self.trie, ids, self.order) != binary_search.MISSING, axis=0)
+        return self.score_with_lengths(ids)[1]
+
+    def score_with_lengths(self, ids: Ids) -> tuple[Floats, Ints]:
+        return batch_scores.score(self._columns, ids, self._signposts_for(ids), with_lengths=True)
 
     def make_stepper(self) -> Stepper:
-        from foreword.ngram.query.stepper import NgramStepper
+        from foreword.ngram.query.stepper import TrieStepper
 
-        return NgramStepper(self._columns, self.order, self.vocabulary, self._distribution)
+        exact = "smoothing" in self.settings and "source" not in self.settings and not self.compact
+        return TrieStepper(self._columns, self.order, self.vocabulary, sums_to_one=exact)
 
     def check_sums(self, tolerance: float | None) -> list[Sums]:
         """For every context: the empty one, and each node below the top order but those that end a sentence."""
@@ -152,18 +153,7 @@ class NgramModel(BackoffModel):
     def _signposts(self) -> binary_search.Signposts:
         return binary_search.signposts(read(self.trie.words, 0, self.trie.nodes))
 
-    @cached_property
-    def _unigram_probs(self) -> Doubles:
-        return exp10(read(self.trie.log10_probs, 0, len(self.vocabulary)))
-
-    def _distribution(self, state: bytes) -> Doubles:
-        """From the shortest context to the longest, put in its children, scaled by the back-offs of longer ones."""
-        trie = self.trie
-        nodes = np.frombuffer(state, np.int64).tolist()
-        backoffs = [10 ** min(float(read(trie.log10_backoffs, node, node + 1)[0]), 38) for node in nodes]
-        probs = self._unigram_probs * math.prod(backoffs)
-        for length, node in enumerate(nodes, start=1):
-            seen = np.minimum(read(trie.children, node, node + 2), trie.nodes).tolist()
-            scaled = exp10(read(trie.log10_probs, *seen)) * math.prod(backoffs[length:])
-            probs.put(read(trie.words, *seen), scaled, mode="clip")
-        return probs
+    def _signposts_for(self, ids: Ids) -> binary_search.Signposts:
+        self._tokens_scored += len(ids)
+        worthwhile = self._tokens_scored > self.trie.nodes // _NODES_A_SCORED_TOKEN and not self.compact
+        return self._signposts if worthwhile else binary_search.NO_SIGNPOSTS

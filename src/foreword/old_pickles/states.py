@@ -23,10 +23,11 @@ class State(language_model.State):
     """Only its model can translate it, so that is done on use."""
 
     def __setstate__(self, old: dict[str, Any]) -> None:
-        vars(self).update(_owner=old["_owner"], _inner=old["_memory"])
+        self._owner = old["_owner"]
+        self._inner = old["_memory"]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"_owner": self._owner, "_memory": self._inner}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return State, (0, None), {"_owner": self._owner, "_memory": self._inner}
 
     def _for_stepper_of(self, backend: Backend) -> stepper.State:
         return _translated(backend, self._inner)

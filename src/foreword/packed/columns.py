@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foreword.jit.instructions import load_eight, prefetch, signed, unsigned
+from foreword.jit.instructions import count_ones, load_eight, prefetch, signed, unsigned
 from foreword.jit.kernels import inline, kernel, variant
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Bytes, Floats, Ids
 
 BLOCK = 32  # offsets in a block, which thus takes as many uint32s as each offset takes bits
 PADDING = 8  # bytes after packed bits, since they are read eight bytes at a time
+
+_BLOCK_BITS = 5
+_LOW_OF_EACH_GRADE = 0x5555555555555555
 
 
 class Packed(NamedTuple):
@@ -30,14 +33,23 @@ class Offsets(NamedTuple):
     bits: Bytes
 
 
-class Coded(NamedTuple):
-    """Floats quantised to a byte each, which indexes a codebook of 256 values."""
+class Varied(NamedTuple):
+    """Unsigned integers, of which most are small. Each has a grade up to 3, and takes `least + grade * step` bits."""
 
-    codes: Bytes
+    blocks: Ids  # a row each: two uint32s of grades, and where its bits start, in units of 16
+    bits: Bytes
+    least: int
+    step: int
+
+
+class Coded(NamedTuple):
+    """Quantised floats. The codebook has a value for every possible code."""
+
+    codes: Bytes | Packed
     codebook: Floats
 
 
-Column = Array | Packed | Offsets | Coded
+Column = Array | Packed | Offsets | Varied | Coded
 
 
 @inline
@@ -64,9 +76,20 @@ def _offset(column: Offsets, index: int) -> int:
     return signed(column.blocks[block, 0]) + _bits_at(column.bits, 32 * start + index % BLOCK * width, width)
 
 
+@variant(item, Varied)
+def _varied_item(column: Varied, index: int) -> int:
+    block = max(0, min(index >> _BLOCK_BITS, len(column.blocks) - 1))
+    grades = load_eight(column.blocks, 3 * block)
+    place = index & BLOCK - 1
+    earlier = grades & (1 << 2 * place) - 1
+    steps = count_ones(earlier) + count_ones(earlier >> 1 & _LOW_OF_EACH_GRADE)
+    position = 16 * signed(column.blocks[block, 2]) + place * column.least + steps * column.step
+    return _bits_at(column.bits, position, column.least + (grades >> 2 * place & 3) * column.step)
+
+
 @variant(item, Coded)
 def _decoded(column: Coded, index: int) -> float:
-    return column.codebook[column.codes[unsigned(index)]]
+    return column.codebook[unsigned(item(column.codes, index))]
 
 
 @inline
@@ -86,9 +109,15 @@ def _fetch_offset(column: Offsets, index: int) -> None:
     prefetch(column.bits, 4 * signed(column.blocks[block, 1]))
 
 
+@variant(fetch, Varied)
+def _fetch_varied(column: Varied, index: int) -> None:
+    block = max(0, min(index >> _BLOCK_BITS, len(column.blocks) - 1))
+    prefetch(column.bits, 2 * signed(column.blocks[block, 2]) + (index & BLOCK - 1))
+
+
 @variant(fetch, Coded)
 def _fetch_code(column: Coded, index: int) -> None:
-    prefetch(column.codes, index)
+    fetch(column.codes, index)
 
 
 @kernel

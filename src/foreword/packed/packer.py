@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from foreword.jit.instructions import signed
+from foreword.jit.instructions import load_eight, signed, store_eight
 from foreword.jit.kernels import kernel
-from foreword.packed.columns import BLOCK, PADDING, Coded, Offsets, Packed
+from foreword.packed.columns import BLOCK, PADDING, Coded, Offsets, Packed, Varied
 from foreword.runtime import threads
-from foreword.runtime.arrays import Bytes, Doubles, Floats, Ids, Ints, read_only
+from foreword.runtime.arrays import Array, Bytes, Doubles, Floats, Ids, Ints, read_only
 
-CODES = 256
 _BINS = 1 << 16  # of the histogram from which a codebook is chosen
 _BINS_PER_UNIT = 512
+_SAMPLED = 1 << 16
 
 
 @kernel
-def _write_bits(values: Ids, firsts: Ids, widths: Ids, out: Ids) -> None:
+def _write_bits(values: Array, firsts: Ids, widths: Ids, out: Ids) -> None:
     """Pack each value less the first of its block into `out`, in its block's width. `out` needs one spare item."""
     pending = filled = at = 0
     for index in range(len(values)):
@@ -28,13 +28,13 @@ def _write_bits(values: Ids, firsts: Ids, widths: Ids, out: Ids) -> None:
     out[at] = pending
 
 
-def _packed_bits(values: Ids, firsts: Ids, widths: Ids) -> Bytes:
+def _packed_bits(values: Array, firsts: Ids, widths: Ids) -> Bytes:
     out = np.zeros(int(widths.sum()) + PADDING // 4, np.uint32)
     _write_bits(read_only(values), read_only(firsts), widths, out)
     return read_only(out.view(np.uint8))
 
 
-def pack_numbers(values: Ids, width: int) -> Packed:
+def pack_numbers(values: Array, width: int) -> Packed:
     blocks = -(-len(values) // BLOCK)
     return Packed(_packed_bits(values, np.zeros(blocks, np.uint32), np.full(blocks, width, np.uint32)), width)
 
@@ -54,13 +54,45 @@ def pack_offsets(offsets: Ids) -> Offsets:
     return Offsets(read_only(blocks), _packed_bits(offsets, firsts, widths))
 
 
+@kernel
+def _write_varied(values: Ids, column: Varied) -> int:
+    """Fill a column whose arrays are zeros. Returns the bytes that its bits take."""
+    blocks, bits, least, step = column
+    position = 0
+    for index in range(len(values)):
+        block, place = divmod(index, BLOCK)
+        if place == 0:
+            blocks[block, 2] = (position + 15) >> 4
+            position = 16 * signed(blocks[block, 2])
+        value = signed(values[index])
+        grade = (value >> least > 0) + (value >> least + step > 0) + (value >> least + 2 * step > 0)
+        blocks[block, place >> 4] |= grade << 2 * (place & 15)
+        store_eight(bits, position >> 3, load_eight(bits, position >> 3) | value << (position & 7))
+        position += least + grade * step
+    return (position + 7) >> 3
+
+
+def pack_varied(values: Ids, width: int) -> Varied:
+    """Numbers of up to `width` bits, with the step that suits a sample of them best."""
+    needed = np.frexp(values[:: len(values) // _SAMPLED + 1])[1]
+
+    def mean_width(step: int) -> float:
+        return width - step * float(np.minimum((width - needed) // step, 3).mean())
+
+    step = min(range(1, width // 3 + 1), key=mean_width, default=0)
+    blocks = np.zeros((-(-len(values) // BLOCK), 3), np.uint32)
+    bits = np.zeros(len(blocks) * (4 * width + 2) + PADDING, np.uint8)
+    size = _write_varied(read_only(values), Varied(blocks, bits, width - 3 * step, step))
+    return Varied(read_only(blocks), read_only(bits[: size + PADDING]), width - 3 * step, step)
+
+
 def _bins(log10_values: Floats) -> Ints:
     """The histogram bin of each value. Bin 0 holds only the logarithm of zero."""
     bins = np.clip(np.rint(log10_values * _BINS_PER_UNIT) + _BINS // 2, 1, _BINS - 1).astype(np.int64)
     return bins * np.isfinite(log10_values)
 
 
-def _cluster(counts: Doubles, sums: Doubles) -> tuple[Ints, Doubles]:
+def _cluster(counts: Doubles, sums: Doubles, codes: int) -> tuple[Ints, Doubles]:
     """Join the two neighbours whose union adds the least squared error (Ward 1963), until the codes suffice.
 
     Returns the first bin and the mean of each cluster.
@@ -68,7 +100,7 @@ def _cluster(counts: Doubles, sums: Doubles) -> tuple[Ints, Doubles]:
     firsts = np.flatnonzero(counts[1:]) + 1
     counts = counts[firsts]
     sums = sums[firsts]
-    while len(firsts) >= CODES:
+    while len(firsts) >= codes:
         left = np.argmin(np.diff(sums / counts) ** 2 / (1 / counts[:-1] + 1 / counts[1:]))
         counts[left] = counts[left : left + 2].sum()
         sums[left] = sums[left : left + 2].sum()
@@ -78,8 +110,8 @@ def _cluster(counts: Doubles, sums: Doubles) -> tuple[Ints, Doubles]:
     return firsts, sums / counts
 
 
-def quantise(log10_values: Floats) -> Coded:
-    """Choose a codebook for these values, and code each in a byte. Code 0 is the logarithm of zero."""
+def quantise(log10_values: Floats, width: int) -> Coded:
+    """Choose a codebook for these values, and code each in `width` bits, at most 8. Code 0 is the logarithm of zero."""
     spans = threads.spans(0, len(log10_values), 1 << 20)
     histogram = np.zeros((2, _BINS))
 
@@ -87,10 +119,11 @@ def quantise(log10_values: Floats) -> Coded:
         bins = _bins(log10_values[span])
         return np.array([np.bincount(bins, weights, _BINS) for weights in (None, log10_values[span])])
 
-    firsts, means = _cluster(*sum(threads.stream(tally, spans), histogram))
-    codebook = np.full(CODES, -np.inf, np.float32)
+    counts, sums = sum(threads.stream(tally, spans), histogram)
+    firsts, means = _cluster(counts, sums, 1 << width)
+    codebook = np.full(1 << width, -np.inf, np.float32)
     codebook[1 : len(means) + 1] = means
     code_of_bin = firsts.searchsorted(np.arange(_BINS), side="right").astype(np.uint8)
     codes = np.empty(len(log10_values), np.uint8)
     threads.each(lambda span: code_of_bin.take(_bins(log10_values[span]), out=codes[span]), spans)
-    return Coded(read_only(codes), read_only(codebook))
+    return Coded(pack_numbers(codes, width), read_only(codebook))

@@ -1,5 +1,6 @@
 """Names for the array types that cross module borders."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,15 +26,17 @@ def exp10(log10_values: Floats) -> Doubles:
     return values
 
 
-def to_log10(values: Array) -> Floats:
-    """The log10 of `values` as float32, computed on all threads. `values` is overwritten."""
-
-    def convert(span: slice) -> None:
-        with np.errstate(divide="ignore"):
-            np.log10(values[span], out=values[span])
-
-    threads.each(convert, threads.spans(0, len(values)))
-    return values.astype(np.float32, copy=False)
+def joined(arrays: Sequence[NDArray[_Scalar]]) -> NDArray[_Scalar]:
+    """`np.concatenate` for flat arrays, on all threads. Most of its time goes to touching new pages."""
+    whole = np.empty(sum(map(len, arrays)), arrays[0].dtype)
+    targets = np.split(whole, np.cumsum([len(array) for array in arrays[:-1]], dtype=np.int64))
+    pieces = [
+        (target[span], array[span])
+        for target, array in zip(targets, arrays, strict=True)
+        for span in threads.spans(0, len(array), 1 << 20)
+    ]
+    threads.each(lambda piece: np.copyto(*piece), pieces)
+    return whole
 
 
 def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:

@@ -89,6 +89,8 @@ class TextRules:
 
     def tokenize_context(self, text: str) -> list[str]:
         """The tokens of the sentence that is under way at the end of `text`."""
+        if text.isascii() and text.isprintable() and "<" not in text and self.is_plain:  # no rule can change it
+            return text.split()
         tokens = split_on_spaces(self.tokenize_line(text)[:-1].rpartition("\n")[2])
         if tokens and self.tokenizer.space_is_token and SPACES.match(text[-1]):
             tokens.append(SPACE_MARK)

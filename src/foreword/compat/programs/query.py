@@ -1,7 +1,10 @@
 """KenLM's `query`: score standard input."""
 
 import math
+import os
+import stat
 import sys
+from functools import cache
 
 import numpy as np
 
@@ -10,9 +13,10 @@ from foreword.compat import kenlm
 from foreword.compat.programs.parser import Parser
 from foreword.compat.programs.query_lines import Scored, lines_of
 from foreword.model.backend import Backend
-from foreword.model.evaluation import perplexity_of
-from foreword.runtime import files
+from foreword.model.evaluation import Totals, perplexity_of
+from foreword.runtime import files, threads
 from foreword.runtime.arrays import LOG10_ZERO
+from foreword.runtime.tallies import add_up
 from foreword.text.readers.lines import read_blocks
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
@@ -31,15 +35,17 @@ def _parser() -> Parser:
     return parser
 
 
-def _in_a_batch(model: Backend, block: str, with_lengths: bool) -> Scored:
-    ids = model.vocabulary.table.scan(block.encode(), keep_blank=True).ids
+def _in_a_batch(model: Backend, block: bytes) -> Scored:
+    ids = model.vocabulary.table.scan(block, keep_blank=True).ids
     starts = np.flatnonzero(np.append(ids, BOS) == BOS)
     words = ids != BOS
-    if not with_lengths or (lengths := model.ngram_lengths(ids)) is None:  # a network reads all of the line so far
+    log10_probs, lengths = model.score_with_lengths(ids)
+    if lengths is None:  # a network reads all of the line so far
         lengths = np.arange(1, len(ids) + 1) - np.repeat(starts[:-1], np.diff(starts))
-    log10_probs = np.nan_to_num(model.score_ids(ids)[words], neginf=LOG10_ZERO)
+    log10_probs = log10_probs[words]
+    log10_probs[log10_probs == -np.inf] = LOG10_ZERO
     bounds = starts - np.arange(len(starts))
-    return Scored(ids[words].astype(np.int64), log10_probs, lengths[words].astype(np.int64), bounds)
+    return Scored(ids[words].astype(np.int64), log10_probs, lengths[words], bounds)
 
 
 def _word_by_word(model: Backend, face: kenlm.Model, block: str, wraps: bool) -> Scored:
@@ -66,24 +72,31 @@ def run(arguments: list[str]) -> None:
     loaded = load(flags.model)
     model = loaded.backend
     kenlm.warn_of_unapplied_rules(model.lexicon.rules)
-    face = None
-    log10_all = log10_known = 0.0
-    tokens = unknown = 0
-    for block in read_blocks(files.STANDARD_STREAM, flags.encoding, eager=True):
-        if wraps and MARKERS[BOS] not in block and MARKERS[EOS] not in block:
-            scored = _in_a_batch(model, block, "word" in levels)
+    face = cache(lambda: kenlm.Model(loaded))
+
+    def answer(block: str) -> tuple[bytes | memoryview, Totals]:
+        utf8 = block.encode()
+        if wraps and not ("<" in block and (MARKERS[BOS] in block or MARKERS[EOS] in block)):
+            scored = _in_a_batch(model, utf8)
         else:  # a batch has no place for a marker as a word
-            face = face or kenlm.Model(loaded)
-            scored = _word_by_word(model, face, block, wraps)
+            scored = _word_by_word(model, face(), block, wraps)
+        unknown = scored.log10_probs[scored.ids == UNK]
+        log10_unknown = float(unknown.sum(dtype=np.float64))
+        log10_known = float(scored.log10_probs.sum(dtype=np.float64)) - log10_unknown
+        totals = Totals(log10_known, log10_unknown, len(scored.ids), oov=len(unknown))
+        if levels == {"summary"}:
+            return b"", totals
         scored = scored._replace(ids=model.ids_in_file(scored.ids))
-        if levels != {"summary"}:
-            sys.stdout.write(lines_of(block.encode(), scored, words="word" in levels, totals="sentence" in levels))
-            sys.stdout.flush()
-        log10_all += float(scored.log10_probs.sum(dtype=np.float64))
-        log10_known += float(scored.log10_probs[scored.ids != UNK].sum(dtype=np.float64))
-        tokens += len(scored.ids)
-        unknown += int(np.count_nonzero(scored.ids == UNK))
+        return lines_of(utf8, scored, words="word" in levels, totals="sentence" in levels), totals
+
+    total = Totals()
+    blocks = read_blocks(files.STANDARD_STREAM, flags.encoding, eager=True)
+    reads_ahead = stat.S_ISREG(os.fstat(0).st_mode)  # whoever writes to a pipe may be waiting for an answer
+    for lines, totals in threads.stream(answer, blocks) if reads_ahead else map(answer, blocks):
+        sys.stdout.buffer.write(lines)
+        sys.stdout.flush()
+        total = add_up(total, [totals])
     if "summary" in levels:
-        print(f"Perplexity including OOVs:\t{_perplexity(log10_all, tokens)}")
-        print(f"Perplexity excluding OOVs:\t{_perplexity(log10_known, tokens - unknown)}")
-        print(f"OOVs:\t{unknown}\nTokens:\t{tokens}")
+        print(f"Perplexity including OOVs:\t{_perplexity(total.log10_known + total.log10_unknown, total.tokens)}")
+        print(f"Perplexity excluding OOVs:\t{_perplexity(total.log10_known, total.tokens - total.oov)}")
+        print(f"OOVs:\t{total.oov}\nTokens:\t{total.tokens}")

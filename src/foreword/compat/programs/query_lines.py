@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.jit.instructions import single
+from foreword.jit.instructions import load_eight, single, store_eight
 from foreword.jit.kernels import inline, kernel
 from foreword.ngram.io.text_fields import MINUS, POINT, SPACE, TAB, write_digits, write_integer
 from foreword.runtime.arrays import Bytes, Floats, Ints
 from foreword.text.wordtable import NEWLINE, UNK, is_space, padded, token_end
 
-_END, _TOTAL, _OOV = (np.frombuffer(label, np.uint8) for label in (b"</s>", b"Total: ", b" OOV: "))
+_END, _TOTAL, _OOV = (int.from_bytes(label, "little") for label in (b"</s>", b"Total: ", b" OOV: "))
 _EQUALS = ord("=")
 _MOST_DECIMALS = 15
+_POWERS = 10.0 ** np.arange(_MOST_DECIMALS + 3)
 _LARGEST = 1e15
 _ROW_BYTES = 80  # all of a word's entry but its spelling, or a total with its labels
 
@@ -28,26 +29,46 @@ class Scored(NamedTuple):
 
 @inline
 def _write(out: Bytes, at: int, text: Bytes, begin: int, end: int) -> int:
-    """Copy `text[begin:end]` into `out` at `at`, and return the position after it."""
-    for index in range(begin, end):
-        out[at + index - begin] = text[index]
+    """Copy `text[begin:end]` to `at` in `out`, and return the position after it. Both need eight spare bytes."""
+    for index in range(begin, end, 8):
+        store_eight(out, at + index - begin, load_eight(text, index))
     return at + end - begin
+
+
+@inline
+def _write_label(out: Bytes, at: int, label: int, length: int) -> int:
+    store_eight(out, at, label)
+    return at + length
+
+
+@inline
+def _is_lost(size: float, decimals: int) -> int:
+    """1 if a 32-bit float reads back as another once it is rounded to that many decimals, and else 0."""
+    return int(single(np.rint(size * _POWERS[decimals]) / _POWERS[decimals]) != size)
 
 
 @inline
 def _write_shortest(out: Bytes, at: int, value: float) -> int:
     """Write `value` with the fewest decimals that tell it from other 32-bit floats. Returns the position after it."""
     size = single(abs(value) if abs(value) < _LARGEST else _LARGEST)
-    decimals = 0
-    scale = 1
-    while decimals < _MOST_DECIMALS and single(np.rint(size * np.float64(scale)) / scale) != size:
+    decimals = 5  # for six digits, of which a float has at most one spelling
+    while decimals < _MOST_DECIMALS and 0 < size * _POWERS[decimals] < 1e5:
         decimals += 1
-        scale *= 10
-    scaled = int(np.rint(size * np.float64(scale)))
+    while decimals and size * _POWERS[decimals] >= 1e6:
+        decimals -= 1
+    decimals = min(
+        decimals + _is_lost(size, decimals) + _is_lost(size, decimals + 1) + _is_lost(size, decimals + 2),
+        _MOST_DECIMALS,
+    )
+    whole = int(size)
+    fraction = int(np.rint((size - whole) * _POWERS[decimals]))
+    while decimals and fraction % 10 == 0:
+        fraction //= 10
+        decimals -= 1
     out[at] = MINUS
-    at = write_integer(out, at + (value < 0), scaled // scale)
+    at = write_integer(out, at + (value < 0), whole)
     out[at] = POINT
-    return write_digits(out, at + (decimals > 0), scaled % scale, decimals)
+    return write_digits(out, at + (decimals > 0), fraction, decimals)
 
 
 @kernel
@@ -66,7 +87,7 @@ def _write_lines(text: Bytes, scored: Scored, words: bool, totals: bool, out: By
                 place += 1
             begin = place
             place = token_end(text, place)
-            at = _write(out, at, text, begin, place) if place > begin else _write(out, at, _END, 0, len(_END))
+            at = _write(out, at, text, begin, place) if place > begin else _write_label(out, at, _END, 4)
             out[at] = _EQUALS
             at = write_integer(out, at + 1, scored.ids[word])
             out[at] = SPACE
@@ -79,18 +100,18 @@ def _write_lines(text: Bytes, scored: Scored, words: bool, totals: bool, out: By
             place += 1
         place += 1
         if totals:
-            at = _write_shortest(out, _write(out, at, _TOTAL, 0, len(_TOTAL)), total)
-            at = write_integer(out, _write(out, at, _OOV, 0, len(_OOV)), unknown)
+            at = _write_shortest(out, _write_label(out, at, _TOTAL, 7), total)
+            at = write_integer(out, _write_label(out, at, _OOV, 6), unknown)
             out[at] = NEWLINE
             at += 1
     return at
 
 
-def lines_of(block: bytes, scored: Scored, *, words: bool, totals: bool) -> str:
-    """The text that `query` prints for the lines in `block`.
+def lines_of(block: bytes, scored: Scored, *, words: bool, totals: bool) -> memoryview:
+    """The UTF-8 that `query` prints for the lines in `block`.
 
     `scored` has an entry for each word of `block`, and may have one more for each line's `</s>`.
     """
     entries = len(scored.ids) if words else 0
     out = np.empty(len(block) + _ROW_BYTES * (entries + len(scored.bounds)), np.uint8)
-    return str(out[: _write_lines(padded(block), scored, words, totals, out)].data, "utf-8")
+    return out[: _write_lines(padded(block), scored, words, totals, out)].data

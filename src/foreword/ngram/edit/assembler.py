@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from foreword.ngram.edit.entries import Entries, digit_counts, sorted_by
+from foreword.ngram.edit.entries import Entries, digit_counts, grouped, sorted_by
 from foreword.ngram.query import binary_search, node_lookup
 from foreword.ngram.trie.plain import NO_NODE, Shape, Trie, check_capacity
 from foreword.runtime import threads
-from foreword.runtime.arrays import Array, Floats, Ids
+from foreword.runtime.arrays import Array, Floats, Ids, joined
 
 # One thread takes a bucket, whose part of the trie is small enough to stay in its cache.
 _MAX_BUCKETS = 128
@@ -55,10 +55,7 @@ class Assembler:
 
     def place(self, entries: Entries) -> list[Entries]:
         """Split some n-grams of the next order by bucket, for `add_level`. Threads may call this at the same time."""
-        buckets = self._bucket_of.take(entries.ngrams[:, 0])
-        ranked = buckets.argsort(kind="stable")
-        dealt = Entries(*(column.take(ranked, axis=0) for column in entries))
-        bounds = buckets.take(ranked).searchsorted(np.arange(len(self._bucket_parents) + 1, dtype=np.uint8))
+        dealt, bounds = grouped(entries, self._bucket_of, len(self._bucket_parents))
         return [dealt.select(slice(*rows)) for rows in pairwise(bounds.tolist())]
 
     def add_level(self, placed: Iterable[list[Entries]]) -> None:
@@ -67,11 +64,12 @@ class Assembler:
         contexts = self.shape.level(self.order)
         empty = Entries(np.zeros((0, self.order + 1), np.uint32), *np.zeros((2, 0), np.float32))
         buckets = list(zip(self.place(empty), *placed, strict=True))
+        posts = binary_search.signposts(shape.words)
         children = np.zeros(contexts.stop + 1, np.uint32)
         children[: contexts.start + 1] = shape.children
 
         def sort(pieces: Sequence[Entries], parents: slice) -> tuple[Ids, Floats, Floats, int]:
-            keyed = self._keyed(Entries.joined(pieces))
+            keyed = self._keyed(Entries.joined(pieces), posts)
             keys, log10_probs, log10_backoffs = self._sorted(keyed, parents)
             children[1:][parents] = digit_counts(keys, 32, parents)
             return keys.astype(np.uint32), log10_probs, log10_backoffs, len(keyed.ngrams) - len(keys)
@@ -81,15 +79,15 @@ class Assembler:
         nodes = contexts.stop + sum(map(len, words))
         check_capacity(nodes, "n-grams")
         np.cumsum(children[contexts.start :], out=children[contexts.start :])
-        self.shape = Shape(np.append(shape.level_starts, nodes), np.concatenate([shape.words, *words]), children)
+        self.shape = Shape(np.append(shape.level_starts, nodes), joined([shape.words, *words]), children)
         self._log10_probs.extend(log10_probs)
         self._log10_backoffs.extend(log10_backoffs)
         self.repeats += sum(repeats)
         self._choose_buckets()
 
-    def _keyed(self, entries: Entries) -> Entries:
+    def _keyed(self, entries: Entries, posts: binary_search.Signposts) -> Entries:
         """Replace each row of words by its key, parent << 32 | word. N-grams with no parent become orphans."""
-        parents = node_lookup.find(self.shape, entries.ngrams[:, :-1])
+        parents = node_lookup.find(self.shape, entries.ngrams[:, :-1], posts)
         keyed = entries._replace(ngrams=parents << 32 | entries.ngrams[:, -1])
         orphaned = parents == binary_search.MISSING
         if orphaned.any():
@@ -121,8 +119,7 @@ class Assembler:
         return self._completed(trie, wanted) if wanted else trie
 
     def _trie(self) -> Trie:
-        log10_probs, log10_backoffs = threads.each(np.concatenate, [self._log10_probs, self._log10_backoffs])
-        return Trie.on(self.shape, log10_probs, log10_backoffs[: self.shape.contexts])
+        return Trie.on(self.shape, joined(self._log10_probs), joined(self._log10_backoffs)[: self.shape.contexts])
 
     def _completed(self, trie: Trie, wanted: list[Ids]) -> Trie:
         """Build the trie again, with the orphans and with every sub-n-gram of the `wanted` n-grams."""

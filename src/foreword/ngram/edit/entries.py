@@ -8,7 +8,7 @@ import numpy as np
 from foreword.jit.instructions import unsigned
 from foreword.jit.kernels import inline, kernel
 from foreword.ngram.trie.plain import Trie
-from foreword.runtime.arrays import Array, Floats, Ids
+from foreword.runtime.arrays import Array, Bytes, Floats, Ids, Ints, read_only
 
 
 class Entries(NamedTuple):
@@ -52,6 +52,32 @@ def _deal(entries: Entries, shift: int, first: int, cursors: Ids, dealt: Entries
         dealt.ngrams[target] = entries.ngrams[row]
         dealt.log10_probs[target] = entries.log10_probs[row]
         dealt.log10_backoffs[target] = entries.log10_backoffs[row]
+
+
+@kernel
+def _group(entries: Entries, group_of: Bytes, ends: Ints, dealt: Entries) -> None:
+    for row in range(len(entries.ngrams)):
+        ends[group_of[entries.ngrams[row, 0]]] += 1
+    total = 0
+    for group in range(len(ends)):
+        ends[group], total = total, total + ends[group]
+    for row in range(len(entries.ngrams)):
+        group = group_of[entries.ngrams[row, 0]]
+        target = unsigned(ends[group])
+        ends[group] += 1
+        for column in range(entries.ngrams.shape[1]):
+            dealt.ngrams[target, column] = entries.ngrams[row, column]
+        dealt.log10_probs[target] = entries.log10_probs[row]
+        dealt.log10_backoffs[target] = entries.log10_backoffs[row]
+
+
+def grouped(entries: Entries, group_of: Bytes, groups: int) -> tuple[Entries, Ints]:
+    """Rows of words, stably sorted by the group of their first word; and where each group starts and the last ends."""
+    entries = Entries(*(read_only(np.ascontiguousarray(column)) for column in entries))
+    dealt = Entries(*map(np.empty_like, entries))
+    bounds = np.zeros(groups + 1, np.int64)
+    _group(entries, group_of, bounds[1:], dealt)
+    return dealt, bounds
 
 
 def digit_counts(keys: Array, shift: int, digits: slice) -> Ids:

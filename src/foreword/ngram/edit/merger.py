@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foreword.jit.logarithms import to_log10
 from foreword.ngram.edit.assembler import Assembler
 from foreword.ngram.edit.context_sums import normalise, warn_if_unnormalised
 from foreword.ngram.edit.entries import Entries
@@ -13,7 +14,7 @@ from foreword.ngram.edit.flows import Chain
 from foreword.ngram.query import binary_search, node_lookup
 from foreword.ngram.trie.plain import Shape, Trie
 from foreword.runtime import progress, threads
-from foreword.runtime.arrays import Doubles, Floats, Ids, exp10, to_log10
+from foreword.runtime.arrays import Doubles, Floats, Ids, exp10
 from foreword.text.wordtable import UNK
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from foreword.jit.instructions import prefetch, signed
 from foreword.jit.kernels import AHEAD, kernel
+from foreword.jit.logarithms import to_log10
 from foreword.ngram.edit import flows
 from foreword.ngram.edit.context_sums import LEAST_UNSEEN, normalise, seen_mass
 from foreword.ngram.edit.flows import Chain
@@ -13,7 +14,7 @@ from foreword.ngram.edit.size_limit import Choice
 from foreword.ngram.query import node_lookup
 from foreword.ngram.trie.plain import Trie
 from foreword.runtime import progress, threads
-from foreword.runtime.arrays import Doubles, Floats, Ids, Mask, exp10, to_log10
+from foreword.runtime.arrays import Doubles, Floats, Ids, Mask, exp10
 from foreword.text.wordtable import BOS, EOS, UNK
 
 

@@ -1,36 +1,55 @@
-"""Steps of the kernels that write n-grams as text. Each takes the place to write at, and returns the next."""
+"""Steps of the kernels that write n-grams as text. Each takes the place to write at, and returns the next.
 
-import numpy as np
+Each may overwrite up to eight bytes past its end.
+"""
 
-from foreword.jit.instructions import load_eight, signed, store_eight
+from foreword.jit.instructions import load_eight, signed, store_eight, trailing_zeros
 from foreword.jit.kernels import inline
 from foreword.runtime.arrays import Bytes, Ids, Ints
 
 TAB, SPACE, ZERO, MINUS, POINT = b"\t 0-."
 
+_ZEROS = 0x3030303030303030
+_TEN_TO_THE_8 = 10**8
+
 
 @inline
-def write_digits(out: Bytes, at: int, value: int, digits: int) -> int:
-    """Write `value` as exactly `digits` digits, with leading zeros."""
-    rest = np.uint64(value)
-    for place in range(digits):
-        out[at + digits - 1 - place] = ZERO + signed(rest % np.uint64(10))
-        rest //= np.uint64(10)
+def _eight_digits(value: int) -> int:
+    """A number below 10**8 as a digit in each byte. With no branch, it splits the number in fours, pairs and digits."""
+    fours = value // 10_000
+    fours |= (value - 10_000 * fours) << 32
+    pairs = fours * 10_486 >> 20 & 0x0000007F0000007F
+    pairs |= (fours - 100 * pairs) << 16
+    tens = pairs * 103 >> 10 & 0x000F000F000F000F
+    return tens | (pairs - 10 * tens) << 8
+
+
+@inline
+def _write_up_to_eight(out: Bytes, at: int, value: int, digits: int) -> int:
+    store_eight(out, at, (_eight_digits(value) | _ZEROS) >> (64 - 8 * digits & 63))
     return at + digits
 
 
 @inline
+def write_digits(out: Bytes, at: int, value: int, digits: int) -> int:
+    """Write `value` as exactly `digits` digits, with leading zeros. There may be up to 16."""
+    if digits > 8:
+        at = _write_up_to_eight(out, at, value // _TEN_TO_THE_8, digits - 8)
+        return _write_up_to_eight(out, at, value % _TEN_TO_THE_8, 8)
+    return _write_up_to_eight(out, at, value, digits)
+
+
+@inline
 def write_integer(out: Bytes, at: int, value: int) -> int:
-    """Write a non-negative integer."""
-    digits = 1
-    while value >= 10**digits:
-        digits += 1
-    return write_digits(out, at, value, digits)
+    """Write a non-negative integer of up to 16 digits."""
+    is_long = value >= _TEN_TO_THE_8
+    leading = _eight_digits(value // _TEN_TO_THE_8 if is_long else value)
+    return write_digits(out, at, value, 8 * is_long + 8 - (trailing_zeros(leading | 1 << 56) >> 3))
 
 
 @inline
 def write_words(out: Bytes, at: int, ngram: Ids, spellings: Bytes, offsets: Ints) -> int:
-    """Write an n-gram's words with spaces between them. Up to eight bytes past the end are overwritten."""
+    """Write an n-gram's words with spaces between them."""
     for word in ngram:
         begin = offsets[word]
         length = offsets[signed(word) + 1] - offsets[word]

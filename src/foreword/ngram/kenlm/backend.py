@@ -15,8 +15,8 @@ from foreword.ngram.kenlm.layout import read_layout
 from foreword.ngram.kenlm.repeats import count_repeated_ngrams
 from foreword.ngram.kenlm.vocabulary import read_vocabulary
 from foreword.ngram.query import single_step
-from foreword.ngram.query.stepper import NgramStepper
-from foreword.runtime.arrays import LOG10_ZERO, Bytes, Doubles, Floats, Ids, Ints, exp10, read_only
+from foreword.ngram.query.stepper import BinaryStepper
+from foreword.runtime.arrays import LOG10_ZERO, Bytes, Floats, Ids, Ints, read_only
 from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon
 from foreword.text.rules import TextRules
@@ -86,13 +86,10 @@ class KenlmModel(BackoffModel):
         return self.file.file_ids[ids].astype(np.int64)
 
     def make_stepper(self) -> Stepper:
-        return NgramStepper(self.file, self.order, self.vocabulary, self._distribution)
+        return BinaryStepper(self.file, self.order, self.vocabulary)
 
     def check_sums(self, tolerance: float | None) -> list[Sums]:
         return super().check_sums(tolerance or (QUANTISED_TOLERANCE if self.file_kind.quantised else None))
 
     def _log10_unigram(self, word: int) -> float:
         return self.stepper.advance(NO_CONTEXT, word)[0]
-
-    def _distribution(self, state: bytes) -> Doubles:
-        return exp10(np.minimum(single_step.score_every_word(self.file, state), 38))

@@ -4,20 +4,21 @@ A token's score is that of the longest n-gram that ends with it, plus the back-o
 The k-gram that ends at one token is the context of the (k+1)-gram that ends at the next.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from foreword.jit.instructions import single, unsigned
-from foreword.jit.kernels import AHEAD, inline, kernel
-from foreword.ngram.query.binary_search import BATCH, MISSING, Searches, Signposts, find_children
+from foreword.jit.instructions import Pinned, prefetch, single, unpinned, unsigned
+from foreword.jit.kernels import AHEAD, brief_kernel, inline, kernel
+from foreword.ngram.query.binary_search import BATCH, MISSING, NO_SIGNPOSTS, Searches, Signposts, find_children
 from foreword.ngram.trie.columns import Columns
 from foreword.packed.columns import Column, fetch, item
 from foreword.runtime import threads
-from foreword.runtime.arrays import Floats, Ids, Ints
-from foreword.text.wordtable import BOS
+from foreword.runtime.arrays import Bytes, Floats, Ids, Ints
+from foreword.text.wordtable import BOS, EOS, NEWLINE, PADDING, Slots, find_slot, first_slot, token_end
 
 _TOKENS_PER_TASK = 1 << 16
+_MOST_SENTENCE_BYTES = 1 << 12
 
 
 class _Batch(NamedTuple):
@@ -28,6 +29,17 @@ class _Batch(NamedTuple):
     found: Ints  # the tokens at which an n-gram of the last order ended
     backing_places: Ints  # the tokens that back off, once for each order
     backing_contexts: Ints  # the context whose back-off weight each of those takes
+
+    @classmethod
+    def empty(cls, size: int, order: int) -> Self:
+        longest, places, contexts, found = np.empty((4, size), np.int64)
+        backing = np.empty((2, size * order), np.int64)
+        return cls(longest, np.empty(size, np.float32), places, contexts, found, *backing)
+
+
+class _Results(NamedTuple):
+    scores: Floats
+    lengths: Ints  # zeros at first, or empty
 
 
 @inline
@@ -85,40 +97,102 @@ def _add_values(trie: Columns, batch: _Batch, tokens: int, backing: int) -> None
         batch.scores[place] += item(trie.log10_probs, batch.longest[place])
 
 
+@inline
+def _score_batch(trie: Columns, posts: Signposts, text: Ids, batch: _Batch, searches: Searches) -> None:
+    """Fill `batch.scores` and `batch.longest` for each token of the text."""
+    found = len(text)
+    backing = 0
+    for place in range(len(text)):
+        batch.longest[place] = text[place]
+        batch.scores[place] = 0
+        batch.found[place] = place
+    for level in range(2, len(trie.level_starts)):
+        count, backing = _next_searches(trie.children, text, batch, found, searches, backing)
+        find_children(trie.words, trie.children, posts, trie.level_starts[level], searches, count)
+        found, backing = _take_results(batch, searches, count, backing)
+    _add_values(trie, batch, len(text), backing)
+
+
 @kernel
 def _score(
-    trie: Columns, posts: Signposts, ids: Ids, begin: int, end: int, scores: Floats, batch: _Batch, searches: Searches
+    trie: Columns, posts: Signposts, ids: Ids, span: tuple[int, int], out: _Results, batch: _Batch, searches: Searches
 ) -> None:
-    order = len(trie.level_starts) - 1
+    begin, end = span
     for first in range(begin, end, BATCH):
-        lead = min(first, order - 1)  # tokens before the batch, which are only its context
+        lead = min(first, len(trie.level_starts) - 2)  # tokens before the batch, which are only its context
         text = ids[first - lead : min(first + BATCH, end)]
-        found = len(text)
-        backing = 0
-        for place in range(len(text)):
-            batch.longest[place] = text[place]
-            batch.scores[place] = 0
-            batch.found[place] = place
-        for level in range(2, order + 1):
-            count, backing = _next_searches(trie.children, text, batch, found, searches, backing)
-            find_children(trie.words, trie.children, posts, trie.level_starts[level], searches, count)
-            found, backing = _take_results(batch, searches, count, backing)
-        _add_values(trie, batch, len(text), backing)
+        _score_batch(trie, posts, text, batch, searches)
         for place in range(lead, len(text)):
-            scores[first - lead + place] = single(0) if text[place] == BOS else batch.scores[place]
+            out.scores[first - lead + place] = single(0) if text[place] == BOS else batch.scores[place]
+        lengths = out.lengths[first : first - lead + len(text)]
+        longest = batch.longest[lead:]
+        for level_start in trie.level_starts[:-1]:
+            for place in range(len(lengths)):
+                lengths[place] += longest[place] >= level_start
 
 
-def score(trie: Columns, ids: Ids, posts: Signposts) -> Floats:
-    """log10 P of each id given those before it, back to `<s>`. Every id must be in the vocabulary."""
-    scores = np.empty(len(ids), np.float32)
+def score(trie: Columns, ids: Ids, posts: Signposts, *, with_lengths: bool) -> tuple[Floats, Ints]:
+    """log10 P of each id given those before it, back to `<s>`. Every id must be in the vocabulary.
+
+    If it is asked for, the length of each one's longest n-gram comes too.
+    """
+    out = _Results(np.empty(len(ids), np.float32), np.zeros(len(ids) * with_lengths, np.int64))
     order = len(trie.level_starts) - 1
     size = min(BATCH, len(ids)) + order
 
     def score_span(span: slice) -> None:
-        longest, places, contexts, found = np.empty((4, size), np.int64)
-        backing = np.empty((2, size * order), np.int64)
-        batch = _Batch(longest, np.empty(size, np.float32), places, contexts, found, *backing)
-        _score(trie, posts, ids, span.start, span.stop, scores, batch, Searches.empty(size))
+        _score(trie, posts, ids, (span.start, span.stop), out, _Batch.empty(size, order), Searches.empty(size))
 
     threads.each(score_span, threads.spans(0, len(ids), _TOKENS_PER_TASK))
-    return scores
+    return out
+
+
+class OneSentence(NamedTuple):
+    """What `score_sentence` needs. Threads may share it, since the GIL is kept."""
+
+    trie: Columns
+    posts: Signposts
+    table: Slots
+    text: Bytes
+    ids: Ids
+    batch: _Batch
+    searches: Searches
+
+    @classmethod
+    def of(cls, trie: Columns, table: Slots) -> Self:
+        size = _MOST_SENTENCE_BYTES // 2 + 3
+        batch = _Batch.empty(size, len(trie.level_starts) - 1)
+        text = np.empty(_MOST_SENTENCE_BYTES + len(PADDING), np.uint8)
+        return cls(trie, NO_SIGNPOSTS, table, text, np.empty(size, np.uint32), batch, Searches.empty(size))
+
+
+@brief_kernel
+def score_sentence(pinned: Pinned, utf8: Any) -> float:
+    """log10 P of the words as a sentence; NaN if it is too long or has a marker. All its searches go in lock-step."""
+    trie, posts, table, text, ids, batch, searches = unpinned(pinned)
+    if len(utf8) > _MOST_SENTENCE_BYTES:
+        return np.nan
+    for at in range(len(utf8)):
+        text[at] = utf8[at]
+    text[len(utf8) : len(utf8) + len(PADDING)] = NEWLINE
+    begins, ends, slots, _, _ = searches
+    words = at = 0
+    while at < len(utf8):
+        begins[words] = at
+        ends[words] = token_end(text, at)
+        slots[words] = first_slot(table, text, at, ends[words])
+        prefetch(table.heads_and_ids, slots[words])
+        at = ends[words] + 1
+        words += ends[words] > begins[words]
+    for word in range(words):
+        token = table.heads_and_ids[find_slot(table, slots[word], text, begins[word], ends[word]) + 1] & 0xFFFFFFFF
+        if token in (BOS, EOS):
+            return np.nan
+        ids[word + 1] = token
+    ids[0] = BOS
+    ids[words + 1] = EOS
+    _score_batch(trie, posts, ids[: words + 2], batch, searches)
+    total = 0.0
+    for place in range(1, words + 2):
+        total += batch.scores[place]
+    return total

@@ -18,7 +18,7 @@ from foreword.jit.instructions import (
     unsigned,
 )
 from foreword.jit.kernels import AHEAD, inline, variant
-from foreword.packed.columns import Column, Packed, fetch, item
+from foreword.packed.columns import Column, Packed, Varied, fetch, item
 from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
 
@@ -114,7 +114,8 @@ def _scan(words: Any, begin: int, width: int, target: int) -> int:
 
 
 @variant(_scan, Packed)
-def _scan_packed(words: Packed, begin: int, width: int, target: int) -> int:
+@variant(_scan, Varied)
+def _scan_packed(words: Packed | Varied, begin: int, width: int, target: int) -> int:
     for _ in range(4):  # halvings that bring `_SCANNED` down to one
         half = width >> 1
         begin += choose(item(words, begin + half) <= target, half, 0)

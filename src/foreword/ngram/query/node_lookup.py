@@ -7,13 +7,20 @@ import numpy as np
 from foreword.errors import ForewordError
 from foreword.jit.instructions import choose
 from foreword.jit.kernels import kernel
-from foreword.ngram.query.binary_search import BATCH, MISSING, NO_SIGNPOSTS, Searches, Signposts, find_children
+from foreword.ngram.query.binary_search import (
+    BATCH,
+    MISSING,
+    NO_SIGNPOSTS,
+    Searches,
+    Signposts,
+    find_children,
+    signposts,
+)
 from foreword.ngram.trie.compact import CompactTrie
-from foreword.ngram.trie.plain import DAMAGED, NO_NODE, Shape, Trie
+from foreword.ngram.trie.plain import DAMAGED, NO_NODE, Shape
 from foreword.packed.columns import Column, fetch
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Ids, Ints, read_only
-from foreword.text.wordtable import BOS
 
 
 @kernel
@@ -32,42 +39,37 @@ def _descend(
             nodes[first + i] = choose(nodes[first + i] == MISSING, MISSING, searches.nodes[i])
 
 
-def children_of(trie: Shape | CompactTrie, order: int, parents: Array, words: Ids) -> Ints:
+def children_of(
+    trie: Shape | CompactTrie, order: int, parents: Array, words: Ids, posts: Signposts = NO_SIGNPOSTS
+) -> Ints:
     """The node of the given order that extends each parent by each word. `MISSING` has no children."""
     nodes = parents.astype(np.int64)
     searches = Searches.empty(min(BATCH, len(words)))
     targets = np.array(words, order="C")
-    _descend(trie.words, trie.children, NO_SIGNPOSTS, trie.level(order).stop, nodes, targets, searches)
+    _descend(trie.words, trie.children, posts, trie.level(order).stop, nodes, targets, searches)
     return nodes
 
 
-def find(trie: Shape | CompactTrie, ngrams: Ids) -> Ints:
+def find(trie: Shape | CompactTrie, ngrams: Ids, posts: Signposts = NO_SIGNPOSTS) -> Ints:
     """The node of each row of `ngrams`, or `MISSING`. Rows are no longer than the trie's order."""
     nodes = ngrams[:, 0].astype(np.int64)
     for column in range(1, ngrams.shape[1]):
-        nodes = children_of(trie, column + 1, nodes, ngrams[:, column])
-    return nodes
-
-
-def matches(trie: Trie | CompactTrie, ids: Ids, longest: int) -> Ints:
-    """A (longest, len(ids)) array whose row k - 1 has the node of the k-gram that ends at each id, or `MISSING`."""
-    nodes = np.full((longest, len(ids)), MISSING)
-    nodes[:1] = ids
-    for order in range(2, longest + 1):
-        parents = np.where(ids[1:] == BOS, MISSING, nodes[order - 2, :-1])
-        nodes[order - 1, 1:] = children_of(trie, order, parents, ids[1:])
+        nodes = children_of(trie, column + 1, nodes, ngrams[:, column], posts)
     return nodes
 
 
 def suffix_links(trie: Shape) -> Ids:
     """For each node, the node of its n-gram less the first word. `NO_NODE` for unigrams and where that is absent."""
-    suffixes = np.full(len(trie.words), NO_NODE, np.uint32)
-    suffixes[trie.level(1).stop :] = trie.words[trie.level(1).stop :]  # right for bigrams
+    suffixes = np.empty(len(trie.words), np.uint32)
+    suffixes[trie.level(1)] = NO_NODE
+    if trie.order > 1:
+        suffixes[trie.level(2)] = trie.words[trie.level(2)]
+    posts = signposts(trie.words)
 
     def link(order: int, nodes: slice) -> None:
         shorter = suffixes.take(trie.parents(nodes)).astype(np.int64)
         shorter[shorter == NO_NODE] = MISSING
-        suffixes[nodes] = children_of(trie, order - 1, shorter, trie.words[nodes])  # MISSING wraps to NO_NODE
+        suffixes[nodes] = children_of(trie, order - 1, shorter, trie.words[nodes], posts)  # MISSING becomes NO_NODE
 
     for order in range(3, trie.order + 1):
         threads.each(partial(link, order), trie.spans(order))

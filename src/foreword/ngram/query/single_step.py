@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from foreword.jit.instructions import bytes_of, float_of_bits, load_eight, signed, single
+from foreword.jit.instructions import Pinned, bytes_of, float_of_bits, load_eight, signed, single, unpinned
 from foreword.jit.kernels import brief_kernel, inline, kernel, variant
 from foreword.ngram.kenlm.binary import ABSENT, NO_EXTENSION, SIGN, Binary, extension, fetch_buckets, unigram
 from foreword.ngram.query.binary_search import MISSING, find_child
@@ -17,7 +17,7 @@ from foreword.ngram.settings import MAX_ORDER
 from foreword.packed.columns import fetch, item
 from foreword.runtime import threads
 from foreword.runtime.arrays import LOG10_ZERO, Bytes, Floats, Ids, Ints
-from foreword.text.wordtable import BOS, EOS, PADDING, Slots, find_slot, first_slot, token_end
+from foreword.text.wordtable import BOS, EOS, PADDING, find_slot, first_slot, token_end
 
 _LENGTH = 0
 _MATCHED = MAX_ORDER  # this cell has the length of the n-gram that gave the last score
@@ -29,7 +29,7 @@ def new_cells() -> Ints:
 
 
 @inline
-def _load(state: Any, cells: Ints) -> None:
+def load_state(state: Any, cells: Ints) -> None:
     cells[_LENGTH] = min(len(state) >> 3, MAX_ORDER - 1)
     for cell in range(cells[_LENGTH]):
         cells[cell + 1] = load_eight(state, 8 * cell)
@@ -77,6 +77,10 @@ def advance_cells(trie: Any, before: Ints, word: int, after: Ints, log10_zero: f
         if item(trie.children, after[kept]) != item(trie.children, after[kept] + 1):
             break
         kept -= 1
+    for depth in range(2, kept + 1):  # what the next word will read arrives while Python runs
+        first_child = signed(item(trie.children, after[depth]))
+        fetch(trie.words, first_child)
+        fetch(trie.log10_probs, first_child)
     after[_LENGTH] = kept
     after[_MATCHED] = matched
     return score
@@ -112,25 +116,38 @@ def _advance_in_binary(file: Binary, before: Ints, word: int, after: Ints, log10
 
 
 @brief_kernel
-def advance(model: Any, cells: Ints, state: bytes, word: int) -> tuple[float, bytes]:
+def advance(pinned: Pinned, state: bytes, word: int) -> tuple[float, bytes]:
     """The word's log10 probability, and the state after it. Threads may share `cells`, since the GIL is kept."""
-    _load(state, cells)
+    model, cells = unpinned(pinned)
+    load_state(state, cells)
     score = advance_cells(model, cells, word, cells, -np.inf)
     return score, _state_in(cells)
 
 
 @brief_kernel
-def kenlm_step(model: Any, cells: Ints, state: bytes, word: int) -> tuple[float, bytes, int]:
+def kenlm_step(pinned: Pinned, state: bytes, word: int) -> tuple[float, bytes, int]:
     """`advance`, with -99 for each factor of 0, and with the length of the n-gram that matched."""
-    _load(state, cells)
+    model, cells = unpinned(pinned)
+    load_state(state, cells)
     score = advance_cells(model, cells, word, cells, LOG10_ZERO)
     return score, _state_in(cells), cells[_MATCHED]
 
 
 @brief_kernel
-def score_text(model: Any, cells: Ints, table: Slots, text: Any, state: bytes, eos: bool) -> float:
+def step_by_spelling(pinned: Pinned, state: bytes, word: Any) -> tuple[float, bytes]:
+    """`kenlm_step` for a word's UTF-8. That needs no padding, since Python allocates `bytes` in whole words."""
+    model, cells, table = unpinned(pinned)
+    slot = find_slot(table, first_slot(table, word, 0, len(word)), word, 0, len(word))
+    load_state(state, cells)
+    score = advance_cells(model, cells, table.heads_and_ids[slot + 1] & 0xFFFFFFFF, cells, LOG10_ZERO)
+    return score, _state_in(cells)
+
+
+@brief_kernel
+def score_text(pinned: Pinned, text: Any, state: bytes, eos: bool) -> float:
     """The sum of `kenlm_step` over the words of `text`, which is UTF-8 and then `PADDING`."""
-    _load(state, cells)
+    model, cells, table = unpinned(pinned)
+    load_state(state, cells)
     total = single(0)
     at = 0
     while at < len(text) - len(PADDING):
@@ -167,7 +184,7 @@ def score_in_binary(file: Binary, ids: Ids) -> tuple[Floats, Bytes]:
 
 @kernel
 def _score_every_word(file: Binary, state: bytes, cells: Ints, spare: Ints, scores: Floats) -> None:
-    _load(state, cells)
+    load_state(state, cells)
     for word in range(len(scores)):
         scores[word] = advance_cells(file, cells, word, spare, LOG10_ZERO)
 

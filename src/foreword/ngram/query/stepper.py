@@ -1,56 +1,118 @@
-"""The stepper of n-gram models, on the kernels of `single_step`."""
+"""The steppers of n-gram models. Their kernels get the model pinned, so that a call costs little more than its work."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from foreword.jit.kernels import unchecked
-from foreword.model.stepper import NO_CONTEXT, Stepper, TextScorer
+from foreword.jit.kernels import pin, unchecked
+from foreword.model.stepper import NO_CONTEXT, Stepper, TextScorer, WordStepper
 from foreword.ngram.kenlm.binary import Binary
-from foreword.ngram.query import single_step
+from foreword.ngram.query import batch_scores, next_words, single_step
 from foreword.ngram.trie.columns import Columns
-from foreword.runtime.arrays import Doubles
+from foreword.runtime.arrays import Doubles, exp10
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, PADDING
 
 
+def _bound(kernel: Callable[..., Any], shared: tuple[Any, ...], *examples: Any) -> Callable[..., Any]:
+    """A kernel with `shared` pinned as its first argument. The others must have the types of the `examples`."""
+    pinned = pin(shared)
+    return partial(unchecked(kernel, pinned, *examples), pinned)
+
+
 class NgramStepper(Stepper):
-    def __init__(
-        self, tables: Columns | Binary, order: int, vocabulary: Vocabulary, distribution: Callable[[bytes], Doubles]
-    ) -> None:
-        """`distribution` gives each word's probability in a state, which each layout finds in its own way."""
-        self._arguments = tables, single_step.new_cells()
+    """What is the same in every layout."""
+
+    def __init__(self, tables: Columns | Binary, order: int, vocabulary: Vocabulary) -> None:
         self.tables = tables
         self.cells_in_state = order - 1
         self._vocabulary = vocabulary
-        self._distribution = distribution
+        self._cells = single_step.new_cells()
         # The compiled step takes the method's place, so that a decoder's innermost loop has no Python frame here.
-        step = unchecked(single_step.advance, *self._arguments, NO_CONTEXT, BOS)
-        vars(self)["advance"] = partial(step, *self._arguments)
-        self._kenlm_step: Callable[[bytes, int], tuple[float, bytes, int]] | None = None
+        vars(self)["advance"] = _bound(single_step.advance, (tables, self._cells), NO_CONTEXT, BOS)
         self.advance(NO_CONTEXT, BOS)
-        self.start = self._arguments[1][1 : min(2, order)].tobytes()  # as in KenLM, `<s>` stays even if it is idle
+        self.start = self._cells[1 : min(2, order)].tobytes()  # as in KenLM, `<s>` stays even if it is idle
 
     def advance_many(self, states: Sequence[bytes], tokens: Sequence[int]) -> tuple[Doubles, list[bytes]]:
         steps = [self.advance(state, token) for state, token in zip(states, tokens, strict=True)]
         return np.array([log10_prob for log10_prob, _ in steps]), [after for _, after in steps]
 
-    def distribution(self, state: bytes) -> Doubles:
-        probs = self._distribution(state)
-        probs[BOS] = 0
-        return probs
+    def state_after_start(self, tokens: Sequence[int]) -> bytes:
+        return super().state_after_start(tokens[-self.cells_in_state - 1 :])
 
     def kenlm_step(self, state: bytes, token: int) -> tuple[float, bytes, int]:
-        if self._kenlm_step is None:
-            step = unchecked(single_step.kenlm_step, *self._arguments, NO_CONTEXT, BOS)
-            self._kenlm_step = partial(step, *self._arguments)
         return self._kenlm_step(state, token)
+
+    def word_stepper(self) -> WordStepper | None:
+        if not self._vocabulary.is_spelt:
+            return None
+        shared = self.tables, self._cells, self._vocabulary.table.slots
+        return _bound(single_step.step_by_spelling, shared, NO_CONTEXT, b"")
 
     def text_scorer(self) -> TextScorer | None:
         if not self._vocabulary.is_spelt:
             return None
-        tables, cells = self._arguments
-        slots = self._vocabulary.table.slots
-        score_text = unchecked(single_step.score_text, tables, cells, slots, PADDING, NO_CONTEXT, True)
-        return lambda text, state, eos: score_text(tables, cells, slots, text + PADDING, state, eos)
+        shared = self.tables, self._cells, self._vocabulary.table.slots
+        score_text = _bound(single_step.score_text, shared, PADDING, NO_CONTEXT, True)
+        return lambda text, state, eos: score_text(text + PADDING, state, eos)
+
+    @cached_property
+    def _kenlm_step(self) -> Callable[..., Any]:
+        return _bound(single_step.kenlm_step, (self.tables, self._cells), NO_CONTEXT, BOS)
+
+
+class BinaryStepper(NgramStepper):
+    def distribution(self, state: bytes) -> Doubles:
+        probs = exp10(np.minimum(single_step.score_every_word(self.tables, state), 38))
+        probs[BOS] = 0
+        return probs
+
+
+class TrieStepper(NgramStepper):
+    def __init__(self, tables: Columns, order: int, vocabulary: Vocabulary, *, sums_to_one: bool) -> None:
+        super().__init__(tables, order, vocabulary)
+        self._sums_to_one = sums_to_one
+
+    def distribution(self, state: bytes) -> Doubles:
+        probs = np.empty(len(self._vocabulary))
+        self._distribution(next_words.Contexts.empty(), state, probs)
+        return probs
+
+    def best(self, state: bytes, k: int) -> list[tuple[int, float]]:
+        if k > next_words.MOST_BEST:
+            return super().best(state, k)
+        words = np.zeros(k, np.int64)
+        probs = np.zeros(k)
+        self._best(state, words, probs)
+        return [(word, prob) for word, prob in zip(words.tolist(), probs.tolist(), strict=True) if prob]
+
+    def token_at(self, state: bytes, share: float) -> int:
+        return self._sample(state, share) if self._sums_to_one else super().token_at(state, share)
+
+    def sentence_scorer(self) -> Callable[[bytes], float]:
+        shared = batch_scores.OneSentence.of(self.tables, self._vocabulary.table.slots)
+        return _bound(batch_scores.score_sentence, shared, PADDING)
+
+    @cached_property
+    def _unigrams(self) -> next_words.Unigrams:
+        return next_words.Unigrams.of(self.tables)
+
+    @cached_property
+    def _with_room(self) -> tuple[Any, ...]:
+        """Threads may share the room, since the kernels that use it keep the GIL."""
+        return self.tables, self._unigrams, next_words.Contexts.empty(), np.empty(len(self._vocabulary))
+
+    @cached_property
+    def _distribution(self) -> Callable[..., Any]:
+        examples = next_words.Contexts.empty(), NO_CONTEXT, np.empty(0)
+        return _bound(next_words.distribution, (self.tables, self._unigrams), *examples)
+
+    @cached_property
+    def _best(self) -> Callable[..., Any]:
+        return _bound(next_words.best, self._with_room, NO_CONTEXT, np.zeros(0, np.int64), np.zeros(0))
+
+    @cached_property
+    def _sample(self) -> Callable[..., Any]:
+        return _bound(next_words.sample, self._with_room, NO_CONTEXT, 0.0)

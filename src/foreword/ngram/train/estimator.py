@@ -8,12 +8,13 @@ import numpy as np
 from foreword.errors import warn
 from foreword.jit.instructions import prefetch, signed
 from foreword.jit.kernels import AHEAD, kernel
+from foreword.jit.logarithms import to_log10
 from foreword.ngram.settings import NgramSettings
 from foreword.ngram.train.counter import CountedTrie
 from foreword.ngram.train.smoothings import LARGEST_TALLIED_COUNT, SMOOTHINGS, Discounting, Order, Smoothing
 from foreword.ngram.trie.plain import Levels, Trie
 from foreword.runtime import progress, threads
-from foreword.runtime.arrays import Array, Doubles, Ids, Ints, Mask, read_only, to_log10
+from foreword.runtime.arrays import Array, Doubles, Ids, Ints, Mask, read_only
 from foreword.text.wordtable import BOS
 
 _ROUNDING_ERROR = 1e-11  # what rounding leaves of a probability of zero

@@ -1,67 +1,71 @@
-"""A trie in about a third of the space: quantised, bit-packed, and still queried where it lies."""
+"""A trie in about a quarter of the space: quantised, bit-packed, and still queried where it lies."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from foreword.ngram.trie.plain import Levels, Trie
-from foreword.packed.columns import BLOCK, PADDING, Coded, Offsets, Packed, read
-from foreword.packed.packer import CODES, pack_numbers, pack_offsets, packed_size, quantise
+from foreword.packed.columns import BLOCK, PADDING, Coded, Offsets, Packed, Varied, read
+from foreword.packed.packer import pack_offsets, pack_varied, packed_size, quantise
 from foreword.runtime.arrays import Array
 from foreword.store import checked_array
 
-
-def _word_width(levels: Levels) -> int:
-    return (levels.sizes[0] - 1).bit_length()
+# With these, the probabilities after any context of a ten-million-word 5-gram add up to within 6% of 1.
+_PROB_BITS = 7
+_BACKOFF_BITS = 5
 
 
 @dataclass(frozen=True)
 class CompactTrie(Levels):
     """A `Trie` with packed columns. Its nodes have the same numbers."""
 
-    words: Packed
+    words: Varied | Packed
     children: Offsets
     log10_probs: Coded
     log10_backoffs: Coded
+    stored: dict[str, Array]  # the arrays that those are made of
 
     @classmethod
     def of(cls, trie: Trie) -> Self:
-        words = pack_numbers(trie.words, _word_width(trie))
-        probs = quantise(trie.log10_probs)
-        backoffs = quantise(trie.log10_backoffs)
-        return cls(trie.level_starts, words, pack_offsets(trie.children), probs, backoffs)
+        words = pack_varied(trie.words, _word_width(trie))
+        children = pack_offsets(trie.children)
+        probs = quantise(trie.log10_probs, _PROB_BITS)
+        backoffs = quantise(trie.log10_backoffs, _BACKOFF_BITS)
+        return cls.from_arrays(
+            {
+                "level_starts": trie.level_starts,
+                "word_step": np.array([words.step]),
+                "word_blocks": words.blocks,
+                "word_bits": words.bits,
+                "child_blocks": children.blocks,
+                "child_bits": children.bits,
+                "prob_bits": cast(Packed, probs.codes).bits,
+                "prob_codebook": probs.codebook,
+                "backoff_bits": cast(Packed, backoffs.codes).bits,
+                "backoff_codebook": backoffs.codebook,
+            }
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         """A compact trie from a file's arrays. Checks what scoring relies on."""
         levels = Levels.from_arrays(arrays)
-        width = _word_width(levels)
-        blocks = levels.contexts // BLOCK + 1
-        word_bits = checked_array(arrays, "word_bits", np.uint8, packed_size(levels.nodes, width))
-        child_blocks = checked_array(arrays, "child_blocks", np.uint32, blocks + 1, 2)
+        child_blocks = checked_array(arrays, "child_blocks", np.uint32, levels.contexts // BLOCK + 2, 2)
         child_bits = checked_array(arrays, "child_bits", np.uint8, 4 * int(child_blocks[-1, 1]) + PADDING)
-        probs, backoffs = (
-            Coded(
-                checked_array(arrays, f"{name}_codes", np.uint8, size),
-                checked_array(arrays, f"{name}_codebook", np.float32, CODES),
-            )
-            for name, size in (("prob", levels.nodes), ("backoff", levels.contexts))
+        own = ("level_", "word_", "child_", "prob_", "backoff_")
+        return cls(
+            levels.level_starts,
+            _words(arrays, levels),
+            Offsets(child_blocks, child_bits),
+            _values(arrays, "prob", levels.nodes),
+            _values(arrays, "backoff", levels.contexts),
+            {name: array for name, array in arrays.items() if name.startswith(own)},
         )
-        return cls(levels.level_starts, Packed(word_bits, width), Offsets(child_blocks, child_bits), probs, backoffs)
 
     def arrays(self) -> dict[str, Array]:
-        return {
-            "level_starts": self.level_starts,
-            "word_bits": self.words.bits,
-            "child_blocks": self.children.blocks,
-            "child_bits": self.children.bits,
-            "prob_codes": self.log10_probs.codes,
-            "prob_codebook": self.log10_probs.codebook,
-            "backoff_codes": self.log10_backoffs.codes,
-            "backoff_codebook": self.log10_backoffs.codebook,
-        }
+        return dict(self.stored)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CompactTrie.from_arrays, (self.arrays(),)
@@ -75,3 +79,27 @@ class CompactTrie(Levels):
             read(self.log10_probs, 0, self.nodes),
             read(self.log10_backoffs, 0, self.contexts),
         )
+
+
+def _word_width(levels: Levels) -> int:
+    return (levels.sizes[0] - 1).bit_length()
+
+
+def _words(arrays: Mapping[str, Array], levels: Levels) -> Varied | Packed:
+    width = _word_width(levels)
+    if "word_step" not in arrays:  # format version 1
+        return Packed(checked_array(arrays, "word_bits", np.uint8, packed_size(levels.nodes, width)), width)
+    step = int(checked_array(arrays, "word_step", np.int64, 1)[0])
+    if not 0 <= 3 * step <= width:
+        raise ValueError("its words have an impossible width")
+    blocks = checked_array(arrays, "word_blocks", np.uint32, -(-levels.nodes // BLOCK), 3)
+    bits = checked_array(arrays, "word_bits", np.uint8, max(PADDING, arrays["word_bits"].size))
+    return Varied(blocks, bits, width - 3 * step, step)
+
+
+def _values(arrays: Mapping[str, Array], name: str, size: int) -> Coded:
+    width = max(1, arrays[f"{name}_codebook"].size - 1).bit_length() if f"{name}_bits" in arrays else 8
+    codebook = checked_array(arrays, f"{name}_codebook", np.float32, 1 << width)
+    if f"{name}_bits" not in arrays:  # format version 1
+        return Coded(checked_array(arrays, f"{name}_codes", np.uint8, size), codebook)
+    return Coded(Packed(checked_array(arrays, f"{name}_bits", np.uint8, packed_size(size, width)), width), codebook)

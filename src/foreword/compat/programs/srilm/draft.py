@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from foreword.jit.logarithms import to_log10
 from foreword.ngram.query import node_lookup
 from foreword.ngram.trie.plain import Shape, Trie
-from foreword.runtime.arrays import LOG10_ZERO, Doubles, Ids, Ints, Mask, exp10, to_log10
+from foreword.runtime.arrays import LOG10_ZERO, Doubles, Ids, Ints, Mask, exp10
 from foreword.text.wordtable import BOS, EOS
 
 EPSILON = 3e-6  # SRILM takes a smaller probability mass for none

@@ -4,7 +4,7 @@ Each run has its contexts in the trie's order. So a walk along one level finds t
 the run that the node's route names.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -21,6 +21,8 @@ from foreword.runtime.arrays import Array, Floats, Ids, Ints
 from foreword.runtime.disk import DiskArray, pieces
 
 NODES_AT_ONCE = 1 << 20
+
+Deleter = Callable[[Iterable[str | Path]], None]
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,12 @@ class _RunReader:
 
 
 def join_runs(
-    folder: Path, log10_probs: Floats, routes: Ids, runs: dict[int, dict[int, Run]], report: Callable[[float], None]
+    folder: Path,
+    log10_probs: Floats,
+    routes: Ids,
+    runs: dict[int, dict[int, Run]],
+    report: Callable[[float], None],
+    delete: Deleter,
 ) -> DiskTrie:
     """Join `runs[order][route]` into a trie in `folder`, deleting each order's runs once they are copied.
 
@@ -109,6 +116,5 @@ def join_runs(
                 if routed:
                     next_routes = next_routes.extended(taken[2])
             report(len(words) / level_starts[-1])
-        for column in (context_routes, *(column for run in order_runs.values() for column in run)):
-            column.delete()
+        delete([context_routes.path, *(column.path for run in order_runs.values() for column in run)])
     return DiskTrie(level_starts, *cast(tuple[Array, Array, Array, Array], (words, children, probs, backoffs)))

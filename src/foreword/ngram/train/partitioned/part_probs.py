@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foreword.jit.logarithms import to_log10
 from foreword.ngram.train.estimator import Estimator, Nodes, Rule, smooth
 from foreword.ngram.train.partitioned.part_counts import Counted
 from foreword.ngram.train.partitioned.router import ROOT
 from foreword.ngram.train.partitioned.splitter import Job, Partition
 from foreword.ngram.train.smoothings import LARGEST_TALLIED_COUNT
-from foreword.runtime.arrays import Array, to_log10
+from foreword.runtime.arrays import Array
 from foreword.runtime.cluster import Mapper
 from foreword.runtime.disk import DiskArray
 
