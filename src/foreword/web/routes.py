@@ -1,12 +1,14 @@
 """The JSON API. A request picks a model by its name, and nothing here opens a file."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from typing import Any
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Response
 
 from foreword.api.language_model import LanguageModel
-from foreword.web import game, schema, writing
+from foreword.web import answers, game, schema, writing
+from foreword.web.batches import Batches
 from foreword.web.wordmap import Neighbourhood, WordMap, neighbourhood, word_map
 
 
@@ -38,28 +40,32 @@ def api(served: Mapping[str, LanguageModel], sentences: Sequence[str]) -> APIRou
             for name, model in served.items()
         ]
 
-    @router.post("/score")
-    def score(request: schema.ScoreRequest) -> schema.Scored:
-        """The log10 probability of a sentence, and the terms that add up to it."""
-        rows = chosen(request).score_tokens(request.text)
-        tokens = list(map(schema.TokenScore.model_validate, rows))
-        return schema.Scored(log10_prob=sum(row.log10_prob for row in rows), tokens=tokens)
+    @cache
+    def batches(work: Callable[[LanguageModel, Any], Sequence[bytes]], model: LanguageModel) -> Batches[Any, bytes]:
+        return Batches(partial(work, model))
 
-    @router.post("/predict")
-    def predict(request: schema.PredictRequest) -> list[schema.Prediction]:
+    async def batched(work: Callable[[LanguageModel, Any], Sequence[bytes]], request: schema.Request) -> Response:
+        return Response(await batches(work, chosen(request)).answer(request), media_type="application/json")
+
+    @router.post("/score", response_model=schema.Scored)
+    async def score(request: schema.ScoreRequest) -> Response:
+        """The log10 probability of a sentence, and the terms that add up to it."""
+        return await batched(answers.scores, request)
+
+    @router.post("/predict", response_model=list[schema.Prediction])
+    async def predict(request: schema.PredictRequest) -> Response:
         """The likeliest next words that start with `prefix`, best first."""
-        ranked = chosen(request).predict(request.context, k=request.k, prefix=request.prefix)
-        return [schema.Prediction(word=word, probability=probability) for word, probability in ranked]
+        return await batched(answers.predictions, request)
 
     @router.post("/complete")
     def complete(request: schema.CompleteRequest) -> list[schema.Suggestion]:
         """The likeliest words or marks to go on with, best first, given all that has been typed so far."""
         return [schema.Suggestion(**found._asdict()) for found in chosen(request).complete(request.text, request.k)]
 
-    @router.post("/generate")
-    def generate(request: schema.GenerateRequest) -> schema.Generated:
+    @router.post("/generate", response_model=schema.Generated)
+    async def generate(request: schema.GenerateRequest) -> Response:
         """The prompt, continued at random to the end of a sentence."""
-        return schema.Generated(text=chosen(request).generate(**request.model_dump(exclude={"model"})))
+        return await batched(answers.continuations, request)
 
     @router.post("/near")
     def near(request: schema.NearRequest) -> list[schema.Neighbour]:

@@ -84,5 +84,7 @@ def _warmed(model: LanguageModel) -> LanguageModel:
     """Load its kernels now, so that no request waits for them."""
     model.score_tokens("a")
     model.predict("a", prefix="a")
+    model.predict("a")
+    model.generate(max_tokens=1)
     model.complete("A. b, c'")
     return model
