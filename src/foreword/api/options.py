@@ -66,6 +66,16 @@ class TrainOptions(TextOptions, VocabularyOptions, total=False):
     precision: str | None
 
 
+class SkipGramOptions(TextOptions, VocabularyOptions, total=False):
+    width: int | None
+    window: int | None
+    subwords: bool | None
+    minutes: float | None
+    epochs: int | None
+    seed: int | None
+    temp: FilePath | None
+
+
 class EvalOptions(TextOptions, total=False):
     context: str | None
     cache: int | None

@@ -23,7 +23,7 @@ COMMANDS = {  # each is `run` in the module of its name in `cli/commands`
     "tokenize": "Print a text as training would see it.",
     "counts": "Print the n-gram counts of a text.",
     "classes": "Group words into classes.",
-    "vectors": "Export, search, test or plot word vectors.",
+    "vectors": "Train, export, search, test or plot word vectors.",
     "classify": "Train and use a text classifier.",
     "demo": "Train and compare two models, in about a minute.",
 }

@@ -1,4 +1,4 @@
-"""Word vectors: their files, tests and maps, and sentence vectors for scikit-learn."""
+"""Word vectors: their training, files, tests and maps, and sentence vectors for scikit-learn."""
 
 from typing import TYPE_CHECKING
 
@@ -8,10 +8,11 @@ if TYPE_CHECKING:
     from foreword.model.vectors import WordVectors
     from foreword.vectors.evaluation import evaluate
     from foreword.vectors.figure import plot
+    from foreword.vectors.skip_gram.job import train
     from foreword.vectors.sources import export, load
     from foreword.vectors.transformer import SentenceVectorizer
 
-__all__ = ["SentenceVectorizer", "WordVectors", "evaluate", "export", "load", "plot"]
+__all__ = ["SentenceVectorizer", "WordVectors", "evaluate", "export", "load", "plot", "train"]
 __getattr__ = lazy_names(
     __name__,
     SentenceVectorizer="vectors.transformer",
@@ -20,4 +21,5 @@ __getattr__ = lazy_names(
     export="vectors.sources",
     load="vectors.sources",
     plot="vectors.figure",
+    train="vectors.skip_gram.job",
 )

@@ -31,10 +31,16 @@ _USUAL_SIZES = (1e-15, 1e6)  # of a vector's numbers other than 0. Four bytes th
 _Entry = tuple[str, Floats]
 
 
-def write_vectors(vectors: WordVectors, path: FilePath) -> None:
+def is_binary(path: FilePath) -> bool:
+    """Which of the two formats an output's name asks for. Raises if it is neither."""
     binary = files.plain_suffix(path) == ".bin"
     if not (binary or files.is_stream(path) or files.plain_suffix(path) in _TEXT_SUFFIXES):
         raise ForewordError(f"cannot tell a format from the name {path!s}; end it in .txt or .vec for text, or in .bin")
+    return binary
+
+
+def write_vectors(vectors: WordVectors, path: FilePath) -> None:
+    binary = is_binary(path)
     numbers = " ".join(["%.9g"] * vectors.shape[1])  # nine digits give a float32 back exactly
 
     def written(vector: Floats) -> bytes:

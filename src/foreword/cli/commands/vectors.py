@@ -9,14 +9,24 @@ from foreword.cli.output import print_json, print_ranked, print_table
 from foreword.cli.process import tell
 from foreword.errors import warn
 from foreword.text.settings import InputSettings
-from foreword.vectors.settings import JudgingSettings
+from foreword.vectors.settings import JudgingSettings, SkipGramSettings
 
 _source = click.argument("model", type=guard.MODEL, help="A neural model, or a word2vec or GloVe file.")
 
 
 @click.group()
 def run() -> None:
-    """Export, search, test or plot word vectors."""
+    """Train, export, search, test or plot word vectors."""
+
+
+@run.command()
+@flags.text_paths
+@flags.text_output(required=True, help=".txt or .vec for text, or .bin.")
+@flags.of(SkipGramSettings)
+def train(text: Sequence[str], output: str, **options: Any) -> None:
+    """Learn vectors from text, by skip-gram with negative sampling."""
+    vectors = foreword.vectors.train(text, output=output, **options)
+    tell(f"wrote {output}: {len(vectors) - 3:,} words")
 
 
 @run.command()

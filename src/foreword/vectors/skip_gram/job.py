@@ -1,0 +1,117 @@
+"""`foreword.vectors.train`: read a text, and pass over it on all threads."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from typing import Unpack
+
+import numpy as np
+
+from foreword.api.options import SkipGramOptions
+from foreword.errors import ForewordError
+from foreword.model.vectors import WordVectors
+from foreword.runtime import files, progress, threads
+from foreword.runtime.arrays import Floats, Ints
+from foreword.runtime.clock import Budget
+from foreword.runtime.disk import Scratch, Spool
+from foreword.runtime.files import FilePath
+from foreword.runtime.options import lists_options, refuse_unknown
+from foreword.text.corpus import Corpus, Text
+from foreword.text.training_text import TrainingText, read_training_text
+from foreword.text.wordtable import MARKERS
+from foreword.vectors import word2vec
+from foreword.vectors.settings import SkipGramSettings
+from foreword.vectors.skip_gram import kernels
+from foreword.vectors.skip_gram.subwords import rows_with_subwords
+
+# The first two were chosen on word forms and WordNet synonyms, without the words of the benchmarks' tests.
+_RATE = 0.04  # at the start; it falls evenly to zero
+_COMMON = 1e-3  # a word with a larger share of the text is used only in part
+_POWER = 0.75  # of its count, in proportion to which a word is drawn as a negative
+_EPOCHS = 5
+_TOKENS_A_TASK = 1 << 15
+_TOKENS_IN_MEMORY = 1 << 27
+_SECONDS_TO_SAVE_A_NUMBER = 3e-7  # as text
+
+
+@lists_options(SkipGramSettings)
+def train(text: Text, *, output: FilePath | None = None, **options: Unpack[SkipGramOptions]) -> WordVectors:
+    """Skip-gram vectors for the words of a path, paths, token lists or a `Corpus`; saved at any `output` too."""
+    started = time.monotonic()
+    refuse_unknown(options, SkipGramSettings.names())
+    settings = SkipGramSettings.pick(options)
+    corpus = Corpus.of(text, settings)
+    if output is not None:
+        word2vec.is_binary(output)
+        files.refuse_unsafe_output(output, [*corpus.paths, settings.vocab, settings.tokenizer])
+    with threads.limit(settings.threads), Scratch(settings.temp, output) as scratch:
+
+        def watch(ids: Spool, words: int) -> None:
+            if ids.size > _TOKENS_IN_MEMORY:
+                ids.spill(scratch)
+
+        usual_count = None if settings.vocab else 5
+        words = replace(settings, min_count=settings.min_count or usual_count)
+        read = read_training_text(corpus, settings, words, watch)
+        budget = Budget(started, settings.minutes and 60 * settings.minutes)
+        matrix = _learnt(read, settings, budget.less(_SECONDS_TO_SAVE_A_NUMBER * len(read.counts) * settings.width))
+    vectors = WordVectors(read.lexicon, matrix)
+    if output is not None:
+        word2vec.write_vectors(vectors, output)
+    return vectors
+
+
+def _learnt(text: TrainingText, settings: SkipGramSettings, budget: Budget) -> Floats:
+    words = len(text.counts)
+    counts = np.where(np.arange(words) < len(MARKERS), 0, text.counts)
+    if np.count_nonzero(counts) < 2:
+        raise ForewordError("vectors need at least two different words that occur often enough; lower --min-count")
+    random = np.random.default_rng(settings.seed)
+    own_rows = np.arange(words + 1), np.arange(words)
+    row_starts, rows = rows_with_subwords(text.lexicon.vocabulary) if settings.subwords else own_rows
+    inputs = random.random((rows.max() + 1, settings.width), np.float32)
+    inputs -= 0.5
+    inputs *= 2 / settings.width
+    weights = kernels.Weights(inputs, np.zeros((words, settings.width), np.float32), row_starts, rows)
+    sampling = _sampling(counts, settings.window)
+
+    def learn(task: tuple[slice, float, int]) -> float:
+        span, done, seed = task
+        kernels.learn(
+            weights, sampling, kernels.Room.empty(settings.width), text.stored[span], _RATE * (1 - done), seed
+        )
+        return done
+
+    learn((slice(0, 0), 0.0, 0))  # any compiling is done before the clock is read
+    with progress.bar("Training", 1000) as report:
+        for done in threads.stream(learn, _tasks(len(text.stored), settings.epochs or _EPOCHS, budget, random)):
+            report(int(1000 * done))
+    matrix = np.empty((words, settings.width), np.float32)
+    kernels.word_vectors(weights, matrix)
+    matrix -= matrix[counts > 0].mean(axis=0)  # all point somewhat the same way, which says nothing about any
+    matrix[counts == 0] = 0
+    return matrix
+
+
+def _sampling(counts: Ints, window: int) -> kernels.Sampling:
+    rarities = _COMMON * counts.sum() / np.maximum(counts, 1)
+    keeps = np.minimum(1, np.sqrt(rarities) + rarities) * (counts > 0)
+    size = 1 << (16 * len(counts)).bit_length()
+    ends = np.cumsum(counts**_POWER)
+    negatives = ends.searchsorted((np.arange(size) + 0.5) * ends[-1] / size)
+    return kernels.Sampling((keeps * (1 << 24)).astype(np.int64), negatives.astype(np.uint32), window)
+
+
+def _tasks(tokens: int, epochs: int, budget: Budget, random: np.random.Generator) -> Iterator[tuple[slice, float, int]]:
+    """Spans of the text in random order, each with the share of the training that is done before it, and a seed."""
+    spans = threads.spans(0, tokens, _TOKENS_A_TASK)
+    seconds = max(budget.left, 1e-3)
+    ends = time.monotonic() + seconds
+    for epoch in count():
+        for number, span in enumerate(random.permutation(len(spans)).tolist()):
+            by_time = 1 - (ends - time.monotonic()) / seconds
+            done = (epoch + number / len(spans)) / epochs if budget.seconds is None else by_time
+            if done >= 1:
+                return
+            yield spans[span], done, int(random.integers(1 << 63))
