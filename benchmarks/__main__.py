@@ -1,9 +1,11 @@
 """Run benchmarks, print their tables, and with a data folder put them into the manual."""
 
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
+import foreword
 from benchmarks import (
     calls,
     completion,
@@ -36,14 +38,13 @@ BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW
 PRETRAINED = [pretrained.agreement, pretrained.domain, pretrained.surprisal, pretrained.paired_blimp]
 PRETRAINED += [pretrained.second_model]
 BENCHMARKS |= {function.__name__: function for function in PRETRAINED}
-PAGES = [Path(__file__).parent.parent / "docs" / name for name in ("benchmarks.md", "scaling.md")]
+PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 
 def record(name: str, result: str) -> None:
-    for page in PAGES:
-        before, marker, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
-        if marker:
-            page.write_text(f"{before}{marker}\n{result}\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8")
+    before, marker, rest = PAGE.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+    if marker:
+        PAGE.write_text(f"{before}{marker}\n{result}\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8")
 
 
 def main() -> None:
@@ -56,6 +57,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder in which to make the files, and leave them")
     parser.add_argument("--sample", type=int, help="use only this many pairs of each paradigm of BLiMP")
     arguments = parser.parse_args()
+    compileall.compile_dir(foreword.__path__[0], quiet=1)  # as pip does, except in an editable install
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(
             arguments.data, arguments.keep or Path(scratch), arguments.baseline, arguments.pairs, arguments.ctc_peers

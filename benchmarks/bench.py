@@ -71,7 +71,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def spread(ratios: Sequence[float]) -> str:
     median, least, most = (f"{pick(ratios):.{1 + (min(ratios) < 2)}f}" for pick in (statistics.median, min, max))
-    return f"**{median}** ({least} to {most})"
+    return f"**{median}** ({least} to {most})" if len(ratios) > 1 else f"**{median}**"
 
 
 PAIRED_HEADER = ["Work", "Foreword", "Peer", "Times faster (range)"]

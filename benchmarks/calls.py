@@ -44,6 +44,14 @@ def _walk(module, model, sentences: list[list[str]]) -> None:
             state, spare = spare, state
 
 
+def _advance(lm, sentences: list[list[str]]) -> None:
+    start = lm.start()
+    for words in sentences:
+        state = start
+        for word in words:
+            _, state = lm.advance(state, word)
+
+
 def _decoder(bench: Bench, module, model, words: list[str]) -> Callable[[], list]:
     from pyctcdecode import Alphabet, BeamSearchDecoderCTC, LanguageModel, language_model
 
@@ -61,32 +69,21 @@ def _decoder(bench: Bench, module, model, words: list[str]) -> Callable[[], list
 
 def calls(bench: Bench) -> str:
     real, lm = kenlm_module(), foreword.load(trained(bench, "5.fw", corpus(bench)))
-    ours, (probing, trie) = compat.Model(lm), (real.Model(str(kenlm_file(bench, kind))) for kind in ("probing", "trie"))
+    ours, probing = compat.Model(lm), real.Model(str(kenlm_file(bench, "probing")))
     lines = lines_of(bench.text("gutenberg/heldout.txt"))[:_SENTENCES]
     sentences, loop = [line.split() for line in lines], partial(_score_each, probing, lines)
     assert np.allclose(lm.score_many(lines), loop(), rtol=1e-5)
+    words = sum(map(len, sentences))
+    walk = partial(_walk, compat, ours, sentences)
     rows = [
-        _row("`score`, against the trie", len(lines), *(partial(_score_each, one, lines) for one in (ours, trie))),
-        _row("`score`, against the probing binary", len(lines), partial(_score_each, ours, lines), loop),
-        _row("`score_many`, against a loop over that", len(lines), partial(lm.score_many, lines), loop),
-        _row(
-            "`BaseScore`, against the probing binary",
-            sum(map(len, sentences)),
-            partial(_walk, compat, ours, sentences),
-            partial(_walk, real, probing, sentences),
-        ),
+        _row("`lm.score`", len(lines), partial(_score_each, lm, lines), loop),
+        _row("`lm.score_many`", len(lines), partial(lm.score_many, lines), loop),
+        _row("our kenlm module's `score`", len(lines), partial(_score_each, ours, lines), loop),
+        _row("its `BaseScore`", words, walk, partial(_walk, real, probing, sentences)),
+        _row("`lm.advance`, against our `BaseScore`", words, partial(_advance, lm, sentences), walk),
     ]
-    mixed = compat.Model(foreword.mix([lm, trained(bench, "3.fw", corpus(bench), "--order", 3)], weights=[1, 1]))
-    walks = (partial(_walk, compat, one, sentences) for one in (mixed, ours))
-    rows.append(
-        _row(
-            "`BaseScore` on a mixture of that model and a trigram, against that model alone",
-            sum(map(len, sentences)),
-            *walks,
-        )
-    )
     if find_spec("pyctcdecode"):
         decoders = [_decoder(bench, *pair, lm.vocabulary[3:]) for pair in ((compat, ours), (real, probing))]
         assert decoders[0]()[0] == decoders[1]()[0]
-        rows.append(_row("a pyctcdecode run, against the probing binary", 1, *decoders))
+        rows.append(_row("a pyctcdecode run", 1, *decoders))
     return table(PAIRED_HEADER, rows)

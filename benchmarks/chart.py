@@ -8,16 +8,17 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parent.parent / "docs"
 _TABLES = ("ngram", "bounded", "arpa", "calls", "filtering")
-_ROW = re.compile(r"^\| (.*?) \|.*\*\*([\d.]+)\*\* \(([\d.]+) to ([\d.]+)\) \|$", re.MULTILINE)
+_ROW = re.compile(r"^\| (.*?) \|.*\*\*([\d.]+)\*\*(?: \(([\d.]+) to ([\d.]+)\))? \|$", re.MULTILINE)
 
 
 def draw() -> None:
-    pages = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("benchmarks.md", "scaling.md"))
-    rows = [row for name in _TABLES for row in _ROW.findall(pages.split(f"<!-- {name} -->")[1].split("<!-- end")[0])]
+    page = (DOCS / "benchmarks.md").read_text(encoding="utf-8")
+    rows = [row for name in _TABLES for row in _ROW.findall(page.split(f"<!-- {name} -->")[1].split("<!-- end")[0])]
+    rows = [row for row in rows if "against our" not in row[0]]
     figure = Figure((10, 0.3 * len(rows) + 0.7), layout="constrained")
     axes = figure.subplots()
     for place, (_, *figures) in enumerate(rows):
-        median, least, most = map(float, figures)
+        median, least, most = (float(figure or figures[0]) for figure in figures)
         axes.barh(place, median - 1, left=1, color="#2a6f97" if median >= 1 else "#c8553d")
         axes.plot([least, most], [place, place], color="black", linewidth=1)
         axes.text(1.08 * max(most, 1), place, figures[0], va="center")

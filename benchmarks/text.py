@@ -53,9 +53,8 @@ def text(bench: Bench) -> str:
     lines = plain.read_text(encoding="utf-8").splitlines()
     documents = ["\n".join(group) for group in _groups(lines, _SENTENCES_A_DOCUMENT)]
     forms = []  # the name, the file, the flags that read it, and its words as lines of tokens
-    for name, texts in [("sentence", lines), ("document", documents)]:
-        for kind, path in zip(("JSON Lines", "Parquet"), _records(bench, name, texts), strict=True):
-            forms.append((f"{kind}, a {name} a record", path, [], plain))
+    forms.append(("JSON Lines of sentences", _records(bench, "sentences", lines)[0], [], plain))
+    forms.append(("Parquet of documents", _records(bench, "documents", documents)[1], [], plain))
     prose = _prose(bench, lines)
     (labels := bench.fresh("labels.json")).write_text(json.dumps([" ", "'", *string.ascii_uppercase]))
     for name, more in [("raw prose", []), ("raw prose with `--alphabet`", ["--alphabet", labels])]:

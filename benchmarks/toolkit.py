@@ -118,8 +118,8 @@ def adaptation(bench: Bench) -> str:
     words.write_text("\n".join(dict.fromkeys(train.read_text(encoding="utf-8").split())), encoding="utf-8")
     parts = trained(bench, "books.fw", corpus(bench), "--vocab", words), trained(bench, "brown.fw", train)
     foreword("mix", *parts, "--valid", valid, "-o", mixed := bench.fresh("mixed.fw"))
-    took = foreword("mix", *parts, "--valid", valid, "-o", merged := bench.fresh("merged.fw"), "--merge")
-    names = "gutenberg", "Brown", "both, mixed at run time", f"both, merged ({took.seconds:.0f} s)"
+    foreword("mix", *parts, "--valid", valid, "-o", merged := bench.fresh("merged.fw"), "--merge")
+    names = "gutenberg", "Brown", "both, mixed at run time", "both, merged"
     scores = (f"{perplexity(model, test):.1f}" for model in (*parts, mixed, merged))
     return table(["Model", "Brown test perplexity"], zip(names, scores, strict=True))
 

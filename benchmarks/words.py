@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.bench import PAIRED_HEADER, Bench, Run, foreword, info, perplexity, run, table
+from benchmarks.bench import PAIRED_HEADER, Bench, foreword, info, perplexity, run, table
 from benchmarks.ngram import corpus, has_kenlm, lmplz
 
 ROOT = Path(__file__).parent.parent
@@ -82,16 +82,15 @@ def langid(bench: Bench) -> str:
     return table(["Settings", "Accuracy", "File", "Training", "Sentences a second"], rows)
 
 
-def _train_vectors(bench: Bench) -> Run:
-    flags = "--model lstm --lowercase --max-vocab 30000 --softmax full --width 128 --learning-rate 0.003 --minutes 10"
-    return foreword("train", corpus(bench), "-o", bench.fresh("vectors.fw"), *flags.split())
+def _skip_gram(bench: Bench, name: str, *flags: object) -> tuple[Path, float]:
+    took = foreword("vectors", "train", corpus(bench), "-o", path := bench.fresh(name), "--lowercase", *flags)
+    return path, took.seconds
 
 
 def vectors(bench: Bench) -> str:
     from gensim.models import Word2Vec
 
-    took = _train_vectors(bench)
-    ours, theirs, lowered = bench.scratch / "vectors.fw", bench.fresh("skip-gram.bin"), bench.fresh("lowered.txt")
+    theirs, lowered = bench.fresh("gensim.bin"), bench.fresh("lowered.txt")
     lowered.write_text(corpus(bench).read_text(encoding="utf-8").lower(), encoding="utf-8")
     began = time.perf_counter()
     skip_gram = Word2Vec(corpus_file=str(lowered), vector_size=128, sg=1, epochs=5, workers=os.cpu_count())
@@ -117,10 +116,9 @@ def vectors(bench: Bench) -> str:
         ]
 
     header = ["Vectors", "Training", "WordSim-353 rho (coverage)", "Analogies (coverage)", "of meaning", "of form"]
-    rows = [
-        row(f"LSTM, {info(ours)['width']} wide", ours, took.seconds),
-        row("gensim's skip-gram, 128 wide", theirs, seconds),
-    ]
+    rows = [row("gensim", theirs, seconds), row("Foreword", *_skip_gram(bench, "vectors.bin"))]
+    rows.append(row("with `--subwords`", *_skip_gram(bench, "other.bin", "--subwords")))
+    rows.append(row("in gensim's time", *_skip_gram(bench, "other.bin", "--minutes", seconds / 60)))
     return table(header, rows)
 
 
@@ -129,8 +127,8 @@ def chunker(bench: Bench) -> str:
     blocks = train.read_text(encoding="utf-8").split("\n\n")
     words = bench.fresh("conll-words.txt")
     words.write_text("".join(" ".join(block.split()[::3]) + "\n" for block in blocks), encoding="utf-8")
-    if not (model := bench.scratch / "vectors.fw").exists():
-        _train_vectors(bench)
+    if not (model := bench.scratch / "vectors.bin").exists():
+        _skip_gram(bench, model.name)
     flags: list[object] = ["--vectors", model, "--classes"]
     for number in (50, 400):
         flags.append(listed := bench.fresh(f"{number}.tsv"))
