@@ -12,9 +12,9 @@ class ForewordError(ValueError):
 
 
 class NotAModel(ForewordError):
-    """A file that is no model, where one was expected. Its message is the one argument, as for any error."""
+    """A file that is no model, where one was expected."""
 
-    name = ""
+    name = ""  # the file's; it is set afterwards, so that the message stays the one argument, as for any error
 
 
 class ForewordWarning(UserWarning):

@@ -103,7 +103,8 @@ def _header(metadata: Mapping[str, Any], arrays: Mapping[str, Array], data_check
     }
     offset = 0
     for name, array in arrays.items():
-        span = [offset, offset := offset + array.nbytes]
+        span = [offset, offset + array.nbytes]
+        offset += array.nbytes
         described[name] = {"dtype": _DTYPE_NAMES[array.dtype.str], "shape": array.shape, "data_offsets": span}
     text = json.dumps(described, separators=(",", ":")).encode()
     wide = sum(array.nbytes for array in arrays.values() if array.itemsize == 8)

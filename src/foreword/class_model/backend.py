@@ -55,7 +55,9 @@ class ClassModel(Backend):
         return _ClassStepper(self.ngram.stepper, self.classes, self.log10_shares)
 
     def compacted(self) -> "ClassModel":
-        return ClassModel(self.lexicon, self.ngram.compacted(), self.classes, self.log10_shares)
+        model = ClassModel(self.lexicon, self.ngram.compacted(), self.classes, self.log10_shares)
+        model.cache = self.cache
+        return model
 
     def check_sums(self, tolerance: float | None) -> list[Sums]:
         """For the n-grams of classes, and for the words within each class."""

@@ -14,7 +14,7 @@ import numpy as np
 from foreword.jit.instructions import unsigned
 from foreword.jit.kernels import inline, kernel
 from foreword.runtime import progress, threads
-from foreword.runtime.arrays import Doubles, Ints
+from foreword.runtime.arrays import Doubles, Ids, Ints
 from foreword.text.training_text import TrainingText
 from foreword.text.wordtable import EOS, MARKERS
 
@@ -130,15 +130,15 @@ def _sides(text: TrainingText, classes: Ints, size: int) -> list[_Side]:
     lefts = text.ids[:-1][inside]
     rights = text.ids[1:][inside]
 
-    def side(order: int) -> _Side:
-        high, low = (lefts, rights)[::order]
-        keys, counts = np.unique(high.astype(np.int64) * len(classes) + low, return_counts=True)
+    def side(bigrams: tuple[Ids, Ids]) -> _Side:
+        own, beside = bigrams
+        keys, counts = np.unique(own.astype(np.int64) * len(classes) + beside, return_counts=True)
         words, neighbours = np.divmod(keys, len(classes))
         pairs = np.bincount(classes[neighbours] * size + classes[words], counts, size * size).astype(np.int64)
         starts = words.searchsorted(np.arange(len(classes) + 1))
         return _Side(starts, neighbours, counts, pairs.reshape(size, size), np.zeros(size, np.int64))
 
-    return threads.each(side, (-1, 1))
+    return threads.each(side, [(rights, lefts), (lefts, rights)])
 
 
 def default_class_count(text: TrainingText) -> int:

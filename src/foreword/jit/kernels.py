@@ -24,16 +24,16 @@ _STEPS: dict[Function, dict[type | None, Function]] = {}
 _loading = threading.Lock()
 
 
-def _kind(value: Any) -> Any:
+def _type_key(value: Any) -> Any:
     """An argument's type, in as much detail as compiled code depends on."""
     if isinstance(value, np.ndarray):
         flags = value.flags
         layout = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
         return value.dtype, value.ndim, layout, flags.writeable, flags.aligned
     if isinstance(value, tuple):
-        return type(value), getattr(value, "_fields", None), *map(_kind, value)
+        return type(value), getattr(value, "_fields", None), *map(_type_key, value)
     if isinstance(value, Pinned):
-        return Pinned, _kind(value.value)
+        return Pinned, _type_key(value.value)
     return type(value)
 
 
@@ -50,7 +50,8 @@ def _ingredients(function: Function, seen: set[Function]) -> Iterator[object]:
             yield value.dtype, value.tolist()
         elif callable(value):
             for step in _STEPS.get(value, {}).values():
-                yield from () if step in seen else _ingredients(step, seen)
+                if step not in seen:
+                    yield from _ingredients(step, seen)
 
 
 class _Kernel:
@@ -64,7 +65,7 @@ class _Kernel:
         return self.compiled_for(arguments)(*arguments)
 
     def compiled_for(self, arguments: tuple[Any, ...]) -> Function:
-        kinds = tuple(map(_kind, arguments))
+        kinds = tuple(map(_type_key, arguments))
         if kinds not in self._compiled:
             with _loading:
                 self._compiled[kinds] = self._compiled.get(kinds) or self._load(kinds, arguments)

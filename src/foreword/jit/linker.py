@@ -54,7 +54,7 @@ def _extension(name: str) -> Any:
 
 
 @functools.cache
-def _functions() -> Any:
+def _prepare_symbols() -> Any:
     """Make the symbols known that the code refers to. Returns the module that wraps an address as a function."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
@@ -70,7 +70,7 @@ def _functions() -> Any:
 
 def linked(kernel: ObjectCode, name: str) -> Function:
     """Load a kernel's object code into this process, as a function that Python can call."""
-    functions = _functions()
+    functions = _prepare_symbols()
     if b"__svml" in kernel.code:  # Intel's vector library, which Numba finds and loads where it is installed
         import_module("numba")
     # Kernels from different processes may use one symbol for different things, so each gets an engine of its own.

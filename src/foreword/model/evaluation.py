@@ -92,8 +92,17 @@ class Totals(NamedTuple):
         log10_unknown = float(log10_probs[unknown].sum(dtype=np.float64))
         log10_probs[unknown] = 0
         log10_known = float(log10_probs.sum(dtype=np.float64))
-        tokens = len(block.ids) - sentences
-        return cls(log10_known, log10_unknown, tokens, sentences, len(unknown), impossible, *block[1:])
+        return cls(
+            log10_known=log10_known,
+            log10_unknown=log10_unknown,
+            tokens=len(block.ids) - sentences,
+            sentences=sentences,
+            oov=len(unknown),
+            impossible=impossible,
+            words=block.words,
+            bytes=block.bytes,
+            stray_markers=block.stray_markers,
+        )
 
 
 def evaluate(model: Backend, corpus: Corpus, settings: EvalSettings, *, shannon: bool, scheduler: Any) -> Evaluation:

@@ -36,16 +36,19 @@ class MemoryBound:
     def check(self, words: int) -> None:
         """Raise if a vocabulary of `words` words leaves no room for even one thread to work."""
         lacking = THREAD_BYTES + TASK_WORD_BYTES * words - self.room(words)
-        if lacking > 0:
-            limit = (
-                f"--memory {self.stated}"
-                if self.stated
-                else f"the default --memory here, {memory.format_size(self.size)},"
-            )
-            cause = f"the vocabulary: its first {words:,} words take" if words else "Foreword, which takes"
-            more = f" by {_WORD_BYTES + TASK_WORD_BYTES} bytes for each word yet to come, or list fewer with --vocab"
-            advice = f"raise --memory above that{more}" if words else "raise --memory"
-            raise ForewordError(f"{limit} is too small for {cause} {memory.format_size(self.size + lacking)}; {advice}")
+        if lacking <= 0:
+            return
+        if self.stated:
+            limit = f"--memory {self.stated}"
+        else:
+            limit = f"the default --memory here, {memory.format_size(self.size)},"
+        needed = memory.format_size(self.size + lacking)
+        if not words:
+            raise ForewordError(f"{limit} is too small for Foreword, which takes {needed}; raise --memory")
+        raise ForewordError(
+            f"{limit} is too small for the vocabulary: its first {words:,} words take {needed}; raise --memory above "
+            f"that by {_WORD_BYTES + TASK_WORD_BYTES} bytes for each word yet to come, or list fewer with --vocab"
+        )
 
     def threads(self, wanted: int, words: int) -> int:
         """How many threads to use, up to `wanted`: those that fit in two thirds of the room, as more words may come."""

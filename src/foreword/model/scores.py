@@ -11,7 +11,7 @@ from foreword.model.backend import Backend
 from foreword.model.reader import Scorer
 from foreword.model.spaces import corrected_scores
 from foreword.runtime import threads
-from foreword.runtime.arrays import Doubles, Ids, Ints
+from foreword.runtime.arrays import Array, Doubles, Ids, Ints
 from foreword.text.lexicon import Sentence
 from foreword.text.tokenizers import Tokenizer
 from foreword.text.tokens import SPACE_MARK, split_on_spaces
@@ -120,8 +120,12 @@ def score_words(
     tokenized = [model.lexicon.tokenize_line(sentence) for sentence in sentences]
     ids, _ = model.lexicon.encode_texts(tokenized)
     predicted = ids != BOS
-    if corrects or score:
-        log10_probs = score(ids) if score and not corrects else corrected_scores(model, ids)
+    log10_probs: Array
+    if corrects:
+        log10_probs = corrected_scores(model, ids)
+        lengths = model.ngram_lengths(ids)
+    elif score:
+        log10_probs = score(ids)
         lengths = model.ngram_lengths(ids)
     else:
         log10_probs, lengths = model.score_with_lengths(ids)

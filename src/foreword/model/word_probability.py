@@ -15,7 +15,7 @@ from foreword.model.backend import Backend
 from foreword.model.stepper import State
 from foreword.runtime.arrays import Mask
 from foreword.text.tokens import split_on_spaces
-from foreword.text.wordtable import EOS, MARKERS, UNK
+from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
 _ANY_WORD = "a"
 
@@ -30,7 +30,7 @@ class WordProbabilities:
         if not isinstance(word, str) or len(split_on_spaces(word)) != 1:
             raise ForewordError(f"expected one word, and got {word!r:.60}; for a sentence, call score")
         word = split_on_spaces(word)[0]
-        if word == "<s>":
+        if word == MARKERS[BOS]:
             return 0.0
         in_pieces = self._rules.tokenizer.splits_words
         given = self._end_of_word(state, last_token) if in_pieces and last_token is not None else 1.0
@@ -43,6 +43,7 @@ class WordProbabilities:
         return float(10**log10_prob * ends / given) if given else 0.0
 
     def _tokens(self, word: str, starts_sentence: bool) -> Sequence[str]:
+        """The word's tokens. Inside a sentence it is split after a dummy word, so that its pieces get their space."""
         tokenizer = self._rules.tokenizer
         if word == MARKERS[EOS]:
             return [word]

@@ -1,4 +1,4 @@
-"""Names for the array types that cross module borders."""
+"""Names for the array types that cross module borders, and a few helpers for arrays."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar

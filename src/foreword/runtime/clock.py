@@ -10,6 +10,7 @@ class Budget(NamedTuple):
 
     @property
     def left(self) -> float:
+        """The seconds that remain. It means nothing for a budget with no limit."""
         return (self.seconds or 0) - (time.monotonic() - self.started)
 
     def less(self, reserve: float) -> "Budget":

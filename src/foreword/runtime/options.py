@@ -35,6 +35,7 @@ def option(
 
 
 def flag(name: str) -> str:
+    """An option's flag: `--top-k` for `top_k`, and `-k` for `k`."""
     return "-" * min(2, len(name)) + name.replace("_", "-")
 
 
@@ -45,7 +46,7 @@ _RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
     "at most": operator.le,
     "below": operator.lt,
 }
-_KINDS: dict[type, tuple[Any, str]] = {
+_ACCEPTED: dict[type, tuple[Any, str]] = {  # for a field's type: the class of its values, and their name in a message
     bool: (bool, "True or False"),
     int: (numbers.Integral, "a whole number"),
     float: (numbers.Real, "a number"),
@@ -85,7 +86,7 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
         value = os.fspath(value)
     if field.metadata["metavar"] == "LABELS" and isinstance(value, list | tuple | dict):  # in place of their file
         return value
-    accepted, wanted = _KINDS[kind]
+    accepted, wanted = _ACCEPTED[kind]
     if field.metadata["metavar"] in ("FILE", "FOLDER", "MODEL", "LABELS"):
         wanted = "a path"
     if choices:

@@ -22,7 +22,7 @@ def choose_rules(settings: TokenizerSettings, corpus: Corpus) -> tuple[TextRules
             "pass foreword.Corpus.from_lines(...)"
         )
     corpus = corpus.rereadable()
-    unsplit = TextRules(WhitespaceTokenizer(), _normalizer(settings), rules.split)
+    unsplit = TextRules(WhitespaceTokenizer(), rules.normalize.fresh_copy(), rules.split)
     tokenizer = rules.tokenizer.fitted(map(unsplit.tokenize, text_blocks(corpus, unsplit)))
     return replace(rules, tokenizer=tokenizer), corpus
 

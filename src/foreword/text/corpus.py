@@ -17,7 +17,7 @@ from foreword.text.sources.batch import Batch, Faults
 from foreword.text.sources.fields import has_attribute
 from foreword.text.sources.parts import FilePart, MemoryPart, Part
 from foreword.text.sources.plain_text import PlainLines
-from foreword.text.tokens import Tokens, check_collection, join_tokens, strip_byte_order_marks
+from foreword.text.tokens import Tokens, check_collection, join_tokens, strip_byte_order_marks, with_plain_line_ends
 
 Text: TypeAlias = "Corpus | FilePath | Iterable[FilePath] | Iterable[Tokens] | Iterable[Mapping[str, Any]]"
 
@@ -43,11 +43,15 @@ class Corpus:
     ) -> None:
         # Blank lines count until `of` learns that its reader skips them.
         self.settings = ReadSettings(encoding=encoding, field=field, skip_bad=skip_bad, keep_blank_lines=True)
-        self.arguments = paths
-        self.paths = tuple(member for path in paths for member in files.texts_of(path))
+        self._find_files(paths)
         self._held: list[str] = []  # blocks of lines
         self.tokenized = False  # whether it came as lists of tokens, which no tokenizer splits again
-        self.name = ", ".join(map(files.display_name, paths)) or "the text"
+
+    def _find_files(self, arguments: tuple[FilePath, ...], advice: str = "") -> None:
+        """Set `paths` to the files that the arguments stand for. `advice` ends the message for a missing one."""
+        self.arguments = arguments
+        self.paths = tuple(member for argument in arguments for member in files.texts_of(argument, advice))
+        self.name = ", ".join(map(files.display_name, arguments)) or "the text"
 
     @property
     def encoding(self) -> str:
@@ -115,9 +119,7 @@ class Corpus:
             if not isinstance(path, str | os.PathLike):
                 raise ForewordError(f"got {path!r:.60} after {paths[0]!r:.60}{advice}")
         corpus = cls.of_files([], settings)
-        corpus.arguments = tuple(paths)
-        corpus.paths = tuple(member for path in paths for member in files.texts_of(path, advice))
-        corpus.name = ", ".join(map(files.display_name, paths)) or corpus.name
+        corpus._find_files(tuple(paths), advice)
         return corpus
 
     @classmethod
@@ -181,7 +183,7 @@ class Corpus:
         return corpus
 
     def documents(self) -> Iterator[Document]:
-        """Each must be read before the next is asked for."""
+        """The documents in order. Each must be read to its end before the next is asked for."""
         faults = Faults() if self.skipped is None else self.skipped
         for part in self.parts():
             rest = part.batches()
@@ -227,15 +229,15 @@ def _is_record(item: Any, field: str | None) -> bool:
     return bool(field) and (has_attribute(item, str(field).partition(".")[0]) or not isinstance(item, Iterable))
 
 
-def _with_plain_ends(text: str) -> str:
-    return strip_byte_order_marks(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
+def _as_file_is_read(text: str) -> str:
+    return strip_byte_order_marks(with_plain_line_ends(text))
 
 
 def _as_lines(texts: list[str]) -> str:
     """The texts one after another, each with a line end."""
-    return _with_plain_ends("".join([text if text.endswith("\n") else text + "\n" for text in texts]))
+    return _as_file_is_read("".join([text if text.endswith("\n") else text + "\n" for text in texts]))
 
 
 def _as_paragraphs(texts: list[str]) -> str:
     """The texts with an empty line after each."""
-    return _with_plain_ends("\n\n".join([*texts, ""]))
+    return _as_file_is_read("\n\n".join([*texts, ""]))

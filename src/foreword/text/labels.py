@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,7 +11,7 @@ from foreword.runtime import files, hub
 from foreword.runtime.files import FilePath
 from foreword.text.readers.jsonlines import parse_json
 from foreword.text.readers.lines import read_utf8_lines
-from foreword.text.tokens import SPACE_MARK
+from foreword.text.tokens import BYTE_OF_CODE_POINT, BYTE_PIECE, SPACE_MARK
 
 Labels: TypeAlias = FilePath | Sequence[str]
 
@@ -71,14 +70,6 @@ def is_special(label: str) -> bool:
     return not label or bool(_SPECIAL.fullmatch(label))
 
 
-@cache
-def _byte_of_character() -> dict[str, int]:
-    """GPT-2's code: a printable byte stands for itself, and the others take the characters from U+0100 on."""
-    printable = [byte for byte in range(256) if chr(byte).isprintable() and chr(byte) != " "]
-    others = [byte for byte in range(256) if byte not in printable]
-    return {chr(byte): byte for byte in printable} | {chr(256 + at): byte for at, byte in enumerate(others)}
-
-
 def spellings(labels: Sequence[str]) -> list[bytes]:
     """The UTF-8 text that each label adds, with a space where it starts or ends a word. Empty for a special one."""
     plain = [label for label in labels if not is_special(label)]
@@ -87,14 +78,14 @@ def spellings(labels: Sequence[str]) -> list[bytes]:
     has_space = any(" " in label or SPACE_MARK in label for label in plain)
 
     def spelling(label: str) -> bytes:
-        if found := re.fullmatch("<0x([0-9A-F]{2})>", label):  # SentencePiece's byte
+        if found := BYTE_PIECE.fullmatch(label):
             return bytes.fromhex(found[1])
         if label.lower() == "<space>" or (label == WORD_DELIMITER and not (byte_level or marks_inner or has_space)):
             return b" "
         if is_special(label):
             return b""
         if byte_level:
-            return bytes(_byte_of_character().get(character, 32) for character in label)
+            return bytes(BYTE_OF_CODE_POINT.get(ord(character), ord(" ")) for character in label)
         if marks_inner:
             return (label.removeprefix(INNER_MARK) if label.startswith(INNER_MARK) else " " + label).encode()
         return label.replace(SPACE_MARK, " ").encode(errors="replace")

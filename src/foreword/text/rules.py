@@ -11,7 +11,7 @@ from foreword.text.normalize import LOWER, LOWER_IN_VERSION_1, Normalizer
 from foreword.text.splits import SPLITS
 from foreword.text.tokenizers.base import Tokenizer
 from foreword.text.tokenizers.whitespace import WhitespaceTokenizer
-from foreword.text.tokens import SPACE_MARK, SPACES, as_one_line, split_on_spaces, strip_markers
+from foreword.text.tokens import SPACE_MARK, SPACES, as_one_line, split_on_spaces, strip_markers, with_plain_line_ends
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class TextRules:
         return "+".join(parts) + self.tokenizer.fingerprint
 
     def info(self) -> dict[str, Any]:
-        """What `foreword info` says of them. The last three are there only if an option asked for them."""
+        """What `foreword info` says of the rules. The split, the steps and the alphabet show only if chosen."""
         steps = list(self.normalize.steps)
         chosen = {
             "split": self.split if self.split != self.tokenizer.default_split else None,
@@ -76,8 +76,8 @@ class TextRules:
 
         Each gets at least one line, which may be empty.
         """
-        with_plain_ends = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text for text in texts)
-        lines, firsts = SPLITS[self.split].lines_of_each(list(map(strip_markers, with_plain_ends)))
+        plain = [strip_markers(with_plain_line_ends(text)) for text in texts]
+        lines, firsts = SPLITS[self.split].lines_of_each(plain)
         return self.tokenizer.split(self.normalize(lines)), firsts
 
     def tokenize_line(self, line: str) -> str:
@@ -108,7 +108,7 @@ class TextRules:
         return strip_markers("\n".join(" ".join(map(self.tokenizer.token_of, line)) for line in lines))
 
     def word_start(self, prefix: str) -> str:
-        """How the first token starts, of a word that the user starts with `prefix`."""
+        """The start of a word's first token, if the user has typed `prefix` of the word."""
         if prefix.endswith(("'", "’", "-")):  # with no letter after it, the mark might be dropped
             return self.tokenizer.word_start(self.normalize(prefix + "a")[:-1])
         return self.tokenizer.word_start(self.normalize(prefix))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from foreword.errors import ForewordError
 from foreword.runtime.options import Settings, option
 
-SPLITS = ("lines", "sentences")
+_SPLIT_CHOICES = ("lines", "sentences")  # the rows of `splits.SPLITS` that a new model may have
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,7 @@ class TokenizerSettings(Settings):
         metavar="NAME",
     )
     split: str | None = option(
-        None, "Take each line for a sentence, or find the sentences (the default for words).", choices=SPLITS
+        None, "Take each line for a sentence, or find the sentences (the default for words).", choices=_SPLIT_CHOICES
     )
     normalize: Sequence[str] = option(
         (),

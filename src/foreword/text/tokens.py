@@ -12,6 +12,12 @@ Tokens: TypeAlias = Sequence[str] | Sequence[int]
 
 SPACE_MARK = "▁"  # a space as a token, as SentencePiece writes it
 SPACES = re.compile(r"[ \t\n\r\f\v]+")
+BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")  # SentencePiece's token for a byte of a character that it lacks
+
+# GPT-2's code spells a printable byte as itself, and the others, in their order, as the characters from U+0100 on.
+_UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
+BYTE_OF_CODE_POINT = {byte: byte for byte in range(256) if byte not in _UNPRINTABLE}
+BYTE_OF_CODE_POINT |= {0x100 + place: byte for place, byte in enumerate(_UNPRINTABLE)}
 
 _BYTE_ORDER_MARKS = re.compile(r"\ufeff(?<![^\n]\ufeff)\ufeff*")
 _HIDDEN_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f]")
@@ -21,6 +27,11 @@ _MARKERS = re.compile(r"^[ \t]*<s>(?![^ \t\n])|(?<![^ \t\n])</s>[ \t]*$", re.MUL
 def split_on_spaces(text: str) -> list[str]:
     """Unlike `str.split`, this keeps U+0085, U+00A0 and their like inside a token."""
     return [token for token in SPACES.split(text) if token]
+
+
+def with_plain_line_ends(text: str) -> str:
+    """`text` with LF in place of each CRLF and CR."""
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def as_one_line(text: str) -> str:
@@ -34,7 +45,7 @@ def warn_of_hidden_spaces(texts: Iterable[str], name: str) -> None:
 
 
 def strip_byte_order_marks(text: str) -> str:
-    """Remove each that opens a line, as one does wherever files were joined."""
+    """Remove the byte-order marks that open any line, since files that were joined each bring their own."""
     return _BYTE_ORDER_MARKS.sub("", text) if "\ufeff" in text else text
 
 

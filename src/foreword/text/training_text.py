@@ -136,7 +136,7 @@ def listed_words(path: FilePath, encoding: str, rules: TextRules) -> list[str]:
             words = read_word_list(path, encoding)
     if words is None:
         words = list(magic.lexicon_of_model(path).vocabulary)
-    own_copy = replace(rules, normalize=replace(rules.normalize))  # what it drops does not count as the text's
+    own_copy = replace(rules, normalize=rules.normalize.fresh_copy())
     return split_on_spaces(own_copy.normalize_tokens("\n".join(words)))
 
 

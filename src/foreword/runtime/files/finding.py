@@ -15,6 +15,7 @@ from foreword.runtime.files.inputs import HEAD_BYTES, DamagedStream, check_reada
 from foreword.runtime.files.paths import STANDARD_STREAM, FilePath, plain_suffix
 
 _WILDCARD = re.compile(r"[*?[]")
+# A name that starts with a dot, or a scratch folder that `leftovers.temporary_name` named.
 _HIDDEN = re.compile(r"\..*|foreword-[0-9a-f]{8}-\d+-[0-9a-f]{8}(\.done)?", re.DOTALL)
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e)(\.(md|txt|rst))?|dataset_(infos?|dict)\.json|thumbs\.db|desktop\.ini|.*\.(crc|checkpoint)",

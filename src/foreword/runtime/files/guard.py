@@ -8,7 +8,7 @@ from foreword.runtime import hub, magic
 from foreword.runtime.files.finding import files_of
 from foreword.runtime.files.inputs import head_of
 from foreword.runtime.files.outputs import check_writable
-from foreword.runtime.files.paths import STANDARD_STREAM, FilePath, display_name, identity, is_stream
+from foreword.runtime.files.paths import FilePath, display_name, identity, is_stream
 from foreword.runtime.files.remote import localised
 
 
@@ -37,7 +37,7 @@ def _is_model_among_texts(file: FilePath, argument: FilePath) -> bool:
 
 def _refusal(path: FilePath, file: FilePath) -> str:
     if is_stream(path):
-        stream = "standard output" if path == STANDARD_STREAM else os.fspath(path)
+        stream = display_name(path, "output")
         return f"{stream} goes to a file that is an input ({display_name(file)}); send it to another file"
     alias = "" if os.fspath(file) == os.fspath(path) else f" ({display_name(file)})"
     return f"{path} is an input{alias}, and the output would replace it; name another file"

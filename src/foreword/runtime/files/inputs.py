@@ -34,7 +34,7 @@ def can_reread(path: FilePath) -> bool:
 
 def plain_size(path: FilePath) -> int | None:
     """The size of an uncompressed file. None for a compressed one or a pipe."""
-    known = Path(path).is_file() and Path(path).suffix not in COMPRESSED_SUFFIXES
+    known = Path(path).is_file() and Path(path).suffix.lower() not in COMPRESSED_SUFFIXES
     return Path(path).stat().st_size if known else None
 
 
@@ -64,9 +64,8 @@ def check_readable(path: FilePath, advice: str = "") -> None:
         raise ForewordError(f"there is no file {name!r:.200}{advice}")
     if Path(name).is_dir():
         raise ForewordError(f"{name} is a folder; name the files in it, as in {Path(name, '*.txt')}")
-    if (path == STANDARD_STREAM or not Path(name).is_file()) and (
-        descriptor := descriptor_of(path, "input")
-    ) is not None:
+    may_be_stream = path == STANDARD_STREAM or not Path(name).is_file()
+    if may_be_stream and (descriptor := descriptor_of(path, "input")) is not None:
         try:
             os.read(descriptor, 0)
         except OSError as error:

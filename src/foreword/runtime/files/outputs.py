@@ -15,7 +15,14 @@ from typing import BinaryIO
 from foreword.errors import ForewordError
 from foreword.runtime.files import leftovers
 from foreword.runtime.files.compression import compressing
-from foreword.runtime.files.paths import COMPRESSED_SUFFIXES, STANDARD_STREAM, FilePath, descriptor_of, is_stream
+from foreword.runtime.files.paths import (
+    COMPRESSED_SUFFIXES,
+    STANDARD_STREAM,
+    FilePath,
+    descriptor_of,
+    display_name,
+    is_stream,
+)
 from foreword.runtime.files.remote import is_url
 
 
@@ -42,7 +49,7 @@ def _check_stream(path: FilePath) -> None:
             os.write(descriptor, b"")
         except OSError as error:
             if error.errno == errno.EBADF:
-                name = "standard output" if path == STANDARD_STREAM else os.fspath(path)
+                name = display_name(path, "output")
                 raise ForewordError(f"{name} is closed, or open only for reading; name a file to write") from None
     elif path != STANDARD_STREAM and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))

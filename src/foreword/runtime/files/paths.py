@@ -19,8 +19,9 @@ _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<
 _MOST_LINKS = 40  # as in Linux
 
 
-def display_name(path: FilePath) -> str:
-    return "standard input" if path == STANDARD_STREAM else os.fspath(path)
+def display_name(path: FilePath, direction: Direction = "input") -> str:
+    """What a message calls the file."""
+    return f"standard {direction}" if path == STANDARD_STREAM else os.fspath(path)
 
 
 def plain_suffix(path: FilePath) -> str:

@@ -45,6 +45,10 @@ class Normalizer:
         """Only the steps that change the letter case."""
         return Normalizer(tuple(step for step in self.steps if step in (LOWER, LOWER_IN_VERSION_1, "upper")))
 
+    def fresh_copy(self) -> "Normalizer":
+        """The same steps for a side job. What the copy drops stays out of this one's `report_dropped`."""
+        return Normalizer(self.steps, self.alphabet)
+
     def report_dropped(self) -> None:
         """Tell the user which characters the alphabet has dropped since the last report."""
         if self.alphabet:

@@ -14,7 +14,7 @@ from foreword.text.normalize.characters import plain_quote, without_accents
 from foreword.text.normalize.numbers import NumberSpeller
 
 _UNDECOMPOSED = str.maketrans({"æ": "ae", "œ": "oe", "þ": "th", "ð": "d", "\u2010": "-", "\u2011": "-"})
-_LOOSE_MARK = re.compile(r"'(?:(?<!\w')|(?!\w))")  # an apostrophe at the edge of a word is a quotation mark
+_LOOSE_APOSTROPHE = re.compile(r"'(?:(?<!\w')|(?!\w))")  # an apostrophe at the edge of a word is a quotation mark
 _LOOSE_HYPHEN = re.compile(r"-(?:(?<!\w-)|(?!\w))")
 _SHOWN = 12
 _MOST_DROPPED_LETTERS = 0.02  # of all letters
@@ -39,7 +39,7 @@ class AlphabetFitter:
             self._seen.update(counts)
         if "-" in self._alphabet:
             text = _LOOSE_HYPHEN.sub(" ", text)
-        return _LOOSE_MARK.sub(" ", text)
+        return _LOOSE_APOSTROPHE.sub(" ", text)
 
     def _fitted(self, character: str) -> str:
         """Its first spelling that the alphabet has. With none, a letter is left out, and anything else is a space."""

@@ -14,7 +14,9 @@ _ASCII = {mark: plain for plain, marks in _LOOKALIKES.items() for mark in marks}
 
 def _plain(character: str) -> str:
     category = unicodedata.category(character)
-    return "" if category in ("Mn", "Cc") else "0" if category == "Nd" else _ASCII.get(character, character)
+    if category in ("Mn", "Cc"):  # accents and control characters
+        return ""
+    return "0" if category == "Nd" else _ASCII.get(character, character)
 
 
 @CharacterMap

@@ -11,7 +11,9 @@ _ACCENT = re.compile("[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u0591-\u05bd\u05b
 
 
 def plain_quote(character: str) -> str:
-    return "'" if character in _SINGLE_QUOTES else '"' if character in _DOUBLE_QUOTES else character
+    if character in _SINGLE_QUOTES:
+        return "'"
+    return '"' if character in _DOUBLE_QUOTES else character
 
 
 def without_accents(character: str) -> str:

@@ -130,9 +130,9 @@ class NumberSpeller:
         return f"{self._spell_numbers(amount, may_be_year=False)} {forms[0 if amount == '1' else -1]}".strip()
 
     def _spell_numbers(self, written: str, *, may_be_year: bool) -> str:
-        return " ".join(self._number.sub(lambda found: f" {self._one(found, may_be_year)} ", written).split())
+        return " ".join(self._number.sub(lambda found: f" {self._spell_number(found, may_be_year)} ", written).split())
 
-    def _one(self, found: re.Match[str], may_be_year: bool) -> str:
+    def _spell_number(self, found: re.Match[str], may_be_year: bool) -> str:
         digits = re.sub(r"\D", "", found["whole"])
         if len(digits) > LONGEST_SPOKEN_NUMBER or (len(digits) > 1 and int(digits[0]) == 0):
             words = self._digit_by_digit(digits)

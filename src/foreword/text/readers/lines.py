@@ -74,7 +74,7 @@ class OpenText:
                 if not (more := next(self._rest, b"")):
                     break
                 head += more
-        self.head = _opening(head, self._name)
+        self.head = _checked_head(head, self._name)
 
     @contextmanager
     def _faults_named(self) -> Iterator[None]:
@@ -162,7 +162,8 @@ def _as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterable[bytes]:
     return chunks if codecs.lookup(encoding).name == "utf-8" else map(str.encode, codecs.iterdecode(chunks, encoding))
 
 
-def _opening(chunk: bytes, name: str) -> bytes:
+def _checked_head(chunk: bytes, name: str) -> bytes:
+    """A file's first bytes without any byte-order mark. Raises if they hold a NUL, as UTF-16 does."""
     if b"\0" in chunk[:64]:
         raise Undecodable(f"{name}:1: it starts with NUL bytes, so it is not UTF-8 text; {_ENCODING_ADVICE}")
     return chunk.removeprefix(codecs.BOM_UTF8)

@@ -134,9 +134,14 @@ def _closing_line(lines: Sequence[str], begin: int) -> int | None:
     return None
 
 
+def allow_long_cells() -> None:
+    """Raise the `csv` module's limit on a cell, which is one setting for the whole process."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+
+
 def _csv_rows(lines: Sequence[str], separator: str, name: str, skip: int) -> Iterator[Row]:
     """Parse rows by the strict quoting rules of CSV, after `skip` lines."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    allow_long_cells()
     ended = (line.rstrip(" ") + "\n" for line in lines[skip:])
     reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
     done = skip

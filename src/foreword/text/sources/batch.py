@@ -109,6 +109,7 @@ class Faults:
         self.first = (*self.first, *later.first)[:_FAULTS_SHOWN]
 
     def name_first(self) -> None:
+        """Warn of each of the first few records that were left out."""
         for fault in self.first:
             warn(f"skipped {fault}")
 

@@ -11,6 +11,7 @@ _MISSING = object()
 
 
 def missing(field: str, others: Iterable[Any], what: str = "the record has no field") -> str:
+    """The message for a field that is not there. It lists the `others` that are."""
     return f"{what} {field!r}, only {list(others)!s:.200}; name the text's with --field"
 
 

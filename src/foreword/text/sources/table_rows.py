@@ -34,6 +34,11 @@ class TableRow(NamedTuple):
     fault: str = ""
 
 
+def _check_utf8(stored: str, name: str, line: int) -> None:
+    """Raise if a row, which `_Lines` decoded leniently, had a byte that is not UTF-8."""
+    line_reader.Block(line, stored.encode(errors="surrogateescape"), 1).text(name)
+
+
 class TableRows(Batch):
     def __init__(self, name: str, header: Header, rows: list[TableRow]) -> None:
         self.format = "tsv" if header.separator == "\t" else "csv"
@@ -51,7 +56,7 @@ class TableRows(Batch):
         names = self.header.names
         column = self.header.column
         if not stored.isascii() and _UNDECODED.search(stored):
-            line_reader.Block(line, stored.encode(errors="surrogateescape"), 1).text(self.name)  # raises
+            _check_utf8(stored, self.name, line)
         if fault:
             raise ForewordError(f"{self.name}:{line}: {fault}")
         if not any(map(str.strip, cells)):
@@ -95,6 +100,7 @@ class _Lines:
         return line.lstrip("\ufeff")
 
     def keep_first(self) -> None:
+        """Give back all lines that were taken but the first, to be read again."""
         self._given_back += reversed(self.taken[1:])
         del self.taken[1:]
 
@@ -134,7 +140,7 @@ def _tsv_cells(lines: _Lines, width: int) -> Iterator[list[str] | csv.Error]:
 
 
 def _rows(lines: _Lines, header: Header) -> Iterator[TableRow]:
-    csv.field_size_limit(max(csv.field_size_limit(), tables.MAX_CELL_CHARACTERS))
+    tables.allow_long_cells()
     number = header.line + 1
     is_tsv = header.separator == "\t"
     for cells in _tsv_cells(lines, len(header.names)) if is_tsv else _csv_cells(lines, header.separator):
@@ -197,7 +203,7 @@ def batches(file: SourceFile) -> Iterator[Batch]:
     if any(line.strip(f" \r\n{header.separator}") for line in above):
         warn(f"{file.name}: what stands above line {header.line}, the header, was skipped as a title")
     header = header._replace(stored=lines.taken[-1])
-    line_reader.Block(header.line, header.stored.encode(errors="surrogateescape"), 1).text(file.name)
+    _check_utf8(header.stored, file.name, header.line)
     lines.taken.clear()
     rows = []
     size = 0

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Container
-from dataclasses import replace
 
 import numpy as np
 
@@ -22,7 +21,7 @@ _BEFORE_CAPITAL = tuple(".!?:\"'“”‘«»_-—")
 
 
 def loses_case(normalize: Normalizer) -> bool:
-    own_copy = replace(normalize)  # what it drops does not count as the text's
+    own_copy = normalize.fresh_copy()
     return all(own_copy(letter) == own_copy(letter.upper()) for letter in "aя")
 
 
@@ -30,7 +29,7 @@ class SpellingSample:
     """Some of a training text as it was written. Its size is bounded, and it stays empty if no spelling is lost."""
 
     def __init__(self, normalize: Normalizer) -> None:
-        self._normalize = replace(normalize)
+        self._normalize = normalize.fresh_copy()
         self._wanted = bool(normalize) and (loses_case(normalize) or self._normalize("é") == "e")
         self._parts: list[str] = []
         self._size = 0
@@ -58,6 +57,7 @@ class SpellingSample:
         return pack({word: form for word, form in usual.items() if word != form})
 
     def _votes(self) -> "Counter[str]":
+        """How often each spelling occurs. A capital where a sentence may start counts only `OPENING_WEIGHT`."""
         table = WordTable()
         ids = table.scan(encode_utf8("\n".join([*self._parts, ""]).replace("’", "'")), grow=True).ids
         chunks = table.spellings.decode().split("\n")[:-1]

@@ -1,14 +1,11 @@
 """What a tokenizer supplies."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from foreword.runtime.arrays import Array
-from foreword.text.tokens import SPACE_MARK
-
-_BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")  # SentencePiece's, for a character that it lacks
+from foreword.text.tokens import BYTE_PIECE, SPACE_MARK
 
 
 @dataclass(frozen=True)
@@ -81,14 +78,14 @@ class Tokenizer:
         return self.detokenize([*before, *tokens])[len(self.detokenize(before)) :]
 
     def word_start(self, prefix: str) -> str:
-        """How the first token starts, of a word that starts with `prefix`."""
+        """The start of a word's first token, if the word starts with `prefix`."""
         return prefix
 
     # Only a tokenizer that splits words is asked these three.
 
     def spelling(self, piece: str) -> bytes:
         """The UTF-8 that a piece stands for, with any space. It may be part of a character."""
-        if byte := _BYTE_PIECE.fullmatch(piece):
+        if byte := BYTE_PIECE.fullmatch(piece):
             return bytes.fromhex(byte[1])
         return piece.replace(SPACE_MARK, " ").encode()
 

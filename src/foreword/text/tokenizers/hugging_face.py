@@ -15,15 +15,11 @@ from foreword.runtime import hub
 from foreword.runtime.arrays import Array
 from foreword.text.tokenizers.base import Tokenizer
 from foreword.text.tokenizers.subwords import LARGEST_FILE
-from foreword.text.tokens import SPACE_MARK, SPACES, split_on_spaces
+from foreword.text.tokens import BYTE_OF_CODE_POINT, SPACE_MARK, SPACES, split_on_spaces
 from foreword.text.vocabulary import encode_utf8
 
 _FILE = "tokenizer.json"
 _BYTE_LEVEL_SPACE = "Ġ"
-
-# GPT-2's code spells a printable byte as itself, and the others, in their order, as the characters from U+0100 on.
-_UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-_BYTE_OF = {0x100 + place: byte for place, byte in enumerate(_UNPRINTABLE)}
 
 
 @dataclass(frozen=True)
@@ -117,12 +113,12 @@ class HuggingFaceTokenizer(Tokenizer):
     def spelling(self, piece: str) -> bytes:
         if self._inner_mark and piece.startswith(self._inner_mark):
             piece = piece.removeprefix(self._inner_mark)
-        elif self._inner_mark or self._model["type"] == "WordLevel":
+        elif self._inner_mark or self._model_settings["type"] == "WordLevel":
             piece = " " + piece
         if self._end_mark and piece.endswith(self._end_mark):
             piece = piece.removesuffix(self._end_mark) + " "
         if self._is_byte_level:
-            return piece.replace(SPACE_MARK, " ").translate(_BYTE_OF).encode("latin-1", errors="replace")
+            return piece.replace(SPACE_MARK, " ").translate(BYTE_OF_CODE_POINT).encode("latin-1", errors="replace")
         return super().spelling(piece)
 
     @cached_property
@@ -135,22 +131,22 @@ class HuggingFaceTokenizer(Tokenizer):
             return not piece.startswith(self._inner_mark)
         if self._end_mark:
             return before.endswith(self._end_mark)
-        return piece.startswith((SPACE_MARK, _BYTE_LEVEL_SPACE)) or self._model["type"] == "WordLevel"
+        return piece.startswith((SPACE_MARK, _BYTE_LEVEL_SPACE)) or self._model_settings["type"] == "WordLevel"
 
     def word_of(self, pieces: Sequence[str]) -> str:
         return self.detokenize(pieces).strip() or SPACE_MARK
 
     @cached_property
-    def _model(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in json.loads(self.engine.to_str())["model"].items() if isinstance(value, str)
-        }
+    def _model_settings(self) -> dict[str, Any]:
+        """The strings under "model" in the file, such as its type, without its vocabulary and merges."""
+        model = json.loads(self.engine.to_str())["model"]
+        return {name: value for name, value in model.items() if isinstance(value, str)}
 
     @property
     def _inner_mark(self) -> str:
         """What starts each piece of a word but the first, such as BERT's ##."""
-        return str(self._model.get("continuing_subword_prefix", ""))
+        return str(self._model_settings.get("continuing_subword_prefix", ""))
 
     @property
     def _end_mark(self) -> str:
-        return str(self._model.get("end_of_word_suffix", ""))
+        return str(self._model_settings.get("end_of_word_suffix", ""))
