@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from operator import length_hint
 from typing import NamedTuple, Self, cast
 
 import numpy as np
@@ -106,7 +107,8 @@ class Lexicon:
 
         A word that the vocabulary lacks gets an id past its last, so only a written `<unk>` has the id of `<unk>`.
         """
-        table = WordTable(capacity=min(sum(map(len, texts)), 1 << 15))
+        size = sum(map(length_hint, texts))  # unlike `len`, it leaves what is no sentence for the scan to refuse
+        table = WordTable(capacity=min(size, 1 << 15))
         if set(map(type, texts)) == {str} and "\n" in "".join(cast(Sequence[str], texts)):
             own, starts = _scan_documents(self.rules, cast(Sequence[str], texts), table, grow=True)
         else:
