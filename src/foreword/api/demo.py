@@ -56,8 +56,10 @@ def prepare(path: str | None, encoding: str) -> DemoText:
         )
     text = DemoText(corpus.name, [], [], [])
     run = max(1, min(10, len(lines) // 200))  # sentences in a row that go to one part
+    held_out = {9: text.valid, 19: text.test}  # of every twenty runs
     for index, line in enumerate(lines):
-        {9: text.valid, 19: text.test}.get(index // run % 20, text.train).append(line.split(" "))
+        part = held_out.get(index // run % 20, text.train)
+        part.append(line.split(" "))
     return text
 
 

@@ -114,7 +114,7 @@ class LanguageModel:
 
     def score(self, sentence: Sentence) -> float:
         """log10 P of a sentence, given `<s>` and with `</s>`."""
-        if type(sentence) is str and (total := self._score_quickly(sentence)) == total:
+        if type(sentence) is str and (total := self._score_quickly(sentence)) == total:  # NaN asks for a batch
             return total
         return float(self.score_many([sentence])[0])
 
@@ -258,6 +258,7 @@ class LanguageModel:
         return WordProbabilities(self.backend)
 
     def _users_attributes(self) -> dict[str, Any] | None:
+        """Any attributes that the user has set on this object, which a pickle keeps."""
         cached = {name for name, member in vars(LanguageModel).items() if isinstance(member, cached_property)}
         return {name: value for name, value in vars(self).items() if name not in {"backend", *cached}} or None
 
@@ -291,6 +292,7 @@ class LanguageModel:
 
 
 def _reduce_for_worker(model: LanguageModel) -> tuple[Any, ...]:
+    """The pickle for a process pool: a model that is mapped from a file goes as that file's name."""
     if worker_pickles.maps_unchanged_file(model.backend):
         return _open_on_worker, (model.backend.reopen,), model._users_attributes()
     return model.__reduce__()

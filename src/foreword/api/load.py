@@ -7,6 +7,7 @@ from pathlib import Path
 
 from foreword.api.formats import input_format
 from foreword.api.language_model import LanguageModel
+from foreword.api.worker_pickles import size_and_time
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.model.file_format import Opened, ReadOptions
@@ -27,7 +28,7 @@ def load(path: FilePath, *, encoding: str = "utf-8", device: str | None = None) 
     options = ReadOptions(InputSettings(encoding=encoding).encoding, device)
     model = load_backend(path, options)
     if (whole := Path(path).absolute()).is_file():
-        model.reopen = partial(_reopened, whole, _stamp(whole), options)
+        model.reopen = partial(_reopened, whole, size_and_time(whole), options)
     return LanguageModel(model)
 
 
@@ -74,14 +75,10 @@ def check_findable(path: FilePath) -> None:
     files.check_readable(path, f"; for a model on the Hugging Face hub, write hf:{name}" if may_be_on_hub else "")
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
-
-
 @lru_cache(maxsize=2)  # a filter may have two models
 def _reopened(path: Path, stamp: tuple[int, int] | None, options: ReadOptions) -> Backend:
     """On a cluster's worker: the model that was loaded from `path` when the file had this size and time."""
-    if _stamp(path) != stamp:
+    if size_and_time(path) != stamp:
         raise ForewordError(
             f"a worker cannot see {path}, or it has changed; keep it on storage that all machines share"
         )

@@ -6,6 +6,7 @@ A pickle that may be stored holds the whole model. Process pools have picklers o
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,17 @@ def tell_pools(cls: type, reduce: Callable[[Any], tuple[Any, ...]]) -> None:
             sys.modules[name].ForkingPickler.register(cls, reduce)
 
 
+def size_and_time(path: Path) -> tuple[int, int] | None:
+    """A stamp that changes when the file does. None if there is no such file."""
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+
+
 def maps_unchanged_file(model: Backend) -> bool:
     """Whether `model.reopen` would map the very file that the model lies in."""
     if not isinstance(model.reopen, partial):
         return False
     path, stamp, _ = model.reopen.args
-    unchanged = path.is_file() and (path.stat().st_size, path.stat().st_mtime_ns) == stamp
-    return unchanged and any(map(_is_mapped, model.pack().arrays.values()))
+    return size_and_time(path) == stamp and any(map(_is_mapped, model.pack().arrays.values()))
 
 
 def _is_mapped(array: Array) -> bool:

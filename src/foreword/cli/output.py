@@ -15,8 +15,10 @@ def json_text(value: Any) -> str:
         return "{" + ", ".join(f"{json_text(name)}: {json_text(item)}" for name, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(json_text, value)) + "]"
-    if isinstance(value, float) and not math.isfinite(value):
-        return "1e999" if value > 0 else "-1e999" if value < 0 else "null"
+    if isinstance(value, float) and math.isnan(value):
+        return "null"
+    if isinstance(value, float) and math.isinf(value):
+        return "1e999" if value > 0 else "-1e999"
     return json.dumps(value, ensure_ascii=False)
 
 

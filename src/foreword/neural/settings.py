@@ -1,4 +1,4 @@
-"""The options of neural training. What is left at None is chosen in `plan.py`."""
+"""The options of neural training. What is left at None is chosen in `train/plan.py`."""
 
 from dataclasses import dataclass
 

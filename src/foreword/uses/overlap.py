@@ -31,6 +31,10 @@ class Totals:
     covered: int = 0
     faults: Faults = field(default_factory=Faults)
 
+    @property
+    def covered_share(self) -> float:
+        return self.covered / max(1, self.tokens)
+
     def add(self, overlap: Overlap, length: int) -> None:
         self.documents += 1
         self.overlapping += overlap.longest >= length

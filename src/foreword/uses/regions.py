@@ -17,8 +17,8 @@ from foreword.text.rules import TextRules
 from foreword.text.tokenizers import Tokenizer
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import EOS, MARKERS
-from foreword.uses.decode.unspaced import is_unspaced
 from foreword.uses.unknown_words import warn_if_mostly_unknown
+from foreword.uses.unspaced import is_unspaced
 
 _GROUPS_AT_ONCE = 2000
 _WORDS_COMPARED = 200  # after a difference; the time of a comparison grows with the square

@@ -19,7 +19,7 @@ from foreword.text.readers.tables import (
     split_line,
 )
 from foreword.text.tokens import warn_of_hidden_spaces
-from foreword.uses.decode.unspaced import with_word_ends
+from foreword.uses.unspaced import with_word_ends
 
 _REGION_COLUMNS = ("region", "regions", "roi", "zone", "segment")
 _POSITION_COLUMNS = ("zone", "position", "word_number", "region_number", "region", "roi")

@@ -1,4 +1,7 @@
-"""The JSON for each of a batch of requests. It has the forms of `schema`, whose classes take longer than the work."""
+"""The JSON answer to each of a batch of requests.
+
+Answers have the forms of the classes in `schema`, but are built without them: making those takes longer than scoring.
+"""
 
 from collections.abc import Sequence
 

@@ -12,12 +12,12 @@ from starlette.concurrency import run_in_threadpool
 _Request = TypeVar("_Request")
 _Answer = TypeVar("_Answer")
 
-_MOST_REQUESTS = 64
+_MOST_REQUESTS = 64  # in a batch
 
 
 class Batches(Generic[_Request, _Answer]):
     def __init__(self, work: Callable[[Sequence[_Request]], Sequence[_Answer]]) -> None:
-        """`work` gives an answer for each of some requests."""
+        """`work` takes a batch of requests, and returns their answers in the same order."""
         self._work = work
         self._waiting: list[tuple[_Request, asyncio.Future[_Answer]]] = []
         self._worker: asyncio.Task[None] | None = None
@@ -33,7 +33,8 @@ class Batches(Generic[_Request, _Answer]):
         while self._waiting:
             requests, futures = zip(*self._waiting[:_MOST_REQUESTS], strict=True)
             del self._waiting[:_MOST_REQUESTS]
-            for future, outcome in zip(futures, await run_in_threadpool(self._outcomes, requests), strict=True):
+            outcomes = await run_in_threadpool(self._outcomes, requests)
+            for future, outcome in zip(futures, outcomes, strict=True):
                 if future.cancelled():
                     continue
                 if isinstance(outcome, Exception):

@@ -13,11 +13,12 @@ from foreword.text.tokens import strip_markers
 from foreword.uses.complete import typed
 from foreword.web.writing import finished
 
-FEWEST_WORDS, MOST_WORDS = 5, 20
+FEWEST_WORDS = 5
+MOST_WORDS = 20
 MOST_CHARACTERS = 200
 MOST_SENTENCES = 10_000
 _DRAWS = 30
-_CANDIDATES = 5, 50  # the more are asked for only if the few are all punctuation
+_CANDIDATES = 5, 50  # 50 suggestions are asked for only if the first 5 are all punctuation
 _LINES_A_WRAPPED_SENTENCE = 8  # at most, on average
 _BLOCK_CHARACTERS = 1 << 20
 

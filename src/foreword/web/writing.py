@@ -6,9 +6,9 @@ from foreword.api.language_model import LanguageModel
 from foreword.model.scores import TokenScore
 from foreword.model.settings import SamplingSettings
 from foreword.text.tokens import SPACE_MARK
-from foreword.uses.complete import typed
 from foreword.uses.complete.finishing import finish
 from foreword.uses.complete.writing import CLOSING_MARKS
+from foreword.uses.unspaced import is_unspaced
 
 _MOST_WORDS = 60
 _MOST_PIECES = 200
@@ -52,6 +52,6 @@ def finished(model: LanguageModel, text: str) -> Edit:
 
 def shades(model: LanguageModel, text: str) -> list[TokenScore]:
     """The score of each word, without the last `</s>`. In a script without spaces, a word would be a whole clause."""
-    by_pieces = model.backend.lexicon.rules.tokenizer.tokens_are_text and any(map(typed.is_unspaced, text))
+    by_pieces = model.backend.lexicon.rules.tokenizer.tokens_are_text and any(map(is_unspaced, text))
     rows = model.score_tokens(text, pieces=by_pieces)[:-1]
     return [row._replace(token=row.token.strip(SPACE_MARK) or _VISIBLE_SPACE) for row in rows]

@@ -74,8 +74,11 @@ def evaluate(model: str, data: str, as_json: bool, **options: Any) -> None:
 def _answers(classifier: "Classifier", lines: list[str], explain: bool) -> Iterator[dict[str, Any]]:
     for line, (label, probability) in zip(lines, classifier.best_labels(lines), strict=True):
         answer: dict[str, Any] = {"label": label, "probability": probability}
-        answer = answer if line.strip() else dict.fromkeys(answer)
-        yield answer | {"because": dict(classifier.explain(line))} if explain else answer
+        if not line.strip():
+            answer = dict.fromkeys(answer)
+        if explain:
+            answer["because"] = dict(classifier.explain(line))
+        yield answer
 
 
 @run.command()

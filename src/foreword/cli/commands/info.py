@@ -15,7 +15,9 @@ def _shown(value: Any) -> str:
         return "  ".join(map(_shown, value))
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def _lines(info: dict[str, Any], indent: str = "") -> Iterator[str]:

@@ -35,7 +35,7 @@ def _print_object(results: Iterable["Compared"], totals: "Totals") -> None:
     for number, result in enumerate(results):
         print(", " if number else '{"results": [', json_text(_fields(result)), sep="", end="")
     sums = {name: getattr(totals, name) for name in ("documents", "overlapping", "too_short", "tokens")}
-    print("], " + json_text(sums | {"covered": totals.covered / max(1, totals.tokens)}).removeprefix("{"))
+    print("], " + json_text(sums | {"covered": totals.covered_share}).removeprefix("{"))
 
 
 @click.command()
@@ -67,5 +67,5 @@ def run(model: str, documents: Sequence[str], length: int, output: str | None, a
     short = f"; {totals.too_short:,} are shorter than that" if totals.too_short else ""
     tell(
         f"{totals.overlapping:,} of {totals.documents:,} documents have a match of {length:,} tokens or more{short}. "
-        f"Such matches cover {totals.covered / max(1, totals.tokens):.2%} of all tokens"
+        f"Such matches cover {totals.covered_share:.2%} of all tokens"
     )

@@ -36,8 +36,8 @@ def run(
     if output == "-":
         sys.stdout.writelines(result.lines(costs=costs))
     summary = result.as_dict()
-    twice = "weight" if options["also"] else "weights"
-    rows = [[name.replace("wer_", "WER "), _shown(name, value)] for name, value in summary.items() if name != twice]
+    redundant = "weight" if options["also"] else "weights"
+    rows = [[name.replace("wer_", "WER "), _shown(name, value)] for name, value in summary.items() if name != redundant]
     if as_json:
         print_json(summary)
     elif output != "-":

@@ -25,8 +25,10 @@ def run() -> None:
 @flags.of(SkipGramSettings)
 def train(text: Sequence[str], output: str, **options: Any) -> None:
     """Learn vectors from text, by skip-gram with negative sampling."""
+    from foreword.text.wordtable import MARKERS
+
     vectors = foreword.vectors.train(text, output=output, **options)
-    tell(f"wrote {output}: {len(vectors) - 3:,} words")
+    tell(f"wrote {output}: {len(vectors) - len(MARKERS):,} words")
 
 
 @run.command()

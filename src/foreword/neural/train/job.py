@@ -66,9 +66,8 @@ def train_network(
         if saved:
             checkpoint.restore(saved, loop)
             logging.getLogger("foreword").info("resuming at %.0f%% of the run", 100 * loop.position.share)
-        return _Run(
-            loop, text, fingerprint, settings.checkpoint if processes.rank == 0 else None, settings.device
-        ).finish(budget)
+        checkpoint_path = settings.checkpoint if processes.rank == 0 else None
+        return _Run(loop, text, fingerprint, checkpoint_path, settings.device).finish(budget)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,8 @@ class TrainingLoop:
         self.plan = plan
         self.position = Position()
         self.average = Average(backprop.network)
-        self._epochs = self._started = 0.0
+        self._epochs = 0.0  # passes over the whole text so far
+        self._started = 0.0  # by `time.monotonic`, less the time spent before any resumption
         self._loss = 0.0  # summed since the last check
         self._loss_tokens = 0
 

@@ -17,6 +17,7 @@ from foreword.uses.complete.reader import Place, TypedTextReader
 from foreword.uses.complete.typography import matching_quote
 from foreword.uses.complete.whole_words import Candidate, WordFinder
 from foreword.uses.complete.writing import Writer, as_begun, capitalised
+from foreword.uses.unspaced import is_unspaced
 
 _SPARE = 3  # more words than are wanted, since some may differ only in case
 _SPARE_FOR_HABITS = 10
@@ -52,7 +53,8 @@ class Completer:
     def complete(self, text: str, k: int, habits: Habits | None = None) -> list[Suggestion]:
         sampler.check_k(k)
         paragraph = self.paragraph(text)
-        wanted = k + (_SPARE_FOR_HABITS if habits else 0 if self.pieces else _SPARE)
+        spare = 0 if self.pieces else _SPARE
+        wanted = k + (_SPARE_FOR_HABITS if habits else spare)
         for begun, slip in self._readings(paragraph):
             before = paragraph[: len(paragraph) - len(begun)]
             place = self.reader.place_after(before)
@@ -90,7 +92,7 @@ class Completer:
     def _run_on(self, place: Place, candidate: Candidate) -> str:
         """In a script without spaces, a single character goes on for as long as the next is likelier than not."""
         word = candidate.word
-        if len(word) > 1 or not typed.is_unspaced(word) or not candidate.tokens or self.reader.by_spaces:
+        if len(word) > 1 or not is_unspaced(word) or not candidate.tokens or self.reader.by_spaces:
             return word
         steps = self.model.stepper
         state = steps.start if place.ended > 0.5 else place.state
@@ -101,7 +103,7 @@ class Completer:
             probs = steps.distribution(state)
             best = int(probs.argmax())
             piece = self.model.lexicon.rules.tokenizer.spelling(self.model.vocabulary[best]).decode(errors="replace")
-            if best <= EOS or probs[best] <= 0.5 or not all(map(typed.is_unspaced, piece)):
+            if best <= EOS or probs[best] <= 0.5 or not all(map(is_unspaced, piece)):
                 break
             word += piece
             tokens = (best,)

@@ -21,6 +21,7 @@ from foreword.uses.complete import typed
 from foreword.uses.complete.pieces import Pieces, decoded
 from foreword.uses.complete.reader import Place, TypedTextReader
 from foreword.uses.complete.whole_words import Candidate, with_longer_tokens
+from foreword.uses.unspaced import is_unspaced
 
 _BATCH = 8  # paths that the model steps at once, at least
 _ROUNDS = 16  # of those, beyond one for each byte that was typed
@@ -189,7 +190,7 @@ class _Search:
 
     def _found(self, path: _Path, text: str, ends: float) -> None:
         word = text.strip(" ")
-        is_whole = typed.WORD.fullmatch(word) or not typed.is_word(word) or any(map(typed.is_unspaced, word))
+        is_whole = typed.WORD.fullmatch(word) or not typed.is_word(word) or any(map(is_unspaced, word))
         if not is_whole or len(word) < len(self._joined) or (self._may_slip and path.may_slip) or not ends > 0:
             return
         if path.probability * ends < _FAINTEST_AS_TYPED and caseless(word) == caseless(self._begun):

@@ -11,6 +11,7 @@ from foreword.text.spelling.folding import FoldedIndex, fold, slips
 from foreword.text.wordtable import MARKERS, UNK
 from foreword.uses.complete import typed
 from foreword.uses.complete.reader import Place
+from foreword.uses.unspaced import is_unspaced
 
 _LIKELY = 0.01
 
@@ -32,7 +33,7 @@ class Pieces:
         bodies = [text.removeprefix(" ").removesuffix(" ") for text in texts]
         in_word = np.array([_may_be_in_word(body) for body in bodies]) | broken
         marks = np.array([bool(body.strip()) and not typed.is_word(body) for body in bodies]) & ~broken
-        unspaced = np.array([not body.isascii() and any(map(typed.is_unspaced, body)) for body in bodies])
+        unspaced = np.array([not body.isascii() and any(map(is_unspaced, body)) for body in bodies])
         usable = in_word | marks | unspaced | np.array([text == " " for text in texts])
         self.inner = np.flatnonzero(in_word & ~spaced)  # those that go on with a word
         self.after_space = np.flatnonzero(usable & ~spaced)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import regex
 
-from foreword.text.prose.properties import CLASSES, UNSPACED, properties_of
+from foreword.text.prose.properties import CLASSES, UNSPACED
 from foreword.text.spelling.folding import JOINERS
+from foreword.uses.unspaced import is_unspaced
 
 LONGEST_WORD = 64  # characters
 
@@ -36,10 +37,6 @@ _LAST_STOP = regex.compile(rf"(?r)({_STOP})(?: ?{_CLOSER})*\s*", regex.VERSION1)
 _OPENING_MARK = regex.compile(r"(?r)(?<!\S)[\p{Ps}\p{Pi}\"']+")
 _CLOSING_QUOTE = regex.compile(r"(?r)[\p{L}\p{N}.,;!?][\"']")
 _EMPTY_LINE = regex.compile(r"(?r)\n[^\S\n]*\n")
-
-
-def is_unspaced(character: str) -> bool:
-    return not character.isascii() and bool(properties_of(character) & UNSPACED)
 
 
 def is_word(token: str) -> bool:

@@ -10,8 +10,8 @@ from foreword.model.backend import Backend
 from foreword.runtime.arrays import Doubles, Ints, Mask
 from foreword.text.spelling.folding import caseless, fold
 from foreword.text.wordtable import MARKERS
-from foreword.uses.complete import typed
 from foreword.uses.complete.reader import Place, TypedTextReader
+from foreword.uses.unspaced import is_unspaced
 
 
 class Candidate(NamedTuple):
@@ -70,7 +70,7 @@ def with_longer_tokens(
     model: Backend, reader: TypedTextReader, place: Place, following: list[Candidate], k: int
 ) -> list[Candidate]:
     """What is `following` the last token; and in a script without spaces, the rest of any token that it may begin."""
-    if not place.tokens or place.after_space or not typed.is_unspaced(place.tokens[-1][-1]):
+    if not place.tokens or place.after_space or not is_unspaced(place.tokens[-1][-1]):
         return following
     vocabulary = model.vocabulary
     *before, last = place.tokens

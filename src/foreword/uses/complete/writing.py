@@ -9,6 +9,7 @@ from foreword.text.spelling import usual
 from foreword.text.spelling.folding import APOSTROPHES, caseless, fold
 from foreword.text.tokens import split_on_spaces
 from foreword.uses.complete import typed
+from foreword.uses.unspaced import is_unspaced
 
 CLOSING_MARKS = (*",.;:!?)]”»…", "--", "—", "...")  # common ones that take no space before them
 
@@ -75,4 +76,4 @@ def _deciding_tokens(text: str) -> tuple[str, ...]:
 
 
 def _is_wide(character: str) -> bool:
-    return typed.is_unspaced(character) or character in typed.WIDE_MARKS
+    return is_unspaced(character) or character in typed.WIDE_MARKS

@@ -18,7 +18,7 @@ from foreword.uses.decode.search.records import Symbols
 from foreword.uses.decode.search.text_scores import LOG10_HOTWORD, Scoring, Spelt, Weights
 from foreword.uses.decode.subwords import SpellingStepper
 from foreword.uses.decode.transcript import Spellings
-from foreword.uses.decode.unspaced import with_word_ends
+from foreword.uses.unspaced import with_word_ends
 
 LONGEST_WORD = 200  # characters; a longer one is left to be spelt as an unknown word
 

@@ -20,7 +20,7 @@ from foreword.text.labels import BYTE_LEVEL_SPACE, INNER_MARK, WORD_DELIMITER
 from foreword.text.tokenizers import Tokenizer
 from foreword.text.tokens import SPACE_MARK
 from foreword.text.wordtable import MARKERS
-from foreword.uses.decode.unspaced import is_unspaced, with_word_ends
+from foreword.uses.unspaced import is_unspaced, with_word_ends
 
 _SPACE_TOKENS = (SPACE_MARK, WORD_DELIMITER, "<space>", "<SPACE>", "_")
 _FEW_TOKENS = 0.05  # as a share of the unigram probability

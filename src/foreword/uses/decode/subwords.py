@@ -15,7 +15,7 @@ from foreword.runtime.arrays import Doubles
 from foreword.text.tokens import SPACE_MARK, split_on_spaces
 from foreword.text.wordtable import EOS
 from foreword.uses.decode.search.text_scores import END, FIRST_BYTE
-from foreword.uses.decode.unspaced import is_unspaced
+from foreword.uses.unspaced import is_unspaced
 
 _WORDS_KEPT = 1 << 16
 _ANY_WORD = "a"

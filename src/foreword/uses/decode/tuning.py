@@ -12,7 +12,7 @@ from foreword.text.labels import alphabet_of
 from foreword.uses.decode.engine import Engines
 from foreword.uses.decode.search.transitions import ModelCache
 from foreword.uses.decode.settings import SearchSettings
-from foreword.uses.decode.unspaced import with_word_ends
+from foreword.uses.unspaced import with_word_ends
 
 GRID = {  # each list holds the default
     "weight": [0.0, 0.3, 0.5, 0.75, 1.0, 1.35, 1.75, 2.25, 2.75, 3.5, 4.5, 6.0, 8.0],

@@ -56,7 +56,7 @@ class Labeller(Protocol):
 
 
 class ByLabel:
-    """Its columns are the index of the predicted label and, if the classifier gives it, minus that of --label."""
+    """Its columns are the predicted label's index and, if the classifier gives one, minus --label's probability."""
 
     def __init__(self, classifier: Labeller, settings: FilterSettings) -> None:
         if settings.label not in classifier.labels:

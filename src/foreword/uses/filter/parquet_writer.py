@@ -79,9 +79,8 @@ class ParquetWriter(Writer):
             if sorted(table.column_names) != sorted(self._schema.names):
                 raise self._arrow.ArrowInvalid(f"it has {table.column_names}, and earlier records {self._schema.names}")
             table = table.select(self._schema.names)
-            if not self._arrow.unify_schemas([self._schema, table.schema], promote_options="permissive").equals(
-                self._schema
-            ):
+            unified = self._arrow.unify_schemas([self._schema, table.schema], promote_options="permissive")
+            if not unified.equals(self._schema):
                 raise self._arrow.ArrowInvalid("their types differ from those of earlier records")
             table = table.cast(self._schema)
         if table.num_rows:

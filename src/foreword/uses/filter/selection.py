@@ -74,8 +74,9 @@ class Selector:
         def candidates() -> Iterator[Doubles]:
             return (rows[judge.within_limits(rows)] for own in all_values for rows in rows_in(own, judge.columns))
 
-        shares = BUCKET_SHARES if settings.buckets else () if settings.keep is None else (settings.keep,)
-        return cls([best_share(share, candidates) for share in shares])
+        if settings.buckets:
+            return cls([best_share(share, candidates) for share in BUCKET_SHARES])
+        return cls([] if settings.keep is None else [best_share(settings.keep, candidates)])
 
     def __call__(self, judge: Judge, values: Doubles) -> Ints:
         within = np.flatnonzero(judge.within_limits(values))

@@ -171,7 +171,8 @@ class Sharding:
                 if tally is None:
                     values, faults = next(spilled)
                     Path(values.path).replace(receipt.made[0])
-                    receipt.sign(tally := Tally(faults=faults))
+                    tally = Tally(faults=faults)
+                    receipt.sign(tally)
                 total.add(tally)
         paths = [receipt.made[0] for receipt in receipts]
         return [DiskArray(os.fspath(path), np.dtype(float), 0, path.stat().st_size // 8) for path in paths]

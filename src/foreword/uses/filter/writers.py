@@ -154,7 +154,9 @@ def _json_value(value: float | str) -> str:
     """A number has seven digits. JSON has no infinity, so that is written as 1e999."""
     if isinstance(value, str):
         return json.dumps(value)
-    return repr(float(f"{value:.7g}")) if math.isfinite(value) else "1e999" if value > 0 else "-1e999"
+    if math.isfinite(value):
+        return repr(float(f"{value:.7g}"))
+    return "1e999" if value > 0 else "-1e999"
 
 
 class _JsonLines(_LineWriter):
@@ -240,7 +242,8 @@ class _Table(_LineWriter):
             return _plain_value(value)
         if not isinstance(value, str):
             return _as_json(value, batch)
-        self._escaped += (cell := escape_formula(value)) != value
+        cell = escape_formula(value)
+        self._escaped += cell != value
         return cell
 
     def finish(self) -> None:

@@ -65,9 +65,8 @@ class Measurement:
         """Its interval takes the bytes of a resample to be in proportion to the tokens."""
         result = self.evaluation
         with np.errstate(all="ignore"):
-            relative = (self.resampled_log10_probs / self.resampled_tokens) / np.divide(
-                result.log10_prob, result.tokens
-            )
+            per_token = np.divide(result.log10_prob, result.tokens)
+            relative = self.resampled_log10_probs / self.resampled_tokens / per_token
             return Estimate.of(result.bits_per_byte, result.bits_per_byte * relative)
 
 

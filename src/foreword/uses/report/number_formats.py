@@ -32,11 +32,9 @@ def round_number(value: float) -> str:
 
 def round_change(ratio: float) -> str:
     """Format a ratio as `change` does, but without trailing zeros."""
-    return (
-        f"{round(100 * (ratio - 1), 6):+g}%".replace("-", "−").replace("+0%", "0")
-        if _is_near_one(ratio)
-        else change(ratio)
-    )
+    if not _is_near_one(ratio):
+        return change(ratio)
+    return f"{round(100 * (ratio - 1), 6):+g}%".replace("-", "−").replace("+0%", "0")
 
 
 def _is_near_one(ratio: float) -> bool:

@@ -30,6 +30,7 @@ _RATE = 0.04  # at the start; it falls evenly to zero
 _COMMON = 1e-3  # a word with a larger share of the text is used only in part
 _POWER = 0.75  # of its count, in proportion to which a word is drawn as a negative
 _EPOCHS = 5
+_MIN_COUNT = 5
 _TOKENS_A_TASK = 1 << 15
 _TOKENS_IN_MEMORY = 1 << 27
 _SECONDS_TO_SAVE_A_NUMBER = 3e-7  # as text
@@ -43,26 +44,28 @@ def train(text: Text, *, output: FilePath | None = None, **options: Unpack[SkipG
     settings = SkipGramSettings.pick(options)
     corpus = Corpus.of(text, settings)
     if output is not None:
-        word2vec.is_binary(output)
+        word2vec.is_binary(output)  # refuses a name of neither format before the work
         files.refuse_unsafe_output(output, [*corpus.paths, settings.vocab, settings.tokenizer])
     with threads.limit(settings.threads), Scratch(settings.temp, output) as scratch:
 
-        def watch(ids: Spool, words: int) -> None:
+        def spill_if_long(ids: Spool, _: int) -> None:
             if ids.size > _TOKENS_IN_MEMORY:
                 ids.spill(scratch)
 
-        usual_count = None if settings.vocab else 5
-        words = replace(settings, min_count=settings.min_count or usual_count)
-        read = read_training_text(corpus, settings, words, watch)
+        default_min_count = None if settings.vocab else _MIN_COUNT
+        words = replace(settings, min_count=settings.min_count or default_min_count)
+        read = read_training_text(corpus, settings, words, spill_if_long)
         budget = Budget(started, settings.minutes and 60 * settings.minutes)
-        matrix = _learnt(read, settings, budget.less(_SECONDS_TO_SAVE_A_NUMBER * len(read.counts) * settings.width))
+        seconds_to_save = _SECONDS_TO_SAVE_A_NUMBER * len(read.counts) * settings.width
+        matrix = _train_matrix(read, settings, budget.less(seconds_to_save))
     vectors = WordVectors(read.lexicon, matrix)
     if output is not None:
         word2vec.write_vectors(vectors, output)
     return vectors
 
 
-def _learnt(text: TrainingText, settings: SkipGramSettings, budget: Budget) -> Floats:
+def _train_matrix(text: TrainingText, settings: SkipGramSettings, budget: Budget) -> Floats:
+    """The [word, width] vectors, less their mean. Markers, and words that the text lacks, get zeros."""
     words = len(text.counts)
     counts = np.where(np.arange(words) < len(MARKERS), 0, text.counts)
     if np.count_nonzero(counts) < 2:
@@ -78,9 +81,8 @@ def _learnt(text: TrainingText, settings: SkipGramSettings, budget: Budget) -> F
 
     def learn(task: tuple[slice, float, int]) -> float:
         span, done, seed = task
-        kernels.learn(
-            weights, sampling, kernels.Room.empty(settings.width), text.stored[span], _RATE * (1 - done), seed
-        )
+        room = kernels.Room.empty(settings.width)
+        kernels.learn(weights, sampling, room, text.stored[span], _RATE * (1 - done), seed)
         return done
 
     learn((slice(0, 0), 0.0, 0))  # any compiling is done before the clock is read
@@ -95,9 +97,10 @@ def _learnt(text: TrainingText, settings: SkipGramSettings, budget: Budget) -> F
 
 
 def _sampling(counts: Ints, window: int) -> kernels.Sampling:
+    """word2vec's tables: for subsampling the common words, and for drawing negatives."""
     rarities = _COMMON * counts.sum() / np.maximum(counts, 1)
     keeps = np.minimum(1, np.sqrt(rarities) + rarities) * (counts > 0)
-    size = 1 << (16 * len(counts)).bit_length()
+    size = 1 << (16 * len(counts)).bit_length()  # a power of two, with over 16 places a word
     ends = np.cumsum(counts**_POWER)
     negatives = ends.searchsorted((np.arange(size) + 0.5) * ends[-1] / size)
     return kernels.Sampling((keeps * (1 << 24)).astype(np.int64), negatives.astype(np.uint32), window)
@@ -107,11 +110,13 @@ def _tasks(tokens: int, epochs: int, budget: Budget, random: np.random.Generator
     """Spans of the text in random order, each with the share of the training that is done before it, and a seed."""
     spans = threads.spans(0, tokens, _TOKENS_A_TASK)
     seconds = max(budget.left, 1e-3)
-    ends = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds
     for epoch in count():
         for number, span in enumerate(random.permutation(len(spans)).tolist()):
-            by_time = 1 - (ends - time.monotonic()) / seconds
-            done = (epoch + number / len(spans)) / epochs if budget.seconds is None else by_time
+            if budget.seconds is None:
+                done = (epoch + number / len(spans)) / epochs
+            else:
+                done = 1 - (deadline - time.monotonic()) / seconds
             if done >= 1:
                 return
             yield spans[span], done, int(random.integers(1 << 63))

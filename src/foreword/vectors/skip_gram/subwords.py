@@ -19,7 +19,8 @@ def _ngrams(word: str) -> list[str]:
 def rows_with_subwords(words: Sequence[str]) -> tuple[Ints, Ints]:
     """Where each word's rows start, and the rows. An n-gram that occurs only once would add nothing, and gets none."""
     counts = Counter(ngram for word in words for ngram in _ngrams(word))
-    row_of = {ngram: row for row, ngram in enumerate((own for own in counts if counts[own] > 1), start=len(words))}
+    shared = (ngram for ngram, count in counts.items() if count > 1)
+    row_of = {ngram: row for row, ngram in enumerate(shared, start=len(words))}
     rows: list[int] = []
     starts = [0]
     for own_row, word in enumerate(words):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from foreword.errors import ForewordError
 from foreword.runtime import files
 from foreword.uses.decode.transcript import Transcript, Word
-from foreword.uses.decode.unspaced import is_unspaced
+from foreword.uses.unspaced import is_unspaced
 
 _CUE_CHARACTERS = 42  # a subtitle's usual line
 _CUE_SECONDS = 6.0

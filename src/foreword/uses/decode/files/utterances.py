@@ -70,6 +70,7 @@ def _one_word(name: str) -> str:
 
 @contextmanager
 def _as_arrays(path: str | None) -> Iterator[None]:
+    """Report a file that NumPy cannot read. With no `path`, the caller puts the recording's place before it."""
     try:
         yield
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
