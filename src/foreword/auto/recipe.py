@@ -110,7 +110,7 @@ def train_auto(
 
 
 def _mix(counted: _Counted, neural: NeuralModel, tuning: Ids) -> Mixture:
-    """With fixed weights, and for running text also with a cache and a gate."""
+    """Mix the models with fixed weights, and for running text also with a cache and a gate."""
     if neural.context == "sentence":
         attended = None
         network_probs = exp10(neural.score_ids(tuning))[tuning != BOS]

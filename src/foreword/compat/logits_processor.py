@@ -32,9 +32,10 @@ class LogitsProcessor:
 
     The likeliest tokens get `weight` times the model's log10 P of their text, less that of the token in general text.
     Then all move so that the best has the score that the best had. The end token, timestamps and any characters that
-    the model lacks keep their scores.
-    So the model chooses among words, and the recogniser alone decides when to stop. Last, the whole row moves by how
-    much likelier than usual its best word is, so that a beam search can compare hypotheses and favours no length.
+    the model lacks keep their scores. So the model chooses among words, and the recogniser alone decides when to stop.
+
+    Last, the whole row moves by how much likelier than usual its best word is, so that a beam search can compare
+    hypotheses and favours no length.
 
     `lm` is a model of any kind, or its path. `tokenizer` is the recogniser's tokenizer or processor.
     """
@@ -120,6 +121,6 @@ def log10_general_prob(tokens: Ints) -> Doubles:
 
 
 def _repeats(row: Sequence[int]) -> list[int]:
-    """The tokens that came after the row's last few before."""
+    """The tokens that followed each earlier occurrence of the row's last `_LOOP_CONTEXT` tokens."""
     last = row[-_LOOP_CONTEXT:]
     return [row[at] for at in range(_LOOP_CONTEXT, len(row)) if row[at - _LOOP_CONTEXT : at] == last]

@@ -21,7 +21,7 @@ _LOG10_LEAST = -12.0  # so that no model forbids a token
 _LOG10_LETTER = -0.4  # what each letter of an unknown word costs
 _SUBWORD_MARKS = (BYTE_LEVEL_SPACE, SPACE_MARK, INNER_MARK)
 _SENTENCE_END = re.compile(r"[.?!。][\"')”’]*$")
-_MARK = re.compile(r"(?!(?<=\w)'\w)[^\w\s]")  # but for an apostrophe inside a word
+_MARK = re.compile(r"(?!(?<=\w)'\w)[^\w\s]")  # punctuation, except an apostrophe inside a word
 
 
 class Prefix(NamedTuple):

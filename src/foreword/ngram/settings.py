@@ -43,6 +43,10 @@ class NgramSettings(Settings):
         """The count at or below which --prune drops an n-gram of this order."""
         return self.prune[min(order, len(self.prune)) - 1] if self.prune else 0
 
+    def cut_offs(self) -> list[int]:
+        """The cut-off of each order, for smoothing. That of unigrams is 0, since rare words leave the vocabulary."""
+        return [0, *map(self.cut_off, range(2, self.order + 1))]
+
 
 @dataclass(frozen=True, kw_only=True)
 class PruneSettings(Settings):

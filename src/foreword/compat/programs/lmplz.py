@@ -103,8 +103,7 @@ def _estimator(text: TrainingText, settings: NgramSettings, words: Mask, flags: 
     else:
         floor[UNK] = 1
     floor[BOS] = 0
-    cut_offs = [0, *map(settings.cut_off, range(2, settings.order + 1))]
-    return Estimator(smoothings(text, settings.order, flags.discount_fallback), cut_offs, floor)
+    return Estimator(smoothings(text, settings.order, flags.discount_fallback), settings.cut_offs(), floor)
 
 
 def _kept_words(text: TrainingText, settings: NgramSettings, flags: argparse.Namespace) -> Mask:

@@ -21,8 +21,14 @@ from foreword.text.readers.lines import read_blocks
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
-_LEVELS = {"summary": {"summary"}, "sentence": {"sentence"}, "word": {"word"}}
-_LEVELS |= {"0": {"summary"}, "1": {"summary", "sentence"}, "2": {"summary", "sentence", "word"}}
+_LEVELS = {  # what each value of -v prints
+    "summary": {"summary"},
+    "sentence": {"sentence"},
+    "word": {"word"},
+    "0": {"summary"},
+    "1": {"summary", "sentence"},
+    "2": {"summary", "sentence", "word"},
+}
 
 
 def _parser() -> Parser:
@@ -35,7 +41,12 @@ def _parser() -> Parser:
     return parser
 
 
+def _has_marker(block: str) -> bool:
+    return "<" in block and (MARKERS[BOS] in block or MARKERS[EOS] in block)  # the first search is the quickest
+
+
 def _in_a_batch(model: Backend, block: bytes) -> Scored:
+    """Score each line as a whole sentence. No line may have `<s>` or `</s>` as a word."""
     ids = model.vocabulary.table.scan(block, keep_blank=True).ids
     starts = np.flatnonzero(np.append(ids, BOS) == BOS)
     words = ids != BOS
@@ -48,9 +59,10 @@ def _in_a_batch(model: Backend, block: bytes) -> Scored:
     return Scored(ids[words].astype(np.int64), log10_probs, lengths[words], bounds)
 
 
-def _word_by_word(model: Backend, face: kenlm.Model, block: str, wraps: bool) -> Scored:
+def _word_by_word(model: Backend, kenlm_model: kenlm.Model, block: str, wraps: bool) -> Scored:
+    """Score each line through the kenlm module; between `<s>` and `</s>` if `wraps`."""
     lines = block[:-1].split("\n")
-    scores = [score for line in lines for score in face.full_scores(line, wraps, wraps)]
+    scores = [score for line in lines for score in kenlm_model.full_scores(line, wraps, wraps)]
     words = [split_on_spaces(line) + [MARKERS[EOS]] * wraps for line in lines]
     return Scored(
         np.array(model.vocabulary.ids_of(word for own in words for word in own), np.int64),
@@ -66,20 +78,20 @@ def _perplexity(log10_prob: float, tokens: int) -> float:
 
 def run(arguments: list[str]) -> None:
     flags = _parser().parse(arguments)
-    levels = set().union(*(_LEVELS[level] for level in flags.v or "2"))
+    levels = set().union(*(_LEVELS[level] for level in flags.v or ["2"]))
     wraps = not flags.n
     files.refuse_unsafe_output(files.STANDARD_STREAM, [files.STANDARD_STREAM, flags.model])
     loaded = load(flags.model)
     model = loaded.backend
     kenlm.warn_of_unapplied_rules(model.lexicon.rules)
-    face = cache(lambda: kenlm.Model(loaded))
+    kenlm_model = cache(lambda: kenlm.Model(loaded))
 
     def answer(block: str) -> tuple[bytes | memoryview, Totals]:
         utf8 = block.encode()
-        if wraps and not ("<" in block and (MARKERS[BOS] in block or MARKERS[EOS] in block)):
+        if wraps and not _has_marker(block):
             scored = _in_a_batch(model, utf8)
         else:  # a batch has no place for a marker as a word
-            scored = _word_by_word(model, face(), block, wraps)
+            scored = _word_by_word(model, kenlm_model(), block, wraps)
         unknown = scored.log10_probs[scored.ids == UNK]
         log10_unknown = float(unknown.sum(dtype=np.float64))
         log10_known = float(scored.log10_probs.sum(dtype=np.float64)) - log10_unknown

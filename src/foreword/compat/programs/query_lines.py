@@ -37,13 +37,14 @@ def _write(out: Bytes, at: int, text: Bytes, begin: int, end: int) -> int:
 
 @inline
 def _write_label(out: Bytes, at: int, label: int, length: int) -> int:
+    """Write the first `length` bytes of a label that is held in an integer, and return the position after them."""
     store_eight(out, at, label)
     return at + length
 
 
 @inline
-def _is_lost(size: float, decimals: int) -> int:
-    """1 if a 32-bit float reads back as another once it is rounded to that many decimals, and else 0."""
+def _needs_more(size: float, decimals: int) -> int:
+    """1 if a 32-bit float needs more than that many decimals to read back as itself, and else 0."""
     return int(single(np.rint(size * _POWERS[decimals]) / _POWERS[decimals]) != size)
 
 
@@ -51,13 +52,13 @@ def _is_lost(size: float, decimals: int) -> int:
 def _write_shortest(out: Bytes, at: int, value: float) -> int:
     """Write `value` with the fewest decimals that tell it from other 32-bit floats. Returns the position after it."""
     size = single(abs(value) if abs(value) < _LARGEST else _LARGEST)
-    decimals = 5  # for six digits, of which a float has at most one spelling
+    decimals = 5  # the loops make it six significant digits, with which a float has at most one spelling
     while decimals < _MOST_DECIMALS and 0 < size * _POWERS[decimals] < 1e5:
         decimals += 1
     while decimals and size * _POWERS[decimals] >= 1e6:
         decimals -= 1
     decimals = min(
-        decimals + _is_lost(size, decimals) + _is_lost(size, decimals + 1) + _is_lost(size, decimals + 2),
+        decimals + _needs_more(size, decimals) + _needs_more(size, decimals + 1) + _needs_more(size, decimals + 2),
         _MOST_DECIMALS,
     )
     whole = int(size)

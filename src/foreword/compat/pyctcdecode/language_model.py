@@ -144,7 +144,7 @@ def _model_files(folder: Path) -> list[Path]:
 
 
 def _read_text(path: Path, encoding: str | None = None) -> str:
-    """Bytes of another encoding come back from `write_text` as they were."""
+    """A file's text. Bytes that do not decode are kept, so that `write_text` writes them as they were."""
     files.check_readable(path)
     return path.read_text(encoding or "utf-8", errors="surrogateescape")
 

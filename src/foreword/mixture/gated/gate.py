@@ -50,7 +50,7 @@ class Gate(NamedTuple):
         return (self._run(advice.clues)[1] * advice.probs).sum(axis=1)
 
     def gradient(self, advice: Advice) -> "Gate":
-        """Of the mean of -ln `probs`. At the logits it is each expert's weight less its posterior."""
+        """The gradient of the mean of -ln `probs`. At the logits it is each expert's weight less its posterior."""
         units, weights = self._run(advice.clues)
         joint = weights * advice.probs + 1e-300
         errors = ((weights - joint / joint.sum(axis=1, keepdims=True)) / len(units)).astype(np.float32)
@@ -84,7 +84,7 @@ def fit_gate(advice: Advice, width: int) -> Gate:
 
 
 def _trained(start: Gate, advice: Advice, random: np.random.Generator) -> Gate:
-    """By AdamW, with a rate that falls to zero. The less text there is, the stronger the decay."""
+    """A copy of `start`, trained by AdamW with a rate that falls to zero. Less text gets a stronger decay."""
     gate = Gate(*(array.copy() for array in start))
     means = [np.zeros_like(array) for array in gate]
     squares = [np.zeros_like(array) for array in gate]

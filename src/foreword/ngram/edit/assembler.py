@@ -30,7 +30,8 @@ class Assembler:
         self._log10_probs = [log10_probs]
         self._log10_backoffs = [log10_backoffs]
         self._orphans: list[Entries] = []  # n-grams whose context is not in the trie
-        self.repeats = self.lacking_suffixes = 0
+        self.repeats = 0
+        self.lacking_suffixes = 0
         self._choose_buckets()
 
     @property
@@ -61,7 +62,7 @@ class Assembler:
     def add_level(self, placed: Iterable[list[Entries]]) -> None:
         """Add the next order to the trie, from the results of `place` for all of its n-grams."""
         shape = self.shape
-        contexts = self.shape.level(self.order)
+        contexts = shape.level(self.order)
         empty = Entries(np.zeros((0, self.order + 1), np.uint32), *np.zeros((2, 0), np.float32))
         buckets = list(zip(self.place(empty), *placed, strict=True))
         posts = binary_search.signposts(shape.words)

@@ -41,15 +41,14 @@ class Flows(NamedTuple):
 
 
 @kernel
-def _add_lookup_rates(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Doubles, rates: Doubles) -> float:
+def _add_lookup_rates(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals: Doubles, rates: Doubles) -> None:
     """Fill `rates`, which must start at zero, with the factor that turns each n-gram's probability into its flow.
 
     That is how often its context is reached, less what backs off from a longer context that lists its word.
     `arrivals` comes in as the states' shares, and leaves with what reaches each context by backing off added.
-    Returns how often the empty context is reached.
     """
     unigrams = signed(children[0])
-    at_root = 0.0
+    at_root = 0.0  # how often the empty context is reached
     for context in range(len(backoffs) - 1, -1, -1):
         prefetch(arrivals, suffixes[max(context - AHEAD, 0)])
         passed_on = arrivals[context] * backoffs[context]
@@ -63,7 +62,6 @@ def _add_lookup_rates(children: Ids, suffixes: Ids, backoffs: Doubles, arrivals:
             arrivals[suffixes[context]] += passed_on
     for node in range(unigrams):
         rates[node] = max(0.0, rates[node] + at_root)
-    return at_root
 
 
 @kernel

@@ -160,7 +160,7 @@ class OneSentence(NamedTuple):
 
     @classmethod
     def of(cls, trie: Columns, table: Slots) -> Self:
-        size = _MOST_SENTENCE_BYTES // 2 + 3
+        size = _MOST_SENTENCE_BYTES // 2 + 3  # words of one byte, `<s>`, `</s>` and a spare item
         batch = _Batch.empty(size, len(trie.level_starts) - 1)
         text = np.empty(_MOST_SENTENCE_BYTES + len(PADDING), np.uint8)
         return cls(trie, NO_SIGNPOSTS, table, text, np.empty(size, np.uint32), batch, Searches.empty(size))
@@ -168,14 +168,17 @@ class OneSentence(NamedTuple):
 
 @brief_kernel
 def score_sentence(pinned: Pinned, utf8: Any) -> float:
-    """log10 P of the words as a sentence; NaN if it is too long or has a marker. All its searches go in lock-step."""
+    """log10 P of the words as a sentence, with all searches in lock-step.
+
+    NaN if the text is too long, or has `<s>` or `</s>` as a word.
+    """
     trie, posts, table, text, ids, batch, searches = unpinned(pinned)
     if len(utf8) > _MOST_SENTENCE_BYTES:
         return np.nan
     for at in range(len(utf8)):
         text[at] = utf8[at]
     text[len(utf8) : len(utf8) + len(PADDING)] = NEWLINE
-    begins, ends, slots, _, _ = searches
+    begins, ends, slots, _, _ = searches  # borrowed, until the searches start
     words = at = 0
     while at < len(utf8):
         begins[words] = at

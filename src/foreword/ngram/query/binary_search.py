@@ -102,7 +102,8 @@ def _follow_signposts(posts: Ids, shift: int, searches: Searches, count: int) ->
 @inline
 def _scan(words: Any, begin: int, width: int, target: int) -> int:
     """The node with the target word among at most `_SCANNED` siblings, or `MISSING`."""
-    first, last = begin & -_SCANNED, (begin + max(0, width - 1)) & -_SCANNED  # their cache lines, often one
+    first = begin & -_SCANNED
+    last = (begin + max(0, width - 1)) & -_SCANNED  # these two start the siblings' cache lines, and are often equal
     if last <= len(words) - _SCANNED:
         matches = sixteen_equal(words, first, target) | sixteen_equal(words, last, target) << _SCANNED
         matches = matches >> (begin - first) & ((1 << width) - 1)
@@ -124,6 +125,17 @@ def _scan_packed(words: Packed | Varied, begin: int, width: int, target: int) ->
 
 
 @inline
+def _candidates(children: Column, level_end: int, parent: int, target: int) -> tuple[int, int]:
+    """The first child of `parent`, and how many children from there on may have the word `target`.
+
+    Siblings' words differ and ascend, so word w is among the first w + 1. Common words have low ids.
+    """
+    begin = max(0, signed(item(children, parent)))
+    end = max(0, min(signed(item(children, parent + 1)), level_end))
+    return begin, max(0, min(end - begin, target + 1))
+
+
+@inline
 def find_children(
     words: Column, children: Column, posts: Signposts, level_end: int, searches: Searches, count: int
 ) -> None:
@@ -134,10 +146,8 @@ def find_children(
     nodes, targets, widths, wide_ones, _ = searches
     wide = 0
     for i in range(count):
-        begin = max(0, signed(item(children, nodes[i])))
-        end = max(0, min(signed(item(children, nodes[i] + 1)), level_end))
-        # Siblings' words differ and ascend, so word w is among the first w + 1. Common words have low ids.
-        widths[i] = max(0, min(end - begin, targets[i] + 1))
+        begin, width = _candidates(children, level_end, nodes[i], targets[i])
+        widths[i] = width
         nodes[i] = begin
         wide_ones[unsigned(wide)] = i
         wide += widths[i] > _SCANNED
@@ -157,9 +167,7 @@ def find_children(
 @inline
 def find_child(words: Column, children: Column, level_end: int, parent: int, target: int) -> int:
     """The child of `parent` whose word is `target`, or `MISSING`: a single search, outside any batch."""
-    begin = max(0, signed(item(children, parent)))
-    end = max(0, min(signed(item(children, parent + 1)), level_end))
-    width = max(0, min(end - begin, target + 1))
+    begin, width = _candidates(children, level_end, parent, target)
     while width > _SCANNED:
         half = width >> 1
         fetch(words, begin + (half >> 1))

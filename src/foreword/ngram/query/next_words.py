@@ -19,6 +19,7 @@ from foreword.runtime.arrays import Doubles, Ints, exp10
 from foreword.text.wordtable import BOS, EOS, UNK
 
 MOST_BEST = 100  # `best` keeps its list sorted by insertion, which is slow for a longer one
+LARGEST_LOG10 = 38  # a damaged file may give any number, and a power of ten must not overflow
 
 _LN_10 = math.log(10)
 _FIRST_WORDS = 128  # most draws fall among the commonest words, which have the lowest ids
@@ -44,7 +45,7 @@ class Contexts(NamedTuple):
 
 
 @inline
-def _enter(trie: Columns, contexts: Contexts, state: bytes) -> int:
+def _load_contexts(trie: Columns, contexts: Contexts, state: bytes) -> int:
     """Fill `contexts` for a state, and return their number."""
     cells, scales = contexts
     load_state(state, cells)
@@ -52,19 +53,21 @@ def _enter(trie: Columns, contexts: Contexts, state: bytes) -> int:
     scales[count] = 1
     for length in range(count, 0, -1):
         cells[length] = max(0, min(cells[length], trie.level_starts[-2] - 1))
-        scales[length - 1] = scales[length] * math.exp(_LN_10 * min(item(trie.log10_backoffs, cells[length]), 38))
+        log10_backoff = min(item(trie.log10_backoffs, cells[length]), LARGEST_LOG10)
+        scales[length - 1] = scales[length] * math.exp(_LN_10 * log10_backoff)
     return count
 
 
 @inline
 def _children(trie: Columns, node: int) -> range:
+    """The nodes that extend `node`, clamped to the trie."""
     begin = max(0, signed(item(trie.children, node)))
     return range(begin, min(signed(item(trie.children, node + 1)), trie.level_starts[-1]))
 
 
 @inline
 def _fill(trie: Columns, unigrams: Unigrams, contexts: Contexts, count: int, probs: Doubles) -> None:
-    """The probabilities of the first `len(probs)` words. Each context's children replace those of the shorter ones."""
+    """Fill in the probabilities of the first `len(probs)` words. A longer context overwrites the shorter ones."""
     scale = contexts.scales[0]
     for word in range(len(probs)):
         probs[word] = unigrams.probs[word] * scale
@@ -80,14 +83,14 @@ def _fill(trie: Columns, unigrams: Unigrams, contexts: Contexts, count: int, pro
 @kernel
 def distribution(model: Pinned, contexts: Contexts, state: bytes, probs: Doubles) -> None:
     trie, unigrams = unpinned(model)
-    _fill(trie, unigrams, contexts, _enter(trie, contexts, state), probs)
+    _fill(trie, unigrams, contexts, _load_contexts(trie, contexts, state), probs)
 
 
 @brief_kernel
 def sample(model: Pinned, state: bytes, share: float) -> int:
     """The word at which the probabilities reach this share of their sum, which must be 1. `<unk>` is left out."""
     trie, unigrams, contexts, probs = unpinned(model)
-    count = _enter(trie, contexts, state)
+    count = _load_contexts(trie, contexts, state)
     end = _FIRST_WORDS
     while True:
         _fill(trie, unigrams, contexts, count, probs[:end])
@@ -105,11 +108,9 @@ def sample(model: Pinned, state: bytes, share: float) -> int:
 def _offer(trie: Columns, longer: int, word: int, prob: float, words: Ints, probs: Doubles) -> None:
     """Put a word in its place among the best, unless the `longer` context has it, and so has offered it already."""
     at = len(words) - 1
-    if (
-        word <= BOS
-        or word >= trie.level_starts[1]
-        or not (prob > probs[at] or (prob == probs[at] and word < words[at]))
-    ):
+    if word <= BOS or word >= trie.level_starts[1]:  # the latter only in a damaged file
+        return
+    if not (prob > probs[at] or (prob == probs[at] and word < words[at])):
         return
     if longer != MISSING and find_child(trie.words, trie.children, trie.level_starts[-1], longer, word) != MISSING:
         return
@@ -123,12 +124,15 @@ def _offer(trie: Columns, longer: int, word: int, prob: float, words: Ints, prob
 
 @brief_kernel
 def best(model: Pinned, state: bytes, words: Ints, probs: Doubles) -> None:
-    """Put the likeliest words into arrays of zeros, best first. `<unk>` is left out, and a tie goes to the lower id."""
+    """Put the likeliest words into `words` and `probs`, best first. Both start as zeros, and must not be empty.
+
+    `<unk>` is left out, and a tie goes to the lower id.
+    """
     trie, unigrams, contexts, _ = unpinned(model)
     longer = MISSING
-    for length in range(_enter(trie, contexts, state), 0, -1):
+    for length in range(_load_contexts(trie, contexts, state), 0, -1):
         scale = contexts.scales[length]
-        floor = -np.inf
+        floor = -np.inf  # a child with a lower log10 probability cannot be among the best
         for node in _children(trie, contexts.cells[length]):
             if item(trie.log10_probs, node) >= floor:
                 prob = math.exp(_LN_10 * item(trie.log10_probs, node)) * scale

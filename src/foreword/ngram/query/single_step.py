@@ -17,7 +17,7 @@ from foreword.ngram.settings import MAX_ORDER
 from foreword.packed.columns import fetch, item
 from foreword.runtime import threads
 from foreword.runtime.arrays import LOG10_ZERO, Bytes, Floats, Ids, Ints
-from foreword.text.wordtable import BOS, EOS, PADDING, find_slot, first_slot, token_end
+from foreword.text.wordtable import BOS, EOS, PADDING, Slots, find_slot, first_slot, token_end
 
 _LENGTH = 0
 _MATCHED = MAX_ORDER  # this cell has the length of the n-gram that gave the last score
@@ -25,6 +25,7 @@ _WORDS_AHEAD = 4
 
 
 def new_cells() -> Ints:
+    """The array for an empty state: its length, a cell for each word of context, and `_MATCHED`."""
     return np.zeros(_MATCHED + 1, np.int64)
 
 
@@ -36,12 +37,20 @@ def load_state(state: Any, cells: Ints) -> None:
 
 
 @inline
-def _state_in(cells: Ints) -> bytes:
+def _as_state(cells: Ints) -> bytes:
     return bytes_of(cells, 1, 8 * cells[_LENGTH])
 
 
 @inline
+def _word_id(table: Slots, text: Any, begin: int, end: int) -> int:
+    """The id of the word `text[begin:end]`. An empty slot gives that of `<unk>`."""
+    slot = find_slot(table, first_slot(table, text, begin, end), text, begin, end)
+    return table.heads_and_ids[slot + 1] & 0xFFFFFFFF
+
+
+@inline
 def _or_zero(log10_value: float, log10_zero: float) -> float:
+    """The value, or `log10_zero` in the place of minus infinity."""
     return log10_value if log10_value > -np.inf else single(log10_zero)
 
 
@@ -121,7 +130,7 @@ def advance(pinned: Pinned, state: bytes, word: int) -> tuple[float, bytes]:
     model, cells = unpinned(pinned)
     load_state(state, cells)
     score = advance_cells(model, cells, word, cells, -np.inf)
-    return score, _state_in(cells)
+    return score, _as_state(cells)
 
 
 @brief_kernel
@@ -130,17 +139,17 @@ def kenlm_step(pinned: Pinned, state: bytes, word: int) -> tuple[float, bytes, i
     model, cells = unpinned(pinned)
     load_state(state, cells)
     score = advance_cells(model, cells, word, cells, LOG10_ZERO)
-    return score, _state_in(cells), cells[_MATCHED]
+    return score, _as_state(cells), cells[_MATCHED]
 
 
 @brief_kernel
 def step_by_spelling(pinned: Pinned, state: bytes, word: Any) -> tuple[float, bytes]:
     """`kenlm_step` for a word's UTF-8. That needs no padding, since Python allocates `bytes` in whole words."""
     model, cells, table = unpinned(pinned)
-    slot = find_slot(table, first_slot(table, word, 0, len(word)), word, 0, len(word))
+    token = _word_id(table, word, 0, len(word))
     load_state(state, cells)
-    score = advance_cells(model, cells, table.heads_and_ids[slot + 1] & 0xFFFFFFFF, cells, LOG10_ZERO)
-    return score, _state_in(cells)
+    score = advance_cells(model, cells, token, cells, LOG10_ZERO)
+    return score, _as_state(cells)
 
 
 @brief_kernel
@@ -153,14 +162,14 @@ def score_text(pinned: Pinned, text: Any, state: bytes, eos: bool) -> float:
     while at < len(text) - len(PADDING):
         end = token_end(text, at)
         if end > at:
-            slot = find_slot(table, first_slot(table, text, at, end), text, at, end)
-            total += advance_cells(model, cells, table.heads_and_ids[slot + 1] & 0xFFFFFFFF, cells, LOG10_ZERO)
+            total += advance_cells(model, cells, _word_id(table, text, at, end), cells, LOG10_ZERO)
         at = end + 1
     return total + advance_cells(model, cells, EOS, cells, LOG10_ZERO) if eos else total
 
 
 @kernel
 def _walk(file: Binary, ids: Ids, begin: int, end: int, cells: Ints, scores: Floats, lengths: Bytes) -> None:
+    """Score `ids[begin:end]`. The walk starts early enough to have the whole context of `ids[begin]`."""
     for at in range(max(0, begin - len(file.levels) + 1), end):
         fetch_buckets(file, ids, min(at + _WORDS_AHEAD, end - 1))
         if ids[at] == BOS:

@@ -16,14 +16,14 @@ from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, PADDING
 
 
-def _bound(kernel: Callable[..., Any], shared: tuple[Any, ...], *examples: Any) -> Callable[..., Any]:
+def _with_pinned(kernel: Callable[..., Any], shared: tuple[Any, ...], *examples: Any) -> Callable[..., Any]:
     """A kernel with `shared` pinned as its first argument. The others must have the types of the `examples`."""
     pinned = pin(shared)
     return partial(unchecked(kernel, pinned, *examples), pinned)
 
 
 class NgramStepper(Stepper):
-    """What is the same in every layout."""
+    """What the steppers of tries and of KenLM binaries share."""
 
     def __init__(self, tables: Columns | Binary, order: int, vocabulary: Vocabulary) -> None:
         self.tables = tables
@@ -31,9 +31,9 @@ class NgramStepper(Stepper):
         self._vocabulary = vocabulary
         self._cells = single_step.new_cells()
         # The compiled step takes the method's place, so that a decoder's innermost loop has no Python frame here.
-        vars(self)["advance"] = _bound(single_step.advance, (tables, self._cells), NO_CONTEXT, BOS)
+        vars(self)["advance"] = _with_pinned(single_step.advance, (tables, self._cells), NO_CONTEXT, BOS)
         self.advance(NO_CONTEXT, BOS)
-        self.start = self._cells[1 : min(2, order)].tobytes()  # as in KenLM, `<s>` stays even if it is idle
+        self.start = self._cells[1 : min(2, order)].tobytes()  # as in KenLM, `<s>` stays even if nothing extends it
 
     def advance_many(self, states: Sequence[bytes], tokens: Sequence[int]) -> tuple[Doubles, list[bytes]]:
         steps = [self.advance(state, token) for state, token in zip(states, tokens, strict=True)]
@@ -49,23 +49,23 @@ class NgramStepper(Stepper):
         if not self._vocabulary.is_spelt:
             return None
         shared = self.tables, self._cells, self._vocabulary.table.slots
-        return _bound(single_step.step_by_spelling, shared, NO_CONTEXT, b"")
+        return _with_pinned(single_step.step_by_spelling, shared, NO_CONTEXT, b"")
 
     def text_scorer(self) -> TextScorer | None:
         if not self._vocabulary.is_spelt:
             return None
         shared = self.tables, self._cells, self._vocabulary.table.slots
-        score_text = _bound(single_step.score_text, shared, PADDING, NO_CONTEXT, True)
+        score_text = _with_pinned(single_step.score_text, shared, PADDING, NO_CONTEXT, True)
         return lambda text, state, eos: score_text(text + PADDING, state, eos)
 
     @cached_property
     def _kenlm_step(self) -> Callable[..., Any]:
-        return _bound(single_step.kenlm_step, (self.tables, self._cells), NO_CONTEXT, BOS)
+        return _with_pinned(single_step.kenlm_step, (self.tables, self._cells), NO_CONTEXT, BOS)
 
 
 class BinaryStepper(NgramStepper):
     def distribution(self, state: bytes) -> Doubles:
-        probs = exp10(np.minimum(single_step.score_every_word(self.tables, state), 38))
+        probs = exp10(np.minimum(single_step.score_every_word(self.tables, state), next_words.LARGEST_LOG10))
         probs[BOS] = 0
         return probs
 
@@ -81,7 +81,7 @@ class TrieStepper(NgramStepper):
         return probs
 
     def best(self, state: bytes, k: int) -> list[tuple[int, float]]:
-        if k > next_words.MOST_BEST:
+        if not 0 < k <= next_words.MOST_BEST:
             return super().best(state, k)
         words = np.zeros(k, np.int64)
         probs = np.zeros(k)
@@ -93,26 +93,26 @@ class TrieStepper(NgramStepper):
 
     def sentence_scorer(self) -> Callable[[bytes], float]:
         shared = batch_scores.OneSentence.of(self.tables, self._vocabulary.table.slots)
-        return _bound(batch_scores.score_sentence, shared, PADDING)
+        return _with_pinned(batch_scores.score_sentence, shared, PADDING)
 
     @cached_property
     def _unigrams(self) -> next_words.Unigrams:
         return next_words.Unigrams.of(self.tables)
 
     @cached_property
-    def _with_room(self) -> tuple[Any, ...]:
-        """Threads may share the room, since the kernels that use it keep the GIL."""
+    def _model_and_scratch(self) -> tuple[Any, ...]:
+        """What is pinned for `best` and `sample`. They keep the GIL, so threads may share the scratch arrays."""
         return self.tables, self._unigrams, next_words.Contexts.empty(), np.empty(len(self._vocabulary))
 
     @cached_property
     def _distribution(self) -> Callable[..., Any]:
         examples = next_words.Contexts.empty(), NO_CONTEXT, np.empty(0)
-        return _bound(next_words.distribution, (self.tables, self._unigrams), *examples)
+        return _with_pinned(next_words.distribution, (self.tables, self._unigrams), *examples)
 
     @cached_property
     def _best(self) -> Callable[..., Any]:
-        return _bound(next_words.best, self._with_room, NO_CONTEXT, np.zeros(0, np.int64), np.zeros(0))
+        return _with_pinned(next_words.best, self._model_and_scratch, NO_CONTEXT, np.zeros(0, np.int64), np.zeros(0))
 
     @cached_property
     def _sample(self) -> Callable[..., Any]:
-        return _bound(next_words.sample, self._with_room, NO_CONTEXT, 0.0)
+        return _with_pinned(next_words.sample, self._model_and_scratch, NO_CONTEXT, 0.0)

@@ -126,9 +126,8 @@ class Estimator:
 
     @classmethod
     def of(cls, settings: NgramSettings, vocabulary_size: int) -> Self:
-        cut_offs = [0, *map(settings.cut_off, range(2, settings.order + 1))]  # rare words are already <unk>
         floor = np.where(np.arange(vocabulary_size) == BOS, 0, 1 / (vocabulary_size - 1))
-        return cls([SMOOTHINGS[settings.smoothing]] * settings.order, cut_offs, floor, settings.add_k)
+        return cls([SMOOTHINGS[settings.smoothing]] * settings.order, settings.cut_offs(), floor, settings.add_k)
 
     def uses_continuations(self, order: int) -> bool:
         """Whether this order is smoothed on continuation counts, as Kneser-Ney's lower orders are."""

@@ -16,6 +16,8 @@ from foreword.store import checked_array
 _PROB_BITS = 7
 _BACKOFF_BITS = 5
 
+_ARRAY_PREFIXES = ("level_", "word_", "child_", "prob_", "backoff_")  # a file has other arrays too
+
 
 @dataclass(frozen=True)
 class CompactTrie(Levels):
@@ -54,14 +56,13 @@ class CompactTrie(Levels):
         levels = Levels.from_arrays(arrays)
         child_blocks = checked_array(arrays, "child_blocks", np.uint32, levels.contexts // BLOCK + 2, 2)
         child_bits = checked_array(arrays, "child_bits", np.uint8, 4 * int(child_blocks[-1, 1]) + PADDING)
-        own = ("level_", "word_", "child_", "prob_", "backoff_")
         return cls(
             levels.level_starts,
             _words(arrays, levels),
             Offsets(child_blocks, child_bits),
             _values(arrays, "prob", levels.nodes),
             _values(arrays, "backoff", levels.contexts),
-            {name: array for name, array in arrays.items() if name.startswith(own)},
+            {name: array for name, array in arrays.items() if name.startswith(_ARRAY_PREFIXES)},
         )
 
     def arrays(self) -> dict[str, Array]:
@@ -86,6 +87,7 @@ def _word_width(levels: Levels) -> int:
 
 
 def _words(arrays: Mapping[str, Array], levels: Levels) -> Varied | Packed:
+    """The column of words. Its bits may have any size that covers the padding, since reads are clamped to them."""
     width = _word_width(levels)
     if "word_step" not in arrays:  # format version 1
         return Packed(checked_array(arrays, "word_bits", np.uint8, packed_size(levels.nodes, width)), width)
@@ -98,8 +100,11 @@ def _words(arrays: Mapping[str, Array], levels: Levels) -> Varied | Packed:
 
 
 def _values(arrays: Mapping[str, Array], name: str, size: int) -> Coded:
-    width = max(1, arrays[f"{name}_codebook"].size - 1).bit_length() if f"{name}_bits" in arrays else 8
-    codebook = checked_array(arrays, f"{name}_codebook", np.float32, 1 << width)
-    if f"{name}_bits" not in arrays:  # format version 1
+    """The column of `size` probabilities or back-offs. Its codebook must have a value for every possible code."""
+    if f"{name}_bits" not in arrays:  # format version 1 has a byte for each code
+        codebook = checked_array(arrays, f"{name}_codebook", np.float32, 1 << 8)
         return Coded(checked_array(arrays, f"{name}_codes", np.uint8, size), codebook)
-    return Coded(Packed(checked_array(arrays, f"{name}_bits", np.uint8, packed_size(size, width)), width), codebook)
+    width = max(1, arrays[f"{name}_codebook"].size - 1).bit_length()
+    codebook = checked_array(arrays, f"{name}_codebook", np.float32, 1 << width)
+    bits = checked_array(arrays, f"{name}_bits", np.uint8, packed_size(size, width))
+    return Coded(Packed(bits, width), codebook)

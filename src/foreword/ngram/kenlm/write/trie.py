@@ -146,7 +146,7 @@ class TrieWriter:
         spans = threads.spans(0, len(ranks))
         threads.each(lambda span: _scatter(counts[None, span], ranks[span], pointers[1:]), spans)
         np.cumsum(pointers, out=pointers)
-        firsts = counts  # which are needed no more
+        firsts = counts  # reuse the array, as the counts are needed no more
         threads.each(lambda span: pointers.take(ranks[span], out=firsts[span]), spans)
 
         def add_first(span: slice) -> None:

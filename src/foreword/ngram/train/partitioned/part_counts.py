@@ -141,7 +141,7 @@ class _Counter(NamedTuple):
     def count_part(self, part: Partition) -> tuple[_Tallies, list[Counted]]:
         """Count a part. Returns what it adds to its hub's counts, and its own n-grams of each order."""
         job = self.job
-        size = self.job.vocabulary_size
+        size = job.vocabulary_size
         first_order = len(part.context) + 2
         rows = _SortedRows(Rows(part.segments, job.order).read(), job, first_order)
         of_hub = _Tallies(rows.word_counts, rows.fetch_preceding(size))

@@ -125,7 +125,7 @@ class Splitter:
     def split(self, text: DiskArray, counts: Ints) -> Router:
         """Divide the text, whose word counts are `counts`, into `self.partitions`. Returns the router to them."""
         job = self._job
-        back = self._job.order - 1
+        back = job.order - 1
         chunks = [
             Rows([text.part(max(0, span.start - back), span.stop)], 1, lead=max(0, back - span.start))
             for span in threads.spans(0, len(text), job.most_rows)
@@ -139,7 +139,7 @@ class Splitter:
     def _divide(self, hub: Partition, chunks: list[Rows], counts: Ints) -> None:
         """Divide a hub's rows among new members, by the word before its context. `counts` are of those words."""
         job = self._job
-        firsts = _ranges(counts, self._job.most_rows)
+        firsts = _ranges(counts, job.most_rows)
         members = []
         for first, size in zip(firsts.tolist(), np.add.reduceat(counts, firsts).tolist(), strict=True):
             is_hub = size > job.most_rows
