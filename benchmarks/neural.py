@@ -54,7 +54,7 @@ def cells(bench: Bench) -> str:
 
 
 def bengio(bench: Bench) -> str:
-    network, row = _train(bench, "brown", "feedforward", 2.5)
+    network, row = _train(bench, "brown", "feedforward", 0.75)
     rows = [row]
     models = {name: bench.fresh(f"{name}.fw") for name in ("3-gram", "5-gram", "feedforward mixed with the 3-gram")}
     trigram, fivegram, mixed = models.values()

@@ -119,7 +119,7 @@ def unbounded(bench: Bench) -> str:
 
 def _planted(bench: Bench, train: Path, test: Path) -> list[list[str]]:
     """Of 1,000 passages of five held-out sentences, 100 go into the corpus: half with every 25th word changed."""
-    sentences = lines_of(test)
+    sentences = [line for line in lines_of(test) if line.count(" ") >= 4]
     passages = [" ".join(sentences[at : at + 5]) for at in range(0, 30_000, 30)]
     planted = [passage.split() for passage in passages[:100]]
     for words in planted[50:]:

@@ -173,6 +173,11 @@ def test_a_phrase_is_read_as_the_text_was(tokenizer):
     assert (match.row, match.text.strip(), match.after) == (52, "the big cat", " naps.")
 
 
+def test_a_phrase_that_is_no_text_is_refused():
+    with pytest.raises(foreword.ForewordError):
+        train_lines("a b", model="unbounded").count(None)
+
+
 def test_the_file_is_small(here):
     draw = np.random.default_rng(0)
     lines = [draw.zipf(1.5, 12).clip(max=5000).tolist() for _ in range(10_000)]

@@ -88,3 +88,17 @@ def test_mistakes_are_named_before_any_work(cli, here):
     assert "lower --min-count" in cli("vectors", "train", "text.txt", "-o", "v.bin", fails=True).err
     cli("vectors", "train", "text.txt", "-o", "text.txt", fails=True)
     assert Path("text.txt").read_text() == "a a a a a b\nc\n"
+
+
+def test_vectors_that_could_not_be_learnt_get_a_warning(here):
+    with pytest.warns(foreword.ForewordWarning, match="even one pass"):
+        foreword.vectors.train(topics(30_000), minutes=1e-5)
+    with pytest.warns(foreword.ForewordWarning, match="lacks 1 words of --vocab"):
+        foreword.vectors.train(topics(100), vocab=here("words.txt", "t1w1\nt1w2\nzebra\n"))
+
+
+@pytest.mark.parametrize("job", [foreword.vectors.train, foreword.word_classes, foreword.counts])
+def test_no_output_replaces_the_alphabet(here, job):
+    labels = here("tokens.txt", "a\nb\n|\n")
+    with pytest.raises(foreword.ForewordError, match="input"):
+        job(topics(10), alphabet=labels, output=labels)

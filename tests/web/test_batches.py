@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 from foreword.web.batches import Batches
 
@@ -20,3 +21,11 @@ def test_waiting_requests_are_answered_together():
 def test_only_the_request_at_fault_gets_the_error():
     first, failed, last = answers(lambda batch: [6 // own for own in batch], [2, 0, 3])
     assert (first, type(failed), last) == (3, ZeroDivisionError, 2)
+
+
+def test_slow_work_gets_smaller_batches():
+    def work(batch):
+        time.sleep(0.01 * len(batch))
+        return [len(batch)] * len(batch)
+
+    assert max(answers(work, range(80))[64:]) <= 10

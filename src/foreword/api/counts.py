@@ -10,9 +10,9 @@ from foreword.ngram.train.counter import count_ngrams
 from foreword.runtime import files, threads
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import lists_options, refuse_unknown
+from foreword.text.choice import files_named
 from foreword.text.corpus import Corpus, Text
 from foreword.text.settings import ReadSettings, VocabularySettings
-from foreword.text.tokenizers import TOKENIZERS
 from foreword.text.training_text import read_training_text
 
 
@@ -34,9 +34,7 @@ def counts(
     words = VocabularySettings.pick(options)
     corpus = Corpus.of(text, reading)
     if output is not None:
-        labels = words.alphabet if isinstance(words.alphabet, str) else None
-        tokenizer_file = None if words.tokenizer.lower() in {name for name, _ in TOKENIZERS} else words.tokenizer
-        files.refuse_unsafe_output(output, [*corpus.paths, words.vocab, labels, tokenizer_file])
+        files.refuse_unsafe_output(output, [*corpus.paths, *files_named(words)])
     with threads.limit(reading.threads):
         read = read_training_text(corpus, reading, words)
         counted = count_ngrams(read.ids, read.counts, order)

@@ -20,6 +20,7 @@ from foreword.runtime import files, threads
 from foreword.runtime.disk import Scratch
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import Settings, lists_options, refuse_unknown, warn_of_idle
+from foreword.text.choice import files_named
 from foreword.text.corpus import Corpus, Text
 from foreword.text.settings import ReadSettings, TempSettings, VocabularySettings
 
@@ -96,7 +97,7 @@ class TrainingJob:
         valid = None if self.options["valid"] is None else Corpus.of(self.options["valid"], reading)
         if self._output is not None:
             classes = self.options.get("classes")
-            inputs = [*corpus.paths, *(valid.paths if valid else ()), words.vocab, words.tokenizer, classes]
+            inputs = [*corpus.paths, *(valid.paths if valid else ()), *files_named(words), classes]
             files.refuse_unsafe_output(self._output, inputs, writes_model=True)
         self._warn_of_idle_options()
         with ExitStack() as stack:

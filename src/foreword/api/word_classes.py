@@ -9,6 +9,7 @@ from foreword.classes.settings import ClusteringSettings
 from foreword.runtime import files, threads
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import lists_options, refuse_unknown
+from foreword.text.choice import files_named
 from foreword.text.corpus import Corpus, Text
 from foreword.text.settings import ReadSettings, SourceSettings, VocabularySettings
 from foreword.text.training_text import read_training_text
@@ -23,7 +24,7 @@ def word_classes(text: Text, *, output: FilePath | None = None, **options: Unpac
     words = VocabularySettings.pick(options)
     corpus = Corpus.of(text, reading)
     if output is not None:
-        files.refuse_unsafe_output(output, [*corpus.paths, words.vocab, words.tokenizer])
+        files.refuse_unsafe_output(output, [*corpus.paths, *files_named(words)])
     with threads.limit(reading.threads):
         labels = cluster(read_training_text(corpus, reading, words), settings)
     if output is not None:

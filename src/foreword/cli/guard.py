@@ -100,6 +100,6 @@ def _names_folder(path: str) -> bool:
 
 
 def _is_tokenizer_file(value: str) -> bool:
-    from foreword.text.tokenizers import TOKENIZERS
+    from foreword.text.tokenizers import names_file  # it takes long to import
 
-    return value.lower() not in {name for name, _ in TOKENIZERS}
+    return names_file(value)

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO, cast
 
-from foreword.errors import ForewordError, warn
+from foreword.errors import ForewordError
 from foreword.runtime import files
-from foreword.text.readers.tables import escape_formula
+from foreword.text.readers.tables import escape_formula, warn_of_escapes
 
 Rows = Iterable[Sequence[str]]
 
@@ -47,5 +47,4 @@ def table_output(path: str, *, for_spreadsheet: bool) -> Iterator[Callable[[Rows
             stream.flush()
 
         yield write
-    if guarded:
-        warn(f"{guarded:,} cells got an apostrophe before them, so that a spreadsheet does not run them as formulas")
+    warn_of_escapes(guarded)

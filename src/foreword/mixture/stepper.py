@@ -7,10 +7,8 @@ import numpy as np
 
 from foreword.mixture.union import Widening
 from foreword.model.stepper import NO_CONTEXT, State, Stepper
-from foreword.runtime.arrays import Doubles, exp10
+from foreword.runtime.arrays import LARGEST_LOG10, Doubles, exp10
 from foreword.text.wordtable import BOS, UNK
-
-_LARGEST_LOG10 = 38.0  # a damaged file may give any number, and a power of ten must not overflow
 
 
 class MixtureStepper(Stepper):
@@ -49,7 +47,7 @@ class MixtureStepper(Stepper):
         for place, advance, own_ids, weight, unknown_weight in self._steps:
             own_id = own_ids[token]
             log10_prob, after[place] = advance(after[place], own_id)
-            if log10_prob < _LARGEST_LOG10:
+            if log10_prob < LARGEST_LOG10:
                 prob += (unknown_weight if own_id == UNK else weight) * 10.0**log10_prob
         return log10(prob) if prob > 0 else -inf, tuple(after)
 

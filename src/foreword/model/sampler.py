@@ -12,7 +12,7 @@ _FLOOR_SAMPLE = 2000
 
 
 def check_k(k: int) -> None:
-    if not isinstance(k, int | Integral) or k < 1:
+    if not (type(k) is int or isinstance(k, Integral)) or k < 1:
         raise ForewordError(f"-k is {k!r}; it must be a whole number of at least 1")
 
 

@@ -6,6 +6,8 @@ Each such byte is escaped as U+FFFD and its two hex digits, so that a vocabulary
 import re
 from collections.abc import Sequence
 
+from foreword.text.tokens import is_utf8
+
 _ODD = re.compile("[\v\f\udc80-\udcff]")
 _ESCAPE = re.compile("\ufffd(0[BC]|[89A-F][0-9A-F])".encode())
 _NAMED = 3
@@ -13,7 +15,7 @@ _NAMED = 3
 
 def escaped(text: bytes) -> bytes:
     """`text` with its odd bytes escaped."""
-    if b"\v" not in text and b"\f" not in text and _is_utf8(text):
+    if b"\v" not in text and b"\f" not in text and is_utf8(text):
         return text
     return _ODD.sub(lambda odd: f"\ufffd{ord(odd[0]) & 0xFF:02X}", text.decode(errors="surrogateescape")).encode()
 
@@ -24,14 +26,6 @@ def unescaped(text: bytes) -> bytes:
 
 def has_escapes(text: bytes) -> bool:
     return _ESCAPE.search(text) is not None
-
-
-def _is_utf8(text: bytes) -> bool:
-    try:
-        text.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def named(words: Sequence[bytes]) -> str:
@@ -46,6 +40,6 @@ def odd_word_faults(spellings: bytes, encoding_advice: str = "") -> list[str]:
     faults = []
     if spaced := [word for word in words if b"\v" in word or b"\f" in word]:
         faults.append(f"no text matches its words with a form feed or a vertical tab: {named(spaced)}")
-    if undecodable := [word for word in words if not _is_utf8(word)]:
+    if undecodable := [word for word in words if not is_utf8(word)]:
         faults.append(f"no text matches its words that are not UTF-8: {named(undecodable)}{encoding_advice}")
     return faults

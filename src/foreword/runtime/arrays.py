@@ -17,6 +17,7 @@ Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 LOG10_ZERO = -99.0  # stands for the logarithm of zero in ARPA files and in KenLM's interface
+LARGEST_LOG10 = 38.0  # a damaged file may give any number, and a power of ten must not overflow
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 

@@ -7,8 +7,8 @@ from foreword.text.corpus import Corpus
 from foreword.text.lexicon import text_blocks
 from foreword.text.normalize import LOWER, Normalizer
 from foreword.text.rules import TextRules
-from foreword.text.settings import TokenizerSettings
-from foreword.text.tokenizers import WhitespaceTokenizer, choose_tokenizer
+from foreword.text.settings import TokenizerSettings, VocabularySettings
+from foreword.text.tokenizers import WhitespaceTokenizer, choose_tokenizer, names_file
 
 
 def choose_rules(settings: TokenizerSettings, corpus: Corpus) -> tuple[TextRules, Corpus]:
@@ -25,6 +25,12 @@ def choose_rules(settings: TokenizerSettings, corpus: Corpus) -> tuple[TextRules
     unsplit = TextRules(WhitespaceTokenizer(), rules.normalize.fresh_copy(), rules.split)
     tokenizer = rules.tokenizer.fitted(map(unsplit.tokenize, text_blocks(corpus, unsplit)))
     return replace(rules, tokenizer=tokenizer), corpus
+
+
+def files_named(settings: VocabularySettings) -> list[str]:
+    """The files that the options name, which no output may replace."""
+    named = [settings.vocab, settings.alphabet, settings.tokenizer if names_file(settings.tokenizer) else None]
+    return [path for path in named if isinstance(path, str)]
 
 
 def _normalizer(settings: TokenizerSettings) -> Normalizer:

@@ -111,6 +111,12 @@ def _add_word(table: Slots, slot: int, word: int, text: Bytes, begin: int, end: 
     table.heads_and_ids[slot + 1] = (end - begin) << 32 | word
 
 
+@inline
+def id_in(table: Slots, slot: int) -> int:
+    """The id of the word in a slot. An empty slot gives that of `<unk>`."""
+    return table.heads_and_ids[unsigned(slot + 1)] & 0xFFFFFFFF
+
+
 @kernel
 def _scan(table: Slots, size: int, grow: bool, keep_blank: bool, text: Bytes, ids: Ids) -> tuple[int, ...]:
     """Write `<s> word ... </s>` for each line of `text`.
@@ -132,7 +138,7 @@ def _scan(table: Slots, size: int, grow: bool, keep_blank: bool, text: Bytes, id
                         return -1, 0, 0, 0
                     _add_word(table, slot, size, text, at, end)
                     size += 1
-                word = table.heads_and_ids[slot + 1] & 0xFFFFFFFF
+                word = id_in(table, slot)
                 stray = (word == BOS) | (word == EOS)
                 ids[written] = choose(stray, UNK, word)
                 written += 1

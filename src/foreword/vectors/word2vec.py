@@ -16,7 +16,7 @@ from foreword.runtime.files import FilePath
 from foreword.text.lexicon import Lexicon
 from foreword.text.readers.lines import BLOCK_BYTES, read_utf8_lines
 from foreword.text.rules import UNRECORDED
-from foreword.text.tokens import split_on_spaces
+from foreword.text.tokens import is_utf8, split_on_spaces
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import MARKERS
 
@@ -187,7 +187,7 @@ def _vector_start(data: bytes, row: int, width: int) -> int:
     after which the file makes sense.
     """
     starts = [data.find(b" ", row) + 1 or len(data)]
-    while (more := _WORD_AND_SPACE.match(data, starts[-1])) and _is_utf8(more[1]) and len(starts) < _MOST_PHRASE_WORDS:
+    while (more := _WORD_AND_SPACE.match(data, starts[-1])) and is_utf8(more[1]) and len(starts) < _MOST_PHRASE_WORDS:
         starts.append(more.end())
     if len(starts) == 1:
         return starts[0]
@@ -198,11 +198,7 @@ def _makes_sense(data: bytes, start: int, width: int) -> bool:
     """Whether numbers of a usual size stand at `start`, and after them a word or the end of the file."""
     end = start + 4 * width
     following = _NEXT_ROW.match(data, end)
-    if end > len(data) or not following or not _is_utf8(following[1] or b""):
+    if end > len(data) or not following or not is_utf8(following[1] or b""):
         return False
     least, most = _USUAL_SIZES
     return all(number == 0 or least < abs(number) < most for number in struct.unpack_from(f"<{width}f", data, start))
-
-
-def _is_utf8(text: bytes) -> bool:
-    return "\ufffd" not in text.decode(errors="replace")

@@ -4,6 +4,7 @@ A thread for each request would spend most of its time waiting for the GIL, and 
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -13,6 +14,7 @@ _Request = TypeVar("_Request")
 _Answer = TypeVar("_Answer")
 
 _MOST_REQUESTS = 64  # in a batch
+_SECONDS_A_BATCH = 0.1  # slow work gets smaller batches, since no answer leaves before its batch is done
 
 
 class Batches(Generic[_Request, _Answer]):
@@ -20,6 +22,7 @@ class Batches(Generic[_Request, _Answer]):
         """`work` takes a batch of requests, and returns their answers in the same order."""
         self._work = work
         self._waiting: list[tuple[_Request, asyncio.Future[_Answer]]] = []
+        self._size = _MOST_REQUESTS
         self._worker: asyncio.Task[None] | None = None
 
     async def answer(self, request: _Request) -> _Answer:
@@ -31,9 +34,12 @@ class Batches(Generic[_Request, _Answer]):
 
     async def _answer_all(self) -> None:
         while self._waiting:
-            requests, futures = zip(*self._waiting[:_MOST_REQUESTS], strict=True)
-            del self._waiting[:_MOST_REQUESTS]
+            requests, futures = zip(*self._waiting[: self._size], strict=True)
+            del self._waiting[: self._size]
+            began = time.monotonic()
             outcomes = await run_in_threadpool(self._outcomes, requests)
+            affordable = len(requests) * _SECONDS_A_BATCH / max(time.monotonic() - began, 1e-6)
+            self._size = max(1, min(int(affordable), _MOST_REQUESTS))
             for future, outcome in zip(futures, outcomes, strict=True):
                 if future.cancelled():
                     continue

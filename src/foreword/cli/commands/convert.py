@@ -17,7 +17,7 @@ _SHOWN = 3
 @click.command()
 @click.argument("source", metavar="IN", type=guard.MODEL, help="A .fw, ARPA or KenLM file.")
 @click.argument("target", metavar="OUT", type=guard.MODEL_OUTPUT, help="The suffix picks the format; - writes ARPA.")
-@click.option("--compact", is_flag=True, help="Store n-grams or a network in 8 bits, in a .fw or .trie file.")
+@click.option("--compact", is_flag=True, help="Store n-grams or a network in 8 bits or fewer, in a .fw or .trie file.")
 @click.option("--labels", metavar="LABELS", help="Also write a .lexicon and a .tokens file for flashlight, beside OUT.")
 @flags.of(InputSettings)
 def run(source: str, target: str, compact: bool, labels: str | None, **options: Any) -> None:

@@ -34,6 +34,8 @@ class GatedMixture(Mixture):
 
     @classmethod
     def unpack(cls, parts: Sequence[Backend], bundle: Bundle) -> Self:
+        if parts[0].default_contexts() or not parts[0].max_order:
+            raise ValueError("its first part has no n-grams")
         own = bundle.part("gate")
         heads = [Head(*map(float, head)) for head in own.metadata["heads"]]
         clues = count_clues(len(parts), len(heads), _network_of(parts).architecture.width)

@@ -80,7 +80,11 @@ class KenlmModel(BackoffModel):
         return single_step.score_in_binary(self.file, ids)[0]
 
     def ngram_lengths(self, ids: Ids) -> Ints:
-        return single_step.score_in_binary(self.file, ids)[1].astype(np.int64)
+        return self.score_with_lengths(ids)[1]
+
+    def score_with_lengths(self, ids: Ids) -> tuple[Floats, Ints]:
+        log10_probs, lengths = single_step.score_in_binary(self.file, ids)
+        return log10_probs, lengths.astype(np.int64)
 
     def ids_in_file(self, ids: Ints) -> Ints:
         return self.file.file_ids[ids].astype(np.int64)

@@ -15,7 +15,7 @@ from foreword.ngram.trie.columns import Columns
 from foreword.packed.columns import Column, fetch, item
 from foreword.runtime import threads
 from foreword.runtime.arrays import Bytes, Floats, Ids, Ints
-from foreword.text.wordtable import BOS, EOS, NEWLINE, PADDING, Slots, find_slot, first_slot, token_end
+from foreword.text.wordtable import BOS, EOS, NEWLINE, PADDING, Slots, find_slot, first_slot, id_in, token_end
 
 _TOKENS_PER_TASK = 1 << 16
 _MOST_SENTENCE_BYTES = 1 << 12
@@ -188,7 +188,7 @@ def score_sentence(pinned: Pinned, utf8: Any) -> float:
         at = ends[words] + 1
         words += ends[words] > begins[words]
     for word in range(words):
-        token = table.heads_and_ids[find_slot(table, slots[word], text, begins[word], ends[word]) + 1] & 0xFFFFFFFF
+        token = id_in(table, find_slot(table, slots[word], text, begins[word], ends[word]))
         if token in (BOS, EOS):
             return np.nan
         ids[word + 1] = token

@@ -23,7 +23,7 @@ from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
 
 MISSING = -1
-BATCH = 1024
+BATCH = 8192  # smaller batches were slower, and larger ones no quicker
 _SCANNED = 16  # words that one comparison covers, and that fill a cache line
 
 Signposts = tuple[Ids, ...]

@@ -4,22 +4,23 @@ A word's probability is that of the longest n-gram which it ends, times the back
 """
 
 import math
+import struct
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from foreword.jit.instructions import Pinned, signed, unpinned
+from foreword.jit.instructions import Pinned, bytes_of, signed, unpinned
 from foreword.jit.kernels import brief_kernel, inline, kernel
 from foreword.ngram.query.binary_search import MISSING, find_child
 from foreword.ngram.query.single_step import load_state, new_cells
 from foreword.ngram.settings import MAX_ORDER
 from foreword.ngram.trie.columns import Columns
 from foreword.packed.columns import item, read
-from foreword.runtime.arrays import Doubles, Ints, exp10
+from foreword.runtime.arrays import LARGEST_LOG10, Doubles, Ints, exp10
 from foreword.text.wordtable import BOS, EOS, UNK
 
 MOST_BEST = 100  # `best` keeps its list sorted by insertion, which is slow for a longer one
-LARGEST_LOG10 = 38  # a damaged file may give any number, and a power of ten must not overflow
+RANKED = struct.Struct("dd")  # a word and its probability
 
 _LN_10 = math.log(10)
 _FIRST_WORDS = 128  # most draws fall among the commonest words, which have the lowest ids
@@ -105,7 +106,7 @@ def sample(model: Pinned, state: bytes, share: float) -> int:
 
 
 @inline
-def _offer(trie: Columns, longer: int, word: int, prob: float, words: Ints, probs: Doubles) -> None:
+def _offer(trie: Columns, longer: int, word: int, prob: float, words: Doubles, probs: Doubles) -> None:
     """Put a word in its place among the best, unless the `longer` context has it, and so has offered it already."""
     at = len(words) - 1
     if word <= BOS or word >= trie.level_starts[1]:  # the latter only in a damaged file
@@ -123,12 +124,15 @@ def _offer(trie: Columns, longer: int, word: int, prob: float, words: Ints, prob
 
 
 @brief_kernel
-def best(model: Pinned, state: bytes, words: Ints, probs: Doubles) -> None:
-    """Put the likeliest words into `words` and `probs`, best first. Both start as zeros, and must not be empty.
+def best(model: Pinned, state: bytes, k: int) -> bytes:
+    """The `k` likeliest words, best first, each in the form `RANKED`. If there are too few, zeros follow them.
 
     `<unk>` is left out, and a tie goes to the lower id.
     """
-    trie, unigrams, contexts, _ = unpinned(model)
+    trie, unigrams, contexts, ranked = unpinned(model)
+    ranked[:k] = 0
+    words = ranked[:k, 0]
+    probs = ranked[:k, 1]
     longer = MISSING
     for length in range(_load_contexts(trie, contexts, state), 0, -1):
         scale = contexts.scales[length]
@@ -143,3 +147,4 @@ def best(model: Pinned, state: bytes, words: Ints, probs: Doubles) -> None:
         if unigrams.ceilings[word] * contexts.scales[0] < probs[-1]:
             break
         _offer(trie, longer, word, unigrams.probs[word] * contexts.scales[0], words, probs)
+    return bytes_of(ranked, 0, k * ranked.strides[0])

@@ -17,7 +17,7 @@ from foreword.ngram.settings import MAX_ORDER
 from foreword.packed.columns import fetch, item
 from foreword.runtime import threads
 from foreword.runtime.arrays import LOG10_ZERO, Bytes, Floats, Ids, Ints
-from foreword.text.wordtable import BOS, EOS, PADDING, Slots, find_slot, first_slot, token_end
+from foreword.text.wordtable import BOS, EOS, PADDING, Slots, find_slot, first_slot, id_in, token_end
 
 _LENGTH = 0
 _MATCHED = MAX_ORDER  # this cell has the length of the n-gram that gave the last score
@@ -43,9 +43,9 @@ def _as_state(cells: Ints) -> bytes:
 
 @inline
 def _word_id(table: Slots, text: Any, begin: int, end: int) -> int:
-    """The id of the word `text[begin:end]`. An empty slot gives that of `<unk>`."""
+    """The id of the word `text[begin:end]`."""
     slot = find_slot(table, first_slot(table, text, begin, end), text, begin, end)
-    return table.heads_and_ids[slot + 1] & 0xFFFFFFFF
+    return id_in(table, slot)
 
 
 @inline

@@ -11,7 +11,7 @@ from foreword.model.stepper import NO_CONTEXT, Stepper, TextScorer, WordStepper
 from foreword.ngram.kenlm.binary import Binary
 from foreword.ngram.query import batch_scores, next_words, single_step
 from foreword.ngram.trie.columns import Columns
-from foreword.runtime.arrays import Doubles, exp10
+from foreword.runtime.arrays import LARGEST_LOG10, Doubles, exp10
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, PADDING
 
@@ -40,7 +40,10 @@ class NgramStepper(Stepper):
         return np.array([log10_prob for log10_prob, _ in steps]), [after for _, after in steps]
 
     def state_after_start(self, tokens: Sequence[int]) -> bytes:
-        return super().state_after_start(tokens[-self.cells_in_state - 1 :])
+        state = self.start
+        for token in tokens[-self.cells_in_state - 1 :]:  # earlier ones leave no trace
+            _, state = self.advance(state, token)
+        return state
 
     def kenlm_step(self, state: bytes, token: int) -> tuple[float, bytes, int]:
         return self._kenlm_step(state, token)
@@ -65,7 +68,7 @@ class NgramStepper(Stepper):
 
 class BinaryStepper(NgramStepper):
     def distribution(self, state: bytes) -> Doubles:
-        probs = exp10(np.minimum(single_step.score_every_word(self.tables, state), next_words.LARGEST_LOG10))
+        probs = exp10(np.minimum(single_step.score_every_word(self.tables, state), LARGEST_LOG10))
         probs[BOS] = 0
         return probs
 
@@ -83,10 +86,7 @@ class TrieStepper(NgramStepper):
     def best(self, state: bytes, k: int) -> list[tuple[int, float]]:
         if not 0 < k <= next_words.MOST_BEST:
             return super().best(state, k)
-        words = np.zeros(k, np.int64)
-        probs = np.zeros(k)
-        self._best(state, words, probs)
-        return [(word, prob) for word, prob in zip(words.tolist(), probs.tolist(), strict=True) if prob]
+        return [(int(word), prob) for word, prob in next_words.RANKED.iter_unpack(self._best(state, int(k))) if prob]
 
     def token_at(self, state: bytes, share: float) -> int:
         return self._sample(state, share) if self._sums_to_one else super().token_at(state, share)
@@ -99,10 +99,9 @@ class TrieStepper(NgramStepper):
     def _unigrams(self) -> next_words.Unigrams:
         return next_words.Unigrams.of(self.tables)
 
-    @cached_property
-    def _model_and_scratch(self) -> tuple[Any, ...]:
+    def _with_scratch(self, scratch: Doubles) -> tuple[Any, ...]:
         """What is pinned for `best` and `sample`. They keep the GIL, so threads may share the scratch arrays."""
-        return self.tables, self._unigrams, next_words.Contexts.empty(), np.empty(len(self._vocabulary))
+        return self.tables, self._unigrams, next_words.Contexts.empty(), scratch
 
     @cached_property
     def _distribution(self) -> Callable[..., Any]:
@@ -111,8 +110,8 @@ class TrieStepper(NgramStepper):
 
     @cached_property
     def _best(self) -> Callable[..., Any]:
-        return _with_pinned(next_words.best, self._model_and_scratch, NO_CONTEXT, np.zeros(0, np.int64), np.zeros(0))
+        return _with_pinned(next_words.best, self._with_scratch(np.empty((next_words.MOST_BEST, 2))), NO_CONTEXT, 1)
 
     @cached_property
     def _sample(self) -> Callable[..., Any]:
-        return _with_pinned(next_words.sample, self._model_and_scratch, NO_CONTEXT, 0.0)
+        return _with_pinned(next_words.sample, self._with_scratch(np.empty(len(self._vocabulary))), NO_CONTEXT, 0.0)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.text.tokens import strip_byte_order_marks
 
 SEPARATORS = "\t;|,"  # the likeliest to be meant comes first, since a cell may hold a later one
@@ -46,6 +46,12 @@ def quoted_if_needed(cell: str) -> str:
 def escape_formula(cell: str) -> str:
     """Put an apostrophe before a cell that a spreadsheet would run as a formula. Numbers and lone dashes need none."""
     return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def warn_of_escapes(cells: int) -> None:
+    """Say how many cells `escape_formula` has changed, if any."""
+    if cells:
+        warn(f"{cells:,} cells got an apostrophe before them, so that a spreadsheet does not run them as formulas")
 
 
 def find_column(header: Sequence[str], names: Sequence[str]) -> int | None:

@@ -14,7 +14,7 @@ from foreword.text.readers.lines import Block
 from foreword.text.sources.batch import Batch, SourceFile, Texts
 from foreword.text.sources.fields import text_in
 from foreword.text.sources.plain_text import LineBatch
-from foreword.text.tokens import strip_byte_order_marks
+from foreword.text.tokens import is_utf8, strip_byte_order_marks
 
 SUFFIXES = (".jsonl", ".ndjson", ".jsonlines", ".json")
 
@@ -38,7 +38,7 @@ class JsonLines(LineBatch):
     def read(self) -> Texts:
         from foreword.text.sources.json_kernels import fields_of
 
-        if not _is_utf8(self.block.utf8):
+        if not is_utf8(self.block.utf8):
             return Texts.row_by_row(range(self.size), self._parsed_text)
         texts, found = fields_of(self.block.utf8, self.size, self.field)
         if found.all():
@@ -84,13 +84,6 @@ class JsonItems(JsonLines):
         restored = bytes.maketrans(self._held_ends, b"\n\r")
         held = self._held.removeprefix(b" ") if self.block.first_line == 1 else self._held  # where the `[` was
         return [item.translate(restored) for item in held.split(b"\n")]
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        return data.isascii() or bool(data.decode())
-    except UnicodeDecodeError:
-        return False
 
 
 def claims(file: SourceFile) -> bool:

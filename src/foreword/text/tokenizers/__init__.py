@@ -39,3 +39,8 @@ def choose_tokenizer(value: str) -> Tokenizer:
             return tokenizer
     *forms, last = offered.values()
     raise ForewordError(f"--tokenizer is {value!r}; it must be {', '.join(forms)} or {last}")
+
+
+def names_file(value: str) -> bool:
+    """Whether a value of --tokenizer may be a path, and is not a tokenizer's own name."""
+    return value.lower() not in {name for name, _ in TOKENIZERS}

@@ -20,7 +20,7 @@ BEFORE = ORDER
 
 _COUNTED = 5  # the discounts need to know how many n-grams have each count below this
 _FALLBACK_DISCOUNTS = [0.7, 0.3]
-_RAISED = 0.2  # held-out text is best served by larger discounts than the counts suggest
+_RAISED = 0.35  # held-out text is best served by larger discounts than the counts suggest
 
 
 @kernel

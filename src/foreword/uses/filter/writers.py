@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, NamedTuple
 from foreword.errors import ForewordError, warn
 from foreword.runtime import files
 from foreword.runtime.disk import Scratch
-from foreword.text.readers.tables import escape_formula
+from foreword.text.readers.tables import escape_formula, warn_of_escapes
 from foreword.text.sources import json_records, parquet
 from foreword.text.sources.batch import DEFAULT_FIELD, Batch
 from foreword.text.sources.json_records import JsonItems, JsonLines
@@ -247,11 +247,7 @@ class _Table(_LineWriter):
         return cell
 
     def finish(self) -> None:
-        if self._escaped:
-            warn(
-                f"{self._escaped:,} cells got an apostrophe before them, "
-                "so that a spreadsheet does not run them as formulas"
-            )
+        warn_of_escapes(self._escaped)
 
 
 def _parquet(target: Target) -> Writer:

@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
 from foreword.api.options import SkipGramOptions
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.model.vectors import WordVectors
 from foreword.runtime import files, progress, threads
 from foreword.runtime.arrays import Floats, Ints
@@ -17,6 +17,7 @@ from foreword.runtime.clock import Budget
 from foreword.runtime.disk import Scratch, Spool
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import lists_options, refuse_unknown
+from foreword.text.choice import files_named
 from foreword.text.corpus import Corpus, Text
 from foreword.text.training_text import TrainingText, read_training_text
 from foreword.text.wordtable import MARKERS
@@ -25,15 +26,25 @@ from foreword.vectors.settings import SkipGramSettings
 from foreword.vectors.skip_gram import kernels
 from foreword.vectors.skip_gram.subwords import rows_with_subwords
 
-# The first two were chosen on word forms and WordNet synonyms, without the words of the benchmarks' tests.
+# The first four were chosen on word forms and WordNet's synonyms and glosses, without the benchmarks' test words.
 _RATE = 0.04  # at the start; it falls evenly to zero
 _COMMON = 1e-3  # a word with a larger share of the text is used only in part
+_SLOWING = 0.8  # a run with n times the usual passes has the rate over this power of n
+_OUTPUT_SHARE = 0.2  # a long run adds up to this of the output rows, which brings related words closer
 _POWER = 0.75  # of its count, in proportion to which a word is drawn as a negative
 _EPOCHS = 5
 _MIN_COUNT = 5
+_SHARE_TO_JUDGE_PACE = 0.01  # of --minutes
 _TOKENS_A_TASK = 1 << 15
 _TOKENS_IN_MEMORY = 1 << 27
 _SECONDS_TO_SAVE_A_NUMBER = 3e-7  # as text
+
+
+class _Task(NamedTuple):
+    span: slice
+    done: float  # the share of the training that comes before it
+    passes: float  # over the text, that the whole run is expected to make
+    seed: int
 
 
 @lists_options(SkipGramSettings)
@@ -45,7 +56,7 @@ def train(text: Text, *, output: FilePath | None = None, **options: Unpack[SkipG
     corpus = Corpus.of(text, settings)
     if output is not None:
         word2vec.is_binary(output)  # refuses a name of neither format before the work
-        files.refuse_unsafe_output(output, [*corpus.paths, settings.vocab, settings.tokenizer])
+        files.refuse_unsafe_output(output, [*corpus.paths, *files_named(settings)])
     with threads.limit(settings.threads), Scratch(settings.temp, output) as scratch:
 
         def spill_if_long(ids: Spool, _: int) -> None:
@@ -70,6 +81,8 @@ def _train_matrix(text: TrainingText, settings: SkipGramSettings, budget: Budget
     counts = np.where(np.arange(words) < len(MARKERS), 0, text.counts)
     if np.count_nonzero(counts) < 2:
         raise ForewordError("vectors need at least two different words that occur often enough; lower --min-count")
+    if lacking := words - len(MARKERS) - np.count_nonzero(counts):
+        warn(f"the text lacks {lacking:,} words of --vocab, whose vectors are zeros")
     random = np.random.default_rng(settings.seed)
     own_rows = np.arange(words + 1), np.arange(words)
     row_starts, rows = rows_with_subwords(text.lexicon.vocabulary) if settings.subwords else own_rows
@@ -79,18 +92,21 @@ def _train_matrix(text: TrainingText, settings: SkipGramSettings, budget: Budget
     weights = kernels.Weights(inputs, np.zeros((words, settings.width), np.float32), row_starts, rows)
     sampling = _sampling(counts, settings.window)
 
-    def learn(task: tuple[slice, float, int]) -> float:
-        span, done, seed = task
+    def learn(task: _Task) -> _Task:
         room = kernels.Room.empty(settings.width)
-        kernels.learn(weights, sampling, room, text.stored[span], _RATE * (1 - done), seed)
-        return done
+        rate = _RATE * (1 - task.done) / max(1, task.passes / _EPOCHS) ** _SLOWING
+        kernels.learn(weights, sampling, room, text.stored[task.span], rate, task.seed)
+        return task
 
-    learn((slice(0, 0), 0.0, 0))  # any compiling is done before the clock is read
+    last = learn(_Task(slice(0, 0), 0, 0, 0))  # any compiling is done before the clock is read
     with progress.bar("Training", 1000) as report:
-        for done in threads.stream(learn, _tasks(len(text.stored), settings.epochs or _EPOCHS, budget, random)):
-            report(int(1000 * done))
+        for last in threads.stream(learn, _tasks(len(text.stored), settings.epochs or _EPOCHS, budget, random)):
+            report(int(1000 * last.done))
+    if last.passes < 1:
+        warn("--minutes left no time for even one pass over the text, so the vectors are poor")
     matrix = np.empty((words, settings.width), np.float32)
     kernels.word_vectors(weights, matrix)
+    matrix += _OUTPUT_SHARE * (1 - _EPOCHS / max(last.passes, _EPOCHS)) * weights.outputs
     matrix -= matrix[counts > 0].mean(axis=0)  # all point somewhat the same way, which says nothing about any
     matrix[counts == 0] = 0
     return matrix
@@ -106,17 +122,16 @@ def _sampling(counts: Ints, window: int) -> kernels.Sampling:
     return kernels.Sampling((keeps * (1 << 24)).astype(np.int64), negatives.astype(np.uint32), window)
 
 
-def _tasks(tokens: int, epochs: int, budget: Budget, random: np.random.Generator) -> Iterator[tuple[slice, float, int]]:
-    """Spans of the text in random order, each with the share of the training that is done before it, and a seed."""
+def _tasks(tokens: int, epochs: int, budget: Budget, random: np.random.Generator) -> Iterator[_Task]:
+    """The spans of the text in random order, again and again until the epochs or the time are used up."""
     spans = threads.spans(0, tokens, _TOKENS_A_TASK)
     seconds = max(budget.left, 1e-3)
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     for epoch in count():
         for number, span in enumerate(random.permutation(len(spans)).tolist()):
-            if budget.seconds is None:
-                done = (epoch + number / len(spans)) / epochs
-            else:
-                done = 1 - (deadline - time.monotonic()) / seconds
+            passed = epoch + number / len(spans)
+            done = passed / epochs if budget.seconds is None else (time.monotonic() - began) / seconds
             if done >= 1:
                 return
-            yield spans[span], done, int(random.integers(1 << 63))
+            passes = epochs if budget.seconds is None else passed / max(done, _SHARE_TO_JUDGE_PACE)
+            yield _Task(spans[span], done, passes, int(random.integers(1 << 63)))

@@ -117,10 +117,11 @@ def _learn_window(weights: Weights, room: Room, centre: int, begin: int, end: in
             _products(room.vectors[place], room.rows, steps[(place - begin) * TARGETS :])
     for at in range(size + 7 & -8):  # whole vectors
         steps[at] = -rate * sigmoid(steps[at])
-    for target in range(TARGETS):
-        is_drawn_again = target > 0 and targets[target] == targets[0]
-        for at in range(target, size * (target == 0 or is_drawn_again), TARGETS):
-            steps[at] = ZERO if is_drawn_again else steps[at] + rate
+    for at in range(0, size, TARGETS):
+        steps[at] += rate  # the centre is the right answer
+    for target in range(1, TARGETS):
+        if targets[target] == targets[0]:
+            steps[target:size:TARGETS] = ZERO
     steps[(centre - begin) * TARGETS : (centre - begin + 1) * TARGETS] = ZERO
     steps[size : size + 6 * TARGETS] = ZERO
     for first in range(begin, end, 6):
