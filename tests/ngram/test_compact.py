@@ -31,6 +31,14 @@ def test_a_third_of_the_size_within_one_percent(cli):
     )
 
 
+def test_weights_above_one_keep_eight_bits(texts):
+    katz = foreword.train(texts["train"], order=4, smoothing="katz")
+    compact = foreword.LanguageModel(katz.backend.compacted())
+    for line in grammar_lines(50, seed=3):
+        context = line.split()[:-1]
+        assert compact.distribution(context) == pytest.approx(katz.distribution(context), rel=0.1)
+
+
 def test_each_part_of_a_mixture_is_compacted(here, trigram, lstm):
     foreword.mix([trigram, lstm], weights=[1, 1]).save("m.fw", compact=True)
     assert [part["compact"] for part in foreword.load("m.fw").info()["parts"]] == [True, True]

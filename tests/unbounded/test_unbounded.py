@@ -178,6 +178,12 @@ def test_a_phrase_that_is_no_text_is_refused():
         train_lines("a b", model="unbounded").count(None)
 
 
+def test_a_state_of_another_model_does_no_harm():
+    stepper = train_lines("a b", model="unbounded").backend.stepper
+    assert stepper.advance(b"\xff" * 16, 3)[0] < 0
+    assert stepper.distribution(b"\xff" * 16).sum() == pytest.approx(1)
+
+
 def test_the_file_is_small(here):
     draw = np.random.default_rng(0)
     lines = [draw.zipf(1.5, 12).clip(max=5000).tolist() for _ in range(10_000)]

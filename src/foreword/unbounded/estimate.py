@@ -118,7 +118,7 @@ def read(
     """
     length = count = 0
     for at in range(len(ids)):
-        token = signed(ids[at])
+        token = min(signed(ids[at]), index.words - 1)  # a state may come from another model
         if token == BOS:
             length = count = 0
         prob, matched = _kneser_ney(index, smoothing, contexts, min(length, ORDER - 1), token)

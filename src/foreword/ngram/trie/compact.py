@@ -15,6 +15,7 @@ from foreword.store import checked_array
 # With these, the probabilities after any context of a ten-million-word 5-gram add up to within 6% of 1.
 _PROB_BITS = 7
 _BACKOFF_BITS = 5
+_MOST_BITS = 8
 
 _ARRAY_PREFIXES = ("level_", "word_", "child_", "prob_", "backoff_")  # a file has other arrays too
 
@@ -33,8 +34,10 @@ class CompactTrie(Levels):
     def of(cls, trie: Trie) -> Self:
         words = pack_varied(trie.words, _word_width(trie))
         children = pack_offsets(trie.children)
-        probs = quantise(trie.log10_probs, _PROB_BITS)
-        backoffs = quantise(trie.log10_backoffs, _BACKOFF_BITS)
+        # A weight above 1, as Katz's back-off has, multiplies the rounding errors of all the shorter contexts.
+        is_delicate = trie.log10_backoffs.max(initial=0) > 0
+        probs = quantise(trie.log10_probs, _MOST_BITS if is_delicate else _PROB_BITS)
+        backoffs = quantise(trie.log10_backoffs, _MOST_BITS if is_delicate else _BACKOFF_BITS)
         return cls.from_arrays(
             {
                 "level_starts": trie.level_starts,

@@ -165,7 +165,7 @@ def _as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterable[bytes]:
 def _checked_head(chunk: bytes, name: str) -> bytes:
     """A file's first bytes without any byte-order mark. Raises if they hold a NUL, as UTF-16 does."""
     if b"\0" in chunk[:64]:
-        raise Undecodable(f"{name}:1: it starts with NUL bytes, so it is not UTF-8 text; {_ENCODING_ADVICE}")
+        raise Undecodable(f"{name}:1: its first 64 bytes hold a NUL, so it is not UTF-8 text; {_ENCODING_ADVICE}")
     return chunk.removeprefix(codecs.BOM_UTF8)
 
 

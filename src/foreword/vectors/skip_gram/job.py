@@ -99,10 +99,12 @@ def _train_matrix(text: TrainingText, settings: SkipGramSettings, budget: Budget
         return task
 
     last = learn(_Task(slice(0, 0), 0, 0, 0))  # any compiling is done before the clock is read
+    tokens_read = 0
     with progress.bar("Training", 1000) as report:
         for last in threads.stream(learn, _tasks(len(text.stored), settings.epochs or _EPOCHS, budget, random)):
             report(int(1000 * last.done))
-    if last.passes < 1:
+            tokens_read += last.span.stop - last.span.start
+    if tokens_read < len(text.stored):
         warn("--minutes left no time for even one pass over the text, so the vectors are poor")
     matrix = np.empty((words, settings.width), np.float32)
     kernels.word_vectors(weights, matrix)
