@@ -23,7 +23,7 @@ test-peers: $(PEERS)/.installed
 record-kenlm: $(PEERS)/.installed
 	PYTHONPATH=tests $(PEERS)/bin/python tests/compat/record_kenlm.py
 
-# make bench [DATA=folder] [BASELINE=script] [CTC_PEERS=script] [ONLY="name ..."]: see docs/benchmarks.md
+# make bench [DATA=folder] [BASELINE=script] [CTC_PEERS=script] [ONLY="name ..."]: see benchmarks/README.md
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(DATA) $(if $(ONLY),--only $(ONLY)) $(if $(BASELINE),--baseline $(BASELINE)) \
 		$(if $(CTC_PEERS),--ctc-peers $(CTC_PEERS))

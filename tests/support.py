@@ -79,7 +79,7 @@ def train_lines(*lines, **options):
 
 
 def public_data(name):
-    """The path of a file of docs/benchmarks.md's data folder, plain or with .xz."""
+    """The path of a file of benchmarks/README.md's data folder, plain or with .xz."""
     for path in (DATA / name, DATA / f"{name}.xz"):
         if path.exists():
             return path

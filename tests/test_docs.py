@@ -11,7 +11,7 @@ import pytest
 from decode_twins import LETTERS, spoken_letters
 from support import FALLBACK, NOT_COMPARABLE, ROOT, grammar_lines, may_warn, run_process
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
