@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -30,6 +32,29 @@ def test_the_scanner_agrees_with_split(rows):
     words = table.spellings.decode().split("\n")
     assert [words[i] for i in ids] == [word for row in rows for word in ["<s>", *split_on_spaces(row), "</s>"]]
     assert len(set(words)) == len(words)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_scanner_agrees_with_split_on_long_lines(seed):
+    """Words and runs of white space cross the stretches that are scanned together."""
+    draw = random.Random(seed)
+    pieces = ["a", "b", "\0", "é", "abcdefg", " ", " ", "\t", "\n", " " * 70, "x" * 1100]
+    text = "".join(draw.choices(pieces, [20, 20, 5, 5, 20, 20, 20, 3, 2, 0.2, 0.05], k=5000)) + "end"
+    table = WordTable(capacity=1)
+    scanned = table.scan(text.encode(), grow=True)
+    words = table.spellings.decode().split("\n")
+    rows = [split_on_spaces(row) for row in text.split("\n")]
+    assert [words[i] for i in scanned.ids] == [word for row in rows if row for word in ["<s>", *row, "</s>"]]
+    assert scanned.word_bytes == sum(len(word.encode()) for row in rows for word in row)
+    assert table.scan(text.encode()).ids.tolist() == scanned.ids.tolist()
+
+
+def test_words_that_differ_in_one_byte_or_in_length_stay_apart():
+    alike = {"x" * at + odd + "x" * (length - at) for length in range(20) for at in range(length + 1) for odd in "xy\0"}
+    lines = "\n".join(sorted(alike)).encode()
+    table = WordTable()
+    assert table.word_ids(lines, grow=True).tolist() == list(range(3, 3 + len(alike)))
+    assert not table.word_ids(lines.replace(b"\n", b"z\n") + b"z").any()
 
 
 def test_long_words_that_start_alike_stay_apart():

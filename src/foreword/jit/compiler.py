@@ -35,6 +35,7 @@ _OPTIONS = {"error_model": "numpy"} | {name: value for name, value in _QUICKER.i
 _INT = types.int64
 _ARRAY = None  # as a parameter: any array, which keeps its own type
 _SIXTEEN = ir.VectorType(cgutils.int32_t, 16)
+_SIXTY_FOUR = ir.VectorType(cgutils.int8_t, 64)
 _known_steps: set[Function] = set()
 
 
@@ -79,16 +80,28 @@ def _store_eight(builder: Any, address: Any, value: Any) -> None:
     builder.store(value, builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
 
 
+def _compare_lanes(relation: str, builder: Any, items: Any, value: Any) -> Any:
+    """Compare each item of a vector with one value. The result is an int64 with a bit for each."""
+    lanes = items.type.count
+    first_lane = ir.VectorType(cgutils.int32_t, lanes)([0] * lanes)
+    with_value = builder.insert_element(items, value, cgutils.int32_t(0))
+    results = builder.icmp_unsigned(relation, items, builder.shuffle_vector(with_value, with_value, first_lane))
+    return builder.zext(builder.bitcast(results, ir.IntType(lanes)), ir.IntType(64))
+
+
 def _compare_sixteen(relation: str, builder: Any, address: Any, value: Any) -> Any:
     items = builder.load(builder.bitcast(address, _SIXTEEN.as_pointer()), align=4)
-    zeros = _SIXTEEN([0] * 16)
-    in_first_lane = builder.insert_element(zeros, value, cgutils.int32_t(0))
-    results = builder.icmp_unsigned(relation, items, builder.shuffle_vector(in_first_lane, in_first_lane, zeros))
-    return builder.zext(builder.bitcast(results, ir.IntType(16)), ir.IntType(64))
+    return _compare_lanes(relation, builder, items, value)
 
 
 _instruction(instructions.sixteen_equal, _INT, _ARRAY, _INT, types.uint32)(functools.partial(_compare_sixteen, "=="))
 _instruction(instructions.sixteen_up_to, _INT, _ARRAY, _INT, types.uint32)(functools.partial(_compare_sixteen, "<="))
+
+
+@_instruction(instructions.sixty_four_between, _INT, _ARRAY, _INT, types.uint8, types.uint8)
+def _sixty_four_between(builder: Any, address: Any, low: Any, high: Any) -> Any:
+    items = builder.load(builder.bitcast(address, _SIXTY_FOUR.as_pointer()), align=1)
+    return builder.and_(_compare_lanes(">=", builder, items, low), _compare_lanes("<=", builder, items, high))
 
 
 @_instruction(instructions.trailing_zeros, _INT, _INT)

@@ -36,6 +36,12 @@ def sixteen_up_to(array: Ids, index: int, value: int) -> int:
     return sum(1 << at for at in range(16) if array[index + at] <= value)
 
 
+def sixty_four_between(array: Bytes, index: int, low: int, high: int) -> int:
+    """A signed mask whose bit i says that `array[index + i]` is from `low` to `high`."""
+    matches = (low <= array[index : index + 64]) & (array[index : index + 64] <= high)
+    return int.from_bytes(np.packbits(matches, bitorder="little").tobytes(), "little", signed=True)
+
+
 def trailing_zeros(value: int) -> int:
     return (value & -value).bit_length() - 1 if value else 64
 

@@ -13,7 +13,8 @@ from foreword.runtime.tallies import add_up
 from foreword.text.corpus import Corpus
 from foreword.text.lexicon import Lexicon
 from foreword.text.tokens import split_on_spaces
-from foreword.text.wordtable import EOS, MARKERS, NEWLINE, UNK
+from foreword.text.white_space import NEWLINE
+from foreword.text.wordtable import EOS, MARKERS, UNK
 
 SUGGESTIONS = 5
 

@@ -15,7 +15,8 @@ from foreword.text.rules import TextRules
 from foreword.text.settings import ReadSettings, VocabularySettings
 from foreword.text.training_text import read_training_text
 from foreword.text.vocabulary import Vocabulary
-from foreword.text.wordtable import BOS, EOS, NEWLINE, WordTable
+from foreword.text.white_space import NEWLINE
+from foreword.text.wordtable import BOS, EOS, WordTable
 
 
 def token_lines(

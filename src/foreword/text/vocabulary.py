@@ -11,7 +11,8 @@ import xxhash
 
 from foreword.errors import ForewordError
 from foreword.runtime.arrays import Bytes, Ids, Ints, Mask
-from foreword.text.wordtable import MARKERS, NEWLINE, UNK, WordTable, padded
+from foreword.text.white_space import NEWLINE, padded
+from foreword.text.wordtable import MARKERS, UNK, WordTable
 
 
 def encode_utf8(text: str) -> bytes:

@@ -1,7 +1,6 @@
-"""Bytes to token ids: a hash table of words, and the kernels that scan text with it.
+"""Bytes to token ids: a hash table of words, and the kernel that scans text with it.
 
-Text is scanned eight bytes at a time, so every buffer ends in a newline and `PADDING`.
-A slot holds a word's first eight bytes, its length and its id. A longer word is also compared with its
+A slot holds a word's first eleven bytes, its length and its id. A longer word is also compared with its
 stored spelling, so that a match never rests on the hash alone.
 """
 
@@ -9,56 +8,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.jit.instructions import choose, load_eight, store_eight, trailing_zeros, unsigned
+from foreword.jit.instructions import choose, load_eight, prefetch, store_eight, unsigned
 from foreword.jit.kernels import inline, kernel
 from foreword.runtime.arrays import Bytes, Ids, Ints
+from foreword.text.white_space import NEWLINE, PADDING, SPARE_PLACES, byte_at, find_spaces, padded
 
 UNK, BOS, EOS = 0, 1, 2
 MARKERS = ("<unk>", "<s>", "</s>")
-PADDING = b"\n" * 16
-NEWLINE = 10
 
-_EACH_BYTE = 0x0101010101010101
-_TOP_BITS = -0x7F7F7F7F7F7F7F80  # 0x8080808080808080 as an int64
+_HELD = 11  # bytes of a word that are in its slot
+_ID_BITS = 0xFFFFFFFF
 _MIX = 0x2545F4914F6CDD1D
+_STRETCH = 1024  # bytes whose words are looked up together
 
 
 class Slots(NamedTuple):
     """The arrays of the hash table, which uses linear probing."""
 
-    heads_and_ids: Ints  # for each slot, the first eight bytes, then length << 32 | id; both 0 if empty
+    keys_and_ids: Ints  # for each slot, the two numbers of `_key`, with the id in the second; both 0 if empty
     spellings: Bytes  # the words in id order, each with a newline
     offsets: Ints  # where each word starts in `spellings`
-
-
-def padded(text: bytes) -> Bytes:
-    """`text` as an array with `PADDING` after it, so that kernels may read eight bytes at a time."""
-    return np.frombuffer(text + PADDING, np.uint8)
-
-
-@inline
-def byte_at(text: Bytes, at: int) -> int:
-    return text[unsigned(at)]
-
-
-@inline
-def is_space(byte: int) -> bool:
-    return (byte == 32) | ((byte >= 9) & (byte <= 13))
-
-
-@inline
-def token_end(text: Bytes, at: int) -> int:
-    """The index of the first white space from `at` on."""
-    while True:
-        eight = load_eight(text, at)
-        below_33 = (eight - 33 * _EACH_BYTE) & ~eight & _TOP_BITS
-        if below_33 == 0:
-            at += 8
-            continue
-        at += trailing_zeros(below_33) >> 3
-        if is_space(byte_at(text, at)):
-            return at
-        at += 1
 
 
 @inline
@@ -68,34 +37,60 @@ def _up_to_eight(text: Bytes, begin: int, end: int) -> int:
 
 
 @inline
-def _same_tail(text: Bytes, begin: int, end: int, spellings: Bytes, offset: int) -> bool:
-    """Whether `text[begin:end]` matches the spelling at `offset`, from the ninth byte on."""
-    for at in range(8, end - begin, 8):
-        if _up_to_eight(text, begin + at, end) != _up_to_eight(spellings, offset + at, offset + end - begin):
+def _key(text: Bytes, begin: int, end: int) -> tuple[int, int]:
+    """A word's first eight bytes; and, above the bits of an id, its next three and its length up to `_HELD + 1`."""
+    goes_on = end - begin > 8
+    next_eight = choose(goes_on, _up_to_eight(text, begin + 8 * goes_on, end), 0)
+    return _up_to_eight(text, begin, end), next_eight << 40 | min(end - begin, _HELD + 1) << 32
+
+
+@inline
+def _is_spelt(table: Slots, word: int, text: Bytes, begin: int, end: int) -> bool:
+    """Whether `text[begin:end]` is the word with that id, given that their first eight bytes agree."""
+    offset = table.offsets[word]
+    length = table.offsets[word + 1] - offset - 1
+    if length != end - begin:
+        return False
+    for at in range(8, length, 8):
+        if _up_to_eight(text, begin + at, end) != _up_to_eight(table.spellings, offset + at, offset + length):
             return False
     return True
 
 
 @inline
 def first_slot(table: Slots, text: Bytes, begin: int, end: int) -> int:
-    """Hash `text[begin:end]` to the slot at which its search starts."""
-    mixed = _up_to_eight(text, begin, end) * _MIX
-    for at in range(begin + 8, end, 8):
-        mixed = (mixed ^ (mixed >> 29) ^ _up_to_eight(text, at, end)) * _MIX
-    return ((mixed ^ (mixed >> 32)) * _MIX) >> 31 & (len(table.heads_and_ids) - 2)
+    """Hash `text[begin:end]` to the slot at which its search starts, and start loading that."""
+    head, rest = _key(text, begin, end)
+    mixed = head * _MIX ^ rest
+    if end - begin > _HELD:
+        for at in range(begin + 8, end, 8):
+            mixed = (mixed ^ (mixed >> 29) ^ _up_to_eight(text, at, end)) * _MIX
+    slot = ((mixed ^ (mixed >> 32)) * _MIX) >> 31 & (len(table.keys_and_ids) - 2)
+    prefetch(table.keys_and_ids, slot)
+    return slot
+
+
+@inline
+def is_empty(table: Slots, slot: int) -> bool:
+    return table.keys_and_ids[unsigned(slot + 1)] == 0
+
+
+@inline
+def id_in(table: Slots, slot: int) -> int:
+    """The id of the word in a slot. An empty slot gives that of `<unk>`."""
+    return table.keys_and_ids[unsigned(slot + 1)] & _ID_BITS
 
 
 @inline
 def find_slot(table: Slots, slot: int, text: Bytes, begin: int, end: int) -> int:
     """Probe from `slot` on. Returns the slot that holds `text[begin:end]`, or the empty one where it would go."""
-    slots = table.heads_and_ids
-    head = _up_to_eight(text, begin, end)
+    slots = table.keys_and_ids
+    head, rest = _key(text, begin, end)
     while True:
-        entry = slots[unsigned(slot + 1)]
-        if slots[unsigned(slot)] == head and entry >> 32 == end - begin:
-            if end - begin <= 8 or _same_tail(text, begin, end, table.spellings, table.offsets[entry & 0xFFFFFFFF]):
+        if (slots[unsigned(slot)] == head) & (slots[unsigned(slot + 1)] & ~_ID_BITS == rest):
+            if end - begin <= _HELD or _is_spelt(table, id_in(table, slot), text, begin, end):
                 return slot
-        elif entry == 0:
+        elif is_empty(table, slot):
             return slot
         slot = (slot + 2) & (len(slots) - 2)
 
@@ -107,48 +102,52 @@ def _add_word(table: Slots, slot: int, word: int, text: Bytes, begin: int, end: 
         store_eight(table.spellings, offset + at, load_eight(text, begin + at))
     table.spellings[offset + end - begin] = NEWLINE
     table.offsets[word + 1] = offset + end - begin + 1
-    table.heads_and_ids[slot] = _up_to_eight(text, begin, end)
-    table.heads_and_ids[slot + 1] = (end - begin) << 32 | word
-
-
-@inline
-def id_in(table: Slots, slot: int) -> int:
-    """The id of the word in a slot. An empty slot gives that of `<unk>`."""
-    return table.heads_and_ids[unsigned(slot + 1)] & 0xFFFFFFFF
+    head, rest = _key(text, begin, end)
+    table.keys_and_ids[slot] = head
+    table.keys_and_ids[slot + 1] = rest | word
 
 
 @kernel
-def _scan(table: Slots, size: int, grow: bool, keep_blank: bool, text: Bytes, ids: Ids) -> tuple[int, ...]:
-    """Write `<s> word ... </s>` for each line of `text`.
+def _scan(
+    table: Slots, size: int, grow: bool, keep_blank: bool, text: Bytes, ids: Ids, spaces: Ints, slots: Ints
+) -> tuple[int, ...]:
+    """Write `<s> word ... </s>` for each line of `text`. `spaces` and `slots` are scratch arrays.
 
     With `grow`, a new word takes the next id; otherwise it is `<unk>`. Returns the table's new size
     (-1 if it has no room), the ids written, the bytes in their words, and the stray markers met.
     """
-    at = written = word_bytes = strays = 0
-    while at < len(text) - len(PADDING):
-        line_start = written
-        ids[written] = BOS
-        written += 1
-        while byte_at(text, at) != NEWLINE:
-            end = token_end(text, at)
-            if end > at:
-                slot = find_slot(table, first_slot(table, text, at, end), text, at, end)
-                if grow and table.heads_and_ids[slot + 1] == 0:
+    length = len(text) - len(PADDING)
+    line_start = word_bytes = strays = 0
+    ids[line_start] = BOS
+    written = 1
+    spaces[0] = -1  # each word lies between two of these
+    for first in range(0, length, _STRETCH):
+        count = find_spaces(text, first, min(first + _STRETCH, length), spaces[1:])
+        for i in range(count):
+            slots[i] = first_slot(table, text, spaces[i] + 1, spaces[i + 1])
+        for i in range(count):
+            begin = spaces[i] + 1
+            end = spaces[i + 1]
+            if end > begin:
+                slot = find_slot(table, slots[i], text, begin, end)
+                if grow and is_empty(table, slot):
                     if size == len(table.offsets) - 1:
                         return -1, 0, 0, 0
-                    _add_word(table, slot, size, text, at, end)
+                    _add_word(table, slot, size, text, begin, end)
                     size += 1
                 word = id_in(table, slot)
                 stray = (word == BOS) | (word == EOS)
-                ids[written] = choose(stray, UNK, word)
+                ids[unsigned(written)] = choose(stray, UNK, word)
                 written += 1
-                word_bytes += end - at
                 strays += stray
-            at = end + (byte_at(text, end) != NEWLINE)
-        at += 1
-        ids[written] = EOS
-        written = written + 1 if keep_blank or written > line_start + 1 else line_start
-    return size, written, word_bytes, strays
+            if byte_at(text, end) == NEWLINE and (keep_blank or written > line_start + 1):
+                ids[written] = EOS
+                line_start = written + 1
+                ids[line_start] = BOS
+                written += 2
+        word_bytes += spaces[count] - spaces[0] - count
+        spaces[0] = spaces[count]
+    return size, line_start, word_bytes, strays
 
 
 class Scanned(NamedTuple):
@@ -178,13 +177,14 @@ class WordTable:
         return self.slots.spellings[: self.slots.offsets[self.size]].tobytes()
 
     def scan(self, lines: bytes, *, grow: bool = False, keep_blank: bool = False) -> Scanned:
-        """The ids of `lines`, each of which ends in a newline. Without `grow`, threads may share the table."""
-        text = padded(lines)
+        """The ids of `lines`, whose last may lack its newline. Without `grow`, threads may share the table."""
+        text = padded(lines if lines.endswith(b"\n") or not lines else lines + b"\n")
         ids = np.empty(2 * len(text), np.uint32)  # a blank line is one byte and two ids
+        scratch = np.empty((2, 1 + _STRETCH + SPARE_PLACES), np.int64)
         while True:
             if grow:
                 self._reserve(len(text))
-            size, written, word_bytes, strays = _scan(self.slots, self.size, grow, keep_blank, text, ids)
+            size, written, word_bytes, strays = _scan(self.slots, self.size, grow, keep_blank, text, ids, *scratch)
             if size >= 0:
                 self.size = size
                 return Scanned(ids[:written].copy(), word_bytes, strays)

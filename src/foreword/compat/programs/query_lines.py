@@ -8,7 +8,8 @@ from foreword.jit.instructions import load_eight, single, store_eight
 from foreword.jit.kernels import inline, kernel
 from foreword.ngram.io.text_fields import MINUS, POINT, SPACE, TAB, write_digits, write_integer
 from foreword.runtime.arrays import Bytes, Floats, Ints
-from foreword.text.wordtable import NEWLINE, UNK, is_space, padded, token_end
+from foreword.text.white_space import NEWLINE, is_space, padded, token_end
+from foreword.text.wordtable import UNK
 
 _END, _TOTAL, _OOV = (int.from_bytes(label, "little") for label in (b"</s>", b"Total: ", b" OOV: "))
 _EQUALS = ord("=")

@@ -3,23 +3,13 @@
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.jit.instructions import choose, load_eight, prefetch, trailing_zeros, unsigned
+from foreword.jit.instructions import choose, load_eight, trailing_zeros, unsigned
 from foreword.jit.kernels import inline, kernel
 from foreword.ngram.edit.entries import Entries
 from foreword.runtime.arrays import LOG10_ZERO, Bytes, Doubles, Ints
 from foreword.text.readers.lines import Block
-from foreword.text.wordtable import (
-    NEWLINE,
-    PADDING,
-    Slots,
-    WordTable,
-    byte_at,
-    find_slot,
-    first_slot,
-    is_space,
-    padded,
-    token_end,
-)
+from foreword.text.white_space import NEWLINE, PADDING, byte_at, is_space, padded, token_end
+from foreword.text.wordtable import Slots, WordTable, find_slot, first_slot, id_in, is_empty
 
 _LINES_AT_ONCE = 32
 _PLUS, _MINUS, _POINT, _ZERO, _LETTER_E = b"+-.0e"
@@ -112,7 +102,6 @@ def _split_line(
         if at == begin:
             return at, _TOO_FEW_WORDS
         slot = first_slot(table, text, begin, at)
-        prefetch(table.heads_and_ids, slot)
         spans[column, 0], spans[column, 1], spans[column, 2] = begin, at, slot
     at = _skip_spaces(text, at)
     entries.log10_backoffs[row] = 0
@@ -142,10 +131,10 @@ def _parse(table: Slots, text: Bytes, powers: Doubles, entries: Entries, spans: 
         for line in range(row - first):
             for column in range(entries.ngrams.shape[1]):
                 span = spans[unsigned(line), unsigned(column)]
-                entry = table.heads_and_ids[unsigned(find_slot(table, span[2], text, span[0], span[1]) + 1)]
-                if entry == 0:
+                slot = find_slot(table, span[2], text, span[0], span[1])
+                if is_empty(table, slot):
                     return row, span[0], _UNLISTED_WORD
-                entries.ngrams[first + line, column] = entry & 0xFFFFFFFF
+                entries.ngrams[first + line, column] = id_in(table, slot)
     return row, at, _FINE
 
 

@@ -12,7 +12,8 @@ from foreword.runtime import files, progress, threads
 from foreword.runtime.arrays import LOG10_ZERO, Bytes, Floats, Ids, Ints, read_only
 from foreword.runtime.files import FilePath
 from foreword.text.vocabulary import Vocabulary
-from foreword.text.wordtable import BOS, EOS, NEWLINE
+from foreword.text.white_space import NEWLINE
+from foreword.text.wordtable import BOS, EOS
 
 _DECIMALS = 7
 _NUMBER_BYTES = 16  # a sign, six digits, a point, the decimals and a separator

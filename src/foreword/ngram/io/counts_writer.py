@@ -12,7 +12,7 @@ from foreword.runtime import files, progress, threads
 from foreword.runtime.arrays import Bytes, Ids, Ints
 from foreword.runtime.files import FilePath
 from foreword.text.vocabulary import Vocabulary
-from foreword.text.wordtable import NEWLINE
+from foreword.text.white_space import NEWLINE
 
 _COUNT_BYTES = 11  # ten digits and a newline
 

@@ -15,7 +15,8 @@ from foreword.ngram.kenlm.repeats import hidden_words
 from foreword.ngram.odd_words import escaped, named, odd_word_faults, unescaped
 from foreword.runtime.arrays import Array, Bytes, Ids, Ints
 from foreword.text.vocabulary import Vocabulary, encode_utf8
-from foreword.text.wordtable import BOS, EOS, MARKERS, NEWLINE, UNK, Scanned, WordTable, padded
+from foreword.text.white_space import NEWLINE, padded
+from foreword.text.wordtable import BOS, EOS, MARKERS, UNK, Scanned, WordTable
 
 _MURMUR = 0xC6A4A7935BD1E995 - 2**64
 _MOST_NULS = 1000  # in one word

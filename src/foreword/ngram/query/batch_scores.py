@@ -8,14 +8,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from foreword.jit.instructions import Pinned, prefetch, single, unpinned, unsigned
+from foreword.jit.instructions import Pinned, single, unpinned, unsigned
 from foreword.jit.kernels import AHEAD, brief_kernel, inline, kernel
 from foreword.ngram.query.binary_search import BATCH, MISSING, NO_SIGNPOSTS, Searches, Signposts, find_children
 from foreword.ngram.trie.columns import Columns
 from foreword.packed.columns import Column, fetch, item
 from foreword.runtime import threads
 from foreword.runtime.arrays import Bytes, Floats, Ids, Ints
-from foreword.text.wordtable import BOS, EOS, NEWLINE, PADDING, Slots, find_slot, first_slot, id_in, token_end
+from foreword.text.white_space import NEWLINE, PADDING, token_end
+from foreword.text.wordtable import BOS, EOS, Slots, find_slot, first_slot, id_in
 
 _TOKENS_PER_TASK = 1 << 16
 _MOST_SENTENCE_BYTES = 1 << 12
@@ -184,7 +185,6 @@ def score_sentence(pinned: Pinned, utf8: Any) -> float:
         begins[words] = at
         ends[words] = token_end(text, at)
         slots[words] = first_slot(table, text, at, ends[words])
-        prefetch(table.heads_and_ids, slots[words])
         at = ends[words] + 1
         words += ends[words] > begins[words]
     for word in range(words):

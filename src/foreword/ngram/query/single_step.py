@@ -17,7 +17,8 @@ from foreword.ngram.settings import MAX_ORDER
 from foreword.packed.columns import fetch, item
 from foreword.runtime import threads
 from foreword.runtime.arrays import LOG10_ZERO, Bytes, Floats, Ids, Ints
-from foreword.text.wordtable import BOS, EOS, PADDING, Slots, find_slot, first_slot, id_in, token_end
+from foreword.text.white_space import PADDING, token_end
+from foreword.text.wordtable import BOS, EOS, Slots, find_slot, first_slot, id_in
 
 _LENGTH = 0
 _MATCHED = MAX_ORDER  # this cell has the length of the n-gram that gave the last score

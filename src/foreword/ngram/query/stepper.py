@@ -13,7 +13,8 @@ from foreword.ngram.query import batch_scores, next_words, single_step
 from foreword.ngram.trie.columns import Columns
 from foreword.runtime.arrays import LARGEST_LOG10, Doubles, exp10
 from foreword.text.vocabulary import Vocabulary
-from foreword.text.wordtable import BOS, PADDING
+from foreword.text.white_space import PADDING
+from foreword.text.wordtable import BOS
 
 
 def _with_pinned(kernel: Callable[..., Any], shared: tuple[Any, ...], *examples: Any) -> Callable[..., Any]:

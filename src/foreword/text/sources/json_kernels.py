@@ -11,7 +11,7 @@ import numpy as np
 from foreword.jit.instructions import load_eight, store_eight, trailing_zeros, unsigned
 from foreword.jit.kernels import inline, kernel
 from foreword.runtime.arrays import Bytes, Ints, Mask
-from foreword.text.wordtable import byte_at, padded
+from foreword.text.white_space import byte_at, padded
 
 HELD_LF = 11  # these two stand for the line ends inside an item of a list; JSON allows neither
 HELD_CR = 12

@@ -7,7 +7,7 @@ import numpy as np
 from foreword.jit.instructions import unsigned
 from foreword.jit.kernels import inline
 from foreword.runtime.arrays import Bytes, Floats, Ints
-from foreword.text.wordtable import NEWLINE
+from foreword.text.white_space import NEWLINE
 
 ROOT = 0
 NOWHERE = -1

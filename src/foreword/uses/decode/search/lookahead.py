@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.runtime.arrays import Bytes, Floats, Ints
-from foreword.text.wordtable import NEWLINE
+from foreword.text.white_space import NEWLINE
 from foreword.uses.decode.search.byte_trie import NOWHERE, ByteTrie, build_trie
 
 BYTE_CLASSES = 32  # the line end, the commonest bytes, and one for all others

@@ -1,0 +1,68 @@
+"""Steps of kernels that find the white space in UTF-8.
+
+They read several bytes at a time, so every buffer ends in a newline and `PADDING`.
+"""
+
+import numpy as np
+
+from foreword.jit.instructions import count_ones, load_eight, sixty_four_between, trailing_zeros, unsigned
+from foreword.jit.kernels import inline
+from foreword.runtime.arrays import Bytes, Ints
+
+PADDING = b"\n" * 16
+NEWLINE = 10
+SPARE_PLACES = 16  # `find_spaces` may write this many items past those that it counts
+
+_TAB, _RETURN, _SPACE = b"\t\r "
+_EACH_BYTE = 0x0101010101010101
+_TOP_BITS = -0x7F7F7F7F7F7F7F80  # 0x8080808080808080 as an int64
+
+
+def padded(text: bytes) -> Bytes:
+    """`text` as an array with `PADDING` after it, so that kernels may read eight bytes at a time."""
+    return np.frombuffer(text + PADDING, np.uint8)
+
+
+@inline
+def byte_at(text: Bytes, at: int) -> int:
+    return text[unsigned(at)]
+
+
+@inline
+def is_space(byte: int) -> bool:
+    return (byte == _SPACE) | ((byte >= _TAB) & (byte <= _RETURN))
+
+
+@inline
+def token_end(text: Bytes, at: int) -> int:
+    """The index of the first white space from `at` on."""
+    while True:
+        eight = load_eight(text, at)
+        below_33 = (eight - 33 * _EACH_BYTE) & ~eight & _TOP_BITS
+        if below_33 == 0:
+            at += 8
+            continue
+        at += trailing_zeros(below_33) >> 3
+        if is_space(byte_at(text, at)):
+            return at
+        at += 1
+
+
+@inline
+def find_spaces(text: Bytes, begin: int, end: int, places: Ints) -> int:
+    """List in `places` the index of each white space in `text[begin:end]`, and return their number."""
+    count = 0
+    while begin + 64 <= end:
+        spaces = sixty_four_between(text, begin, _TAB, _RETURN) | sixty_four_between(text, begin, _SPACE, _SPACE)
+        written = count
+        count += count_ones(spaces)
+        while spaces:
+            for _ in range(SPARE_PLACES):  # writing too many is quicker than a branch on each
+                places[unsigned(written)] = begin + trailing_zeros(spaces)
+                spaces &= spaces - 1
+                written += 1
+        begin += 64
+    for at in range(begin, end):
+        places[unsigned(count)] = at
+        count += is_space(byte_at(text, at))
+    return count
