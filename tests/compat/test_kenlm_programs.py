@@ -106,8 +106,8 @@ def test_query_prints_the_shortest_form_of_each_number():
     draw = np.random.default_rng(0)
     values = np.float32([0, -1, -99, -0.1, *-(10 ** draw.uniform(-6, 6, 5000))])
     ones = np.ones(len(values), np.int64)
-    printed = lines_of(
-        b"w\n" * len(values), Scored(ones, values, ones, np.arange(len(values) + 1)), words=True, totals=True
-    )
+    places = np.arange(len(values))
+    scored = Scored(ones.astype(np.uint32), values, ones, places, places + 1)
+    printed = lines_of(b"w\n" * len(values), scored, words=True, totals=True)
     shown = [np.format_float_positional(value, trim="-") for value in values]
     assert str(printed, "utf-8") == "".join(f"w=1 1 {number}\tTotal: {number} OOV: 0\n" for number in shown)

@@ -100,7 +100,7 @@ class Backend(ABC):
         """`score_ids` and `ngram_lengths`, which a kind may find in one pass."""
         return self.score_ids(ids), self.ngram_lengths(ids)
 
-    def ids_in_file(self, ids: Ints) -> Ints:
+    def ids_in_file(self, ids: Ids) -> Ids:
         """The numbers that the model's file gives these tokens, which another tool's file may order its own way."""
         return ids
 

@@ -91,29 +91,33 @@ def _on_text(
     device: str | None,
     options: dict[str, Any],
 ) -> None:
+    if len(models) == 1:
+        _print_results(models, [foreword.load(models[0], device=device).evaluate(corpus, **options)], as_json)
+        return
     from foreword.uses.joint_vocabulary import Coverage, joint_perplexity, log10_shares
     from foreword.uses.unknown_words import warn_unless_comparable
 
-    if len(models) > 1 and options["scheduler"] is None:
+    if options["scheduler"] is None:
         corpus = corpus.rereadable()
     results = []
     coverages = []
     for path in models:
         model = foreword.load(path, device=device)
         results.append(model.evaluate(corpus, **options))
-        if len(models) > 1:
-            coverages.append(Coverage.of(model.backend))
-    if coverages:
-        shared = zip(results, log10_shares(coverages), strict=True)
-        results = [replace(result, perplexity_joint=joint_perplexity(result, share)) for result, share in shared]
+        coverages.append(Coverage.of(model.backend))
+    shared = zip(results, log10_shares(coverages), strict=True)
+    results = [replace(result, perplexity_joint=joint_perplexity(result, share)) for result, share in shared]
+    _print_results(models, results, as_json)
+    warn_unless_comparable([coverage.lexicon for coverage in coverages])
+
+
+def _print_results(models: Sequence[str], results: Sequence["foreword.Evaluation"], as_json: bool) -> None:
     named = list(zip(models, results, strict=True))
     if as_json:
         for path, result in named:
             print_json({"model": path, **result.as_dict()})
     else:
         print_evaluations(named)
-    if coverages:
-        warn_unless_comparable([coverage.lexicon for coverage in coverages])
 
 
 def _best_of_each_line(models: Sequence[str], corpus: "foreword.Corpus", as_json: bool, device: str | None) -> None:

@@ -49,14 +49,11 @@ def _in_a_batch(model: Backend, block: bytes) -> Scored:
     """Score each line as a whole sentence. No line may have `<s>` or `</s>` as a word."""
     ids = model.vocabulary.table.scan(block, keep_blank=True).ids
     starts = np.flatnonzero(np.append(ids, BOS) == BOS)
-    words = ids != BOS
     log10_probs, lengths = model.score_with_lengths(ids)
     if lengths is None:  # a network reads all of the line so far
         lengths = np.arange(1, len(ids) + 1) - np.repeat(starts[:-1], np.diff(starts))
-    log10_probs = log10_probs[words]
     log10_probs[log10_probs == -np.inf] = LOG10_ZERO
-    bounds = starts - np.arange(len(starts))
-    return Scored(ids[words].astype(np.int64), log10_probs, lengths[words], bounds)
+    return Scored(ids, log10_probs, lengths, starts[:-1] + 1, starts[1:])
 
 
 def _word_by_word(model: Backend, kenlm_model: kenlm.Model, block: str, wraps: bool) -> Scored:
@@ -64,11 +61,13 @@ def _word_by_word(model: Backend, kenlm_model: kenlm.Model, block: str, wraps: b
     lines = block[:-1].split("\n")
     scores = [score for line in lines for score in kenlm_model.full_scores(line, wraps, wraps)]
     words = [split_on_spaces(line) + [MARKERS[EOS]] * wraps for line in lines]
+    bounds = np.cumsum([0, *map(len, words)])
     return Scored(
-        np.array(model.vocabulary.ids_of(word for own in words for word in own), np.int64),
+        np.array(model.vocabulary.ids_of(word for own in words for word in own), np.uint32),
         np.array([score.log_prob for score in scores], np.float32),
         np.array([score.ngram_length for score in scores], np.int64),
-        np.cumsum([0, *map(len, words)]),
+        bounds[:-1],
+        bounds[1:],
     )
 
 
@@ -95,7 +94,7 @@ def run(arguments: list[str]) -> None:
         unknown = scored.log10_probs[scored.ids == UNK]
         log10_unknown = float(unknown.sum(dtype=np.float64))
         log10_known = float(scored.log10_probs.sum(dtype=np.float64)) - log10_unknown
-        totals = Totals(log10_known, log10_unknown, len(scored.ids), oov=len(unknown))
+        totals = Totals(log10_known, log10_unknown, int((scored.ends - scored.begins).sum()), oov=len(unknown))
         if levels == {"summary"}:
             return b"", totals
         scored = scored._replace(ids=model.ids_in_file(scored.ids))

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.jit.instructions import load_eight, single, store_eight
+from foreword.jit.instructions import load_eight, signed, single, store_eight
 from foreword.jit.kernels import inline, kernel
-from foreword.ngram.io.text_fields import MINUS, POINT, SPACE, TAB, write_digits, write_integer
-from foreword.runtime.arrays import Bytes, Floats, Ints
+from foreword.ngram.io.text_fields import MINUS, POINT, SPACE, TAB, write_digits, write_integer, write_likely_digit
+from foreword.runtime.arrays import Bytes, Floats, Ids, Ints
 from foreword.text.white_space import NEWLINE, is_space, padded, token_end
 from foreword.text.wordtable import UNK
 
@@ -22,10 +22,11 @@ _ROW_BYTES = 80  # all of a word's entry but its spelling, or a total with its l
 class Scored(NamedTuple):
     """The id, the score and the matched n-gram length of each word in a block of lines."""
 
-    ids: Ints
+    ids: Ids
     log10_probs: Floats
     lengths: Ints  # of the n-grams that matched
-    bounds: Ints  # where each line starts, and where the last ends
+    begins: Ints  # the first word of each line; what lies between lines, such as `<s>`, scores 0
+    ends: Ints
 
 
 @inline
@@ -53,7 +54,7 @@ def _needs_more(size: float, decimals: int) -> int:
 def _write_shortest(out: Bytes, at: int, value: float) -> int:
     """Write `value` with the fewest decimals that tell it from other 32-bit floats. Returns the position after it."""
     size = single(abs(value) if abs(value) < _LARGEST else _LARGEST)
-    decimals = 5  # the loops make it six significant digits, with which a float has at most one spelling
+    decimals = 5 + (size < 1) + (size < 0.1)  # for six significant digits, with which a float has at most one spelling
     while decimals < _MOST_DECIMALS and 0 < size * _POWERS[decimals] < 1e5:
         decimals += 1
     while decimals and size * _POWERS[decimals] >= 1e6:
@@ -68,7 +69,7 @@ def _write_shortest(out: Bytes, at: int, value: float) -> int:
         fraction //= 10
         decimals -= 1
     out[at] = MINUS
-    at = write_integer(out, at + (value < 0), whole)
+    at = write_likely_digit(out, at + (value < 0), whole)
     out[at] = POINT
     return write_digits(out, at + (decimals > 0), fraction, decimals)
 
@@ -77,10 +78,10 @@ def _write_shortest(out: Bytes, at: int, value: float) -> int:
 def _write_lines(text: Bytes, scored: Scored, words: bool, totals: bool, out: Bytes) -> int:
     """Write into `out` each word's entry if `words`, and each line's total if `totals`. Returns the bytes written."""
     at = place = 0
-    for line in range(len(scored.bounds) - 1):
+    for line in range(len(scored.begins)):
         total = single(0)  # KenLM adds in 32 bits
         unknown = 0
-        for word in range(scored.bounds[line], scored.bounds[line + 1]):
+        for word in range(scored.begins[line], scored.ends[line]):
             total += scored.log10_probs[word]
             unknown += scored.ids[word] == UNK
             if not words:
@@ -91,9 +92,9 @@ def _write_lines(text: Bytes, scored: Scored, words: bool, totals: bool, out: By
             place = token_end(text, place)
             at = _write(out, at, text, begin, place) if place > begin else _write_label(out, at, _END, 4)
             out[at] = _EQUALS
-            at = write_integer(out, at + 1, scored.ids[word])
+            at = write_integer(out, at + 1, signed(scored.ids[word]))
             out[at] = SPACE
-            at = write_integer(out, at + 1, scored.lengths[word])
+            at = write_likely_digit(out, at + 1, scored.lengths[word])
             out[at] = SPACE
             at = _write_shortest(out, at + 1, scored.log10_probs[word])
             out[at] = TAB
@@ -115,5 +116,5 @@ def lines_of(block: bytes, scored: Scored, *, words: bool, totals: bool) -> memo
     `scored` has an entry for each word of `block`, and may have one more for each line's `</s>`.
     """
     entries = len(scored.ids) if words else 0
-    out = np.empty(len(block) + _ROW_BYTES * (entries + len(scored.bounds)), np.uint8)
+    out = np.empty(len(block) + _ROW_BYTES * (entries + len(scored.begins)), np.uint8)
     return out[: _write_lines(padded(block), scored, words, totals, out)].data

@@ -3,7 +3,7 @@
 Each may overwrite up to eight bytes past its end.
 """
 
-from foreword.jit.instructions import load_eight, signed, store_eight, trailing_zeros
+from foreword.jit.instructions import load_eight, signed, store_eight, trailing_zeros, unsigned
 from foreword.jit.kernels import inline
 from foreword.runtime.arrays import Bytes, Ids, Ints
 
@@ -16,7 +16,7 @@ _TEN_TO_THE_8 = 10**8
 @inline
 def _eight_digits(value: int) -> int:
     """A number below 10**8 as a digit in each byte. With no branch, it splits the number in fours, pairs and digits."""
-    fours = value // 10_000
+    fours = value * 109_951_163 >> 40
     fours |= (value - 10_000 * fours) << 32
     pairs = fours * 10_486 >> 20 & 0x0000007F0000007F
     pairs |= (fours - 100 * pairs) << 16
@@ -31,6 +31,14 @@ def _write_up_to_eight(out: Bytes, at: int, value: int, digits: int) -> int:
 
 
 @inline
+def _write_without_leading_zeros(out: Bytes, at: int, value: int) -> int:
+    digits = _eight_digits(value)
+    zeros = trailing_zeros(digits | 1 << 56) >> 3
+    store_eight(out, at, (digits | _ZEROS) >> 8 * zeros)
+    return at + 8 - zeros
+
+
+@inline
 def write_digits(out: Bytes, at: int, value: int, digits: int) -> int:
     """Write `value` as exactly `digits` digits, with leading zeros. There may be up to 16."""
     if digits > 8:
@@ -42,9 +50,19 @@ def write_digits(out: Bytes, at: int, value: int, digits: int) -> int:
 @inline
 def write_integer(out: Bytes, at: int, value: int) -> int:
     """Write a non-negative integer of up to 16 digits."""
-    is_long = value >= _TEN_TO_THE_8
-    leading = _eight_digits(value // _TEN_TO_THE_8 if is_long else value)
-    return write_digits(out, at, value, 8 * is_long + 8 - (trailing_zeros(leading | 1 << 56) >> 3))
+    if value >= _TEN_TO_THE_8:
+        at = _write_without_leading_zeros(out, at, value // _TEN_TO_THE_8)
+        return _write_up_to_eight(out, at, value % _TEN_TO_THE_8, 8)
+    return _write_without_leading_zeros(out, at, value)
+
+
+@inline
+def write_likely_digit(out: Bytes, at: int, value: int) -> int:
+    """`write_integer`, but quicker where nearly all values are below 10."""
+    if value >= 10:
+        return write_integer(out, at, value)
+    out[unsigned(at)] = ZERO + value
+    return at + 1
 
 
 @inline

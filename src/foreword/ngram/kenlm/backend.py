@@ -86,8 +86,8 @@ class KenlmModel(BackoffModel):
         log10_probs, lengths = single_step.score_in_binary(self.file, ids)
         return log10_probs, lengths.astype(np.int64)
 
-    def ids_in_file(self, ids: Ints) -> Ints:
-        return self.file.file_ids[ids].astype(np.int64)
+    def ids_in_file(self, ids: Ids) -> Ids:
+        return self.file.file_ids[ids]
 
     def make_stepper(self) -> Stepper:
         return BinaryStepper(self.file, self.order, self.vocabulary)
