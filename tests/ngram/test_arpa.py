@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 import twins
 from hypothesis import given
@@ -12,7 +13,9 @@ from support import FALLBACK, corpora, kenlm_scores, may_warn, public_bytes
 
 import foreword
 from foreword.ngram.edit import assembler
+from foreword.ngram.edit.parent_join import keys_of
 from foreword.ngram.io import arpa_sections
+from foreword.ngram.query import node_lookup
 
 CLEAN = """\\data\\
 ngram 1=5
@@ -77,6 +80,7 @@ def test_dialects_score_as_the_clean_file(here, dialect, block_bytes, monkeypatc
     [
         ("<s> a b\n", "<s> a b\t-0.5\n", "top order has back-off"),
         ("2=4", "2=7", "declares 7 2-grams and holds 4"),
+        ("2=4", f"2={10**17}", "declares 100,000,000,000,000,000 2-grams"),
         ("-0.2\t<s> a\t-0.1\n", "", "lack their context"),
         ("-0.45\tb </s>\n", "", "lack their suffix"),
         ("-0.8\tb a\t-0.05\n", "-0.8\tb a\t-0.05\n" * 2, "repeats"),
@@ -107,6 +111,8 @@ def test_any_missing_ngrams_follow_the_back_off_definition(tmp_path_factory, tra
     [
         ("-0.3\ta b", "-0,3\ta b", r"m.arpa:15: .* does not start with a log10 probability"),
         ("-0.3\ta b", "nan\ta b", r"m.arpa:15: .* does not start with a log10 probability"),
+        *(("-0.3\ta b", f"{bad}\ta b", "m.arpa:15: .* does not start") for bad in ["-0.3:", "-/.3", "-0.:", ",0.3"]),
+        ("a b\t-0.4", "a b\t-0.4\t-0.4", r"m.arpa:15: .* has more than"),
         ("a b\t-0.4", "a", r"m.arpa:15: .* fewer than the 2 words"),
         ("a b\t-0.4", "a c\t-0.4", r"m.arpa:15: .* not among the 1-grams"),
         ("a b\t-0.4", "a b a\t-0.4", r"m.arpa:15: .* has more than"),
@@ -214,3 +220,29 @@ def test_a_truncated_compressed_file_is_refused_with_a_line(here, trigram):
 def test_numbers_are_read_as_python_reads_them(tmp_path_factory, number):
     (path := tmp_path_factory.getbasetemp() / "number.arpa").write_text(CLEAN.replace("-0.2\t", f"{number}\t"))
     assert foreword.load(path).score_tokens("a")[0].log10_prob == pytest.approx(float(number), rel=1e-7, abs=1e-30)
+
+
+def test_numbers_of_the_usual_form_are_the_nearest_floats(here):
+    draw = random.Random(0)
+    numbers = [f"{-draw.uniform(0, 11):.{decimals}f}" for decimals in range(12) for _ in range(200)]
+    rows = "".join(f"{number}\tw{index}\n" for index, number in enumerate(numbers))
+    markers = "-1\t<unk>\n-99\t<s>\n-1\t</s>\n"
+    lm = foreword.load(here("m.arpa", f"\\data\\\nngram 1={len(numbers) + 3}\n\\1-grams:\n{markers}{rows}\\end\\\n"))
+    assert lm.backend.trie.log10_probs[3:].tolist() == np.float32([float(number) for number in numbers]).tolist()
+
+
+def test_words_and_spaces_may_be_longer_than_what_is_parsed_at_once(here):
+    long = "b" * 3000
+    lm = foreword.load(here("m.arpa", re.sub(r"\bb\b", long, CLEAN).replace("\t", " " * 1500)))
+    assert lm.score_many([line.replace("b", long) for line in TESTS]) == expected_scores(here, CLEAN)
+
+
+@pytest.mark.parametrize("order", [2, 3, 4])
+def test_the_hash_join_finds_the_parents_that_a_descent_finds(trigram, order):
+    trie = trigram.backend.trie
+    ngrams = np.random.default_rng(0).integers(0, trie.sizes[0], (5000, order), np.uint32)
+    contexts = trie.ngrams(order - 1, trie.level(order - 1))[:2500]
+    ngrams[: len(contexts), :-1] = contexts
+    keys = keys_of(ngrams, trie, trie.level(order - 1))
+    assert (keys >> 32).tolist() == node_lookup.find(trie, ngrams[:, :-1]).tolist()
+    assert keys.astype(np.uint32).tolist() == ngrams[:, -1].tolist()

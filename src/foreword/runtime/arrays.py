@@ -1,12 +1,9 @@
 """Names for the array types that cross module borders, and a few helpers for arrays."""
 
-from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-
-from foreword.runtime import threads
 
 Array = NDArray[Any]
 Bytes = NDArray[np.uint8]
@@ -25,19 +22,6 @@ _Scalar = TypeVar("_Scalar", bound=np.generic)
 def exp10(log10_values: Floats) -> Doubles:
     values: Doubles = np.exp(np.multiply(log10_values, np.log(10), dtype=np.float64))
     return values
-
-
-def joined(arrays: Sequence[NDArray[_Scalar]]) -> NDArray[_Scalar]:
-    """`np.concatenate` for flat arrays, on all threads. Most of its time goes to touching new pages."""
-    whole = np.empty(sum(map(len, arrays)), arrays[0].dtype)
-    targets = np.split(whole, np.cumsum([len(array) for array in arrays[:-1]], dtype=np.int64))
-    pieces = [
-        (target[span], array[span])
-        for target, array in zip(targets, arrays, strict=True)
-        for span in threads.spans(0, len(array), 1 << 20)
-    ]
-    threads.each(lambda piece: np.copyto(*piece), pieces)
-    return whole
 
 
 def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:

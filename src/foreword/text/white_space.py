@@ -11,11 +11,13 @@ from foreword.runtime.arrays import Bytes, Ints
 
 PADDING = b"\n" * 16
 NEWLINE = 10
-SPARE_PLACES = 16  # `find_spaces` may write this many items past those that it counts
+STRETCH = 1024  # bytes whose words are looked up together
 
+_SPARE_PLACES = 16  # `find_spaces` may write this many items past those that it counts
 _TAB, _RETURN, _SPACE = b"\t\r "
 _EACH_BYTE = 0x0101010101010101
 _TOP_BITS = -0x7F7F7F7F7F7F7F80  # 0x8080808080808080 as an int64
+_LOW_BYTES = np.array([*((1 << 8 * count) - 1 for count in range(8)), -1])
 
 
 def padded(text: bytes) -> Bytes:
@@ -23,9 +25,20 @@ def padded(text: bytes) -> Bytes:
     return np.frombuffer(text + PADDING, np.uint8)
 
 
+def room_for_spaces() -> Ints:
+    """An array in which `find_spaces` can list those of a `STRETCH`, with one more item before them."""
+    return np.empty(1 + STRETCH + _SPARE_PLACES, np.int64)
+
+
 @inline
 def byte_at(text: Bytes, at: int) -> int:
     return text[unsigned(at)]
+
+
+@inline
+def first_bytes(eight: int, count: int) -> int:
+    """The first `count` of eight bytes, or all if it is more, and zeros for the rest."""
+    return eight & _LOW_BYTES[unsigned(min(count, 8))]
 
 
 @inline
@@ -57,7 +70,7 @@ def find_spaces(text: Bytes, begin: int, end: int, places: Ints) -> int:
         written = count
         count += count_ones(spaces)
         while spaces:
-            for _ in range(SPARE_PLACES):  # writing too many is quicker than a branch on each
+            for _ in range(_SPARE_PLACES):  # writing too many is quicker than a branch on each
                 places[unsigned(written)] = begin + trailing_zeros(spaces)
                 spaces &= spaces - 1
                 written += 1

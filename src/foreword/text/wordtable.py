@@ -11,15 +11,25 @@ import numpy as np
 from foreword.jit.instructions import choose, load_eight, prefetch, store_eight, unsigned
 from foreword.jit.kernels import inline, kernel
 from foreword.runtime.arrays import Bytes, Ids, Ints
-from foreword.text.white_space import NEWLINE, PADDING, SPARE_PLACES, byte_at, find_spaces, padded
+from foreword.text.white_space import (
+    NEWLINE,
+    PADDING,
+    STRETCH,
+    byte_at,
+    find_spaces,
+    first_bytes,
+    padded,
+    room_for_spaces,
+)
 
 UNK, BOS, EOS = 0, 1, 2
 MARKERS = ("<unk>", "<s>", "</s>")
 
 _HELD = 11  # bytes of a word that are in its slot
+_HEAD_MASKS = np.array([first_bytes(-1, length) for length in range(_HELD + 2)])  # by a word's length, up to 12
+_REST_MASKS = np.array([first_bytes(-1 << 40, max(0, length - 3)) for length in range(_HELD + 2)])
 _ID_BITS = 0xFFFFFFFF
 _MIX = 0x2545F4914F6CDD1D
-_STRETCH = 1024  # bytes whose words are looked up together
 
 
 class Slots(NamedTuple):
@@ -33,15 +43,15 @@ class Slots(NamedTuple):
 @inline
 def _up_to_eight(text: Bytes, begin: int, end: int) -> int:
     """The first eight bytes of `text[begin:end]` as an integer, with zeros for those past `end`."""
-    return load_eight(text, begin) & choose(end - begin < 8, (1 << (8 * (end - begin) & 63)) - 1, -1)
+    return first_bytes(load_eight(text, begin), end - begin)
 
 
 @inline
 def _key(text: Bytes, begin: int, end: int) -> tuple[int, int]:
     """A word's first eight bytes; and, above the bits of an id, its next three and its length up to `_HELD + 1`."""
-    goes_on = end - begin > 8
-    next_eight = choose(goes_on, _up_to_eight(text, begin + 8 * goes_on, end), 0)
-    return _up_to_eight(text, begin, end), next_eight << 40 | min(end - begin, _HELD + 1) << 32
+    length = min(end - begin, _HELD + 1)
+    head = load_eight(text, begin) & _HEAD_MASKS[unsigned(length)]
+    return head, load_eight(text, begin + 3) & _REST_MASKS[unsigned(length)] | length << 32
 
 
 @inline
@@ -121,8 +131,8 @@ def _scan(
     ids[line_start] = BOS
     written = 1
     spaces[0] = -1  # each word lies between two of these
-    for first in range(0, length, _STRETCH):
-        count = find_spaces(text, first, min(first + _STRETCH, length), spaces[1:])
+    for first in range(0, length, STRETCH):
+        count = find_spaces(text, first, min(first + STRETCH, length), spaces[1:])
         for i in range(count):
             slots[i] = first_slot(table, text, spaces[i] + 1, spaces[i + 1])
         for i in range(count):
@@ -180,7 +190,7 @@ class WordTable:
         """The ids of `lines`, whose last may lack its newline. Without `grow`, threads may share the table."""
         text = padded(lines if lines.endswith(b"\n") or not lines else lines + b"\n")
         ids = np.empty(2 * len(text), np.uint32)  # a blank line is one byte and two ids
-        scratch = np.empty((2, 1 + _STRETCH + SPARE_PLACES), np.int64)
+        scratch = room_for_spaces(), room_for_spaces()
         while True:
             if grow:
                 self._reserve(len(text))

@@ -1,15 +1,16 @@
 """Build a trie from n-grams that come in any order, as those of an ARPA file do."""
 
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from foreword.ngram.edit.entries import Entries, digit_counts, grouped, sorted_by
+from foreword.ngram.edit.parent_join import keys_of
 from foreword.ngram.query import binary_search, node_lookup
 from foreword.ngram.trie.plain import NO_NODE, Shape, Trie, check_capacity
 from foreword.runtime import threads
-from foreword.runtime.arrays import Array, Floats, Ids, joined
+from foreword.runtime.arrays import Array, Floats, Ids
 
 # One thread takes a bucket, whose part of the trie is small enough to stay in its cache.
 _MAX_BUCKETS = 128
@@ -23,12 +24,13 @@ def _ascending(values: Array) -> bool:
 class Assembler:
     """Builds a trie an order at a time, by `place`, `add_level` and at last `finish`. Of repeats, the first stays."""
 
-    def __init__(self, log10_probs: Floats, log10_backoffs: Floats) -> None:
-        """Start from the unigrams, in id order."""
+    def __init__(self, log10_probs: Floats, log10_backoffs: Floats, expected_ngrams: int = 0) -> None:
+        """Start from the unigrams, in id order. A good guess at the n-grams of all orders saves copying."""
         size = len(log10_probs)
-        self.shape = Shape(np.array([0, size]), np.arange(size, dtype=np.uint32), np.array([size], np.uint32))
-        self._log10_probs = [log10_probs]
-        self._log10_backoffs = [log10_backoffs]
+        words = np.arange(size, dtype=np.uint32)
+        self.shape = Shape(np.array([0, size]), words, np.array([size], np.uint32))
+        self._nodes = Entries(words, log10_probs, log10_backoffs)  # with each node's last word, and room for more
+        self._make_room(expected_ngrams)
         self._orphans: list[Entries] = []  # n-grams whose context is not in the trie
         self.repeats = 0
         self.lacking_suffixes = 0
@@ -49,8 +51,8 @@ class Assembler:
             first_contexts = self.shape.children[first_contexts]
         contexts = self.shape.level(self.order)
         buckets = min(_MAX_BUCKETS, 1 + (contexts.stop - contexts.start) // _CONTEXTS_PER_BUCKET)
-        cuts = first_contexts.searchsorted(np.linspace(contexts.start, contexts.stop, buckets, endpoint=False))
-        cuts = np.unique([*cuts, len(first_contexts) - 1])
+        starts = first_contexts.searchsorted(np.linspace(contexts.start, contexts.stop, buckets, endpoint=False))
+        cuts = sorted({*starts.tolist(), len(first_contexts) - 1})
         self._bucket_of = np.repeat(np.arange(len(cuts) - 1, dtype=np.uint8), np.diff(cuts))
         self._bucket_parents = [slice(*nodes) for nodes in pairwise(first_contexts[cuts].tolist())]
 
@@ -65,32 +67,41 @@ class Assembler:
         contexts = shape.level(self.order)
         empty = Entries(np.zeros((0, self.order + 1), np.uint32), *np.zeros((2, 0), np.float32))
         buckets = list(zip(self.place(empty), *placed, strict=True))
-        posts = binary_search.signposts(shape.words)
         children = np.zeros(contexts.stop + 1, np.uint32)
         children[: contexts.start + 1] = shape.children
+        sizes = (sum(len(piece.ngrams) for piece in pieces) for pieces in buckets)
+        starts = list(accumulate(sizes, initial=shape.nodes))
+        self._make_room(starts[-1])
 
-        def sort(pieces: Sequence[Entries], parents: slice) -> tuple[Ids, Floats, Floats, int]:
-            keyed = self._keyed(Entries.joined(pieces), posts)
-            keys, log10_probs, log10_backoffs = self._sorted(keyed, parents)
-            children[1:][parents] = digit_counts(keys, 32, parents)
-            return keys.astype(np.uint32), log10_probs, log10_backoffs, len(keyed.ngrams) - len(keys)
+        def fill(bucket: int) -> tuple[slice, int]:
+            """Write a bucket's nodes where they go if no n-gram drops out. Returns that place, and the repeats."""
+            parents = self._bucket_parents[bucket]
+            keyed = self._keyed(Entries.joined(buckets[bucket]), parents)
+            entries = self._sorted(keyed, parents)
+            children[1:][parents] = digit_counts(entries.ngrams, 32, parents)
+            return self._nodes.write(starts[bucket], entries), len(keyed.ngrams) - len(entries.ngrams)
 
-        results = threads.each(lambda bucket: sort(*bucket), zip(buckets, self._bucket_parents, strict=True))
-        words, log10_probs, log10_backoffs, repeats = zip(*results, strict=True)
-        nodes = contexts.stop + sum(map(len, words))
+        nodes = shape.nodes
+        for written, repeats in threads.each(fill, range(len(buckets))):
+            if written.start > nodes:
+                self._nodes.write(nodes, self._nodes.select(written))
+            nodes += written.stop - written.start
+            self.repeats += repeats
         check_capacity(nodes, "n-grams")
         np.cumsum(children[contexts.start :], out=children[contexts.start :])
-        self.shape = Shape(np.append(shape.level_starts, nodes), joined([shape.words, *words]), children)
-        self._log10_probs.extend(log10_probs)
-        self._log10_backoffs.extend(log10_backoffs)
-        self.repeats += sum(repeats)
+        self.shape = Shape(np.append(shape.level_starts, nodes), self._nodes.ngrams[:nodes], children)
         self._choose_buckets()
 
-    def _keyed(self, entries: Entries, posts: binary_search.Signposts) -> Entries:
+    def _make_room(self, nodes: int) -> None:
+        if nodes > len(self._nodes.ngrams):
+            filled = self._nodes.select(slice(self.shape.nodes))
+            self._nodes = Entries(*(np.empty(nodes, column.dtype) for column in filled))
+            self._nodes.write(0, filled)
+
+    def _keyed(self, entries: Entries, parents: slice) -> Entries:
         """Replace each row of words by its key, parent << 32 | word. N-grams with no parent become orphans."""
-        parents = node_lookup.find(self.shape, entries.ngrams[:, :-1], posts)
-        keyed = entries._replace(ngrams=parents << 32 | entries.ngrams[:, -1])
-        orphaned = parents == binary_search.MISSING
+        keyed = entries._replace(ngrams=keys_of(entries.ngrams, self.shape, parents))
+        orphaned = keyed.ngrams >> 32 == binary_search.MISSING
         if orphaned.any():
             self._orphans.append(entries.select(orphaned))
             return keyed.select(~orphaned)
@@ -120,11 +131,13 @@ class Assembler:
         return self._completed(trie, wanted) if wanted else trie
 
     def _trie(self) -> Trie:
-        return Trie.on(self.shape, joined(self._log10_probs), joined(self._log10_backoffs)[: self.shape.contexts])
+        _, log10_probs, log10_backoffs = self._nodes
+        return Trie.on(self.shape, log10_probs[: self.shape.nodes], log10_backoffs[: self.shape.contexts])
 
     def _completed(self, trie: Trie, wanted: list[Ids]) -> Trie:
         """Build the trie again, with the orphans and with every sub-n-gram of the `wanted` n-grams."""
-        again = Assembler(self._log10_probs[0], self._log10_backoffs[0])
+        unigrams = self._nodes.select(trie.level(1))
+        again = Assembler(unigrams.log10_probs, unigrams.log10_backoffs)
         for order in range(2, trie.order + 1):
             parts = [rows[:, at : at + order] for rows in wanted for at in range(rows.shape[1] - order + 1)]
             pieces = [
@@ -138,6 +151,6 @@ class Assembler:
 
     def _backed_off(self, ngrams: Ids) -> Entries:
         """Entries for `ngrams` of the next order, scored by backing off. Their contexts and suffixes must exist."""
-        backoffs = np.concatenate(self._log10_backoffs)[node_lookup.find(self.shape, ngrams[:, :-1])]
-        scores = backoffs + np.concatenate(self._log10_probs)[node_lookup.find(self.shape, ngrams[:, 1:])]
+        backoffs = self._nodes.log10_backoffs[node_lookup.find(self.shape, ngrams[:, :-1])]
+        scores = backoffs + self._nodes.log10_probs[node_lookup.find(self.shape, ngrams[:, 1:])]
         return Entries(ngrams, scores, np.zeros(len(ngrams), np.float32))

@@ -29,7 +29,14 @@ class Entries(NamedTuple):
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
     def select(self, which: Array | slice) -> "Entries":
-        return Entries(*(column[which] for column in self))
+        return Entries(self.ngrams[which], self.log10_probs[which], self.log10_backoffs[which])
+
+    def write(self, start: int, entries: "Entries") -> slice:
+        """Copy `entries` to the rows from `start` on, and return those. Of a key, a column of ids takes the word."""
+        rows = slice(start, start + len(entries.ngrams))
+        for own, column in zip(self, entries, strict=True):
+            own[rows] = column
+        return rows
 
 
 @inline
@@ -55,29 +62,24 @@ def _deal(entries: Entries, shift: int, first: int, cursors: Ids, dealt: Entries
 
 
 @kernel
-def _group(entries: Entries, group_of: Bytes, ends: Ints, dealt: Entries) -> None:
-    for row in range(len(entries.ngrams)):
-        ends[group_of[entries.ngrams[row, 0]]] += 1
+def _rank_by_group(ngrams: Ids, group_of: Bytes, ends: Ints, rows: Ints) -> None:
+    for row in range(len(ngrams)):
+        ends[group_of[ngrams[row, 0]]] += 1
     total = 0
     for group in range(len(ends)):
         ends[group], total = total, total + ends[group]
-    for row in range(len(entries.ngrams)):
-        group = group_of[entries.ngrams[row, 0]]
-        target = unsigned(ends[group])
+    for row in range(len(ngrams)):
+        group = group_of[ngrams[row, 0]]
+        rows[unsigned(ends[group])] = row
         ends[group] += 1
-        for column in range(entries.ngrams.shape[1]):
-            dealt.ngrams[target, column] = entries.ngrams[row, column]
-        dealt.log10_probs[target] = entries.log10_probs[row]
-        dealt.log10_backoffs[target] = entries.log10_backoffs[row]
 
 
 def grouped(entries: Entries, group_of: Bytes, groups: int) -> tuple[Entries, Ints]:
     """Rows of words, stably sorted by the group of their first word; and where each group starts and the last ends."""
-    entries = Entries(*(read_only(np.ascontiguousarray(column)) for column in entries))
-    dealt = Entries(*map(np.empty_like, entries))
     bounds = np.zeros(groups + 1, np.int64)
-    _group(entries, group_of, bounds[1:], dealt)
-    return dealt, bounds
+    rows = np.empty(len(entries.ngrams), np.int64)
+    _rank_by_group(read_only(np.ascontiguousarray(entries.ngrams)), group_of, bounds[1:], rows)
+    return Entries(*(column.take(rows, axis=0) for column in entries)), bounds
 
 
 def digit_counts(keys: Array, shift: int, digits: slice) -> Ids:

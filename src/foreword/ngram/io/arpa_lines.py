@@ -3,17 +3,25 @@
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.jit.instructions import choose, load_eight, trailing_zeros, unsigned
+from foreword.jit.instructions import load_eight, unsigned
 from foreword.jit.kernels import inline, kernel
 from foreword.ngram.edit.entries import Entries
-from foreword.runtime.arrays import LOG10_ZERO, Bytes, Doubles, Ints
+from foreword.runtime.arrays import LOG10_ZERO, Bytes, Doubles, Ids, Ints
 from foreword.text.readers.lines import Block
-from foreword.text.white_space import NEWLINE, PADDING, byte_at, is_space, padded, token_end
+from foreword.text.white_space import (
+    NEWLINE,
+    PADDING,
+    STRETCH,
+    byte_at,
+    find_spaces,
+    first_bytes,
+    padded,
+    room_for_spaces,
+)
 from foreword.text.wordtable import Slots, WordTable, find_slot, first_slot, id_in, is_empty
 
-_LINES_AT_ONCE = 32
 _PLUS, _MINUS, _POINT, _ZERO, _LETTER_E = b"+-.0e"
-_MINUS_INF = int.from_bytes(b"-inf", "little")
+_MINUS_INF, _USUAL_HEAD, _ZEROS = (int.from_bytes(text, "little") for text in (b"-inf", b"-0.0", b"00000000"))
 _POWERS_OF_TEN: Doubles = np.array([float(f"1e{power}") for power in range(-60, 61)])
 
 _FINE, _BAD_PROBABILITY, _TOO_FEW_WORDS, _UNLISTED_WORD, _BAD_ENDING = range(5)
@@ -30,22 +38,17 @@ class UnlistedWord(ForewordError):
 
 
 @inline
-def _skip_spaces(text: Bytes, at: int) -> int:
-    while is_space(byte_at(text, at)) and byte_at(text, at) != NEWLINE:
-        at += 1
-    return at
+def _are_digits(eight: int) -> bool:
+    """Whether each byte is below 10."""
+    return ((eight + 0x0606060606060606) | eight) & ~0x0F0F0F0F0F0F0F0F == 0
 
 
 @inline
-def _read_up_to_eight_digits(text: Bytes, at: int) -> tuple[int, int]:
-    """The value and the count of the digits at `at`. With no branch, it joins pairs, then fours, then all eight."""
-    eight = load_eight(text, at) ^ 0x3030303030303030  # a digit's byte is now its value
-    not_digits = ((eight + 0x0606060606060606) | eight) & ~0x0F0F0F0F0F0F0F0F
-    count = trailing_zeros(not_digits) >> 3
-    eight = choose(count > 0, eight << (64 - 8 * count & 63), 0)
+def _value_of(eight: int) -> int:
+    """The number with a digit in each byte. With no branch, it joins pairs, then fours, then all eight."""
     eight = (eight * 10 + (eight >> 8)) & 0x00FF00FF00FF00FF
     eight = (eight * 100 + (eight >> 16)) & 0x0000FFFF0000FFFF
-    return (eight * 10_000 + (eight >> 32)) & 0xFFFFFFFF, count
+    return (eight * 10_000 + (eight >> 32)) & 0xFFFFFFFF
 
 
 @inline
@@ -62,17 +65,16 @@ def _read_digits(text: Bytes, at: int, value: int) -> tuple[int, int, int]:
 
 
 @inline
-def _read_number(text: Bytes, at: int, powers: Doubles) -> tuple[float, int]:
-    """Parse the token at `at`. Returns its value, NaN if it is no number, and its end. -99 is the logarithm of zero."""
+def _read_any_number(text: Bytes, at: int, token_end: int) -> float:
+    """The value of `text[at:token_end]`, or NaN if it is no number. -99 is the logarithm of zero."""
     negative = byte_at(text, at) == _MINUS
     if negative and (load_eight(text, at) | 0x20202000) & 0xFFFFFFFF == _MINUS_INF:
-        return -np.inf, token_end(text, at)
+        return -np.inf
     begin = at + (negative | (byte_at(text, at) == _PLUS))
     mantissa, at, exponent = _read_digits(text, begin, 0)
     digits = at - begin
     if byte_at(text, at) == _POINT:
-        decimals, count = _read_up_to_eight_digits(text, at + 1) if mantissa < 10**7 else (0, 0)
-        mantissa, end, dropped = _read_digits(text, at + 1 + count, int(mantissa * powers[60 + count]) + decimals)
+        mantissa, end, dropped = _read_digits(text, at + 1, mantissa)
         exponent -= end - at - 1 - dropped
         digits += end - at - 1
         at = end
@@ -82,73 +84,88 @@ def _read_number(text: Bytes, at: int, powers: Doubles) -> tuple[float, int]:
         exponent += -shift if byte_at(text, at + 1) == _MINUS else shift
         digits *= end > begin  # an exponent with no digits makes the token invalid
         at = end
-    value = (-mantissa if negative else mantissa) * powers[max(0, min(exponent + 60, 120))]
-    if digits == 0 or not is_space(byte_at(text, at)) or value > 1e38:
-        return np.nan, at
-    return (-np.inf if value == LOG10_ZERO else value), at
+    value = (-mantissa if negative else mantissa) * _POWERS_OF_TEN[max(0, min(exponent + 60, 120))]
+    if digits == 0 or at != token_end or value > 1e38:
+        return np.nan
+    return -np.inf if value == LOG10_ZERO else value
 
 
 @inline
-def _split_line(
-    table: Slots, text: Bytes, at: int, powers: Doubles, entries: Entries, row: int, spans: Ints
-) -> tuple[int, int]:
-    """Read a line's numbers, and note each word's begin, end and first slot. Returns its end and its fault."""
-    entries.log10_probs[row], at = _read_number(text, at, powers)
-    if np.isnan(entries.log10_probs[row]):
-        return at, _BAD_PROBABILITY
-    for column in range(entries.ngrams.shape[1]):
-        begin = _skip_spaces(text, at)
-        at = token_end(text, begin)
-        if at == begin:
-            return at, _TOO_FEW_WORDS
-        slot = first_slot(table, text, begin, at)
-        spans[column, 0], spans[column, 1], spans[column, 2] = begin, at, slot
-    at = _skip_spaces(text, at)
-    entries.log10_backoffs[row] = 0
-    if byte_at(text, at) != NEWLINE:
-        entries.log10_backoffs[row], at = _read_number(text, at, powers)
-        at = _skip_spaces(text, at)
-    return at, _BAD_ENDING if np.isnan(entries.log10_backoffs[row]) or byte_at(text, at) != NEWLINE else _FINE
+def _read_number(text: Bytes, begin: int, end: int) -> float:
+    """`_read_any_number`, but quicker for the usual form: a minus, a digit, a point and up to nine decimals."""
+    if 4 <= end - begin <= 12:
+        head = first_bytes(load_eight(text, begin) ^ _USUAL_HEAD, 4)
+        tail = first_bytes(load_eight(text, begin + 4) ^ _ZEROS, end - begin - 4)
+        if head & 0x00FF00FF == 0 and _are_digits(head) and _are_digits(tail):
+            tenths = 10 * (head >> 8 & 0xFF) + (head >> 24)
+            return -(tenths * 10**8 + _value_of(tail)) / 1e9
+    return _read_any_number(text, begin, end)
+
+
+@inline
+def _look_up(table: Slots, text: Bytes, words: Ints, ids: Ids) -> int:
+    """Write the id of each word, given by its begin, end and first slot. Returns where one that has none is, or -1."""
+    for index in range(len(words)):
+        begin = words[index, 0]
+        slot = find_slot(table, words[index, 2], text, begin, words[index, 1])
+        if is_empty(table, slot):
+            return begin
+        ids[index] = id_in(table, slot)
+    return -1
 
 
 @kernel
-def _parse(table: Slots, text: Bytes, powers: Doubles, entries: Entries, spans: Ints) -> tuple[int, int, int]:
+def _parse(table: Slots, text: Bytes, order: int, entries: Entries, spaces: Ints, words: Ints) -> tuple[int, int, int]:
     """Fill a row for each line that is not blank. Returns the rows, and the place and kind of any fault.
 
-    The words of a few lines are looked up together, once their slots have had time to reach the cache.
+    `entries.ngrams` is flat. The words of a stretch are looked up together, once their slots have reached the cache.
     """
-    at = row = 0
-    while at < len(text) - len(PADDING):
-        first = row
-        while at < len(text) - len(PADDING) and row - first < len(spans):
-            at = _skip_spaces(text, at)
-            if byte_at(text, at) != NEWLINE:
-                at, fault = _split_line(table, text, at, powers, entries, row, spans[row - first])
-                if fault:
-                    return row, at, fault
+    length = len(text) - len(PADDING)
+    row = field = looked_up = begin = 0
+    for first in range(0, length, STRETCH):
+        waiting = 0
+        for index in range(find_spaces(text, first, min(first + STRETCH, length), spaces)):
+            end = spaces[index]
+            if end > begin:
+                if 0 < field <= order:
+                    words[unsigned(waiting), 0] = begin
+                    words[unsigned(waiting), 1] = end
+                    words[unsigned(waiting), 2] = first_slot(table, text, begin, end)
+                    waiting += 1
+                else:
+                    value = _read_number(text, begin, end)
+                    if np.isnan(value) or field > order + 1:
+                        return row, begin, _BAD_ENDING if field else _BAD_PROBABILITY
+                    if field == 0:
+                        entries.log10_probs[row] = value
+                    entries.log10_backoffs[row] = value if field else 0
+                field += 1
+            if byte_at(text, end) == NEWLINE and field:
+                if field <= order:
+                    return row, end, _TOO_FEW_WORDS
                 row += 1
-            at += 1
-        for line in range(row - first):
-            for column in range(entries.ngrams.shape[1]):
-                span = spans[unsigned(line), unsigned(column)]
-                slot = find_slot(table, span[2], text, span[0], span[1])
-                if is_empty(table, slot):
-                    return row, span[0], _UNLISTED_WORD
-                entries.ngrams[first + line, column] = id_in(table, slot)
-    return row, at, _FINE
+                field = 0
+            begin = end + 1
+        unlisted = _look_up(table, text, words[:waiting], entries.ngrams[looked_up:])
+        if unlisted >= 0:
+            return row, unlisted, _UNLISTED_WORD
+        looked_up += waiting
+    return row, length, _FINE
 
 
 def parse_lines(block: Block, order: int, table: WordTable, name: str) -> Entries:
     """The n-grams in a block of lines of one order. A bad line raises an error that gives the file's `name`."""
     room = min(block.lines, len(block.utf8) // (2 * order)) + 1
     entries = Entries(np.empty((room, order), np.uint32), *np.empty((2, room), np.float32))
-    spans = np.empty((_LINES_AT_ONCE, order, 3), np.int64)
+    scratch = room_for_spaces(), np.empty((STRETCH, 3), np.int64)
     # All but the last lines are parsed where they lie, with the bytes that follow as their padding.
     tail = block.utf8.rfind(b"\n", 0, -len(PADDING)) + 1
     rows = 0
     body = np.frombuffer(block.utf8, np.uint8)[: tail + len(PADDING)]
     for start, text in [(0, body), (tail, padded(block.utf8[tail:]))]:
-        filled, at, fault = _parse(table.slots, text, _POWERS_OF_TEN, entries.select(slice(rows, None)), spans)
+        unfilled = entries.select(slice(rows, None))
+        flat = unfilled._replace(ngrams=unfilled.ngrams.ravel())
+        filled, at, fault = _parse(table.slots, text, order, flat, *scratch)
         if fault:
             line = block.utf8.count(b"\n", 0, start + at)
             bad = block.utf8.split(b"\n", line + 1)[line].strip().decode(errors="replace")

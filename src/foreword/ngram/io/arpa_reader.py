@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ _COUNT = re.compile(r"ngram\s+(\d{1,4})\s*=\s*(\d{1,18})", re.IGNORECASE)
 _SECOND_FIELD = re.compile(rb"^[ \t]*\S+[ \t]+(\S+)", re.MULTILINE)
 _PAGE_BREAK = re.compile(rb"^[ \t]*[\v\f][ \t\v\f]*", re.MULTILINE)
 _MARKERS = [marker.encode() for marker in MARKERS]
+_MOST_EXPECTED_A_WORD = 1000  # n-grams for which room is made on the header's word alone
 
 
 class ArpaFile(NamedTuple):
@@ -71,7 +72,7 @@ class _Reader:
                     )
 
     def read_vocabulary(self, pieces: list[Piece]) -> None:
-        words = dict.fromkeys(word for piece in pieces for word in _SECOND_FIELD.findall(piece.block.utf8))
+        words = dict.fromkeys(chain.from_iterable(_SECOND_FIELD.findall(piece.block.utf8) for piece in pieces))
         self.capitals = [marker.upper() for marker in _MARKERS[BOS:] if marker not in words]
         if not self.like_srilm:
             self.capitals.append(_MARKERS[UNK].upper())
@@ -106,7 +107,8 @@ class _Reader:
         for marker, lacking in [(UNK, self.ignores_unk), (EOS, EOS not in ids)]:
             if lacking:
                 self.faults.append(f"it has no {MARKERS[marker]}, which therefore scores {LOG10_UNLISTED:g}")
-        return Assembler(log10_probs, log10_backoffs)
+        expected = min(sum(self.declared.values()), _MOST_EXPECTED_A_WORD * len(self.vocabulary))
+        return Assembler(log10_probs, log10_backoffs, expected)
 
     def read_level(self, assembler: Assembler, pieces: Iterator[Piece]) -> None:
         def place(piece: Piece) -> list[Entries]:

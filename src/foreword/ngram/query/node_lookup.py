@@ -31,18 +31,18 @@ def _descend(
     for first in range(0, len(nodes), BATCH):
         count = min(BATCH, len(nodes) - first)
         for i in range(count):
-            searches.nodes[i] = max(0, nodes[first + i])
+            searches.nodes[i] = choose(0 <= nodes[first + i] < level_end, nodes[first + i], 0)
             searches.targets[i] = targets[first + i]
             fetch(children, searches.nodes[i])
         find_children(words, children, posts, level_end, searches, count)
         for i in range(count):
-            nodes[first + i] = choose(nodes[first + i] == MISSING, MISSING, searches.nodes[i])
+            nodes[first + i] = choose(0 <= nodes[first + i] < level_end, searches.nodes[i], MISSING)
 
 
 def children_of(
     trie: Shape | CompactTrie, order: int, parents: Array, words: Ids, posts: Signposts = NO_SIGNPOSTS
 ) -> Ints:
-    """The node of the given order that extends each parent by each word. `MISSING` has no children."""
+    """The node of the given order that extends each parent by each word. `MISSING` and `NO_NODE` have none."""
     nodes = parents.astype(np.int64)
     searches = Searches.empty(min(BATCH, len(words)))
     targets = np.array(words, order="C")
@@ -50,11 +50,11 @@ def children_of(
     return nodes
 
 
-def find(trie: Shape | CompactTrie, ngrams: Ids, posts: Signposts = NO_SIGNPOSTS) -> Ints:
+def find(trie: Shape | CompactTrie, ngrams: Ids) -> Ints:
     """The node of each row of `ngrams`, or `MISSING`. Rows are no longer than the trie's order."""
     nodes = ngrams[:, 0].astype(np.int64)
     for column in range(1, ngrams.shape[1]):
-        nodes = children_of(trie, column + 1, nodes, ngrams[:, column], posts)
+        nodes = children_of(trie, column + 1, nodes, ngrams[:, column])
     return nodes
 
 
@@ -67,8 +67,7 @@ def suffix_links(trie: Shape) -> Ids:
     posts = signposts(trie.words)
 
     def link(order: int, nodes: slice) -> None:
-        shorter = suffixes.take(trie.parents(nodes)).astype(np.int64)
-        shorter[shorter == NO_NODE] = MISSING
+        shorter = suffixes.take(trie.parents(nodes))
         suffixes[nodes] = children_of(trie, order - 1, shorter, trie.words[nodes], posts)  # MISSING becomes NO_NODE
 
     for order in range(3, trie.order + 1):

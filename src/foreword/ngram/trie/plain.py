@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from foreword.errors import ForewordError
+from foreword.jit.instructions import signed
+from foreword.jit.kernels import kernel
 from foreword.ngram.settings import MAX_ORDER
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Floats, Ids, Ints, Mask, read_only
@@ -22,6 +24,17 @@ DAMAGED = "the model's n-grams are damaged; copy or train it again"
 def offset_type(nodes: int) -> type:
     """The dtype of the child offsets of a trie with this many nodes."""
     return np.uint32 if nodes <= MAX_NODES else np.int64
+
+
+@kernel
+def _spread_parents(first_children: Ids, first_parent: int, first_node: int, parents: Ints) -> None:
+    """Write each parent at its first child, and carry it on to the others. `parents` is zeros, with one to spare."""
+    for index in range(len(first_children)):
+        parents[max(0, min(signed(first_children[index]) - first_node, len(parents) - 1))] = first_parent + index
+    parent = 0
+    for node in range(len(parents)):
+        parent = max(parent, parents[node])
+        parents[node] = parent
 
 
 @dataclass(frozen=True)
@@ -90,8 +103,9 @@ class Shape(Levels):
         """The parent (context) node of each of `nodes`, which must lie above the unigrams."""
         ends = np.array([nodes.start, nodes.stop - 1], self.children.dtype)
         first, last = self.children.searchsorted(ends, side="right") - 1
-        bounds = np.clip(self.children[first : last + 2], nodes.start, nodes.stop)
-        return np.repeat(np.arange(first, last + 1), np.diff(bounds))
+        parents = np.zeros(nodes.stop - nodes.start + 1, np.int64)
+        _spread_parents(self.children[first : last + 1], first, nodes.start, parents)
+        return parents[:-1]
 
     def descent(self, last_order: int | None = None) -> Iterator[tuple[slice, Ints]]:
         """Yield slices of nodes with their parents, from the bigrams up to `last_order` (default: the top)."""
