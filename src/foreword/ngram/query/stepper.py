@@ -1,7 +1,8 @@
 """The steppers of n-gram models. Their kernels get the model pinned, so that a call costs little more than its work."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from foreword.text.wordtable import BOS
 def _with_pinned(kernel: Callable[..., Any], shared: tuple[Any, ...], *examples: Any) -> Callable[..., Any]:
     """A kernel with `shared` pinned as its first argument. The others must have the types of the `examples`."""
     pinned = pin(shared)
-    return partial(unchecked(kernel, pinned, *examples), pinned)
+    return MethodType(unchecked(kernel, pinned, *examples), pinned)  # quicker to call than a `partial`
 
 
 class NgramStepper(Stepper):
