@@ -123,9 +123,9 @@ class Model:
         """log10 P of the word in `in_state`. `out_state` becomes the state after it."""
         if (step := self._step_word) is not None:
             try:
-                log10_prob, out_state._inner = step(in_state._inner, word.encode())
+                log10_prob, out_state._inner = step(in_state._inner, word)
                 return log10_prob
-            except (AttributeError, UnicodeError):  # no string, or one that only the general way can look up
+            except (TypeError, UnicodeError):  # no string, or one that only the general way can look up
                 pass
         token = self._ids.get(word) or self._word_id(word)
         log10_prob, after = self._advance(in_state._inner, token)

@@ -144,6 +144,41 @@ def _bytes_of(builder: Any, address: Any, size: Any) -> Any:
     return cgutils.make_anonymous_struct(builder, [builder.bitcast(address, cgutils.voidptr_t), size])
 
 
+class _BytesArgument(types.Bytes):  # type: ignore[misc]
+    """`bytes`, taken without the buffer protocol, which costs as much as a brief kernel's work."""
+
+
+class _StrArgument(types.Bytes):  # type: ignore[misc]
+    """A `str`, taken as its UTF-8."""
+
+
+_ARGUMENT_TYPES: dict[type, Any] = {
+    bytes: _BytesArgument(types.uint8, 1, "C"),
+    str: _StrArgument(types.uint8, 1, "C"),
+}
+register_model(_BytesArgument)(models.ArrayModel)
+register_model(_StrArgument)(models.ArrayModel)
+
+
+def _as_array(own_type: Any, unboxing: Any, succeeded: Any, address: Any, size: Any) -> Any:
+    array = unboxing.context.make_array(own_type)(unboxing.context, unboxing.builder)
+    one = unboxing.context.get_constant(types.intp, 1)
+    unboxing.context.populate_array(array, data=address, shape=[size], strides=[one], itemsize=one, meminfo=None)
+    return NativeValue(array._getvalue(), is_error=unboxing.builder.not_(succeeded))
+
+
+@unbox(_BytesArgument)  # type: ignore[untyped-decorator]
+def _unbox_bytes(own_type: Any, value: Any, unboxing: Any) -> Any:
+    fields = [cgutils.alloca_once(unboxing.builder, kind) for kind in (cgutils.voidptr_t, cgutils.intp_t)]
+    succeeded = unboxing.pyapi.bytes_as_string_and_size(value, *fields)
+    return _as_array(own_type, unboxing, succeeded, *map(unboxing.builder.load, fields))
+
+
+@unbox(_StrArgument)  # type: ignore[untyped-decorator]
+def _unbox_str(own_type: Any, value: Any, unboxing: Any) -> Any:
+    return _as_array(own_type, unboxing, *unboxing.pyapi.string_as_string_and_size(value))
+
+
 class _PinnedType(types.Type):  # type: ignore[misc]
     def __init__(self, value_type: Any) -> None:
         self.value_type = value_type
@@ -222,7 +257,7 @@ def object_code(kernel: Function, examples: tuple[Any, ...], keeps_gil: bool, st
     _prepare(steps)
     _announce()
     dispatcher = numba.njit(nogil=not keeps_gil, **_OPTIONS)(kernel)
-    signature = tuple(map(numba.typeof, examples))
+    signature = tuple(_ARGUMENT_TYPES.get(type(example)) or numba.typeof(example) for example in examples)
     dispatcher.compile(signature)
     result = dispatcher.overloads[signature]
     _, _, (code, _) = result.library.serialize_using_object_code()

@@ -3,6 +3,7 @@
 Kernels check no bounds and allocate nothing: the caller validates the input and owns every array.
 They name their constants directly, not as attributes of a module, so that the cache can see them.
 They compute in int64, since Numba turns a mix of int64 and uint64 into a float, and uint32 sums into uint64.
+They see a `str` argument as its UTF-8.
 """
 
 import functools
@@ -54,6 +55,13 @@ def _ingredients(function: Function, seen: set[Function]) -> Iterator[object]:
                     yield from _ingredients(step, seen)
 
 
+def _encoding(function: Function, kinds: tuple[Any, ...]) -> Function:
+    """The function, with each argument whose kind is `str` encoded first."""
+    return lambda *arguments: function(
+        *(str.encode(argument) if kind is str else argument for kind, argument in zip(kinds, arguments, strict=True))
+    )
+
+
 class _Kernel:
     def __init__(self, function: Function, keeps_gil: bool) -> None:
         functools.update_wrapper(self, function)
@@ -71,7 +79,7 @@ class _Kernel:
                 self._compiled[kinds] = self._compiled.get(kinds) or self._load(kinds, arguments)
         return self._compiled[kinds]
 
-    def _load(self, kinds: Hashable, arguments: tuple[Any, ...]) -> Function:
+    def _load(self, kinds: tuple[Any, ...], arguments: tuple[Any, ...]) -> Function:
         """Link cached object code, which is quick, or with an unknown Numba leave all to Numba."""
         from foreword.jit import code_cache, numba_version
 
@@ -80,7 +88,8 @@ class _Kernel:
         if not numba_version.can_link():
             from foreword.jit import compiler
 
-            return compiler.numba_function(self._function, code_cache.name_for(name, recipe), self._keeps_gil, _STEPS)
+            plain = compiler.numba_function(self._function, code_cache.name_for(name, recipe), self._keeps_gil, _STEPS)
+            return _encoding(plain, kinds) if str in kinds else plain
         from foreword.jit import linker
 
         cache_name = code_cache.name_for(name, [linker.platform(), *recipe]) + ".kernel"

@@ -27,8 +27,8 @@ NO_CONTEXT = b""
 TextScorer = Callable[[bytes, State, bool], float]
 """From UTF-8 words, the state before them, and whether `</s>` follows, to their log10 probability."""
 
-WordStepper = Callable[[State, bytes], tuple[float, State]]
-"""From a state and a word's UTF-8, to its log10 probability and the next state."""
+WordStepper = Callable[[State, str], tuple[float, State]]
+"""From a state and a word, to its log10 probability and the next state."""
 
 
 class Stepper(ABC):

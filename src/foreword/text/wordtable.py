@@ -51,7 +51,8 @@ def _key(text: Bytes, begin: int, end: int) -> tuple[int, int]:
     """A word's first eight bytes; and, above the bits of an id, its next three and its length up to `_HELD + 1`."""
     length = min(end - begin, _HELD + 1)
     head = load_eight(text, begin) & _HEAD_MASKS[unsigned(length)]
-    return head, load_eight(text, begin + 3) & _REST_MASKS[unsigned(length)] | length << 32
+    rest = load_eight(text, begin + 3 * (length > 8)) & _REST_MASKS[unsigned(length)]
+    return head, rest | length << 32
 
 
 @inline

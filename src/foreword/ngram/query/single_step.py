@@ -145,7 +145,7 @@ def kenlm_step(pinned: Pinned, state: bytes, word: int) -> tuple[float, bytes, i
 
 @brief_kernel
 def step_by_spelling(pinned: Pinned, state: bytes, word: Any) -> tuple[float, bytes]:
-    """`kenlm_step` for a word's UTF-8. That needs no padding, since Python allocates `bytes` in whole words."""
+    """`kenlm_step` for a word as a `str`. It needs no padding, since Python allocates in units of eight bytes."""
     model, cells, table = unpinned(pinned)
     token = _word_id(table, word, 0, len(word))
     load_state(state, cells)

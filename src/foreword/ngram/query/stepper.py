@@ -54,7 +54,7 @@ class NgramStepper(Stepper):
         if not self._vocabulary.is_spelt:
             return None
         shared = self.tables, self._cells, self._vocabulary.table.slots
-        return _with_pinned(single_step.step_by_spelling, shared, NO_CONTEXT, b"")
+        return _with_pinned(single_step.step_by_spelling, shared, NO_CONTEXT, "")
 
     def text_scorer(self) -> TextScorer | None:
         if not self._vocabulary.is_spelt:
