@@ -100,7 +100,7 @@ def _follow_signposts(posts: Ids, shift: int, searches: Searches, count: int) ->
 
 
 @inline
-def _scan(words: Any, begin: int, width: int, target: int) -> int:
+def scan(words: Any, begin: int, width: int, target: int) -> int:
     """The node with the target word among at most `_SCANNED` siblings, or `MISSING`."""
     first = begin & -_SCANNED
     last = (begin + max(0, width - 1)) & -_SCANNED  # these two start the siblings' cache lines, and are often equal
@@ -114,8 +114,8 @@ def _scan(words: Any, begin: int, width: int, target: int) -> int:
     return MISSING
 
 
-@variant(_scan, Packed)
-@variant(_scan, Varied)
+@variant(scan, Packed)
+@variant(scan, Varied)
 def _scan_packed(words: Packed | Varied, begin: int, width: int, target: int) -> int:
     for _ in range(4):  # halvings that bring `_SCANNED` down to one
         half = width >> 1
@@ -161,12 +161,12 @@ def find_children(
     for i in range(count):
         ahead = unsigned(min(i + AHEAD, count - 1))
         fetch(words, nodes[ahead] + widths[ahead] - 1)
-        nodes[i] = _scan(words, nodes[i], widths[i], targets[i])
+        nodes[i] = scan(words, nodes[i], widths[i], targets[i])
 
 
 @inline
-def find_child(words: Column, children: Column, level_end: int, parent: int, target: int) -> int:
-    """The child of `parent` whose word is `target`, or `MISSING`: a single search, outside any batch."""
+def narrow(words: Column, children: Column, level_end: int, parent: int, target: int) -> tuple[int, int]:
+    """`_candidates`, halved until `scan` can take them."""
     begin, width = _candidates(children, level_end, parent, target)
     while width > _SCANNED:
         half = width >> 1
@@ -174,4 +174,11 @@ def find_child(words: Column, children: Column, level_end: int, parent: int, tar
         fetch(words, begin + half + (half >> 1))
         begin += choose(item(words, begin + half) <= target, half, 0)
         width -= half
-    return _scan(words, begin, width, target)
+    return begin, width
+
+
+@inline
+def find_child(words: Column, children: Column, level_end: int, parent: int, target: int) -> int:
+    """The child of `parent` whose word is `target`, or `MISSING`: a single search, outside any batch."""
+    begin, width = narrow(words, children, level_end, parent, target)
+    return scan(words, begin, width, target)

@@ -12,7 +12,7 @@ import numpy as np
 from foreword.jit.instructions import Pinned, bytes_of, float_of_bits, load_eight, signed, single, unpinned
 from foreword.jit.kernels import brief_kernel, inline, kernel, variant
 from foreword.ngram.kenlm.binary import ABSENT, NO_EXTENSION, SIGN, Binary, extension, fetch_buckets, unigram
-from foreword.ngram.query.binary_search import MISSING, find_child
+from foreword.ngram.query.binary_search import MISSING, narrow, scan
 from foreword.ngram.settings import MAX_ORDER
 from foreword.packed.columns import fetch, item
 from foreword.runtime import threads
@@ -56,6 +56,13 @@ def _or_zero(log10_value: float, log10_zero: float) -> float:
 
 
 @inline
+def _fetch_node(trie: Any, node: int) -> None:
+    fetch(trie.children, node)
+    fetch(trie.log10_backoffs, node)
+    fetch(trie.log10_probs, node)
+
+
+@inline
 def advance_cells(trie: Any, before: Ints, word: int, after: Ints, log10_zero: float) -> float:
     """The word's log10 probability, in which each factor of 0 counts as `log10_zero`.
 
@@ -69,12 +76,12 @@ def advance_cells(trie: Any, before: Ints, word: int, after: Ints, log10_zero: f
     while True:
         context = max(0, min(before[matched], last_context))
         after[matched] = node
-        fetch(trie.children, node)
-        fetch(trie.log10_backoffs, node)
-        fetch(trie.log10_probs, node)
+        _fetch_node(trie, node)
         if matched > length:
             break
-        longer = find_child(trie.words, trie.children, trie.level_starts[matched + 1], context, word)
+        begin, width = narrow(trie.words, trie.children, trie.level_starts[matched + 1], context, word)
+        _fetch_node(trie, begin + (width >> 1))  # most likely in the cache lines of the node that the scan will find
+        longer = scan(trie.words, begin, width, word)
         if longer == MISSING:
             break
         node, matched = longer, matched + 1
@@ -90,7 +97,7 @@ def advance_cells(trie: Any, before: Ints, word: int, after: Ints, log10_zero: f
     for depth in range(2, kept + 1):  # what the next word will read arrives while Python runs
         first_child = signed(item(trie.children, after[depth]))
         fetch(trie.words, first_child)
-        fetch(trie.log10_probs, first_child)
+        _fetch_node(trie, first_child)
     after[_LENGTH] = kept
     after[_MATCHED] = matched
     return score
