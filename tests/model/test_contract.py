@@ -135,6 +135,14 @@ def test_states_advance_word_by_word(lm):
         lm.advance(train_lines("a b").start(), "the")
 
 
+def test_advance_takes_markers_and_odd_strings_as_unknown_words(lm):
+    start = lm.start("the")
+    assert lm.advance(start, "<s>") == lm.advance(start, "\udcff") == lm.advance(start, "<unk>")
+    for no_token in ("", "the cat", b"the"):
+        with pytest.raises(foreword.ForewordError, match="cannot be a token"):
+            lm.advance(start, no_token)
+
+
 def test_many_steps_at_once_equal_single_ones(lm):
     stepper = lm.backend.stepper
     words = lm.vocabulary.ids_of(["the", "cat", "zzz", "sees", "</s>", "a"])

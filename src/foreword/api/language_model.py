@@ -141,12 +141,17 @@ class LanguageModel:
 
     def advance(self, state: State, token: str | int) -> tuple[float, State]:
         """The log10 probability of one more token, and the state after it. After `</s>` a new sentence starts."""
-        ids, steps, identity = self._for_advance
-        word = ids.get(token) if type(token) is str else None
-        if word is None:
-            word = self.backend.lexicon.id_of(token)
-        inner = state._inner if type(state) is State and state._owner == identity else self._inner_state(state)
-        log10_prob, after = steps.advance(inner, UNK if word == BOS else word)
+        advance_quickly, identity = self._for_advance
+        if advance_quickly and type(token) is str and type(state) is State and state._owner == identity:
+            try:
+                log10_prob, after = advance_quickly(state._inner, token)
+                if log10_prob == log10_prob:  # NaN asks for the general way
+                    return log10_prob, State(identity, after)
+            except UnicodeError:  # so does a string with no UTF-8
+                pass
+        word = self.backend.lexicon.id_of(token)
+        steps = self.backend.stepper
+        log10_prob, after = steps.advance(self._inner_state(state), UNK if word == BOS else word)
         return log10_prob, State(identity, steps.start if word == EOS else after)
 
     def distribution(self, context: Sentence | State = "") -> Doubles:
@@ -242,10 +247,10 @@ class LanguageModel:
         return quick_scorer(self.backend)
 
     @cached_property
-    def _for_advance(self) -> tuple[dict[str, int], stepper.Stepper, int]:
-        """The ids of the tokens that need no rule applied to them, the stepper and the identity, in one lookup."""
-        as_spelt = self.vocabulary.is_spelt and not self.backend.lexicon.rules.normalize
-        return self.vocabulary.ids if as_spelt else {}, self.backend.stepper, self._identity
+    def _for_advance(self) -> tuple[stepper.WordStepper | None, int]:
+        """Any quick step for words as they are given, and the identity, in one lookup."""
+        as_given = not self.backend.lexicon.rules.normalize
+        return self.backend.stepper.word_advancer() if as_given else None, self._identity
 
     @cached_property
     def _completer(self) -> "Completer":

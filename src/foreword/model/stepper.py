@@ -73,6 +73,10 @@ class Stepper(ABC):
         """A compiled `kenlm_step` that looks the word up itself, if the kind has one."""
         return None
 
+    def word_advancer(self) -> WordStepper | None:
+        """The same for `advance`. It declines a marker or an unknown word with NaN."""
+        return None
+
     def text_scorer(self) -> TextScorer | None:
         """A compiled sum of `kenlm_step` over a text's words, if the kind has one."""
         return None

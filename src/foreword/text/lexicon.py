@@ -13,7 +13,7 @@ from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
 from foreword.text.corpus import Corpus
 from foreword.text.rules import PLAIN, TextRules
-from foreword.text.tokens import Tokens, as_one_line, join_tokens, split_on_spaces, strip_markers
+from foreword.text.tokens import SPACES, Tokens, as_one_line, join_tokens, split_on_spaces, strip_markers
 from foreword.text.vocabulary import Vocabulary, encode_utf8
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK, WordTable
 
@@ -84,6 +84,8 @@ class Lexicon:
 
     def id_of(self, token: str | int) -> int:
         """The id of a caller's own token; that of `<unk>` if the vocabulary lacks it."""
+        if type(token) is str and token and not (SPACES.search(token) or self.rules.normalize):
+            return self.vocabulary.ids_of([token])[0]  # the usual case, in a third of the time
         text, of_ids = join_tokens(cast(Tokens, [token]))
         if of_ids:
             text = self.rules.tokenizer.token_of(int(text))

@@ -161,6 +161,16 @@ def step_by_spelling(pinned: Pinned, state: bytes, word: Any) -> tuple[float, by
 
 
 @brief_kernel
+def advance_by_spelling(pinned: Pinned, state: bytes, word: Any) -> tuple[float, bytes]:
+    """`advance` for a word as a `str`. A marker or an unknown word gets NaN."""
+    model, cells, table = unpinned(pinned)
+    token = _word_id(table, word, 0, len(word))
+    load_state(state, cells)
+    score = advance_cells(model, cells, token, cells, -np.inf)
+    return score if token > EOS else single(np.nan), _as_state(cells)
+
+
+@brief_kernel
 def score_text(pinned: Pinned, text: Any, state: bytes, eos: bool) -> float:
     """The sum of `kenlm_step` over the words of `text`, which is UTF-8 and then `PADDING`."""
     model, cells, table = unpinned(pinned)

@@ -51,17 +51,21 @@ class NgramStepper(Stepper):
         return self._kenlm_step(state, token)
 
     def word_stepper(self) -> WordStepper | None:
-        if not self._vocabulary.is_spelt:
-            return None
-        shared = self.tables, self._cells, self._vocabulary.table.slots
-        return _with_pinned(single_step.step_by_spelling, shared, NO_CONTEXT, "")
+        return self._with_words(single_step.step_by_spelling, NO_CONTEXT, "")
+
+    def word_advancer(self) -> WordStepper | None:
+        return self._with_words(single_step.advance_by_spelling, NO_CONTEXT, "")
 
     def text_scorer(self) -> TextScorer | None:
+        if (score_text := self._with_words(single_step.score_text, PADDING, NO_CONTEXT, True)) is None:
+            return None
+        return lambda text, state, eos: score_text(text + PADDING, state, eos)
+
+    def _with_words(self, kernel: Callable[..., Any], *examples: Any) -> Callable[..., Any] | None:
+        """A kernel that looks words up itself, or None if the vocabulary holds only their hashes."""
         if not self._vocabulary.is_spelt:
             return None
-        shared = self.tables, self._cells, self._vocabulary.table.slots
-        score_text = _with_pinned(single_step.score_text, shared, PADDING, NO_CONTEXT, True)
-        return lambda text, state, eos: score_text(text + PADDING, state, eos)
+        return _with_pinned(kernel, (self.tables, self._cells, self._vocabulary.table.slots), *examples)
 
     @cached_property
     def _kenlm_step(self) -> Callable[..., Any]:
