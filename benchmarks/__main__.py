@@ -58,6 +58,8 @@ def main() -> None:
     parser.add_argument("--sample", type=int, help="use only this many pairs of each paradigm of BLiMP")
     arguments = parser.parse_args()
     compileall.compile_dir(foreword.__path__[0], quiet=1)  # as pip does, except in an editable install
+    if arguments.keep:
+        arguments.keep.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(
             arguments.data, arguments.keep or Path(scratch), arguments.baseline, arguments.pairs, arguments.ctc_peers
