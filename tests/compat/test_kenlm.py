@@ -250,3 +250,15 @@ def test_the_order_of_each_kind(texts, trigram, lstm):
     mixtures = [foreword.mix([trigram, other], weights=[1, 1]) for other in (classes, windowed, lstm)]
     orders = [ours.Model(lm).order for lm in (trigram, classes, windowed, lstm, *mixtures)]
     assert orders == [3, 2, 4, MAX_ORDER, 3, 4, MAX_ORDER]
+
+
+@may_warn(FALLBACK)
+def test_single_steps_tell_apart_words_of_every_length():
+    words = [letter * length for length in range(1, 26) for letter in "xé"]
+    lm = foreword.train([[word] * copies for copies, word in enumerate(words, 1)], order=2)
+    model, start = ours.Model(lm), ours.State()
+    model.BeginSentenceWrite(start)
+    for word in [*words, *(word[:-1] + "y" for word in words)]:
+        expected = pytest.approx(lm.score_tokens(word)[0].log10_prob)
+        assert model.BaseScore(start, word, ours.State()) == expected
+        assert lm.advance(lm.start(), word)[0] == expected

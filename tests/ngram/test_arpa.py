@@ -115,6 +115,7 @@ def test_any_missing_ngrams_follow_the_back_off_definition(tmp_path_factory, tra
         ("a b\t-0.4", "a b\t-0.4\t-0.4", r"m.arpa:15: .* has more than"),
         ("a b\t-0.4", "a", r"m.arpa:15: .* fewer than the 2 words"),
         ("a b\t-0.4", "a c\t-0.4", r"m.arpa:15: .* not among the 1-grams"),
+        ("a b\t-0.4\n-0.45", "a c\t-0.4\nbad", r"m.arpa:15: .* not among the 1-grams"),
         ("a b\t-0.4", "a b a\t-0.4", r"m.arpa:15: .* has more than"),
         ("ngram 2=4", "ngram 2=four", r"m.arpa:3: expected `ngram N=COUNT`"),
         ("\\3-grams:", "\\2-grams:", r"m.arpa:19: .* out of place"),
@@ -125,6 +126,22 @@ def test_any_missing_ngrams_follow_the_back_off_definition(tmp_path_factory, tra
 def test_a_malformed_file_is_refused_with_its_line(here, old, new, message):
     with pytest.raises(foreword.ForewordError, match=message):
         foreword.load(here("m.arpa", CLEAN.replace(old, new)))
+
+
+def test_a_guess_at_the_size_that_fits_in_no_memory_is_ignored():
+    unigrams = np.zeros(3, np.float32)
+    assert assembler.Assembler(unigrams, unigrams, expected_ngrams=1 << 55).finish().sizes == [3]
+
+
+@may_warn(FALLBACK)
+@given(corpora, st.data())
+def test_any_range_of_nodes_gets_its_parents(corpus, data):
+    trie = foreword.train(corpus, order=3).backend.trie
+    first = trie.sizes[0]
+    expected = np.repeat(np.arange(len(trie.children) - 1), np.diff(trie.children))
+    start = data.draw(st.integers(first, trie.nodes - 1))
+    stop = data.draw(st.integers(start + 1, trie.nodes))
+    assert trie.parents(slice(start, stop)).tolist() == expected[start - first : stop - first].tolist()
 
 
 def test_a_file_cut_anywhere_is_refused(here):

@@ -141,17 +141,19 @@ class LanguageModel:
 
     def advance(self, state: State, token: str | int) -> tuple[float, State]:
         """The log10 probability of one more token, and the state after it. After `</s>` a new sentence starts."""
-        advance_quickly, identity = self._for_advance
-        if advance_quickly and type(token) is str and type(state) is State and state._owner == identity:
+        step_word, ids, steps, identity = self._for_advance
+        inner = state._inner if type(state) is State and state._owner == identity else self._inner_state(state)
+        if step_word and type(token) is str:
             try:
-                log10_prob, after = advance_quickly(state._inner, token)
-                if log10_prob == log10_prob:  # NaN asks for the general way
+                log10_prob, after = step_word(inner, token)
+                if log10_prob == log10_prob:  # not NaN, which asks for the general way
                     return log10_prob, State(identity, after)
             except UnicodeError:  # so does a string with no UTF-8
                 pass
-        word = self.backend.lexicon.id_of(token)
-        steps = self.backend.stepper
-        log10_prob, after = steps.advance(self._inner_state(state), UNK if word == BOS else word)
+        word = ids.get(token) if type(token) is str else None
+        if word is None:
+            word = self.backend.lexicon.id_of(token)
+        log10_prob, after = steps.advance(inner, UNK if word == BOS else word)
         return log10_prob, State(identity, steps.start if word == EOS else after)
 
     def distribution(self, context: Sentence | State = "") -> Doubles:
@@ -247,10 +249,12 @@ class LanguageModel:
         return quick_scorer(self.backend)
 
     @cached_property
-    def _for_advance(self) -> tuple[stepper.WordStepper | None, int]:
-        """Any quick step for words as they are given, and the identity, in one lookup."""
-        as_given = not self.backend.lexicon.rules.normalize
-        return self.backend.stepper.word_advancer() if as_given else None, self._identity
+    def _for_advance(self) -> tuple[stepper.WordStepper | None, dict[str, int], stepper.Stepper, int]:
+        """In one lookup: any compiled step for words, their ids, the stepper and the identity."""
+        steps = self.backend.stepper
+        if self.backend.lexicon.rules.normalize or not self.vocabulary.is_spelt:  # then only `id_of` finds a word
+            return None, {}, steps, self._identity
+        return steps.word_stepper(), self.vocabulary.ids, steps, self._identity
 
     @cached_property
     def _completer(self) -> "Completer":

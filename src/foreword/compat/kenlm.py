@@ -91,7 +91,7 @@ class Model:
         self.order = self._model.backend.max_order or MAX_ORDER  # a recurrent network reports the highest
         self._stepper = self._model.backend.stepper
         self._advance = self._stepper.advance
-        self._step_word = None if self._has_escapes else self._stepper.word_stepper()
+        self._step_word = None if self._has_escapes else self._stepper.kenlm_word_stepper()
         self._ids: dict[str, int] = {}  # filled by `_word_id`, since a program that only calls `score` needs none
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:

@@ -19,6 +19,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 Function = Callable[..., Any]
 
 AHEAD = 32  # items between a prefetch and its use
+HASH_MIX = 0x2545F4914F6CDD1D  # a multiplier that spreads a number over the high bits
 
 _STEPS: dict[Function, dict[type | None, Function]] = {}
 """For each step, its code for a first argument that is a named tuple of some class; under None, for any other."""
@@ -55,7 +56,7 @@ def _ingredients(function: Function, seen: set[Function]) -> Iterator[object]:
                     yield from _ingredients(step, seen)
 
 
-def _encoding(function: Function, kinds: tuple[Any, ...]) -> Function:
+def _with_strings_encoded(function: Function, kinds: tuple[Any, ...]) -> Function:
     """The function, with each argument whose kind is `str` encoded first."""
     return lambda *arguments: function(
         *(str.encode(argument) if kind is str else argument for kind, argument in zip(kinds, arguments, strict=True))
@@ -89,7 +90,7 @@ class _Kernel:
             from foreword.jit import compiler
 
             plain = compiler.numba_function(self._function, code_cache.name_for(name, recipe), self._keeps_gil, _STEPS)
-            return _encoding(plain, kinds) if str in kinds else plain
+            return _with_strings_encoded(plain, kinds) if str in kinds else plain
         from foreword.jit import linker
 
         cache_name = code_cache.name_for(name, [linker.platform(), *recipe]) + ".kernel"

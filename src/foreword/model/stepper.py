@@ -70,11 +70,14 @@ class Stepper(ABC):
         return log10_prob if log10_prob > -np.inf else LOG10_ZERO, after, None
 
     def word_stepper(self) -> WordStepper | None:
-        """A compiled `kenlm_step` that looks the word up itself, if the kind has one."""
+        """A compiled `advance` that looks the word up itself, if the kind has one.
+
+        It declines a marker or an unknown word with NaN.
+        """
         return None
 
-    def word_advancer(self) -> WordStepper | None:
-        """The same for `advance`. It declines a marker or an unknown word with NaN."""
+    def kenlm_word_stepper(self) -> WordStepper | None:
+        """A compiled `kenlm_step` that looks the word up itself, if the kind has one."""
         return None
 
     def text_scorer(self) -> TextScorer | None:

@@ -1,6 +1,6 @@
 """Steps of kernels that find the white space in UTF-8.
 
-They read several bytes at a time, so every buffer ends in a newline and `PADDING`.
+They read several bytes at a time, so every text that they scan ends in a newline and `PADDING`.
 """
 
 import numpy as np

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.jit.instructions import choose, load_eight, prefetch, store_eight, unsigned
-from foreword.jit.kernels import inline, kernel
+from foreword.jit.kernels import HASH_MIX, inline, kernel
 from foreword.runtime.arrays import Bytes, Ids, Ints
 from foreword.text.white_space import (
     NEWLINE,
@@ -27,9 +27,9 @@ MARKERS = ("<unk>", "<s>", "</s>")
 
 _HELD = 11  # bytes of a word that are in its slot
 _HEAD_MASKS = np.array([first_bytes(-1, length) for length in range(_HELD + 2)])  # by a word's length, up to 12
+# These keep a word's bytes 8 to 10, which are the top three of the eight that start at its byte 3.
 _REST_MASKS = np.array([first_bytes(-1 << 40, max(0, length - 3)) for length in range(_HELD + 2)])
 _ID_BITS = 0xFFFFFFFF
-_MIX = 0x2545F4914F6CDD1D
 
 
 class Slots(NamedTuple):
@@ -48,7 +48,10 @@ def _up_to_eight(text: Bytes, begin: int, end: int) -> int:
 
 @inline
 def _key(text: Bytes, begin: int, end: int) -> tuple[int, int]:
-    """A word's first eight bytes; and, above the bits of an id, its next three and its length up to `_HELD + 1`."""
+    """A word's first eight bytes; and, above the bits of an id, its next three and its length up to `_HELD + 1`.
+
+    No read passes the next multiple of eight bytes from `begin`, so a `str` that is one word needs no padding.
+    """
     length = min(end - begin, _HELD + 1)
     head = load_eight(text, begin) & _HEAD_MASKS[unsigned(length)]
     rest = load_eight(text, begin + 3 * (length > 8)) & _REST_MASKS[unsigned(length)]
@@ -72,11 +75,11 @@ def _is_spelt(table: Slots, word: int, text: Bytes, begin: int, end: int) -> boo
 def first_slot(table: Slots, text: Bytes, begin: int, end: int) -> int:
     """Hash `text[begin:end]` to the slot at which its search starts, and start loading that."""
     head, rest = _key(text, begin, end)
-    mixed = head * _MIX ^ rest
+    mixed = head * HASH_MIX ^ rest
     if end - begin > _HELD:
         for at in range(begin + 8, end, 8):
-            mixed = (mixed ^ (mixed >> 29) ^ _up_to_eight(text, at, end)) * _MIX
-    slot = ((mixed ^ (mixed >> 32)) * _MIX) >> 31 & (len(table.keys_and_ids) - 2)
+            mixed = (mixed ^ (mixed >> 29) ^ _up_to_eight(text, at, end)) * HASH_MIX
+    slot = ((mixed ^ (mixed >> 32)) * HASH_MIX) >> 31 & (len(table.keys_and_ids) - 2)
     prefetch(table.keys_and_ids, slot)
     return slot
 

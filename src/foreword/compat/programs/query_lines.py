@@ -25,8 +25,8 @@ class Scored(NamedTuple):
     ids: Ids
     log10_probs: Floats
     lengths: Ints  # of the n-grams that matched
-    begins: Ints  # the first word of each line; what lies between lines, such as `<s>`, scores 0
-    ends: Ints
+    begins: Ints  # each line's first entry; those between lines, such as `<s>`, score 0
+    ends: Ints  # the entry after each line's last
 
 
 @inline
@@ -54,7 +54,8 @@ def _needs_more(size: float, decimals: int) -> int:
 def _write_shortest(out: Bytes, at: int, value: float) -> int:
     """Write `value` with the fewest decimals that tell it from other 32-bit floats. Returns the position after it."""
     size = single(abs(value) if abs(value) < _LARGEST else _LARGEST)
-    decimals = 5 + (size < 1) + (size < 0.1)  # for six significant digits, with which a float has at most one spelling
+    # Start from six significant digits, with which a float has at most one spelling. The loops correct the guess.
+    decimals = 5 + (size < 1) + (size < 0.1)
     while decimals < _MOST_DECIMALS and 0 < size * _POWERS[decimals] < 1e5:
         decimals += 1
     while decimals and size * _POWERS[decimals] >= 1e6:
@@ -113,7 +114,7 @@ def _write_lines(text: Bytes, scored: Scored, words: bool, totals: bool, out: By
 def lines_of(block: bytes, scored: Scored, *, words: bool, totals: bool) -> memoryview:
     """The UTF-8 that `query` prints for the lines in `block`.
 
-    `scored` has an entry for each word of `block`, and may have one more for each line's `</s>`.
+    `scored` has an entry for each word of `block`, and may have more for each line's `<s>` and `</s>`.
     """
     entries = len(scored.ids) if words else 0
     out = np.empty(len(block) + _ROW_BYTES * (entries + len(scored.begins)), np.uint8)

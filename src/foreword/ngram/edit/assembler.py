@@ -1,6 +1,7 @@
 """Build a trie from n-grams that come in any order, as those of an ARPA file do."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -30,7 +31,8 @@ class Assembler:
         words = np.arange(size, dtype=np.uint32)
         self.shape = Shape(np.array([0, size]), words, np.array([size], np.uint32))
         self._nodes = Entries(words, log10_probs, log10_backoffs)  # with each node's last word, and room for more
-        self._make_room(expected_ngrams)
+        with suppress(MemoryError):  # the guess may be far too high
+            self._make_room(expected_ngrams)
         self._orphans: list[Entries] = []  # n-grams whose context is not in the trie
         self.repeats = 0
         self.lacking_suffixes = 0
@@ -52,7 +54,7 @@ class Assembler:
         contexts = self.shape.level(self.order)
         buckets = min(_MAX_BUCKETS, 1 + (contexts.stop - contexts.start) // _CONTEXTS_PER_BUCKET)
         starts = first_contexts.searchsorted(np.linspace(contexts.start, contexts.stop, buckets, endpoint=False))
-        cuts = sorted({*starts.tolist(), len(first_contexts) - 1})
+        cuts = sorted({*starts.tolist(), len(first_contexts) - 1})  # `np.unique` would import `numpy.ma`
         self._bucket_of = np.repeat(np.arange(len(cuts) - 1, dtype=np.uint8), np.diff(cuts))
         self._bucket_parents = [slice(*nodes) for nodes in pairwise(first_contexts[cuts].tolist())]
 

@@ -12,9 +12,12 @@ from foreword.runtime.arrays import Array, Bytes, Floats, Ids, Ints, read_only
 
 
 class Entries(NamedTuple):
-    """Some n-grams of one order."""
+    """Some n-grams, as three columns.
 
-    ngrams: Array  # a row of word ids each; or, once their parents are known, a key each: parent << 32 | word
+    An n-gram is first a row of word ids; once its parent is known, the key `parent << 32 | word`; in a trie, that word.
+    """
+
+    ngrams: Array
     log10_probs: Floats
     log10_backoffs: Floats
 
@@ -32,7 +35,7 @@ class Entries(NamedTuple):
         return Entries(self.ngrams[which], self.log10_probs[which], self.log10_backoffs[which])
 
     def write(self, start: int, entries: "Entries") -> slice:
-        """Copy `entries` to the rows from `start` on, and return those. Of a key, a column of ids takes the word."""
+        """Copy `entries` to the rows from `start` on, and return those. Keys become words if this holds words."""
         rows = slice(start, start + len(entries.ngrams))
         for own, column in zip(self, entries, strict=True):
             own[rows] = column
@@ -63,6 +66,7 @@ def _deal(entries: Entries, shift: int, first: int, cursors: Ids, dealt: Entries
 
 @kernel
 def _rank_by_group(ngrams: Ids, group_of: Bytes, ends: Ints, rows: Ints) -> None:
+    """A counting sort. `rows` gets the row numbers in the order of their groups, and `ends` each group's end there."""
     for row in range(len(ngrams)):
         ends[group_of[ngrams[row, 0]]] += 1
     total = 0

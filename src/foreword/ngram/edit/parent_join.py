@@ -6,12 +6,11 @@ That takes one probe for each n-gram, where a descent takes a search for each of
 import numpy as np
 
 from foreword.jit.instructions import prefetch, signed, unsigned
-from foreword.jit.kernels import AHEAD, inline, kernel
+from foreword.jit.kernels import AHEAD, HASH_MIX, inline, kernel
 from foreword.ngram.query.binary_search import MISSING
 from foreword.ngram.trie.plain import Shape
 from foreword.runtime.arrays import Ids, Ints
 
-_MIX = 0x2545F4914F6CDD1D
 _EMPTY = 0  # any other slot has the row of a context, plus 1
 
 
@@ -21,12 +20,13 @@ def _hash_rows(rows: Ids, width: int, table: Ids, slots: Ints) -> None:
     for row in range(len(rows)):
         mixed = 0
         for column in range(width):
-            mixed = (mixed + signed(rows[row, column])) * _MIX
+            mixed = (mixed + signed(rows[row, column])) * HASH_MIX
         slots[row] = mixed >> 30 & (len(table) - 1)
 
 
 @kernel
 def _fill(contexts: Ids, table: Ids, slots: Ints) -> None:
+    """Enter each context in the empty `table`. `slots` is scratch."""
     _hash_rows(contexts, contexts.shape[1], table, slots)
     for row in range(len(contexts)):
         prefetch(table, slots[unsigned(min(row + AHEAD, len(contexts) - 1))])
@@ -46,6 +46,7 @@ def _starts_with(ngrams: Ids, row: int, contexts: Ids, context: int) -> bool:
 
 @kernel
 def _probe(contexts: Ids, table: Ids, first_node: int, ngrams: Ids, keys: Ints) -> None:
+    """Write each n-gram's key. Row i of `contexts` is the node `first_node + i`."""
     width = contexts.shape[1]
     last = len(ngrams) - 1
     _hash_rows(ngrams, width, table, keys)  # each key holds a slot until its turn comes

@@ -6,6 +6,7 @@ from foreword.errors import ForewordError
 from foreword.jit.instructions import load_eight, unsigned
 from foreword.jit.kernels import inline, kernel
 from foreword.ngram.edit.entries import Entries
+from foreword.ngram.io.text_fields import EIGHT_ZEROS
 from foreword.runtime.arrays import LOG10_ZERO, Bytes, Doubles, Ids, Ints
 from foreword.text.readers.lines import Block
 from foreword.text.white_space import (
@@ -21,7 +22,7 @@ from foreword.text.white_space import (
 from foreword.text.wordtable import Slots, WordTable, find_slot, first_slot, id_in, is_empty
 
 _PLUS, _MINUS, _POINT, _ZERO, _LETTER_E = b"+-.0e"
-_MINUS_INF, _USUAL_HEAD, _ZEROS = (int.from_bytes(text, "little") for text in (b"-inf", b"-0.0", b"00000000"))
+_MINUS_INF, _USUAL_HEAD = (int.from_bytes(text, "little") for text in (b"-inf", b"-0.0"))
 _POWERS_OF_TEN: Doubles = np.array([float(f"1e{power}") for power in range(-60, 61)])
 
 _FINE, _BAD_PROBABILITY, _TOO_FEW_WORDS, _UNLISTED_WORD, _BAD_ENDING = range(5)
@@ -65,8 +66,8 @@ def _read_digits(text: Bytes, at: int, value: int) -> tuple[int, int, int]:
 
 
 @inline
-def _read_any_number(text: Bytes, at: int, token_end: int) -> float:
-    """The value of `text[at:token_end]`, or NaN if it is no number. -99 is the logarithm of zero."""
+def _read_any_number(text: Bytes, at: int, number_end: int) -> float:
+    """The value of `text[at:number_end]`, or NaN if it is no number. -99 is the logarithm of zero."""
     negative = byte_at(text, at) == _MINUS
     if negative and (load_eight(text, at) | 0x20202000) & 0xFFFFFFFF == _MINUS_INF:
         return -np.inf
@@ -85,7 +86,7 @@ def _read_any_number(text: Bytes, at: int, token_end: int) -> float:
         digits *= end > begin  # an exponent with no digits makes the token invalid
         at = end
     value = (-mantissa if negative else mantissa) * _POWERS_OF_TEN[max(0, min(exponent + 60, 120))]
-    if digits == 0 or at != token_end or value > 1e38:
+    if digits == 0 or at != number_end or value > 1e38:
         return np.nan
     return -np.inf if value == LOG10_ZERO else value
 
@@ -95,7 +96,7 @@ def _read_number(text: Bytes, begin: int, end: int) -> float:
     """`_read_any_number`, but quicker for the usual form: a minus, a digit, a point and up to nine decimals."""
     if 4 <= end - begin <= 12:
         head = first_bytes(load_eight(text, begin) ^ _USUAL_HEAD, 4)
-        tail = first_bytes(load_eight(text, begin + 4) ^ _ZEROS, end - begin - 4)
+        tail = first_bytes(load_eight(text, begin + 4) ^ EIGHT_ZEROS, end - begin - 4)
         if head & 0x00FF00FF == 0 and _are_digits(head) and _are_digits(tail):
             tenths = 10 * (head >> 8 & 0xFF) + (head >> 24)
             return -(tenths * 10**8 + _value_of(tail)) / 1e9
@@ -116,12 +117,13 @@ def _look_up(table: Slots, text: Bytes, words: Ints, ids: Ids) -> int:
 
 @kernel
 def _parse(table: Slots, text: Bytes, order: int, entries: Entries, spaces: Ints, words: Ints) -> tuple[int, int, int]:
-    """Fill a row for each line that is not blank. Returns the rows, and the place and kind of any fault.
+    """Fill a row for each line that is not blank. Returns the rows, and the place and kind of the first fault.
 
     `entries.ngrams` is flat. The words of a stretch are looked up together, once their slots have reached the cache.
     """
     length = len(text) - len(PADDING)
     row = field = looked_up = begin = 0
+    fault = _FINE
     for first in range(0, length, STRETCH):
         waiting = 0
         for index in range(find_spaces(text, first, min(first + STRETCH, length), spaces)):
@@ -135,20 +137,24 @@ def _parse(table: Slots, text: Bytes, order: int, entries: Entries, spaces: Ints
                 else:
                     value = _read_number(text, begin, end)
                     if np.isnan(value) or field > order + 1:
-                        return row, begin, _BAD_ENDING if field else _BAD_PROBABILITY
+                        fault = _BAD_ENDING if field else _BAD_PROBABILITY
+                        break
                     if field == 0:
                         entries.log10_probs[row] = value
                     entries.log10_backoffs[row] = value if field else 0
                 field += 1
             if byte_at(text, end) == NEWLINE and field:
                 if field <= order:
-                    return row, end, _TOO_FEW_WORDS
+                    fault = _TOO_FEW_WORDS
+                    break
                 row += 1
                 field = 0
             begin = end + 1
         unlisted = _look_up(table, text, words[:waiting], entries.ngrams[looked_up:])
         if unlisted >= 0:
             return row, unlisted, _UNLISTED_WORD
+        if fault != _FINE:
+            return row, begin, fault
         looked_up += waiting
     return row, length, _FINE
 

@@ -25,7 +25,7 @@ _COUNT = re.compile(r"ngram\s+(\d{1,4})\s*=\s*(\d{1,18})", re.IGNORECASE)
 _SECOND_FIELD = re.compile(rb"^[ \t]*\S+[ \t]+(\S+)", re.MULTILINE)
 _PAGE_BREAK = re.compile(rb"^[ \t]*[\v\f][ \t\v\f]*", re.MULTILINE)
 _MARKERS = [marker.encode() for marker in MARKERS]
-_MOST_EXPECTED_A_WORD = 1000  # n-grams for which room is made on the header's word alone
+_MOST_RESERVED_PER_WORD = 1000  # limits the n-grams for which room is made before they are seen: a header may lie
 
 
 class ArpaFile(NamedTuple):
@@ -107,7 +107,7 @@ class _Reader:
         for marker, lacking in [(UNK, self.ignores_unk), (EOS, EOS not in ids)]:
             if lacking:
                 self.faults.append(f"it has no {MARKERS[marker]}, which therefore scores {LOG10_UNLISTED:g}")
-        expected = min(sum(self.declared.values()), _MOST_EXPECTED_A_WORD * len(self.vocabulary))
+        expected = min(sum(self.declared.values()), _MOST_RESERVED_PER_WORD * len(self.vocabulary))
         return Assembler(log10_probs, log10_backoffs, expected)
 
     def read_level(self, assembler: Assembler, pieces: Iterator[Piece]) -> None:

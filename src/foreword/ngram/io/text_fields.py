@@ -9,7 +9,7 @@ from foreword.runtime.arrays import Bytes, Ids, Ints
 
 TAB, SPACE, ZERO, MINUS, POINT = b"\t 0-."
 
-_ZEROS = 0x3030303030303030
+EIGHT_ZEROS = 0x3030303030303030
 _TEN_TO_THE_8 = 10**8
 
 
@@ -26,7 +26,7 @@ def _eight_digits(value: int) -> int:
 
 @inline
 def _write_up_to_eight(out: Bytes, at: int, value: int, digits: int) -> int:
-    store_eight(out, at, (_eight_digits(value) | _ZEROS) >> (64 - 8 * digits & 63))
+    store_eight(out, at, (_eight_digits(value) | EIGHT_ZEROS) >> (64 - 8 * digits & 63))
     return at + digits
 
 
@@ -34,7 +34,7 @@ def _write_up_to_eight(out: Bytes, at: int, value: int, digits: int) -> int:
 def _write_without_leading_zeros(out: Bytes, at: int, value: int) -> int:
     digits = _eight_digits(value)
     zeros = trailing_zeros(digits | 1 << 56) >> 3
-    store_eight(out, at, (digits | _ZEROS) >> 8 * zeros)
+    store_eight(out, at, (digits | EIGHT_ZEROS) >> 8 * zeros)
     return at + 8 - zeros
 
 

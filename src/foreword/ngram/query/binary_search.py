@@ -165,8 +165,8 @@ def find_children(
 
 
 @inline
-def narrow(words: Column, children: Column, level_end: int, parent: int, target: int) -> tuple[int, int]:
-    """`_candidates`, halved until `scan` can take them."""
+def near_child(words: Column, children: Column, level_end: int, parent: int, target: int) -> tuple[int, int]:
+    """The first of the few children of `parent` that may have the word `target`, and their number, for `scan`."""
     begin, width = _candidates(children, level_end, parent, target)
     while width > _SCANNED:
         half = width >> 1
@@ -180,5 +180,5 @@ def narrow(words: Column, children: Column, level_end: int, parent: int, target:
 @inline
 def find_child(words: Column, children: Column, level_end: int, parent: int, target: int) -> int:
     """The child of `parent` whose word is `target`, or `MISSING`: a single search, outside any batch."""
-    begin, width = narrow(words, children, level_end, parent, target)
+    begin, width = near_child(words, children, level_end, parent, target)
     return scan(words, begin, width, target)

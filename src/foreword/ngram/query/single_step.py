@@ -12,7 +12,7 @@ import numpy as np
 from foreword.jit.instructions import Pinned, bytes_of, float_of_bits, load_eight, signed, single, unpinned
 from foreword.jit.kernels import brief_kernel, inline, kernel, variant
 from foreword.ngram.kenlm.binary import ABSENT, NO_EXTENSION, SIGN, Binary, extension, fetch_buckets, unigram
-from foreword.ngram.query.binary_search import MISSING, narrow, scan
+from foreword.ngram.query.binary_search import MISSING, near_child, scan
 from foreword.ngram.settings import MAX_ORDER
 from foreword.packed.columns import fetch, item
 from foreword.runtime import threads
@@ -79,7 +79,7 @@ def advance_cells(trie: Any, before: Ints, word: int, after: Ints, log10_zero: f
         _fetch_node(trie, node)
         if matched > length:
             break
-        begin, width = narrow(trie.words, trie.children, trie.level_starts[matched + 1], context, word)
+        begin, width = near_child(trie.words, trie.children, trie.level_starts[matched + 1], context, word)
         _fetch_node(trie, begin + (width >> 1))  # most likely in the cache lines of the node that the scan will find
         longer = scan(trie.words, begin, width, word)
         if longer == MISSING:
@@ -151,7 +151,7 @@ def kenlm_step(pinned: Pinned, state: bytes, word: int) -> tuple[float, bytes, i
 
 
 @brief_kernel
-def step_by_spelling(pinned: Pinned, state: bytes, word: Any) -> tuple[float, bytes]:
+def kenlm_step_by_spelling(pinned: Pinned, state: bytes, word: Any) -> tuple[float, bytes]:
     """`kenlm_step` for a word as a `str`. It needs no padding, since Python allocates in units of eight bytes."""
     model, cells, table = unpinned(pinned)
     token = _word_id(table, word, 0, len(word))

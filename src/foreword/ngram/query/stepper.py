@@ -50,10 +50,10 @@ class NgramStepper(Stepper):
     def kenlm_step(self, state: bytes, token: int) -> tuple[float, bytes, int]:
         return self._kenlm_step(state, token)
 
-    def word_stepper(self) -> WordStepper | None:
-        return self._with_words(single_step.step_by_spelling, NO_CONTEXT, "")
+    def kenlm_word_stepper(self) -> WordStepper | None:
+        return self._with_words(single_step.kenlm_step_by_spelling, NO_CONTEXT, "")
 
-    def word_advancer(self) -> WordStepper | None:
+    def word_stepper(self) -> WordStepper | None:
         return self._with_words(single_step.advance_by_spelling, NO_CONTEXT, "")
 
     def text_scorer(self) -> TextScorer | None:

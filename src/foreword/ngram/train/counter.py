@@ -114,7 +114,7 @@ class _Counter:
         self.bucket_starts = np.concatenate([[0], np.cumsum(word_counts)])
         shares = max(1, min(threads.count(), len(text) // self.size))  # each share has a tally for every word
         cuts = np.searchsorted(self.bucket_starts, np.arange(shares) * len(text) // shares)
-        self.first_words = np.array(sorted({*cuts, self.size}))  # `np.unique` is slow to import
+        self.first_words = np.array(sorted({*cuts, self.size}))  # `np.unique` would import `numpy.ma`
         self.shares = [slice(*rows) for rows in pairwise(self.bucket_starts[self.first_words].tolist())]
         self.occurrences, self.spare = (np.empty((len(text), 2), np.uint32) for _ in range(2))
         self.preceding = np.empty(len(text), np.uint32)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foreword.jit.instructions import signed, unsigned
-from foreword.jit.kernels import inline, kernel, variant
+from foreword.jit.kernels import HASH_MIX, inline, kernel, variant
 from foreword.model.stepper import State, Stepper
 from foreword.ngram.query.single_step import advance_cells, new_cells
 from foreword.runtime.arrays import LOG10_ZERO, Array, Ints
@@ -20,7 +20,6 @@ UNANSWERED = -1
 _ENTRY = np.dtype([("key", np.int64), ("log10_prob", np.float32), ("state", np.int32)], align=True)
 _QUESTION = np.dtype([("key", np.int64), ("state", np.int32), ("token", np.int32)], align=True)
 _COUNTS = np.dtype([("entries", np.int64), ("states", np.int64), ("questions", np.int64)], align=True)
-_MIX = 0x2545F4914F6CDD1D
 _FIRST_SIZE = 1 << 11
 _MOST_KEPT = 1 << 17  # entries; past this, all are forgotten at the next frame, so that memory stays flat
 
@@ -43,8 +42,8 @@ class Stepped(NamedTuple):
 @inline
 def mix(key: int, value: int) -> int:
     """A 64-bit hash of both, which is never 0."""
-    mixed = (key + 1) * _MIX
-    mixed = (mixed ^ (mixed >> 29) ^ value) * _MIX
+    mixed = (key + 1) * HASH_MIX
+    mixed = (mixed ^ (mixed >> 29) ^ value) * HASH_MIX
     return mixed ^ (mixed >> 32) | 1
 
 
