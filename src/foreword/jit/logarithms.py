@@ -35,7 +35,7 @@ def to_log10(values: Array) -> Floats:
         own = values[span]
         odd = np.flatnonzero(~((own >= _SMALLEST) & (own < np.inf))) if own.dtype == np.float32 else slice(None)
         with np.errstate(divide="ignore"):
-            of_odd = np.log10(own[odd])
+            of_odd = np.log10(own[odd], dtype=np.float64)  # with AVX-512, that of a float32 is less exact
         if own.dtype == np.float32:
             _log10(own.view(np.uint32).copy(), own)
         own[odd] = of_odd
