@@ -61,7 +61,9 @@ def test_a_model_remembers_its_context(texts, here):
 @may_warn(FALLBACK)
 @pytest.mark.parametrize("cell", ["lstm", "gru", "rnn", "transformer"])
 def test_networks_learn_a_dependency_ten_words_apart(cell):
-    width = 96 if cell == "transformer" else 48  # two heads: one to count the words, and one to look back
+    # A Transformer needs two heads: one to count the words, and one to look back. At its default rate,
+    # which is set for real text, some runs never find the far word, and rounding decides which.
+    options = {"width": 96, "learning_rate": 0.001} if cell == "transformer" else {"width": 48}
     draw = random.Random(0)
     text = [[f"open{key}", *draw.choices("xy", k=9), f"close{key}"] for key in draw.choices(range(4), k=4100)]
 
@@ -69,7 +71,7 @@ def test_networks_learn_a_dependency_ten_words_apart(cell):
         return np.mean([lm.predict(words[:-1], k=1, prefix="close")[0][0] == words[-1] for words in text[4000:]])
 
     assert accuracy(foreword.train(text[:4000], order=5)) < 0.45
-    assert accuracy(foreword.train(text[:4000], model=cell, epochs=8, width=width, dropout=0)) > 0.95
+    assert accuracy(foreword.train(text[:4000], model=cell, epochs=8, dropout=0, **options)) > 0.95
 
 
 @pytest.mark.parametrize("options", [{"optimizer": "sgd"}, {"precision": "float32"}, {"bptt": 3, "batch": 50}])
