@@ -23,6 +23,7 @@ PICKLES = ROOT / "tests/files/pickles-2"
 ANSWERS = json.loads((PICKLES / "answers.json").read_text(encoding="utf-8"))
 MEMBERS = {  # those that the manual lists
     "foreword.Corpus": "from_lines",
+    "foreword.Corrector": "correct correct_many tune",
     "foreword.Decoder": "decode decode_many stream tune",
     "foreword.Evaluation": "as_dict oov_rate",
     "foreword.LanguageModel": "advance distribution evaluate generate info predict save score score_many score_tokens "

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from foreword.api.building.train import train
     from foreword.api.building.word_classes import word_classes
     from foreword.api.compare import compare
+    from foreword.api.corrector import Corrector
     from foreword.api.decoder import Decoder
     from foreword.api.filter import filter as filter
     from foreword.api.language_model import LanguageModel
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 __all__ = [  # without `filter`, which `from foreword import *` would put in the place of Python's own
     "Corpus",
+    "Corrector",
     "Decoder",
     "Evaluation",
     "ForewordError",
@@ -58,6 +60,7 @@ __all__ = [  # without `filter`, which `from foreword import *` would put in the
 __getattr__ = lazy_names(
     __name__,
     Corpus="text.corpus",
+    Corrector="api.corrector",
     Decoder="api.decoder",
     Evaluation="model.evaluation",
     ForewordError="errors",

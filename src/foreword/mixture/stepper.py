@@ -6,7 +6,7 @@ from math import inf, log10
 import numpy as np
 
 from foreword.mixture.union import Widening
-from foreword.model.stepper import NO_CONTEXT, State, Stepper
+from foreword.model.stepper import NO_CONTEXT, NgramPart, State, Stepper
 from foreword.runtime.arrays import LARGEST_LOG10, Doubles, exp10
 from foreword.text.wordtable import BOS, UNK
 
@@ -70,6 +70,16 @@ class MixtureStepper(Stepper):
         ids = np.array(tokens, np.uint32)
         pairs = zip(self._parts, state or self._no_contexts, strict=True)
         return tuple(part.state_after_text(own, widening.own_ids[ids].tolist()) for (part, widening), own in pairs)
+
+    def ngram_parts(self, size: int) -> list[NgramPart]:
+        terms = []
+        for (part, widening), weight in zip(self._parts, self._weights, strict=True):
+            ids = widening.own_ids
+            if not (own_terms := part.ngram_parts(int(ids.max()) + 1)):
+                return []
+            weights = weight * 10.0 ** np.where(ids == UNK, float(widening.log10_share), 0)
+            terms += [NgramPart(term.stepper, term.own_ids[ids], term.weights[ids] * weights) for term in own_terms]
+        return terms
 
     def prepare(self, states: Sequence[State]) -> None:
         for place, (part, _) in enumerate(self._parts):

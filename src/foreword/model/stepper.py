@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import compress, islice, repeat
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from foreword.model.prediction import sampler
 from foreword.model.settings import SamplingSettings
-from foreword.runtime.arrays import Doubles
+from foreword.runtime.arrays import Doubles, Ids
 from foreword.text.wordtable import EOS, UNK
 
 _STATES_PER_BATCH = 256
@@ -49,6 +49,14 @@ class CompiledSteps(Protocol):
 
     def kenlm_text_scorer(self) -> Callable[[bytes, State, bool], float] | None:
         """log10 P of UTF-8 words, given the state before them and whether `</s>` follows."""
+
+
+class NgramPart(NamedTuple):
+    """A term of a sum of n-gram models: `weights[token]` times the probability that it gives `own_ids[token]`."""
+
+    stepper: "Stepper"  # it has `compiled`
+    own_ids: Ids
+    weights: Doubles
 
 
 class Stepper(ABC):
@@ -108,6 +116,10 @@ class Stepper(ABC):
         probs = self.distribution(state)
         probs[UNK] = 0
         return sampler.draw(probs, settings, random) if probs.any() else EOS
+
+    def ngram_parts(self, size: int) -> list[NgramPart]:
+        """The model, whose vocabulary has this size, as a sum that a kernel can compute. Empty if it is none."""
+        return [NgramPart(self, np.arange(size, dtype=np.uint32), np.ones(size))] if self.compiled else []
 
     def prepare(self, states: Sequence[State]) -> None:  # noqa: B027
         """A hint that these states will be queried, for a kind that computes a batch faster than one at a time."""

@@ -130,6 +130,16 @@ class PairOptions(InputOptions, total=False):
     unk_penalty: float | None
 
 
+class CorrectingOptions(TypedDict, total=False):
+    typo_cost: float | None
+    real_word_cost: float | None
+    capital_cost: float | None
+    comma_cost: float | None
+    stop_cost: float | None
+    accent_cost: float | None
+    also_weight: float | None
+
+
 class RescoringOptions(InputOptions, total=False):
     weight: float | None
     weights: Sequence[float] | None

@@ -1,7 +1,7 @@
 """The word error rate, for every use that reports or tunes it."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from foreword.errors import ForewordError
@@ -13,10 +13,12 @@ def scored_words(text: str) -> list[str]:
     return with_word_ends(unicodedata.normalize("NFC", text.casefold())).split()
 
 
-def _aligned(references: Sequence[str], hypotheses: Sequence[str]) -> Any:
+def _aligned(
+    references: Sequence[str], hypotheses: Sequence[str], words: Callable[[str], list[str]] = scored_words
+) -> Any:
     import jiwer
 
-    right, found = ([" ".join(scored_words(text)) for text in side] for side in (references, hypotheses))
+    right, found = ([" ".join(words(text)) for text in side] for side in (references, hypotheses))
     split = jiwer.ReduceToListOfListOfWords()
     return jiwer.process_words(right, found, split, split)
 
@@ -24,6 +26,12 @@ def _aligned(references: Sequence[str], hypotheses: Sequence[str]) -> Any:
 def word_errors(references: Sequence[str], hypotheses: Sequence[str]) -> int:
     """The substitutions, deletions and insertions in all the hypotheses."""
     aligned = _aligned(references, hypotheses)
+    return aligned.substitutions + aligned.deletions + aligned.insertions
+
+
+def exact_word_errors(references: Sequence[str], hypotheses: Sequence[str]) -> int:
+    """`word_errors`, in which another letter case is an error too."""
+    aligned = _aligned(references, hypotheses, lambda text: with_word_ends(unicodedata.normalize("NFC", text)).split())
     return aligned.substitutions + aligned.deletions + aligned.insertions
 
 

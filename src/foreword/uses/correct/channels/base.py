@@ -1,0 +1,42 @@
+"""What a channel may propose."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from foreword.uses.correct.passages import Style
+from foreword.uses.correct.settings import Costs
+from foreword.uses.correct.tokens import TokenReader
+from foreword.uses.correct.words import WordList
+
+MARKS = (",", ".", "?")
+
+
+class Form(NamedTuple):
+    """What a typed word may stand for. An infinite cost rules it out in that place."""
+
+    key: str  # `caseless`; it may be two words
+    cost: float  # inside a sentence
+    cost_at_start: float
+    is_doubted: bool = False  # whether the model is to read it as an unknown word, though it knows it
+
+
+class Channel:
+    """Each method proposes nothing, unless a channel overrides it. Making one raises if the model cannot serve it."""
+
+    tuned: tuple[str, ...] = ()  # its fields of `Costs`
+    restores_case = False  # whether a word is written with the capitals with which the model reads it
+
+    def __init__(self, words: WordList, tokens: TokenReader) -> None:
+        self.words = words
+
+    def forms(self, typed: Sequence[str], style: Style, costs: Costs) -> list[list[Form]]:
+        """For each word, what else it may be."""
+        return [[] for _ in typed]
+
+    def joins(self, chunks: Sequence[str], style: Style, costs: Costs) -> Mapping[int, Form]:
+        """By the index of a chunk, the word that it may make together with the one before it."""
+        return {}
+
+    def marks(self, style: Style, costs: Costs, *, is_last: bool) -> Mapping[str, float]:
+        """The cost of each of the `MARKS` in an empty gap."""
+        return {}
