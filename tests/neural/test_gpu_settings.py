@@ -33,12 +33,13 @@ def state():
 def check():
     before = state()
     with full_float32(torch.device("cuda")):
-        assert read("cuda", "rnn") != "tf32"
+        assert "tf32" not in [read("cuda", op) for op in ("rnn", "conv", "matmul")]
+        assert not backends.cuda.matmul.allow_tf32
     assert state() == before
 
 check()
 assert backends.cudnn.allow_tf32
-for owner in backends, backends.cudnn, backends.cudnn.rnn:
+for owner in backends, backends.cudnn, backends.cudnn.rnn, backends.cudnn.conv, backends.cuda.matmul:
     for value in "ieee", "tf32", "none":
         owner.fp32_precision = value
         check()
@@ -46,6 +47,14 @@ for allowed in True, False:
     backends.cudnn.allow_tf32 = allowed
     check()
     assert backends.cudnn.allow_tf32 == allowed
+for allowed in True, False:
+    backends.cuda.matmul.allow_tf32 = allowed
+    check()
+    assert backends.cuda.matmul.allow_tf32 == allowed
+for products in "high", "medium", "highest":
+    torch.set_float32_matmul_precision(products)
+    check()
+    assert torch.get_float32_matmul_precision() == products
 """
 
 
@@ -58,7 +67,8 @@ def test_scoring_turns_tf32_off_however_it_was_set():
 def test_before_pytorch_2_9_and_with_threads_that_overlap(monkeypatch):
     allowed = [True]
     flags = SimpleNamespace(_get_cudnn_allow_tf32=lambda: allowed[-1], _set_cudnn_allow_tf32=allowed.append)
-    monkeypatch.setattr(devices.tf32, "torch", SimpleNamespace(backends=SimpleNamespace(), _C=flags))
+    old_torch = SimpleNamespace(backends=SimpleNamespace(), _C=flags, get_float32_matmul_precision=lambda: "highest")
+    monkeypatch.setattr(devices.tf32, "torch", old_torch)
     first = devices.full_float32(CUDA)
     first.__enter__()
     with devices.full_float32(CUDA):

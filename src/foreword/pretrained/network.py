@@ -148,7 +148,13 @@ class CausalLM:
     def running(self) -> Iterator[None]:
         """One thread at a time runs the network, on the cores of all. That bounds memory, and leaves no core idle."""
         cores = min(threads.count_of_job(), torch.get_num_threads())
-        with self.lock, threads.limit(cores), devices.running(_MEMORY_ADVICE), torch.inference_mode():
+        with (
+            self.lock,
+            threads.limit(cores),
+            devices.running(_MEMORY_ADVICE),
+            devices.full_float32(self.device),
+            torch.inference_mode(),
+        ):
             yield
 
     def tensor(self, values: Sequence[Any] | Array) -> Tensor:
