@@ -1,12 +1,15 @@
 """Fine-tuning a pretrained model, from the command to the folder that transformers loads."""
 
 import pickle
+import shutil
+import textwrap
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from support import FALLBACK, before_step_of, grammar_lines, may_warn
+from support import FALLBACK, NO_HOLDOUT, before_step_of, grammar_lines, may_warn
 from tiny_transformers import Direct, save_model
 
 import foreword
@@ -133,6 +136,7 @@ def test_running_text_teaches_the_newline(text, folder, tuned, direct):
     assert [token for window in windows for token in window.targets] == direct.ids(text.read_text())[:-1]
     lm = foreword.train(text, init=folder, context="document", **QUICK)
     assert lm.info()["context"] == "document"
+    assert lm.backend.reads_paragraphs  # as it does once it is saved and opened
     assert lm.evaluate(text).perplexity == lm.evaluate(text, context="document").perplexity
     assert lm.evaluate(text).perplexity < tuned.evaluate(text, context="document").perplexity
 
@@ -143,6 +147,57 @@ def test_auto_adds_ngrams_only_if_they_help(text, folder, tuned, monkeypatch):
     assert mixed.score_many(TESTS).sum() > tuned.score_many(TESTS).sum()
     monkeypatch.setattr("foreword.auto.pretrained_recipe._MIN_GAIN", 100)
     assert foreword.train(text, model="auto", init=folder, **QUICK).info()["kind"] == "pretrained"
+
+
+@may_warn(NO_HOLDOUT)
+def test_auto_weighs_no_ngrams_on_the_text_that_they_counted(folder):
+    lm = foreword.train(foreword.Corpus.from_lines(LINES[:5]), model="auto", init=folder, **QUICK)
+    assert lm.info()["kind"] == "pretrained"
+
+
+def test_auto_does_not_take_one_lucky_token_for_a_gain():
+    from foreword.auto.pretrained_recipe import weights_if_ngrams_help
+
+    ngram, network = np.array([[0.5] + [0.05] * 49, [1e-4] + [0.1] * 49])
+    assert weights_if_ngrams_help(ngram, network) is None
+    assert 0.01 < weights_if_ngrams_help(np.tile(ngram, 40), np.tile(network, 40))[0] < 0.1
+
+
+def test_wrapped_prose_is_learnt_as_sentences(folder, here):
+    sentences = [f"{first.capitalize()}, and {second}." for first, second in pairwise(LINES[:40])]
+    Path("wrapped.txt").write_text(textwrap.fill(" ".join(sentences), 70))
+    lm = foreword.train("wrapped.txt", init=folder, output="m.fw", **QUICK)
+    by_lines = foreword.train(foreword.Corpus.from_lines(sentences), init=folder, **QUICK)
+    assert curve(lm) == curve(by_lines)
+    assert foreword.load("m.fw").evaluate("wrapped.txt").sentences == len(sentences)
+    assert "split" not in by_lines.info()
+    assert "split" not in foreword.train("wrapped.txt", init=folder, split="lines", **QUICK).info()
+
+
+def test_a_base_that_moved_with_its_model_is_found(text, folder, here):
+    shutil.copytree(folder, "project/models/base")
+    lm = foreword.train(text, init="project/models/base", output="project/m.fw", **QUICK)
+    expected = lm.score(TESTS[0])
+    Path("project").rename("renamed")
+    assert foreword.load("renamed/m.fw").score(TESTS[0]) == expected
+    Path("renamed/models/base").rename("base")
+    save_model("renamed/base", seed=1)
+    assert foreword.load("renamed/m.fw").score(TESTS[0]) == expected
+    shutil.rmtree("base")
+    with pytest.raises(foreword.ForewordError, match="base are not those with which"):
+        foreword.load("renamed/m.fw")
+
+
+def test_training_works_where_the_caller_has_turned_gradients_off(text, folder, tuned):
+    with torch.no_grad():
+        assert curve(foreword.train(text, init=folder, valid=text, **QUICK)) == curve(tuned)
+
+
+def test_a_folder_may_have_a_version_in_its_name(cli, tuned, here):
+    tuned.save("m.fw")
+    cli("convert", "m.fw", "Qwen2.5-0.5B-calls")
+    assert Path("Qwen2.5-0.5B-calls/config.json").is_file()
+    assert "cannot tell a format" in cli("convert", "m.fw", "m.gguf", fails=True).err
 
 
 def test_another_kind_another_base_and_damage_are_refused(text, folder, tuned, here):

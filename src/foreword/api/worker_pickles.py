@@ -46,7 +46,8 @@ class ModelFile:
 @lru_cache(maxsize=2)  # a filter may have two models
 def _open(file: ModelFile) -> Backend:
     if file.checked_copy and file.checked_copy.is_file():
-        return input_format(file.checked_copy).read(file.checked_copy, file.options._replace(mmap=True)).model
+        options = file.options._replace(mmap=True, original=file.path)
+        return input_format(file.checked_copy).read(file.checked_copy, options).model
     if size_and_time(file.path) == file.stamp:
         model = input_format(file.path).read(file.path, file.options).model
         if size_and_time(file.path) == file.stamp:

@@ -45,11 +45,10 @@ class AutoKind(Kind):
 
 def _train_from_pretrained(request: TrainingRequest, init: Backend) -> Backend:
     from foreword.auto.pretrained_recipe import fine_tune_and_mix
-    from foreword.neural.train.inputs import budget_for, read_text
-    from foreword.pretrained.train.job import split_for_fine_tuning
+    from foreword.neural.train.inputs import budget_for
+    from foreword.pretrained.train.job import read_for_fine_tuning
 
     ngram_settings, _ = counting_settings(request)
     settings = FineTuningSettings.pick(request.options)
-    text = read_text(request)
-    split = split_for_fine_tuning(request, text)
+    text, split = read_for_fine_tuning(request)
     return fine_tune_and_mix(init, text, split, ngram_settings, settings, budget_for(request, settings))

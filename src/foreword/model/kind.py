@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from foreword.errors import ForewordError
@@ -77,6 +78,7 @@ class Unpacker(NamedTuple):
 
     kinds: Mapping[str, Kind]
     device: str | None = None
+    folder: Path | None = None  # that of the model's file
 
     def model(self, bundle: Bundle) -> Backend:
         return self._kind_of(bundle).unpack(bundle, self)

@@ -1,23 +1,24 @@
 """A pretrained model behind the `Backend` protocol."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from foreword.errors import ForewordError
 from foreword.model.backend import Backend
 from foreword.model.settings import EvalSettings
 from foreword.model.stepper import Stepper
+from foreword.model.storage.stored_base import find_base
 from foreword.model.storage.stored_lexicon import unpack_lexicon
 from foreword.model.stream_scorer import StreamScorer, with_unigram_cache
 from foreword.model.training.info import training_info
 from foreword.neural.device_names import checked_device, if_present
 from foreword.pretrained.tokens import BoundaryIds, TokenMap, read_tokenizer
-from foreword.runtime import hub
 from foreword.runtime.arrays import Floats, Ids, Mask
 from foreword.runtime.files import FilePath
 from foreword.runtime.pretrained import Pretrained
 from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon
+from foreword.text.rules import TextRules
 
 if TYPE_CHECKING:
     from foreword.pretrained.network import CausalLM
@@ -49,7 +50,7 @@ class PretrainedModel(Backend):
         self.changes = changes
         self.training = training
         self.tokens = TokenMap(lexicon, ends, self._network.output.size, source.name)
-        self.reads_paragraphs = not self.training or self.context == "document"  # fine-tuning on lines undoes it
+        self.reads_paragraphs = self._reads_paragraphs()
 
     @classmethod
     def open(cls, name: FilePath, device: str | None) -> Self:
@@ -61,19 +62,10 @@ class PretrainedModel(Backend):
         return cls(source, *read_tokenizer(source), device)
 
     @classmethod
-    def unpack(cls, bundle: Bundle, device: str | None) -> Self:
+    def unpack(cls, bundle: Bundle, device: str | None, folder: Path | None = None) -> Self:
+        """`folder` is that of the file which held the bundle."""
         stored = bundle.metadata
-        if not hub.is_model(stored["name"]):
-            raise ForewordError(
-                f"this model needs the Transformer that was in the folder {stored['name']}; put it back there, or make "
-                "the model again"
-            )
-        source = Pretrained(stored["name"], extra=_EXTRA, revision=stored["revision"])
-        if source.weights_hash != stored["weights_xxh3"]:
-            raise ForewordError(
-                f"the weights of {source.name} are not those with which this model was saved; put those back, or make "
-                "the model again"
-            )
+        source = find_base(stored["name"], stored["revision"], stored["weights_xxh3"], near=folder, extra=_EXTRA)
         ends = BoundaryIds(*map(int, stored["ends"]))
         changes = bundle.part("changes") if "changes" in stored else _NO_CHANGES
         return cls(source, unpack_lexicon(bundle), ends, device, changes, stored.get("training"))
@@ -83,12 +75,16 @@ class PretrainedModel(Backend):
         bundle = super().pack() | Bundle(self._origin | stored)
         return bundle | Bundle({"training": self.training}) | self.changes.under("changes") if self.training else bundle
 
-    def with_changes(self, changes: Bundle, training: dict[str, Any], device: str | None) -> Self:
-        """The same base with other changes. It loads no network until it is used, so saving it is quick."""
+    def with_changes(self, lexicon: Lexicon, changes: Bundle, training: dict[str, Any], device: str | None) -> Self:
+        """The same base and tokens with other changes. It loads no network until it is used, so saving it is quick."""
         clone = object.__new__(type(self))
-        Backend.__init__(clone, self.lexicon)
+        Backend.__init__(clone, lexicon)
         vars(clone).update(source=self.source, tokens=self.tokens, changes=changes, training=training, device=device)
+        clone.reads_paragraphs = clone._reads_paragraphs()
         return clone
+
+    def with_rules(self, rules: TextRules) -> Self:
+        return self._replaced(lexicon=Lexicon(rules, self.vocabulary))
 
     def take_network(self, device: str) -> "CausalLM":
         """The network, for training to change. This model loads another if it is used again."""
@@ -167,6 +163,10 @@ class PretrainedModel(Backend):
         documents = DocumentScorer(self._network, self.tokens, self.lexicon, settings.keep_blank_lines)
         scorer = with_unigram_cache(documents, self.cache, settings, len(self.vocabulary))
         return scorer._replace(previewers=(documents.preview,))
+
+    def _reads_paragraphs(self) -> bool:
+        """Fine-tuning undoes that, unless it read running text with the lines as they were written."""
+        return not self.training or (self.context == "document" and self.lexicon.rules.keeps_lines)
 
     @property
     def _network(self) -> "CausalLM":

@@ -49,7 +49,8 @@ class DocumentScorer:
         def lines_in(block: str) -> int:
             return int(np.count_nonzero(self._lexicon.encode_block(corpus, self._keep_blank_lines, block).ids == BOS))
 
-        self._sizes = filter(None, [sum(map(lines_in, document)) for document in corpus.documents()])
+        documents = corpus.documents() if corpus.tokenized else map(self._lexicon.rules.regroup, corpus.documents())
+        self._sizes = filter(None, [sum(map(lines_in, document)) for document in documents])
 
     def __call__(self, ids: Ids) -> Floats:
         text, firsts = self._tokens.to_hf_text(ids)

@@ -24,18 +24,18 @@ class PretrainedKind(Kind):
         return (super().options() | {"valid"}) - IDLE_OPTIONS
 
     def train(self, request: TrainingRequest) -> Backend:
-        from foreword.neural.train.inputs import budget_for, read_text
-        from foreword.pretrained.train.job import fine_tune, split_for_fine_tuning
+        from foreword.neural.train.inputs import budget_for
+        from foreword.pretrained.train.job import fine_tune, read_for_fine_tuning
 
         assert request.init is not None
         settings = FineTuningSettings.pick(request.options)
-        split = split_for_fine_tuning(request, read_text(request))
+        _, split = read_for_fine_tuning(request)
         return fine_tune(request.init, split, settings, budget_for(request, settings))
 
     def unpack(self, bundle: Bundle, unpacker: Unpacker) -> Backend:
         from foreword.pretrained.backend import PretrainedModel
 
-        return PretrainedModel.unpack(bundle, unpacker.device)
+        return PretrainedModel.unpack(bundle, unpacker.device, unpacker.folder)
 
     def write_folder(self, model: Backend, path: FilePath) -> None:
         from foreword.pretrained.backend import PretrainedModel

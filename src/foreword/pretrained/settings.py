@@ -9,7 +9,7 @@ from foreword.text.settings import VocabularySettings
 
 IDLE_OPTIONS = frozenset(
     ["width", "layers", "softmax", "classes", "dropout", "optimizer", *CELL_OPTIONS, *VocabularySettings.names()]
-)
+) - {"split"}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """`FORMATS`: every kind of model file. A new one is a module of its own, and a row here."""
 
 import os
+import re
 from pathlib import Path
 
 from foreword.errors import ForewordError
@@ -21,6 +22,7 @@ FORMATS: dict[str, Format] = {
     "arpa": ARPA,
     "onnx": OnnxFormat(),
 }
+_SUFFIX = re.compile(r"\.[^\W\d]\w*")  # the dot of a version or a size, as in Qwen2.5-0.5B, starts none
 
 
 def format_starting(head: bytes) -> Format | None:
@@ -36,7 +38,8 @@ def input_format(path: FilePath) -> Format:
 def names_folder(output: FilePath) -> bool:
     """Whether the name of a model's output asks for a folder: it ends in a slash, or has no suffix."""
     ends_in_slash = os.fspath(output).endswith(("/", os.sep))
-    return (ends_in_slash or not Path(output).suffix) and not (files.is_url(output) or files.is_stream(output))
+    has_suffix = _SUFFIX.fullmatch(Path(output).suffix)
+    return (ends_in_slash or not has_suffix) and not (files.is_url(output) or files.is_stream(output))
 
 
 def output_format(path: FilePath, *, kind: str | None = None, compact: bool = False) -> Format:

@@ -1,5 +1,6 @@
 """The row of `FORMATS` for .fw files, which hold a model of any kind."""
 
+from pathlib import Path
 from typing import Any
 
 from foreword import store
@@ -22,8 +23,9 @@ class FwFormat(Format):
     compacts = True
 
     def read(self, path: FilePath, options: ReadOptions) -> Opened:
+        unpacker = Unpacker(KINDS, options.device, Path(options.original or path).parent)
         with store.reporting_damage(path):
-            return Opened(Unpacker(KINDS, options.device).model(store.read(path, mmap=options.mmap)), [])
+            return Opened(unpacker.model(store.read(path, mmap=options.mmap)), [])
 
     def write(self, model: Backend, path: FilePath, *, compact: bool) -> None:
         store.write(path, KINDS[model.kind].form_to_store(model, compact=compact).pack())

@@ -21,6 +21,7 @@ class ReadOptions(NamedTuple):
     mmap: bool = False  # whether to map the file as it is, without a checksum or a guard against writers
     thorough: bool = False  # whether to search all of a file that has no checksum for irregularities
     like_srilm: bool = False  # whether to read ARPA as SRILM does, and not as KenLM does
+    original: Path | None = None  # if a copy of a file is being read, that file
 
 
 class Opened(NamedTuple):

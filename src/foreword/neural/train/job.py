@@ -85,7 +85,7 @@ def run_training(
     `identity` tells the network from others, whose checkpoints must not be resumed.
     """
     device = devices.choose_device(settings.device)
-    with process_group(device) as group:
+    with process_group(device) as group, torch.enable_grad():  # a notebook may have turned gradients off
         fingerprint = checkpoint.fingerprint(split, settings, group.world_size) | identity
         saved = group.broadcast(checkpoint.find(settings, fingerprint) if group.rank == 0 else None)
         trainer = make_trainer(device, group, saved)

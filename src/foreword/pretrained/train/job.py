@@ -1,5 +1,6 @@
 """Set up a run of fine-tuning."""
 
+import logging
 from dataclasses import replace
 
 import torch
@@ -9,7 +10,7 @@ from foreword.model.kind import TrainingRequest
 from foreword.neural import devices
 from foreword.neural.train.batches import Shards
 from foreword.neural.train.distributed import ProcessGroup
-from foreword.neural.train.inputs import split_for
+from foreword.neural.train.inputs import read_text, split_for
 from foreword.neural.train.job import run_training
 from foreword.pretrained.backend import PretrainedModel
 from foreword.pretrained.settings import FineTuningSettings
@@ -22,12 +23,31 @@ from foreword.pretrained.train.trainer import FineTuner
 from foreword.runtime.clock import Budget
 from foreword.store import Bundle
 from foreword.text.training.holdout import TrainValid
+from foreword.text.training.layout import has_broken_sentences, is_untokenized
+from foreword.text.training.sample import sample_of
 from foreword.text.training.training_text import TrainingText
 
 
-def split_for_fine_tuning(request: TrainingRequest, text: TrainingText) -> TrainValid:
-    """The training and validation texts. No more is held out than validation would read."""
-    return split_for(request, text, validation_tokens(len(text.stored)))
+def read_for_fine_tuning(request: TrainingRequest) -> tuple[TrainingText, TrainValid]:
+    """The whole text, and the same with its validation text set apart: no more than validation would read."""
+    text = read_text(_with_sentence_split(request))
+    return text, split_for(request, text, validation_tokens(len(text.stored)))
+
+
+def _with_sentence_split(request: TrainingRequest) -> TrainingRequest:
+    """Apply --split, or join wrapped lines: read apart, they would teach that a text starts and ends at any word."""
+    init, corpus, split = request.init, request.corpus, request.words.split
+    assert init is not None
+    rules = init.lexicon.rules
+    reads_lines_apart = rules.keeps_lines and (request.options.get("context") or init.context) == "sentence"
+    if split is None and reads_lines_apart and not corpus.tokenized:
+        passages, corpus = sample_of(corpus)
+        if is_untokenized(passages) and has_broken_sentences(passages):
+            split = "sentences"
+            logging.getLogger("foreword").info(
+                "the lines are not sentences, so the text is read with --split %s", split
+            )
+    return request._replace(corpus=corpus, init=init.with_rules(replace(rules, split=split or rules.split)))
 
 
 def fine_tune(init: Backend, split: TrainValid, settings: FineTuningSettings, budget: Budget) -> Backend:
@@ -44,7 +64,7 @@ def fine_tune(init: Backend, split: TrainValid, settings: FineTuningSettings, bu
             tokens = Shards(split.train).size
             hparams = group.broadcast(choose_hyperparameters(settings, network, tokens, seconds, group.world_size))
         hparams = replace(hparams, precision=devices.usable_precision(device, hparams.precision))
-        return FineTuner(init, network, hparams, group)
+        return FineTuner(init, split.train.lexicon, network, hparams, group)
 
     with devices.running("pass --rank 8, lower --bptt, or name a smaller model"):
         return run_training(make_trainer, {"--init": init.weights_hash}, split, settings, budget)

@@ -27,6 +27,7 @@ from foreword.pretrained.train.tunables import Adapters, AllWeights
 from foreword.pretrained.windows import Context, Window
 from foreword.runtime.arrays import Ids
 from foreword.store import Bundle
+from foreword.text.lexicon import Lexicon
 
 _MAX_GRAD_NORM = 1.0
 
@@ -38,12 +39,18 @@ class FineTuner(BaseTrainer[Batch]):
     max_epochs = hyperparameters.MAX_EPOCHS
 
     def __init__(
-        self, init: PretrainedModel, network: CausalLM, hparams: FineTuningHyperparameters, group: ProcessGroup
+        self,
+        init: PretrainedModel,
+        lexicon: Lexicon,
+        network: CausalLM,
+        hparams: FineTuningHyperparameters,
+        group: ProcessGroup,
     ) -> None:
-        """`network` is that of `init`, and is of no other use afterwards."""
+        """`lexicon` has read the text. `network` is that of `init`, and is of no other use afterwards."""
         super().__init__(hparams, group, network.device, network.output.size)
         self.validation_tokens = hyperparameters.validation_tokens(hparams.expected_tokens)
         self._init = init
+        self._lexicon = lexicon
         self._network = network
         dtype = getattr(torch, hparams.precision)
         self._head_loss = HeadLoss(network.output, dtype)
@@ -82,7 +89,7 @@ class FineTuner(BaseTrainer[Batch]):
         return combined(self._init.changes, self.tunables.changes(self._average))
 
     def model(self, weights: Bundle, training: dict[str, Any], device: str | None) -> PretrainedModel:
-        return self._init.with_changes(weights, training, device)
+        return self._init.with_changes(self._lexicon, weights, training, device)
 
     def pack_state(self) -> Bundle:
         return Bundle({}, {name: tensor.cpu().numpy() for name, tensor in self._state.items()})
