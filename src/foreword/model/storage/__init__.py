@@ -1,1 +1,1 @@
-"""What the files of every kind share: the `Format` protocol and the stored lexicon."""
+"""What the files of every kind share: the `Format` protocol, the stored lexicon, and any pretrained base."""
