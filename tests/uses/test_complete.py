@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from unittest.mock import Mock
@@ -73,8 +74,8 @@ def taken(text, suggestion):
     return text[: len(text) - suggestion.replaces] + suggestion.text
 
 
-def offered(lm, text, k=5):
-    return [taken(text, suggestion) for suggestion in lm.complete(text, k=k)]
+def offered(lm, text, k=5, blocked=None):
+    return [taken(text, suggestion) for suggestion in lm.complete(text, k=k, blocked=blocked)]
 
 
 @pytest.mark.parametrize("name", PROSE)
@@ -411,3 +412,66 @@ def test_a_quotation_mark_opens_although_the_text_starts_inside_a_quotation(mode
 
 def test_the_earlier_text_puts_no_capital_on_a_word_that_was_begun_without_one(model):
     assert model("words").complete("It was a fine day. It is a truth. univ")[0].text == "universally"
+
+
+def test_a_word_that_a_long_text_never_uses_becomes_less_likely():
+    lm = train_lines(*["We met Darcy."] * 9, *["We met Dawson."] * 6, "It was a day.", tokenizer="words", order=3)
+    odds = []
+    for earlier in ("", "It was a day. " * 200):
+        probs = {row.text: row.probability for row in lm.complete(earlier + "We met Da")}
+        odds.append(probs["Darcy"] / probs["Dawson"])
+    assert odds[1] < 0.9 * odds[0]
+
+
+def test_a_typist_who_uses_capitals_gets_the_word_without_one_that_the_text_has(model):
+    assert model("words").complete("It is a darcy. It was a fine day. It is a dar")[0].text == "darcy"
+    assert model("words").complete("It was a fine day. It is a dar")[0].text == "Darcy"
+
+
+def test_after_a_space_an_unlikely_mark_leaves_its_place_to_a_word():
+    lm = train_lines(*["We go home."] * 9, "We go, too.", tokenizer="words", order=3)
+    assert "We go," not in offered(lm, "We go ")
+    assert "We go," in offered(lm, "We go")
+
+
+@pytest.mark.parametrize("name", ["words", "chars", "bpe"])
+@pytest.mark.parametrize("text", ["", "It is a ", "I am h", "We met Holmes. Holmes had a hat. He has a h", "with elzi"])
+def test_the_order_does_not_depend_on_k(model, name, text):
+    longest = model(name).complete(text, k=20)
+    assert [row.probability for row in longest] == sorted((row.probability for row in longest), reverse=True)
+    for k in (1, 2, 6, 11):
+        assert model(name).complete(text, k=k) == longest[:k]
+
+
+@pytest.mark.parametrize("name", PROSE)
+def test_a_blocked_word_is_never_offered(model, name):
+    personal = foreword.Personal(model(name))
+    personal.learn("It is Zorro's and Zorro-like.")
+    blocked = ["ELIZABETH", "moriarty", "Zorro", "don’t", "very happy"]
+    for text in (
+        "home with ",
+        "with eliz",
+        "with elzi",
+        "We met Moriarty. Then Mor",
+        "It is zor",
+        "I don",
+        "I am very h",
+    ):
+        shown = {word for row in personal.complete(text, blocked=blocked) for word in re.findall(r"\w+", row.text)}
+        assert {word.lower() for word in shown}.isdisjoint(["elizabeth", "moriarty", "zorro"])
+    assert "I don't" not in offered(model(name), "I don", blocked=blocked)
+    assert "happy" not in shown
+
+
+def test_the_next_best_takes_the_place_of_a_blocked_word(model, cli, here):
+    lm = model("words")
+    ranked = lm.complete("It is a ", k=12)
+    words = [row.text for row in ranked[:7]]
+    assert lm.complete("It is a ", blocked=words) == ranked[7:]
+    lm.save("m.fw")
+    printed = cli("predict", "m.fw", "It is a ", "--complete", "--blocked", here("no.txt", "\n".join(words))).out
+    assert printed.startswith(f"{ranked[7].text}\t")
+    assert not any("软件" in text for text in offered(model("chars", chinese=True), "这是一个软", blocked=["软件"]))
+    for wrong in ("truth", [1], 1):
+        with pytest.raises(foreword.ForewordError, match="takes a list of words"):
+            lm.complete("", blocked=wrong)

@@ -203,12 +203,13 @@ class LanguageModel:
         sampler.check_k(k)
         return predictions(*self._state_of(context), k, prefix)
 
-    def complete(self, text: str, k: int = 5) -> "list[Suggestion]":
+    def complete(self, text: str, k: int = 5, blocked: Iterable[str] | None = None) -> "list[Suggestion]":
         """The `k` likeliest words or marks to go on with, best first, given all that has been typed so far.
 
         Each has the `text` to insert, and the number of characters at the end of the typed text that it `replaces`.
+        The words and phrases in `blocked` are never offered, in any letter case.
         """
-        return self._completer.complete(text, k)
+        return self._completer.complete(text, k, blocked=blocked)
 
     def count(self, phrase: Sentence) -> int:
         """How often the phrase occurs in the training text of an unbounded model."""

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import threading
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 from foreword.api.language_model import LanguageModel
@@ -41,10 +42,10 @@ class Personal:
         with self._lock:
             self._user_model = UserModel.from_stored(self._user_model.stored(), without=_checked(word))
 
-    def complete(self, text: str, k: int = 5) -> "list[Suggestion]":
+    def complete(self, text: str, k: int = 5, blocked: Iterable[str] | None = None) -> "list[Suggestion]":
         """As `LanguageModel.complete`."""
         with self._lock:
-            return self._lm._completer.complete(text, k, self._user_model)
+            return self._lm._completer.complete(text, k, self._user_model, blocked)
 
     def save(self, path: FilePath) -> None:
         """Write what was learnt as JSON, atomically, with mode 600. The model is not in the file."""

@@ -18,18 +18,23 @@ _STRAY_CAPITALS = 0.005  # the share of tokens with a capital that a lower-case 
 
 def unigram_probs(model: Backend) -> Doubles:
     """Each token's probability with no context: an n-gram model's own, or else the mean over sampled text."""
+    if model.stepper.compiled:
+        return _clipped(model.stepper.distribution(NO_CONTEXT))
+    return mean_distribution(model, _SAMPLED_CONTEXTS)
+
+
+def mean_distribution(model: Backend, contexts: int) -> Doubles:
+    """Each token's expected frequency: its mean probability over that many contexts of sampled text."""
     stepper = model.stepper
-    if stepper.compiled:
-        return _clipped(stepper.distribution(NO_CONTEXT))
     random = np.random.default_rng(0)
     total = np.zeros(len(model.vocabulary))
     state = stepper.start
-    for _ in range(_SAMPLED_CONTEXTS):
+    for _ in range(contexts):
         probs = _clipped(stepper.distribution(state))
         total += probs
         token = min(int(np.cumsum(probs).searchsorted(random.random() * probs.sum())), len(probs) - 1)
         state = stepper.start if token == EOS else stepper.state_after(state, token)
-    return total / _SAMPLED_CONTEXTS
+    return total / contexts
 
 
 def _clipped(probs: Doubles) -> Doubles:

@@ -12,6 +12,7 @@ from foreword.errors import ForewordError, warn
 @flags.top_k_option(5)
 @click.option("--prefix", default="", metavar="TEXT", type=guard.NO_FILE, help="List only words that start with this.")
 @click.option("--complete", is_flag=True, help="Take CONTEXT as typed so far, and list what to insert and replace.")
+@click.option("--blocked", metavar="FILE", type=guard.TEXT, help="With --complete, never offer the words of this list.")
 @flags.json_option
 @flags.device_option
 @flags.precision_option
@@ -21,6 +22,7 @@ def run(
     k: int,
     prefix: str,
     complete: bool,
+    blocked: str | None,
     as_json: bool,
     device: str | None,
     precision: str | None,
@@ -28,9 +30,11 @@ def run(
     """List the likeliest next words and their probabilities, best first."""
     if complete and prefix:
         raise ForewordError("--complete finds the half-typed word itself; put the --prefix at the end of CONTEXT")
+    if blocked and not complete:
+        raise ForewordError("--blocked is for suggestions; add --complete")
     lm = foreword.load(model, device=device, precision=precision)
     if complete:
-        _print_suggestions(lm, flags.utf8_argument(context), k, as_json)
+        _print_suggestions(lm, flags.utf8_argument(context), k, blocked, as_json)
         return
     predictions = lm.predict(flags.utf8_argument(context), k=k, prefix=flags.utf8_argument(prefix))
     if not predictions:
@@ -38,8 +42,10 @@ def run(
     print_ranked(predictions, "probability", as_json)
 
 
-def _print_suggestions(lm: "foreword.LanguageModel", text: str, k: int, as_json: bool) -> None:
-    suggestions = lm.complete(text, k=k)
+def _print_suggestions(lm: "foreword.LanguageModel", text: str, k: int, blocked: str | None, as_json: bool) -> None:
+    from foreword.text.word_lists import read_word_list
+
+    suggestions = lm.complete(text, k=k, blocked=read_word_list(blocked) if blocked else None)
     if not suggestions:
         warn(f"no word that the model can predict fits the end of {text[-60:]!r}")
     for suggestion in suggestions:

@@ -1,7 +1,7 @@
 """From what has been typed to suggestions, for any kind of model and any tokenizer."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -12,20 +12,24 @@ from foreword.text.spelling.folding import MIN_TYPO_LENGTH, caseless, fold
 from foreword.text.vocabulary import encode_utf8
 from foreword.text.wordtable import EOS
 from foreword.uses.complete import typed
+from foreword.uses.complete.blocking import blocklist
 from foreword.uses.complete.context import Context, ContextTracker
 from foreword.uses.complete.piece_index import PieceIndex
 from foreword.uses.complete.piece_search import PieceFinder, suspects_typo
+from foreword.uses.complete.rescaling import Rescaler, Rescaling
 from foreword.uses.complete.surface import CLOSING_MARKS, SurfaceForms, as_typed, capitalised
-from foreword.uses.complete.text_model import TextModels, with_words_of
+from foreword.uses.complete.text_model import TextModel, TextModels, with_words_of
 from foreword.uses.complete.typography import matching_quote
 from foreword.uses.complete.user_model import UserModel
 from foreword.uses.complete.word_search import Candidate, WordFinder
 from foreword.uses.unspaced import is_unspaced
 
-_EXTRA_CANDIDATES = 3  # since some may differ only in case
+_FIRST_PAGE = 5  # suggestions
+_EXTRA_CANDIDATES = 6  # since some differ only in case, or are marks
 _EXTRA_WITH_USER_MODEL = 10
 _PROBABILITY = attrgetter("probability")
 _MARK_RANKS = 5  # the marks among this many of the likeliest tokens are offered after a whole word
+_MIN_MARK_PROB = 0.2  # after a space: a mark takes one key to type, so an unlikely one leaves its place to a word
 _MAX_EXTENDED_LENGTH = 4  # characters of a script without spaces
 
 
@@ -38,6 +42,15 @@ class Suggestion(NamedTuple):
     space_after: bool  # whether a keyboard should add a space
 
 
+class _Request(NamedTuple):
+    end_of_text: str
+    earlier: str  # this and `paragraph` are what the model reads
+    paragraph: str
+    unfinished: str  # what `text_model` has not counted
+    text_model: TextModel
+    user_model: UserModel | None
+
+
 class Completer:
     def __init__(self, model: Backend) -> None:
         model.vocabulary.require_spellings()
@@ -46,7 +59,7 @@ class Completer:
         self.tracker = ContextTracker(model)
         self.pieces = PieceIndex(model.lexicon) if model.lexicon.rules.tokenizer.splits_words else None
         self.surface = SurfaceForms(model.lexicon, model_predicts_spaces=bool(self.pieces))
-        self._text_models = TextModels()
+        self._text_models = TextModels(None if self.pieces else Rescaler(model))
         self._finder = PieceFinder(model, self.tracker, self.pieces) if self.pieces else WordFinder(model, self.tracker)
 
     def window(self, text: str) -> tuple[str, str]:
@@ -57,40 +70,102 @@ class Completer:
         encode_utf8(earlier + paragraph)  # for its message
         return earlier, paragraph
 
-    def complete(self, text: str, k: int, user_model: UserModel | None = None) -> list[Suggestion]:
+    def complete(
+        self, text: str, k: int, user_model: UserModel | None = None, blocked: Iterable[str] | None = None
+    ) -> list[Suggestion]:
+        """Every search is bounded by the number that it is asked for.
+
+        So that the order does not depend on `k`, searches of fixed, doubling sizes each add what they find anew.
+        """
         sampler.check_k(k)
         earlier, paragraph = self.window(text)
+        unwanted = blocklist(blocked)
+        seen = set()
+        offered: list[Suggestion] = []
         with self._text_models.after(text) as (text_model, unfinished):
-            wanted = k + self._extra_candidates(text_model, user_model)
-            for prefix, typo in self._prefixes(paragraph):
-                before = paragraph[: len(paragraph) - len(prefix)]
-                context = self.tracker.context_after(earlier, before)
-                is_fragment = prefix[:1].islower() and not before.strip()  # so it is not capitalised
-                found = self._from_model(context, prefix, wanted, typo, is_fragment)
-                allows_typo = typo or bool(self.pieces and found and suspects_typo(prefix, found.values()))
-                if text_model:
-                    found = text_model.interpolate(found, text[: len(text) - len(prefix)], prefix, k, allows_typo)
-                if user_model:
-                    found = user_model.interpolate(found, before, prefix, k, allows_typo)
-                if found := with_words_of(unfinished.removesuffix(prefix), found, prefix, k):
-                    ranked = heapq.nlargest(k, found.values(), key=_PROBABILITY)
-                    if context.starts_sentence and not is_fragment:
-                        ranked = [self._opening_sentence(row, prefix, text_model, user_model) for row in ranked]
-                    words = [self._suggestion(candidate, before, prefix) for candidate in ranked]
-                    return heapq.nlargest(k, words + self._marks_after(words, earlier, paragraph), key=_PROBABILITY)
+            request = _Request(text[-typed.MIN_CONTEXT :], earlier, paragraph, unfinished, text_model, user_model)
+            size = _FIRST_PAGE
+            while True:
+                page = self._page(request, size)
+                for row in page:
+                    if (key := caseless(row.text)) in seen:
+                        continue
+                    seen.add(key)
+                    if not unwanted.blocks(paragraph[: len(paragraph) - row.replaces], row.text):
+                        is_out_of_order = offered and row.probability > offered[-1].probability
+                        offered.append(row._replace(probability=offered[-1].probability) if is_out_of_order else row)
+                if len(offered) >= k or len(page) < size:
+                    return offered[:k]
+                size *= 2
+
+    def _page(self, request: _Request, k: int) -> list[Suggestion]:
+        """The best `k` suggestions for the first prefix that has any."""
+        paragraph = request.paragraph
+        for prefix, typo in self._prefixes(paragraph):
+            before = paragraph[: len(paragraph) - len(prefix)]
+            context = self.tracker.context_after(request.earlier, before)
+            is_fragment = prefix[:1].islower() and not before.strip()  # so it is not capitalised
+            found = self._candidates(request, context, prefix, k, typo, is_fragment)
+            if found := with_words_of(request.unfinished.removesuffix(prefix), found, prefix, k):
+                worthwhile = [row for row in found.values() if not self._is_unlikely_mark(row, context)]
+                ranked = heapq.nlargest(k, worthwhile or found.values(), key=_PROBABILITY)
+                if prefix[:1].islower() and request.text_model.starts_with_capitals:
+                    ranked = [self._without_capital(row, request.text_model) for row in ranked]
+                if context.starts_sentence and not is_fragment:
+                    ranked = [self._opening_sentence(row, prefix, request) for row in ranked]
+                words = [self._suggestion(candidate, before, prefix) for candidate in ranked]
+                return heapq.nlargest(k, words + self._marks_after(words, request), key=_PROBABILITY)
         return []
 
-    def _extra_candidates(self, text_model: UserModel, user_model: UserModel | None) -> int:
+    def _candidates(
+        self, request: _Request, context: Context, prefix: str, k: int, typo: bool, is_fragment: bool
+    ) -> dict[str, Candidate]:
+        """The likeliest words of the model, the text and the user, by their caseless forms."""
+        rescaling = request.text_model.rescaling
+        rows = self._finder.find(context, prefix, k + self._extra_candidates(request), typo, rescaling)
+        found = self._merge_variants(context, prefix, rows)
+        allows_typo = typo or bool(self.pieces and found and suspects_typo(prefix, found.values()))
+        readers = (request.text_model, request.end_of_text), (request.user_model, request.paragraph)
+        counted = [(own, own.contexts_after(text.removesuffix(prefix))) for own, text in readers if own]
+        for own, contexts in counted:
+            for word in own.likeliest(contexts, prefix, 2 * k, allows_typo):
+                if word not in found:
+                    found[word] = self._looked_up(context, word, rescaling)
+        if is_fragment and not self.pieces:
+            found = {word: self._in_commonest_case(row) for word, row in found.items()}
+        for own, contexts in counted:
+            found = own.interpolate(found, contexts)
+        return found
+
+    def _extra_candidates(self, request: _Request) -> int:
         """How many more words to ask of the model than are shown. With pieces, each one lengthens the search."""
         if self.pieces:
-            return _EXTRA_WITH_USER_MODEL if user_model else 0
-        return _EXTRA_WITH_USER_MODEL if user_model or text_model else _EXTRA_CANDIDATES
+            return _EXTRA_WITH_USER_MODEL if request.user_model else 0
+        return _EXTRA_WITH_USER_MODEL if request.user_model or request.text_model else _EXTRA_CANDIDATES
 
-    def _from_model(self, context: Context, prefix: str, k: int, typo: bool, is_fragment: bool) -> dict[str, Candidate]:
-        candidates = self._finder.find(context, prefix, k, typo)
-        if is_fragment and not self.pieces:
-            candidates = [row._replace(word=self.tracker.commonest_case(row.word)) for row in candidates]
-        return self._merge_variants(context, prefix, candidates)
+    def _is_unlikely_mark(self, candidate: Candidate, context: Context) -> bool:
+        """Only a model of words is asked, since it also offers the marks after a whole word."""
+        if candidate.word not in CLOSING_MARKS or self.pieces or self.surface.reads_spaces:
+            return False
+        return context.after_space and candidate.probability < _MIN_MARK_PROB
+
+    def _looked_up(self, context: Context, word: str, rescaling: Rescaling | None) -> Candidate:
+        """The model's candidate for a caseless word. If there is none, it has no spelling and a probability of 0."""
+        if not (forms := self._finder.look_up(context, word, rescaling)):
+            return Candidate("", 0.0)
+        word, _, spaced, tokens = forms[0]
+        return Candidate(self.surface.usual_form(word), sum(map(_PROBABILITY, forms)), spaced, tokens)
+
+    def _in_commonest_case(self, candidate: Candidate) -> Candidate:
+        if not candidate.word:
+            return candidate
+        return candidate._replace(word=self.surface.usual_form(self.tracker.commonest_case(candidate.word)))
+
+    def _without_capital(self, candidate: Candidate, text_model: TextModel) -> Candidate:
+        """Someone who types capitals, and began a word without one, means the word that has none, if there is one."""
+        lower = candidate.word.lower()
+        in_model = not self.surface.restores_capitals and lower in self.model.vocabulary
+        return candidate._replace(word=lower) if in_model or text_model.has_spelling(lower) else candidate
 
     def _prefixes(self, paragraph: str) -> Iterator[tuple[str, bool]]:
         """Each prefix to try, in order, and whether to allow a typo in it."""
@@ -128,24 +203,24 @@ class Completer:
             tokens = (best,)
         return word
 
-    def _opening_sentence(
-        self, candidate: Candidate, prefix: str, text_model: UserModel, user_model: UserModel | None
-    ) -> Candidate:
+    def _opening_sentence(self, candidate: Candidate, prefix: str, request: _Request) -> Candidate:
         """The candidate with a capital, unless it is the word of a model that predicts letter case itself."""
-        from_text = not (candidate.tokens or prefix) and text_model.starts_with_capitals
+        user_model = request.user_model
+        from_text = not (candidate.tokens or prefix) and request.text_model.starts_with_capitals
         if from_text or self.surface.restores_capitals or (user_model and user_model.starts_with_capitals):
             return candidate._replace(word=capitalised(candidate.word))
         return candidate
 
-    def _marks_after(self, words: list[Suggestion], earlier: str, paragraph: str) -> list[Suggestion]:
+    def _marks_after(self, words: list[Suggestion], request: _Request) -> list[Suggestion]:
         """If one of the words has been typed in full, the marks that may follow, each with the probability of both.
 
         With pieces that would take a second search.
         """
+        earlier, paragraph = request.earlier, request.paragraph
         whole = next((word for word in words if word.replaces and word.text == paragraph[-word.replaces :]), None)
         if self.pieces or not whole:
             return []
-        following = self._finder.find(self.tracker.context_after(earlier, paragraph), "", _MARK_RANKS, False)
+        following = self._finder.find(self.tracker.context_after(earlier, paragraph), "", _MARK_RANKS, False, None)
         return [
             self._suggestion(Candidate(mark.word, whole.probability * mark.probability), paragraph, "")
             for mark in following

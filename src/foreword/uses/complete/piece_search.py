@@ -21,6 +21,7 @@ from foreword.text.wordtable import EOS
 from foreword.uses.complete import typed
 from foreword.uses.complete.context import Context, ContextTracker
 from foreword.uses.complete.piece_index import PieceIndex
+from foreword.uses.complete.rescaling import Rescaling
 from foreword.uses.complete.word_search import Candidate, with_longer_tokens
 from foreword.uses.unspaced import is_unspaced
 
@@ -57,8 +58,8 @@ class PieceFinder:
         self._tracker = tracker
         self._pieces = pieces
 
-    def find(self, context: Context, prefix: str, k: int, typo: bool) -> list[Candidate]:
-        """As `WordFinder.find`. Words that need a typo come with the others, if they are far likelier."""
+    def find(self, context: Context, prefix: str, k: int, typo: bool, rescaling: Rescaling | None) -> list[Candidate]:
+        """As `WordFinder.find`, with no rescaling. Words that need a typo come with the others, if far likelier."""
         if typo:
             return []
         found = self._search(context, prefix, k, threshold=_MIN_PROB, allows_typo=False)
@@ -68,6 +69,10 @@ class PieceFinder:
         if self._pieces.has_space(context):
             return [candidate._replace(spaced=True) for candidate in found]
         return found if prefix else with_longer_tokens(self._model, self._tracker, context, found, k)
+
+    def look_up(self, context: Context, word: str, rescaling: Rescaling | None) -> list[Candidate]:
+        """Nothing, since each word would take several steps of the model."""
+        return []
 
     def _search(self, context: Context, prefix: str, k: int, threshold: float, allows_typo: bool) -> list[Candidate]:
         search = _Search(context.stepper, self._pieces, prefix, k, threshold, allows_typo)

@@ -5,12 +5,13 @@ between keys, but a result depends only on the text that was given, so callers t
 """
 
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from foreword.text.spelling.folding import caseless, fold
 from foreword.uses.complete import typed
+from foreword.uses.complete.rescaling import Rescaler, Rescaling
 from foreword.uses.complete.user_model import HALF_WEIGHT_AT, START_CONTEXT, UserModel, tokens_of
 from foreword.uses.complete.word_search import Candidate
 
@@ -19,23 +20,28 @@ _TEXTS_KEPT = 8
 
 # These were chosen on other books than the benchmark's.
 _MAX_UNIGRAM_WEIGHT = 0.4
-_DECAY = 0.999  # of a word's weight, with each token since
-_RECENT_SHARE = 0.5  # of the unigrams' weight
+_OVERALL_SHARE = 0.8  # of the unigrams' weight; the rest goes by recency
+_RECENCY = 0.2  # a word that was last typed d tokens ago gets _RECENCY / (d + _RECENCY_OFFSET)
+_RECENCY_OFFSET = 30
+_SHARE_IF_RESCALED = 0.25  # of the unigrams' weight, for a word whose count has already raised its model probability
+_SHARE_OF_NEW_WORD = 0.5  # likewise, for a word that the rescaled model lacks
+_MIN_TOKENS_TO_RESCALE = 300
 _SAME_SENTENCE_PROB = 0.002
-
-_RESCALE_AT = 1e100
 
 
 class TextModel(UserModel):
-    strength = 5.0  # so that a phrase which was typed once does not outweigh the model
+    strength = 2.0
+    phrase_weight = 0.4  # so that after a common word, the text's many bigrams do not drown the model's longer context
 
-    def __init__(self) -> None:
+    def __init__(self, rescaler: Rescaler | None) -> None:
         super().__init__()
         self.text = ""  # what it has counted
+        self.rescaling: Rescaling | None = None  # of the model, toward that text
+        self._rescaler = rescaler
         self._context = START_CONTEXT
-        self._recent: dict[str, float] = {}  # each word's decayed count; a new token gets more, so none needs updating
-        self._recent_total = 0.0
-        self._next_weight = 1.0
+        self._length = 0  # in tokens
+        self._last_seen: dict[str, int] = {}
+        self._folded_counts: Counter[str] = Counter()
 
     def read(self, text: str) -> None:
         """Count the finished sentences of a text that starts with `self.text`."""
@@ -45,36 +51,35 @@ class TextModel(UserModel):
             end = found.end()
         if end > len(self.text):
             self.text = text[:end]
+            if self._rescaler and self._length >= _MIN_TOKENS_TO_RESCALE:
+                self.rescaling = self._rescaler.toward(self._folded_counts, self._length)
 
     def _count(self, context: tuple[str, ...], word: str, count: int) -> None:
         super()._count(context, word, count)
         if len(context) == len(self._context):  # once for each token
-            self._count_recent(word)
-
-    def _count_recent(self, word: str) -> None:
-        self._recent[word] = self._recent.get(word, 0.0) + self._next_weight
-        self._recent_total += self._next_weight
-        self._next_weight /= _DECAY
-        if self._next_weight > _RESCALE_AT:
-            self._recent = {own: weight / _RESCALE_AT for own, weight in self._recent.items()}
-            self._recent_total /= _RESCALE_AT
-            self._next_weight /= _RESCALE_AT
+            self._length += 1
+            self._last_seen[word] = self._length
+            self._folded_counts[fold(word)] += 1
 
     def _with_unigram(self, word: str, model_prob: float) -> float:
         unigrams = self._successors[()]
         weight = _MAX_UNIGRAM_WEIGHT * unigrams.total / (unigrams.total + HALF_WEIGHT_AT)
+        if word not in self._last_seen:
+            return (1 - weight) * model_prob
         overall = unigrams.counts.get(word, 0) / unigrams.total
-        recent = self._recent.get(word, 0.0) / self._recent_total
-        return (1 - weight) * model_prob + weight * ((1 - _RECENT_SHARE) * overall + _RECENT_SHARE * recent)
+        recency = _RECENCY / (self._length - self._last_seen[word] + _RECENCY_OFFSET)
+        share = 1 if not self.rescaling else _SHARE_IF_RESCALED if model_prob else _SHARE_OF_NEW_WORD
+        return (1 - weight) * model_prob + weight * share * (_OVERALL_SHARE * overall + recency)
 
     def _count_tables(self, contexts: list[tuple[str, ...]]) -> list[Mapping[str, float]]:
-        return [*super()._count_tables(contexts), self._recent]
+        return [*super()._count_tables(contexts), self._last_seen]
 
 
 class TextModels:
     """The `TextModel` of each of the last few texts. Threads may share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, rescaler: Rescaler | None) -> None:
+        self._rescaler = rescaler
         self._idle: deque[TextModel] = deque(maxlen=_TEXTS_KEPT)
         self._lock = threading.Lock()
 
@@ -88,7 +93,7 @@ class TextModels:
             if model is not None:
                 self._idle.remove(model)
         if model is None:
-            model = TextModel()
+            model = TextModel(self._rescaler)
         model.read(text)
         yield model, text[len(model.text) :]
         if model.text:

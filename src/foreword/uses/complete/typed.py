@@ -26,6 +26,9 @@ WORD = regex.compile(rf"{_LETTER}+(?:{_JOINER}{_LETTER}+)*", regex.VERSION1)
 UNIT = regex.compile(rf"(?:{_UNSPACED}\p{{M}}*|[^\s{_UNSPACED}]+)", regex.VERSION1)
 """What stands between spaces, or one character of a script that has none."""
 
+PART = regex.compile(rf"{_LETTER}+|\S", regex.VERSION1)
+"""A run of letters, a mark, or one character of a script without spaces."""
+
 WIDE_MARKS = "。，！？、；：（）「」『』《》"
 INNER_SPACE = regex.compile(rf"(?<=[{SPACELESS}{WIDE_MARKS}]) (?=[{SPACELESS}{WIDE_MARKS}])", regex.VERSION1)
 """A space where a script has none."""

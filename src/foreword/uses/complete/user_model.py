@@ -65,6 +65,7 @@ class UserModel:
     """Words are `caseless` here, and each has a weighted count for each of its spellings."""
 
     strength = 1.0
+    phrase_weight = 1.0  # of P(w | h), against the mixture below the bigrams
 
     def __init__(self) -> None:
         self._successors: dict[tuple[str, ...], _Successors] = {(): _Successors()}
@@ -117,38 +118,39 @@ class UserModel:
         if self._successors[context].add(word, count) and context:
             self._count(context[1:], word, 1)
 
-    def interpolate(
-        self, found: dict[str, Candidate], before: str, prefix: str, k: int, typo: bool
-    ) -> dict[str, Candidate]:
-        """The model's candidates and the user's own, with their interpolated probabilities.
+    def contexts_after(self, text: str) -> list[tuple[str, ...]]:
+        """The contexts that end a text and have counts, shortest first."""
+        context = tuple(map(caseless, [*START_CONTEXT, *tokens_of(text[-_CONTEXT_CHARACTERS:])][-2:]))
+        return [own for own in ((), context[1:], context) if own in self._successors]
 
-        A word that is not among the model's candidates has a model probability of 0.
-        """
-        context = tuple(map(caseless, [*START_CONTEXT, *tokens_of(before[-_CONTEXT_CHARACTERS:])][-2:]))
-        known = [own for own in ((), context[1:], context) if own in self._successors]
-        _, *longer = (self._successors[own] for own in known)
+    def interpolate(self, found: dict[str, Candidate], contexts: list[tuple[str, ...]]) -> dict[str, Candidate]:
+        """The candidates with their interpolated probabilities, and the user's spellings."""
+        longer = [self._successors[own] for own in contexts[1:]]
         interpolated = {}
-        for word in dict.fromkeys([*found, *self._likeliest(known, prefix, 2 * k, typo)]):
-            candidate = found.get(word) or Candidate(self._spelling(word), 0.0)
-            probability = self._with_unigram(word, candidate.probability)
+        for word, (spelling, model_prob, spaced, tokens) in found.items():
+            probability = without_phrases = self._with_unigram(word, model_prob)
             for successors in longer:
                 probability = successors.probability(word, probability, self.strength)
-            interpolated[word] = candidate._replace(word=self._spelling(word, candidate.word), probability=probability)
+            probability += (1 - self.phrase_weight) * (without_phrases - probability)
+            interpolated[word] = Candidate(self._spelling(word, spelling), probability, spaced, tokens)
         return interpolated
+
+    def has_spelling(self, spelling: str) -> bool:
+        return spelling in self._spellings.get(caseless(spelling), ())
 
     def _with_unigram(self, word: str, model_prob: float) -> float:
         unigrams = self._successors[()]
         weight = MAX_UNIGRAM_WEIGHT * unigrams.total / (unigrams.total + HALF_WEIGHT_AT)
         return (1 - weight) * model_prob + weight * unigrams.counts.get(word, 0) / unigrams.total
 
-    def _spelling(self, word: str, model_spelling: str = "") -> str:
+    def _spelling(self, word: str, model_spelling: str) -> str:
         """The user's spelling. A capital that was only seen to open a sentence yields to the model's spelling."""
         if word not in self._spellings:
             return model_spelling
         spelling, weight = max(self._spellings[word].items(), key=lambda row: row[1])
         return model_spelling if model_spelling and (weight < 1 or spelling == word) else spelling
 
-    def _likeliest(self, contexts: list[tuple[str, ...]], prefix: str, k: int, typo: bool) -> Iterator[str]:
+    def likeliest(self, contexts: list[tuple[str, ...]], prefix: str, k: int, typo: bool) -> Iterator[str]:
         """For each context, the `k` commonest of the words that match."""
         if not prefix:
             for context in contexts:

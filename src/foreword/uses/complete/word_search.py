@@ -11,7 +11,10 @@ from foreword.runtime.arrays import Doubles, Ints, Mask
 from foreword.text.spelling.folding import caseless, fold
 from foreword.text.wordtable import MARKERS
 from foreword.uses.complete.context import Context, ContextTracker
+from foreword.uses.complete.rescaling import Rescaling
 from foreword.uses.unspaced import is_unspaced
+
+_WORDS_KEPT = 1 << 16
 
 
 class Candidate(NamedTuple):
@@ -26,11 +29,12 @@ class WordFinder:
         self._model = model
         self._vocabulary = model.vocabulary
         self._tracker = tracker
-        self._with_next_sentence = lru_cache(1)(self._with_sentence_start)
+        self._probs = lru_cache(2)(self._next_word_probs)
+        self._forms = lru_cache(_WORDS_KEPT)(self._find_forms)
 
-    def find(self, context: Context, prefix: str, k: int, typo: bool) -> list[Candidate]:
+    def find(self, context: Context, prefix: str, k: int, typo: bool, rescaling: Rescaling | None) -> list[Candidate]:
         """The `k` likeliest words that start with `prefix`; with `typo`, those that start one edit away from it."""
-        probs = self._with_next_sentence(context) if context.eos_prob else context.probs
+        probs = self._probs(context, rescaling)
         if not prefix:
             ids = sampler.best(probs[len(MARKERS) :], k) + len(MARKERS)
             return with_longer_tokens(self._model, self._tracker, context, self._candidates(ids, probs), k)
@@ -39,11 +43,25 @@ class WordFinder:
         ids = np.sort(ids[ids >= len(MARKERS)])
         return self._candidates(ids[sampler.best(probs[ids], k)], probs)
 
-    def _with_sentence_start(self, context: Context) -> Doubles:
-        probs = self._tracker.next_sentence(context).probs * context.eos_prob
-        if context.eos_prob < 1:
-            probs += context.probs
-        return probs
+    def look_up(self, context: Context, word: str, rescaling: Rescaling | None) -> list[Candidate]:
+        """The vocabulary's forms of a caseless word, likeliest first."""
+        probs = self._probs(context, rescaling)
+        forms = (Candidate(self._vocabulary[own], probs.item(own), True, (own,)) for own in self._forms(word))
+        return sorted(forms, key=lambda form: -form.probability)
+
+    def _find_forms(self, word: str) -> list[int]:
+        ids = self._tracker.index.equal_to(fold(word)).tolist()
+        return [own for own in ids if own >= len(MARKERS) and self._caseless(own) == word]
+
+    def _next_word_probs(self, context: Context, rescaling: Rescaling | None) -> Doubles:
+        """If the sentence may be over, they include the first word of the next."""
+        if context.eos_prob:
+            probs = self._tracker.next_sentence(context).probs * context.eos_prob
+            if context.eos_prob < 1:
+                probs += context.probs
+        else:
+            probs = context.probs
+        return rescaling.apply(probs) if rescaling else probs
 
     def _candidates(self, ids: Ints, probs: Doubles) -> list[Candidate]:
         rows = zip(ids.tolist(), probs[ids].tolist(), strict=True)
