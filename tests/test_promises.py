@@ -8,6 +8,7 @@ import re
 import shutil
 import typing
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -122,6 +123,28 @@ def test_a_stored_checkpoint_is_resumed(version, tmp_path, caplog):
         lm = foreword.train([["a", "b", "c"], ["b", "a"]] * 30, checkpoint=checkpoint, resume=True, **options)
     assert "resuming at" in caplog.text
     assert lm.info()["learning_curve"][-1]["epoch"] == pytest.approx(4)
+
+
+@pytest.fixture
+def fine_tuned(tmp_path, monkeypatch):
+    """Its files name their base, a tiny network with seeded weights, as the folder `base`."""
+    pytest.importorskip("transformers")
+    monkeypatch.chdir(shutil.copytree(ROOT / "tests/files/fine-tuned", tmp_path / "copy"))
+    return json.loads(Path("scores.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", ["adapters.fw", "all-weights.fw", "checkpoint"])
+def test_a_stored_fine_tuned_model_gives_its_scores(fine_tuned, name):
+    assert list(foreword.load(name).score_many(fine_tuned["sentences"])) == pytest.approx(fine_tuned[name], abs=1e-3)
+
+
+def test_a_stored_checkpoint_of_fine_tuning_is_resumed(fine_tuned, caplog):
+    options = {"rank": 2, "batch": 2, "learning_rate": 0.01, "precision": "float32", "device": "cpu"}
+    with caplog.at_level("INFO", "foreword"):
+        lm = foreword.train("text.txt", init="base", valid="text.txt", checkpoint="checkpoint", resume=True, **options)
+    assert "resuming at" in caplog.text
+    unbroken = fine_tuned["adapters.fw"]
+    assert list(lm.score_many(fine_tuned["sentences"])) == pytest.approx(unbroken, abs=0.02)
 
 
 def described(name, value):
