@@ -29,6 +29,8 @@ _MARKERS = re.compile(r"^[ \t]*<s>(?![^ \t\n])|(?<![^ \t\n])</s>[ \t]*$", re.MUL
 
 def split_on_spaces(text: str) -> list[str]:
     """Unlike `str.split`, this keeps U+0085, U+00A0 and their like inside a token."""
+    if text.isprintable():  # so its only spaces are plain ones
+        return text.split()
     return [token for token in SPACES.split(text) if token]
 
 
