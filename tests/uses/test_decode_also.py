@@ -45,11 +45,18 @@ def test_the_second_model_mends_each_close_call(first, case):
     assert stream.finish().text == SAID
 
 
-@pytest.mark.parametrize(("kind", "weight"), [("ngram", 0.25), ("unbounded", 1.25)])
-def test_the_default_weights(cli, speech, kind, weight):
+@pytest.mark.parametrize(("kind", "weight"), [("ngram", 0.25), ("unbounded", 2)])
+def test_the_default_weights_follow_the_doubt(cli, speech, kind, weight):
     train_lines(SAID, HEARD, model=kind).save("second.fw")
-    summary = json.loads(cli(*DECODE, "--also", "second.fw", "--json").out)
-    assert (summary["second_weights"], summary["second_penalty"]) == ([2.25, weight], -1 - weight)
+
+    def weights(frames):
+        np.savez("all.npz", one=frames)
+        summary = json.loads(cli(*DECODE, "--also", "second.fw", "--json").out)
+        return [*summary["second_weights"], summary["second_penalty"]]
+
+    assert weights(spoken_letters(SAID, HEARD, doubt=0.49)) == [2.25, weight, -1 - weight]
+    clear = 3 * spoken_letters(SAID)
+    assert weights(clear) == pytest.approx([2.25 - weight / 2, weight / 4, -1 + weight / 4], abs=0.1 * weight)
 
 
 def test_a_long_recording_is_mended_all_along(first, trigram, monkeypatch):

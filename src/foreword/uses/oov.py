@@ -12,7 +12,7 @@ from foreword.text.wordtable import EOS, UNK
 from foreword.uses.joint_vocabulary import Coverage, same_tokenization
 
 _MAX_OOV_RATE = 0.3
-_SAMPLED_SENTENCES = 5000
+SAMPLED_SENTENCES = 5000
 
 
 def log10_oov_correction(model: Backend) -> float:
@@ -24,7 +24,7 @@ def log10_oov_correction(model: Backend) -> float:
 
 
 def warn_if_high_oov_rate(model: Backend, sentences: Sequence[str], name: str) -> None:
-    ids, _ = model.lexicon.encode_lines(sentences[:_SAMPLED_SENTENCES])
+    ids, _ = model.lexicon.encode_lines(sentences[:SAMPLED_SENTENCES])
     oov = np.count_nonzero(ids == UNK)
     known = np.count_nonzero(ids > EOS)
     if oov > _MAX_OOV_RATE * (oov + known):

@@ -35,6 +35,13 @@ def exact_word_errors(references: Sequence[str], hypotheses: Sequence[str]) -> i
     return aligned.substitutions + aligned.deletions + aligned.insertions
 
 
+def word_distance(one: str, other: str) -> int:
+    """The edit distance of two texts, in words as they are written."""
+    from rapidfuzz.distance import Levenshtein
+
+    return Levenshtein.distance(with_word_ends(one).split(), with_word_ends(other).split())
+
+
 def aligned_positions(reference: str, hypothesis: str) -> list[int]:
     """For each of the hypothesis's `scored_words`, and for its end: how many of the reference's come before it."""
     positions = []

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from foreword.uses.decode.transcript import Detour, Transcript
 from foreword.uses.second_pass.candidates import Candidates, Edit, joined
 
-_MAX_DEFICIT = 10.0  # nats. A second pass seldom makes up more
+_MAX_DEFICIT = 12.0  # nats. A second pass seldom makes up more
 _EDITS_PER_WORD = 16  # so that one unclear stretch cannot take all the time
 _DETOURS_PER_EDIT = 20  # to try, since many spell the same text
 

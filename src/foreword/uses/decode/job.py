@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from foreword.uses.decode.files.transcripts import Decoded
 from foreword.uses.decode.files.utterances import AUDIO_SUFFIXES, Recognize, Recording, find_recordings, read_references
 from foreword.uses.decode.hotwords import read_hotwords
 from foreword.uses.decode.label_set import LabelSet, as_frames
-from foreword.uses.decode.revision import Reviser
+from foreword.uses.decode.revision import Reviser, doubt
 from foreword.uses.decode.search_space import SearchSpace
 from foreword.uses.decode.settings import DecodingSettings, SearchSettings
 from foreword.uses.decode.transcript import Transcript
@@ -88,6 +89,7 @@ class Decoding:
         self._searching: list[tuple[float, float]] = []  # when each stretch of searching began and ended
         self._greedy: list[str] = []
         self._first_pass: list[str] = []
+        self._doubts: list[float] = []
         self._hypotheses: list[str] = []
 
     def run(self) -> Iterator[Decoded]:
@@ -97,9 +99,10 @@ class Decoding:
             self._settings = tune(self._space, frames, self._dev_references, self._settings.beam)
             self._second = self._reviser.tune(frames, self._dev_references, self._settings)
         with progress.bar("Decoding", len(self.recordings)) as report:
-            for index, (greedy, first_pass, transcript) in enumerate(threads.stream(self._decode, self.recordings)):
+            for index, (greedy, first, transcript) in enumerate(threads.stream(self._decode, self.recordings)):
                 self._greedy.append(greedy)
-                self._first_pass.append(first_pass)
+                self._first_pass.append(first.text)
+                self._doubts += [doubt(first)] if self._reviser.also else []
                 self._hypotheses.append(transcript.text)
                 report(index + 1)
                 reference = self._references[index] if self._references else None
@@ -111,8 +114,8 @@ class Decoding:
             self._space.for_width(frames.shape[1]).labels.check(frames)
         return frames
 
-    def _decode(self, recording: Recording) -> tuple[str, str, Transcript]:
-        """The text with no model, that of the search, and the result."""
+    def _decode(self, recording: Recording) -> tuple[str, Transcript, Transcript]:
+        """The text with no model, the result of the search, and the final one."""
         search = self._reviser.start(self._settings)
         with _naming_in_errors(recording):
             for frames in recording.frames():
@@ -120,7 +123,7 @@ class Decoding:
                     search.feed(frames)
         with self._timed():
             first = search.finish()
-            return search.greedy_text(), first.text, self._reviser.revise(first, self._settings, self._second)
+            return search.greedy_text(), first, self._reviser.revise(first, self._settings, self._second)
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
@@ -144,7 +147,7 @@ class Decoding:
         weights = {name: getattr(self._settings, name) for name in GRID}
         if self._reviser.also:
             self._reviser.warn_if_high_oov_rate(self._hypotheses)
-            lm_weights, penalty = self._reviser.weights(self._settings, self._second)
+            lm_weights, penalty = self._reviser.weights(self._settings, self._second, fmean(self._doubts))
             weights |= {"second_weights": list(lm_weights), "second_penalty": penalty}
         return rates | weights | {"utterances": len(self.recordings), "seconds": round(self._search_seconds(), 4)}
 

@@ -1,6 +1,7 @@
 """The second pass of decoding: the models of `--also` judge the close calls of a search."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 
@@ -13,11 +14,26 @@ from foreword.uses.decode.search_space import SearchSpace
 from foreword.uses.decode.settings import SearchSettings
 from foreword.uses.decode.transcript import MAX_MARGIN, Alternative, Transcript
 from foreword.uses.second_pass import tuning
+from foreword.uses.second_pass.candidates import Candidates
 from foreword.uses.second_pass.choice import ScoredEdits, Weights
-from foreword.uses.second_pass.scoring import SecondPass, added_weights
+from foreword.uses.second_pass.consensus import consensus
+from foreword.uses.second_pass.scoring import SecondPass
 from foreword.uses.second_pass.settings import SecondPassSettings
 
 _NODES_PER_FRAME = 8  # a lattice of this size keeps the close calls of long audio
+
+# These were chosen on the development sets of docs/benchmarks.md.
+_ADDED_WEIGHT = 2.0
+_ADDED_NGRAM_WEIGHT = 0.25  # a short context adds little but its domain, which does harm if that is another
+_CLEAR_SHARE = 0.25  # of those weights, in clear speech
+_CLEAR_CUT = 0.5  # and the multiple of them that the first model then loses
+_FULL_DOUBT = 0.2  # the expected share of wrong words from which speech gets all of them
+
+
+def doubt(transcript: Transcript) -> float:
+    """From 0 for speech that the search is sure of, to 1 for unclear speech."""
+    wrong = [1 - word.confidence for word in transcript.words]
+    return min(1.0, fmean(wrong) / _FULL_DOUBT) if wrong else 1.0
 
 
 class Reviser:
@@ -26,14 +42,25 @@ class Reviser:
     def __init__(self, space: SearchSpace, also: Sequence[Backend]) -> None:
         self._space = space
         self.also = len(also)  # how many models; with none, there is no second pass
-        self._added = added_weights(also, follows_model=space.model is not None)
+        self._added = [
+            (_ADDED_NGRAM_WEIGHT if space.model and one.max_order else _ADDED_WEIGHT) / len(also) for one in also
+        ]
         models = [space.model, *also] if space.model else also
         self._second_pass = SecondPass([model.for_ranking() for model in models])
 
-    def weights(self, search: SearchSettings, second: SecondPassSettings) -> Weights:
-        """Those that were given, or else the defaults. Raises if they do not fit the models."""
-        first = [search.weight] if self._space.model else []
-        return Weights(*second.weights(first, self._included(search).penalty, self._added))
+    def weights(self, search: SearchSettings, second: SecondPassSettings, doubt: float = 1.0) -> Weights:
+        """Those that were given, or else the defaults. Raises if they do not fit the models.
+
+        In unclear speech a recogniser is too sure of itself, so the further models' weight is added to the first's.
+        In clear speech more weight would do harm, so they get little, and the first model makes room for it.
+        """
+        first, defaults = [], self._added
+        if self._space.model:
+            first = [search.weight]
+            given_up = (1 - doubt) * _CLEAR_CUT * sum(self._added)
+            share = _CLEAR_SHARE + doubt * (1 - _CLEAR_SHARE)
+            defaults = [max(0.0, search.weight - given_up), *(share * weight for weight in self._added)]
+        return Weights(*second.weights(first, self._included(search).penalty, defaults))
 
     def start(self, search: SearchSettings) -> BeamSearch:
         """The search for one utterance."""
@@ -44,7 +71,7 @@ class Reviser:
             return transcript
         calls = CloseCalls(transcript, self._space.favoured)
         scored = self._second_pass.score([calls.candidates], self._included(search))
-        return RevisedTranscript(transcript, calls, scored, self.weights(search, second))
+        return RevisedTranscript(transcript, calls, scored, self.weights(search, second, doubt(transcript)))
 
     def tune(
         self, utterances: Sequence[Array], references: Sequence[str], search: SearchSettings
@@ -54,20 +81,22 @@ class Reviser:
             return SecondPassSettings()
         included = self._included(search)
 
-        def score(frames: Array) -> ScoredEdits:
+        def score(frames: Array) -> tuple[Candidates, ScoredEdits, float]:
             beam_search = self.start(search)
             beam_search.feed(frames)
-            calls = CloseCalls(beam_search.finish(), self._space.favoured)
-            return self._second_pass.score([calls.candidates], included)
+            transcript = beam_search.finish()
+            candidates = CloseCalls(transcript, self._space.favoured).candidates
+            return candidates, self._second_pass.score([candidates], included), doubt(transcript)
 
         parts = []
         with progress.bar("Tuning the second pass", len(utterances)) as report:
             for part in threads.stream(score, utterances):
                 parts.append(part)
                 report(len(parts))
-        scored = ScoredEdits.concatenate(parts)
-        changes = tuning.error_changes(scored.utterances, references)
-        best = tuning.tune(scored, changes, fallback=included, prior=self.weights(search, SecondPassSettings()))
+        candidates, scores, doubts = zip(*parts, strict=True)
+        scored = ScoredEdits.concatenate(candidates, scores)
+        prior = self.weights(search, SecondPassSettings(), fmean(doubts))
+        best = tuning.tune(scored, tuning.error_changes(candidates, references), fallback=included, prior=prior)
         return SecondPassSettings(second_weights=best.lm_weights, second_penalty=best.penalty)
 
     def warn_if_high_oov_rate(self, texts: Sequence[str]) -> None:
@@ -83,20 +112,20 @@ class RevisedTranscript(Transcript):
     """A transcript with the edits that a second pass chose. It shares the lattice of the first."""
 
     def __init__(self, first: Transcript, calls: CloseCalls, scored: ScoredEdits, weights: Weights) -> None:
-        vars(self).update(vars(first))
+        vars(self).update({name: value for name, value in vars(first).items() if name not in ("words", "alternatives")})
         self._first = first
         self._calls = calls
         self._scored = scored
-        self._weights = weights
         self._gains = scored.gains(weights)
-        (self._chosen,) = scored.choose(weights)
+        self._chosen = consensus(calls.candidates, scored, weights)
         self._path = calls.path(self._chosen)
         self.text = self._text_of(self._path)
         self.score = first.score + float(self._gains[self._chosen].sum())
 
     def nbest(self, n: int) -> list[Alternative]:
+        """`text` comes first, though another may score a little higher."""
         texts = {self.text: self.score}
-        for gain, chosen in self._scored.best_combinations(0, self._weights, 2 * n):  # a few spell the same text
+        for gain, chosen in self._scored.best_combinations(0, self._gains, 2 * n):  # a few spell the same text
             texts.setdefault(self._text_of(self._calls.path(chosen)), self._first.score + gain)
         return list(map(Alternative._make, texts.items()))[:n]
 

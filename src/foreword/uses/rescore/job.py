@@ -16,8 +16,8 @@ from foreword.runtime.arrays import Doubles, Ints
 from foreword.uses.rescore.nbest import Nbest, NbestLists, References, read_nbest
 from foreword.uses.rescore.settings import RescoringSettings
 from foreword.uses.second_pass import tuning
-from foreword.uses.second_pass.candidates import Candidates
-from foreword.uses.second_pass.choice import ScoredEdits, Weights
+from foreword.uses.second_pass.choice import Weights
+from foreword.uses.second_pass.lists import Lists
 from foreword.uses.second_pass.scoring import SecondPass
 from foreword.uses.word_errors import reference_length, word_errors
 
@@ -89,20 +89,18 @@ def rescore_lists(
         development = read_nbest(tune, tune_references, settings.encoding, "tune")
         _check_development(development, lists)
         second_pass.warn_if_high_oov_rate(development.texts, development.name)
-        scored = second_pass.score(_candidates(development))
-        changes = tuning.error_changes(scored.utterances, _references(development))
+        scored = _candidates(development).score(second_pass)
+        changes = _candidates(development).error_changes(_references(development))
         weights = tuning.tune(scored, changes, fallback=Weights((0.0,) * len(models), 0.0))
     second_pass.warn_if_high_oov_rate(lists.texts, lists.name)
-    scored, log10_probs = second_pass.score_with_totals(_candidates(lists))
+    chosen, log10_probs = _candidates(lists).choose(second_pass, weights)
     if second_pass.models[0] is models[0]:
-        return _rerank(lists, scored, weights, partial(_costs, lists, log10_probs[0]))
-    return _rerank(lists, scored, weights, partial(_costs_by, models[0], lists))
+        return _result(lists, chosen, weights, partial(_costs, lists, log10_probs))
+    return _result(lists, chosen, weights, partial(_costs_by, models[0], lists))
 
 
-def _candidates(lists: NbestLists) -> list[Candidates]:
-    """There is an edit for each of the lists' `texts`."""
-    spans = map(slice, lists.bounds, lists.bounds[1:])
-    return [Candidates.from_nbest(lists.texts[span], lists.first_pass[span].tolist()) for span in spans]
+def _candidates(lists: NbestLists) -> Lists:
+    return Lists(lists.texts, lists.first_pass, lists.bounds)
 
 
 def _costs(lists: NbestLists, log10_probs: Doubles) -> dict[str, float]:
@@ -111,20 +109,16 @@ def _costs(lists: NbestLists, log10_probs: Doubles) -> dict[str, float]:
 
 
 def _costs_by(model: Backend, lists: NbestLists) -> dict[str, float]:
-    _, (log10_probs,) = SecondPass([model]).score_with_totals(_candidates(lists))
-    return _costs(lists, log10_probs)
+    return _costs(lists, SecondPass([model]).log10_probs(0, lists.texts)[:, 1])
 
 
 def _references(lists: NbestLists) -> list[str]:
     return [lists.references[utterance] for utterance in lists.hypotheses]
 
 
-def _rerank(
-    lists: NbestLists, scored: ScoredEdits, weights: Weights, costs: Callable[[], dict[str, float]]
-) -> Rescored:
+def _result(lists: NbestLists, chosen: Ints, weights: Weights, costs: Callable[[], dict[str, float]]) -> Rescored:
     firsts = lists.bounds[:-1]
-    chosen: Ints = firsts + np.array([edits[0] if edits else 0 for edits in scored.choose(weights)], np.int64)
-    rates = _error_rates(lists, scored, chosen) if lists.references else {}
+    rates = _error_rates(lists, chosen) if lists.references else {}
     if rates.get("wer_oracle", 0) > _SUSPICIOUS_WER:
         warn("even the best hypotheses are nearly all wrong; check the references' punctuation and order")
     return Rescored(
@@ -141,13 +135,13 @@ def _rerank(
     )
 
 
-def _error_rates(lists: NbestLists, scored: ScoredEdits, chosen: Ints) -> dict[str, float]:
+def _error_rates(lists: NbestLists, chosen: Ints) -> dict[str, float]:
     """The word error rate in percent: of the first pass, of the `chosen` hypotheses, and of the oracle."""
     references = _references(lists)
     words = reference_length(references)
     firsts = lists.bounds[:-1]
     before = word_errors(references, [lists.texts[at] for at in firsts])
-    changes = tuning.error_changes(scored.utterances, references)
+    changes = _candidates(lists).error_changes(references)
     return {
         "wer_before": 100 * before / words,
         "wer_after": 100 * (before + int(changes[chosen].sum())) / words,

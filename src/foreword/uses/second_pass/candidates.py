@@ -5,7 +5,7 @@ alternative is an edit of a few words. It is scored once, and is then combined w
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from foreword.text.tokens import split_on_spaces
 
@@ -34,12 +34,6 @@ class Candidates(NamedTuple):
 
     words: Sequence[str]  # of the best text. Each holds any space that parts it from its neighbour
     edits: Sequence[Edit]  # of equally good ones, the earlier is chosen
-
-    @classmethod
-    def from_nbest(cls, texts: Sequence[str], scores: Sequence[float]) -> Self:
-        """Each text, the first too, is an edit of the whole. So the result is always one of them."""
-        edits = [Edit(0, 1, (text,), score - scores[0]) for text, score in zip(texts, scores, strict=True)]
-        return cls(texts[:1], edits)
 
     def text(self, chosen: Iterable[int] = ()) -> str:
         """The text after the edits with these indices, which come from left to right."""

@@ -36,6 +36,11 @@ class Schedule(NamedTuple):
             compatible[first:last] = first + ends[order].searchsorted(starts[order] - MIN_GAP, side="right")
         return cls(bounds, edits, compatible)
 
+    @classmethod
+    def of_lists(cls, bounds: Ints) -> "Schedule":
+        """For n-best lists, in which each text is an edit of the whole and so excludes the others."""
+        return cls(bounds, np.arange(bounds[-1]), bounds[:-1].repeat(np.diff(bounds)))
+
 
 @kernel
 def _mark_best(schedule: Schedule, gains: Doubles, best: Doubles, chosen: Mask) -> None:
@@ -57,19 +62,16 @@ def _mark_best(schedule: Schedule, gains: Doubles, best: Doubles, chosen: Mask) 
 class ScoredEdits:
     """The edits of several utterances, one after another, with what each changes in the terms of the total."""
 
-    def __init__(
-        self, utterances: Sequence[Candidates], first_pass: Doubles, log10_probs: Doubles, words: Doubles
-    ) -> None:
-        self.utterances = utterances
-        self.schedule = Schedule.of(utterances)
+    def __init__(self, schedule: Schedule, first_pass: Doubles, log10_probs: Doubles, words: Doubles) -> None:
+        self.schedule = schedule
         self.first_pass = first_pass
         self.log10_probs = log10_probs  # [model, edit]
         self.words = words
 
     @classmethod
-    def concatenate(cls, parts: Sequence["ScoredEdits"]) -> "ScoredEdits":
+    def concatenate(cls, utterances: Sequence[Candidates], parts: Sequence["ScoredEdits"]) -> "ScoredEdits":
         return cls(
-            [utterance for part in parts for utterance in part.utterances],
+            Schedule.of(utterances),
             np.concatenate([part.first_pass for part in parts]),
             np.concatenate([part.log10_probs for part in parts], axis=1),
             np.concatenate([part.words for part in parts]),
@@ -86,17 +88,16 @@ class ScoredEdits:
         _mark_best(self.schedule, gains, np.empty(len(gains) + 1), chosen)
         return chosen
 
-    def choose(self, weights: Weights) -> list[list[int]]:
+    def choose(self, gains: Doubles) -> list[list[int]]:
         """For each utterance, the indices of its own edits that make the best text, from left to right."""
-        chosen = self.best_mask(self.gains(weights))
+        chosen = self.best_mask(gains)
         bounds, edits, _ = self.schedule
         return [
             (edits[first:last][chosen[edits[first:last]]] - first).tolist() for first, last in pairwise(bounds.tolist())
         ]
 
-    def best_combinations(self, utterance: int, weights: Weights, n: int) -> Iterator[tuple[float, list[int]]]:
+    def best_combinations(self, utterance: int, gains: Doubles, n: int) -> Iterator[tuple[float, list[int]]]:
         """`choose` for the `n` best texts of one utterance, each with its gain."""
-        gains = self.gains(weights)
         bounds, edits, compatible = self.schedule
         first, last = bounds[utterance : utterance + 2].tolist()
         best: list[list[tuple[float, Any]]] = [[(0.0, None)]]  # a gain, and a linked list of edits, the last first

@@ -25,15 +25,15 @@ class SecondPassSettings(Settings):
     second_penalty: float | None = option(None, "The word insertion penalty in the second pass.")
 
     def weights(
-        self, first: Sequence[float], penalty: float, added: Sequence[float]
+        self, first: Sequence[float], penalty: float, defaults: Sequence[float]
     ) -> tuple[tuple[float, ...], float]:
-        """The weights and the penalty. By default, those of the search are `first`, and the further models' `added`.
+        """The weights and the penalty. The search had the weights `first`, and `defaults` has one for every model.
 
-        Each word then gains as much as the weights have grown, or the models would favour short texts.
+        By default each word gains as much as the weights have grown, or the models would favour short texts.
         """
-        if not added and (self.second_weights or self.second_penalty is not None):
+        if len(defaults) == len(first) and (self.second_weights or self.second_penalty is not None):
             raise ForewordError(
                 "--second-weights and --second-penalty are for a second pass; name its model with --also"
             )
-        weights = checked_weights(self.second_weights or [*first, *added], len(first) + len(added), "--second-weights")
+        weights = checked_weights(self.second_weights or defaults, len(defaults), "--second-weights")
         return weights, penalty - (sum(weights) - sum(first)) if self.second_penalty is None else self.second_penalty

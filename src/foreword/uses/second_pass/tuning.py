@@ -11,7 +11,7 @@ from foreword.runtime import threads
 from foreword.runtime.arrays import Doubles, Ints
 from foreword.uses.second_pass.candidates import Candidates, joined
 from foreword.uses.second_pass.choice import ScoredEdits, Weights
-from foreword.uses.word_errors import aligned_positions, scored_words, word_errors
+from foreword.uses.word_errors import aligned_positions, scored_words, word_distance
 
 _WEIGHTS = np.logspace(-2.5, 2.5, 41)  # multiples of `_balanced_weight`
 _PENALTIES = np.linspace(-6, 6, 49)  # in units of the weight, or of the balanced weight if it is larger
@@ -38,7 +38,7 @@ def _error_changes(candidates: Candidates, reference: str) -> Iterator[int]:
     def errors(begin: int, end: int, text: str) -> int:
         first = positions[min(offsets[begin], len(positions) - 1)] if begin else 0
         last = positions[min(offsets[end], len(positions) - 1)] if end < len(words) else len(right)
-        return word_errors([" ".join(right[first:last])], [text])
+        return word_distance(" ".join(right[first:last]), " ".join(scored_words(text)))
 
     for edit in candidates.edits:
         begin = max(0, edit.start - _ALIGNED_CONTEXT)
