@@ -17,7 +17,7 @@ import foreword
 from foreword.model.prediction import sampler
 from foreword.model.settings import SamplingSettings
 from foreword.text.spelling import usual
-from foreword.text.spelling.folding import FoldedIndex
+from foreword.text.spelling.folding import single_edits
 from foreword.uses.complete.completer import Completer
 from foreword.uses.complete.finishing import finish
 from foreword.uses.complete.typed import PASSAGE
@@ -243,7 +243,8 @@ def one_slip_apart(one, other):
 )
 def test_typo_matches_are_those_of_a_plain_comparison(words, typed):
     near = [at for at, word in enumerate(words) if any(one_slip_apart(word[:n], typed) for n in range(len(word) + 1))]
-    assert FoldedIndex(words).starting_with_typo(typed).tolist() == near
+    starts = (typed, *single_edits(sorted(words), typed))
+    assert [at for at, word in enumerate(words) if word.startswith(starts)] == near
 
 
 def test_usual_spellings_are_stored_and_survive_pruning(here, model):
@@ -475,3 +476,30 @@ def test_the_next_best_takes_the_place_of_a_blocked_word(model, cli, here):
     for wrong in ("truth", [1], 1):
         with pytest.raises(foreword.ForewordError, match="takes a list of words"):
             lm.complete("", blocked=wrong)
+
+
+@pytest.fixture(scope="module")
+def chat():
+    """Its text has typos, and words that start as they do."""
+    words = [f"{a}{b}{c}ing" for a in "bcdfgklmpr" for b in "aeiou" for c in "lmnprs"]
+    fillers = [f"{word} the {other}" for word, other in zip(words, words[::-1], strict=True)]
+    fillers += [f"{word} install" for word in words[::2]]
+    clean = ["how do i install the driver", "you can install it now", "we like tea"] * 40
+    return train_lines(*fillers, *clean, "then install teh driver", "how do i isntall it", "in tehran", order=3)
+
+
+@pytest.mark.parametrize(
+    ("text", "best"),
+    [
+        ("teh", "the"),
+        ("then install teh", "the"),
+        ("teh driver is here\nthen install teh", "the"),
+        ("how do I isntall", "install"),
+        ("how do I isnta", "install"),
+        ("how do I instlal teh dirvre", "driver"),
+        ("we like tea", "tea"),
+        ("in tehr", "tehran"),
+    ],
+)
+def test_a_typo_is_corrected_even_if_the_training_text_has_it(chat, text, best):
+    assert chat.complete(text, k=1)[0].text == best

@@ -118,4 +118,5 @@ def _warmed_up(model: LanguageModel) -> LanguageModel:
     model.predict("a")
     model.generate(max_tokens=1)
     model.complete("A. b, c'")
+    model.complete("a qzxj")
     return model

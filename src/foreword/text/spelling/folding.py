@@ -77,12 +77,6 @@ class FoldedIndex:
     def starting_with(self, prefix: str) -> Ints:
         return self._positions[prefix_span(self.keys, prefix)]
 
-    def starting_with_typo(self, prefix: str) -> Ints:
-        """The words that start with one of the `single_edits` of `prefix`."""
-        spans = (prefix_span(self.keys, edits) for edits in single_edits(self.keys, prefix))
-        found = [self._positions[span] for span in spans if span.start < span.stop]
-        return np.unique(np.concatenate([self._positions[:0], *found]))
-
     def closest(self, key: str) -> list[int]:
         """The words that equal `key`; if none does, those one edit from it; or else those that start with it."""
         positions = self.equal_to(key).tolist()

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from foreword.uses.complete.context import Context, ContextTracker
 from foreword.uses.complete.piece_index import PieceIndex
 from foreword.uses.complete.piece_search import PieceFinder, suspects_typo
 from foreword.uses.complete.rescaling import Rescaler, Rescaling
+from foreword.uses.complete.slips import Slip, Slips
 from foreword.uses.complete.surface import CLOSING_MARKS, SurfaceForms, as_typed, capitalised
 from foreword.uses.complete.text_model import TextModel, TextModels, with_words_of
 from foreword.uses.complete.typography import matching_quote
@@ -30,6 +32,11 @@ _EXTRA_WITH_USER_MODEL = 10
 _PROBABILITY = attrgetter("probability")
 _MARK_RANKS = 5  # the marks among this many of the likeliest tokens are offered after a whole word
 _MIN_MARK_PROB = 0.2  # after a space: a mark takes one key to type, so an unlikely one leaves its place to a word
+_SLIPS_PER_SUGGESTION = 4
+_MAX_CORRECTIONS = 2  # ahead of the words that start as was typed
+_MAX_CORRECTED_PROB = 0.01  # no correction is sought if a word that fits is likelier
+_USUAL_SLIP_PROB = 1e-3  # for a word that the spelling channel lacks
+_TYPO_SHARE = 0.1  # what a word that seems a typo keeps of its probability; its correction gets the rest
 _MAX_EXTENDED_LENGTH = 4  # characters of a script without spaces
 
 
@@ -51,6 +58,15 @@ class _Request(NamedTuple):
     user_model: UserModel | None
 
 
+class _Word(NamedTuple):
+    """The word that is being typed."""
+
+    request: _Request
+    context: Context
+    prefix: str
+    is_fragment: bool  # whether it stands alone, with no capital, and so gets none
+
+
 class Completer:
     def __init__(self, model: Backend) -> None:
         model.vocabulary.require_spellings()
@@ -61,6 +77,10 @@ class Completer:
         self.surface = SurfaceForms(model.lexicon, model_predicts_spaces=bool(self.pieces))
         self._text_models = TextModels(None if self.pieces else Rescaler(model))
         self._finder = PieceFinder(model, self.tracker, self.pieces) if self.pieces else WordFinder(model, self.tracker)
+
+    @cached_property
+    def _slips(self) -> Slips:
+        return Slips(self.model)
 
     def window(self, text: str) -> tuple[str, str]:
         """The end of `text` that the model reads: what comes before the last line or paragraph, and then that."""
@@ -104,35 +124,85 @@ class Completer:
         for prefix, typo in self._prefixes(paragraph):
             before = paragraph[: len(paragraph) - len(prefix)]
             context = self.tracker.context_after(request.earlier, before)
-            is_fragment = prefix[:1].islower() and not before.strip()  # so it is not capitalised
-            found = self._candidates(request, context, prefix, k, typo, is_fragment)
-            if found := with_words_of(request.unfinished.removesuffix(prefix), found, prefix, k):
+            word = _Word(request, context, prefix, is_fragment=prefix[:1].islower() and not before.strip())
+            if found := self._despite_typo(word, k) if typo else self._as_begun(word, k):
                 worthwhile = [row for row in found.values() if not self._is_unlikely_mark(row, context)]
                 ranked = heapq.nlargest(k, worthwhile or found.values(), key=_PROBABILITY)
                 if prefix[:1].islower() and request.text_model.starts_with_capitals:
                     ranked = [self._without_capital(row, request.text_model) for row in ranked]
-                if context.starts_sentence and not is_fragment:
+                if context.starts_sentence and not word.is_fragment:
                     ranked = [self._opening_sentence(row, prefix, request) for row in ranked]
                 words = [self._suggestion(candidate, before, prefix) for candidate in ranked]
                 return heapq.nlargest(k, words + self._marks_after(words, request), key=_PROBABILITY)
         return []
 
-    def _candidates(
-        self, request: _Request, context: Context, prefix: str, k: int, typo: bool, is_fragment: bool
-    ) -> dict[str, Candidate]:
-        """The likeliest words of the model, the text and the user, by their caseless forms."""
-        rescaling = request.text_model.rescaling
-        rows = self._finder.find(context, prefix, k + self._extra_candidates(request), typo, rescaling)
+    def _as_begun(self, word: _Word, k: int) -> dict[str, Candidate]:
+        """The likeliest words that start as was typed, by their caseless forms, and any corrections that beat them."""
+        request, context, prefix, _ = word
+        rows = self._finder.find(context, prefix, k + self._extra_candidates(request), request.text_model.rescaling)
         found = self._merge_variants(context, prefix, rows)
-        allows_typo = typo or bool(self.pieces and found and suspects_typo(prefix, found.values()))
+        allows_typo = bool(self.pieces and found and suspects_typo(prefix, found.values()))
+        found = self._interpolated(word, found, 2 * k, allows_typo)
+        found = with_words_of(request.unfinished.removesuffix(prefix), found, prefix, k)
+        return self._with_corrections(word, found) if found and _may_have_typo(prefix) else found
+
+    def _with_corrections(self, word: _Word, found: dict[str, Candidate]) -> dict[str, Candidate]:
+        """A correction must beat every word that fits, so that it seldom takes a place when nothing was mistyped."""
+        best = max(map(_PROBABILITY, found.values()))
+        if best < _MAX_CORRECTED_PROB:
+            slips = self._slips.of_prefix(word.prefix, _SLIPS_PER_SUGGESTION * _FIRST_PAGE)
+            better = [(key, row) for key, row in self._mistyped(word, slips).items() if row.probability > best]
+            found = found | dict(heapq.nlargest(_MAX_CORRECTIONS, better, key=lambda pair: pair[1].probability))
+        return found if self.pieces or not word.prefix[1:].islower() else self._with_best_doubted(word, found)
+
+    def _with_best_doubted(self, word: _Word, found: dict[str, Candidate]) -> dict[str, Candidate]:
+        """If the likeliest word is itself a typo, of the training text or the typist, its correction goes ahead."""
+        key, best = max(found.items(), key=lambda pair: pair[1].probability)
+        may_be_name = not (best.word.islower() or (word.context.starts_sentence and best.tokens))
+        if may_be_name or not (slip := self._slips.of_typo(key)):
+            return found
+        for meant, row in self._mistyped(word, [slip]).items():
+            probability = found.get(meant, row).probability + (1 - _TYPO_SHARE) * best.probability
+            found[meant] = row._replace(probability=probability)
+            found[key] = best._replace(probability=_TYPO_SHARE * best.probability)
+        return found
+
+    def _despite_typo(self, word: _Word, k: int) -> dict[str, Candidate]:
+        """For a prefix that no word has. Some slip is then certain, so only their odds count."""
+        slips = self._slips.of_prefix(word.prefix, _SLIPS_PER_SUGGESTION * k)
+        likeliest = max([_USUAL_SLIP_PROB, *map(_PROBABILITY, slips)])
+        found = self._mistyped(word, slips, from_counts=2 * k)
+        return {key: row._replace(probability=row.probability / likeliest) for key, row in found.items()}
+
+    def _mistyped(self, word: _Word, slips: list[Slip], from_counts: int = 0) -> dict[str, Candidate]:
+        """Each word with the probability that it comes next and is typed so."""
+        probs = self._finder.probs(word.context, word.request.text_model.rescaling)
+        found, slip_probs = {}, {}
+        for slip in slips:
+            rows = [Candidate(form, probs.item(token), True, (token,)) for form, token in slip.forms]
+            for key, row in self._merge_variants(
+                word.context, "", sorted(rows, key=_PROBABILITY, reverse=True)
+            ).items():
+                found[key], slip_probs[key] = row, slip.probability
+        return {
+            key: row._replace(probability=row.probability * slip_probs.get(key, _USUAL_SLIP_PROB))
+            for key, row in self._interpolated(word, found, from_counts, typo=True).items()
+            if row.probability
+        }
+
+    def _interpolated(
+        self, word: _Word, found: dict[str, Candidate], from_counts: int, typo: bool
+    ) -> dict[str, Candidate]:
+        """The model's candidates, and that many more from each table of the text's and the user's counts."""
+        request, context, prefix, is_fragment = word
         readers = (request.text_model, request.end_of_text), (request.user_model, request.paragraph)
         counted = [(own, own.contexts_after(text.removesuffix(prefix))) for own, text in readers if own]
-        for own, contexts in counted:
-            for word in own.likeliest(contexts, prefix, 2 * k, allows_typo):
-                if word not in found:
-                    found[word] = self._looked_up(context, word, rescaling)
+        for own, contexts in counted if from_counts else ():
+            for key in own.likeliest(contexts, prefix, from_counts, typo):
+                if key not in found:
+                    found[key] = self._looked_up(context, key, request.text_model.rescaling)
         if is_fragment and not self.pieces:
-            found = {word: self._in_commonest_case(row) for word, row in found.items()}
+            found = {key: self._in_commonest_case(row) for key, row in found.items()}
         for own, contexts in counted:
             found = own.interpolate(found, contexts)
         return found
@@ -171,7 +241,7 @@ class Completer:
         """Each prefix to try, in order, and whether to allow a typo in it."""
         prefixes = list(typed.word_prefixes(paragraph, self.tracker.pretokenized))
         yield from ((prefix, False) for prefix in prefixes)
-        yield from ((prefix, True) for prefix in prefixes if len(fold(prefix)) >= MIN_TYPO_LENGTH)
+        yield from ((prefix, True) for prefix in prefixes if _may_have_typo(prefix))
 
     def _merge_variants(self, context: Context, prefix: str, candidates: list[Candidate]) -> dict[str, Candidate]:
         """Merge words that differ only in case, or in an accent that was typed. The likeliest spelling is kept."""
@@ -220,7 +290,7 @@ class Completer:
         whole = next((word for word in words if word.replaces and word.text == paragraph[-word.replaces :]), None)
         if self.pieces or not whole:
             return []
-        following = self._finder.find(self.tracker.context_after(earlier, paragraph), "", _MARK_RANKS, False, None)
+        following = self._finder.find(self.tracker.context_after(earlier, paragraph), "", _MARK_RANKS, None)
         return [
             self._suggestion(Candidate(mark.word, whole.probability * mark.probability), paragraph, "")
             for mark in following
@@ -233,6 +303,10 @@ class Completer:
         space_before, space_after = self.surface.spaces_around(before, word, candidate.spaced)
         text, replaces = (word, len(prefix)) if prefix else joined(before, word, space_before)
         return Suggestion(text, replaces, candidate.probability, space_after)
+
+
+def _may_have_typo(prefix: str) -> bool:
+    return len(fold(prefix)) >= MIN_TYPO_LENGTH and bool(typed.WORD.fullmatch(prefix)) and not prefix.isdigit()
 
 
 def joined(before: str, text: str, with_space: bool) -> tuple[str, int]:

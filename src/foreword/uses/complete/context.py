@@ -1,5 +1,6 @@
 """The model's state at the cursor."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -15,11 +16,12 @@ from foreword.text.spelling.folding import FoldedIndex, fold
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import EOS, MARKERS, UNK
 from foreword.uses.complete import typed
-from foreword.uses.complete.history import History
 from foreword.uses.complete.typography import Typography
 
 _TERMINATORS_TRIED = 4
 _SENTENCES_KEPT = 1024
+_STATES_KEPT = 32
+_CHARACTERS_PER_TOKEN = 4
 _MAX_JOINED_PARTS = 6  # parts of an unknown token that may make up a known one
 
 
@@ -42,6 +44,27 @@ class Context:
     def probs(self) -> Doubles:
         """The next token's distribution. It is cached for the keys that follow, so no caller may change it."""
         return self.stepper.distribution(self.state)
+
+
+class _History:
+    """The state of a model that reads on across sentences, after those before the one that is being typed.
+
+    It keeps its last few results, and reads on from the one that has come furthest. Threads may share it.
+    """
+
+    def __init__(self, stepper: Stepper) -> None:
+        self._stepper = stepper
+        self._known: deque[tuple[list[int], State]] = deque(maxlen=_STATES_KEPT)
+        self.characters = max(typed.MIN_CONTEXT, _CHARACTERS_PER_TOKEN * stepper.cache_size)  # enough to fill a cache
+
+    def state_after(self, ids: list[int]) -> State:
+        """The state after whole sentences, each with its `</s>`."""
+        starts = [known for known in self._known.copy() if ids[: len(known[0])] == known[0]]
+        read, state = max(starts, key=lambda known: len(known[0]), default=([], self._stepper.start))
+        if len(read) < len(ids):
+            state = self._stepper.state_after_text(state, ids[len(read) :])
+            self._known.append((ids, state))
+        return state
 
 
 class _SentenceStates:
@@ -74,7 +97,7 @@ class ContextTracker:
         reads_on = is_trained_on_documents(model) or model.reads_paragraphs
         self._model = DocumentModel(model) if reads_on else model
         self._rules = model.lexicon.rules
-        self._history = History(self._model.stepper) if reads_on else None
+        self._history = _History(self._model.stepper) if reads_on else None
         self._states = _SentenceStates(self._model)
         self._states_alone = _SentenceStates(model) if reads_on else self._states  # with no earlier sentences
         self._finds_sentences = not model.reads_paragraphs

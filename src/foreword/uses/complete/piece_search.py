@@ -58,10 +58,8 @@ class PieceFinder:
         self._tracker = tracker
         self._pieces = pieces
 
-    def find(self, context: Context, prefix: str, k: int, typo: bool, rescaling: Rescaling | None) -> list[Candidate]:
+    def find(self, context: Context, prefix: str, k: int, rescaling: Rescaling | None) -> list[Candidate]:
         """As `WordFinder.find`, with no rescaling. Words that need a typo come with the others, if far likelier."""
-        if typo:
-            return []
         found = self._search(context, prefix, k, threshold=_MIN_PROB, allows_typo=False)
         if suspects_typo(prefix, found):
             threshold = max(found[0].probability * _TYPO_ODDS if found else 0, _MIN_PROB_WITH_TYPO)
@@ -69,6 +67,9 @@ class PieceFinder:
         if self._pieces.has_space(context):
             return [candidate._replace(spaced=True) for candidate in found]
         return found if prefix else with_longer_tokens(self._model, self._tracker, context, found, k)
+
+    def probs(self, context: Context, rescaling: Rescaling | None) -> Doubles:
+        return context.probs
 
     def look_up(self, context: Context, word: str, rescaling: Rescaling | None) -> list[Candidate]:
         """Nothing, since each word would take several steps of the model."""

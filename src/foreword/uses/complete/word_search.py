@@ -29,23 +29,22 @@ class WordFinder:
         self._model = model
         self._vocabulary = model.vocabulary
         self._tracker = tracker
-        self._probs = lru_cache(2)(self._next_word_probs)
+        self.probs = lru_cache(2)(self._next_word_probs)
         self._forms = lru_cache(_WORDS_KEPT)(self._find_forms)
 
-    def find(self, context: Context, prefix: str, k: int, typo: bool, rescaling: Rescaling | None) -> list[Candidate]:
-        """The `k` likeliest words that start with `prefix`; with `typo`, those that start one edit away from it."""
-        probs = self._probs(context, rescaling)
+    def find(self, context: Context, prefix: str, k: int, rescaling: Rescaling | None) -> list[Candidate]:
+        """The `k` likeliest words that start with `prefix`."""
+        probs = self.probs(context, rescaling)
         if not prefix:
             ids = sampler.best(probs[len(MARKERS) :], k) + len(MARKERS)
             return with_longer_tokens(self._model, self._tracker, context, self._candidates(ids, probs), k)
-        index = self._tracker.index
-        ids = index.starting_with_typo(fold(prefix)) if typo else self._with_typed_marks(prefix)
+        ids = self._with_typed_marks(prefix)
         ids = np.sort(ids[ids >= len(MARKERS)])
         return self._candidates(ids[sampler.best(probs[ids], k)], probs)
 
     def look_up(self, context: Context, word: str, rescaling: Rescaling | None) -> list[Candidate]:
         """The vocabulary's forms of a caseless word, likeliest first."""
-        probs = self._probs(context, rescaling)
+        probs = self.probs(context, rescaling)
         forms = (Candidate(self._vocabulary[own], probs.item(own), True, (own,)) for own in self._forms(word))
         return sorted(forms, key=lambda form: -form.probability)
 
