@@ -5,8 +5,8 @@ import torch
 from fast_products import fast_products
 from torch import nn
 
-from foreword.neural.fast import products
-from foreword.neural.fast.int8 import Int8Product
+from foreword.neural.fast import int8, products
+from foreword.neural.fast.int8 import CenteredInt8Product, Int8Product
 from foreword.neural.fast.layers import fast_copy, sharing_weights
 
 CPU = torch.device("cpu")
@@ -52,6 +52,21 @@ def test_eight_bits_take_zeros_and_do_not_saturate():
     torch.testing.assert_close(Int8Product(weight, None)(batch), batch @ weight.T, atol=0.05, rtol=0)
 
 
+def test_no_two_neighbouring_weights_overflow_sixteen_bits():
+    codes = int8._quantized(torch.randn(500, 128), are_weights=True).codes.int() - 128
+    assert (codes[:, ::2] + codes[:, 1::2]).abs().max() <= 128
+    assert 100 < codes.abs().max() <= 127
+
+
+@pytest.mark.parametrize("rows", [1, 50])
+def test_what_frames_have_in_common_is_not_rounded(rows):
+    weight, bias = torch.randn(128, 256), torch.randn(128)
+    frames = torch.randn(rows, 256) + 20 * torch.rand(rows, 1) * torch.randn(256)
+    product = CenteredInt8Product(weight, bias)
+    assert relative_error(product(frames), frames @ weight.T + bias) < 0.003
+    assert torch.equal(product(0 * frames), bias.expand(rows, -1))
+
+
 @pytest.mark.parametrize("make", fast_products())
 @pytest.mark.parametrize(
     ("layer", "length", "tolerance"),
@@ -75,5 +90,6 @@ def test_a_layer_of_a_recogniser(make, layer, length, tolerance):
 def test_eight_bits_are_chosen_without_bfloat16(monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     assert products.fastest_product(CPU) is Int8Product
+    assert products.fastest_product(CPU, for_frames=True) is CenteredInt8Product
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "DEFAULT")
     assert products.fastest_product(CPU) is None

@@ -22,8 +22,9 @@ from foreword.runtime.arrays import Array, Floats, Mask
 _STAGES = 6  # of the rotation: each doubles the number of inputs that an output mixes, and the sum of squares
 _OUTLIER_RATIO = 100.0  # to the mean magnitude in its row
 _ZERO = 128  # the level that stands for 0, since oneDNN takes activations without a sign
-_ACTIVATION_LEVELS = 127.0
-_WEIGHT_LEVELS = 64.0  # AVX2 adds two products in 16 bits, and 2 * 255 * 64 just fits
+_LEVELS = 127.0
+_SAMPLED_ROWS = 64  # from which their mean is found
+_MIN_COMMON = 0.5  # the share of the rows' norm along their mean, below which centring is not worth its time
 _FIXED_POINT = 65536.0
 _MAGNITUDE_BITS = 0x7FFFFFFF
 
@@ -49,6 +50,15 @@ def _mean_magnitude(values: Floats, largest: float) -> float:
 
 
 @inline
+def _largest_pair(values: Floats) -> float:
+    """AVX2 adds the products of two neighbouring weights in 16 bits. After rounding, 255 * 128 just fits."""
+    largest = np.float32(0)
+    for at in range(0, len(values), 2):
+        largest = max(largest, abs(values[at] + values[at + 1]))
+    return float(largest)
+
+
+@inline
 def _butterflies(source: Floats, target: Floats) -> None:
     """A stage of the Walsh-Hadamard transform, in Pease's form, which is orthogonal for any even length."""
     half = len(source) // 2
@@ -63,8 +73,7 @@ def _butterflies(source: Floats, target: Floats) -> None:
 @kernel
 def _quantize(
     rows: Floats,
-    levels: float,
-    outlier_ratio: float,
+    are_weights: bool,
     codes: Array,
     scales: Floats,
     limits: Floats,
@@ -78,7 +87,7 @@ def _quantize(
     for index in range(len(rows)):
         row = rows[index]
         largest = _largest_magnitude(row, spare)
-        limit = np.float32(outlier_ratio * _mean_magnitude(row, largest))
+        limit = np.float32(np.inf if are_weights else _OUTLIER_RATIO * _mean_magnitude(row, largest))
         limits[index, 0] = limit
         if largest > limit:
             rows_with_outliers += 1
@@ -89,7 +98,8 @@ def _quantize(
         for _ in range(_STAGES // 2):
             _butterflies(values, spare)
             _butterflies(spare, values)
-        factor = np.float32(levels / _largest_magnitude(values, spare))
+        largest = _largest_magnitude(values, spare)
+        factor = np.float32(_LEVELS / (max(largest, _largest_pair(values)) if are_weights else largest))
         scales[index, 0] = 1 / factor
         row_codes = codes[index]
         for at in range(len(row)):
@@ -106,13 +116,13 @@ class _Quantized(NamedTuple):
     outlier_columns: Tensor | None
 
 
-def _quantized(rows: Tensor, levels: float, outlier_ratio: float) -> _Quantized:
+def _quantized(rows: Tensor, *, are_weights: bool) -> _Quantized:
     count, width = rows.shape
     codes = np.empty((count, width), np.uint8)
     scales, limits = np.empty((2, count, 1), np.float32)
     has_outlier = np.zeros(width, bool)
     work = np.empty((2, width), np.float32)
-    found = _quantize(rows.contiguous().numpy(), levels, outlier_ratio, codes, scales, limits, has_outlier, work)
+    found = _quantize(rows.contiguous().numpy(), are_weights, codes, scales, limits, has_outlier, work)
     columns = torch.from_numpy(np.flatnonzero(has_outlier)) if found else None
     return _Quantized(torch.from_numpy(codes), torch.from_numpy(scales), torch.from_numpy(limits), columns)
 
@@ -121,7 +131,7 @@ class Int8Product:
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self._weight = weight
         self._bias = bias
-        quantized = _quantized(weight, _WEIGHT_LEVELS, np.inf)
+        quantized = _quantized(weight, are_weights=True)
         signed = (quantized.codes ^ _ZERO).view(torch.int8)
         self._packed = torch.ops.onednn.qlinear_prepack(signed, None)
         self._scales = quantized.scales[:, 0] / 2**_STAGES
@@ -129,7 +139,7 @@ class Int8Product:
         self._offsets = -_ZERO * signed.sum(dim=1, dtype=torch.int32) * self._scales  # take `_ZERO` off each input
 
     def __call__(self, rows: Tensor) -> Tensor:
-        codes, scales, limits, columns = _quantized(rows, _ACTIVATION_LEVELS, _OUTLIER_RATIO)
+        codes, scales, limits, columns = _quantized(rows, are_weights=False)
         products: Tensor = torch.ops.onednn.qlinear_pointwise.default(
             *(codes, 1.0, 0),  # the input, with its scale and zero point
             *(self._packed, self._scales, self._zero_points, self._offsets),
@@ -141,3 +151,20 @@ class Int8Product:
             outliers = rows.index_select(1, columns)
             products.addmm_(outliers.mul_(outliers.abs() > limits), self._weight.index_select(1, columns).T)
         return products if self._bias is None else products.add_(self._bias)
+
+
+class CenteredInt8Product(Int8Product):
+    """For rows that belong together, as the frames of one recording do. Each row's result depends on the others.
+
+    Much of such a row often lies along their mean. That part is multiplied in float32, so only the rest is rounded.
+    """
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        sample = rows[:: 1 + len(rows) // _SAMPLED_ROWS].contiguous()
+        direction = torch.nn.functional.normalize(sample.sum(dim=0), dim=0)
+        if torch.linalg.vector_norm(sample @ direction) <= _MIN_COMMON * torch.linalg.vector_norm(sample):
+            return super().__call__(rows)
+        rows = rows.contiguous()
+        lengths = rows @ direction
+        products = super().__call__(torch.addr(rows, lengths, direction, alpha=-1))
+        return products.addr_(lengths, self._weight @ direction)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from foreword.neural import devices
-from foreword.neural.fast.int8 import Int8Product
+from foreword.neural.fast.int8 import CenteredInt8Product, Int8Product
 
 Forward = Callable[[Tensor], Tensor]
 
@@ -34,15 +34,20 @@ def cast_bfloat16(weight: Tensor, bias: Tensor | None) -> Product:
     return lambda rows: torch.nn.functional.linear(rows.bfloat16(), weight.bfloat16(), offsets).float()
 
 
-def fastest_product(device: torch.device) -> ProductMaker | None:
-    """bfloat16 where it is native, and else 8 bits on x86. None where float32 is to be kept, as on ARM."""
+def fastest_product(device: torch.device, *, for_frames: bool = False) -> ProductMaker | None:
+    """bfloat16 where it is native, and else 8 bits on x86. None where float32 is to be kept, as on ARM.
+
+    `for_frames` says that each call's rows are of one recording, so that they may bear on each other's rounding.
+    """
     has_bfloat16 = devices.fastest_precision(device) == "bfloat16"
     if device.type == "cuda":
         return cast_bfloat16 if has_bfloat16 else None
     if has_bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported():  # the second heeds ONEDNN_MAX_CPU_ISA
         return packed_bfloat16
     has_avx2 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    return Int8Product if has_avx2 and torch.backends.mkldnn.is_available() else None
+    if not (has_avx2 and torch.backends.mkldnn.is_available()):
+        return None
+    return CenteredInt8Product if for_frames else Int8Product
 
 
 def is_worth_converting(outputs: int, inputs: int) -> bool:

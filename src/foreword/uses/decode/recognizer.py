@@ -37,7 +37,7 @@ class Recognizer:
         model = Pretrained(name, extra="speech")
         _check_is_ctc(model)
         self._network = model.network("AutoModelForCTC").to(self._device)
-        if precision != "exact" and (make_product := fastest_product(self._device)):
+        if precision != "exact" and (make_product := fastest_product(self._device, for_frames=True)):
             self._network = fast_copy(self._network, make_product)
         self._extractor = model.part("AutoFeatureExtractor", "feature extractor")
         tokenizer = model.part("AutoTokenizer", "tokenizer")
