@@ -12,6 +12,7 @@ from foreword import store
 from foreword.mixture.gated import backend
 from foreword.mixture.gated.experts import GateInputs
 from foreword.mixture.gated.gate import Gate, fit_gate
+from foreword.mixture.gated.ngram_cache import NgramCache, NgramMemory
 from foreword.model.settings import EvalSettings
 from foreword.text.wordtable import BOS
 from foreword.uses.regions import score_regions
@@ -55,12 +56,53 @@ def test_a_text_scores_the_same_in_blocks_of_any_size(gated, monkeypatch):
 @pytest.mark.parametrize("size", [1, 37, 300])
 def test_each_step_equals_the_scorer_after_the_cache_has_filled(gated, size):
     bundle = gated.backend.pack()
-    bundle.metadata["gate"]["cache_size"] = size
+    bundle.metadata["gate"] |= {"cache_size": size, "ngram_cache_size": size}
     lm = foreword.LanguageModel(backend.GatedMixture.unpack(gated.backend.parts, bundle))
     ids, _ = lm.backend.lexicon.encode_lines(LINES)
     assert len(ids) > 400
     steps = document_steps(lm, [lm.vocabulary[token] for token in ids[ids != BOS]])
     assert steps == pytest.approx(read(lm, ids)[ids != BOS], abs=1e-4)
+
+
+def test_a_batch_of_steps_leaves_the_state_that_single_steps_do(gated):
+    ids, _ = gated.backend.lexicon.encode_lines(LINES)
+    tokens = ids[ids != BOS].tolist()[:-1]
+    stepper = gated.backend.make_document_stepper()
+    state = stepper.start
+    for piece in tokens[:2], tokens[2:300], tokens[300:303], tokens[303:]:
+        state = stepper.state_after_text(state, piece)
+    assert np.log10(stepper.distribution(state)[ids[-1]]) == pytest.approx(read(gated, ids)[-1], abs=1e-4)
+    assert stepper.distribution(state).sum() == pytest.approx(1, abs=1e-4)
+
+
+def plain_ngram_cache(tokens, base_probs, size):
+    text = ["start", "of text", *tokens]
+    first = weights = np.array([0.9, 0.05, 0.05])
+    for at, base in enumerate(base_probs, 2):
+        probs = [base]
+        for length in 1, 2:
+            earlier = range(max(2, at - size), at)
+            followers = [text[past] for past in earlier if text[past - length : past] == text[at - length : at]]
+            probs.append((followers.count(text[at]) + base) / (len(followers) + 1))
+        yield weights @ probs
+        posteriors = weights * probs / (weights @ probs)
+        weights = weights + (0.995 * posteriors + 0.005 * first - weights) / (at + 49)
+
+
+@pytest.mark.parametrize("size", [0, 1, 20, 1000])
+def test_the_ngram_cache_equals_its_twin(size):
+    draw = np.random.default_rng(size)
+    tokens, base_probs = draw.integers(5, size=400), draw.random(400)
+    first, memory = NgramCache(size).read(NgramMemory(), tokens[:300], base_probs[:300])
+    rest, _ = NgramCache(size).read(memory, tokens[300:], base_probs[300:])
+    assert [*first, *rest] == pytest.approx(list(plain_ngram_cache(tokens.tolist(), base_probs, size)))
+
+
+def test_with_nothing_held_out_the_parts_have_equal_weights():
+    with pytest.warns(foreword.ForewordWarning) as caught:
+        lm = foreword.train(foreword.Corpus.from_lines(LINES[:5]), model="auto", epochs=1, width=16)
+    assert lm.backend.weights.tolist() == [0.5, 0.5]
+    assert len({str(warning.message) for warning in caught}) == len(caught)
 
 
 def test_a_table_of_regions_is_scored_with_the_cache_and_the_gate(gated):

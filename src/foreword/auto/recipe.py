@@ -22,6 +22,7 @@ from foreword.neural.settings import NeuralSettings
 from foreword.neural.train.job import train_network
 from foreword.ngram.backend import NgramModel
 from foreword.ngram.settings import NgramSettings
+from foreword.ngram.train.estimator import Estimator
 from foreword.ngram.train.job import train_in_memory
 from foreword.runtime.arrays import Ids, exp10
 from foreword.runtime.clock import Budget
@@ -29,7 +30,9 @@ from foreword.text.training.holdout import TrainValid
 from foreword.text.training.training_text import TrainingText
 from foreword.text.wordtable import BOS
 
-_CACHE_SIZE = 2000
+_CACHE_SIZES = 2000, 8000  # the least and the most; a larger text has a larger network, beside which more is cheap
+_TOKENS_PER_CACHE_ENTRY = 1000
+_NGRAM_CACHE_SIZE = 50_000
 _HEADS = (  # for similar contexts, for the topic, and for repeated phrases; chosen on validation text
     Head(cosine=10, logit=0.65, frequency=0.45, surprisal=0.3, distance=-0.45, bigram=1.5),
     Head(cosine=3.5, logit=0.7, frequency=0.15, surprisal=0.3, distance=-0.95),
@@ -64,7 +67,8 @@ def _count(
     The tuning text is scored by n-grams that have not seen it. If there is time, they are then counted again with it.
     """
     began = time.monotonic()
-    ngram = train_in_memory(split.train, settings)
+    estimator = Estimator.of(settings, len(whole.counts))  # only the model that is kept warns of its discounts
+    ngram = train_in_memory(split.train, settings, estimator)
     took = time.monotonic() - began
     by_class = None
     if 2 * took <= _SHARE_FOR_CLUSTERING * seconds:
@@ -74,6 +78,8 @@ def _count(
     if split.train is not whole and took < _SHARE_FOR_RECOUNTING * seconds:
         del ngram
         ngram = train_in_memory(whole, settings)
+    else:
+        estimator.warn_of_fallback()
     return _Counted(ngram, by_class, outputs)
 
 
@@ -94,10 +100,13 @@ def train_auto(
 
     def mixed(neural: Backend) -> Mixture:
         assert isinstance(neural, NeuralModel)
+        untuned = Mixture([counted.ngram, neural], [1, 1])
+        if np.array_equal(split.valid, whole.ids):  # the n-grams know that text by heart, and would get all the weight
+            return untuned
         try:
             return _mix(counted, neural, tuning)
         except KeyboardInterrupt:
-            raise TrainingInterrupted(Mixture([counted.ngram, neural], [1, 1])) from None
+            raise TrainingInterrupted(untuned) from None
 
     nodes = counted.ngram.trie.nodes + (counted.by_class.ngram.trie.nodes if counted.by_class else 0)
     reserve = len(tuning) / _TUNING_TOKENS_PER_SECOND + nodes / _NGRAMS_SAVED_PER_SECOND
@@ -110,12 +119,13 @@ def train_auto(
 
 
 def _mix(counted: _Counted, neural: NeuralModel, tuning: Ids) -> Mixture:
-    """Mix the models with fixed weights, and for running text also with a cache and a gate."""
+    """Mix the models with fixed weights, and for running text also with caches and a gate."""
+    cache_size = int(np.clip(neural.counts.sum() // _TOKENS_PER_CACHE_ENTRY, *_CACHE_SIZES))
     if neural.context == "sentence":
         neural_outputs = None
         network_probs = exp10(neural.score_ids(tuning))[tuning != BOS]
     else:
-        neural_outputs = NeuralExperts(neural, _HEADS, _CACHE_SIZE, EvalSettings()).read(tuning)
+        neural_outputs = NeuralExperts(neural, _HEADS, cache_size, EvalSettings()).read(tuning)
         network_probs = neural_outputs.probs[:, 0]
     weights, with_classes = fit_weights(np.array([*counted.outputs.probs, network_probs]))
     fewer, without_classes = fit_weights(np.array([counted.outputs.probs[0], network_probs]))
@@ -126,4 +136,4 @@ def _mix(counted: _Counted, neural: NeuralModel, tuning: Ids) -> Mixture:
     if neural_outputs is None:
         return Mixture(parts, weights.tolist())
     gate = fit_gate(GateFeatures().inputs(counted.outputs, neural_outputs), neural.architecture.width)
-    return GatedMixture(parts, weights.tolist(), gate, _HEADS, _CACHE_SIZE)
+    return GatedMixture(parts, weights.tolist(), gate, _HEADS, cache_size, _NGRAM_CACHE_SIZE)

@@ -8,6 +8,7 @@ import numpy as np
 from foreword.mixture.backend import Mixture
 from foreword.mixture.gated.experts import GateFeatures, NeuralExperts, NgramOutputs, feature_count
 from foreword.mixture.gated.gate import Gate
+from foreword.mixture.gated.ngram_cache import NgramCache, NgramMemory
 from foreword.mixture.gated.stepper import GatedStepper
 from foreword.model.backend import Backend
 from foreword.model.cache import Cache
@@ -24,8 +25,16 @@ _TOKENS_PER_BATCH = 1 << 15  # each has a row of features as wide as the network
 
 
 class GatedMixture(Mixture):
+    _ngram_cache = NgramCache(0)  # an empty one changes no score; stored models and pickles may have none
+
     def __init__(
-        self, parts: Sequence[Backend], weights: Sequence[float], gate: Gate, heads: Sequence[Head], cache_size: int
+        self,
+        parts: Sequence[Backend],
+        weights: Sequence[float],
+        gate: Gate,
+        heads: Sequence[Head],
+        cache_size: int,
+        ngram_cache_size: int,
     ) -> None:
         """The parts share a vocabulary; the first has n-grams, and the last is a network."""
         super().__init__(parts, weights)
@@ -33,6 +42,7 @@ class GatedMixture(Mixture):
         self._gate = gate
         self._heads = heads
         self._cache = Cache(size=cache_size)
+        self._ngram_cache = NgramCache(ngram_cache_size)
 
     @classmethod
     def unpack(cls, parts: Sequence[Backend], bundle: Bundle) -> Self:
@@ -42,21 +52,27 @@ class GatedMixture(Mixture):
         heads = [Head(*map(float, head)) for head in stored.metadata["heads"]]
         features = feature_count(len(parts), len(heads), _network_of(parts).architecture.width)
         gate = Gate.unpack(stored, features, len(parts) + len(heads))
-        return cls(parts, bundle.metadata["weights"], gate, heads, stored.metadata["cache_size"])
+        sizes = stored.metadata["cache_size"], stored.metadata.get("ngram_cache_size", 0)
+        return cls(parts, bundle.metadata["weights"], gate, heads, *sizes)
 
     def pack(self) -> Bundle:
         metadata = {"heads": [list(head) for head in self._heads], "cache_size": self._cache.size}
+        if self._ngram_cache.size:
+            metadata["ngram_cache_size"] = self._ngram_cache.size
         return super().pack() | (Bundle(metadata) | self._gate.pack()).under("gate")
 
     def info(self) -> dict[str, Any]:
-        return super().info() | {"gate": {"cache_size": self._cache.size, "units": len(self._gate.hidden_bias)}}
+        sizes = {"cache_size": self._cache.size, "ngram_cache_size": self._ngram_cache.size}
+        return super().info() | {"gate": sizes | {"units": len(self._gate.hidden_bias)}}
 
     def compacted(self) -> "GatedMixture":
         parts = [part.compacted() for part in self.parts]
-        return GatedMixture(parts, self.weights.tolist(), self._gate, self._heads, self._cache.size)
+        sizes = self._cache.size, self._ngram_cache.size
+        return GatedMixture(parts, self.weights.tolist(), self._gate, self._heads, *sizes)
 
     def make_document_stepper(self) -> Stepper:
-        return GatedStepper(self.parts[:-1], self._network.with_cache(self._cache.size, self._heads), self._gate)
+        neural = self._network.with_cache(self._cache.size, self._heads)
+        return GatedStepper(self.parts[:-1], neural, self._gate, self._ngram_cache)
 
     def stream_scorer(self, settings: EvalSettings) -> StreamScorer:
         """The gate needs the cache, so settings that turn the cache off give the plain mixture."""
@@ -64,11 +80,13 @@ class GatedMixture(Mixture):
             return super().stream_scorer(settings)
         neural_experts = NeuralExperts(self._network, self._heads, cache.size, settings)
         gate_features = GateFeatures()
+        memory = NgramMemory()
 
         def probs_of(ids: Ids) -> Doubles:
-            return self._gate.probs(
-                gate_features.inputs(NgramOutputs.of(self.parts[:-1], ids), neural_experts.read(ids))
-            )
+            nonlocal memory
+            inputs = gate_features.inputs(NgramOutputs.of(self.parts[:-1], ids), neural_experts.read(ids))
+            probs, memory = self._ngram_cache.read(memory, ids[ids != BOS].astype(np.int64), self._gate.probs(inputs))
+            return probs
 
         def score(ids: Ids) -> Floats:
             starts = np.flatnonzero(ids == BOS)

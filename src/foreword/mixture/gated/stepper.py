@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
 
 from foreword.mixture.gated import experts
 from foreword.mixture.gated.gate import Gate
+from foreword.mixture.gated.ngram_cache import Followers, NgramCache, NgramMemory
 from foreword.model.backend import Backend
 from foreword.model.stepper import SingleStepper, State
 from foreword.neural.inference.cache_stepper import CachedNetwork, CacheState
 from foreword.neural.inference.stepper import chunks_of
 from foreword.runtime import threads
-from foreword.runtime.arrays import Doubles, Floats, exp10
+from foreword.runtime.arrays import Doubles, Floats, Ints, exp10
 from foreword.text.wordtable import BOS, EOS
 
 _WEIGHTS_KEPT = 256
@@ -29,30 +30,36 @@ class GatedState:
     ngram_states: tuple[State, ...] = field(compare=False, repr=False)
     last_tokens: tuple[int, ...] = field(compare=False, repr=False)  # of the sentence, as many as an n-gram has
     posteriors: Doubles = field(compare=False, repr=False)
+    recent: NgramMemory = field(compare=False, repr=False)
 
 
 class GatedStepper(SingleStepper):
-    def __init__(self, ngram_models: Sequence[Backend], neural: CachedNetwork, gate: Gate) -> None:
+    def __init__(
+        self, ngram_models: Sequence[Backend], neural: CachedNetwork, gate: Gate, ngram_cache: NgramCache
+    ) -> None:
         self._first_model = ngram_models[0]
         self._order = ngram_models[0].max_order or 0
         self._ngrams = [model.stepper for model in ngram_models]
         self._neural = neural
         self._gate = gate
         self._weights = lru_cache(_WEIGHTS_KEPT)(self._gate_weights)  # a search scores many tokens in one state
+        self._ngram_cache = ngram_cache
+        self._followers = lru_cache(_WEIGHTS_KEPT)(self._find_followers)
         self.cache_size = neural.cache.size
         starts = tuple(stepper.start for stepper in self._ngrams)
-        self.start = GatedState(neural.start, starts, (), experts.first_posteriors(len(gate.output_bias)))
+        posteriors = experts.first_posteriors(len(gate.output_bias))
+        self.start = GatedState(neural.start, starts, (), posteriors, NgramMemory())
 
     def advance(self, state: State, token: int) -> tuple[float, State]:
         if token == BOS:
             return -math.inf, self.start
         state = state or self.start
-        probs, after = self._step(state, token)
-        prob = float(self._weights(state) @ probs)
-        return math.log10(prob) if prob > 0 else -math.inf, after
-
-    def state_after(self, state: State, token: int) -> State:
-        return self.start if token == BOS else self._step(state or self.start, token)[1]
+        log10_prob, cache_probs, neural = self._neural.advance(state.neural, token)
+        neural_probs = experts.neural_probs(np.array([log10_prob], np.float32), cache_probs[None])
+        (probs,), _, after = self._after(state, [token], neural_probs, neural)
+        gated_prob = float(self._weights(state) @ probs)
+        prob, recent = self._ngram_cache.advance(state.recent, self._followers(state), token, gated_prob)
+        return math.log10(prob) if prob > 0 else -math.inf, replace(after, recent=recent)
 
     def next_sentence(self, state: State) -> State:
         return self.state_after(state, EOS)
@@ -66,8 +73,7 @@ class GatedStepper(SingleStepper):
         state = state or self.start
         with threads.blas_limit(1):  # our threads share all the work
             for chunk in chunks_of(tokens):
-                log10_probs, attention, neural = self._neural.read(state.neural, chunk)
-                _, state = self._after(state, chunk.tolist(), log10_probs, attention.probs, neural)
+                state = self._read(state, chunk)
         return state
 
     def prepare(self, states: Sequence[State]) -> None:
@@ -79,28 +85,48 @@ class GatedStepper(SingleStepper):
         probs = self._neural.distribution(state.neural, neural_weights)
         for stepper, own, weight in zip(self._ngrams, state.ngram_states, ngram_weights, strict=True):
             probs += weight * stepper.distribution(own)
-        return probs
+        return self._ngram_cache.distribution(state.recent, self._followers(state), probs)
 
     def _gate_weights(self, state: GatedState) -> Doubles:
         query = self._neural.query(state.neural)
         features = experts.feature_rows(
-            experts.match_features(self._first_model, np.array([BOS, *state.last_tokens], np.uint32))[-1:],
+            self._matches(state, []),
             experts.attention_features(query.peaks, query.spreads)[None],
             state.posteriors[None],
             self._neural.network.hidden(state.neural.network)[None],
         )
         return self._gate.weights(features).ravel()
 
-    def _step(self, state: GatedState, token: int) -> tuple[Doubles, GatedState]:
-        """Each expert's probability of the token, and the state after it."""
-        log10_prob, cache_probs, neural = self._neural.advance(state.neural, token)
-        probs, after = self._after(state, [token], np.array([log10_prob], np.float32), cache_probs[None], neural)
-        return probs[0], after
+    def _matches(self, state: GatedState, tokens: Sequence[int]) -> Floats:
+        """The n-gram model's features in the state, and then after each of the tokens."""
+        ids = np.array([BOS, *state.last_tokens, *tokens], np.uint32)
+        ids = np.insert(ids, np.flatnonzero(ids == EOS) + 1, BOS)
+        return experts.match_features(self._first_model, ids)[ids != EOS][len(state.last_tokens) :]
+
+    def _find_followers(self, state: GatedState) -> Followers:
+        return self._ngram_cache.followers(state.recent)
+
+    def _read(self, state: GatedState, tokens: Ints) -> GatedState:
+        """`advance` for a batch of tokens in a row, without their scores."""
+        hidden_states, log10_probs, attention, neural = self._neural.read(state.neural, tokens)
+        neural_probs = experts.neural_probs(log10_probs, attention.probs)
+        probs, posteriors, after = self._after(state, tokens.tolist(), neural_probs, neural)
+        features = experts.feature_rows(
+            self._matches(state, tokens[:-1].tolist()),
+            experts.attention_features(attention.peaks, attention.spreads),
+            posteriors,
+            hidden_states,
+        )
+        _, recent = self._ngram_cache.read(state.recent, tokens, self._gate.probs(experts.GateInputs(probs, features)))
+        return replace(after, recent=recent)
 
     def _after(
-        self, state: GatedState, tokens: list[int], log10_probs: Floats, cache_probs: Floats, neural: CacheState
-    ) -> tuple[Doubles, GatedState]:
-        """The [token, expert] probabilities and the state after the tokens, given what the network made of them."""
+        self, state: GatedState, tokens: list[int], neural_probs: Doubles, neural: CacheState
+    ) -> tuple[Doubles, Floats, GatedState]:
+        """The [token, expert] probabilities, the average posteriors before each token, and the state after them all.
+
+        That state still has the n-gram cache as it was before them.
+        """
         ngram_scores = np.empty((len(tokens), len(self._ngrams)), np.float32)
         ngram_states = list(state.ngram_states)
         last_tokens = state.last_tokens
@@ -109,6 +135,6 @@ class GatedStepper(SingleStepper):
                 ngram_scores[at, part], after = stepper.advance(ngram_states[part], token)
                 ngram_states[part] = stepper.start if token == EOS else after
             last_tokens = () if token == EOS else (*last_tokens, token)[-self._order :]
-        probs = np.hstack([exp10(ngram_scores), experts.neural_probs(log10_probs, cache_probs)])
-        _, posteriors = experts.average_posteriors(state.posteriors, probs)
-        return probs, GatedState(neural, tuple(ngram_states), last_tokens, posteriors)
+        probs = np.hstack([exp10(ngram_scores), neural_probs])
+        before, posteriors = experts.average_posteriors(state.posteriors, probs)
+        return probs, before, GatedState(neural, tuple(ngram_states), last_tokens, posteriors, state.recent)

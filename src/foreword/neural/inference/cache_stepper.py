@@ -44,12 +44,12 @@ class CachedNetwork:
         memory = self.cache.remember(state.memory, vectors, np.array([token]), np.array([log10_prob], np.float32))
         return log10_prob, self.query(state).probs(token), CacheState(after, memory)
 
-    def read(self, state: CacheState, tokens: Ints) -> tuple[Floats, Attention, CacheState]:
-        """`advance` for a batch of tokens in a row."""
+    def read(self, state: CacheState, tokens: Ints) -> tuple[Floats, Floats, Attention, CacheState]:
+        """`advance` for a batch of tokens in a row. It also returns, first, the hidden states that predict them."""
         vectors, after = self.network.read(state.network, tokens)
         log10_probs = self.network.log10_probs(vectors, tokens)
         attention, memory = self.cache.read(state.memory, vectors, tokens, log10_probs)
-        return log10_probs, attention, CacheState(after, memory)
+        return vectors, log10_probs, attention, CacheState(after, memory)
 
     def distribution(self, state: CacheState, weights: Doubles) -> Doubles:
         """The distributions of the network and then of each head, summed with these weights."""
