@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 from playwright.sync_api import expect
 from prose import CHINESE, ENGLISH
-from support import FALLBACK, NEVER_IMPROVED, allowing, grammar_lines, train_lines
+from support import FALLBACK, NEVER_IMPROVED, allowing, grammar_lines, may_warn, train_lines
 
 import foreword
 from foreword.web import game
@@ -250,10 +250,149 @@ def test_marks_sentences_and_the_middle_of_the_text(visit):
     has_text(page, "with Elizabeth now")
 
     page.fill("#text", "")
-    page.evaluate(PASTE, long := "It was a fine day. " * 160 + "I am very h")
+    page.evaluate(PASTE, long := "We met Moriarty. " + "It was a fine day. " * 160 + "Then Moria")
     expect(page.locator("#long")).to_be_visible()
     page.keyboard.press("Enter")
-    has_text(page, f"{long}appy ")
+    has_text(page, f"{long}rty ")
+
+
+def place_cursor(page, marked):
+    """Fill the box, and put the cursor at the `|`."""
+    page.fill("#text", marked.replace("|", ""))
+    page.evaluate("at => document.getElementById('text').setSelectionRange(at, at)", marked.index("|"))
+
+
+def take(page, label):
+    expect(page.locator(".stale")).to_have_count(0)
+    bar(page, label).click()
+
+
+def test_a_cursor_inside_the_text_or_a_word(visit):
+    page = visit("prose.fw")
+    for marked, begun, label, taken, more, expected in [
+        ("I am| glad.", " ver", "very", "I am very glad.", "much", "I am very much glad."),
+        ("I am| glad.", " ver", "very", "I am very glad.", " much", "I am very much glad."),
+        ("I am |glad.", "ver", "very", "I am very glad.", "much", "I am very much glad."),
+        ("I am |glad.", "", "very", "I am very glad.", ",", "I am very, glad."),
+        ("I am very hap|y now", "", "happy", "I am very happy now", "", None),
+        ("I am very hap|y, and", "", "happy", "I am very happy, and", "too", "I am very happy too, and"),
+        ("I am very |appy.", "h", "happy", "I am very happy.", "", None),
+        ("with eli|zbeth's cat", "", "Elizabeth", "with Elizabeth's cat", "", None),
+    ]:
+        place_cursor(page, marked)
+        page.keyboard.type(begun)
+        take(page, label)
+        has_text(page, taken)
+        page.keyboard.type(more)
+        has_text(page, expected or taken)
+
+    place_cursor(page, "I am ver| today")
+    for label in ("very", "happy", ","):
+        take(page, label)
+    has_text(page, "I am very happy, today")
+
+    for marked, expected in [
+        ("It is a truth univ|ersaly", "It is a truth universally known."),
+        ("It is a truth univ|ersally. So", "It is a truth universally known. So"),
+        ("It is a truth |So it is.", "It is a truth universally known. So it is."),
+    ]:
+        place_cursor(page, marked)
+        page.get_by_role("button", name="Finish it").click()
+        has_text(page, expected)
+
+
+def test_the_space_after_a_word_yields_to_what_belongs_to_the_word(visit):
+    page = visit("prose.fw")
+    for before, typed, space in [
+        ("with ", "'s cat", ""),
+        ("with ", "’ll", ""),
+        ("with ", "-like", ""),
+        ('She said, "with ', '" and', ""),
+        ("She said, “with ", "”", ""),
+        ("She said, 'with ", "' and", ""),
+        ("with ", '"Come', " "),
+        ("with ", "'so", " "),
+        ("with ", "- and", " "),
+    ]:
+        page.fill("#text", f"{before}eliz")
+        page.keyboard.press("Enter")
+        has_text(page, f"{before}Elizabeth ")
+        page.keyboard.type(typed)
+        has_text(page, f"{before}Elizabeth{space}{typed}")
+
+
+def test_on_a_phone_that_composes_every_word(visit, browser):
+    if not is_chromium(browser):
+        pytest.skip("only Chromium can be made to compose, and to have a touch screen")
+    page = visit("prose.fw")
+    session = page.context.new_cdp_session(page)
+
+    def compose(text):
+        session.send("Input.imeSetComposition", {"text": text, "selectionStart": len(text), "selectionEnd": len(text)})
+
+    place_cursor(page, "I am | today")
+    compose("ve")
+    expect(page.locator("h4 q")).to_have_text("ve")
+    bar(page, "very").tap()
+    has_text(page, "I am very today")
+    compose("hap")
+    expect(page.locator("h4 q")).to_have_text("hap")
+    session.send("Input.insertText", {"text": "happy"})
+    has_text(page, "I am very happy today")
+
+    expect(page.get_by_text("Return takes the choice marked")).to_be_visible()
+    page.get_by_role("button", name="New line").tap()
+    has_text(page, "I am very happy\n today")
+
+
+def test_long_suggestions_and_long_texts_can_be_read(visit):
+    page = visit("prose.fw")
+    words = ["acknowledgement", "acknowledgements", "acknowledgedly" * 4]
+    page.fill("#text", f"It is {' '.join(words)}. It is ackn")
+    for word in words:
+        label = bar(page, word).locator(".label")
+        assert label.evaluate("label => label.scrollWidth <= label.clientWidth")
+    assert bar(page, words[1]).locator(".label").bounding_box()["height"] < 30
+
+    page.fill("#text", "It is a truth universally known " * 14)
+    expect(page.locator(".shaded bdi")).to_have_count(84)
+    assert page.locator(".shaded").evaluate("panel => panel.scrollHeight <= panel.clientHeight")
+
+    page.fill("#text", "universally " * 200)
+    page.get_by_role("button", name="Show 46 more").click()
+    expect(page.locator(".shaded bdi")).to_have_text(["universally"] * 166)
+    expect(page.locator(".shaded > :first-child")).to_have_text("…")
+
+
+@may_warn(FALLBACK)
+def test_a_restart_with_a_new_model_of_the_same_name_renews_the_numbers(visit, site, models):
+    page = visit("prose.fw")
+    page.fill("#text", "the cat ")
+    expect(page.locator(".unknown", has_text="cat")).to_be_visible()
+    with_the_same_description = page.locator(".about").inner_text()
+    lines = [line.replace("truth", "cat") for line in ENGLISH]
+    site.stop()
+    site.start({"prose.fw": train_lines(*lines, tokenizer="words", lowercase=True)})
+    expect(page.locator("article .label").first).to_have_text("universally")
+    expect(page.locator("#cards .unknown")).to_have_count(0)
+    expect(page.locator(".about")).to_have_text(with_the_same_description)
+
+
+def test_what_correct_would_change_is_underlined_and_can_be_taken(visit):
+    page = visit("chars.fw", "prose.fw")
+    page.fill("#text", typed := "😀 It is a turth universaly known. I am very hapy, and I am very hap")
+    expect(page.locator(".mistake")).to_have_text(["turth", "universaly", "hapy"])
+    assert page.locator("#underlay").bounding_box() == page.locator("#text").bounding_box()
+    page.get_by_role("button", name="Change turth to truth").click()
+    has_text(page, typed := typed.replace("turth", "truth"))
+    page.get_by_role("button", name="Change all 2").click()
+    page.keyboard.press("Control+z")
+    has_text(page, typed)
+    page.keyboard.press("Control+End")
+    page.get_by_role("button", name="Change all 2").click()
+    page.keyboard.type("py")
+    has_text(page, "😀 It is a truth universally known. I am very happy, and I am very happy")
+    expect(page.locator("#corrections button:visible")).to_have_count(0)
 
 
 def test_an_outage_is_shown_and_outlasted(visit, site, models):
@@ -332,8 +471,20 @@ def test_the_game_keeps_score_on_screen(visit, here):
     expect(page.locator("#turns tr", has_text="sees").locator(".right")).to_have_count(4)
     assert is_on_screen(page.locator("#scores"))
     assert is_on_screen(page.locator("#guess"))
+    page.wait_for_timeout(500)
     enter(page, "")
     expect(page.locator(".blank")).to_have_count(6)
+
+
+def test_a_round_ends_with_a_result_that_a_double_tap_leaves_on_screen(visit, site):
+    page = visit("prose.fw", view="play", sentences=["Quoth me--but zebras—never yawn..."])
+    expect(page.locator(".blank")).to_have_count(6)
+    for guess in ("quoth", "me", "but", "zebras", "never", "yawn"):
+        page.fill("#guess", guess)
+        page.locator("#submit").dblclick()
+    expect(page.locator("#result")).to_have_text("You win this round. Of 6: You 6, prose.fw 0.")
+    expect(page.locator("#sentence")).to_have_text("Quoth me--but zebras—never yawn...")
+    assert site.asked.count("round ") == 1
 
 
 def test_the_map_and_its_neighbours_fit_a_phone(visit, lstm):
@@ -343,6 +494,11 @@ def test_the_map_and_its_neighbours_fit_a_phone(visit, lstm):
     expect(page.locator("#chart .picked")).to_have_text("cat")
     assert is_on_screen(page.locator("#chart"))
     assert is_on_screen(page.locator("#neighbours"))
+
+    for width, height in [(844, 390), (667, 375), (1024, 600), PHONE.values()]:
+        page.set_viewport_size({"width": width, "height": height})
+        expect(page.locator("#chart .picked")).to_have_text("cat")
+        assert page.evaluate("11 * document.getElementById('chart').getScreenCTM().a") >= 9  # the labels' pixels
 
     page.fill("#word", "Chsae")
     page.keyboard.press("Enter")

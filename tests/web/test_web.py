@@ -164,6 +164,8 @@ def test_a_probability_of_zero_is_null():
         ("predict", '{"k": 1001}', "less than or equal to 1000"),
         ("predict", '{"k": true}', "integer"),
         ("complete", '{"k": 101}', "less than or equal to 100"),
+        ("complete", '{"text": "%s"}' % ("a" * 100_001), "at most 100000 characters"),
+        ("correct", '{"text": "a", "fix": ["grammar"]}', "spelling"),
         ("generate", '{"max_tokens": 501}', "less than or equal to 500"),
         ("generate", '{"temperature": NaN}', "finite"),
         ("near", '{"model": "lstm", "word": "Cat"}', "did you mean 'cat'"),
@@ -174,6 +176,26 @@ def test_bad_requests_are_told_why(client, route, body, cause):
     answer = client.post(f"/api/{route}", content=body, headers=JSON)
     assert answer.status_code == 422
     assert cause in answer.json()["detail"]
+
+
+def test_correct_gives_what_the_corrector_does(client, trigram):
+    text = "the cat chsae a dog\n😀 the brid sees the cat"
+    for options in ({}, {"keep": ["brid"]}):
+        expected = foreword.Corrector(trigram, **options).correct(text)
+        answer = client.post("/api/correct", json={"text": text, **options}).json()
+        assert answer == {"text": expected.text, "changes": [change._asdict() for change in expected.changes]}
+        assert ("the bird sees" in answer["text"]) == (not options)
+    assert "the bird sees" in client.post("/api/correct", json={"text": text, "also": ["arpa"]}).json()["text"]
+    assert client.post("/api/correct", json={"text": text, "also": ["other.fw"]}).status_code == 404
+
+
+def test_the_blocked_words_of_the_server_and_the_request_are_never_offered(trigram):
+    first, second, third = (row.text for row in trigram.complete("the ", k=3))
+    client = TestClient(application({"m": trigram}, [], ["*"], blocked={first}))
+    assert client.post("/api/complete", json={"text": "the ", "blocked": [second]}).json()[0]["text"] == third
+    assert client.post("/api/bars", json={"text": "the "}).json()[0]["label"] == second
+    for _ in range(20):
+        assert first not in client.post("/api/finish", json={"text": "the "}).json()["text"].split()
 
 
 def test_no_path_in_a_request_is_opened(client, trigram, here):
@@ -189,7 +211,7 @@ def test_no_path_in_a_request_is_opened(client, trigram, here):
 
 def test_the_schema_has_the_routes_and_their_limits(client):
     described = client.get("/openapi.json").json()
-    routes = "models", "score", "predict", "complete", "generate", "near"
+    routes = "models", "score", "predict", "complete", "correct", "generate", "near"
     assert set(described["paths"]) == {f"/api/{name}" for name in routes}
     assert described["components"]["schemas"]["PredictRequest"]["properties"]["k"]["maximum"] == schema.MAX_K
 

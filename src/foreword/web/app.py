@@ -1,6 +1,6 @@
 """The FastAPI application: the API and the page, behind the middleware."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 
 from fastapi import FastAPI, HTTPException, Request, Response
@@ -22,7 +22,11 @@ _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascrip
 
 
 def application(
-    models: Mapping[str, LanguageModel], sentences: Sequence[str], hosts: Sequence[str], token: str | None = None
+    models: Mapping[str, LanguageModel],
+    sentences: Sequence[str],
+    hosts: Sequence[str],
+    token: str | None = None,
+    blocked: Set[str] = frozenset(),
 ) -> FastAPI:
     """`sentences` are for the game, and `hosts` are the names by which a request may address the server."""
     app = FastAPI(
@@ -36,7 +40,7 @@ def application(
     if token:
         app.add_middleware(TokenMiddleware, token=token)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts)
-    app.include_router(api(models, sentences))
+    app.include_router(api(models, sentences, blocked))
     files = {
         path.name: (path.read_bytes(), media) for end, media in _MEDIA_TYPES.items() for path in _PAGE.glob(f"*{end}")
     }

@@ -1,6 +1,7 @@
 """Shannon's game: guess each word of a sentence from those before it."""
 
 import random
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -13,7 +14,7 @@ from foreword.text.prose.sentence_breaks import sentence_lines, sentence_lines_o
 from foreword.text.tokens import strip_markers
 from foreword.uses.complete import typed
 from foreword.web import clients
-from foreword.web.writing import finish_sentence
+from foreword.web.writing import Cursor, finish_sentence
 
 MIN_WORDS = 5
 MAX_WORDS = 20
@@ -23,6 +24,7 @@ _SAMPLING_ATTEMPTS = 30
 _CANDIDATES = 5, 50  # 50 suggestions are asked for only if the first 5 are all punctuation
 _MAX_LINES_PER_SENTENCE = 8  # on average, in wrapped text
 _BLOCK_CHARACTERS = 1 << 20
+_DASH = re.compile(r"--+|\.\.\.+|[—–…]+")  # or an ellipsis: it parts two words, as a space does
 
 
 @dataclass(frozen=True)
@@ -59,21 +61,31 @@ def new_round(models: Mapping[str, LanguageModel], sentences: Sequence[str]) -> 
     """A round on one of `sentences`, or if there are none, on one that the first model generates."""
     author = None if sentences else next(iter(models))
     sentence = random.choice(sentences) if author is None else _sampled_sentence(models[author])
-    units = list(typed.UNIT.finditer(sentence))
-    gaps = [" " * sentence[unit.end() : unit.end() + 1].isspace() for unit in units]
-    guesses = {name: [guess(lm, sentence[: unit.start()]) for unit in units] for name, lm in models.items()}
-    return Round([unit[0] for unit in units], gaps, author, guesses)
+    spans = _unit_spans(sentence)
+    starts = [0, *(start for start, _ in spans[1:])]  # the first word takes any dash before it
+    words = [sentence[start:end] for start, (_, end) in zip(starts, spans, strict=True)]
+    gaps = [sentence[end:start] for (_, end), start in zip(spans, [*starts[1:], None], strict=True)]
+    guesses = {name: [guess(lm, sentence[:start]) for start in starts] for name, lm in models.items()}
+    return Round(words, gaps, author, guesses)
+
+
+def _unit_spans(text: str) -> list[tuple[int, int]]:
+    return [unit.span() for unit in typed.UNIT.finditer(_DASH.sub(lambda dash: " " * len(dash[0]), text))]
+
+
+def _units(text: str) -> list[str]:
+    return [text[start:end] for start, end in _unit_spans(text)]
 
 
 def guess(model: LanguageModel, context: str) -> str:
     """The likeliest next word that is not punctuation."""
     clients.raise_if_disconnected()
     words = (found.text for k in _CANDIDATES for found in model.complete(context, k) if typed.is_word(found.text))
-    return next((unit for word in words for unit in typed.UNIT.findall(word)), "")
+    return next((unit for word in words for unit in _units(word)), "")
 
 
 def _sampled_sentence(model: LanguageModel) -> str:
-    samples = (finish_sentence(model, "").text for _ in range(_SAMPLING_ATTEMPTS))
+    samples = (finish_sentence(model, Cursor("")).text for _ in range(_SAMPLING_ATTEMPTS))
     if (sentence := next(filter(_playable, samples), None)) is None:
         raise ForewordError(
             f"the first model generated no sentence of {MIN_WORDS} to {MAX_WORDS} words; "
@@ -85,6 +97,6 @@ def _sampled_sentence(model: LanguageModel) -> str:
 def _playable(line: str) -> bool:
     return (
         len(line) <= MAX_CHARACTERS
-        and MIN_WORDS <= sum(map(typed.is_word, typed.UNIT.findall(line))) <= MAX_WORDS
+        and MIN_WORDS <= sum(map(typed.is_word, _units(line))) <= MAX_WORDS
         and "<unk>" not in line
     )

@@ -1,20 +1,22 @@
 """The JSON API. A request picks a model by its name, and nothing here opens a file."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Mapping, Sequence, Set
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 
+from foreword.api.corrector import Corrector
 from foreword.api.language_model import LanguageModel
 from foreword.web import clients, game, responses, schema, writing
 from foreword.web.batching import Batcher
 from foreword.web.wordmap import Neighbourhood, WordMap, neighbourhood, word_map
 
 _Handler = Callable[[LanguageModel, Any], Sequence[bytes | None]]
+_CORRECTORS_KEPT = 8
 
 
-def api(served: Mapping[str, LanguageModel], sentences: Sequence[str]) -> APIRouter:
+def api(served: Mapping[str, LanguageModel], sentences: Sequence[str], blocked: Set[str]) -> APIRouter:
     errors = {404: "There is no such model.", 422: "A field is wrong, or past its limit."}
     router = APIRouter(
         prefix="/api",
@@ -24,7 +26,9 @@ def api(served: Mapping[str, LanguageModel], sentences: Sequence[str]) -> APIRou
 
     def model_for(request: schema.Request) -> LanguageModel:
         clients.raise_if_disconnected()  # the request may have waited long for a thread
-        name = next(iter(served)) if request.model is None else request.model
+        return model_named(next(iter(served)) if request.model is None else request.model)
+
+    def model_named(name: str) -> LanguageModel:
         if name not in served:
             raise HTTPException(404, f"there is no model {name!r:.60}; the models are {', '.join(served)}")
         return served[name]
@@ -63,7 +67,20 @@ def api(served: Mapping[str, LanguageModel], sentences: Sequence[str]) -> APIRou
     @router.post("/complete")
     def complete(request: schema.CompleteRequest) -> list[schema.Suggestion]:
         """The likeliest words or marks to go on with, best first, given all that has been typed so far."""
-        return [schema.Suggestion(**found._asdict()) for found in model_for(request).complete(request.text, request.k)]
+        suggestions = model_for(request).complete(request.text, request.k, {*blocked, *request.blocked})
+        return [schema.Suggestion(**found._asdict()) for found in suggestions]
+
+    @lru_cache(_CORRECTORS_KEPT)
+    def corrector(model: LanguageModel, fix: tuple[str, ...], also: tuple[str, ...], keep: frozenset[str]) -> Corrector:
+        return Corrector(model, fix=fix, also=list(map(model_named, also)), keep=keep)
+
+    @router.post("/correct")
+    def correct(request: schema.CorrectRequest) -> schema.Corrected:
+        """The corrected text, and each change with its place and a confidence."""
+        options = tuple(request.fix), tuple(dict.fromkeys(request.also)), frozenset(request.keep)
+        found = corrector(model_for(request), *options).correct(request.text)
+        changes = [schema.Change(**change._asdict()) for change in found.changes]
+        return schema.Corrected(text=found.text, changes=changes)
 
     @router.post("/generate", response_model=schema.Generated)
     async def generate(request: schema.GenerateRequest) -> Response:
@@ -80,12 +97,14 @@ def api(served: Mapping[str, LanguageModel], sentences: Sequence[str]) -> APIRou
     # The rest is for the page alone.
 
     @router.post("/bars", include_in_schema=False)
-    def bars(request: schema.CompleteRequest) -> list[writing.Bar]:
-        return writing.bars(model_for(request), request.text, request.k)
+    def bars(request: schema.CursorRequest) -> list[writing.Bar]:
+        cursor = writing.Cursor(request.text, request.after, request.typed_here)
+        return writing.bars(model_for(request), cursor, request.k, blocked)
 
     @router.post("/finish", include_in_schema=False)
-    def finish(request: schema.ScoreRequest) -> writing.Edit:
-        return writing.finish_sentence(model_for(request), request.text)
+    def finish(request: schema.CursorRequest) -> writing.Edit:
+        cursor = writing.Cursor(request.text, request.after, request.typed_here)
+        return writing.finish_sentence(model_for(request), cursor, blocked)
 
     @router.post("/word-scores", include_in_schema=False)
     def word_scores(request: schema.ScoreRequest) -> list[schema.TokenScore]:

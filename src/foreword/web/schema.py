@@ -7,11 +7,14 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 MAX_BODY_BYTES = 1 << 20
 MAX_CHARACTERS = 2000
+MAX_TYPED_CHARACTERS = 100_000  # for `complete`, which learns from the earlier text
+MAX_LISTED_WORDS = 10_000
 MAX_K = 1000
 MAX_SUGGESTIONS = 100
 MAX_TOKENS = 500
 
 Text = Annotated[str, Field(max_length=MAX_CHARACTERS)]
+Words = Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=MAX_LISTED_WORDS)]
 TopK = Annotated[int, Field(ge=1, le=MAX_K)]
 Score = Annotated[
     float | None,
@@ -37,8 +40,21 @@ class PredictRequest(Request):
 
 
 class CompleteRequest(Request):
-    text: Text = ""
+    text: str = Field("", max_length=MAX_TYPED_CHARACTERS)
     k: int = Field(5, ge=1, le=MAX_SUGGESTIONS)
+    blocked: Words = Field([], description="Words or phrases that are never offered, besides those of --blocked.")
+
+
+class CursorRequest(CompleteRequest):
+    after: Text = ""
+    typed_here: int = 0
+
+
+class CorrectRequest(Request):
+    text: Text
+    fix: Words = Field(["spelling"], description="One or more of spelling, case, punctuation and accents.")
+    also: Words = Field([], description="Names from /api/models, of slower models that judge the close calls.")
+    keep: Words = Field([], description="Words that are never changed.")
 
 
 class MapRequest(Request):
@@ -91,6 +107,18 @@ class Suggestion(BaseModel):
     replaces: int = Field(description="The code points to remove from the end of the typed text, before adding `text`.")
     probability: float
     space_after: bool
+
+
+class Change(BaseModel):
+    start: int = Field(description="This and `end` count code points of the text that was sent.")
+    end: int
+    text: str
+    confidence: float
+
+
+class Corrected(BaseModel):
+    text: str
+    changes: list[Change]
 
 
 class Generated(BaseModel):

@@ -6,7 +6,7 @@ import secrets
 import signal
 import socket
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from foreword.api.load import load
 from foreword.errors import ForewordError
 from foreword.runtime import threads
 from foreword.text.corpus import Corpus
+from foreword.text.word_lists import read_word_list
 from foreword.web import game
 from foreword.web.app import application
 from foreword.web.connection import Connection
@@ -35,12 +36,13 @@ def serve(paths: Sequence[str], settings: ServeSettings, device: str | None, pre
     address = settings.address
     with _listen(address, settings.port) as listener, threads.limit(settings.threads):
         sentences = game.read_sentences(Corpus.of_files([settings.text], settings)) if settings.text else []
+        blocked = frozenset(read_word_list(settings.blocked) if settings.blocked else ())
         models = {
             name: _warmed_up(load(path, device=device, precision=precision))
             for name, path in _paths_by_name(paths).items()
         }
         random_token = None if settings.token or address.is_loopback else secrets.token_urlsafe(_TOKEN_BYTES)
-        server = server_for(models, sentences, trusted_hosts(address), settings.token or random_token)
+        server = server_for(models, sentences, trusted_hosts(address), settings.token or random_token, blocked)
         for stop in (signal.SIGINT, signal.SIGTERM):  # an exception would break into the start of the event loop
             signal.signal(stop, server.handle_exit)
         link = _link(address, listener.getsockname()[1], random_token)
@@ -65,14 +67,19 @@ def _log_access_hints(address: IPv4Address | IPv6Address, given_token: str | Non
 
 
 def server_for(
-    models: Mapping[str, LanguageModel], sentences: Sequence[str], hosts: Sequence[str], token: str | None = None
+    models: Mapping[str, LanguageModel],
+    sentences: Sequence[str],
+    hosts: Sequence[str],
+    token: str | None = None,
+    blocked: Set[str] = frozenset(),
 ) -> uvicorn.Server:
-    app = application(models, sentences, hosts, token)
+    app = application(models, sentences, hosts, token, blocked)
+    run = ("Foreword-Run", secrets.token_hex(4))  # by which the page sees a restart, and so models that may be new
     config = uvicorn.Config(
         app,
         http=Connection,
         ws="none",
-        headers=_HEADERS,
+        headers=[*_HEADERS, run],
         log_level="error",
         access_log=False,  # even at this level, each line would be put together
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,

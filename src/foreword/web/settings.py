@@ -16,6 +16,7 @@ class ServeSettings(SourceSettings):
     text: str | None = option(
         None, "Held-out text for the game (default: sampled from the first model).", metavar="FILE"
     )
+    blocked: str | None = option(None, "A list of words that are never suggested.", metavar="FILE")
     token: str | None = option(
         None, "The token that each request needs (default: none on loopback, else a random one).", metavar="TEXT"
     )

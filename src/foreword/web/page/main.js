@@ -14,7 +14,8 @@ addEventListener("unhandledrejection", (event) => {
 if (location.search) history.replaceState(null, "", location.pathname + location.hash);
 
 const views = new Map([["write", showWrite], ["play", showPlay], ["map", showMap]]);
-let models = null; // the same array for as long as the server has the same models
+let models = null; // the same array until the server restarts, since a model of the same name may then be another
+let modelsRun = null;
 
 const current = () => (views.has(location.hash.slice(1)) ? location.hash.slice(1) : "write");
 
@@ -29,7 +30,7 @@ function open() {
 
 addEventListener("hashchange", open);
 open();
-watch((served) => {
-  if (JSON.stringify(served) !== JSON.stringify(models)) models = served;
+watch((served, run) => {
+  if (!models || run !== modelsRun) [models, modelsRun] = [served, run];
   views.get(current())(models);
 });

@@ -7,7 +7,7 @@ const COLOURS = 6;
 const chart = byId("chart");
 const chosen = byId("mapped");
 const searchBox = byId("word");
-const narrow = matchMedia("(width < 40rem)");
+const narrow = matchMedia("(width < 40rem), (height < 30rem)");
 
 let shownModels = null;
 let drawn = null; // the request that the map answers
@@ -60,6 +60,7 @@ function show(map) {
   }
   chart.setAttribute("viewBox", `0 0 ${map.width} ${map.height}`);
   chart.style.setProperty("--width", `${map.width}px`);
+  chart.style.setProperty("--height", `${map.height}px`);
   chart.replaceChildren(shape("g", {}), ...[...places.values()].map(({ node }) => node));
   byId("drawing").hidden = true;
   byId("space-mark").hidden = !map.space_mark;

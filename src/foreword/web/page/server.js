@@ -5,6 +5,7 @@ import { byId } from "./shared.js";
 const SLOW_MS = 3000;
 const TIMEOUT_MS = 15_000;
 const RETRY_MS = 1000;
+const POLL_MS = 2000;
 
 /** `watch` finds out when the server is back. */
 export class Outage extends Error {
@@ -19,6 +20,9 @@ let unauthorized = false; // as after a restart, which makes a new token
 let errorMessage = "";
 let retry = null;
 let onModels = null;
+let run = null; // the server's mark of its start, as of the last list of models
+
+const runOf = (response) => response.headers.get("Foreword-Run");
 
 function showState() {
   const waiting = slow.size ? "The server is slow to answer…" : errorMessage;
@@ -49,6 +53,8 @@ export async function callApi(route, body, { timeoutScale = 1 } = {}) {
     if (response.status === 404 || response.status >= 500) throw new Outage(); // it may be back with other models
     if (!response.ok) throw Object.assign(new Error(answer.detail), { name: "ApiError" });
     errorMessage = "";
+    if (route === "models") run = runOf(response);
+    else if (runOf(response) !== run) reconnect();
     return answer;
   } catch (error) {
     if (error.name === "ApiError") throw error;
@@ -69,12 +75,20 @@ async function reconnect() {
   retry = models ? null : setTimeout(reconnect, RETRY_MS);
   offline = !models;
   showState();
-  if (models) onModels(models);
+  if (models) onModels(models, run);
 }
 
-/** Call `listener` with the server's models: now, after each outage, and when the user comes back to the page. */
+/** A restart may fall between two requests, so an idle page asks too. An outage waits to be shown until it matters. */
+async function lookForRestart() {
+  const response = document.hidden || offline ? null : await fetch("api/models").catch(() => null);
+  if (response?.ok && runOf(response) !== run) reconnect();
+  setTimeout(lookForRestart, POLL_MS);
+}
+
+/** Call `listener` with the server's models and its run: now, after each outage or restart, and when the user comes back to the page. */
 export function watch(listener) {
   onModels = listener;
   addEventListener("focus", reconnect);
+  setTimeout(lookForRestart, POLL_MS);
   reconnect();
 }

@@ -45,6 +45,7 @@ export function showBars(list, bars) {
     item.firstChild.onclick = bar.pick;
     return item;
   });
+  list.style.setProperty("--label-length", Math.max(0, ...bars.map(({ label }) => label.length)));
   for (const item of [...list.children]) if (!items.includes(item)) item.remove();
   items.forEach((item, at) => list.children[at] === item || list.insertBefore(item, list.children[at] ?? null));
   list.children[focused]?.firstChild.focus();

@@ -1,11 +1,13 @@
 // For each model, bars for what to type next, and the text shaded by surprisal.
 
-import { beforeCursor, box, edit, onChange, truncateForApi, takeFocus } from "./editor.js";
+import { correctWith } from "./corrections.js";
+import { box, cursor, edit, onChange, passage, replaceAround, takeFocus } from "./editor.js";
 import { callApi } from "./server.js";
 import { byId, coalesced, element, isComposing, showBars } from "./shared.js";
 
 const END = "</s>";
-const BARS = 6;
+const BARS = 5;
+const SHADED_WORDS = 120; // the last ones, until the user asks for all
 const DARKEST_BITS = 18;
 const UNITS = { chars: "characters", sentencepiece: "pieces", bpe: "pieces", huggingface: "pieces" };
 const percent = new Intl.NumberFormat("en", { style: "percent", minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
@@ -18,18 +20,24 @@ export function showWrite(models) {
     shownModels = models;
     cards = models.map(modelCard);
     byId("cards").replaceChildren(...cards.map(({ card }) => card));
+    correctWith(models);
   }
   refreshAll();
 }
 
 function refreshAll() {
   if (!box.offsetParent) return;
-  byId("long").hidden = truncateForApi(box.value).length === box.value.length;
+  byId("long").hidden = passage().text.length === box.value.length;
   for (const { refresh } of cards) refresh();
 }
 
 onChange(refreshAll);
-byId("cards").onmousedown = (event) => event.target.closest("button") && event.preventDefault(); // the focus stays
+box.closest("section").onmousedown = (event) => event.target.closest("button") && event.preventDefault(); // the focus stays
+
+byId("new-line").onclick = () => {
+  takeFocus();
+  replaceAround(box.selectionStart, box.selectionEnd, "\n");
+};
 
 box.onkeydown = (event) => {
   if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
@@ -40,10 +48,11 @@ box.onkeydown = (event) => {
 function modelCard(model) {
   const card = byId("model-card").content.firstElementChild.cloneNode(true);
   const part = (selector) => card.querySelector(selector);
-  const callModel = (route, text, fields, options) =>
-    callApi(route, { model: model.name, text: truncateForApi(text), ...fields }, options);
-  let shown = { text: null, bars: [] };
-  let shadedText = null;
+  const callModel = (route, fields, options) => callApi(route, { model: model.name, ...fields }, options);
+  let shown = { place: null, bars: [] };
+  let shaded = { text: null, rows: [] };
+  let showsAll = false;
+  const isShown = (place) => shown.place !== null && Object.keys(place).every((key) => place[key] === shown.place[key]);
 
   part("h3").textContent = model.name;
   part(".about").textContent = `${model.kind} · ${model.vocabulary_size.toLocaleString("en")} ${UNITS[model.tokenizer] ?? "words"}`;
@@ -51,7 +60,7 @@ function modelCard(model) {
   /** Take the first bar that is `wanted`. Bars for an older text are asked for again, and never used. */
   function take(wanted) {
     takeFocus();
-    return edit(async (text) => (text === shown.text ? shown.bars : await callModel("bars", text, { k: BARS })).find(wanted)?.edit);
+    return edit(async (place) => (isShown(place) ? shown.bars : await callModel("bars", { ...place, k: BARS })).find(wanted)?.edit);
   }
 
   part(".finish").onclick = async ({ currentTarget: button }) => {
@@ -59,18 +68,18 @@ function modelCard(model) {
     if (button.ariaBusy === "true") return;
     button.ariaBusy = "true";
     const whole = box.value;
-    const finished = async (text) => {
-      const found = await callModel("finish", text, {}, { timeoutScale: 3 });
+    const finished = async (place) => {
+      const found = await callModel("finish", place, { timeoutScale: 3 });
       return box.value === whole ? found : null; // whoever has typed on is finishing it alone
     };
     await edit(finished).finally(() => (button.ariaBusy = "false"));
   };
 
   const refreshBars = coalesced(async () => {
-    const text = beforeCursor();
-    if (text === shown.text) return;
-    const bars = await callModel("bars", text, { k: BARS });
-    shown = { text, bars };
+    const place = cursor();
+    if (isShown(place)) return;
+    const bars = await callModel("bars", { ...place, k: BARS });
+    shown = { place, bars };
     const prefix = bars.find((bar) => bar.prefix)?.prefix;
     part(".next").replaceChildren(...(prefix ? ["Words for ", element("q", "", prefix)] : ["Next word"]));
     const drawn = ({ label, probability }) => ({
@@ -81,22 +90,33 @@ function modelCard(model) {
     });
     showBars(part(".bars"), bars.map(drawn));
     card.classList.add("answered");
-    card.classList.toggle("stale", text !== beforeCursor());
+    card.classList.toggle("stale", !isShown(cursor()));
   });
 
   const refreshScores = coalesced(async () => {
-    const text = box.value.length === truncateForApi(box.value).length ? box.value : beforeCursor();
-    if (text === shadedText) return;
-    const rows = await callModel("word-scores", text);
-    shadedText = text;
-    part(".shaded").replaceChildren(...rows.map(shadedWord));
-    part(".shaded").scrollTop = part(".shaded").scrollHeight;
+    const { text, start } = passage();
+    if (text === shaded.text) return;
+    const rows = await callModel("word-scores", { text });
+    shaded = { text, rows, isCut: start > 0 };
+    drawScores();
     const bits = rows.reduce((sum, row) => sum + bitsOf(row), 0);
     part(".mean").textContent = rows.length ? `mean ${figure(bits / rows.length)}` : "";
   });
 
+  function drawScores() {
+    const left = showsAll ? 0 : Math.max(0, shaded.rows.length - SHADED_WORDS);
+    const ellipsis = shaded.isCut || left ? [element("span", "ellipsis", "…")] : [];
+    part(".shaded").replaceChildren(...ellipsis, ...shaded.rows.slice(left).map(shadedWord));
+    Object.assign(part(".earlier"), { hidden: !left, textContent: `Show ${left} more before these` });
+  }
+
+  part(".earlier").onclick = () => {
+    showsAll = true;
+    drawScores();
+  };
+
   function refresh() {
-    card.classList.toggle("stale", shown.text !== beforeCursor());
+    card.classList.toggle("stale", !isShown(cursor()));
     refreshBars();
     refreshScores();
   }
