@@ -145,3 +145,4 @@ class RescoringOptions(InputOptions, total=False):
     weights: Sequence[float] | None
     penalty: float | None
     unk_penalty: float | None
+    compare: str | None

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
+from foreword.uses.comparison import exact
 from foreword.uses.correct.correction import Corrected, Correction
 from foreword.uses.correct.passages import windows_of
 from foreword.uses.correct.paths import Change, Path
 from foreword.uses.correct.settings import MOST_COST, Costs
-from foreword.uses.word_errors import exact_word_errors
+from foreword.uses.word_errors import word_errors
 
 _STEPS = (1.0, 0.5, 0.25)
 _LEAST_COST = -5.0
@@ -26,7 +27,7 @@ def tune(correction: Correction, typed: Sequence[str], right: Sequence[str]) -> 
         changes: list[list[Change]] = [[] for _ in typed]
         for path in paths:
             changes[path.window.text] += path.changes()
-        return exact_word_errors(right, [one.text for one in map(Corrected.of, typed, changes)])
+        return word_errors(right, [one.text for one in map(Corrected.of, typed, changes)], exact)
 
     names = [name for channel in correction.channels for name in channel.tuned]
 

@@ -13,6 +13,7 @@ import numpy as np
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.runtime.arrays import Doubles, Ints
+from foreword.uses.comparison import Comparison
 from foreword.uses.rescore.nbest import Nbest, NbestLists, References, read_nbest
 from foreword.uses.rescore.settings import RescoringSettings
 from foreword.uses.second_pass import tuning
@@ -90,13 +91,15 @@ def rescore_lists(
         _check_development(development, lists)
         second_pass.warn_if_high_oov_rate(development.texts, development.name)
         scored = _candidates(development).score(second_pass)
-        changes = _candidates(development).error_changes(_references(development))
+        right = _references(development)
+        changes = _candidates(development).error_changes(right, settings.comparison(right))
         weights = tuning.tune(scored, changes, fallback=Weights((0.0,) * len(models), 0.0))
     second_pass.warn_if_high_oov_rate(lists.texts, lists.name)
     chosen, log10_probs = _candidates(lists).choose(second_pass, weights)
+    rates = _error_rates(lists, chosen, settings.comparison(_references(lists))) if lists.references else {}
     if second_pass.models[0] is models[0]:
-        return _result(lists, chosen, weights, partial(_costs, lists, log10_probs))
-    return _result(lists, chosen, weights, partial(_costs_by, models[0], lists))
+        return _result(lists, chosen, weights, rates, partial(_costs, lists, log10_probs))
+    return _result(lists, chosen, weights, rates, partial(_costs_by, models[0], lists))
 
 
 def _candidates(lists: NbestLists) -> Lists:
@@ -116,11 +119,12 @@ def _references(lists: NbestLists) -> list[str]:
     return [lists.references[utterance] for utterance in lists.hypotheses]
 
 
-def _result(lists: NbestLists, chosen: Ints, weights: Weights, costs: Callable[[], dict[str, float]]) -> Rescored:
+def _result(
+    lists: NbestLists, chosen: Ints, weights: Weights, rates: dict[str, float], costs: Callable[[], dict[str, float]]
+) -> Rescored:
     firsts = lists.bounds[:-1]
-    rates = _error_rates(lists, chosen) if lists.references else {}
     if rates.get("wer_oracle", 0) > _SUSPICIOUS_WER:
-        warn("even the best hypotheses are nearly all wrong; check the references' punctuation and order")
+        warn("even the best hypotheses are nearly all wrong; check the references' order, or try --compare spoken")
     return Rescored(
         **rates,
         utterances=len(lists.hypotheses),
@@ -135,13 +139,13 @@ def _result(lists: NbestLists, chosen: Ints, weights: Weights, costs: Callable[[
     )
 
 
-def _error_rates(lists: NbestLists, chosen: Ints) -> dict[str, float]:
+def _error_rates(lists: NbestLists, chosen: Ints, compared: Comparison) -> dict[str, float]:
     """The word error rate in percent: of the first pass, of the `chosen` hypotheses, and of the oracle."""
     references = _references(lists)
-    words = reference_length(references)
+    words = reference_length(references, compared)
     firsts = lists.bounds[:-1]
-    before = word_errors(references, [lists.texts[at] for at in firsts])
-    changes = _candidates(lists).error_changes(references)
+    before = word_errors(references, [lists.texts[at] for at in firsts], compared)
+    changes = _candidates(lists).error_changes(references, compared)
     return {
         "wer_before": 100 * before / words,
         "wer_after": 100 * (before + int(changes[chosen].sum())) / words,

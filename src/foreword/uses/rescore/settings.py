@@ -7,11 +7,12 @@ from foreword.errors import ForewordError
 from foreword.model.settings import PenaltySettings
 from foreword.runtime.options import option
 from foreword.text.settings import InputSettings
+from foreword.uses.comparison import ComparisonSettings
 from foreword.uses.second_pass.settings import checked_weights
 
 
 @dataclass(frozen=True, kw_only=True)
-class RescoringSettings(PenaltySettings, InputSettings):
+class RescoringSettings(ComparisonSettings, PenaltySettings, InputSettings):
     weight: float | None = option(
         None, "The weight of the model's log10 P, unless it is tuned (default: 1).", at_least=0
     )

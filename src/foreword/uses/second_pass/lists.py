@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.runtime.arrays import Array, Doubles, Ints, Mask
+from foreword.uses.comparison import Comparison, caseless
 from foreword.uses.second_pass import tuning
 from foreword.uses.second_pass.candidates import Candidates, Edit
 from foreword.uses.second_pass.choice import Schedule, ScoredEdits, Weights
@@ -30,11 +31,11 @@ class Lists(NamedTuple):
         terms = self.first_pass, scores, word_counts(self.texts)
         return ScoredEdits(Schedule.of_lists(self.bounds), *(term - term[..., firsts] for term in terms))
 
-    def error_changes(self, references: Sequence[str]) -> Ints:
+    def error_changes(self, references: Sequence[str], compared: Comparison = caseless) -> Ints:
         """How many more word errors each text has than the first of its list."""
         lists = (self.texts[start:end] for start, end in pairwise(self.bounds.tolist()))
         utterances = [Candidates(texts[:1], [Edit(0, 1, (text,), 0.0) for text in texts]) for texts in lists]
-        return tuning.error_changes(utterances, references)
+        return tuning.error_changes(utterances, references, compared)
 
     def choose(self, second_pass: SecondPass, weights: Weights) -> tuple[Ints, Doubles]:
         """The index of each list's best text, and the first model's log10 P of every text.

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
 
 from foreword.runtime import threads
 from foreword.runtime.arrays import Doubles, Ints
+from foreword.uses.comparison import Comparison, caseless
 from foreword.uses.second_pass.candidates import Candidates, joined
 from foreword.uses.second_pass.choice import ScoredEdits, Weights
-from foreword.uses.word_errors import aligned_positions, scored_words, word_distance
+from foreword.uses.word_errors import aligned_positions, edit_distance
 
 _WEIGHTS = np.logspace(-2.5, 2.5, 41)  # multiples of `_balanced_weight`
 _PENALTIES = np.linspace(-6, 6, 49)  # in units of the weight, or of the balanced weight if it is larger
@@ -21,24 +22,25 @@ _PRIOR_STRENGTH = 1.0  # word errors for a squared distance of 1; chosen by cros
 _ALIGNED_CONTEXT = 10  # words on each side of an edit that are compared with the reference again
 
 
-def error_changes(utterances: Sequence[Candidates], references: Sequence[str]) -> Ints:
+def error_changes(utterances: Sequence[Candidates], references: Sequence[str], compared: Comparison = caseless) -> Ints:
     """How many word errors each edit adds."""
     pairs = zip(utterances, references, strict=True)
-    return np.array([change for pair in pairs for change in _error_changes(*pair)], np.int64)
+    return np.array([change for pair in pairs for change in _error_changes(*pair, compared)], np.int64)
 
 
-def _error_changes(candidates: Candidates, reference: str) -> Iterator[int]:
+def _error_changes(candidates: Candidates, reference: str, compared: Comparison) -> Iterator[int]:
     """Only the words around an edit are aligned again, so that the time is linear in a long text."""
     words = candidates.words
-    right = scored_words(reference)
-    positions = aligned_positions(reference, candidates.text())
-    offsets = list(accumulate((len(scored_words(word)) for word in words), initial=0))
+    right = compared(reference)
+    parts = list(map(compared, words))
+    positions = aligned_positions(right, list(chain.from_iterable(parts)))
+    offsets = list(accumulate(map(len, parts), initial=0))
 
     @cache
     def errors(begin: int, end: int, text: str) -> int:
-        first = positions[min(offsets[begin], len(positions) - 1)] if begin else 0
-        last = positions[min(offsets[end], len(positions) - 1)] if end < len(words) else len(right)
-        return word_distance(" ".join(right[first:last]), " ".join(scored_words(text)))
+        first = positions[offsets[begin]] if begin else 0
+        last = positions[offsets[end]] if end < len(words) else len(right)
+        return edit_distance(right[first:last], compared(text))
 
     for edit in candidates.edits:
         begin = max(0, edit.start - _ALIGNED_CONTEXT)

@@ -1,0 +1,57 @@
+"""The forms in which a text and its reference are compared. Each is a function from a text to its words."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from foreword.errors import ForewordError
+from foreword.runtime.options import Settings, option
+
+Comparison = Callable[[str], list[str]]
+
+_CACHED_TEXTS = 1 << 12  # tuning compares the same few texts again and again
+
+
+def exact(text: str) -> list[str]:
+    """The words in NFC, with their case and punctuation. In a script without spaces, each character is one."""
+    from foreword.uses.unspaced import with_word_ends
+
+    return with_word_ends(unicodedata.normalize("NFC", text)).split()
+
+
+def caseless(text: str) -> list[str]:
+    return exact(text.casefold())
+
+
+def spoken(language: str = "en") -> Comparison:
+    """The words as they are said, so that `up 60%.` equals `UP SIXTY PERCENT`."""
+    from foreword.text.normalize.spoken import SpokenForm
+
+    form = lru_cache(_CACHED_TEXTS)(SpokenForm(language))
+    return lambda text: exact(form(text))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonSettings(Settings):
+    compare: str | None = option(
+        None,
+        "What a word error is. caseless ignores letter case; exact counts it; spoken also ignores punctuation and how "
+        "numbers are written, and may name a language, as in spoken:de (default: caseless, or spoken for audio).",
+        metavar="FORM",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        name, _, language = (self.compare or "caseless").lower().partition(":")
+        if name != "spoken" and (language or name not in ("caseless", "exact")):
+            raise ForewordError(f"--compare is {self.compare!r:.60}; it must be caseless, exact, spoken or spoken:LANG")
+
+    def comparison(self, references: Sequence[str], default: str = "caseless") -> Comparison:
+        """`spoken` takes the language of the references, unless it names one."""
+        name, _, language = (self.compare or default).lower().partition(":")
+        if name != "spoken":
+            return exact if name == "exact" else caseless
+        from foreword.text.normalize.spoken import language_of
+
+        return spoken(language or language_of(references))
