@@ -12,19 +12,22 @@ _LEARNING_RATES = (5e-5, 1.5e-4, 4e-4)  # the first is Trainer's default
 
 
 def fine_tuning(bench: Bench) -> str:
-    """Each time is that of a whole command. Trainer's learning rate is chosen on the validation lines."""
+    """Trainer's learning rate is chosen on the validation lines. Run it on one thread, where times are CPU times."""
     _require("accelerate")
     text, valid, test = earnings_split(bench)
     peers = []
     for rate in _LEARNING_RATES:
         folder = bench.scratch / f"trainer-{rate}"
-        seconds = run(sys.executable, _PEER, _MODEL, text, rate, folder).seconds
+        seconds = run(sys.executable, _PEER, "train", _MODEL, text, rate, folder).seconds
         peers.append((perplexity(folder, valid), rate, seconds, folder))
     _, rate, seconds, folder = min(peers)
-    size = megabytes(folder / "model.safetensors")
-    rows = [[f"Trainer, one pass at {rate:g}", f"{seconds:.0f} s", f"{perplexity(folder, test):.1f}", f"{size:.0f} MB"]]
-    for budget in ("--epochs 1", f"--minutes {seconds / 120:.1f}"):
-        model = bench.fresh("fine-tuned.fw")
-        took = foreword("train", text, "--valid", valid, "--init", f"hf:{_MODEL}", *budget.split(), "-o", model).seconds
-        rows.append([f"`{budget}`", f"{took:.0f} s", f"{perplexity(model, test):.1f}", f"{megabytes(model):.0f} MB"])
-    return table(["Training", "Time", "Test perplexity", "File"], rows)
+    result = f"{perplexity(folder, test):.1f}", f"{megabytes(folder / 'model.safetensors'):.0f} MB"
+    at_defaults = float(run(sys.executable, _PEER, "time", _MODEL, text, rate, folder).out.split()[-1])
+    model = bench.fresh("fine-tuned.fw")
+    took = foreword("train", text, "--valid", valid, "--init", f"hf:{_MODEL}", "--epochs", 1, "-o", model).seconds
+    rows = [
+        ["`--epochs 1`", f"{took:,.0f} s", f"**{perplexity(model, test):.1f}**", f"{megabytes(model):.0f} MB"],
+        [f"Trainer at {rate:g}, in bfloat16 and without padding", f"{seconds:,.0f} s", *result],
+        ["Trainer at its defaults, from 30 steps", f"{at_defaults:,.0f} s", "", ""],
+    ]
+    return table(["One pass", "Time", "Test perplexity", "File"], rows)
