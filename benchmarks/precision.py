@@ -42,7 +42,7 @@ def _paired_seconds(work: Callable[[str, Any], object], items: Iterable[Any]) ->
 
 
 def _times(data: Path) -> dict[str, list[float]]:
-    from foreword.uses.decode.recognizer import Recognizer
+    from foreword.uses.decode.recognizers.families import load_recognizer
 
     models = {precision: library.load(_MODEL, device="cpu", precision=precision) for precision in _PRECISIONS}
     lists = [one["input"] for one in json.loads((data / "nbest/test_atis.json").read_text(encoding="utf-8"))]
@@ -54,7 +54,7 @@ def _times(data: Path) -> dict[str, list[float]]:
     ends = range(len(text) + 1)
     keys = _paired_seconds(lambda precision, end: models[precision].complete(text[:end]), ends)
 
-    recognizers = {precision: Recognizer(_RECOGNIZER, "cpu", precision) for precision in _PRECISIONS}
+    recognizers = {precision: load_recognizer(_RECOGNIZER, "cpu", precision) for precision in _PRECISIONS}
     paths = sorted((data / "speech/earnings.test").glob("*.wav"))[: _TIMED_RECORDINGS + 1]
     hearing = _paired_seconds(lambda precision, path: list(recognizers[precision].frames(str(path))), paths)
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from foreword.api.language_model import LanguageModel
     from foreword.api.load import load
     from foreword.api.personal import Personal
+    from foreword.api.recognizer import Recognizer
     from foreword.api.rescore import rescore
     from foreword.errors import ForewordError, ForewordWarning
     from foreword.model.evaluation import Evaluation
@@ -44,6 +45,7 @@ __all__ = [  # without `filter`, which `from foreword import *` would put in the
     "ForewordWarning",
     "LanguageModel",
     "Personal",
+    "Recognizer",
     "classify",
     "compare",
     "compat",
@@ -67,6 +69,7 @@ __getattr__ = lazy_names(
     ForewordWarning="errors",
     LanguageModel="api.language_model",
     Personal="api.personal",
+    Recognizer="api.recognizer",
     classify="classify",
     compare="api.compare",
     compat="compat",

@@ -14,9 +14,9 @@ from foreword.errors import ForewordError, ForewordWarning
 from foreword.runtime import threads
 from foreword.text.labels import read_labels
 from foreword.text.labels.marks import spellings
-from foreword.uses.decode import recognizer as recognizer_module
 from foreword.uses.decode.files.audio import read_audio
-from foreword.uses.decode.recognizer import Recognizer
+from foreword.uses.decode.recognizers import ctc as recognizer_module
+from foreword.uses.decode.recognizers.families import load_recognizer
 
 soundfile = pytest.importorskip("soundfile")
 pytest.importorskip("soxr")
@@ -50,7 +50,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def recognizer(folder):
-    return Recognizer(folder, "cpu")
+    return load_recognizer(folder, "cpu")
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def test_a_recognisers_folder_gives_its_alphabet(cli, here, folder, tokenizer):
         tokenizers = pytest.importorskip("tokenizers")
         pieces = tokenizers.Tokenizer(tokenizers.models.BPE({key.replace("|", "▁"): at for key, at in ids.items()}, []))
         transformers.ParakeetTokenizer(tokenizer_object=pieces, **specials).save_pretrained("r")
-    assert spellings(read_labels("r")) == spellings(Recognizer("r", "cpu").labels)
+    assert spellings(read_labels("r")) == spellings(load_recognizer("r", "cpu").labels)
     cli("train", here("t", "The café!\nA dog.\n"), "--alphabet", "r", "-o", "m.fw")
     assert cli("tokenize", "t", "--like", "m.fw").out == "the cafe\na dog\n"
 
@@ -117,7 +117,9 @@ def test_chunks_line_up_with_one_pass(recognizer, folder, here, samples):
 )
 def test_other_architectures(here, monkeypatch, kind, extractor, options, frame_rate):
     monkeypatch.setattr(recognizer_module, "CHUNK_SECONDS", 8.0)
-    recognizer = Recognizer(saved("r", kind, getattr(transformers, f"{extractor}FeatureExtractor")(), **options), "cpu")
+    recognizer = load_recognizer(
+        saved("r", kind, getattr(transformers, f"{extractor}FeatureExtractor")(), **options), "cpu"
+    )
     assert recognizer.frame_rate == frame_rate
     sound = noise("short.wav", 2 * RATE + 170)
     np.testing.assert_allclose(all_frames(recognizer, "short.wav"), one_pass("r", sound), atol=1e-4)
@@ -143,7 +145,7 @@ def test_any_format_gives_the_same_sound(here, capfd, name, rate, channels):
 
 def test_open_files_share_the_cores(folder, here):
     with threads.limit(4):
-        recognizer = Recognizer(folder, "cpu")
+        recognizer = load_recognizer(folder, "cpu")
     noise("a.wav", 60 * RATE)
     used = []
     recognizer._thread_network().register_forward_hook(lambda *_: used.append(torch.get_num_threads()))
@@ -207,8 +209,8 @@ def test_models_that_cannot_be_run_are_named(cli, here, model, folder):
 
     noise("a.wav", RATE)
     assert "hf:OWNER/MODEL" in refusal("facebook/wav2vec2-base-960h")
-    transformers.WhisperConfig().save_pretrained("whisper")
-    assert "compat.LogitsProcessor" in refusal("whisper")
+    transformers.Speech2TextConfig().save_pretrained("other")
+    assert "compat.LogitsProcessor" in refusal("other")
     assert "such as lm_head" in refusal(saved("headless", auto="AutoModel", **WAV2VEC2))
     shutil.copytree(folder, "r")
     here("r/model.safetensors", b"cut")

@@ -12,11 +12,10 @@ from foreword.runtime.files import FilePath
 from foreword.text.labels import Labels, read_labels
 from foreword.text.settings import InputSettings
 from foreword.uses.decode import tuning
-from foreword.uses.decode.beam_search import BeamSearch, warm_up
+from foreword.uses.decode.beam_search import BeamSearch
+from foreword.uses.decode.engine import FrameEngine, Knowledge
 from foreword.uses.decode.hotwords import Hotwords, read_hotwords
-from foreword.uses.decode.label_set import LabelSet, as_frames
-from foreword.uses.decode.revision import Reviser
-from foreword.uses.decode.search_space import SearchSpace
+from foreword.uses.decode.label_set import as_frames
 from foreword.uses.decode.settings import SECOND_PASS_BEAM, SearchSettings
 from foreword.uses.decode.transcript import Transcript
 from foreword.uses.second_pass.settings import SecondPassSettings
@@ -63,16 +62,15 @@ class Decoder:
         self._labels = read_labels(labels)
         self._lm = None if lm is None else loaded(lm, None, precision)
         self._hotwords = read_hotwords(hotwords)
-        self._space = SearchSpace(LabelSet(self._labels), self._lm.backend if self._lm else None, self._hotwords)
         self._also = [loaded(model, None, precision) for model in also]
-        self._reviser = Reviser(self._space, [model.backend for model in self._also])
-        self._reviser.weights(settings, self._second)  # a mistake in them shows now
-        warm_up(self._space)
+        models = self._lm.backend if self._lm else None, [model.backend for model in self._also]
+        options = settings.as_dict() | self._second.as_dict()
+        self._engine = FrameEngine(self._labels, Knowledge(*models, self._hotwords, options))
 
     def decode(self, log_probs: Frames) -> Transcript:
         """The best text of one utterance, with its `words` and its `alternatives`."""
         settings = self._settings
-        search = self._reviser.start(settings)
+        search = self._engine.start(settings)
         search.feed(log_probs)
         return self._revise(settings, search.finish())
 
@@ -83,7 +81,7 @@ class Decoder:
 
     def stream(self) -> "Stream":
         """A search that takes an utterance in chunks. It gives the same result however they are cut."""
-        return Stream(self._reviser.start(self._settings), partial(self._revise, self._settings))
+        return Stream(self._engine.start(self._settings), partial(self._revise, self._settings))
 
     def tune(
         self, utterances: Iterable[Frames], references: Iterable[str], *, threads: int | None = None
@@ -103,8 +101,7 @@ class Decoder:
             raise ForewordError(f"there are {len(frames):,} utterances, so the references must be as many strings")
         tuning.check_references(texts, self._labels)
         with thread_pool.limit(InputSettings(threads=threads).threads):
-            best = tuning.tune(self._space, frames, texts, self._settings.beam)
-            second = self._reviser.tune(frames, texts, best)
+            best, second = self._engine.tuned(frames, texts, self._settings.beam)
         self.weight = best.weight
         self.penalty = best.penalty
         self.unk_penalty = best.unk_penalty
@@ -116,7 +113,7 @@ class Decoder:
         return tuned
 
     def _revise(self, settings: SearchSettings, transcript: Transcript) -> Transcript:
-        return self._reviser.revise(transcript, settings, self._second) if self._also else transcript
+        return self._engine.reviser.revise(transcript, settings, self._second) if self._also else transcript
 
     @property
     def _second(self) -> SecondPassSettings:

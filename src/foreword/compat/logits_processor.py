@@ -8,11 +8,11 @@ import numpy as np
 
 from foreword.api.language_model import LanguageModel
 from foreword.api.load import load
-from foreword.compat.prefix_scorer import Prefix, PrefixScorer
 from foreword.errors import ForewordError
 from foreword.runtime.arrays import Doubles, Floats, Ints
 from foreword.runtime.files import FilePath
 from foreword.text.labels.marks import spellings
+from foreword.uses.decode.pieces.prefix_scorer import Prefix, PrefixScorer
 from foreword.uses.decode.settings import SearchSettings
 
 if TYPE_CHECKING:

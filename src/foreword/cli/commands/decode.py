@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import click
@@ -10,13 +11,14 @@ from foreword.cli.process import print_stderr
 from foreword.cli.tables import text_output
 from foreword.errors import ForewordError
 from foreword.runtime.options import flag
-from foreword.uses.decode.settings import SECOND_PASS_BEAM, DecodingSettings
+from foreword.uses.decode.settings import DecodingSettings
 
+_NO_MODEL = "none"
 _TUNED = ("weight", "penalty", "unk_penalty", "second_weights", "second_penalty")
 
 
 @click.command()
-@flags.model_path
+@click.argument("model", type=guard.MODEL, help="A .fw, ARPA or KenLM file, hf:NAME, or `none`.")
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...", help=".npy, .npz or audio files, or folders.")
 @flags.text_output(help="Lines of `utterance words`, or by its suffix .jsonl, .ctm or .srt.")
 @click.option("--also", multiple=True, metavar="MODEL", type=guard.MODEL, help="A slower model, for the close calls.")
@@ -34,19 +36,18 @@ def run(
     precision: str | None,
     **options: Any,
 ) -> None:
-    """Turn a CTC recogniser's output, or audio, into text with a model; and give the word error rate."""
+    """Turn audio, or a CTC recogniser's output, into text with a model; and give the word error rate."""
     from foreword.uses.decode.files.transcripts import writer_for
     from foreword.uses.decode.job import Decoding
 
-    if also and options["beam"] is None:
-        options["beam"] = SECOND_PASS_BEAM
     settings = DecodingSettings.pick(options)
     if settings.tune and (given := [flag(name) for name in _TUNED if options[name] is not None]):
         raise ForewordError(f"--tune fits the weights and the penalties, such as {given[0]}; give it or them")
     if as_json and (output == "-" or (settings.nbest and output is None)):
         raise ForewordError("--json takes standard output; name a file with -o")
-    first, *others = (foreword.load(path, device=device, precision=precision).backend for path in (model, *also))
-    job = Decoding(first, others, inputs, settings, device, precision)
+    load = partial(foreword.load, device=device, precision=precision)
+    first = None if model == _NO_MODEL else load(model).backend
+    job = Decoding(first, [load(path).backend for path in also], inputs, options, device, precision)
     if as_json and output is None:
         transcripts = [decoded.as_dict() for decoded in job.run()]
         print_json(job.summary() | {"transcripts": transcripts})

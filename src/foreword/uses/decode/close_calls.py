@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
+from foreword.uses.decode.pieces.hotword_matcher import folded
 from foreword.uses.decode.transcript import Detour, Transcript
 from foreword.uses.second_pass.candidates import Candidates, Edit, joined
 
@@ -16,7 +17,7 @@ class CloseCalls:
     """A word here is a run of whole labels, with any space that they spell. So edits of words are edits of paths."""
 
     def __init__(self, transcript: Transcript, hotwords: Collection[str]) -> None:
-        """A hotword that the search found stays, since the other models do not know that it is expected."""
+        """The `hotwords` are `folded`. One that the search found stays, since the other models do not expect it."""
         self._transcript = transcript
         self._path = transcript.best_path()
         words, nodes = self._divide(self._path)
@@ -86,7 +87,7 @@ def _within_phrases(words: Sequence[str], phrases: Collection[str]) -> Iterator[
     longest = max(map(len, phrases), default=0)
     for start in range(len(words)):
         for end in range(start + 1, len(words) + 1):
-            if len(text := joined(words[start:end])) > longest:
+            if len(text := folded(joined(words[start:end])).strip().removesuffix("'s")) > longest:
                 break
-            if text in phrases:
+            if text in phrases or f"{text}'s" in phrases:
                 yield from range(start, end)

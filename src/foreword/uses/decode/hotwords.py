@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -128,21 +128,21 @@ def _entry(line: str) -> str | tuple[str, float]:
     return unquoted(line)
 
 
-def normalize_hotwords(weights: Mapping[str, float], alphabet: str, model: Backend | None) -> dict[str, float]:
-    """The phrases in a recogniser's alphabet. If that has no digits, numbers are spelt out in the model's language.
+def spell_hotwords(phrases: Collection[str], alphabet: str, model: Backend | None) -> dict[str, str]:
+    """Each phrase in a recogniser's alphabet. If that has no digits, numbers are spelt out in the model's language.
 
     A phrase with a letter that the alphabet lacks is left out, with a warning.
     """
     steps = model.lexicon.rules.normalize.steps if model and lacks_digits(alphabet) else ()
     normalize = Normalizer(tuple(step for step in steps if step.startswith(NUMBERS)), alphabet, NUMBERS_VERSION)
-    fitted = normalize("\n".join(map(as_one_line, weights))).split("\n")
+    fitted = normalize("\n".join(map(as_one_line, phrases))).split("\n")
     spelt = {}
     lost = []
-    for (phrase, weight), spelling in zip(weights.items(), fitted, strict=True):
+    for phrase, spelling in zip(phrases, fitted, strict=True):
         if sum(map(str.isalnum, spelling)) < max(1, sum(map(str.isalpha, phrase))):
             lost.append(phrase)
         else:
-            spelt[" ".join(spelling.split())] = weight
+            spelt[phrase] = " ".join(spelling.split())
     if lost:
         warn(f"the labels cannot spell the hotword {lost[0]!r:.60}; such ones, {len(lost):,} in all, are left out")
     return spelt

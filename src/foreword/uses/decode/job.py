@@ -1,44 +1,26 @@
 """Decoding from start to end: find the utterances, tune, search, and measure."""
 
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
-from foreword.errors import ForewordError, warn
+from foreword.errors import warn
 from foreword.model.backend import Backend
-from foreword.model.settings import checked_precision
-from foreword.runtime import progress, threads
-from foreword.runtime.arrays import Array
+from foreword.runtime import progress
 from foreword.text.labels import read_labels
-from foreword.uses.decode.beam_search import warm_up
+from foreword.uses.decode.engine import Engine, FrameEngine, Knowledge
 from foreword.uses.decode.files.audio import check_audio
 from foreword.uses.decode.files.transcripts import Decoded
-from foreword.uses.decode.files.utterances import AUDIO_SUFFIXES, Recognize, Recording, find_recordings, read_references
+from foreword.uses.decode.files.utterances import AUDIO_SUFFIXES, Recording, find_recordings, read_references
 from foreword.uses.decode.hotwords import read_hotwords
-from foreword.uses.decode.label_set import LabelSet, as_frames
-from foreword.uses.decode.revision import Reviser, doubt
-from foreword.uses.decode.search_space import SearchSpace
-from foreword.uses.decode.settings import DecodingSettings, SearchSettings
-from foreword.uses.decode.transcript import Transcript
-from foreword.uses.decode.tuning import GRID, check_references, tune
-from foreword.uses.second_pass.settings import SecondPassSettings
+from foreword.uses.decode.recognizers.families import load_recognizer
+from foreword.uses.decode.revision import doubt
+from foreword.uses.decode.settings import DecodingSettings
+from foreword.uses.decode.tuning import GRID, check_references
 from foreword.uses.word_errors import word_error_rate
 
-_DEFAULT_FRAME_RATE = 50.0  # wav2vec2's
 _SUSPICIOUS_WER = 85
-
-
-@contextmanager
-def _naming_in_errors(recording: Recording) -> Iterator[None]:
-    try:
-        yield
-    except ForewordError as error:
-        raise ForewordError(str(error) if recording.place in str(error) else f"{recording.place}: {error}") from None
 
 
 class Decoding:
@@ -46,24 +28,24 @@ class Decoding:
 
     def __init__(
         self,
-        model: Backend,
+        model: Backend | None,
         also: Sequence[Backend],
         inputs: Sequence[str],
-        settings: DecodingSettings,
+        options: Mapping[str, Any],
         device: str | None,
         precision: str | None,
     ) -> None:
-        recognize: Recognize | None = None
-        self._frame_rate = settings.frame_rate or _DEFAULT_FRAME_RATE
+        """`options` are those of `DecodingSettings`. One that is None gets the default of the recogniser's family."""
+        settings = DecodingSettings.pick(options)
+        knowledge = Knowledge(model, also, read_hotwords(settings.hotwords, settings.encoding), options)
+        self._engine: Engine
         if settings.recognizer is None:
-            labels = read_labels(settings.labels or "")
+            self._engine = FrameEngine(read_labels(settings.labels or ""), knowledge)
         else:
-            from foreword.uses.decode.recognizer import Recognizer
-
-            recognizer = Recognizer(settings.recognizer, device, checked_precision(precision))
-            labels = recognizer.labels
-            self._frame_rate = settings.frame_rate or recognizer.frame_rate
-            recognize = recognizer.frames
+            self._engine = load_recognizer(settings.recognizer, device, precision, settings.language).engine(knowledge)
+        labels, recognize = self._engine.labels, self._engine.recognize
+        self._frame_rate = settings.frame_rate or self._engine.frame_rate
+        self._reviser = self._engine.reviser
         self.recordings = find_recordings(inputs, recognize)
         self._references: list[str] | None = None
         if settings.references is not None:
@@ -80,13 +62,6 @@ class Decoding:
             for recording in self.recordings + self._dev:
                 if Path(recording.place).suffix.lower() in AUDIO_SUFFIXES:
                     check_audio(recording.place)
-        self._space = SearchSpace(LabelSet(labels), model, read_hotwords(settings.hotwords, settings.encoding))
-        warm_up(self._space)
-        self._settings = SearchSettings.pick(settings.as_dict())
-        self._second = SecondPassSettings.pick(settings.as_dict())
-        self._reviser = Reviser(self._space, also)
-        self._reviser.weights(self._settings, self._second)  # a mistake in them shows now
-        self._searching: list[tuple[float, float]] = []  # when each stretch of searching began and ended
         self._greedy: list[str] = []
         self._first_pass: list[str] = []
         self._doubts: list[float] = []
@@ -95,11 +70,10 @@ class Decoding:
     def run(self) -> Iterator[Decoded]:
         """Tune, if that was asked for, and yield each utterance's result in order."""
         if self._dev:
-            frames = threads.each(self._all_frames, self._dev)
-            self._settings = tune(self._space, frames, self._dev_references, self._settings.beam)
-            self._second = self._reviser.tune(frames, self._dev_references, self._settings)
+            self._engine.tune(self._dev, self._dev_references)
+            self._engine.take_search_seconds()
         with progress.bar("Decoding", len(self.recordings)) as report:
-            for index, (greedy, first, transcript) in enumerate(threads.stream(self._decode, self.recordings)):
+            for index, (greedy, first, transcript) in enumerate(self._engine.run(self.recordings)):
                 self._greedy.append(greedy)
                 self._first_pass.append(first.text)
                 self._doubts += [doubt(first)] if self._reviser.also else []
@@ -107,29 +81,6 @@ class Decoding:
                 report(index + 1)
                 reference = self._references[index] if self._references else None
                 yield Decoded(self.recordings[index].name, transcript, reference, self._frame_rate)
-
-    def _all_frames(self, recording: Recording) -> Array:
-        with _naming_in_errors(recording):
-            frames = np.concatenate(list(map(as_frames, recording.frames())))
-            self._space.for_width(frames.shape[1]).labels.check(frames)
-        return frames
-
-    def _decode(self, recording: Recording) -> tuple[str, Transcript, Transcript]:
-        """The text with no model, the result of the search, and the final one."""
-        search = self._reviser.start(self._settings)
-        with _naming_in_errors(recording):
-            for frames in recording.frames():
-                with self._timed():
-                    search.feed(frames)
-        with self._timed():
-            first = search.finish()
-            return search.greedy_text(), first, self._reviser.revise(first, self._settings, self._second)
-
-    @contextmanager
-    def _timed(self) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self._searching.append((began, time.perf_counter()))
 
     def summary(self) -> dict[str, Any]:
         """What `foreword decode --json` prints, once `run` has ended."""
@@ -144,17 +95,10 @@ class Decoding:
             elif rates["wer_after"] > rates["wer_before"]:
                 remedy = "tune on more utterances" if self._dev else "fit its weights with --tune"
                 warn(f"the model made the text worse; train it on text like these utterances, and {remedy}")
-        weights = {name: getattr(self._settings, name) for name in GRID}
+        weights = {name: getattr(self._engine.settings, name) for name in GRID}
         if self._reviser.also:
             self._reviser.warn_if_high_oov_rate(self._hypotheses)
-            lm_weights, penalty = self._reviser.weights(self._settings, self._second, fmean(self._doubts))
+            lm_weights, penalty = self._reviser.weights(self._engine.settings, self._engine.second, fmean(self._doubts))
             weights |= {"second_weights": list(lm_weights), "second_penalty": penalty}
-        return rates | weights | {"utterances": len(self.recordings), "seconds": round(self._search_seconds(), 4)}
-
-    def _search_seconds(self) -> float:
-        """For how long at least one thread was searching."""
-        total = reached = 0.0
-        for began, ended in sorted(self._searching):
-            total += max(0.0, ended - max(began, reached))
-            reached = max(reached, ended)
-        return total
+        seconds = round(self._engine.take_search_seconds(), 4)
+        return rates | weights | {"utterances": len(self.recordings), "seconds": seconds}

@@ -1,16 +1,16 @@
 """The second pass of decoding: the models of `--also` judge the close calls of a search."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foreword.model.backend import Backend
 from foreword.runtime import progress, threads
-from foreword.runtime.arrays import Array, Doubles
-from foreword.uses.decode.beam_search import BeamSearch
+from foreword.runtime.arrays import Doubles
 from foreword.uses.decode.close_calls import CloseCalls
-from foreword.uses.decode.search_space import SearchSpace
+from foreword.uses.decode.pieces.hotword_matcher import folded
 from foreword.uses.decode.settings import SearchSettings
 from foreword.uses.decode.transcript import MAX_MARGIN, Alternative, Transcript
 from foreword.uses.second_pass import tuning
@@ -20,14 +20,17 @@ from foreword.uses.second_pass.consensus import consensus
 from foreword.uses.second_pass.scoring import SecondPass
 from foreword.uses.second_pass.settings import SecondPassSettings
 
-_NODES_PER_FRAME = 8  # a lattice of this size keeps the close calls of long audio
-
-# These were chosen on the development sets of docs/benchmarks.md.
-_ADDED_WEIGHT = 2.0
-_ADDED_NGRAM_WEIGHT = 0.25  # a short context adds little but its domain, which does harm if that is another
-_CLEAR_SHARE = 0.25  # of those weights, in clear speech
-_CLEAR_CUT = 0.5  # and the multiple of them that the first model then loses
 _FULL_DOUBT = 0.2  # the expected share of wrong words from which speech gets all of them
+
+
+class SecondPassDefaults(NamedTuple):
+    """These are the CTC search's. They were chosen on the development sets of docs/benchmarks.md."""
+
+    added_weight: float = 2.0
+    added_ngram_weight: float = 0.25  # a short context adds little but its domain, which does harm if that is another
+    clear_share: float = 0.25  # of those weights, in clear speech
+    clear_cut: float = 0.5  # and the multiple of them that the first model then loses
+    word_bonus: float = 1.0  # for each unit of weight that is added
 
 
 def doubt(transcript: Transcript) -> float:
@@ -39,13 +42,23 @@ def doubt(transcript: Transcript) -> float:
 class Reviser:
     """Threads may share it."""
 
-    def __init__(self, space: SearchSpace, also: Sequence[Backend]) -> None:
-        self._space = space
+    def __init__(
+        self,
+        model: Backend | None,
+        also: Sequence[Backend],
+        hotwords: Collection[str],
+        defaults: SecondPassDefaults | None = None,
+    ) -> None:
+        """`model` is the search's. The `hotwords` stay where the search found them."""
+        self._has_model = model is not None
+        self._hotwords = {folded(phrase).strip() for phrase in hotwords} if also else set()
+        self._defaults = defaults = defaults or SecondPassDefaults()
         self.also = len(also)  # how many models; with none, there is no second pass
         self._added = [
-            (_ADDED_NGRAM_WEIGHT if space.model and one.max_order else _ADDED_WEIGHT) / len(also) for one in also
+            (defaults.added_ngram_weight if model and one.max_order else defaults.added_weight) / len(also)
+            for one in also
         ]
-        models = [space.model, *also] if space.model else also
+        models = [model, *also] if model else also
         self._second_pass = SecondPass([model.for_ranking() for model in models])
 
     def weights(self, search: SearchSettings, second: SecondPassSettings, doubt: float = 1.0) -> Weights:
@@ -55,37 +68,35 @@ class Reviser:
         In clear speech more weight would do harm, so they get little, and the first model makes room for it.
         """
         first, defaults = [], self._added
-        if self._space.model:
+        if self._has_model:
             first = [search.weight]
-            given_up = (1 - doubt) * _CLEAR_CUT * sum(self._added)
-            share = _CLEAR_SHARE + doubt * (1 - _CLEAR_SHARE)
+            given_up = (1 - doubt) * self._defaults.clear_cut * sum(self._added)
+            share = self._defaults.clear_share + doubt * (1 - self._defaults.clear_share)
             defaults = [max(0.0, search.weight - given_up), *(share * weight for weight in self._added)]
-        return Weights(*second.weights(first, self._included(search).penalty, defaults))
-
-    def start(self, search: SearchSettings) -> BeamSearch:
-        """The search for one utterance."""
-        return BeamSearch(self._space, search, nodes_per_frame=_NODES_PER_FRAME if self.also else 1)
+        return Weights(*second.weights(first, self._included(search).penalty, defaults, self._defaults.word_bonus))
 
     def revise(self, transcript: Transcript, search: SearchSettings, second: SecondPassSettings) -> Transcript:
         if not self.also:
             return transcript
-        calls = CloseCalls(transcript, self._space.favoured)
+        calls = CloseCalls(transcript, self._hotwords)
         scored = self._second_pass.score([calls.candidates], self._included(search))
         return RevisedTranscript(transcript, calls, scored, self.weights(search, second, doubt(transcript)))
 
     def tune(
-        self, utterances: Sequence[Array], references: Sequence[str], search: SearchSettings
+        self,
+        decode: Callable[[Any], Transcript],
+        utterances: Sequence[Any],
+        references: Sequence[str],
+        search: SearchSettings,
     ) -> SecondPassSettings:
-        """The weights of all the models, and the penalty, after a search with these settings."""
+        """The weights of all the models, and the penalty, after `decode`, which searches with these settings."""
         if not self.also:
             return SecondPassSettings()
         included = self._included(search)
 
-        def score(frames: Array) -> tuple[Candidates, ScoredEdits, float]:
-            beam_search = self.start(search)
-            beam_search.feed(frames)
-            transcript = beam_search.finish()
-            candidates = CloseCalls(transcript, self._space.favoured).candidates
+        def score(utterance: Any) -> tuple[Candidates, ScoredEdits, float]:
+            transcript = decode(utterance)
+            candidates = CloseCalls(transcript, self._hotwords).candidates
             return candidates, self._second_pass.score([candidates], included), doubt(transcript)
 
         parts = []
@@ -100,12 +111,12 @@ class Reviser:
         return SecondPassSettings(second_weights=best.lm_weights, second_penalty=best.penalty)
 
     def warn_if_high_oov_rate(self, texts: Sequence[str]) -> None:
-        self._second_pass.warn_if_high_oov_rate(texts, "the transcripts", first_model=int(bool(self._space.model)))
+        self._second_pass.warn_if_high_oov_rate(texts, "the transcripts", first_model=int(self._has_model))
 
     def _included(self, search: SearchSettings) -> Weights:
         """The weights with which the second pass changes nothing."""
         unused = (0.0,) * self.also
-        return Weights((search.weight, *unused), search.penalty) if self._space.model else Weights(unused, 0.0)
+        return Weights((search.weight, *unused), search.penalty) if self._has_model else Weights(unused, 0.0)
 
 
 class RevisedTranscript(Transcript):

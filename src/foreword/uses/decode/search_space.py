@@ -13,7 +13,7 @@ from foreword.model.stepper import NO_CONTEXT, State, Stepper
 from foreword.runtime.arrays import LOG10_ZERO, Doubles, Ints
 from foreword.text.labels import alphabet_of
 from foreword.text.wordtable import MARKERS, UNK
-from foreword.uses.decode.hotwords import normalize_hotwords
+from foreword.uses.decode.hotwords import spell_hotwords
 from foreword.uses.decode.label_set import LabelSet
 from foreword.uses.decode.search.automaton import build_automaton
 from foreword.uses.decode.search.fusion import LOG10_HOTWORD, ByteStrings, Fusion, FusionWeights
@@ -67,8 +67,7 @@ class SearchSpace:
             self._map = TokenMap(tokens=[""] * labels.width)
         self._log10_unigrams = np.log10(np.maximum(unigrams, 10.0**LOG10_ZERO)).astype(np.float32)
         self.symbols = _symbols(labels, self._map)
-        texts = [self._texts[column] for column in self.symbols.columns[:-1].tolist()]
-        self.spellings = Spellings(_encoded(texts), _encoded(list(map(with_word_ends, texts))))
+        self.spellings = Spellings.of([labels.spellings[column] for column in self.symbols.columns[:-1].tolist()])
         self.kernels: dict[Callable[..., int], Callable[..., int]] = {}  # typed for these arrays, to skip the dispatch
         self._set_hotwords(hotwords)
 
@@ -91,7 +90,10 @@ class SearchSpace:
         """Build `fusion`, with weights of 0: each search has its own."""
         self._hotwords = hotwords
         self._other_widths: dict[int, SearchSpace] = {}
-        spelt = normalize_hotwords(hotwords, alphabet_of(self.labels.labels), self.model) if hotwords else {}
+        self.hotword_spellings = (
+            spell_hotwords(hotwords, alphabet_of(self.labels.labels), self.model) if hotwords else {}
+        )
+        spelt = {spelling: hotwords[phrase] for phrase, spelling in self.hotword_spellings.items()}
         self.favoured = {phrase for phrase, weight in spelt.items() if weight > 0}  # as the labels spell them
         phrases = {" ".join(with_word_ends(phrase).split()).encode(): weight for phrase, weight in spelt.items()}
         self.fusion = Fusion(

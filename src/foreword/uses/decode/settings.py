@@ -33,7 +33,8 @@ class DecodingSettings(SecondPassSettings, SearchSettings, InputSettings):
     labels: str | None = option(
         None, "The recogniser's labels: its toolkit's file of them, its folder, or hf:NAME.", metavar="LABELS"
     )
-    recognizer: str | None = option(None, "Or run this Hugging Face CTC model on audio files.", metavar="hf:NAME")
+    recognizer: str | None = option(None, "Or run this Hugging Face recogniser on audio files.", metavar="hf:NAME")
+    language: str | None = option(None, "The language that is spoken, for a recogniser of many.", metavar="CODE")
     hotwords: str | None = option(
         None, "Favour these phrases: one a line, each with or without a weight.", metavar="FILE"
     )
@@ -49,5 +50,7 @@ class DecodingSettings(SecondPassSettings, SearchSettings, InputSettings):
         super().__post_init__()
         if (self.labels is None) == (self.recognizer is None):
             raise ForewordError("give either --labels, for a recogniser's saved output, or --recognizer, for audio")
+        if self.language is not None and self.recognizer is None:
+            raise ForewordError("--language is for a recogniser of many languages; name it with --recognizer")
         if (self.tune is None) != (self.tune_references is None):
             raise ForewordError("--tune names utterances and --tune-references their transcripts; give both")

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cached_property
 from itertools import count
@@ -11,6 +12,7 @@ import numpy as np
 
 from foreword.runtime.arrays import Array, Doubles, Ints
 from foreword.uses.decode.search.state import NO_NODE
+from foreword.uses.unspaced import with_word_ends
 
 ALTERNATIVES = 10
 _PATHS_PER_TEXT = 20  # lattice paths to try for each entry of an n-best list, since many spell the same text
@@ -45,6 +47,13 @@ class Spellings(NamedTuple):
 
     plain: Sequence[bytes]
     divided: Sequence[bytes]  # with spaces around the characters of a script that has none
+
+    @classmethod
+    def of(cls, spellings: Sequence[bytes]) -> "Spellings":
+        """Any white space separates words. A symbol may hold part of a character, whose bytes must survive."""
+        texts = [re.sub(r"\s", " ", spelling.decode(errors="surrogateescape")) for spelling in spellings]
+        forms = texts, map(with_word_ends, texts)
+        return cls(*([text.encode(errors="surrogateescape") for text in form] for form in forms))
 
     def text(self, symbols: Sequence[int]) -> str:
         return " ".join(b"".join(map(self.plain.__getitem__, symbols)).decode(errors="replace").split())

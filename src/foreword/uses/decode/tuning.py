@@ -1,7 +1,7 @@
 """Tune the fusion weights for the lowest word error rate on a development set."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -40,7 +40,7 @@ def check_references(references: Sequence[str], labels: Sequence[str]) -> None:
 
 
 def tune(space: SearchSpace, utterances: Sequence[Array], references: Sequence[str], beam: int) -> SearchSettings:
-    """Coordinate descent on the grid, from the defaults, with half the beam. A tie changes nothing."""
+    """The settings of the CTC search. It runs with half the beam."""
     space = space.for_width(utterances[0].shape[1])
     for frames in utterances:
         space.labels.check(frames)
@@ -53,16 +53,23 @@ def tune(space: SearchSpace, utterances: Sequence[Array], references: Sequence[s
         search.advance(probs[index])
         return search.finish().text
 
-    @cache
     def errors(settings: SearchSettings) -> int:
         return word_errors(references, threads.each(partial(decode, settings), range(len(probs))))
 
-    best = SearchSettings(beam=(beam + 1) // 2)
+    default = SearchSettings(beam=(beam + 1) // 2)
+    far = [replace(default, weight=weight) for weight in _FAR_WEIGHTS]
+    return replace(descend(errors, [default, *far], GRID), beam=beam)
+
+
+def descend(
+    errors: Callable[[SearchSettings], int], starts: Sequence[SearchSettings], grid: Mapping[str, list[float]]
+) -> SearchSettings:
+    """Coordinate descent on the grid, from the best of the `starts` or from no weight. A tie changes nothing."""
+    errors = cache(errors)
     with progress.bar("Tuning", len(_ROUNDS)) as report:
-        far = [replace(best, weight=weight) for weight in _FAR_WEIGHTS]
-        best = min([best, *far, replace(best, weight=0, penalty=0)], key=errors)
+        best = min([*starts, replace(starts[0], weight=0, penalty=0)], key=errors)
         for done, (axis, reach) in enumerate(_ROUNDS, 1):
-            values = GRID[axis]
+            values = sorted({*grid[axis], getattr(best, axis)})
             before = None
             while best != before:
                 before = best
@@ -70,4 +77,4 @@ def tune(space: SearchSpace, utterances: Sequence[Array], references: Sequence[s
                 near = values[max(0, at - reach) : at + reach + 1]
                 best = min([best, *(best.pick(best.as_dict() | {axis: value}) for value in near)], key=errors)
             report(done)
-    return replace(best, beam=beam)
+    return best

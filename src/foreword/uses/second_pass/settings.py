@@ -25,15 +25,16 @@ class SecondPassSettings(Settings):
     second_penalty: float | None = option(None, "The word insertion penalty in the second pass.")
 
     def weights(
-        self, first: Sequence[float], penalty: float, defaults: Sequence[float]
+        self, first: Sequence[float], penalty: float, defaults: Sequence[float], word_bonus: float = 1.0
     ) -> tuple[tuple[float, ...], float]:
         """The weights and the penalty. The search had the weights `first`, and `defaults` has one for every model.
 
-        By default each word gains as much as the weights have grown, or the models would favour short texts.
+        By default each word gains `word_bonus` times what the weights have grown, or short texts would win.
         """
         if len(defaults) == len(first) and (self.second_weights or self.second_penalty is not None):
             raise ForewordError(
                 "--second-weights and --second-penalty are for a second pass; name its model with --also"
             )
         weights = checked_weights(self.second_weights or defaults, len(defaults), "--second-weights")
-        return weights, penalty - (sum(weights) - sum(first)) if self.second_penalty is None else self.second_penalty
+        default_penalty = penalty - word_bonus * (sum(weights) - sum(first))
+        return weights, default_penalty if self.second_penalty is None else self.second_penalty

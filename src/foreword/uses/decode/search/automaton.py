@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.jit.kernels import inline, kernel
-from foreword.runtime.arrays import Floats, Ints
+from foreword.jit.kernels import gil_kernel, inline, kernel
+from foreword.runtime.arrays import Bytes, Floats, Ints
 from foreword.uses.decode.search.byte_trie import NOT_FOUND, ROOT, ByteTrie, build_trie, child
 
 
@@ -31,6 +31,16 @@ def next_node(automaton: Automaton, node: int, byte: int) -> int:
         if node == ROOT:
             return ROOT
         node = automaton.failure_links[node]
+
+
+@gil_kernel
+def advance(automaton: Automaton, node: int, text: Bytes) -> tuple[float, int]:
+    """The change in the bonus over these bytes, and the node after them."""
+    gain = -np.float64(automaton.partial_bonus[node])
+    for byte in text:
+        node = next_node(automaton, node, byte)
+        gain += automaton.match_bonus[node]
+    return gain + automaton.partial_bonus[node], node
 
 
 @kernel

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.runtime.arrays import Floats, Ints
+from foreword.jit.kernels import gil_kernel
+from foreword.runtime.arrays import Bytes, Floats, Ints
 from foreword.text.spelling.unknown import SpellingModel
-from foreword.uses.decode.search.byte_trie import NOT_FOUND, ByteTrie, build_trie
+from foreword.uses.decode.search.byte_trie import NOT_FOUND, ROOT, ByteTrie, build_trie, child
 
 
 class Lookahead(NamedTuple):
@@ -15,6 +16,15 @@ class Lookahead(NamedTuple):
     tokens: Ints  # for each node, the model's id of the word that ends there, or `NOT_FOUND`
     best: Floats  # for each node, the highest log10 unigram probability of a word with that prefix
     spelling: SpellingModel  # of unknown words, learnt from these
+
+
+@gil_kernel
+def best_completion(lookahead: Lookahead, start: Bytes) -> float:
+    """The highest log10 unigram probability of a word that starts with these bytes."""
+    node = ROOT
+    for byte in start:
+        node = child(lookahead.trie, node, byte)
+    return -np.inf if node == NOT_FOUND else np.float64(lookahead.best[node])
 
 
 def build_lookahead(words: Sequence[bytes], tokens: Ints, log10_unigrams: Floats) -> Lookahead:

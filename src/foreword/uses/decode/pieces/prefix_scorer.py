@@ -1,9 +1,8 @@
 """The prefix probability of a text that grows by another model's tokens, and so may end in a partial word."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,14 +11,18 @@ import numpy as np
 from foreword.errors import ForewordError
 from foreword.model.backend import Backend
 from foreword.model.stepper import State
+from foreword.runtime.arrays import LOG10_ZERO
 from foreword.text.labels.marks import BYTE_LEVEL_SPACE, INNER_MARK
 from foreword.text.tokenizers.base import tokens_after_word
 from foreword.text.tokens import SPACE_MARK
 from foreword.text.vocabulary import encode_utf8
-from foreword.text.wordtable import UNK
+from foreword.text.wordtable import MARKERS, UNK
+from foreword.uses.decode.search.fusion import LOG10_HOTWORD
+from foreword.uses.decode.search.lookahead import best_completion, build_lookahead
 from foreword.uses.decode.search_space import MAX_WORD_LENGTH
 from foreword.uses.oov import log10_oov_correction
 from foreword.uses.unigrams import Unigrams, unigram_probs
+from foreword.uses.unspaced import with_word_ends
 
 _LOG10_FLOOR = -12.0  # so that no model forbids a token
 _SUBWORD_MARKS = (BYTE_LEVEL_SPACE, SPACE_MARK, INNER_MARK)
@@ -32,6 +35,8 @@ class Prefix(NamedTuple):
     log10_prob: float  # of those
     starts_sentence: bool
     word: bytes  # the partial word
+    words: int = 0  # how many are finished
+    unknown: int = 0  # how many of those the model lacks
 
 
 class PrefixScorer:
@@ -40,13 +45,19 @@ class PrefixScorer:
     Letter case and punctuation that the model lacks are ignored.
     """
 
-    def __init__(self, model: Backend, tokenizer: Any, spellings: Sequence[bytes]) -> None:
-        """`tokenizer` is the other model's, and `spellings` are the texts of its tokens."""
+    def __init__(
+        self, model: Backend, tokenizer: Any, spellings: Sequence[bytes], hotwords: Iterable[str] = ()
+    ) -> None:
+        """`tokenizer` is the other model's, and `spellings` are the texts of its tokens.
+
+        Those words of the `hotwords` that the model lacks count as fairly common ones.
+        """
         self._stepper = model.stepper
         self._vocabulary = model.vocabulary
         self._rules = model.lexicon.rules
         self.start = Prefix(self._stepper.start, 0.0, True, b"")
-        tokens, shares = Unigrams.of(model, unigram_probs(model))
+        probs = unigram_probs(model)
+        tokens, shares = Unigrams.of(model, probs)
         self._log10_lift = log10_oov_correction(model)
 
         self._hf_tokenizer: Any = None  # the recogniser's, for a file such as ARPA that holds subwords and no rules
@@ -72,10 +83,22 @@ class PrefixScorer:
                 f"the model's tokens, such as {', '.join(map(repr, tokens[:3]))}, have none of this tokenizer's "
                 "letters; train it on text in the recogniser's language"
             )
-        whole = {self._fold(spelling[1:].decode(errors="ignore")) for spelling in spellings if spelling[:1] == b" "}
-        self._is_multi_token = np.array([token not in whole for token in model.vocabulary])
+        self._in_form = lru_cache(1 << 14)(self._put_in_form)
         self._tokens_of = lru_cache(1 << 14)(self._split)
-        self._distribution = lru_cache(8)(self._stepper.distribution)
+        self._word_score = lru_cache(1 << 14)(self._score)
+        self._best_completion = lru_cache(1 << 14)(self._look_ahead)
+        log10_unigrams = np.log10(np.maximum(probs, 10.0**LOG10_ZERO))
+        self._log10_hotword_share = LOG10_HOTWORD - max(float(log10_unigrams[UNK]), _LOG10_FLOOR)
+        self._hotwords: set[str] = set()
+        if self._is_word_model:
+            spelt = {token for phrase in hotwords for word in phrase.split() for token in self._split(word, False)}
+            self._hotwords = {token for token in spelt if token not in self._vocabulary}
+            whole = {self._fold(one[1:].decode(errors="ignore")) for one in spellings if one[:1] == b" "}
+            words = dict(zip(tokens, log10_unigrams[len(MARKERS) :].tolist(), strict=True))
+            words |= dict.fromkeys(self._hotwords, LOG10_HOTWORD)
+            longer = [word for word in words if word not in whole]  # a word of one token would have come whole
+            values = np.array([words[word] for word in longer], np.float32)
+            self._lookahead = build_lookahead(list(map(encode_utf8, longer)), np.arange(len(longer)), values)
 
     def can_score(self, spelling: bytes) -> bool:
         """Whether a token's text has a letter, a digit or punctuation that the model has."""
@@ -92,48 +115,62 @@ class PrefixScorer:
         return prefix
 
     def log10_prob(self, prefix: Prefix) -> float:
-        """log10 P of the prefix. A word model sums over the completions of the partial word."""
+        """log10 P of the prefix. In a word model, a partial word scores as itself or by unigram lookahead."""
         word = prefix.word.decode(errors="ignore")
         tokens = self._tokens_of(word, prefix.starts_sentence)
         if not (self._is_word_model and tokens and word[-1].isalnum()):
-            return prefix.log10_prob + self._score(prefix.state, tokens)[0]
-        log10_prob, state = self._score(prefix.state, tokens[:-1])
-        probs = self._distribution(state)
-        completions = self._vocabulary.starting_with(tokens[-1])
-        completions = completions[self._is_multi_token[completions]]  # a one-token word would have come whole
-        (itself,) = self._vocabulary.ids_of(tokens[-1:])
-        own = probs[itself] * 10 ** self._log10_share(itself, tokens[-1])
-        prob = probs[completions[completions != itself]].sum() + own
-        return prefix.log10_prob + log10_prob + math.log10(max(prob, 10**_LOG10_FLOOR))
+            return prefix.log10_prob + self._word_score(prefix.state, tokens, True)[0]
+        before = self._word_score(prefix.state, tokens[:-1], True)[0]
+        as_it_is = self._word_score(prefix.state, tokens, False)[0]
+        return prefix.log10_prob + max(as_it_is, before + self._best_completion(tokens[-1]))
+
+    def word_count(self, prefix: Prefix) -> int:
+        """The words that the model sees, the partial one among them."""
+        return prefix.words + self._in_form(prefix.word.decode(errors="ignore"))[1]
+
+    def _look_ahead(self, start: str) -> float:
+        return best_completion(self._lookahead, np.frombuffer(encode_utf8(start), np.uint8))
 
     def _end_word(self, prefix: Prefix, ends_line: bool) -> Prefix:
         word = prefix.word.decode(errors="ignore")
         tokens = self._tokens_of(word, prefix.starts_sentence)
-        log10_prob, state = self._score(prefix.state, tokens)
+        log10_prob, state, unknown = self._word_score(prefix.state, tokens, True)
+        starts_sentence = prefix.starts_sentence and not tokens
         if ends_line or _SENTENCE_END.search(word):
-            return self.start._replace(log10_prob=prefix.log10_prob + log10_prob)
-        return Prefix(state, prefix.log10_prob + log10_prob, prefix.starts_sentence and not tokens, b"")
+            state, starts_sentence = self.start.state, True
+        counts = self.word_count(prefix), prefix.unknown + unknown
+        return Prefix(state, prefix.log10_prob + log10_prob, starts_sentence, b"", *counts)
 
-    def _score(self, state: State, tokens: Sequence[str]) -> tuple[float, State]:
+    def _score(self, state: State, tokens: Sequence[str], is_finished: bool) -> tuple[float, State, int]:
+        """log10 P of the tokens, the state after them, and how many are unknown."""
         total = 0.0
-        for token, number in zip(tokens, self._vocabulary.ids_of(tokens), strict=True):
+        unknown = 0
+        for at, (token, number) in enumerate(zip(tokens, self._vocabulary.ids_of(tokens), strict=True), 1):
             log10_prob, state = self._stepper.advance(state, number)
-            total += max(log10_prob + self._log10_share(number, f"{token}\n"), _LOG10_FLOOR)
-        return total, state
+            if token in self._hotwords:
+                log10_prob += self._log10_hotword_share
+            elif number == UNK:
+                log10_prob += self._log10_share(token + "\n" * (is_finished or at < len(tokens)))
+                unknown += 1
+            total += max(log10_prob, _LOG10_FLOOR)
+        return total, state, unknown
 
-    def _log10_share(self, number: int, start: str) -> float:
-        """The part of its id's probability that goes to the tokens with this start. A newline ends a token."""
-        if number != UNK:
-            return 0.0
+    def _log10_share(self, start: str) -> float:
+        """The part of P(`<unk>`) that goes to the tokens with this start. A newline ends a token."""
         return self._log10_lift + self._vocabulary.spelling_model.log10_prob_of_start(encode_utf8(start))
 
-    def _split(self, word: str, starts_sentence: bool) -> list[str]:
-        """The model's tokens for a word, which depend on whether another comes before it."""
+    def _put_in_form(self, word: str) -> tuple[str, int]:
+        """A word as the model's text would have it, and how many words that makes."""
         text = _PUNCTUATION.sub(self._fit_punctuation, self._fold(word).replace("’", "'")).strip()
+        return text, sum(any(map(str.isalnum, part)) for part in with_word_ends(text).split())
+
+    def _split(self, word: str, starts_sentence: bool) -> tuple[str, ...]:
+        """The model's tokens for a word, which depend on whether another comes before it."""
+        text, _ = self._in_form(word)
         if not self._hf_tokenizer:
-            return self._rules.tokenize_word(text, first=starts_sentence or not text)
+            return tuple(self._rules.tokenize_word(text, first=starts_sentence or not text))
         tokenize: Callable[[str], list[str]] = self._hf_tokenizer.tokenize
-        return tokenize(text) if starts_sentence or not text else tokens_after_word(tokenize, text)
+        return tuple(tokenize(text) if starts_sentence or not text else tokens_after_word(tokenize, text))
 
     def _fit_punctuation(self, mark: re.Match[str]) -> str:
         if unicodedata.category(mark[0]).startswith("M"):  # an accent or a vowel sign

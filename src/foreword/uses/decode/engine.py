@@ -1,0 +1,146 @@
+"""An engine turns recordings into transcripts. `FrameEngine` does so by the CTC search; see also `recognizers/`."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foreword.errors import ForewordError
+from foreword.model.backend import Backend
+from foreword.runtime import threads
+from foreword.runtime.arrays import Array
+from foreword.uses.decode import tuning
+from foreword.uses.decode.beam_search import BeamSearch, warm_up
+from foreword.uses.decode.files.utterances import Recording
+from foreword.uses.decode.label_set import LabelSet, as_frames
+from foreword.uses.decode.pieces.hotword_matcher import HotwordSpeller
+from foreword.uses.decode.pieces.respelling import RespeltTranscript
+from foreword.uses.decode.revision import Reviser
+from foreword.uses.decode.search_space import SearchSpace
+from foreword.uses.decode.settings import SECOND_PASS_BEAM, SearchSettings
+from foreword.uses.decode.transcript import Transcript
+from foreword.uses.second_pass.settings import SecondPassSettings
+
+_NODES_PER_FRAME = 8  # a lattice of this size keeps the close calls of long audio, for a second pass
+
+
+class Knowledge(NamedTuple):
+    """What the user adds to a recogniser."""
+
+    model: Backend | None
+    also: Sequence[Backend]
+    hotwords: Mapping[str, float]
+    options: Mapping[str, Any]  # of the search and the second pass. One that is None or absent gets its default
+
+
+class Passes(NamedTuple):
+    greedy: str  # the recogniser's own text
+    first: Transcript  # the result of the search
+    final: Transcript
+
+
+class Engine(ABC):
+    labels: Sequence[str]  # which hold all the characters that it can write
+    frame_rate: float = 50.0  # of its words' times; wav2vec2's unless it knows better
+    recognize: Callable[[Any], Iterable[Array]] | None = None  # from audio to a `Recording`'s frames
+
+    def __init__(self, reviser: Reviser, defaults: Mapping[str, Any], options: Mapping[str, Any]) -> None:
+        self.reviser = reviser
+        self.speller = HotwordSpeller({})
+        given = {name: value for name, value in options.items() if value is not None}
+        self.settings = SearchSettings.pick({**defaults, **given})
+        self.second = SecondPassSettings.pick(given)
+        reviser.weights(self.settings, self.second)  # a mistake in them shows now
+        self._searching: list[tuple[float, float]] = []  # when each stretch of searching began and ended
+
+    @abstractmethod
+    def run(self, recordings: Iterable[Recording]) -> Iterator[Passes]:
+        """Each recording's results, in order."""
+
+    @abstractmethod
+    def tune(self, recordings: Sequence[Recording], references: Sequence[str]) -> None:
+        """Set `settings` and `second` to those with the fewest word errors."""
+
+    def finish(self, greedy: str, first: Transcript) -> Passes:
+        """Make any second pass, and spell the hotwords."""
+        final = self.reviser.revise(first, self.settings, self.second)
+        if self.speller:
+            first, final = (RespeltTranscript(transcript, self.speller) for transcript in (first, final))
+        return Passes(greedy, first, final)
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self._searching.append((began, time.perf_counter()))
+
+    def take_search_seconds(self) -> float:
+        """For how long at least one thread was searching, since the last call."""
+        stretches, self._searching = self._searching, []
+        total = reached = 0.0
+        for began, ended in sorted(stretches):
+            total += max(0.0, ended - max(began, reached))
+            reached = max(reached, ended)
+        return total
+
+
+class FrameEngine(Engine):
+    """For a CTC recogniser's frames."""
+
+    def __init__(self, labels: Sequence[str], knowledge: Knowledge) -> None:
+        model, also, hotwords, options = knowledge
+        self.labels = labels
+        self.space = SearchSpace(LabelSet(labels), model, hotwords)
+        reviser = Reviser(self.space.model, also, self.space.favoured)
+        super().__init__(reviser, {"beam": SECOND_PASS_BEAM} if also else {}, options)
+        warm_up(self.space)
+
+    def start(self, settings: SearchSettings) -> BeamSearch:
+        """The search for one utterance."""
+        return BeamSearch(self.space, settings, nodes_per_frame=_NODES_PER_FRAME if self.reviser.also else 1)
+
+    def run(self, recordings: Iterable[Recording]) -> Iterator[Passes]:
+        return threads.stream(self._decode, recordings)
+
+    def tune(self, recordings: Sequence[Recording], references: Sequence[str]) -> None:
+        frames = threads.each(self._all_frames, recordings)
+        self.settings, self.second = self.tuned(frames, references, self.settings.beam)
+
+    def tuned(
+        self, utterances: Sequence[Array], references: Sequence[str], beam: int
+    ) -> tuple[SearchSettings, SecondPassSettings]:
+        settings = tuning.tune(self.space, utterances, references, beam)
+
+        def search(frames: Array) -> Transcript:
+            beam_search = self.start(settings)
+            beam_search.feed(frames)
+            return beam_search.finish()
+
+        return settings, self.reviser.tune(search, utterances, references, settings)
+
+    def _all_frames(self, recording: Recording) -> Array:
+        with _naming_in_errors(recording):
+            frames = np.concatenate(list(map(as_frames, recording.frames())))
+            self.space.for_width(frames.shape[1]).labels.check(frames)
+        return frames
+
+    def _decode(self, recording: Recording) -> Passes:
+        search = self.start(self.settings)
+        with _naming_in_errors(recording):
+            for frames in recording.frames():
+                with self.timed():
+                    search.feed(frames)
+        with self.timed():
+            first = search.finish()
+            return self.finish(search.greedy_text(), first)
+
+
+@contextmanager
+def _naming_in_errors(recording: Recording) -> Iterator[None]:
+    try:
+        yield
+    except ForewordError as error:
+        raise ForewordError(str(error) if recording.place in str(error) else f"{recording.place}: {error}") from None

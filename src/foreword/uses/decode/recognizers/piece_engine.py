@@ -1,0 +1,170 @@
+"""Decoding with a recogniser that writes its text piece by piece, as transducers and Whisper do."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+from foreword.errors import ForewordError
+from foreword.runtime import progress, threads
+from foreword.runtime.arrays import Floats
+from foreword.uses.decode import tuning
+from foreword.uses.decode.engine import Engine, Knowledge, Passes
+from foreword.uses.decode.files.utterances import Recording
+from foreword.uses.decode.pieces.fusion import PieceFusion
+from foreword.uses.decode.pieces.hotword_matcher import HotwordMatcher, HotwordSpeller
+from foreword.uses.decode.pieces.prefix_scorer import PrefixScorer
+from foreword.uses.decode.recognizers.base import AudioRecognizer
+from foreword.uses.decode.recognizers.hypotheses import NOTHING, Heard, LatticeBuilder, ranked
+from foreword.uses.decode.recognizers.windows import Window, batches, cut_windows
+from foreword.uses.decode.revision import Reviser, SecondPassDefaults
+from foreword.uses.decode.settings import SearchSettings
+from foreword.uses.decode.transcript import Spellings, Transcript
+from foreword.uses.word_errors import word_errors
+
+_POOL_SECONDS = 300  # of audio for each thread, which is read ahead and sorted into batches
+_GRID: dict[str, list[float]] = {
+    "weight": [0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 1.2, 1.6, 2.25],
+    "penalty": [-8.0, -6.0, -4.5, -3.5, -2.75, -2.0, -1.5, -1.0, -0.5, 0.0, 1.0],
+    "unk_penalty": [-4.0, -2.0, 0.0, 2.0, 5.0],
+}
+
+Hearing = list[tuple[int, Heard]]
+"""For each window of a recording, its first frame and what was heard in it."""
+
+
+class PieceRecognizer(AudioRecognizer):
+    """A family sets `spellings` and `frame_rate`, and supplies `encode` and `search`. Both run in `running`."""
+
+    spellings: Sequence[bytes]  # each piece's UTF-8, with a space where it starts a word; empty for a special one
+
+    defaults: ClassVar[SearchSettings]
+    second_pass_defaults: ClassVar[SecondPassDefaults]
+    second_pass_beam: ClassVar[int]  # the default with --also
+    window_seconds: ClassVar[float] = 30.0  # the longest
+    padded_seconds: ClassVar[float] = 0.0  # the length to which the encoder pads any window
+    batch_seconds: ClassVar[float] = 60.0  # with the padding
+
+    @abstractmethod
+    def encode(self, windows: Sequence[Floats]) -> Sequence[Any]:
+        """The encoder's output for each window of a batch. None is silent."""
+
+    @abstractmethod
+    def search(self, encoded: Sequence[Any], fusion: PieceFusion, beam: int) -> Sequence[Heard]:
+        """The plausible texts of each window of a batch. `fusion` may steer the search; it ranks them afterwards."""
+
+    def hotword_bonus(self, phrase: str, weight: float) -> float:
+        """What a phrase of this weight earns, in nats."""
+        return weight
+
+    def engine(self, knowledge: Knowledge) -> Engine:
+        return PieceEngine(self, knowledge)
+
+
+class PieceEngine(Engine):
+    def __init__(self, recognizer: PieceRecognizer, knowledge: Knowledge) -> None:
+        model, also, hotwords, options = knowledge
+        model = model.for_ranking() if model else None
+        favoured = [phrase for phrase, weight in hotwords.items() if weight > 0]
+        defaults = recognizer.defaults.as_dict() | ({"beam": recognizer.second_pass_beam} if also else {})
+        super().__init__(Reviser(model, also, favoured, recognizer.second_pass_defaults), defaults, options)
+        self.frame_rate = recognizer.frame_rate
+        self.recognize = recognizer.read
+        self.speller = HotwordSpeller(hotwords)
+        self._recognizer = recognizer
+        self._spellings = Spellings.of([*recognizer.spellings, b" "])
+        self.labels = [spelling.decode(errors="ignore") for spelling in recognizer.spellings]
+        self._scorer = PrefixScorer(model, recognizer.tokenizer, recognizer.spellings, favoured) if model else None
+        bonuses = {phrase: recognizer.hotword_bonus(phrase, weight) for phrase, weight in hotwords.items()}
+        self._matcher = HotwordMatcher(bonuses) if bonuses else None
+
+    def run(self, recordings: Iterable[Recording]) -> Iterator[Passes]:
+        fusion = self._fusion(self.settings)
+
+        def passes(hearing: Hearing) -> Passes:
+            greedy = [piece for _, heard in hearing for piece in (*heard.greedy, -1)]
+            with self.timed():
+                return self.finish(self._spellings.text(greedy), self._transcript(fusion, hearing))
+
+        for pool in self._hear(recordings, fusion):
+            yield from threads.stream(passes, pool)
+
+    def tune(self, recordings: Sequence[Recording], references: Sequence[str]) -> None:
+        """The audio is searched once, and each setting ranks those hypotheses again."""
+        hearings: list[Hearing] = []
+        with progress.bar("Listening", len(recordings)) as report:
+            for pool in self._hear(recordings, self._fusion(self.settings)):
+                hearings += pool
+                report(len(hearings))
+
+        def errors(settings: SearchSettings) -> int:
+            transcripts = map(partial(self._transcript, self._fusion(settings)), hearings)
+            return word_errors(references, [self.speller(transcript.text) for transcript in transcripts])
+
+        if self._scorer:
+            self.settings = tuning.descend(errors, [self.settings], _GRID)
+        search = partial(self._transcript, self._fusion(self.settings))
+        self.second = self.reviser.tune(search, hearings, references, self.settings)
+
+    def _fusion(self, settings: SearchSettings) -> PieceFusion:
+        return PieceFusion(self._recognizer.spellings, self._scorer, self._matcher, settings)
+
+    def _transcript(self, fusion: PieceFusion, hearing: Hearing) -> Transcript:
+        lattice = LatticeBuilder(self._spellings)
+        for first_frame, heard in hearing:
+            lattice.add(ranked(heard, fusion, self._spellings), first_frame)
+        return lattice.transcript()
+
+    def _hear(self, recordings: Iterable[Recording], fusion: PieceFusion) -> Iterator[list[Hearing]]:
+        """For each pool of windows, the recordings that end in it."""
+        recognizer = self._recognizer
+        hearing: Hearing = []
+        for pool in self._pools(recordings):
+            finished = []
+            for window, heard in zip(pool, self._hear_pool(pool, fusion), strict=True):
+                hearing.append((round(window.start / recognizer.rate * recognizer.frame_rate), heard))
+                if window.is_last:
+                    finished.append(hearing)
+                    hearing = []
+            yield finished
+
+    def _pools(self, recordings: Iterable[Recording]) -> Iterator[list[Window]]:
+        rate = self._recognizer.rate
+        pool: list[Window] = []
+        samples = 0
+        for recording in recordings:
+            for window in cut_windows(_audio_of(recording), rate, self._recognizer.window_seconds):
+                pool.append(window)
+                samples += max(len(window.samples), rate)
+                if samples >= _POOL_SECONDS * rate * threads.count():
+                    yield pool
+                    pool, samples = [], 0
+        yield pool
+
+    def _hear_pool(self, pool: Sequence[Window], fusion: PieceFusion) -> list[Heard]:
+        """Each batch runs on a thread of its own, and they share the cores if they are few."""
+        recognizer = self._recognizer
+        audible = [at for at, window in enumerate(pool) if recognizer.can_hold_words(window.samples)]
+        lengths = [len(pool[at].samples) for at in audible]
+        sizes = recognizer.batch_seconds * recognizer.rate, round(recognizer.padded_seconds * recognizer.rate)
+        groups = [[audible[index] for index in batch] for batch in batches(lengths, *sizes)]
+        share = max(1, threads.count() // max(1, len(groups)))
+
+        def hear(group: list[int]) -> Sequence[Heard]:
+            with threads.limit(share), recognizer.running():
+                encoded = recognizer.encode([pool[at].samples for at in group])
+                with self.timed():
+                    return recognizer.search(encoded, fusion, self.settings.beam)
+
+        results = [NOTHING] * len(pool)
+        for group, of_group in zip(groups, threads.stream(hear, groups), strict=True):
+            for at, heard in zip(group, of_group, strict=True):
+                results[at] = heard
+        return results
+
+
+def _audio_of(recording: Recording) -> Iterator[Floats]:
+    for block in recording.frames():
+        if block.ndim != 1:
+            raise ForewordError(f"{recording.place} holds saved frames, which only a CTC model gives; name the audio")
+        yield block
