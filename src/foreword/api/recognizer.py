@@ -14,6 +14,7 @@ from foreword.runtime import files
 from foreword.runtime import threads as thread_pool
 from foreword.runtime.files import FilePath
 from foreword.text.settings import InputSettings
+from foreword.uses.comparison import ComparisonSettings
 from foreword.uses.decode import tuning
 from foreword.uses.decode.engine import Knowledge
 from foreword.uses.decode.files.utterances import Recording
@@ -21,6 +22,7 @@ from foreword.uses.decode.hotwords import Hotwords, read_hotwords
 from foreword.uses.decode.recognizers.base import Samples
 from foreword.uses.decode.recognizers.families import load_recognizer
 from foreword.uses.decode.transcript import Transcript
+from foreword.uses.word_errors import reference_length
 
 Audio = Any
 """The path of an audio file, or mono samples as a NumPy array or a PyTorch tensor."""
@@ -87,9 +89,10 @@ class Recognizer:
         if not dev or len(dev) != len(texts) or not all(isinstance(text, str) for text in texts):
             raise ForewordError(f"there are {len(dev):,} recordings, so the references must be as many strings")
         engine = self._engine
-        tuning.check_references(texts, engine.labels)
+        compared = ComparisonSettings().comparison(texts, "spoken")
+        reference_length(texts, compared)
         with thread_pool.limit(InputSettings(threads=threads).threads):
-            engine.tune(dev, texts)
+            engine.tune(dev, texts, compared)
         tuned = {name: getattr(engine.settings, name) for name in tuning.GRID}
         return tuned | engine.second.as_dict() if engine.reviser.also else tuned
 

@@ -12,6 +12,7 @@ from foreword.errors import ForewordError
 from foreword.model.backend import Backend
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array
+from foreword.uses.comparison import Comparison, caseless
 from foreword.uses.decode import tuning
 from foreword.uses.decode.beam_search import BeamSearch, warm_up
 from foreword.uses.decode.files.utterances import Recording
@@ -61,7 +62,7 @@ class Engine(ABC):
         """Each recording's results, in order."""
 
     @abstractmethod
-    def tune(self, recordings: Sequence[Recording], references: Sequence[str]) -> None:
+    def tune(self, recordings: Sequence[Recording], references: Sequence[str], compared: Comparison) -> None:
         """Set `settings` and `second` to those with the fewest word errors."""
 
     def finish(self, greedy: str, first: Transcript) -> Passes:
@@ -105,21 +106,21 @@ class FrameEngine(Engine):
     def run(self, recordings: Iterable[Recording]) -> Iterator[Passes]:
         return threads.stream(self._decode, recordings)
 
-    def tune(self, recordings: Sequence[Recording], references: Sequence[str]) -> None:
+    def tune(self, recordings: Sequence[Recording], references: Sequence[str], compared: Comparison) -> None:
         frames = threads.each(self._all_frames, recordings)
-        self.settings, self.second = self.tuned(frames, references, self.settings.beam)
+        self.settings, self.second = self.tuned(frames, references, self.settings.beam, compared)
 
     def tuned(
-        self, utterances: Sequence[Array], references: Sequence[str], beam: int
+        self, utterances: Sequence[Array], references: Sequence[str], beam: int, compared: Comparison = caseless
     ) -> tuple[SearchSettings, SecondPassSettings]:
-        settings = tuning.tune(self.space, utterances, references, beam)
+        settings = tuning.tune(self.space, utterances, references, beam, compared)
 
         def search(frames: Array) -> Transcript:
             beam_search = self.start(settings)
             beam_search.feed(frames)
             return beam_search.finish()
 
-        return settings, self.reviser.tune(search, utterances, references, settings)
+        return settings, self.reviser.tune(search, utterances, references, settings, compared)
 
     def _all_frames(self, recording: Recording) -> Array:
         with _naming_in_errors(recording):

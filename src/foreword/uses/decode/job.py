@@ -9,6 +9,7 @@ from foreword.errors import warn
 from foreword.model.backend import Backend
 from foreword.runtime import progress
 from foreword.text.labels import read_labels
+from foreword.uses.comparison import caseless
 from foreword.uses.decode.engine import Engine, FrameEngine, Knowledge
 from foreword.uses.decode.files.audio import check_audio
 from foreword.uses.decode.files.transcripts import Decoded
@@ -70,7 +71,7 @@ class Decoding:
     def run(self) -> Iterator[Decoded]:
         """Tune, if that was asked for, and yield each utterance's result in order."""
         if self._dev:
-            self._engine.tune(self._dev, self._dev_references)
+            self._engine.tune(self._dev, self._dev_references, caseless)
             self._engine.take_search_seconds()
         with progress.bar("Decoding", len(self.recordings)) as report:
             for index, (greedy, first, transcript) in enumerate(self._engine.run(self.recordings)):

@@ -9,6 +9,7 @@ import numpy as np
 from foreword.model.backend import Backend
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Doubles
+from foreword.uses.comparison import Comparison
 from foreword.uses.decode.close_calls import CloseCalls
 from foreword.uses.decode.pieces.hotword_matcher import folded
 from foreword.uses.decode.settings import SearchSettings
@@ -88,6 +89,7 @@ class Reviser:
         utterances: Sequence[Any],
         references: Sequence[str],
         search: SearchSettings,
+        compared: Comparison,
     ) -> SecondPassSettings:
         """The weights of all the models, and the penalty, after `decode`, which searches with these settings."""
         if not self.also:
@@ -107,7 +109,9 @@ class Reviser:
         candidates, scores, doubts = zip(*parts, strict=True)
         scored = ScoredEdits.concatenate(candidates, scores)
         prior = self.weights(search, SecondPassSettings(), fmean(doubts))
-        best = tuning.tune(scored, tuning.error_changes(candidates, references), fallback=included, prior=prior)
+        best = tuning.tune(
+            scored, tuning.error_changes(candidates, references, compared), fallback=included, prior=prior
+        )
         return SecondPassSettings(second_weights=best.lm_weights, second_penalty=best.penalty)
 
     def warn_if_high_oov_rate(self, texts: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ from foreword.errors import warn
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Array
 from foreword.text.labels import alphabet_of
+from foreword.uses.comparison import Comparison
 from foreword.uses.decode.beam_search import BeamSearch
 from foreword.uses.decode.search.transitions import TransitionCache
 from foreword.uses.decode.search_space import SearchSpace
@@ -39,7 +40,9 @@ def check_references(references: Sequence[str], labels: Sequence[str]) -> None:
         )
 
 
-def tune(space: SearchSpace, utterances: Sequence[Array], references: Sequence[str], beam: int) -> SearchSettings:
+def tune(
+    space: SearchSpace, utterances: Sequence[Array], references: Sequence[str], beam: int, compared: Comparison
+) -> SearchSettings:
     """The settings of the CTC search. It runs with half the beam."""
     space = space.for_width(utterances[0].shape[1])
     for frames in utterances:
@@ -54,7 +57,7 @@ def tune(space: SearchSpace, utterances: Sequence[Array], references: Sequence[s
         return search.finish().text
 
     def errors(settings: SearchSettings) -> int:
-        return word_errors(references, threads.each(partial(decode, settings), range(len(probs))))
+        return word_errors(references, threads.each(partial(decode, settings), range(len(probs))), compared)
 
     default = SearchSettings(beam=(beam + 1) // 2)
     far = [replace(default, weight=weight) for weight in _FAR_WEIGHTS]

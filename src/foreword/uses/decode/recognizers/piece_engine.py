@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from foreword.errors import ForewordError
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Floats
+from foreword.uses.comparison import Comparison
 from foreword.uses.decode import tuning
 from foreword.uses.decode.engine import Engine, Knowledge, Passes
 from foreword.uses.decode.files.utterances import Recording
@@ -89,7 +90,7 @@ class PieceEngine(Engine):
         for pool in self._hear(recordings, fusion):
             yield from threads.stream(passes, pool)
 
-    def tune(self, recordings: Sequence[Recording], references: Sequence[str]) -> None:
+    def tune(self, recordings: Sequence[Recording], references: Sequence[str], compared: Comparison) -> None:
         """The audio is searched once, and each setting ranks those hypotheses again."""
         hearings: list[Hearing] = []
         with progress.bar("Listening", len(recordings)) as report:
@@ -99,12 +100,12 @@ class PieceEngine(Engine):
 
         def errors(settings: SearchSettings) -> int:
             transcripts = map(partial(self._transcript, self._fusion(settings)), hearings)
-            return word_errors(references, [self.speller(transcript.text) for transcript in transcripts])
+            return word_errors(references, [self.speller(transcript.text) for transcript in transcripts], compared)
 
         if self._scorer:
             self.settings = tuning.descend(errors, [self.settings], _GRID)
         search = partial(self._transcript, self._fusion(self.settings))
-        self.second = self.reviser.tune(search, hearings, references, self.settings)
+        self.second = self.reviser.tune(search, hearings, references, self.settings, compared)
 
     def _fusion(self, settings: SearchSettings) -> PieceFusion:
         return PieceFusion(self._recognizer.spellings, self._scorer, self._matcher, settings)
