@@ -38,6 +38,7 @@ _ROLES_BY_NAME = {
     "tokenizer": guard.TOKENIZER,
     "checkpoint": guard.CHECKPOINT,
     "recognizer": guard.NO_FILE,
+    "compare": guard.NO_FILE,
     "temp": guard.NO_FILE,
     "host": guard.NO_FILE,
     "token": guard.NO_FILE,

@@ -8,8 +8,6 @@ from foreword.errors import ForewordError
 from foreword.uses.comparison import Comparison, caseless
 from foreword.uses.unspaced import with_word_ends
 
-scored_words = caseless
-
 
 def edit_distance(one: Sequence[str], other: Sequence[str]) -> int:
     return Levenshtein.distance(one, other)

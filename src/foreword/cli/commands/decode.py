@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,9 +19,19 @@ _TUNED = ("weight", "penalty", "unk_penalty", "second_weights", "second_penalty"
 
 @click.command()
 @click.argument("model", type=guard.MODEL, help="A .fw, ARPA or KenLM file, hf:NAME, or `none`.")
-@click.argument("inputs", nargs=-1, required=True, metavar="INPUT...", help=".npy, .npz or audio files, or folders.")
-@flags.text_output(help="Lines of `utterance words`, or by its suffix .jsonl, .ctm or .srt.")
+@click.argument(
+    "inputs", nargs=-1, required=True, metavar="INPUT...", help="Audio, .npy or .npz files, folders, or manifests."
+)
+@flags.text_output(
+    type=guard.OUTPUT_OR_FOLDER,
+    help="Lines of `utterance words`, or by its suffix .jsonl, .ctm, .srt or .vtt; or a folder/, which gets a file "
+    "for each recording.",
+)
 @click.option("--also", multiple=True, metavar="MODEL", type=guard.MODEL, help="A slower model, for the close calls.")
+@click.option(
+    "--restore", metavar="MODEL", type=guard.MODEL, help="A model of prose, which adds capitals, marks and digits."
+)
+@click.option("--diff", metavar="FILE", type=guard.OUTPUT, help="Write an HTML page of the words mended and broken.")
 @flags.json_option
 @flags.device_option
 @flags.precision_option
@@ -31,46 +41,71 @@ def run(
     inputs: Sequence[str],
     output: str | None,
     also: Sequence[str],
+    restore: str | None,
+    diff: str | None,
     as_json: bool,
     device: str | None,
     precision: str | None,
     **options: Any,
 ) -> None:
-    """Turn audio, or a CTC recogniser's output, into text with a model; and give the word error rate."""
-    from foreword.uses.decode.files.transcripts import writer_for
+    """Turn audio, or a CTC recogniser's output, into text with your words and models; and give the word error rate."""
+    from foreword.uses.decode.files.outputs import Output, refuse_unsafe_outputs
     from foreword.uses.decode.job import Decoding
 
     settings = DecodingSettings.pick(options)
     if settings.tune and (given := [flag(name) for name in _TUNED if options[name] is not None]):
         raise ForewordError(f"--tune fits the weights and the penalties, such as {given[0]}; give it or them")
-    if as_json and (output == "-" or (settings.nbest and output is None)):
+    if as_json and (output == "-" or ((settings.nbest or settings.format) and output is None)):
         raise ForewordError("--json takes standard output; name a file with -o")
+    if diff == "-" and (as_json or output in (None, "-")):
+        raise ForewordError("standard output is taken; name a file for --diff, such as diff.html")
+    if restore and settings.nbest:
+        raise ForewordError("--restore finishes only the best text; leave out --nbest, or --restore")
+    destination = Output(output or "-", settings.format, settings.nbest)
     load = partial(foreword.load, device=device, precision=precision)
     first = None if model == _NO_MODEL else load(model).backend
-    job = Decoding(first, [load(path).backend for path in also], inputs, options, device, precision)
+    prose = load(restore).backend if restore else None
+    job = Decoding(first, [load(path).backend for path in also], prose, inputs, options, device, precision)
+    if diff and not job.references:
+        raise ForewordError("--diff needs references; give --references, or a manifest with the column text")
+    named = [model, *inputs, *also, restore, settings.references, settings.tune, settings.tune_references]
+    named += [settings.hotwords, settings.labels, *(recording.file for recording in job.recordings + job.dev)]
+    refuse_unsafe_outputs([*destination.prepare(job.recordings), *filter(None, [diff])], filter(None, named))
+
+    transcripts = {}
     if as_json and output is None:
-        transcripts = [decoded.as_dict() for decoded in job.run()]
-        print_json(job.summary() | {"transcripts": transcripts})
-        return
-    writer = writer_for(output or "-", settings.nbest, len(job.recordings))
-    with text_output(output or "-") as stream:
-        for decoded in job.run():
-            stream.writelines(f"{line}\n" for line in writer(decoded))
+        transcripts["transcripts"] = [decoded.as_dict() for decoded in job.run()]
+    else:
+        destination.write(job.run())
     summary = job.summary()
+    if diff:
+        from foreword.uses.decode.results.diff import render
+
+        with text_output(diff) as stream:
+            stream.write(render(job.evaluation.utterances, summary))
     if as_json:
-        print_json(summary)
+        print_json(summary | transcripts)
         return
     if settings.tune:
         print_stderr(
             "tuned: " + " ".join(f"{flag(name)} {_shown(summary[name])}" for name in _TUNED if name in summary)
         )
-    if "wer_first_pass" in summary:
-        passes = "{wer_first_pass:.2f}% with the first, and {wer_after:.2f}% after the second pass".format_map(summary)
-        print_stderr(f"word error rate: {summary['wer_before']:.2f}% with no model, {passes}")
-    elif "wer_after" in summary:
-        print_stderr(
-            "word error rate: {wer_before:.2f}% with no model, and {wer_after:.2f}% with it".format_map(summary)
-        )
+    for line in _figures(summary) if job.references else ():
+        print_stderr(line)
+
+
+def _figures(summary: dict[str, Any]) -> Iterator[str]:
+    stages = {"wer_before": "before", "wer_first_pass": "after the first pass", "wer_after": "after"}
+    rates = (f"{summary[name]:.2f}% {stage}" for name, stage in stages.items() if name in summary)
+    yield f"word error rate: {', '.join(rates)}"
+    interval = summary["wer_change_interval"]
+    certainty = "95% interval {:+.2f} to {:+.2f}".format(*interval) if interval else "too few for an interval"
+    yield f"change: {summary['wer_change']:+.2f} points on {summary['reference_words']:,} words, {certainty}"
+    if summary.get("hotwords_spoken"):
+        recalls = "{hotword_recall_before:.1f}% before, {hotword_recall_after:.1f}% after".format_map(summary)
+        yield f"hotword recall: {recalls}, of the {summary['hotwords_spoken']:,} that were spoken"
+    elif "hotwords_spoken" in summary:
+        yield "hotword recall: the references have none of the hotwords"
 
 
 def _shown(value: float | list[float]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from foreword.errors import ForewordError
 from foreword.runtime.options import Settings, option
 from foreword.text.settings import InputSettings
+from foreword.uses.comparison import ComparisonSettings
 from foreword.uses.second_pass.settings import SecondPassSettings
 
 MAX_BEAM = 10_000
@@ -29,7 +30,7 @@ class SearchSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DecodingSettings(SecondPassSettings, SearchSettings, InputSettings):
+class DecodingSettings(ComparisonSettings, SecondPassSettings, SearchSettings, InputSettings):
     labels: str | None = option(
         None, "The recogniser's labels: its toolkit's file of them, its folder, or hf:NAME.", metavar="LABELS"
     )
@@ -38,9 +39,16 @@ class DecodingSettings(SecondPassSettings, SearchSettings, InputSettings):
     hotwords: str | None = option(
         None, "Favour these phrases: one a line, each with or without a weight.", metavar="FILE"
     )
-    references: str | None = option(None, "The reference transcripts, as lines of `utterance words`.", metavar="FILE")
-    tune: str | None = option(None, "Fit the weights and the penalties on these utterances.", metavar="DEV")
+    references: str | None = option(
+        None, "The references, as lines of `utterance words`, unless a manifest has them.", metavar="FILE"
+    )
+    tune: str | None = option(
+        None, "Fit the weights and the penalties on these utterances, or this manifest.", metavar="DEV"
+    )
     tune_references: str | None = option(None, "Their transcripts.", metavar="FILE")
+    format: str | None = option(
+        None, "The output's format, for a folder or standard output.", choices=("txt", "jsonl", "ctm", "srt", "vtt")
+    )
     nbest: int | None = option(
         None, "Write n-best lists of this size, as `rescore` reads them.", at_least=1, at_most=1000
     )
@@ -52,5 +60,5 @@ class DecodingSettings(SecondPassSettings, SearchSettings, InputSettings):
             raise ForewordError("give either --labels, for a recogniser's saved output, or --recognizer, for audio")
         if self.language is not None and self.recognizer is None:
             raise ForewordError("--language is for a recogniser of many languages; name it with --recognizer")
-        if (self.tune is None) != (self.tune_references is None):
+        if self.tune is None and self.tune_references is not None:
             raise ForewordError("--tune names utterances and --tune-references their transcripts; give both")

@@ -9,12 +9,12 @@ from foreword.errors import warn
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Array
 from foreword.text.labels import alphabet_of
-from foreword.uses.comparison import Comparison
+from foreword.uses.comparison import Comparison, caseless
 from foreword.uses.decode.beam_search import BeamSearch
 from foreword.uses.decode.search.transitions import TransitionCache
 from foreword.uses.decode.search_space import SearchSpace
 from foreword.uses.decode.settings import SearchSettings
-from foreword.uses.word_errors import reference_length, scored_words, word_errors
+from foreword.uses.word_errors import reference_length, word_errors
 
 GRID = {  # each list holds the default
     "weight": [0.0, 0.3, 0.5, 0.75, 1.0, 1.35, 1.75, 2.25, 2.75, 3.5, 4.5, 6.0, 8.0],
@@ -27,16 +27,16 @@ _ROUNDS = [("weight", 2), ("penalty", 2), ("unk_penalty", 1), ("weight", 1), ("p
 """The axes in turn, each with how many steps past its best value to look, since the error rate has local minima."""
 
 
-def check_references(references: Sequence[str], labels: Sequence[str]) -> None:
+def check_references(references: Sequence[str], labels: Sequence[str], compared: Comparison = caseless) -> None:
     """Raise if they are empty. Warn of punctuation that the labels lack, which would mislead the tuning."""
-    total = reference_length(references)
-    words = scored_words(" ".join(references))
+    total = reference_length(references, compared)
+    words = [word for text in references for word in compared(text)]
     marks = {one for one in set("".join(words)) if unicodedata.category(one).startswith("P")} - set(alphabet_of(labels))
     marked = [word for word in words if not marks.isdisjoint(word)]
     if len(marked) > _MAX_PUNCTUATED * total:
         warn(
             f"{len(marked) / total:.0%} of the references' words have punctuation that the labels lack, such as "
-            f"{marked[0]!r:.60}, and each counts as an error; take it out"
+            f"{marked[0]!r:.60}, and each counts as an error; take it out, or pass --compare spoken"
         )
 
 

@@ -14,21 +14,21 @@ from foreword.uses.report.measurements import Measurement
 from foreword.uses.report.number_formats import FILTERS
 from foreword.uses.report.ranking import Ranking
 
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "templates"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= FILTERS
-_TEMPLATES.tests["finite"] = math.isfinite
-_TEMPLATES.globals |= {"Axis": Axis, "LogAxis": LogAxis}
+TEMPLATES.filters |= FILTERS
+TEMPLATES.tests["finite"] = math.isfinite
+TEMPLATES.globals |= {"Axis": Axis, "LogAxis": LogAxis}
 
 
 def render(text_name: str, models: Sequence[Measurement], comparisons: Sequence[PairComparison], seed: int) -> str:
     ranking = Ranking.of(models)
-    return _TEMPLATES.get_template("page.html").render(
+    return TEMPLATES.get_template("page.html").render(
         text_name=text_name,
         models=models,
         comparisons=comparisons,

@@ -1,12 +1,14 @@
 """Read an audio file of any rate and length as mono blocks."""
 
+import math
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 
@@ -22,6 +24,19 @@ _COPY_CORRELATION = 0.5  # the correlation from which on two channels count as c
 _CONVERT = "convert it, as with: ffmpeg -i FILE out.wav"
 
 
+class Clip(str):
+    """The path of an audio file, of which only `duration` seconds from `offset` on are meant. None is all the rest."""
+
+    offset: float
+    duration: float | None
+
+    def __new__(cls, path: str, offset: float, duration: float | None) -> Self:
+        clip = super().__new__(cls, path)
+        clip.offset = offset
+        clip.duration = duration
+        return clip
+
+
 def check_audio(path: str) -> None:
     """Raise unless the file starts as audio does. A pipe, which can be read only once, passes."""
     if Path(path).is_file():
@@ -31,6 +46,32 @@ def check_audio(path: str) -> None:
 
 def read_audio(path: str, rate: int) -> Iterator[Floats]:
     """All the file's samples, whatever its header says, as the mean of the channels at `rate` samples a second."""
+    return _read_clip(path, rate) if isinstance(path, Clip) else _read_file(path, rate)
+
+
+def _read_clip(clip: Clip, rate: int) -> Iterator[Floats]:
+    """It seeks, so that many clips of one file take linear time. Past what the header counts, it has to read on."""
+    duration = math.inf if clip.duration is None else clip.duration
+    with _seekable(clip) as stream, _opened(AudioPart(stream, 0, clip), clip) as file:
+        if (clip.offset + duration) * file.samplerate <= file.frames < _UNKNOWN_SIZE:
+            file.seek(round(clip.offset * file.samplerate))
+            yield from _mono_blocks(file, rate, clip, round(duration * file.samplerate))
+            return
+    first, last = round(clip.offset * rate), round(min((clip.offset + duration) * rate, sys.maxsize))
+    done = 0
+    for block in _read_file(clip, rate):
+        if done + len(block) > first:
+            yield block[max(0, first - done) : last - done]
+        done += len(block)
+        if done >= last:
+            return
+    if done <= first and first:
+        raise ForewordError(
+            f"{clip} lasts {done / rate:,.2f} seconds, and the manifest has the offset {clip.offset:.10g}; give seconds"
+        )
+
+
+def _read_file(path: str, rate: int) -> Iterator[Floats]:
     seconds = 0.0
     start: int | None = 0
     with _seekable(path) as stream:
@@ -48,14 +89,14 @@ def read_audio(path: str, rate: int) -> Iterator[Floats]:
                 start = part.start_of_next(is_mp3=file.format == "MP3")
 
 
-def _mono_blocks(file: Any, rate: int, path: str) -> Generator[Floats, None, int]:
+def _mono_blocks(file: Any, rate: int, path: str, most: int = sys.maxsize) -> Generator[Floats, None, int]:
     """Returns how many samples of each channel it read."""
     import soxr
 
     resampler = soxr.ResampleStream(file.samplerate, rate, 1) if file.samplerate != rate else None
     polarities = np.ones(file.channels, np.float32)
     samples = 0
-    while len(block := file.read(min(_BLOCK, file.samplerate), "float32", always_2d=True)):
+    while len(block := file.read(min(_BLOCK, file.samplerate, most - samples), "float32", always_2d=True)):
         if not np.isfinite(block).all():
             raise ForewordError(f"{path} is damaged: it holds samples that are not numbers; export it again")
         samples += len(block)

@@ -1,116 +1,90 @@
-"""The table of formats in which transcripts are written. Each gives the lines for one utterance."""
+"""The table of formats in which transcripts are written. Each gives the lines for some utterances."""
 
 import html
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
-from foreword.errors import ForewordError
-from foreword.runtime import files
-from foreword.uses.decode.transcript import Transcript, Word
-from foreword.uses.unspaced import is_unspaced
-
-_CUE_CHARACTERS = 42  # a subtitle's usual line
-_CUE_SECONDS = 6.0
-_PAUSE_SECONDS = 0.7
+from foreword.uses.decode.files.cues import TimedWord, cues_of
+from foreword.uses.decode.files.utterances import Recording
+from foreword.uses.decode.transcript import Transcript
 
 
 class Decoded(NamedTuple):
-    name: str
+    recording: Recording
     transcript: Transcript
-    reference: str | None
     frame_rate: float
 
-    def seconds(self, frame: int) -> float:
-        return round(frame / self.frame_rate, 3)
+    def words(self) -> list[TimedWord]:
+        """Their times count from the start of the file, of which the recording may be a part."""
+        offset, rate = self.recording.offset, self.frame_rate
+        return [
+            TimedWord(text, round(offset + start / rate, 3), round(offset + end / rate, 3), round(confidence, 3))
+            for text, start, end, confidence in self.transcript.words
+        ]
 
     def as_dict(self) -> dict[str, Any]:
-        words = [
-            {
-                "text": word.text,
-                "start": self.seconds(word.start),
-                "end": self.seconds(word.end),
-                "confidence": round(word.confidence, 3),
-            }
-            for word in self.transcript.words
-        ]
-        return {"utterance": self.name, "text": self.transcript.text, "words": words}
+        words = [word._asdict() for word in self.words()]
+        return {"utterance": self.recording.name, "text": self.transcript.text, "words": words}
 
 
-Writer = Callable[[Decoded], Iterator[str]]
+Writer = Callable[[Iterable[Decoded]], Iterator[str]]
 
 
-def _text(decoded: Decoded) -> Iterator[str]:
-    yield f"{decoded.name} {decoded.transcript.text}".rstrip()
+def _text(utterances: Iterable[Decoded]) -> Iterator[str]:
+    return (f"{decoded.recording.name} {decoded.transcript.text}".rstrip() for decoded in utterances)
 
 
-def _json(decoded: Decoded) -> Iterator[str]:
-    yield json.dumps(decoded.as_dict(), ensure_ascii=False)
+def _json(utterances: Iterable[Decoded]) -> Iterator[str]:
+    return (json.dumps(decoded.as_dict(), ensure_ascii=False) for decoded in utterances)
 
 
-def _ctm(decoded: Decoded) -> Iterator[str]:
+def _ctm(utterances: Iterable[Decoded]) -> Iterator[str]:
     """NIST's CTM: the utterance, a channel, the start, the duration, the word and its confidence."""
-    for word in decoded.transcript.words:
-        times = f"{decoded.seconds(word.start):.3f} {decoded.seconds(word.end - word.start):.3f}"
-        yield f"{decoded.name} 1 {times} {word.text} {word.confidence:.3f}"
+    for decoded in utterances:
+        for text, start, end, confidence in decoded.words():
+            yield f"{decoded.recording.name} 1 {start:.3f} {end - start:.3f} {text} {confidence:.3f}"
 
 
-def _srt(decoded: Decoded) -> Iterator[str]:
-    for number, cue in enumerate(_cues(decoded), 1):
-        start, end = (_timestamp(decoded.seconds(frame)) for frame in (cue[0].start, cue[-1].end))
-        yield from (str(number), f"{start} --> {end}", html.escape(_joined(cue), quote=False), "")
+def _srt(utterances: Iterable[Decoded]) -> Iterator[str]:
+    """SRT has tags and no entities, so an ampersand stays as it is."""
+    for number, cue in enumerate(cues_of(_in_time(utterances)), 1):
+        yield from (str(number), f"{_timestamp(cue.start, ',')} --> {_timestamp(cue.end, ',')}")
+        yield from (line.replace("<", "&lt;").replace(">", "&gt;") for line in [*cue.lines, ""])
 
 
-def _cues(decoded: Decoded) -> list[list[Word]]:
-    """The words in subtitles of one line. A pause ends one too."""
-    cues: list[list[Word]] = []
-    for word in decoded.transcript.words:
-        if (
-            not cues
-            or decoded.seconds(word.start - cues[-1][-1].end) > _PAUSE_SECONDS
-            or decoded.seconds(word.end - cues[-1][0].start) > _CUE_SECONDS
-            or len(_joined([*cues[-1], word])) > _CUE_CHARACTERS
-        ):
-            cues.append([])
-        cues[-1].append(word)
-    return cues
+def _vtt(utterances: Iterable[Decoded]) -> Iterator[str]:
+    yield from ("WEBVTT", "")
+    for cue in cues_of(_in_time(utterances)):
+        yield f"{_timestamp(cue.start, '.')} --> {_timestamp(cue.end, '.')}"
+        yield from (html.escape(line, quote=False) for line in [*cue.lines, ""])
 
 
-def _joined(words: list[Word]) -> str:
-    text = words[0].text
-    for word in words[1:]:
-        text += word.text if is_unspaced(text[-1]) and is_unspaced(word.text[0]) else f" {word.text}"
-    return text
+def _in_time(utterances: Iterable[Decoded]) -> list[TimedWord]:
+    parts = sorted((decoded.recording.offset, decoded.words()) for decoded in utterances)
+    return [word for _, words in parts for word in words]
 
 
-def _timestamp(seconds: float) -> str:
+def _timestamp(seconds: float, decimal_mark: str) -> str:
     minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds // 1000:02},{milliseconds % 1000:03}"
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds // 1000:02}{decimal_mark}{milliseconds % 1000:03}"
 
 
-def _nbest(n: int) -> Writer:
+def _nbest(n: int, utterances: Iterable[Decoded]) -> Iterator[str]:
     """HyPoradise's format as JSON Lines, which has room for the scores and the reference."""
-
-    def lines(decoded: Decoded) -> Iterator[str]:
-        best = decoded.transcript.nbest(n)
+    for recording, transcript, _ in utterances:
+        best = transcript.nbest(n)
         scores = [round(score, 4) if math.isfinite(score) else -1e30 for _, score in best]
-        record = {"id": decoded.name, "input": [text for text, _ in best], "score": scores}
-        yield json.dumps(
-            record | ({} if decoded.reference is None else {"output": decoded.reference}), ensure_ascii=False
-        )
-
-    return lines
+        record = {"id": recording.name, "input": [text for text, _ in best], "score": scores}
+        reference = {} if recording.reference is None else {"output": recording.reference}
+        yield json.dumps(record | reference, ensure_ascii=False)
 
 
-WRITERS: dict[str, Writer] = {".json": _json, ".jsonl": _json, ".ctm": _ctm, ".srt": _srt}  # any other suffix gets text
+def nbest_writer(n: int) -> Writer:
+    return partial(_nbest, n)
 
 
-def writer_for(output: str, nbest: int | None, utterances: int) -> Writer:
-    """The writer that an output's suffix, or --nbest, asks for."""
-    writer = WRITERS.get(files.plain_suffix(output), _text)
-    if nbest is not None and writer in (_ctm, _srt):
-        raise ForewordError(f"{output} cannot hold n-best lists; end the name in .jsonl, or leave out --nbest")
-    if writer is _srt and utterances > 1:
-        raise ForewordError(f"subtitles are for one recording, and there are {utterances:,}; decode each on its own")
-    return writer if nbest is None else _nbest(nbest)
+WRITERS: dict[str, Writer] = {"txt": _text, "jsonl": _json, "ctm": _ctm, "srt": _srt, "vtt": _vtt}
+SUBTITLES = ("srt", "vtt")

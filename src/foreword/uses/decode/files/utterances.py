@@ -1,10 +1,13 @@
 """Find the utterances in a recogniser's saved output or in audio files, and read their references."""
 
+import os
 import zipfile
 import zlib
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +19,8 @@ from foreword.records.columns import read_transcripts
 from foreword.runtime import files
 from foreword.runtime.arrays import Array
 from foreword.text.tokens import strip_markers
+from foreword.uses.decode.files.audio import Clip
+from foreword.uses.decode.files.manifests import Entry, is_manifest, read_manifest
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".aiff", ".aif", ".sph")
 _ARRAY_SUFFIXES = (".npy", ".npz")
@@ -28,41 +33,98 @@ class Recording(NamedTuple):
     name: str  # with no white space, since it starts a line of words
     place: str  # for a message
     frames: Callable[[], Iterable[Array]]
+    file: str = ""
+    title: str = ""  # the name of its output in a folder, which the clips of one file share
+    offset: float = 0.0  # in the file, in seconds
+    reference: str | None = None
 
 
-def find_recordings(arguments: Sequence[str], recognize: Recognize | None) -> list[Recording]:
-    """The utterances of files, folders and globs. A file's name less its suffix names one, and so does a key."""
+def find_recordings(arguments: Sequence[str], recognize: Recognize | None, encoding: str = "utf-8") -> list[Recording]:
+    """The utterances of files, folders, globs and manifests."""
+    entries = [entry for argument in arguments for entry in _entries_of(argument, encoding)]
+    titles = _titles([entry.path for entry in entries if not _is_archive(entry.path)])
+    ids = [_one_word(entry.id) for entry in entries]
+    has_ids = all(ids) and len(set(ids)) == len(ids)
     recordings: dict[str, Recording] = {}
-    for argument in arguments:
-        paths = list(map(str, files.files_of(argument)))
-        if paths != [argument]:  # a folder may hold the references too
-            paths = [path for path in paths if Path(path).suffix.lower() in _ARRAY_SUFFIXES + AUDIO_SUFFIXES]
-        found = [recording for path in paths for recording in _recordings_in(path, recognize)]
-        if not found:
-            raise ForewordError(f"{argument} holds no utterances; they are .npy, .npz or audio files")
+    for entry, name in zip(entries, ids, strict=True):
+        if _is_archive(entry.path):
+            found = _members_of(entry)
+        else:
+            found = [_recording(entry, name if has_ids else "", titles[entry.path], recognize)]
         for recording in found:
             if (other := recordings.setdefault(recording.name, recording)) is not recording:
-                raise ForewordError(f"{other.place} and {recording.place} are both named {other.name!r}; rename one")
+                remedy = "give it once" if other.place == recording.place else "rename one"
+                raise ForewordError(f"{other.place} and {recording.place} are both named {other.name!r}; {remedy}")
     return list(recordings.values())
 
 
-def _recordings_in(path: str, recognize: Recognize | None) -> list[Recording]:
-    files.check_readable(path)
-    suffix = Path(path).suffix.lower()
-    if suffix == ".npz":
-        with _as_arrays(path):
-            archive = zipfile.ZipFile(path)  # it closes when its last recording is gone
-        keys = {member: member.removesuffix(".npy") for member in archive.namelist()}
-        return [
-            Recording(_one_word(key), f"{path}: {key}", partial(_member, archive, member))
-            for member, key in keys.items()
-        ]
-    name = _one_word(Path(path).stem)
-    if suffix == ".npy":
-        return [Recording(name, path, partial(_mapped, path))]
-    if recognize is None:
+def _entries_of(argument: str, encoding: str) -> list[Entry]:
+    paths = list(map(str, files.files_of(argument)))
+    if paths != [argument]:  # a folder may hold the references too
+        own = [path for path in paths if Path(path).suffix.lower() in _ARRAY_SUFFIXES + AUDIO_SUFFIXES]
+        paths = own if own or Path(argument).is_dir() else list(filter(is_manifest, paths))
+    entries = []
+    for path in paths:
+        files.check_readable(path)
+        entries += read_manifest(path, encoding) if is_manifest(path) else [Entry(path, path)]
+    if not entries:
+        raise ForewordError(f"{argument} holds no utterances; they are .npy, .npz or audio files, or a manifest's rows")
+    return entries
+
+
+def _titles(paths: Sequence[str]) -> dict[str, str]:
+    """Each file's name less its suffix. Files that share that get the folders in which they differ, or the suffix."""
+    namesakes = defaultdict(list)
+    for path in paths:
+        namesakes[Path(path).stem.casefold()].append(path)
+    titles = {}
+    for group in namesakes.values():
+        full = {path: Path(os.path.abspath(path)) for path in group}  # noqa: PTH100
+        levels = zip(*(path.parent.parts for path in full.values()), strict=False)
+        shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
+        names = {path: "_".join(own.parts[shared:]) for path, own in full.items()}
+        stems = Counter(Path(name).stem.casefold() for name in set(names.values()))
+        for path, name in names.items():
+            titles[path] = name if stems[Path(name).stem.casefold()] > 1 else Path(name).stem
+    return titles
+
+
+def _is_archive(path: str) -> bool:
+    return Path(path).suffix.lower() == ".npz"
+
+
+def _members_of(entry: Entry) -> list[Recording]:
+    """A key names each."""
+    path = entry.path
+    if entry.place != path:
+        raise ForewordError(f"{entry.place}: {path} holds many utterances, and a row is one; list .npy or audio files")
+    with _as_arrays(path):
+        archive = zipfile.ZipFile(path)  # it closes when its last recording is gone
+    keys = {member: member.removesuffix(".npy") for member in archive.namelist()}
+    if not keys:
+        raise ForewordError(f"{path} holds no utterances; save each one's frames under its name")
+    return [
+        Recording(_one_word(key), f"{path}: {key}", partial(_member, archive, member), path, key)
+        for member, key in keys.items()
+    ]
+
+
+def _recording(entry: Entry, name: str, title: str, recognize: Recognize | None) -> Recording:
+    """With no `name` it is named by its `title`, and a clip also by its offset."""
+    path, span = entry.path, entry.span
+    offset = span[0] if span else 0.0
+    frames: Callable[[], Iterable[Array]]
+    if Path(path).suffix.lower() == ".npy":
+        if span:
+            raise ForewordError(f"{entry.place}: an offset cuts only audio, and {path} holds frames; leave it out")
+        frames = partial(_mapped, path)
+    elif recognize is None:
         raise ForewordError(f"{path} is not a .npy or .npz file; for audio, pass --recognizer instead of --labels")
-    return [Recording(name, path, partial(recognize, path))]
+    else:
+        frames = partial(recognize, Clip(path, *span) if span else path)
+    name = name or _one_word(f"{title}@{offset:.10g}" if offset else title)
+    reference = None if entry.reference is None else _cleaned(entry.reference)
+    return Recording(name, path, frames, path, title, offset, reference)
 
 
 def _one_word(name: str) -> str:
@@ -90,8 +152,10 @@ def _member(archive: zipfile.ZipFile, member: str) -> list[Array]:
         return [np.lib.format.read_array(file)]
 
 
-def read_references(path: str, recordings: Sequence[Recording], encoding: str) -> list[str]:
-    """The reference of each recording, from lines of `utterance words`. An utterance may be named by its file."""
+def with_references(recordings: Sequence[Recording], path: str | None, encoding: str) -> list[Recording]:
+    """The references are lines of `utterance words`, in which an utterance may be named by its file."""
+    if path is None:
+        return list(recordings)
     wanted = {recording.name for recording in recordings}
     texts = read_transcripts(list(read_lines(path, encoding)), path, wanted, _ARRAY_SUFFIXES + AUDIO_SUFFIXES)
     if missing := [recording.name for recording in recordings if recording.name not in texts]:
@@ -99,4 +163,8 @@ def read_references(path: str, recordings: Sequence[Recording], encoding: str) -
             f"{path} has no reference for {len(missing):,} of {len(recordings):,} utterances, such as "
             f"{missing[0]!r:.60}; each line is an utterance's name, a space or a tab, and its words"
         )
-    return [strip_markers(" ".join(texts[recording.name].split())) for recording in recordings]
+    return [recording._replace(reference=_cleaned(texts[recording.name])) for recording in recordings]
+
+
+def _cleaned(reference: str) -> str:
+    return strip_markers(" ".join(reference.split()))
