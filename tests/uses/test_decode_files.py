@@ -69,6 +69,12 @@ def test_a_manifest_tunes_and_may_name_its_rows(cli, here, speech):
     assert (result.out, result.err.count("\n"), result.err[:6]) == (f"call_9 {TWO}\n", 1, "tuned:")
 
 
+def test_a_path_may_have_its_accents_decomposed(here):
+    here("é.wav", "x")
+    [recording] = find_recordings([here("m.csv", "path\ne\N{COMBINING ACUTE ACCENT}.wav\n")], lambda path: [])
+    assert Path(recording.file).read_text() == "x"
+
+
 def test_only_the_recordings_with_a_reference_are_scored(cli, here, speech):
     manifest = here("set/m.csv", f"path,text\none.npy,{ONE}\n")
     summary = json.loads(cli(*DECODE, "set/clips/two.npy", manifest, "--json").out)
@@ -97,6 +103,10 @@ def test_only_the_recordings_with_a_reference_are_scored(cli, here, speech):
 )
 def test_faults_are_named(cli, here, speech, content, arguments, message):
     assert message in cli(*DECODE, here("set/m.csv", content), *arguments.split(), fails=True).err
+
+
+def test_a_workbook_is_not_taken_for_audio(cli, here, speech):
+    assert "save its paths and references as CSV" in cli(*DECODE, here("m.xlsx", "PK"), fails=True).err
 
 
 def test_a_folders_file_does_not_replace_the_manifest(cli, here, speech):

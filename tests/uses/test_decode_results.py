@@ -85,7 +85,7 @@ def test_the_page_sorts_the_changes_and_escapes_them():
     assert "2 changes, with 2 fewer errors" in mended
     assert "&lt;img&gt;" in mended
     assert "<del>d</del> <ins>&lt;script&gt;</ins>" in broken
-    assert "the reference has <bdi>f</bdi>" in neither
+    assert "the reference has <q>f</q>" in neither
 
 
 @pytest.fixture(scope="module")

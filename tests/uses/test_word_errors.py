@@ -51,6 +51,7 @@ SAME_SPEECH = [
     ("Uh, we don't, um, know. [noise]", "we do not know", "we <unk> don’t know"),
     ("It's been OK, it's R&D", "it has been okay it is r and d"),
     ("the U.S. arm of SAP", "THE U S ARM OF S A P", "the US arm of S.A.P."),
+    ("a U.S. A.I. firm at 9 a.m.", "a US AI firm at nine A M", "a US A I firm at 9am"),
     ("“long-term”—yes…", "long term yes"),
     ("我喜欢猫。", "我 喜欢 猫"),
 ]  # fmt: skip

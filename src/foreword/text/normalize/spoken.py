@@ -26,6 +26,7 @@ _FEW_WORDS = 30  # so short a text may have no common word
 
 _NOT_SPEECH = re.compile(r"\[[^\[\]]{0,60}\]|<[^<>\s]{0,60}>")  # [laughter], <unk>
 _INVISIBLE = regex.compile(r"(?!\u200b)\p{Cf}")
+_DOTTED_LETTERS = re.compile(r"\b[A-Za-z](?:\.[A-Za-z]\b)+")  # U.S.
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:'[\p{L}\p{M}\p{N}]+)*")
 _APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'"))
 
@@ -56,9 +57,9 @@ def _as_hundreds(found: re.Match[str]) -> str:
 
 
 def _as_acronym(found: re.Match[str]) -> str:
-    """`s a p` becomes `sap`. In `i i think` and `a q four` the letters are words."""
+    """`s a p` becomes `sap`. `i i think` is a stutter."""
     letters = found[0].split()
-    return found[0] if set(letters) <= {"a", "i"} or letters[:-1] in (["a"], ["i"]) else "".join(letters)
+    return found[0] if set(letters) in ({"a"}, {"i"}) else "".join(letters)
 
 
 _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [  # in order; each pattern ends with a word
@@ -112,6 +113,7 @@ class SpokenForm:
 
 def _plain_words(text: str) -> list[str]:
     text = _INVISIBLE.sub("", text).translate(_APOSTROPHES)
+    text = _DOTTED_LETTERS.sub(lambda letters: letters[0].replace(".", ""), text)
     return _WORD.findall(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()))
 
 

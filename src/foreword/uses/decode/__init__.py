@@ -5,5 +5,6 @@ of the model's tokens, so that one kernel, in `search/`, serves words, character
 kernel on one utterance, and `transcript` reads words, times and the n-best list from its lattice.
 
 An `Engine` runs a whole job: that search on frames, or one of the `recognizers/` on audio. Those that are not CTC
-score their texts with `pieces/`, and fill the same lattice.
+score their texts with `pieces/`, and fill the same lattice. `files/` reads and writes, and `results/` restores and
+judges the text.
 """

@@ -2,6 +2,7 @@
 
 import math
 import os
+import unicodedata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from foreword.records.columns import Column, read_columns
 from foreword.runtime import files
 
 _SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".txt", ".manifest")
+_OTHER_TABLES = (".parquet", ".arrow", ".xlsx", ".xls", ".ods")
 _PATH_NAMES = ("audio_filepath", "path", "audio", "audio.path", "audio_path", "file_name", "filename", "file", "wav")
 _COLUMNS = (
     Column(_PATH_NAMES, "it has the path of the audio"),
@@ -31,11 +33,13 @@ class Entry(NamedTuple):
 
 
 def is_manifest(path: str) -> bool:
-    return files.plain_suffix(path) in _SUFFIXES
+    return files.plain_suffix(path) in _SUFFIXES + _OTHER_TABLES
 
 
 def read_manifest(path: str, encoding: str) -> list[Entry]:
     """A duration cuts the audio only in a manifest that has offsets. Elsewhere it just describes the file."""
+    if files.plain_suffix(path) in _OTHER_TABLES:
+        raise ForewordError(f"{path} is not a table in text; save its paths and references as CSV, TSV or JSON Lines")
     records = read_columns(list(read_lines(path, encoding)), path, *_COLUMNS)
     if records is None:
         raise ForewordError(
@@ -57,7 +61,8 @@ def read_manifest(path: str, encoding: str) -> list[Entry]:
 def _located(audio: Any, folder: Path, place: str) -> str:
     if not (isinstance(audio, str) and audio.strip()):
         raise ForewordError(f"{place}: the audio is {audio!r:.60}; give the path of a file")
-    spellings = dict.fromkeys([audio, audio.replace("\\", "/")])  # the manifest may be from Windows
+    portable = audio.replace("\\", "/")  # the manifest may be from Windows, and its accents or the files' from a Mac
+    spellings = dict.fromkeys([audio, unicodedata.normalize("NFC", portable), unicodedata.normalize("NFD", portable)])
     for base in (folder, folder / _CLIPS, Path()):
         for spelling in spellings:
             if os.path.isfile(found := base / os.path.expanduser(spelling)):  # noqa: PTH111, PTH113

@@ -21,9 +21,13 @@ _FREQUENT_TOKENS = 100  # of the model, which show its language
 _NUMBER_PAUSE = 0.7  # seconds; it parts two numbers
 
 # What a pause of so many seconds adds to the cost of a mark, in log10; in between, the cost is interpolated.
-_PAUSES = (0.06, 0.15, 0.3, 0.6, 1.2)
-_COMMA_COSTS = (0.5, -0.3, -0.8, -0.8, -0.8)
-_STOP_COSTS = (1.5, 0.5, -0.5, -1.5, -2.5)
+# They follow the likelihood ratios on the development sets of docs/benchmarks.md, as Parakeet punctuates those.
+_PAUSES = (0.04, 0.08, 0.15, 0.3, 0.6, 1.2)
+_COMMA_COSTS = (0.6, 0.1, -0.9, -1.4, -1.4, -1.2)
+_STOP_COSTS = (1.5, 1.0, 0.3, -0.5, -1.4, -2.4)
+_FLUENT_GAP = 0.06  # seconds
+_FLUENT_SHARE = 0.7  # of a fluent speaker's gaps between words are no longer than that
+_PRIOR_GAPS = 5  # fluent ones, so that a few words do not count as hesitant speech
 
 
 class RestoredTranscript(Transcript):
@@ -77,7 +81,9 @@ class Restorer:
     def _pause_costs(self, words: Sequence[Word]) -> Doubles:
         """For a comma, a full stop and a question mark after each word. The last has no pause to judge by."""
         costs = np.zeros((len(words), 3))
-        pauses = [(following.start - word.end) / self._frame_rate for word, following in pairwise(words)]
+        gaps = np.array([following.start - word.end for word, following in pairwise(words)]) / self._frame_rate
+        usual = float(np.quantile(np.append(gaps, [_FLUENT_GAP] * _PRIOR_GAPS), _FLUENT_SHARE))
+        pauses = gaps / max(1.0, usual / _FLUENT_GAP)  # a hesitant speaker's mean less
         costs[:-1, 0] = np.interp(pauses, _PAUSES, _COMMA_COSTS)
         costs[:-1, 1:] = np.interp(pauses, _PAUSES, _STOP_COSTS)[:, None]
         return costs
