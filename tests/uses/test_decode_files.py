@@ -69,6 +69,15 @@ def test_a_manifest_tunes_and_may_name_its_rows(cli, here, speech):
     assert (result.out, result.err.count("\n"), result.err[:6]) == (f"call_9 {TWO}\n", 1, "tuned:")
 
 
+@may_warn("100% of the references' words have punctuation")
+@pytest.mark.parametrize(("compare", "text"), [("spoken", "the cot sees a dug"), ("caseless", ONE)])
+def test_tuning_counts_errors_as_the_summary_does(cli, here, speech, compare, text):
+    """These references favour the recogniser's own words only if their marks are ignored."""
+    np.save("dev.npy", np.load("set/clips/one.npy"))
+    dev = here("dev.csv", "path,text\ndev.npy,The. Cot. Sees. A. Dug.\n")
+    assert cli(*DECODE, "set/clips/one.npy", "--tune", dev, "--compare", compare).out == f"one {text}\n"
+
+
 def test_a_path_may_have_its_accents_decomposed(here):
     here("é.wav", "x")
     [recording] = find_recordings([here("m.csv", "path\ne\N{COMBINING ACUTE ACCENT}.wav\n")], lambda path: [])

@@ -27,11 +27,12 @@ class Alignment(NamedTuple):
     @classmethod
     def of(cls, reference: list[str], words: list[str]) -> Self:
         slots: list[tuple[str, ...]] = [()] * (2 * len(reference) + 1)
-        for tag, start, end, first, last in Levenshtein.opcodes(reference, words):
-            if tag == "insert":
-                slots[2 * start] += tuple(words[first:last])
-            elif tag != "delete":
-                slots[2 * start + 1 : 2 * end : 2] = [(word,) for word in words[first:last]]
+        for chunk in Levenshtein.opcodes(reference, words):
+            own = words[chunk.dest_start : chunk.dest_end]
+            if chunk.tag == "insert":
+                slots[2 * chunk.src_start] += tuple(own)
+            elif chunk.tag != "delete":
+                slots[2 * chunk.src_start + 1 : 2 * chunk.src_end : 2] = [(word,) for word in own]
         errors = [int(slot != (reference[at // 2],)) if at % 2 else len(slot) for at, slot in enumerate(slots)]
         return cls(slots, errors)
 
