@@ -138,16 +138,17 @@ def test_files_that_differ_only_in_their_suffix_keep_it(here):
     assert [recording.title for recording in found] == ["a.wav", "a.mp3", "b.c"]
 
 
-@pytest.mark.parametrize("name", ["a.wav", "a.flac"])
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.mp3"])
 @pytest.mark.parametrize(("offset", "duration"), [(0, 0.5), (1.25, 1), (2.5, None), (2.5, 9)])
-def test_a_clip_is_its_part_of_the_file(here, name, offset, duration):
+def test_a_clip_is_its_part_of_the_file(here, capfd, name, offset, duration):
     soundfile = pytest.importorskip("soundfile")
     pytest.importorskip("soxr")
     soundfile.write(name, np.random.default_rng(0).uniform(-0.5, 0.5, 24_000), 8000)
     here("m.jsonl", json_lines({"audio_filepath": name, "offset": offset, "duration": duration}))
     [recording] = find_recordings(["m.jsonl"], lambda path: read_audio(path, 8000))
     expected = soundfile.read(name, dtype="float32")[0][int(8000 * offset) :][: duration and int(8000 * duration)]
-    np.testing.assert_array_equal(np.concatenate(list(recording.frames())), expected)
+    np.testing.assert_allclose(np.concatenate(list(recording.frames())), expected, atol=1e-6)
+    assert not capfd.readouterr().err
     assert recording.name == (f"a@{offset}" if offset else "a")
     with pytest.raises(ForewordError, match=r"lasts 3\.00 seconds, and the manifest has the offset 2500"):
         list(read_audio(Clip(name, 2500, 1), 8000))

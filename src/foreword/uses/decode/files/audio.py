@@ -5,8 +5,10 @@ import re
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -14,6 +16,7 @@ import numpy as np
 
 from foreword.errors import ForewordError, warn
 from foreword.runtime.arrays import Floats
+from foreword.runtime.files import size_and_time
 from foreword.uses.decode.files.audio_headers import AudioPart
 
 _BLOCK = 1 << 16  # samples of each channel
@@ -22,6 +25,9 @@ _NO_TRAILER = ("FLAC", "OGG", "AU", "NIST")  # formats with no metadata after th
 _MAX_TRAILING_BYTES = 2048  # room for a stray tag, and too few for a word
 _COPY_CORRELATION = 0.5  # the correlation from which on two channels count as copies
 _CONVERT = "convert it, as with: ffmpeg -i FILE out.wav"
+_DECODED_FILES = 16
+
+_decoding_lock = threading.Lock()
 
 
 class Clip(str):
@@ -50,25 +56,36 @@ def read_audio(path: str, rate: int) -> Iterator[Floats]:
 
 
 def _read_clip(clip: Clip, rate: int) -> Iterator[Floats]:
-    """It seeks, so that many clips of one file take linear time. Past what the header counts, it has to read on."""
+    """Many clips of one file take linear time: it seeks in the file, or else in a decoded copy.
+
+    The copy serves past what the header counts, and for MP3, whose decoder prints errors when it seeks.
+    """
     duration = math.inf if clip.duration is None else clip.duration
     with _seekable(clip) as stream, _opened(AudioPart(stream, 0, clip), clip) as file:
-        if (clip.offset + duration) * file.samplerate <= file.frames < _UNKNOWN_SIZE:
+        if file.format != "MP3" and (clip.offset + duration) * file.samplerate <= file.frames < _UNKNOWN_SIZE:
             file.seek(round(clip.offset * file.samplerate))
             yield from _mono_blocks(file, rate, clip, round(duration * file.samplerate))
             return
-    first, last = round(clip.offset * rate), round(min((clip.offset + duration) * rate, sys.maxsize))
-    done = 0
-    for block in _read_file(clip, rate):
-        if done + len(block) > first:
-            yield block[max(0, first - done) : last - done]
-        done += len(block)
-        if done >= last:
-            return
-    if done <= first and first:
+    path = Path(clip).resolve()
+    with _decoding_lock:
+        samples = _decoded(path, size_and_time(path), rate)
+    first = round(clip.offset * rate)
+    if first and first >= len(samples):
         raise ForewordError(
-            f"{clip} lasts {done / rate:,.2f} seconds, and the manifest has the offset {clip.offset:.10g}; give seconds"
+            f"{clip} lasts {len(samples) / rate:,.2f} seconds, and the manifest has the offset {clip.offset:.10g}; "
+            "give seconds"
         )
+    samples = samples[first : first + round(min(duration * rate, len(samples)))]
+    yield from (np.array(samples[at : at + rate]) for at in range(0, len(samples), rate))
+
+
+@lru_cache(_DECODED_FILES)
+def _decoded(path: Path, stamp: object, rate: int) -> Floats:
+    """All the samples, mapped from a temporary file. The `stamp` keeps a file that has changed out of the cache."""
+    with tempfile.TemporaryFile() as copy:
+        copy.writelines(block.astype(np.float32).tobytes() for block in _read_file(str(path), rate))
+        copy.flush()
+        return np.memmap(copy, np.float32, "r") if copy.tell() else np.zeros(0, np.float32)
 
 
 def _read_file(path: str, rate: int) -> Iterator[Floats]:
