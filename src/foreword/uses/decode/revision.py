@@ -60,7 +60,7 @@ class Reviser:
             for one in also
         ]
         models = [model, *also] if model else also
-        self._second_pass = SecondPass([model.for_ranking() for model in models])
+        self._second_pass = SecondPass([model.for_ranking() for model in models], of_speech=True)
 
     def weights(self, search: SearchSettings, second: SecondPassSettings, doubt: float = 1.0) -> Weights:
         """Those that were given, or else the defaults. Raises if they do not fit the models.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foreword.jit.kernels import specialized
 from foreword.uses.decode.search.automaton import advance, build_automaton
 from foreword.uses.decode.search.byte_trie import ROOT
 from foreword.uses.unspaced import with_word_ends
@@ -40,6 +41,7 @@ class HotwordMatcher:
         phrases = {key: weight for phrase, weight in weights.items() if (key := folded(phrase).strip())}
         phrases = {key + _POSSESSIVE: weight for key, weight in phrases.items()} | phrases
         self._automaton = build_automaton({key.encode(errors="replace"): weight for key, weight in phrases.items()})
+        self._advance = specialized(advance, self._automaton, ROOT, np.frombuffer(b"", np.uint8))
         self.extend = lru_cache(1 << 16)(self._extend)
         self.start = self._extend(Match(ROOT, True, b""), b" ")[1]
 
@@ -50,7 +52,7 @@ class HotwordMatcher:
         text = folded(characters) if match.in_word else folded(characters).lstrip()
         if not text:
             return 0.0, match._replace(pending=spelling[used:])
-        gain, node = advance(self._automaton, match.node, np.frombuffer(text.encode(), np.uint8))
+        gain, node = self._advance(self._automaton, match.node, np.frombuffer(text.encode(), np.uint8))
         return gain, Match(node, not text.endswith(" "), spelling[used:])
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foreword.errors import ForewordError
+from foreword.jit.kernels import specialized
 from foreword.model.backend import Backend
 from foreword.model.stepper import State
 from foreword.runtime.arrays import LOG10_ZERO
@@ -21,11 +22,13 @@ from foreword.uses.decode.search.fusion import LOG10_HOTWORD
 from foreword.uses.decode.search.lookahead import best_completion, build_lookahead
 from foreword.uses.decode.search_space import MAX_WORD_LENGTH
 from foreword.uses.oov import log10_oov_correction
+from foreword.uses.second_pass.text_form import number_spelling
 from foreword.uses.unigrams import Unigrams, unigram_probs
 from foreword.uses.unspaced import with_word_ends
 
 _LOG10_FLOOR = -12.0  # so that no model forbids a token
 _SUBWORD_MARKS = (BYTE_LEVEL_SPACE, SPACE_MARK, INNER_MARK)
+_SPACE = re.compile(rb"(\s)")
 _SENTENCE_END = re.compile(r"[.?!。][\"')”’]*$")
 _PUNCTUATION = re.compile(r"(?!(?<=\w)'\w)[^\w\s]")  # punctuation, except an apostrophe inside a word
 
@@ -42,7 +45,7 @@ class Prefix(NamedTuple):
 class PrefixScorer:
     """The model splits each word by its own rules, so a sentence's first has no space before it, as in training.
 
-    Letter case and punctuation that the model lacks are ignored.
+    Letter case and punctuation that the model lacks are ignored, and numbers are spelt out if its text has them so.
     """
 
     def __init__(
@@ -74,6 +77,7 @@ class PrefixScorer:
         texts = tokens if self._is_word_model else [detokenize([token]) for token in tokens]
 
         self._fold = Unigrams(texts, shares).letter_case()
+        self._spell_numbers = number_spelling(model, Unigrams([text.strip() for text in texts], shares))
         self._characters = set("".join(texts))
         self._punctuation = {text.strip() for text in texts if _PUNCTUATION.fullmatch(text.strip())}
         if not any(
@@ -99,6 +103,7 @@ class PrefixScorer:
             longer = [word for word in words if word not in whole]  # a word of one token would have come whole
             values = np.array([words[word] for word in longer], np.float32)
             self._lookahead = build_lookahead(list(map(encode_utf8, longer)), np.arange(len(longer)), values)
+            self._walk = specialized(best_completion, self._lookahead, np.frombuffer(b"", np.uint8))
 
     def can_score(self, spelling: bytes) -> bool:
         """Whether a token's text has a letter, a digit or punctuation that the model has."""
@@ -107,11 +112,11 @@ class PrefixScorer:
 
     def extend(self, prefix: Prefix, spelling: bytes) -> Prefix:
         """The prefix with one more token's text."""
-        for part in re.split(rb"(\s)", spelling):
+        for part in filter(None, _SPACE.split(spelling)):
             if part.isspace() or len(prefix.word) > MAX_WORD_LENGTH:
                 prefix = self._end_word(prefix, ends_line=part == b"\n")
             if not part.isspace():
-                prefix = prefix._replace(word=prefix.word + part)
+                prefix = Prefix(*prefix[:3], prefix.word + part, *prefix[4:])
         return prefix
 
     def log10_prob(self, prefix: Prefix) -> float:
@@ -120,7 +125,7 @@ class PrefixScorer:
         tokens = self._tokens_of(word, prefix.starts_sentence)
         if not (self._is_word_model and tokens and word[-1].isalnum()):
             return prefix.log10_prob + self._word_score(prefix.state, tokens, True)[0]
-        before = self._word_score(prefix.state, tokens[:-1], True)[0]
+        before = self._word_score(prefix.state, tokens[:-1], True)[0] if tokens[1:] else 0.0
         as_it_is = self._word_score(prefix.state, tokens, False)[0]
         return prefix.log10_prob + max(as_it_is, before + self._best_completion(tokens[-1]))
 
@@ -129,7 +134,7 @@ class PrefixScorer:
         return prefix.words + self._in_form(prefix.word.decode(errors="ignore"))[1]
 
     def _look_ahead(self, start: str) -> float:
-        return best_completion(self._lookahead, np.frombuffer(encode_utf8(start), np.uint8))
+        return self._walk(self._lookahead, np.frombuffer(encode_utf8(start), np.uint8))
 
     def _end_word(self, prefix: Prefix, ends_line: bool) -> Prefix:
         word = prefix.word.decode(errors="ignore")
@@ -161,7 +166,7 @@ class PrefixScorer:
 
     def _put_in_form(self, word: str) -> tuple[str, int]:
         """A word as the model's text would have it, and how many words that makes."""
-        text = _PUNCTUATION.sub(self._fit_punctuation, self._fold(word).replace("’", "'")).strip()
+        text = _PUNCTUATION.sub(self._fit_punctuation, self._fold(self._spell_numbers(word)).replace("’", "'")).strip()
         return text, sum(any(map(str.isalnum, part)) for part in with_word_ends(text).split())
 
     def _split(self, word: str, starts_sentence: bool) -> tuple[str, ...]:
