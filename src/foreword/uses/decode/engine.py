@@ -91,12 +91,15 @@ class Engine(ABC):
 class FrameEngine(Engine):
     """For a CTC recogniser's frames."""
 
-    def __init__(self, labels: Sequence[str], knowledge: Knowledge) -> None:
+    def __init__(self, labels: Sequence[str], knowledge: Knowledge, any_case: bool = False) -> None:
+        """With `any_case`, hotwords match in any letter case, and come out as their list spells them."""
         model, also, hotwords, options = knowledge
         self.labels = labels
-        self.space = SearchSpace(LabelSet(labels), model, hotwords)
+        self.space = SearchSpace(LabelSet(labels), model, hotwords, any_case)
         reviser = Reviser(self.space.model, also, self.space.favoured)
         super().__init__(reviser, {"beam": SECOND_PASS_BEAM} if also else {}, options)
+        if any_case:
+            self.speller = HotwordSpeller(hotwords, self.space.hotword_spellings)
         warm_up(self.space)
 
     def start(self, settings: SearchSettings) -> BeamSearch:

@@ -15,6 +15,7 @@ from foreword.text.labels import alphabet_of
 from foreword.text.wordtable import MARKERS, UNK
 from foreword.uses.decode.hotwords import spell_hotwords
 from foreword.uses.decode.label_set import LabelSet
+from foreword.uses.decode.pieces.hotword_matcher import folded
 from foreword.uses.decode.search.automaton import build_automaton
 from foreword.uses.decode.search.fusion import LOG10_HOTWORD, ByteStrings, Fusion, FusionWeights
 from foreword.uses.decode.search.lookahead import Lookahead, build_lookahead
@@ -52,7 +53,11 @@ class _NoModel(Stepper):
 class SearchSpace:
     """What all searches with these labels, this model and these hotwords share. Threads may share it."""
 
-    def __init__(self, labels: LabelSet, model: Backend | None, hotwords: Mapping[str, float]) -> None:
+    def __init__(
+        self, labels: LabelSet, model: Backend | None, hotwords: Mapping[str, float], any_case: bool = False
+    ) -> None:
+        """With `any_case`, a hotword matches whatever capitals and punctuation the labels give it."""
+        self._any_case = any_case
         self.labels = labels
         self.model = model = model.for_ranking() if model else None
         self.stepper = model.stepper if model else _NoModel()
@@ -76,7 +81,9 @@ class SearchSpace:
         if width == self.labels.width:
             return self
         if width not in self._other_widths:
-            self._other_widths[width] = SearchSpace(LabelSet(self.labels.listed, width), self.model, self._hotwords)
+            self._other_widths[width] = SearchSpace(
+                LabelSet(self.labels.listed, width), self.model, self._hotwords, self._any_case
+            )
         return self._other_widths[width]
 
     def with_hotwords(self, hotwords: Mapping[str, float]) -> Self:
@@ -95,9 +102,14 @@ class SearchSpace:
         )
         spelt = {spelling: hotwords[phrase] for phrase, spelling in self.hotword_spellings.items()}
         self.favoured = {phrase for phrase, weight in spelt.items() if weight > 0}  # as the labels spell them
-        phrases = {" ".join(with_word_ends(phrase).split()).encode(): weight for phrase, weight in spelt.items()}
+        texts = self.spellings.divided
+        form = with_word_ends
+        if self._any_case and spelt:
+            form = folded
+            texts = _encoded([folded(_decoded(text)) for text in self.spellings.plain])
+        phrases = {key.encode(): weight for phrase, weight in spelt.items() if (key := " ".join(form(phrase).split()))}
         self.fusion = Fusion(
-            ByteStrings.of([*self.spellings.divided, b" "]),
+            ByteStrings.of([*texts, b" "]),
             ByteStrings.of(_encoded([*self._map.tokens, *self._map.alternates.values(), " "])),
             self._lookahead(list(self.favoured)),
             build_automaton(phrases),

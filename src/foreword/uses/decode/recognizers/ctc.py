@@ -1,5 +1,6 @@
 """Run a Hugging Face CTC model on audio, in overlapping chunks."""
 
+import difflib
 import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -7,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.runtime import threads
+from foreword.runtime import hub, threads
 from foreword.runtime.arrays import Floats
 from foreword.runtime.pretrained import Pretrained, quietly
 from foreword.text.labels.models import labels_of_tokenizer
 from foreword.uses.decode.engine import Engine, FrameEngine, Knowledge
-from foreword.uses.decode.pieces.hotword_matcher import HotwordSpeller
 from foreword.uses.decode.recognizers.base import AudioRecognizer, Samples
 
 CHUNK_SECONDS = 30.0  # a file up to this long takes one pass
@@ -27,9 +27,12 @@ class CtcRecognizer(AudioRecognizer):
 
     def __init__(self, model: Pretrained, device: str | None, precision: str | None, language: str | None) -> None:
         super().__init__(model, device, precision)
-        if language is not None:
-            raise ForewordError(f"{model.name} has no languages to choose from; leave out --language")
-        self._network = self.at_precision(model.network("AutoModelForCTC"))
+        code = None if language is None else _checked_language(model, self.tokenizer, language)
+        network = model.network("AutoModelForCTC")
+        if code:
+            _load_language(model, network, code)
+            self.tokenizer.set_target_lang(code)
+        self._network = self.at_precision(network)
         self._cores = threads.count()
         self._open_files: list[None] = []  # only their number counts, and a list is safe across threads
         self._local = threading.local()
@@ -43,10 +46,9 @@ class CtcRecognizer(AudioRecognizer):
         self.labels = _labels(self.tokenizer, model.config, width=long.shape[1])
 
     def engine(self, knowledge: Knowledge) -> Engine:
-        engine = FrameEngine(self.labels, knowledge)
+        engine = FrameEngine(self.labels, knowledge, any_case=True)
         engine.frame_rate = self.frame_rate
         engine.recognize = self.frames
-        engine.speller = HotwordSpeller(knowledge.hotwords, engine.space.hotword_spellings)
         return engine
 
     def frames(self, audio: str | Samples) -> Iterator[Floats]:
@@ -83,6 +85,30 @@ class CtcRecognizer(AudioRecognizer):
         if not hasattr(self._local, "network"):
             self._local.network = sharing_weights(self._network)
         return self._local.network
+
+
+def _checked_language(model: Pretrained, tokenizer: Any, language: str) -> str:
+    """MMS has labels and an adapter for each language, which it names by its code in ISO 639-3."""
+    if not (getattr(model.config, "adapter_attn_dim", None) and getattr(tokenizer, "target_lang", None)):
+        raise ForewordError(f"{model.name} has no languages to choose from; leave out --language")
+    codes = {code.lower(): code for code in tokenizer.vocab}
+    if language.lower() not in codes:
+        starting = [code for code in codes if code.startswith(language.lower())]
+        examples = starting or difflib.get_close_matches(language.lower(), codes) or list(codes)
+        raise ForewordError(
+            f"{model.name} has no language {language!r:.60}; give its code of three letters, such as "
+            + ", ".join(codes[code] for code in examples[:8])
+        )
+    return str(codes[language.lower()])
+
+
+def _load_language(model: Pretrained, network: Any, code: str) -> None:
+    path = hub.model_file(model.name, f"adapter.{code}.safetensors", extra="speech", revision=model.revision)
+    try:
+        with quietly():
+            network.load_adapter(code, use_safetensors=True, local_files_only=True)
+    except (OSError, ValueError, RuntimeError):
+        raise ForewordError(f"{path} is damaged, or is another model's; fetch it again") from None
 
 
 def _labels(tokenizer: Any, config: Any, width: int) -> list[str]:
