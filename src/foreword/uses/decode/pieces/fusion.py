@@ -37,6 +37,10 @@ class PieceFusion:
         """The change in the score when a piece follows, lookahead included, and the state after it."""
         return self._step(state, self._spellings[piece])
 
+    def favours(self, state: TextState, piece: int) -> bool:
+        """Whether the piece adds to a hotword. This is much quicker than `extend`."""
+        return bool(self._matcher and state.match and self._matcher.extend(state.match, self._spellings[piece])[0] > 0)
+
     def finish(self, state: TextState) -> float:
         """The change in the score if the text ends here. Audio may stop anywhere, so `</s>` is not scored."""
         return self._step(state, b" ")[0]

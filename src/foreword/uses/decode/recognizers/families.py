@@ -23,8 +23,13 @@ def _is_ctc(config: Any) -> bool:
     return type(config) in MODEL_FOR_CTC_MAPPING
 
 
+def _is_whisper(config: Any) -> bool:
+    return bool(config.model_type == "whisper")
+
+
 FAMILIES = {
     "CTC": Family("hf:facebook/wav2vec2-base-960h", _is_ctc, "recognizers.ctc", "CtcRecognizer"),
+    "Whisper": Family("hf:openai/whisper-base", _is_whisper, "whisper.recognizer", "WhisperRecognizer"),
 }
 
 

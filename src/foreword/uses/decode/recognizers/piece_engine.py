@@ -42,9 +42,9 @@ class PieceRecognizer(AudioRecognizer):
     defaults: ClassVar[SearchSettings]
     second_pass_defaults: ClassVar[SecondPassDefaults]
     second_pass_beam: ClassVar[int]  # the default with --also
-    window_seconds: ClassVar[float] = 30.0  # the longest
-    padded_seconds: ClassVar[float] = 0.0  # the length to which the encoder pads any window
-    batch_seconds: ClassVar[float] = 60.0  # with the padding
+    window_seconds: float = 30.0  # the longest
+    padded_seconds: float = 0.0  # the length to which the encoder pads any window
+    batch_seconds: float = 60.0  # with the padding
 
     @abstractmethod
     def encode(self, windows: Sequence[Floats]) -> Sequence[Any]:

@@ -1,0 +1,92 @@
+"""Whisper's own text for a window: the likeliest token at each step, but with no loop, and none where no one speaks."""
+
+import math
+from collections.abc import Generator, Sequence
+from statistics import fmean
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import torch
+from torch import Tensor
+
+from foreword.uses.decode.pieces.repetition import before_loop, followers
+from foreword.uses.decode.whisper.network import NO_PARENT, Addition, Encoded, TokenTree
+from foreword.uses.decode.whisper.tokens import WhisperTokens
+
+_TOP_K = 32
+_TOKENS_PER_FRAME = 0.6  # 30 a second, which leaves room for fast speech in a script that is spelt in bytes
+_SPARE_TOKENS = 16
+_LOOP_TURNS = 8  # from which a repetition is a loop, even before the limit on tokens
+_LOOP_TOKENS = 32
+_NO_SPEECH_RATIO = 2.0  # of P(no speech) to the mean token's probability, from which the text is an invention
+
+Result = TypeVar("Result")
+Search: TypeAlias = Generator[Addition, Tensor, Result]
+"""It yields the nodes that it needs and is sent their logits, so that several windows can share the decoder's steps."""
+
+Choices = list[tuple[int, float]]
+"""The likeliest next tokens, best first, each with its ln P."""
+
+
+class Step(NamedTuple):
+    node: int  # of the token before
+    choices: Choices  # the first was taken
+
+
+def taken(steps: Sequence[Step]) -> list[int]:
+    return [step.choices[0][0] for step in steps]
+
+
+class WindowDecoder:
+    def __init__(self, audio: Encoded, tokens: WhisperTokens, max_positions: int) -> None:
+        self.tokens = tokens
+        self.tree = TokenTree(audio)
+        self.prompt = [tokens.start]
+        room = max_positions - tokens.MAX_PROMPT
+        self.max_tokens = min(room, _SPARE_TOKENS + math.ceil(_TOKENS_PER_FRAME * audio.frames))
+
+    def expand(self, parents: Sequence[int], tokens: Sequence[int]) -> Search[list[Choices]]:
+        """Add nodes to the tree, and give what may follow each."""
+        return self._choices((yield Addition(self.tree, parents, tokens)), self.tokens.suppressed)
+
+    def greedy(self, language: str | None) -> Search[list[Step]]:
+        """The last step is that of the end token, and with no speech there is none. `language` may be left to Whisper.
+
+        A loop is cut after its first turn, and the text goes on from there with repeats forbidden.
+        """
+        tokens = self.tokens
+        probs = (yield self.tree.chain(NO_PARENT, self.prompt))[0].softmax(-1)
+        no_speech = 0.0 if tokens.no_speech is None else float(probs[tokens.no_speech])
+        if tokens.languages and not language:
+            language = list(tokens.languages)[int(probs[list(tokens.languages.values())].argmax())]
+        self.prompt += tokens.after_start(language)
+        logits = yield self.tree.chain(0, self.prompt[1:])
+        (choices,) = self._choices(logits[-1:], tokens.suppressed + tokens.suppressed_first)
+        steps = [Step(len(self.tree) - 1, choices)]
+        yield from self._continue(steps, may_repeat=True)
+        if taken(steps)[-1] != tokens.end and (kept := before_loop(taken(steps))):
+            del steps[kept:]
+            yield from self._continue(steps, may_repeat=False)
+        if no_speech > _NO_SPEECH_RATIO * math.exp(fmean(step.choices[0][1] for step in steps)):
+            return []
+        if taken(steps)[-1] != tokens.end:
+            steps[-1] = steps[-1]._replace(choices=[(tokens.end, 0.0)])
+        return steps
+
+    def _continue(self, steps: list[Step], may_repeat: bool) -> Search[None]:
+        """Append steps up to the end token, the limit or a loop."""
+        text = taken(steps)
+        while text[-1] != self.tokens.end and len(text) < self.max_tokens:
+            if may_repeat and before_loop(text, _LOOP_TURNS, _LOOP_TOKENS):
+                return
+            (choices,) = yield from self.expand([steps[-1].node], text[-1:])
+            if not may_repeat:
+                repeats = followers(text)
+                choices = [choice for choice in choices if choice[0] not in repeats] or [(self.tokens.end, 0.0)]
+            steps.append(Step(len(self.tree) - 1, choices))
+            text.append(choices[0][0])
+
+    def _choices(self, logits: Tensor, suppressed: list[int]) -> list[Choices]:
+        logits = logits[:, : self.tokens.end + 1]
+        logits[:, suppressed] = -torch.inf
+        log_probs, tokens = logits.log_softmax(-1).topk(min(_TOP_K, logits.shape[1]))
+        return [list(zip(*row, strict=True)) for row in zip(tokens.tolist(), log_probs.tolist(), strict=True)]
