@@ -115,8 +115,48 @@ def test_the_recogniser_alone_decides_when_to_stop(fusion, tokenizer):
     assert torch.equal(fusion(ids[3:4], scores[3:4]), after[3:4])
 
 
-def test_a_beam_sees_the_cost_of_a_word_that_has_no_rival(fusion, tokenizer):
-    assert fused(fusion, tokenizer, " the cat", [" sees"]) > fused(fusion, tokenizer, " the hat", [" sees"])
+def test_a_beam_gains_nothing_by_a_likely_word_that_has_no_rival(fusion, tokenizer):
+    assert fused(fusion, tokenizer, " the cat", [" sees"]) == fused(fusion, tokenizer, " the hat", [" sees"]) == [-1]
+
+
+def chosen(fusion, tokenizer, text, scores):
+    """The token that greedy search takes."""
+    row = torch.full((1, len(tokenizer)), -30.0)
+    row[0, [number for (number,) in map(tokenizer.encode, scores)]] = torch.tensor(list(scores.values()))
+    return tokenizer.decode(fusion(torch.tensor([tokenizer.encode(text)]), row).argmax())
+
+
+def test_a_word_replaces_only_one_like_it_or_a_near_tie(models, tokenizer):
+    fusion = foreword.compat.LogitsProcessor(models["words"], tokenizer)
+    assert chosen(fusion, tokenizer, " the", {" cap": -1.0, " cat": -1.8}) == " cat"
+    assert chosen(fusion, tokenizer, " the", {" dog": -1.0, " cat": -1.8}) == " dog"
+    assert chosen(fusion, tokenizer, " the", {" dog": -1.0, " cat": -1.1}) == " cat"
+
+
+@pytest.mark.parametrize("name", [None, "words"])
+def test_hotwords_match_in_any_case_and_pieces(models, tokenizer, name):
+    fusion = foreword.compat.LogitsProcessor(models.get(name), tokenizer, ["CAP", "Zeb"])
+    assert chosen(fusion, tokenizer, " a", {" cat": -1.0, " cap": -4.0}) == " cap"
+    assert chosen(fusion, tokenizer, " a ze", {"d": -1.0, "b": -4.0}) == "b"
+    assert fusion.respell("a cap, and zeb's") == "a CAP, and Zeb's"
+
+
+def test_a_hotword_is_not_invented_or_repeated(tokenizer):
+    fusion = foreword.compat.LogitsProcessor(None, tokenizer, ["cap"])
+    assert chosen(fusion, tokenizer, " a", {" dog": -1.0, " cap": -3.0}) == " dog"
+    assert chosen(fusion, tokenizer, " a", {END: -1.0, " cap": -1.1}) == END
+    assert chosen(fusion, tokenizer, " a", {" cat": -1.0, " cap": -12.0}) == " cat"
+    assert chosen(fusion, tokenizer, " cap cap cap", {" cat": -1.0, " cap": -1.1}) == " cat"
+
+
+def test_a_beam_sees_a_hotwords_weight_and_nothing_of_a_failed_match(tokenizer):
+    fusion = foreword.compat.LogitsProcessor(None, tokenizer, {"zeb": 5})
+
+    def total(*pieces):
+        return sum(1 + fused(fusion, tokenizer, "".join(pieces[:at]), [piece])[0] for at, piece in enumerate(pieces))
+
+    assert total(" ze", "b", END) == total(" ze", "b", " a", END) == pytest.approx(5)
+    assert total(" ze", END) == total(" ze", "d", END) == pytest.approx(0, abs=1e-5)
 
 
 def test_the_model_starts_no_loop_and_adds_no_unheard_word(models, tokenizer):

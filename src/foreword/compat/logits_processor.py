@@ -2,29 +2,39 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from foreword.api.language_model import LanguageModel
 from foreword.api.load import load
 from foreword.errors import ForewordError
-from foreword.runtime.arrays import Doubles, Floats, Ints
+from foreword.runtime.arrays import Doubles, Floats, Ints, Mask
 from foreword.runtime.files import FilePath
 from foreword.text.labels.marks import spellings
+from foreword.uses.decode.hotwords import Hotwords, read_hotwords
+from foreword.uses.decode.pieces.hotword_matcher import HotwordMatcher, HotwordSpeller, Match, folded
 from foreword.uses.decode.pieces.prefix_scorer import Prefix, PrefixScorer
+from foreword.uses.decode.pieces.repetition import followers
 from foreword.uses.decode.settings import SearchSettings
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-WEIGHT = 0.5  # chosen on the development sentences of docs/benchmarks.md
+# These were chosen on the development sets of docs/benchmarks.md.
+WEIGHT = 0.5
+_MODEL_MARGIN = 4.0  # how far below the best logit a token may be, and still gain from the model
+_HOTWORD_MARGIN = 8.0  # or from a hotword
+_MIN_LIKENESS = 0.5  # of two tokens' letters
+_MAX_UNLIKE_HOTWORD_GAIN = 0.5
 
 _TOP_K = 16
-_CANDIDATE_MARGIN = 4.0  # how far below the best logit a candidate may be, so that the text follows the audio
-_LOG10_USUAL_WORD = -2.25  # a word that the model finds this likely neither gains nor loses in a beam
-_LOOP_CONTEXT = 2  # tokens
 _TIMESTAMP = re.compile(r"<\|\d+\.\d+\|>")
+
+
+class _Text(NamedTuple):
+    prefix: Prefix | None  # the model's state
+    match: Match | None  # the hotwords'
 
 
 class LogitsProcessor:
@@ -32,15 +42,24 @@ class LogitsProcessor:
 
     The likeliest tokens get `weight` times the model's log10 P of their text, minus the token's log10 prior.
     Then all are shifted so that the top score stays the same. The end token, timestamps and any characters that
-    the model lacks keep their scores. So the model chooses among words, and the recogniser alone decides when to stop.
+    the model lacks keep their scores. So the model chooses among words, the recogniser alone decides when to stop,
+    and a beam search gains nothing by a stock phrase. A hotword's tokens earn shares of its weight.
 
-    Last, the whole row is shifted by how much likelier than usual its best word is, so that a beam search can compare
-    hypotheses and favours no length.
+    After one word that it did not hear, a recogniser may go on from its own idea of the language. So a token gains in
+    full only if it is spelt like the recogniser's choice, or goes on with a word. No token gains by repeating the text.
 
-    `lm` is a model of any kind, or its path. `tokenizer` is the recogniser's tokenizer or processor.
+    `lm` is a model of any kind, its path, or None. `tokenizer` is the recogniser's tokenizer or processor.
+    `hotwords` are as in `Decoder`.
     """
 
-    def __init__(self, lm: LanguageModel | FilePath, tokenizer: Any, *, weight: float = WEIGHT) -> None:
+    def __init__(
+        self,
+        lm: LanguageModel | FilePath | None,
+        tokenizer: Any,
+        hotwords: Hotwords | None = None,
+        *,
+        weight: float = WEIGHT,
+    ) -> None:
         self.weight = SearchSettings(weight=weight).weight
         tokenizer = getattr(tokenizer, "tokenizer", tokenizer)
         if not hasattr(tokenizer, "all_special_ids"):
@@ -53,63 +72,106 @@ class LogitsProcessor:
         for number in tokenizer.all_special_ids:
             self._spellings[number] = b""
         self._timestamps = {number for number, token in by_id.items() if _TIMESTAMP.fullmatch(token)}
-        model = lm if isinstance(lm, LanguageModel) else load(lm)
-        self._scorer = PrefixScorer(model.backend, tokenizer, self._spellings)
-        self._scored_tokens = np.flatnonzero(list(map(self._scorer.can_score, self._spellings)))
-        self._last_step: dict[tuple[int, ...], Prefix] = {}
+        self._text_tokens = np.flatnonzero(list(map(bool, self._spellings)))
+        weights = read_hotwords(hotwords)
+        self._matcher = HotwordMatcher(weights) if weights else None
+        self._speller = HotwordSpeller(weights)
+        self._scorer = None
+        if lm is not None:
+            model = lm if isinstance(lm, LanguageModel) else load(lm)
+            favoured = [phrase for phrase, bonus in weights.items() if bonus > 0]
+            self._scorer = PrefixScorer(model.backend, tokenizer, self._spellings, favoured)
+            self._scored_tokens = np.flatnonzero(list(map(self._scorer.can_score, self._spellings)))
+        self._start = _Text(self._scorer and self._scorer.start, self._matcher and self._matcher.start)
+        self._last_step: dict[tuple[int, ...], _Text] = {}
 
     def __call__(self, input_ids: "Tensor", scores: "Tensor") -> "Tensor":
         """The new scores of the token after each row of ids. They depend on nothing but that row."""
-        if scores.shape[1] < 0.9 * self._scored_tokens[-1]:  # a tokenizer may have a few added tokens
+        if scores.shape[1] < 0.9 * self._text_tokens[-1]:  # a tokenizer may have a few added tokens
             raise ForewordError(
                 f"the recogniser has {scores.shape[1]:,} tokens, and the tokenizer {len(self._spellings):,}; "
                 "pass the recogniser's own tokenizer"
             )
-        if not self.weight:
-            return scores
         rows = list(map(tuple, input_ids.tolist()))
-        prefixes = {row: self._prefix(row) for row in set(rows)}
-        self._last_step = prefixes
-        fused = scores.detach().float().cpu().numpy().copy()
-        for row, row_scores in zip(rows, fused, strict=True):
-            self._fuse(row, prefixes[row], row_scores)
+        texts = self._last_step = {row: self._text(row) for row in set(rows)}
+        all_own = scores.detach().float().cpu().numpy()
+        fused = all_own.copy()
+        for row, own, row_fused in zip(rows, all_own, fused, strict=True):
+            prefix, match = texts[row]
+            if self._scorer and prefix and self.weight:
+                row_fused += self._model_gains(self._scorer, prefix, row, own)
+            if self._matcher and match:
+                row_fused += self._hotword_gains(self._matcher, match, row, own)
         return scores.new_tensor(fused)
 
-    def _prefix(self, row: tuple[int, ...]) -> Prefix:
+    def respell(self, text: str) -> str:
+        """The text that `generate` gave, with its hotwords spelt as their list has them."""
+        return self._speller(text)
+
+    def _text(self, row: tuple[int, ...]) -> _Text:
         """A special token starts the text anew: it ends padding, or Whisper's prompt at the start of each window."""
         before = self._last_step.get(row[:-1])
-        prefix = before or self._scorer.start
+        prefix, match = before or self._start
         for token in row[-1:] if before else row:
-            if token < len(self._spellings) and self._spellings[token]:
-                prefix = self._scorer.extend(prefix, self._spellings[token])
+            if token < len(self._spellings) and (spelling := self._spellings[token]):
+                prefix = self._scorer.extend(prefix, spelling) if self._scorer and prefix else None
+                match = self._matcher.extend(match, spelling)[1] if self._matcher and match else None
             elif token not in self._timestamps:
-                prefix = self._scorer.start
-        return prefix
+                prefix, match = self._start
+        return _Text(prefix, match)
 
-    def _fuse(self, row: Sequence[int], prefix: Prefix, scores: Floats) -> None:
-        """Change one row's scores in place."""
+    def _model_gains(self, scorer: PrefixScorer, prefix: Prefix, row: Sequence[int], scores: Floats) -> Floats:
+        all_gains = np.zeros_like(scores)
         scored = self._scored_tokens[: self._scored_tokens.searchsorted(len(scores))]
-        own = scores[scored]
-        top = scored[np.argpartition(own, -min(_TOP_K, len(own)))[-_TOP_K:]]
-        top = top[scores[top] > own.max() - _CANDIDATE_MARGIN]
+        top = _likeliest(scores, scored, _MODEL_MARGIN)
         if not len(top):  # all were suppressed
-            return
-        top_scores = scores[top]
-        word_is_best = top_scores.max() == scores.max()
-        extended = (self._scorer.extend(prefix, self._spellings[token]) for token in top.tolist())
-        log10_probs = np.array(list(map(self._scorer.log10_prob, extended))) - self._scorer.log10_prob(prefix)
-        repeats = np.isin(top, _repeats(row))
-        ratios = log10_probs - log10_token_prior(top)
-        gains = self.weight * (ratios - ratios[top_scores.argmax()])
-        gains[repeats & (gains > 0)] = 0  # an n-gram model would repeat its likeliest loop
-        best = (top_scores + gains).argmax()
-        gains -= top_scores[best] + gains[best] - top_scores.max()
-        scores[scored] = own + gains.min()
-        scores[top] = top_scores + gains
-        if word_is_best:  # the whole row is shifted, which only a beam search sees
-            starts_word = self._spellings[top[best]][:1].isspace() or not prefix.word
-            fit = log10_probs[best] - _LOG10_USUAL_WORD * starts_word
-            scores += self.weight * (min(fit, 0) if repeats[best] else fit) - gains[best]
+            return all_gains
+        extended = (scorer.extend(prefix, self._spellings[token]) for token in top.tolist())
+        ratios = np.array(list(map(scorer.log10_prob, extended))) - log10_token_prior(top)
+        gains = self._limited(self.weight * (ratios - ratios[0]), row, top, self.weight)
+        gains -= (scores[top] + gains).max() - scores[top[0]]
+        all_gains[scored] = gains.min()
+        all_gains[top] = gains
+        return all_gains
+
+    def _hotword_gains(self, matcher: HotwordMatcher, match: Match, row: Sequence[int], scores: Floats) -> Floats:
+        """A partial match that fails gives back its share, so that a beam search can compare hypotheses."""
+        tokens = self._text_tokens[: self._text_tokens.searchsorted(len(scores))]
+        all_gains = np.full_like(scores, matcher.extend(match, b" \0")[0])  # the text ends here
+        top = _likeliest(scores, tokens, _HOTWORD_MARGIN)
+        if not len(top):
+            return all_gains
+        gains = np.array([matcher.extend(match, self._spellings[token])[0] for token in top.tolist()])
+        level = max(0.0, gains[0])
+        gains = level + self._limited(gains - level, row, top, _MAX_UNLIKE_HOTWORD_GAIN)
+        if scores[top[0]] < scores.max():  # the recogniser would stop, and only a word under way may go on
+            gains = np.minimum(gains, np.where(self._continue_word(top), np.inf, all_gains[0]))
+        all_gains[tokens] = min(gains.min(), all_gains[0])
+        all_gains[top] = gains
+        return all_gains
+
+    def _limited(self, gains: Doubles, row: Sequence[int], top: Ints, max_of_unlike: float) -> Doubles:
+        """What the likeliest tokens may keep of their gains on the first."""
+        forms = [folded(self._spellings[token].decode(errors="ignore")).strip() for token in top.tolist()]
+        is_cut = (gains > 0) & ~self._continue_word(top) & [not _are_alike(forms[0], form) for form in forms]
+        gains[is_cut] *= max_of_unlike / gains[is_cut].max(initial=max_of_unlike)
+        gains[(gains > 0) & np.isin(top, list(followers(row)))] = 0  # it might start a loop
+        return gains
+
+    def _continue_word(self, tokens: Ints) -> Mask:
+        return np.array([self._spellings[token][:1].isalnum() for token in tokens.tolist()])
+
+
+def _are_alike(one: str, other: str) -> bool:
+    from rapidfuzz.distance import Indel
+
+    return bool(one and other) and (one[0] == other[0] or Indel.normalized_similarity(one, other) >= _MIN_LIKENESS)
+
+
+def _likeliest(scores: Floats, tokens: Ints, margin: float) -> Ints:
+    """The few of these tokens that are within the margin of their best, which comes first."""
+    close = tokens[scores[tokens] > scores[tokens].max() - margin]
+    return close[np.argsort(-scores[close], kind="stable")[:_TOP_K]]
 
 
 def log10_token_prior(tokens: Ints) -> Doubles:
@@ -118,9 +180,3 @@ def log10_token_prior(tokens: Ints) -> Doubles:
     The recogniser already favours common tokens. With this prior left in, it would write "all over" for "Oliver".
     """
     return -np.log10(np.maximum(tokens - 250, 10))
-
-
-def _repeats(row: Sequence[int]) -> list[int]:
-    """The tokens that followed each earlier occurrence of the row's last `_LOOP_CONTEXT` tokens."""
-    last = row[-_LOOP_CONTEXT:]
-    return [row[at] for at in range(_LOOP_CONTEXT, len(row)) if row[at - _LOOP_CONTEXT : at] == last]
