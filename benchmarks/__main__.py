@@ -9,6 +9,7 @@ import foreword
 from benchmarks import (
     calls,
     completion,
+    correcting,
     fine_tuning,
     jobs,
     neural,
@@ -34,11 +35,12 @@ SLOW = [running.running, neural.step, neural.family, neural.cells, neural.bengio
 WORDS = [words.classes, words.classifiers, words.langid, words.vectors, words.chunker]
 JOBS = [text.text, jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]
 JOBS += [completion.keystrokes, completion.suggestions, unbounded.suffix_array, unbounded.unbounded]
+JOBS += [correcting.correcting]
 SPEECH = [speech.decoding, speech.stronger, speech.hotwords, speech.confidence, whisper.whisper]
 SCALING = [scaling.bounded, scaling.growth, scaling.billion]
 BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SPEECH + SCALING}
 PRETRAINED = [pretrained.agreement, pretrained.domain, pretrained.surprisal, pretrained.paired_blimp]
-PRETRAINED += [speech.second_pass]
+PRETRAINED += [correcting.correcting_also, speech.second_pass]
 PRETRAINED += [pretrained.second_model, fine_tuning.fine_tuning, precision.fast_speed, precision.fast_errors]
 BENCHMARKS |= {function.__name__: function for function in PRETRAINED}
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"

@@ -35,6 +35,7 @@ def test_examples_run(page, cli, here, texts):
         shutil.copy(path, f"{name}.txt")
     here("other.txt", "\n".join(line.replace("cat", "gnu") for line in grammar_lines(200, seed=5)))
     here("novel.txt", "The cat sat. The dog\nran, and the cat saw it.\n")
+    here("typos.tsv", "typed\tright\nteh cat sees a dog\tthe cat sees a dog\n")
     here("words.txt", "the\ncat\ndog\n")
     here("pairs.tsv", "cat\tdog\t9\ncat\tthe\t1\nsees\tlikes\t7\n")
     here("labelled.tsv", "pet\tthe cat sat\nfood\ta ripe pear\n")

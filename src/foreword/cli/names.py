@@ -8,6 +8,7 @@ COMMANDS = {  # each is `run` in the module of its name in `cli/commands`
     "score": "Give the log10 probability of each line.",
     "predict": "List the likeliest next words.",
     "generate": "Sample sentences.",
+    "correct": "Mend typos, capitals, punctuation and accents in context.",
     "decode": "Turn a speech recogniser's output, or audio, into text.",
     "rescore": "Rerank a recogniser's or a translator's n-best lists.",
     "filter": "Keep the documents that a model finds likeliest.",

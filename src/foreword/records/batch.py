@@ -18,6 +18,23 @@ _FAULTS_SHOWN = 10
 _MISSING = object()
 
 
+Splice = tuple[int, int, str]
+"""Puts a string in place of a text's characters from a start up to an end."""
+
+Splices = Mapping[int, Sequence[Splice]]
+"""For some rows of a batch, the splices of the row's text, in order."""
+
+
+def spliced(characters: Sequence[str], splices: Iterable[Splice]) -> str:
+    """`characters` is a text, or a list with each of its characters as a file writes it."""
+    pieces: list[str] = []
+    done = 0
+    for start, end, text in splices:
+        pieces += ["".join(characters[done:start]), text]
+        done = end
+    return "".join(pieces) + "".join(characters[done:])
+
+
 @dataclass(repr=False)  # a URL may hold credentials
 class SourceFile:
     """A file that is about to be read, and how."""
@@ -28,6 +45,7 @@ class SourceFile:
     named_field: str | None  # as --field gave it
     whole: bool  # whether all of each record is wanted, to be copied, and not just its text
     eager: bool = False  # whether what a pipe has is passed on at once
+    tap: Callable[[bytes], object] | None = None  # as for `OpenText`
 
     @property
     def suffix(self) -> str:
@@ -44,7 +62,7 @@ class SourceFile:
 
     @cached_property
     def text(self) -> OpenText:
-        return OpenText(self.path, self.encoding, partial(refuse_model, self.name), eager=self.eager)
+        return OpenText(self.path, self.encoding, partial(refuse_model, self.name), eager=self.eager, tap=self.tap)
 
 
 class Texts(NamedTuple):
@@ -71,7 +89,7 @@ class Texts(NamedTuple):
 class Batch:
     """Consecutive rows of one input. It holds no open file, so that it can be pickled.
 
-    A format supplies `read` and `records`.
+    A format supplies `read`, `records` and `edited`.
     """
 
     name: str  # of its input
@@ -79,6 +97,7 @@ class Batch:
     suffix = ""  # of the format that an output keeps, unless its name asks for another
     stored_bytes = 0  # its share of the file, for a progress bar
     is_running_text = False  # whether the rows are lines of one document, so that a sentence may span several
+    stored_header = ""  # the line of its file that names the columns
     partition: Mapping[str, Any] = {}  # the Hive partition columns in its file's path
 
     def read(self) -> Texts:
@@ -86,6 +105,14 @@ class Batch:
 
     def records(self, rows: Sequence[int]) -> list[Any]:
         """Those rows, which must be good ones, as Python's values: a dict for a record, and a string for a line."""
+        raise NotImplementedError
+
+    def edited(self, splices: Splices) -> "Batch":
+        """A copy with other texts in some good rows. All else in those rows stays as it is stored."""
+        raise NotImplementedError
+
+    def stored_rows(self) -> list[bytes]:
+        """Each row's UTF-8, as its file has it, if that is text."""
         raise NotImplementedError
 
     def dicts(self, rows: Sequence[int]) -> list[dict[str, Any]]:

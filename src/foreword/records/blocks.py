@@ -50,6 +50,7 @@ class OpenText:
     """A file whose first bytes, `head`, can be looked at before it is read, even if it is a pipe.
 
     `check_head` may refuse the file by its first bytes before they are decoded. For `eager`, see `files.read_chunks`.
+    `tap` is given all of the file as UTF-8, with any byte-order mark, as it is read.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class OpenText:
         *,
         size: int = 0,
         eager: bool = False,
+        tap: Callable[[bytes], object] | None = None,
     ) -> None:
         self._name = files.display_name(path)
         self._encoding = encoding
@@ -69,6 +71,7 @@ class OpenText:
             first = next(chunks, b"")
             check_head(first[: files.HEAD_BYTES])
             self._rest = iter(_as_utf8(chain([first], chunks), encoding))
+            self._rest = _tapped(self._rest, tap) if tap else self._rest
             head = next(self._rest, b"")
             while eager and not _LINE_END.search(head) and len(head) < files.HEAD_BYTES:
                 if not (more := next(self._rest, b"")):
@@ -180,6 +183,12 @@ def strip_byte_order_marks(text: str) -> str:
 
 def _as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterable[bytes]:
     return chunks if codecs.lookup(encoding).name == "utf-8" else map(str.encode, codecs.iterdecode(chunks, encoding))
+
+
+def _tapped(chunks: Iterable[bytes], tap: Callable[[bytes], object]) -> Iterator[bytes]:
+    for chunk in chunks:
+        tap(chunk)
+        yield chunk
 
 
 def _checked_head(chunk: bytes, name: str) -> bytes:

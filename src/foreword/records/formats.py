@@ -34,6 +34,14 @@ def batches_in(file: SourceFile) -> Iterator[Batch]:
     return next(row for row in RECORD_FORMATS.values() if row.claims(file)).batches(file)
 
 
+def can_copy(batch: Batch, name: str) -> bool:
+    """Whether a copy of the text of the batch's file would be in the format that an output's name asks for."""
+    suffix = files.plain_suffix(name)
+    names_format = suffix in _NOT_WRITTEN or any(suffix in row.writers for row in RECORD_FORMATS.values())
+    is_same = not names_format or suffix in (batch.suffix, files.plain_suffix(batch.name))
+    return is_same and not wet.compresses_records(name)
+
+
 @contextmanager
 def writing(name: str, encoding: str, scratch: Scratch) -> Iterator[Writer]:
     """A writer whose file appears, whole, when the block ends without an error."""

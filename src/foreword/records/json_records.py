@@ -16,7 +16,7 @@ from typing import Any
 
 from foreword.errors import ForewordError
 from foreword.records import blocks
-from foreword.records.batch import Batch, SourceFile, Texts, text_in
+from foreword.records.batch import Batch, SourceFile, Splice, Texts, spliced, text_in
 from foreword.records.blocks import Block, strip_byte_order_marks
 from foreword.records.lines import LineBatch
 from foreword.records.writer import Annotations, TextWriter
@@ -32,6 +32,8 @@ _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _TO_BRACKET = re.compile(rf'(?:[^][{{}}"]++|{_STRING})*+[][{{}}]'.encode(), re.DOTALL)
 _TO_BRACKET_OR_COMMA = re.compile(rf'(?:[^][{{}},"]++|{_STRING})*+[][{{}},]'.encode(), re.DOTALL)
 _STRING_OR_NON_FINITE = re.compile(rf"{_STRING}|NaN|Infinity")
+_TOKEN = re.compile(rf"({_STRING})(\s*+:)?|[][{{}}]", re.DOTALL)
+_CHARACTER = re.compile(r"(?is)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.")  # of a string
 _NON_FINITE = {"NaN": "null", "Infinity": "1e999"}  # JSON has neither
 
 
@@ -89,8 +91,33 @@ class JsonLines(LineBatch):
     def records(self, rows: Sequence[int]) -> list[Any]:
         return [_parse(self.lines[row].decode(), lambda _, row=row: self.place(row)) for row in rows]  # type: ignore[misc]
 
+    def _edited_line(self, row: int, splices: Sequence[Splice]) -> str:
+        """What is put in has escapes for letters beyond ASCII if the string had any."""
+        line = self.lines[row].decode()
+        text = self._text(row)
+        *_, found = (one for one in _strings_at(line, self.field) if json.loads(one[0]) == text)
+        stored = found[0][1:-1]
+        is_escaped = stored.isascii() and not (text or "").isascii()
+        escaped = [(start, end, json.dumps(new, ensure_ascii=is_escaped)[1:-1]) for start, end, new in splices]
+        characters = _CHARACTER.findall(stored) if "\\" in stored else stored
+        return line[: found.start() + 1] + spliced(characters, escaped) + line[found.end() - 1 :]
+
     def has_field(self, name: str) -> bool:
         return f'"{name}"'.encode() in self.block.utf8 and super().has_field(name)
+
+
+def _strings_at(record: str, field: str) -> Iterator[re.Match[str]]:
+    """The strings of a valid record whose keys, with dots between them, spell the field."""
+    keys: list[str] = []
+    for token in _TOKEN.finditer(record):
+        if token[2]:
+            keys[-1] = json.loads(token[1])
+        elif token[0] in ("{", "["):
+            keys.append("")
+        elif not token[1]:
+            keys.pop()
+        elif ".".join(keys) == field:
+            yield token
 
 
 class JsonItems(JsonLines):

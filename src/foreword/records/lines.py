@@ -1,11 +1,12 @@
 """Plain text, in which a row is a line."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
 
 from foreword.errors import ForewordError, warn
-from foreword.records.batch import Batch, SourceFile, Texts
+from foreword.records.batch import Batch, SourceFile, Splice, Splices, Texts, spliced
 from foreword.records.blocks import Block, Undecodable, bad_byte, strip_byte_order_marks
 from foreword.records.tables.detection import refuse_table
 from foreword.records.writer import Annotations, TextWriter, added_cells
@@ -24,6 +25,20 @@ class LineBatch(Batch):
     def lines(self) -> list[bytes]:
         """Each with its line end."""
         return self.block.utf8.splitlines(keepends=True)
+
+    def stored_rows(self) -> list[bytes]:
+        return self.lines
+
+    def edited(self, splices: Splices) -> Self:
+        clone = copy.copy(self)
+        clone.lines = self.lines.copy()
+        for row, own in splices.items():
+            clone.lines[row] = self._edited_line(row, own).encode()
+        clone.block = self.block._replace(utf8=b"".join(clone.lines))
+        return clone
+
+    def _edited_line(self, row: int, splices: Sequence[Splice]) -> str:
+        return spliced(self.lines[row].decode(), splices)
 
     def place(self, row: int) -> str:
         return f"{self.name}:{self.block.first_line + row}"

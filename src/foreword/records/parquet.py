@@ -1,17 +1,18 @@
 """Parquet, through pyarrow. Unless whole records are wanted, only the text's column is read."""
 
+import copy
 import datetime
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from types import NoneType
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 
 from foreword.errors import ForewordError, require_extra, warn
 from foreword.records import blocks
-from foreword.records.batch import Batch, SourceFile, Texts, checked_text, missing
+from foreword.records.batch import Batch, SourceFile, Splices, Texts, checked_text, missing, spliced
 from foreword.records.writer import Annotations, Output, Writer
 from foreword.runtime import files
 from foreword.runtime.arrays import Array
@@ -75,6 +76,33 @@ class ArrowRows(Batch):
 
     def has_field(self, name: str) -> bool:
         return name in self._table.schema.names
+
+    def edited(self, splices: Splices) -> Self:
+        texts, rows, _ = self.read()
+        new = {row: spliced(text, splices[row]) for row, text in zip(rows, texts, strict=True) if row in splices}
+        first, *rest = _keys_in(self._table.schema, self._field, self.name)
+        at = self._table.schema.get_field_index(first)
+        clone = copy.copy(self)
+        if new:
+            column = _with_texts(self._table.column(at), rest, new)
+            clone._table = self._table.set_column(at, self._table.schema.field(at), column)
+        return clone
+
+
+def _with_texts(column: Any, keys: Sequence[str], texts: dict[int, str]) -> Any:
+    """A column, with other texts in some rows of the member that the keys lead to."""
+    import pyarrow
+
+    if not keys:
+        values = column.cast("large_binary").to_pylist()
+        stored = [texts[row].encode() if row in texts else value for row, value in enumerate(values)]
+        if pyarrow.types.is_dictionary(column.type):
+            return pyarrow.array(stored, column.type)
+        return pyarrow.array(stored, "large_binary").cast(column.type, safe=False)
+    members = [column.field(at) for at in range(column.type.num_fields)]
+    at = column.type.get_field_index(keys[0])
+    members[at] = _with_texts(members[at], keys[1:], texts)
+    return pyarrow.StructArray.from_arrays(members, fields=list(column.type), mask=column.is_null())
 
 
 def _arrow_array(values: Array) -> Any:

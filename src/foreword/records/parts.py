@@ -59,6 +59,7 @@ class FilePart(Part):
     eager: bool = False
     prints: bool = False  # whether results go to standard output meanwhile, where a progress bar would garble them
     partition: dict[str, Any] = field(default_factory=dict)
+    tap: Callable[[bytes], object] | None = None  # as for `OpenText`
 
     def __post_init__(self) -> None:
         self.can_reread = files.can_reread(self.path)
@@ -68,7 +69,7 @@ class FilePart(Part):
         return Path(self.path).stat().st_size if self.can_reread and not files.is_url(self.path) else None
 
     def _opened(self, whole: bool, eager: bool = False) -> SourceFile:
-        return SourceFile(self.path, self.name, self.encoding, self.named_field, whole, eager)
+        return SourceFile(self.path, self.name, self.encoding, self.named_field, whole, eager, self.tap)
 
     def opening(self, size: int) -> tuple[list[Batch], Part]:
         if not self.can_reread or files.is_stream(self.path):  # on macOS, /dev/stdin does not start over

@@ -1,19 +1,23 @@
 """Common Crawl's WET files, through warcio: WARC records that each hold the text of a page."""
 
+import base64
+import copy
 import gzip
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Self
 
 from foreword.errors import ForewordError
 from foreword.records import blocks
-from foreword.records.batch import Batch, SourceFile
+from foreword.records.batch import DEFAULT_FIELD, Batch, SourceFile, Splices, spliced
 from foreword.records.in_memory import Records
 from foreword.records.writer import Annotations, Output, Writer, added_cells
 
 _FIELDS = {"WARC-Record-ID": "id", "WARC-Target-URI": "url", "WARC-Date": "date"}  # other headers keep their names
 _END_OF_HEADERS = re.compile(rb"\r?\n\r?\n")
+_DIGESTS = ("warc-block-digest", "warc-payload-digest")
 
 
 class WetRecords(Records):
@@ -25,6 +29,34 @@ class WetRecords(Records):
         self.stored = [stored for _, stored in pages]
         self.warcinfo = [stored for record, stored in read if record["WARC-Type"] == "warcinfo"]
         self.stored_bytes = sum(map(len, self.stored))
+        self._first_row = first_row
+        self._field = file.field
+
+    def stored_rows(self) -> list[bytes]:
+        return self.stored
+
+    def edited(self, splices: Splices) -> Self:
+        """A record's length and digests follow its text."""
+        if self._field != DEFAULT_FIELD:
+            raise ForewordError(f"{self._field!r} is a header of {self.name}, and is not changed; leave out --field")
+        clone = copy.copy(self)
+        clone.stored = self.stored.copy()
+        clone._held = self._held.copy()
+        for row, own in splices.items():
+            record, stored = self._held[row], self.stored[row]
+            text = spliced(record[DEFAULT_FIELD], own)
+            content = text.encode()
+            digest = "sha1:" + base64.b32encode(hashlib.sha1(content, usedforsecurity=False).digest()).decode()
+            values = {"content-length": str(len(content))} | dict.fromkeys(_DIGESTS, digest)
+            renewed = {name: values[name.lower()] for name in record if name.lower() in values}
+            start = next(_END_OF_HEADERS.finditer(stored)).end()
+            headers = stored[:start]
+            for name, value in renewed.items():
+                headers = re.sub(rf"(?m)^({name}[ \t]*:[ \t]*)\S+".encode(), rf"\g<1>{value}".encode(), headers)
+            clone.stored[row] = headers + content + stored[start + len(record[DEFAULT_FIELD].encode()) :]
+            clone._held[row] = record | renewed | {DEFAULT_FIELD: text}
+        clone._texts = clone._read(self._first_row, self._field)
+        return clone
 
 
 def claims(file: SourceFile) -> bool:

@@ -1,5 +1,6 @@
 """CSV and TSV as a format of records, read a row at a time."""
 
+import copy
 import csv
 import io
 import math
@@ -7,11 +8,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
-from typing import Any
+from typing import Any, Self
 
 from foreword.errors import ForewordError, warn
 from foreword.records import blocks
-from foreword.records.batch import Batch, SourceFile, Texts, missing
+from foreword.records.batch import Batch, SourceFile, Splice, Splices, Texts, missing, spliced
 from foreword.records.json_records import as_json, plain_value
 from foreword.records.tables import reader
 from foreword.records.tables.detection import layout_of, opening_lines
@@ -55,6 +56,44 @@ class TableRows(Batch):
 
     def has_field(self, name: str) -> bool:
         return name in self.header.names
+
+    def stored_rows(self) -> list[bytes]:
+        return [row.stored.encode(errors="surrogateescape") for row in self.rows]
+
+    def edited(self, splices: Splices) -> Self:
+        clone = copy.copy(self)
+        clone.rows = [self._edited(row, splices[at]) if at in splices else row for at, row in enumerate(self.rows)]
+        return clone
+
+    def _edited(self, row: Row, splices: Sequence[Splice]) -> Row:
+        """The cell gets quotes only if it gains a separator."""
+        separator = self.header.separator
+        cells = row.cells.copy()
+        old = cells[self._column]
+        cells[self._column] = new = spliced(old, splices)
+        start = end = first = 0
+        for cell in row.cells[: self._column + 1]:
+            if start >= 0:
+                start, end = _stored_cell(row.stored, cell, first)
+                first = row.stored.find(separator, end) + 1
+        needs_quotes = end - start > len(old) or (separator in new and separator not in old)
+        stored = row.stored[:start] + (_quoted(new) if needs_quotes else new) + row.stored[end:]
+        if start < 0:
+            stored = csv_text([cells], separator).removesuffix("\r\n") + row.stored[len(row.stored.rstrip("\r\n")) :]
+        return row._replace(cells=cells, stored=stored)
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
+def _stored_cell(stored: str, cell: str, first: int) -> tuple[int, int]:
+    """Where a cell starts and ends, with any quotes, from `first` on. The start is -1 if reading has tidied it."""
+    after_spaces = len(stored) - len(stored[first:].lstrip(" \ufeff"))
+    if stored.startswith(_quoted(cell), after_spaces):
+        return after_spaces, after_spaces + len(_quoted(cell))
+    start = stored.find(cell, first)
+    return start, start + len(cell)
 
 
 def _check_utf8(stored: str, name: str, line: int) -> None:

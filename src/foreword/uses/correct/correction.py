@@ -9,6 +9,7 @@ import numpy as np
 
 from foreword.errors import ForewordError
 from foreword.model.backend import Backend
+from foreword.records.batch import spliced
 from foreword.records.blocks import in_blocks
 from foreword.runtime.arrays import Doubles
 from foreword.text.spelling.folding import caseless
@@ -18,7 +19,7 @@ from foreword.uses.correct.options import Proposer
 from foreword.uses.correct.passages import Window, windows_of
 from foreword.uses.correct.paths import Change, Path, Search
 from foreword.uses.correct.revision import Reviser
-from foreword.uses.correct.search.searcher import Searcher
+from foreword.uses.correct.search.searcher import BEAM, REVISED_BEAM, Searcher
 from foreword.uses.correct.settings import MOST_COST, Costs
 from foreword.uses.correct.slots import Slots
 from foreword.uses.correct.tokens import TokenReader
@@ -38,15 +39,11 @@ class Corrected(NamedTuple):
 
     @classmethod
     def of(cls, typed: str, changes: Iterable[Change]) -> "Corrected":
-        pieces = []
-        kept = []
-        done = 0
+        kept: list[Change] = []
         for change in changes:
-            if change.start >= done:  # two windows may differ on a join at their seam
-                pieces += [typed[done : change.start], change.text]
+            if not kept or change.start >= kept[-1].end:  # two windows may differ on a join at their seam
                 kept.append(change)
-                done = change.end
-        return cls("".join([*pieces, typed[done:]]), kept)
+        return cls(spliced(typed, (change[:3] for change in kept)) if kept else typed, kept)
 
 
 class Correction:
@@ -56,10 +53,10 @@ class Correction:
         model = model.for_ranking()
         self._words = WordList(model)
         self._reader = TokenReader(self._words)
-        self.channels = [CHANNELS[name](self._words, self._reader) for name in fix]
+        self.channels = [CHANNELS[name](self._words, self._reader, is_revised=bool(also)) for name in fix]
         self.reviser = Reviser(also) if also else None
         self._keep = {caseless(word).removesuffix("'s") for word in keep}
-        self._searcher = Searcher(model)
+        self._searcher = Searcher(model, *(REVISED_BEAM if also else BEAM))
         self._lock = threading.Lock()
         self._cached: tuple[Costs, Slots] | None = None
 
@@ -94,14 +91,16 @@ class Correction:
                 slots = cached[1]
             else:
                 slots = Slots(self._words, self._reader, Proposer(self._words, self.channels, self._keep, costs))
-            kinds, bounds = slots.kinds(windows)
+            kinds, bounds, biases = slots.kinds(windows)
             table = slots.table
             self._cached = costs, slots
-        of_slots = np.zeros((len(kinds) if gap_costs else 0, 1 + len(MARKS)))
+        of_slots = np.zeros((len(kinds), 1 + len(MARKS)))
         for window, first in zip(windows if gap_costs else (), bounds.tolist(), strict=False):
             for at, (start, chunk) in enumerate(zip(window.starts(), window.chunks, strict=False)):
                 of_slots[first + 2 * at + 1, 1:] = gap_costs[window.text].get(start + len(chunk), 0.0)
-        return Search(slots, table, self._searcher(table, kinds, bounds, of_slots))
+        with_biases = of_slots.copy()
+        with_biases[1::2, 1:] += biases[:, None]
+        return Search(slots, table, self._searcher(table, kinds, bounds, with_biases), of_slots)
 
 
 def _by_offset(text: str, gap_costs: GapCosts) -> dict[int, Doubles]:

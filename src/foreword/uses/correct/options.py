@@ -20,7 +20,9 @@ from foreword.uses.correct.words import WordList
 _LOST_CAPITAL = 1.5  # these three are for a writer who uses capitals
 _LOST_FIRST_CAPITAL = 1.0
 _STRAY_CAPITAL = 2.0
-_UNSEEN_CASE = 0.5  # of a known word in a letter case that the model lacks
+_ADDED_CAPITAL = 0.45  # writers differ on capitals, so the model's best guess is wrong more often than it thinks
+_UNKNOWN_CAPITAL = -0.2  # most unknown words are names
+_UNSEEN_CASE = 1.0  # of a known word in a letter case that the model lacks
 _RARER_CASE = 2.5  # how far behind a word's likeliest letter case another may be, in log10
 _NO_SENTENCE_END = 0.5  # after a stop
 _OPEN_END = 1.0  # of a passage that stops in mid-sentence
@@ -91,8 +93,8 @@ class Proposer:
     def _written(self, typed: str, form: Form, style: Style) -> Iterator[Option]:
         """An option for each reading of a form, or two if it is written otherwise at the start of a sentence."""
         is_typed = form.key == caseless(typed)
-        kept = typed if is_typed else _cased_like(form.key.replace("'", style.apostrophe), typed)
-        plain = form.key if typed.islower() else _cased_like(form.key, typed)
+        plain = _cased_like(form.key, typed)
+        kept = typed if is_typed else plain
         is_mixed = style.letters is Letters.MIXED
         is_free = style.letters is Letters.UPPER or typed.islower()
         recases = self._restores_case and is_free and not self.is_kept(typed)
@@ -111,6 +113,9 @@ class Proposer:
                 yield Option(_capitalized(small), reading, math.inf, start_cost + cost, is_doubted=form.is_doubted)
             else:
                 text = _cased_like(lower(kept), reading)
+                inside += _ADDED_CAPITAL if is_mixed or form.key in self._words.spellings else _UNKNOWN_CAPITAL
+                if is_mixed and form.key not in self._words.common:  # training may have seen it only in a title
+                    yield Option(kept, reading, form.cost + _UNSEEN_CASE, math.inf)
                 yield Option(
                     text, reading, inside + self.costs.capital_cost, start_cost + cost, INSIDE, form.is_doubted
                 )
@@ -124,6 +129,8 @@ class Proposer:
                 " ".join(part if part in words.spellings[part] else words.usual_spelling(part) for part in key.split())
             ]
             readings += [] if plain == key else [_capitalized(readings[0])]
+        elif plain in known and shows_case and not (is_typed or self._restores_case):
+            readings = [plain]  # the others would seldom win, and take time
         elif known and not words.has_pieces:
             least = words.log10_prob(key) - _RARER_CASE
             readings = [one for one, log10_prob in known.items() if log10_prob > least or one in (plain, key)]

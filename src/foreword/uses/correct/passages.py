@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from enum import Enum
+from enum import IntEnum
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -37,10 +37,10 @@ _ENDS_SENTENCE = re.compile(r"[.!?…:][\"'”’»)\]]*$")
 _WRAPPED_WIDTHS = range(40, 121)
 
 
-class Letters(Enum):
-    MIXED = "mixed"
-    LOWER = "lower"
-    UPPER = "upper"
+class Letters(IntEnum):
+    MIXED = 0
+    LOWER = 1
+    UPPER = 2
 
 
 class Style(NamedTuple):
@@ -49,17 +49,16 @@ class Style(NamedTuple):
     letters: Letters
     has_marks: bool
     has_accents: bool
-    apostrophe: str
 
     @classmethod
     def of(cls, text: str) -> "Style":
         if text.isupper():
             letters = Letters.UPPER
         else:
-            rest = _FORCED_CAPITALS.sub("", text)
+            rest = text if _ENDS_SENTENCE.search(text[-8:]) else _FORCED_CAPITALS.sub("", text)
             letters = Letters.LOWER if rest == rest.lower() else Letters.MIXED
         has_accents = not text.isascii() and any(letter.isalpha() and not letter.isascii() for letter in set(text))
-        return cls(letters, bool(_INNER_MARK.search(text)), has_accents, "’" if "’" in text else "'")
+        return cls(letters, bool(_INNER_MARK.search(text)), has_accents)
 
 
 class Chunk(NamedTuple):
@@ -112,6 +111,7 @@ class Window(NamedTuple):
     style: Style
     own: range  # the chunks that are not just context
     is_heading: bool
+    apostrophe: str  # as its text writes one
 
     @property
     def chunks(self) -> list[str]:
@@ -127,11 +127,12 @@ def windows_of(text: str, index: int) -> Iterator[Window]:
         passage = text[offset:end]
         parts = _CHUNK.split(passage)
         style = Style.of(passage)
+        apostrophe = "’" if "’" in passage else "'"
         for first in range(0, len(parts) // 2, WINDOW):
             begin = max(0, first - _MARGIN)
             own_parts = parts[2 * begin : 2 * (first + WINDOW + _MARGIN)]
             own = range(first - begin, min(first - begin + WINDOW, len(own_parts) // 2))
-            yield Window(index, offset, own_parts, style, own, passage.startswith("#"))
+            yield Window(index, offset, own_parts, style, own, passage.startswith("#"), apostrophe)
             if len(own) == WINDOW:
                 offset += sum(map(len, own_parts[: 2 * (own.stop - _MARGIN)]))
 

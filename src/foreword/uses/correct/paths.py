@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foreword.runtime.arrays import Doubles
 from foreword.uses.correct.passages import Chunk, Window
 from foreword.uses.correct.search.lattice import AT_START, JOINED, SAME_PLACE, Lattice, Options
 from foreword.uses.correct.slots import Slots
 
-_LEAST_ODDS = 0.002  # of a close call, against the chosen text
+_LOG10_LEAST_ODDS = -1.0  # of a close call, against the chosen text
+_COST_WAIVED = 0.7  # for that test, since a better model can make up for a cost that the first cannot
 _CALLS_PER_SLOT = 3
 
 
@@ -38,6 +40,7 @@ class Search(NamedTuple):
     slots: Slots
     table: Options
     lattice: Lattice
+    gap_costs: Doubles  # the caller's part of the lattice's
 
     def changed_windows(self) -> list[int]:
         lattice = self.lattice
@@ -50,7 +53,7 @@ class Path:
 
     def __init__(self, search: Search, index: int, window: Window) -> None:
         self.window = window
-        self._slots, table, self._lattice = search
+        self._slots, table, self._lattice, self._gap_costs = search
         self._options = table.options
         self._begin, end = self._lattice.bounds[index : index + 2].tolist()
         self._firsts = table.firsts[self._lattice.kinds[self._begin : end]]
@@ -63,7 +66,8 @@ class Path:
         return row
 
     def _text(self, slot: int, option: int) -> str:
-        return "" if option == JOINED else self._slots.texts[self._firsts[slot] + option]
+        text = "" if option == JOINED else self._slots.texts[self._firsts[slot] + option]
+        return text if "'" in self.window.parts[slot | 1] else text.replace("'", self.window.apostrophe)
 
     def changes(self) -> Iterator[Change]:
         window = self.window
@@ -112,9 +116,12 @@ class Path:
         own = next((share for share, option in ranked if self._option(slot, option)["group"] == chosen["group"]), 0.0)
         for share, option in ranked[: _CALLS_PER_SLOT + 1]:
             is_other = self._option(slot, option)["group"] != chosen["group"]
-            if is_other and share > _LEAST_ODDS * own > 0 and (options := self._completed(slot, option, place)):
+            if is_other and own and (options := self._completed(slot, option, place)):
                 cost = sum(self._cost(at, one) - self._cost(at, self.chosen[at]) for at, one in options.items())
-                yield Call(slot, options, math.log10(share / own), cost)
+                if (log10_odds := math.log10(share / own)) + _COST_WAIVED * abs(cost) * (
+                    slot % 2 == 0
+                ) > _LOG10_LEAST_ODDS:
+                    yield Call(slot, options, log10_odds, cost)
 
     def _completed(self, slot: int, option: int, place: int) -> dict[int, int] | None:
         """The option with those that it needs beside it, such as a capital after a stop. None if there are none."""
@@ -145,6 +152,5 @@ class Path:
         row = self._option(slot, option)
         inside, at_start = self._lattice.posteriors[self._offsets[slot] + option]
         cost = row["cost_at_start"] if at_start > inside or row["cost"] == math.inf else row["cost"]
-        gap_costs = self._lattice.gap_costs
-        added = gap_costs[self._begin + slot, row["mark"]] if len(gap_costs) else 0.0
+        added = self._gap_costs[self._begin + slot, row["mark"]]
         return float(cost + added) - self._slots.unknown_costs[self._firsts[slot] + option]

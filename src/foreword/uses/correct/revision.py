@@ -1,18 +1,22 @@
 """The second pass of correcting: the models of `--also` judge the close calls of the search."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from foreword.model.backend import Backend
 from foreword.runtime.arrays import Doubles
+from foreword.text.tokenizers import WordTokenizer
+from foreword.text.wordtable import UNK
 from foreword.uses.correct.paths import Call, Path
 from foreword.uses.second_pass.candidates import Candidates, Edit
 from foreword.uses.second_pass.choice import ScoredEdits
 from foreword.uses.second_pass.scoring import SecondPass
 
 _WEIGHT = 0.7
+_COST_RELIEF = 0.4  # the costs of respelling guard against a weak model's mistakes, and this share of them is for that
 _NGRAM_WEIGHT = 0.25  # a short context adds little to the first model but its own domain
 
 
@@ -29,7 +33,8 @@ class Judged(NamedTuple):
         A model that reads both texts alike, as one without capitals may, has no say.
         """
         odds = self.scored.first_pass
-        of_first = odds + np.array([call.cost for own in self.calls for call in own])
+        calls = [call for own in self.calls for call in own]
+        of_first = odds + np.array([call.cost * (1 if call.slot % 2 else 1 - _COST_RELIEF) for call in calls])
         views = self.scored.log10_probs
         gains: Doubles = odds + np.array(weights) @ ((views - of_first) * (views != 0))
         return gains
@@ -54,7 +59,7 @@ class Reviser:
     """Threads may share it."""
 
     def __init__(self, also: Sequence[Backend]) -> None:
-        self._second_pass = SecondPass([model.for_ranking() for model in also])
+        self._second_pass = SecondPass([_reading_prose(model.for_ranking()) for model in also])
         self._usual_weights = [(_NGRAM_WEIGHT if model.max_order else _WEIGHT) / len(also) for model in also]
 
     @property
@@ -68,6 +73,16 @@ class Reviser:
     def judge(self, paths: Sequence[Path]) -> Judged:
         calls = [list(path.close_calls()) for path in paths]
         return Judged(paths, calls, self._second_pass.score(list(map(_candidates, paths, calls))))
+
+
+def _reading_prose(model: Backend) -> Backend:
+    """A model that learnt a sentence a line, or tokenized text, would else misread the marks of a passage."""
+    rules = model.lexicon.rules
+    if model.open_vocabulary:
+        return model
+    if rules.tokenizer.pretokenized and UNK not in model.vocabulary.table.word_ids(b",\n.\n"):
+        rules = replace(rules, tokenizer=WordTokenizer())
+    return model.with_rules(replace(rules, split="sentences") if rules.keeps_lines else rules)
 
 
 def _candidates(path: Path, calls: Sequence[Call]) -> Candidates:

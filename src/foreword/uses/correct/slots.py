@@ -7,18 +7,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foreword.runtime.arrays import Array, Ints
+from foreword.runtime.arrays import Array, Doubles, Ints
+from foreword.text.spelling.folding import caseless
 from foreword.text.wordtable import EOS, UNK
 from foreword.uses.correct.options import Option, Proposer
 from foreword.uses.correct.passages import Chunk, Style, Window
 from foreword.uses.correct.search.lattice import OPTION, Options
-from foreword.uses.correct.search.searcher import LM_WEIGHT
 from foreword.uses.correct.tokens import TokenReader
 from foreword.uses.correct.words import WordList
 
 _MOST_OPTIONS = 1 << 19
 _CHUNK = np.dtype(
-    [("word", np.int64), ("gap", np.int64), ("takes_mark", bool), ("is_number", bool), ("follows_mark", bool)]
+    [
+        ("word", np.int64),  # a kind of slot
+        ("gap", np.int64),
+        ("log10_prob", np.float64),
+        ("takes_mark", bool),
+        ("is_number", bool),
+        ("follows_mark", bool),
+    ]
 )
 _OPEN, _LAST = 1, 2  # added to a chunk's `gap`, these give the kind of slot
 
@@ -71,8 +78,8 @@ class Slots:
     def table(self) -> Options:
         return Options(self._firsts.view(), self._options.view(), self._tokens.view())
 
-    def kinds(self, windows: Sequence[Window]) -> tuple[Ints, Ints]:
-        """The kind of each slot; and where each window's slots start, and the last ones end."""
+    def kinds(self, windows: Sequence[Window]) -> tuple[Ints, Ints, Doubles]:
+        """The kind of each slot; where each window's start, and the last ones end; and each gap's `mark_biases`."""
         texts = [window.chunks for window in windows]
         by_style: dict[Style, list[str]] = {}
         for window, own in zip(windows, texts, strict=True):
@@ -91,7 +98,11 @@ class Slots:
         kinds = np.column_stack([chunks["word"], chunks["gap"] + _OPEN * is_open])
         kinds[lasts, 1] += _LAST
         self._add_joins(windows, bounds.tolist(), kinds[:, 0])
-        return kinds.reshape(-1), 2 * bounds
+        biases = np.zeros(len(chunks))
+        for channel in self._proposer.channels:
+            biases += channel.mark_biases(chunks["log10_prob"], after["log10_prob"])
+        biases[lasts] = 0
+        return kinds.reshape(-1), 2 * bounds, biases
 
     def _add_chunks(self, texts: Sequence[str], style: Style) -> None:
         chunks = list(map(Chunk.of, texts))
@@ -109,7 +120,14 @@ class Slots:
         )
         self._chunks.extend(
             [
-                (self._kinds[word], self._kinds[gap], chunk.takes_mark, chunk.is_number, chunk.follows_mark)
+                (
+                    self._kinds[word],
+                    self._kinds[gap],
+                    self._words.log10_prob(caseless(chunk.body)),
+                    chunk.takes_mark,
+                    chunk.is_number,
+                    chunk.follows_mark,
+                )
                 for word, gap, chunk in zip(words, gaps, chunks, strict=True)
             ]
         )
@@ -154,26 +172,22 @@ class Slots:
             slots = {key: slot._replace(options=_one_for_each_place(slot.options)) for key, slot in slots.items()}
         options = [option for slot in slots.values() for option in slot.options]
         readings = [slot.lead + option.reading for slot in slots.values() for option in slot.options]
-        distinct = list(dict.fromkeys(readings))
-        inside = dict(zip(distinct, self._reader.of_words(distinct, first=False), strict=True))
-        first = (
-            dict(zip(distinct, self._reader.of_words(distinct, first=True), strict=True)) if first_differs else inside
-        )
-        tokens = [
-            (first if one.cost == math.inf else inside)[text] for one, text in zip(options, readings, strict=True)
-        ]
+        tokens = self._reader.of_words(readings, first=False)
+        if first_differs:
+            both = zip(options, self._reader.of_words(readings, first=True), tokens, strict=True)
+            tokens = [first if option.cost == math.inf else inside for option, first, inside in both]
         for at, option in enumerate(options):
             if option.is_doubted:
                 tokens[at] = [*tokens[at][:-1], UNK]
         unknown = [] if words.has_pieces else [at for at, own in enumerate(tokens) if UNK in own]
         costs = np.zeros(len(options))
-        costs[unknown] = LM_WEIGHT * (words.log10_unk - words.log10_unknown([options[at].reading for at in unknown]))
+        costs[unknown] = words.log10_unk - words.log10_unknown([options[at].reading for at in unknown])
         self._add(slots, tokens, costs.tolist())
 
     def _add(self, slots: dict[Hashable, _Slot], tokens: Sequence[list[int]], unknown_costs: list[float]) -> None:
         """The last two have an item for each option of each slot."""
         rows: list[tuple[Any, ...]] = []
-        ends = []
+        ends: list[int] = []
         first_token = self._tokens.size
         for key, slot in slots.items():
             self._kinds[key] = self._firsts.size - 1 + len(ends)

@@ -30,6 +30,12 @@ class TokenReader:
 
     def of_words(self, texts: Sequence[str], *, first: bool) -> list[list[int]]:
         """The tokens of each text, as the `first` of a sentence or after a space."""
+        listed = {} if self._words.has_pieces else self._words.tokens
+        others = [text for text in dict.fromkeys(texts) if text not in listed]
+        read = dict(zip(others, self._read(others, first), strict=True))
+        return [[listed[text]] if text in listed else read[text] for text in texts]
+
+    def _read(self, texts: Sequence[str], first: bool) -> list[list[int]]:
         lines = self._normalized(texts)
         if self._words.has_pieces:
             pieces = self._rules.tokenizer.tokens_of_words(lines, first=first)

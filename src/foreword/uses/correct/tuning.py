@@ -11,7 +11,7 @@ from foreword.uses.correct.paths import Change, Path
 from foreword.uses.correct.settings import MOST_COST, Costs
 from foreword.uses.word_errors import word_errors
 
-_STEPS = (1.0, 0.5, 0.25)
+_STEPS = (4.0, 1.0, 0.5, 0.25)
 _LEAST_COST = -5.0
 _ALSO_WEIGHTS = (0.0, 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 1.0)
 _PRIOR_STRENGTH = 1.0  # word errors for a squared distance of 1 from the defaults, so that a few pairs move them little

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foreword.jit.instructions import signed
 from foreword.jit.kernels import inline, kernel
 from foreword.runtime.arrays import Array, Bytes, Doubles, Floats, Ints, Mask
 from foreword.text.normalize.characters import without_accents
@@ -20,11 +21,11 @@ from foreword.uses.decode.search.byte_trie import NOT_FOUND, ROOT, ByteTrie, bui
 MAX_LETTERS = 40  # a longer word is never matched
 
 LOST_APOSTROPHE = 1.5
-_STRAY_APOSTROPHE = 2.3
+_STRAY_APOSTROPHE = 3.0
 _UNDOUBLED = 2.3  # `acommodate`
 _DOUBLED = 3.0  # `ammazing`
 _WRONG_ACCENT = 2.5
-_SWAPPED = 3.0
+_SWAPPED = 2.8
 _OMITTED = 3.2
 _LIKE_SOUND = 3.5
 _NEXT_KEY = 3.8  # hit in place of the right one, or as well
@@ -34,7 +35,7 @@ _AT_FIRST_LETTER = 0.7  # on top, since people seldom get that one wrong
 _SECOND_EDIT = 0.8  # a factor, since one slip makes another likelier
 
 _KEYBOARDS = (("qwertyuiop", "asdfghjkl", "zxcvbnm"), ("йцукенгшщзхъ", "фывапролджэ", "ячсмитьбю"))
-_LIKE_SOUNDS = ("aeiouy", "ckq", "csz", "gj", "dt", "bp", "fv", "mn", "ао", "еия")
+_LIKE_SOUNDS = ("aeiouy", "ckq", "cs", "gj", "dt", "bp", "fv", "mn", "ао", "еия")
 _OTHER = 255  # the code of any letter that is not among the commonest
 _NO_WORD = -1
 _BRANCH = np.dtype([("node", np.int32), ("at", np.int32), ("edits", np.int32), ("cost", np.float32)], align=True)
@@ -144,7 +145,7 @@ def _find(index: _Index, query: _Query) -> None:
         while size:
             size -= 1
             branch = query.stack[size]
-            node, at, edits, cost = np.int64(branch.node), np.int64(branch.at), np.int64(branch.edits), branch.cost
+            node, at, edits, cost = signed(branch.node), signed(branch.at), signed(branch.edits), branch.cost
             while node != NOT_FOUND and index.best[node] - cost >= query.floors[row]:
                 if at == end and index.words[node] != _NO_WORD:
                     _offer(index, query, row, index.words[node], cost)
@@ -230,8 +231,8 @@ def _slips(codes: dict[str, int]) -> tuple[Floats, Mask]:
             next_keys[codes[one], codes[other]] = next_keys[codes[other], codes[one]] = True
     replaced = np.where(next_keys, _NEXT_KEY, _REPLACED).astype(np.float32)
     for group in _LIKE_SOUNDS:
-        for one, other in permutations(filter(None, map(codes.get, group)), 2):
-            replaced[one, other] = _LIKE_SOUND
+        for one, other in permutations(filter(codes.__contains__, group), 2):
+            replaced[codes[one], codes[other]] = _LIKE_SOUND
     plain = {letter: without_accents(letter) for letter in codes}
     for one, other in permutations(codes, 2):
         if plain[one] == plain[other]:

@@ -1,9 +1,9 @@
 """The words that a model knows, however it writes them; and the probability of one that it does not know."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -13,19 +13,17 @@ from foreword.runtime.arrays import LOG10_ZERO, Doubles, Mask
 from foreword.text.pieces import piece_spellings
 from foreword.text.spelling import usual
 from foreword.text.spelling.folding import caseless
-from foreword.text.spelling.unknown import SpellingModel
 from foreword.text.wordtable import MARKERS, UNK
+from foreword.uses.correct.letters import LetterModel
 from foreword.uses.correct.passages import Chunk
 from foreword.uses.unigrams import Unigrams, unigram_probs
 
 _SHAPES = _LOWER, _CAPITAL, _UPPER = range(3)
 _HEAPS_FACTOR = 15  # a model with V words lacks about this many in every sqrt(V) of a new text
 _RARE = 2.0  # times the lower quartile of a model's unigram probabilities, which is that of a word seen once
-_AFFIX_LENGTHS = range(1, 5)
-_MIN_STEM = 4
-_MIN_AFFIX_SHARE = 0.001
-_SAMPLED_WORDS = 10_000
-_COMPOUND = ("", "")
+_COLLOCATION = 1.5  # words that run together are likelier as a pair than by chance
+_MOST_UNKNOWN = 0.3
+_MOST_SPELT_WORDS = 200_000  # the rarest words of a larger vocabulary are mostly noise
 
 
 class WordList:
@@ -40,7 +38,7 @@ class WordList:
         self.letter_case = Unigrams.of(model, probs).as_text(model.lexicon.rules.tokenizer).letter_case()
         self.usual_spellings = usual.unpack(model.lexicon.usual_spellings)
         self.spellings: dict[str, dict[str, float]] = {}  # by key: each with its log10 P, the likeliest first
-        self.tokens: dict[str, int] = {}  # the likeliest for each word, which may have marks attached
+        self.tokens: dict[str, int] = {}  # the likeliest for each spelling; it may have marks attached
         self.common: set[str] = set()  # the keys that training saw more than once or twice
         written = self._written_tokens()
         log10_probs = self.log10_unigrams.tolist()
@@ -48,9 +46,9 @@ class WordList:
         for token in (len(MARKERS) + np.argsort(-probs[len(MARKERS) :], kind="stable")).tolist():
             word = written[token]
             if word.replace("'", "").replace("-", "").isalpha() or (not word.isascii() and Chunk.of(word).is_word):
-                self.tokens.setdefault(word, token)
                 word = word if self.letter_case is str else word.lower()
                 word = self.usual_spellings.get(word, word)
+                self.tokens.setdefault(word, token)
                 key = caseless(word)
                 self.spellings.setdefault(key, {}).setdefault(word, log10_probs[token])
                 if not rare[token]:
@@ -66,8 +64,16 @@ class WordList:
         return list(lexicon.vocabulary)
 
     def log10_prob(self, key: str) -> float:
-        """Of a known word's likeliest spelling, with no context."""
-        return next(iter(self.spellings[key].values()))
+        """Of a word's likeliest spelling, with no context."""
+        return next(iter(self.spellings[key].values())) if key in self.spellings else LOG10_ZERO
+
+    def log10_prob_of_pair(self, first: str, second: str) -> float:
+        """Of two known words in a row. Any model but an n-gram one of words would take too long, and gets a guess."""
+        if self.has_pieces or not self.model.max_order:
+            return self.log10_prob(first) + min(0.0, self.log10_prob(second) + _COLLOCATION)
+        stepper = self.model.stepper
+        state = stepper.state_after(NO_CONTEXT, self.tokens[self.usual_spelling(first)])
+        return self.log10_prob(first) + stepper.advance(state, self.tokens[self.usual_spelling(second)])[0]
 
     def usual_spelling(self, key: str) -> str:
         return next(iter(self.spellings.get(key, [key])))
@@ -78,58 +84,26 @@ class WordList:
         return float(self.log10_unigrams[UNK])
 
     def log10_unknown(self, words: Sequence[str]) -> Doubles:
-        """log10 P that a word of a new text is unknown, and is spelt so.
-
-        It may be any letters, by a model of the known words with its letter case, or be built from known words.
-        """
+        """log10 P that a word of a new text is unknown, and is spelt so. A known word counts as never seen."""
         keys = list(map(caseless, words))
-        shapes = np.array(list(map(_shape, words)), np.int64)
-        probs = np.array(list(map(self._prob_as_derived, keys, shapes.tolist())), np.float64)
-        for shape, (share, model) in enumerate(self._spelling_models):
-            chosen = np.flatnonzero(shapes == shape)
-            probs[chosen] += share * 10 ** model.log10_probs(_as_lines([keys[at] for at in chosen.tolist()]))
-        rate = min(0.3, _HEAPS_FACTOR / math.sqrt(len(self.spellings) + 1))
-        return np.log10(rate * probs.clip(min=10.0**LOG10_ZERO))
+        shapes = list(map(_shape, words))
+        log10_probs = np.empty(len(words))
+        for shape in set(shapes):
+            log10_share, known, model = self._letter_models[shape]
+            chosen = [at for at, own in enumerate(shapes) if own == shape]
+            own_keys = [keys[at] for at in chosen]
+            left_out = np.array([key in known for key in own_keys])
+            log10_probs[chosen] = log10_share + model.log10_probs(own_keys, left_out)
+        return log10_probs + math.log10(min(_MOST_UNKNOWN, _HEAPS_FACTOR / math.sqrt(len(self.spellings) + 1)))
 
     @cached_property
-    def _spelling_models(self) -> list[tuple[float, SpellingModel]]:
-        """For each shape, its share of the known words, and a model of their letters."""
+    def _letter_models(self) -> list[tuple[float, set[str], LetterModel]]:
+        """For each shape: log10 of its share of the known words, those words, and a model of their letters."""
         keys: list[list[str]] = [[] for _ in _SHAPES]
-        for key, spellings in self.spellings.items():
+        for key, spellings in islice(self.spellings.items(), _MOST_SPELT_WORDS):
             keys[_LOWER if key in spellings else _shape(next(iter(spellings)))].append(key)
-        return [((len(own) + 0.1) / (len(self.spellings) + 1), SpellingModel.of(_as_lines(own))) for own in keys]
-
-    def _derivations(self, key: str) -> list[tuple[tuple[str, str], str]]:
-        """The ways to make a word from a known one: each prefix and ending, or `_COMPOUND`, and that word."""
-        known = self.spellings
-        found = []
-        for size in _AFFIX_LENGTHS[: max(0, len(key) - _MIN_STEM)]:
-            if key[:-size] in known:
-                found.append((("", key[-size:]), key[:-size]))
-            if size > 1 and key[size:] in known:
-                found.append(((key[:size], ""), key[size:]))
-        cuts = range(_MIN_STEM, min(len(key) - _MIN_STEM + 1, 30))
-        return found + [(_COMPOUND, key[cut:]) for cut in cuts if key[:cut] in known and key[cut:] in known]
-
-    @cached_property
-    def _affix_probs(self) -> dict[tuple[str, str], float]:
-        """For each usual affix, the probability that a word is one given stem with it."""
-        keys = list(self.spellings)
-        sample = keys[:: 1 + len(keys) // _SAMPLED_WORDS]
-        counts = Counter(affix for key in sample for affix, _ in self._derivations(key))
-        least = max(3, _MIN_AFFIX_SHARE * len(sample))
-        return {
-            affix: count / len(sample) / len(keys) ** (1 + (affix == _COMPOUND))
-            for affix, count in counts.items()
-            if count >= least
-        }
-
-    def _prob_as_derived(self, key: str, shape: int) -> float:
-        return sum(
-            self._affix_probs.get(affix, 0.0)
-            for affix, stem in self._derivations(key)
-            if _shape(self.usual_spelling(stem)) == shape
-        )
+        total = sum(map(len, keys)) + 1
+        return [(math.log10((len(own) + 0.1) / total), set(own), LetterModel(own)) for own in keys]
 
 
 def _shape(word: str) -> int:
@@ -138,17 +112,13 @@ def _shape(word: str) -> int:
     return _UPPER if word.isupper() and len(word) > 1 else _CAPITAL
 
 
-def _as_lines(words: Sequence[str]) -> bytes:
-    return "".join(f"{word}\n" for word in words).encode()
-
-
 def _unigrams(model: Backend) -> tuple[Doubles, Mask]:
     """Each token's probability with no context, and whether it is rare in each text that the model learnt from."""
     size = len(model.vocabulary)
     parts = [(part.stepper.distribution(NO_CONTEXT), *part[1:]) for part in model.stepper.ngram_parts(size)]
     total = np.zeros(size)
     is_rare = np.ones(size, bool)
-    for probs, own_ids, weights in parts or [(unigram_probs(model), np.arange(size), np.ones(size))]:
+    for probs, own_ids, weights in parts or [(unigram_probs(model), np.arange(size, dtype=np.uint32), np.ones(size))]:
         total += weights * np.nan_to_num(probs[own_ids])
         is_rare &= (own_ids == UNK) | (probs[own_ids] <= _RARE * np.quantile(probs, 0.25))
     return total, is_rare

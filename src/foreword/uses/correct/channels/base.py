@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from foreword.runtime.arrays import Doubles
 from foreword.uses.correct.passages import Style
 from foreword.uses.correct.settings import Costs
 from foreword.uses.correct.tokens import TokenReader
@@ -26,7 +29,8 @@ class Channel:
     tuned: tuple[str, ...] = ()  # its fields of `Costs`
     restores_case = False  # whether a word is written with the capitals with which the model reads it
 
-    def __init__(self, words: WordList, tokens: TokenReader) -> None:
+    def __init__(self, words: WordList, tokens: TokenReader, *, is_revised: bool) -> None:
+        """`is_revised` says that a second pass follows, which may choose what the first model dislikes."""
         self.words = words
 
     def forms(self, typed: Sequence[str], style: Style, costs: Costs) -> list[list[Form]]:
@@ -40,3 +44,7 @@ class Channel:
     def marks(self, style: Style, costs: Costs, *, is_last: bool) -> Mapping[str, float]:
         """The cost of each of the `MARKS` in an empty gap."""
         return {}
+
+    def mark_biases(self, before: Doubles, after: Doubles) -> Doubles:
+        """A cost for any mark between each two words, which have these log10 P, that makes up for the model's bias."""
+        return np.zeros(len(before))

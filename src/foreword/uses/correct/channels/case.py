@@ -10,8 +10,8 @@ class Case(Channel):
     tuned = ("capital_cost",)
     restores_case = True
 
-    def __init__(self, words: WordList, tokens: TokenReader) -> None:
-        super().__init__(words, tokens)
+    def __init__(self, words: WordList, tokens: TokenReader, *, is_revised: bool) -> None:
+        super().__init__(words, tokens, is_revised=is_revised)
         if words.letter_case is not str and not words.usual_spellings:
             raise ForewordError(
                 "--fix case needs a model of text with capitals and small letters, and this one's had one letter case; "

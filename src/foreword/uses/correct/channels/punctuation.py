@@ -3,12 +3,18 @@
 from collections.abc import Mapping
 
 from foreword.errors import ForewordError
+from foreword.runtime.arrays import Doubles
 from foreword.uses.correct.channels.base import MARKS, Channel
 from foreword.uses.correct.passages import Style
 from foreword.uses.correct.settings import Costs
 from foreword.uses.correct.tokens import TokenReader
 from foreword.uses.correct.words import WordList
 
+_COMMA = 0.5  # writers differ on commas, so that a wrong one is likelier than the model thinks
+_STOP = 0.2
+_PER_DECADE = 0.2  # of a neighbouring word's probability
+_LOG10_USUAL = -3.0
+_LOG10_RAREST = -6.5
 _FORGOTTEN = 1.5  # the cost of a mark that a writer left out, who wrote others
 _LAST_STOP = -1.5  # a passage that has lost its marks is more often a sentence than a heading
 
@@ -16,8 +22,8 @@ _LAST_STOP = -1.5  # a passage that has lost its marks is more often a sentence 
 class Punctuation(Channel):
     tuned = ("comma_cost", "stop_cost")
 
-    def __init__(self, words: WordList, tokens: TokenReader) -> None:
-        super().__init__(words, tokens)
+    def __init__(self, words: WordList, tokens: TokenReader, *, is_revised: bool) -> None:
+        super().__init__(words, tokens, is_revised=is_revised)
         self._known = [mark for mark in MARKS if tokens.knows_mark(mark)]
         if not self._known:
             raise ForewordError(
@@ -29,4 +35,11 @@ class Punctuation(Channel):
         if is_last:
             return {mark: _LAST_STOP + costs.stop_cost for mark in self._known if mark != ","}
         usual = _FORGOTTEN * style.has_marks
-        return {mark: usual + (costs.comma_cost if mark == "," else costs.stop_cost) for mark in self._known}
+        comma, stop = _COMMA + costs.comma_cost, _STOP + costs.stop_cost
+        return {mark: usual + (comma if mark == "," else stop) for mark in self._known}
+
+    def mark_biases(self, before: Doubles, after: Doubles) -> Doubles:
+        """Where an n-gram model has seen little of the words, it backs off, and expects too few marks."""
+        if self.words.has_pieces or not self.words.model.max_order:
+            return super().mark_biases(before, after)
+        return _PER_DECADE * (before.clip(min=_LOG10_RAREST) + after.clip(min=_LOG10_RAREST) - 2 * _LOG10_USUAL)

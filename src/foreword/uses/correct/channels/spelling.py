@@ -4,28 +4,41 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.text.spelling.folding import caseless
+from foreword.text.spelling.folding import caseless, fold
 from foreword.uses.correct.channels.base import Channel, Form
 from foreword.uses.correct.passages import Letters, Style
 from foreword.uses.correct.settings import Costs
 from foreword.uses.correct.tokens import TokenReader
-from foreword.uses.correct.typos import MAX_LETTERS, NearWords, usual_edits
+from foreword.uses.correct.typos import LOST_APOSTROPHE, MAX_LETTERS, NearWords, usual_edits
 from foreword.uses.correct.words import WordList
 
 _CANDIDATES = 6  # for a word
-_CONTEXT_GAIN = 4.0  # how far a candidate may be behind the typed word with no context, in log10
-_TYPO = 0.5  # these are on top of the cost of the slips
+_REACH = 3.5  # how far a candidate may be behind the typed word with no context, in log10
+_REVISED_REACH = 5.0
+_TYPO = 1.2  # these are on top of the cost of the slips
 _REAL_WORD = 0.3
 _RARE_CANDIDATE = 1.0  # it may be a typo itself
-_MAYBE_NAME = 1.5
-_LOST_SPACE = 3.0
+_LOG10_TRUSTED = -4.0  # in a short training text, nearly every word is seen only once or twice
+_MAYBE_NAME = 2.0
+_INFORMAL = 0.5  # off the cost of a lost apostrophe, where the capitals are lost too
+_LOST_SPACE = 3.3
+_MAYBE_COMPOUND = 1.5  # for a split whose first word is no function word, and again if its second is none
+_LOG10_FUNCTION_WORD = -2.7
+_MAYBE_INFLECTED = 1.0  # where one word is the other with an ending
+_MAYBE_ABBREVIATED = 1.0  # for a word of two letters
 _STRAY_SPACE = 3.5
 _HOMOPHONE = 2.0
+_DOUBT = 1.0  # a rare word is doubted unless it is this much likelier as a new word than as a typo, in log10
+_TYPO_IS_RARER = 0.6  # than its word, by at least this much
+_UNLIKE_A_WORD = 2.0  # a commoner one is doubted only if it is this much less likely as a new word
+_RECURRING = 0.7  # a typo that a writer is prone to may be this much commoner than its cost says
 _SEEN_BEFORE = -0.5  # the cost of keeping a doubted word, which is likelier than one that training never saw
+_CONTRACTIONS_OF_I = ("Im", "Ive", "IM", "IVE")  # which are no names
 _HOMOPHONES = (
     "your you're, their there they're, whose who's, were where we're, then than, to too, lose loose, affect effect, "
     "accept except, know no, knew new, hear here, write right, whether weather, piece peace, buy by, through threw, "
@@ -33,18 +46,28 @@ _HOMOPHONES = (
 )
 
 
+class _Slip(NamedTuple):
+    meant: str
+    log10_prob: float  # with no context
+    cost: float
+
+
 class Spelling(Channel):
     tuned = ("typo_cost", "real_word_cost")
 
-    def __init__(self, words: WordList, tokens: TokenReader) -> None:
-        super().__init__(words, tokens)
+    def __init__(self, words: WordList, tokens: TokenReader, *, is_revised: bool) -> None:
+        super().__init__(words, tokens, is_revised=is_revised)
         if not words.spellings:
             raise ForewordError(
                 "--fix spelling proposes the model's own words, and this one has none, as a model of characters has "
                 "none; train one with --tokenizer words, and pass this one as --also"
             )
+        self._reach = _REVISED_REACH if is_revised else _REACH
         self._keys = list(words.spellings)
-        self._near = NearWords(self._keys, np.array(list(map(words.log10_prob, self._keys))))
+        self._log10_probs = list(map(words.log10_prob, self._keys))
+        pairs = zip(self._keys, self._log10_probs, strict=True)
+        self._trusted = words.common | {key for key, log10_prob in pairs if log10_prob > _LOG10_TRUSTED}
+        self._near = NearWords(self._keys, np.array(self._log10_probs))
         self._homophones: dict[str, list[str]] = {}
         for group in _HOMOPHONES.split(","):
             for typed, meant in permutations(filter(words.spellings.__contains__, group.split()), 2):
@@ -56,68 +79,99 @@ class Spelling(Channel):
         unsure = [key for key in keys if key not in words.common]
         as_new = dict(zip(unsure, words.log10_unknown(unsure).tolist(), strict=True))
         priors = [as_new[key] if key in as_new else words.log10_prob(key) for key in keys]
-        edits = [min(usual_edits(key), 1 + (key in as_new)) for key in keys]
-        floors = [prior - _CONTEXT_GAIN for prior in priors]
-        near = self._near.find(keys, limit=_CANDIDATES + 1, edits=edits, floors=floors)
+        edits = [self._edits(word, key, style) for word, key in zip(typed, keys, strict=True)]
+        reach = self._reach - min(_TYPO + costs.typo_cost, _REAL_WORD + costs.real_word_cost)
+        near = self._near.find(keys, limit=_CANDIDATES + 1, edits=edits, floors=[prior - reach for prior in priors])
         found = []
-        for word, key, prior, neighbours in zip(typed, keys, priors, near, strict=True):
-            slips = {self._keys[at]: cost for at, cost in neighbours if cost}
-            slips |= dict.fromkeys(self._homophones.get(key, ()), _HOMOPHONE)
-            found.append(list(self._forms(word, key, prior, slips, style, costs)))
+        for word, key, prior, allowed, neighbours in zip(typed, keys, priors, edits, near, strict=True):
+            slips = list(self._slips(key, neighbours)) if allowed else []
+            found.append(list(self._forms(word, key, prior, slips, style, costs)) if slips else [])
         return found
 
-    def _forms(
-        self, word: str, key: str, prior: float, slips: dict[str, float], style: Style, costs: Costs
-    ) -> Iterator[Form]:
-        words = self.words
+    def _edits(self, word: str, key: str, style: Style) -> int:
+        """How many slips a word may have. An acronym has none, and nor has the possessive of a known word."""
         if word.isupper() and style.letters is not Letters.UPPER:
-            return
-        as_typo = max((words.log10_prob(meant) - cost for meant, cost in slips.items()), default=-math.inf)
-        if key not in words.common:
-            for split, log10_prob in self._splits(key):
-                if log10_prob - _LOST_SPACE > prior - _CONTEXT_GAIN:
-                    slips[split] = _LOST_SPACE
-                    as_typo = max(as_typo, log10_prob - _LOST_SPACE)
-        is_known = key in words.spellings
-        if is_known and self._is_doubted(key, prior, as_typo):
+            return 0
+        if key in self.words.spellings:
+            return min(usual_edits(key), 1)
+        if key.endswith("'s") and key[:-2] in self.words.spellings:
+            return 0
+        return min(usual_edits(key), 1 + (word.islower() or word.isupper()))
+
+    def _slips(self, key: str, neighbours: Sequence[tuple[int, float]]) -> Iterator[_Slip]:
+        words = self.words
+        homophones = self._homophones.get(key, ())
+        for meant in homophones:
+            yield _Slip(meant, words.log10_prob(meant), LOST_APOSTROPHE if "'" in meant else _HOMOPHONE)
+        for at, cost in neighbours:
+            meant = self._keys[at]
+            if cost and meant not in homophones and not _differ_in_style(key, meant):
+                cost += _MAYBE_INFLECTED * (len(key) > 2 and (meant == key + "s" or key.startswith(meant)))
+                yield _Slip(meant, self._log10_probs[at], cost + _RARE_CANDIDATE * (meant not in self._trusted))
+        for cut in range(1, len(key) if key not in words.common and len(key) <= MAX_LETTERS else 0):
+            if key[:cut] in self._trusted and key[cut:] in self._trusted:
+                both = key[:cut], key[cut:]
+                first, second = (words.log10_prob(one) < _LOG10_FUNCTION_WORD for one in both)
+                cost = _LOST_SPACE + _MAYBE_COMPOUND * first * (1 + second)
+                yield _Slip(" ".join(both), words.log10_prob_of_pair(*both), cost)
+
+    def _forms(
+        self, word: str, key: str, prior: float, slips: Sequence[_Slip], style: Style, costs: Costs
+    ) -> Iterator[Form]:
+        is_known = key in self.words.spellings
+        if is_known and self._is_doubted(key, prior, slips):
             is_known = False
             yield Form(key, _SEEN_BEFORE, _SEEN_BEFORE, is_doubted=True)
-        usual = _REAL_WORD + costs.real_word_cost if is_known else _TYPO + costs.typo_cost
-        for meant, cost in slips.items():
-            cost += usual + _RARE_CANDIDATE * (" " not in meant and meant not in words.common)
-            is_contraction = meant.replace("'", "") == key and not meant.endswith("'s")
-            if is_contraction or (word[0] == word[0].lower() and not self._is_name(meant)):
-                yield Form(meant, cost, cost)
-            elif not self._is_name(meant):
-                cost += _MAYBE_NAME * (not is_known)
-                yield Form(meant, cost if word.isupper() else math.inf, cost)
-            elif word.islower():
-                yield Form(meant, cost + _MAYBE_NAME, cost + _MAYBE_NAME)
+        if is_known:
+            usual = _REAL_WORD + costs.real_word_cost
+            prior = self.words.log10_prob(key)
+        else:
+            usual = _TYPO + costs.typo_cost + _MAYBE_ABBREVIATED * (len(key) <= 2)
+        for meant, log10_prob, cost in slips:
+            inside = at_start = cost + usual
+            lost_apostrophe = meant.replace("'", "") == key
+            if lost_apostrophe and style.letters is not Letters.MIXED:
+                inside = at_start = inside - _INFORMAL
+            if not (lost_apostrophe and (word.islower() or word in _CONTRACTIONS_OF_I)):
+                inside, at_start = self._sparing_names(word, meant, inside, is_known)
+            if log10_prob - at_start > prior - self._reach:
+                yield Form(meant, inside, at_start)
+
+    def _sparing_names(self, word: str, meant: str, cost: float, is_known: bool) -> tuple[float, float]:
+        """The costs inside a sentence and at its start. A capital inside one marks a name, and none becomes another."""
+        if not word[0].isupper():
+            return (cost + _MAYBE_NAME * self._is_name(meant),) * 2
+        if self._is_name(meant):
+            return math.inf, math.inf
+        cost += _MAYBE_NAME * (not is_known or self._is_name(caseless(word)))
+        return cost if word.isupper() else math.inf, cost
 
     def _is_name(self, key: str) -> bool:
         return key not in self.words.spellings.get(key, [key])
 
-    def _is_doubted(self, key: str, prior: float, as_typo: float) -> bool:
+    def _is_doubted(self, key: str, prior: float, slips: Sequence[_Slip]) -> bool:
         """Whether slips explain the word's occurrences in training better than its being a word does."""
-        if self.words.has_pieces or as_typo < prior or self._is_name(key):
+        if self.words.has_pieces or self._is_name(key) or key in self._homophones:
             return False
-        return key not in self.words.common or as_typo > self.words.log10_unknown([key])[0] + 1
-
-    def _splits(self, key: str) -> Iterator[tuple[str, float]]:
-        common = self.words.common
-        for cut in range(1, len(key) if len(key) <= MAX_LETTERS else 0):
-            if key[:cut] in common and key[cut:] in common:
-                yield f"{key[:cut]} {key[cut:]}", self.words.log10_prob(key[:cut]) + self.words.log10_prob(key[cut:])
+        least = self.words.log10_prob(key) + _TYPO_IS_RARER
+        as_typo = max((slip.log10_prob - slip.cost for slip in slips if slip.log10_prob > least), default=-math.inf)
+        if key not in self.words.common:
+            return as_typo > prior - _DOUBT
+        return as_typo > prior - _RECURRING and as_typo > self.words.log10_unknown([key])[0] + _UNLIKE_A_WORD
 
     def joins(self, chunks: Sequence[str], style: Style, costs: Costs) -> Mapping[int, Form]:
-        words = self.words
         found = {}
         for at, pair in enumerate(map(add, chunks, chunks[1:]), 1):
             key = pair.rstrip(".,;:!?").lower()
-            if key not in words.common or not chunks[at - 1].isalpha():
+            if key not in self._trusted or not chunks[at - 1].isalpha():
                 continue
             second = chunks[at].rstrip(".,;:!?")
             if second.isalpha() and (style.letters is Letters.UPPER or (chunks[at - 1][1:] + second).islower()):
                 cost = _STRAY_SPACE + _REAL_WORD + costs.real_word_cost
                 found[at] = Form(key, math.inf if pair.istitle() else cost, cost)
         return found
+
+
+def _differ_in_style(typed: str, meant: str) -> bool:
+    """Whether they differ in a hyphen, or the typed word has accents that the other does without."""
+    return typed.count("-") != meant.count("-") or (not typed.isascii() and meant.isascii() and fold(typed) == meant)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foreword.jit.instructions import signed
 from foreword.jit.kernels import inline, kernel
 from foreword.runtime.arrays import Array, Doubles, Ints
 from foreword.text.wordtable import EOS
@@ -61,7 +62,7 @@ class Lattice(NamedTuple):
 
     bounds: Ints  # where each passage's slots start, and where the last ones end
     kinds: Ints  # of each slot
-    gap_costs: Doubles  # [slot, mark]; or no rows
+    gap_costs: Doubles  # [slot, mark]
     offsets: Ints  # where each slot's rows of `posteriors` start
     posteriors: Doubles  # [option of a slot, place]
     shares: Doubles  # the same for each text, in the row of its group
@@ -71,7 +72,6 @@ class Lattice(NamedTuple):
 class Beam(NamedTuple):
     width: int
     threshold: float  # in log10
-    lm_weight: float
     start: Ints  # the model's state
     progress: Array
     node_bounds: Ints  # the nodes after n slots of the passage start at [n]
@@ -140,17 +140,17 @@ def _extend(model: Any, table: Options, lattice: Lattice, beam: Beam, slot: int,
     is_answered = True
     for index in range(first_option, table.firsts[lattice.kinds[slot] + 1]):
         option = table.options[index]
-        gap_cost = lattice.gap_costs[slot, option.mark] if len(lattice.gap_costs) else 0.0
+        gap_cost = lattice.gap_costs[slot, option.mark]
         for source in range(beam.node_bounds[done + 1 - option.span], beam.node_bounds[done + 2 - option.span]):
             before = beam.nodes[source]
             score = -gap_cost - (option.cost_at_start if before.place == AT_START else option.cost)
             if not before.is_live or before.forward + score <= floor:
                 continue
-            score += beam.lm_weight * _read(model, table, beam, option, source, end)
+            score += _read(model, table, beam, option, source, end)
             is_answered &= not np.isnan(score)
             if before.forward + score > floor:
                 floor = max(floor, before.forward + score - beam.threshold)
-                place = np.int64(before.place if option.leads_to == SAME_PLACE else option.leads_to)
+                place = signed(before.place if option.leads_to == SAME_PLACE else option.leads_to)
                 arc = beam.arcs[arcs]
                 arc.score = score
                 arc.source = source

@@ -9,18 +9,22 @@ from foreword.uses.correct.search.lattice import ARC, JOINED, NODE, PROGRESS, Be
 from foreword.uses.correct.search.steps import ngram_terms
 from foreword.uses.decode.search.transitions import START, TransitionCache
 
-LM_WEIGHT = 1.0
+BEAM = 8, 3.5  # the most nodes after a slot, and how far one may be behind the best, in log10
+REVISED_BEAM = 12, 6.0  # before a second pass
 
 
 class Searcher:
     """Threads may share it."""
 
-    def __init__(self, model: Backend, width: int = 12, threshold: float = 4.5) -> None:
+    def __init__(self, model: Backend, width: int, threshold: float) -> None:
         self._stepper = model.stepper
         self._width = width
         self._threshold = threshold
         parts = model.stepper.ngram_parts(len(model.vocabulary))
-        self._terms, self._start = ngram_terms(parts) if parts else (None, np.array([START]))
+        self._terms = None
+        self._start = np.array([START])
+        if parts:
+            self._terms, self._start = ngram_terms(parts)
 
     def __call__(self, table: Options, kinds: Ints, bounds: Ints, gap_costs: Doubles) -> Lattice:
         """The arguments are as in `Lattice`, whose other arrays this fills."""
@@ -43,7 +47,6 @@ class Searcher:
         return Beam(
             self._width,
             self._threshold,
-            LM_WEIGHT,
             self._start,
             np.zeros(1, PROGRESS),
             np.empty(slots + 2, np.int64),
