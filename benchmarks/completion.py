@@ -14,7 +14,7 @@ from foreword.runtime import threads
 from foreword.text.prose.sentence_breaks import sentence_lines
 from foreword.uses.complete.shannon import keys_to_type
 
-_TYPED_EVERY = 4  # sentences
+_TYPED_EVERY = 4  # sentences, with the 5-gram
 _AUTO = "--tokenizer words --model auto --context document --epochs 12 --threads 1"
 _WARM_UP_SENTENCES = 10
 _TIMED_SENTENCES = 30
@@ -30,13 +30,20 @@ def sentences_of(path: Path) -> list[str]:
     return [" ".join(line.split()) for line in sentence_lines(path.read_text("utf-8")).splitlines()]
 
 
-def _typist(sentences: list[str], complete: Callable, *, with_text: bool, learn: Callable | None = None) -> list[str]:
-    """The keystrokes saved on a sample of the sentences, and the processor's time for each key."""
+def _typist(
+    sentences: list[str],
+    complete: Callable,
+    *,
+    with_text: bool,
+    learn: Callable | None = None,
+    every: int = _TYPED_EVERY,
+) -> list[str]:
+    """The keystrokes saved on the sentences or a sample of them, and the processor's time for each key."""
     earlier = ""
     keys = unaided = 0
     seconds = 0.0
     for number, sentence in enumerate(sentences):
-        if number % _TYPED_EVERY == 0:
+        if number % every == 0:
             began = time.process_time()
             keys += keys_to_type(lambda typed, earlier=earlier: complete(earlier + typed), sentence)
             seconds += time.process_time() - began
@@ -45,7 +52,7 @@ def _typist(sentences: list[str], complete: Callable, *, with_text: bool, learn:
             earlier += sentence
         if learn:
             learn(sentence)
-    return [f"{1 - keys / unaided:.1%}", f"{1e3 * seconds / keys:.1f} ms"]
+    return ["all" if every == 1 else f"one in {every}", f"{1 - keys / unaided:.1%}", f"{1e3 * seconds / keys:.1f} ms"]
 
 
 def keystrokes(bench: Bench) -> str:
@@ -63,9 +70,9 @@ def keystrokes(bench: Bench) -> str:
                 *_typist(sentences, personal.complete, with_text=False, learn=personal.learn),
             ],
             ["5-gram", "all the text", *_typist(sentences, lm.complete, with_text=True)],
-            ["`auto`", "all the text", *_typist(sentences, auto.complete, with_text=True)],
+            ["`auto`", "all the text", *_typist(sentences, auto.complete, with_text=True, every=1)],
         ]
-    return table(["Model", "Given to `complete`", "Keystrokes saved", "CPU time a key"], rows)
+    return table(["Model", "Given to `complete`", "Sentences typed", "Keystrokes saved", "CPU time a key"], rows)
 
 
 def _milliseconds(call: Callable, text: str) -> float:
