@@ -10,6 +10,7 @@ from benchmarks import (
     calls,
     completion,
     correcting,
+    curating,
     fine_tuning,
     jobs,
     neural,
@@ -36,6 +37,7 @@ WORDS = [words.classes, words.classifiers, words.langid, words.vectors, words.ch
 JOBS = [text.text, jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]
 JOBS += [completion.keystrokes, completion.suggestions, unbounded.suffix_array, unbounded.unbounded]
 JOBS += [correcting.correcting]
+JOBS += [curating.quality, curating.boilerplate, curating.repeats, curating.contamination]
 SPEECH = [speech.decoding, speech.stronger, speech.hotwords, speech.confidence, whisper.whisper]
 SCALING = [scaling.bounded, scaling.growth, scaling.billion]
 BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SPEECH + SCALING}

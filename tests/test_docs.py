@@ -45,6 +45,8 @@ def test_examples_run(page, cli, here, texts):
     for name in ("dev.json", "test.json"):
         here(name, '[{"input": ["cat the", "the cat"], "output": "the cat"}]')
     here("crawl.jsonl", '{"url": "a", "text": "the cat sees a dog"}\n{"url": "b", "text": "dog dog"}\n')
+    here("rated.jsonl", '{"label": "good", "text": "the cat sees a dog"}\n{"label": "bad", "text": "dog dog"}\n')
+    here("pages.jsonl", '{"text": "Home\\nthe cat sees a dog", "article": "the cat sees a dog"}\n')
     here("stimuli.csv", "item,sentence\n1,the cat sees a dog\n")
     here("regions.tsv", "item\tword\n1\tthe cat\n1\tsees\n")
     here("minimal.tsv", "the cat sees\tthe cat see\n")

@@ -25,9 +25,11 @@ if TYPE_CHECKING:
     from foreword.api.compare import compare
     from foreword.api.corrector import Corrector
     from foreword.api.decoder import Decoder
+    from foreword.api.dedup import dedup
     from foreword.api.filter import filter as filter
     from foreword.api.language_model import LanguageModel
     from foreword.api.load import load
+    from foreword.api.overlap import overlap
     from foreword.api.personal import Personal
     from foreword.api.recognizer import Recognizer
     from foreword.api.rescore import rescore
@@ -50,8 +52,10 @@ __all__ = [  # without `filter`, which `from foreword import *` would put in the
     "compare",
     "compat",
     "counts",
+    "dedup",
     "load",
     "mix",
+    "overlap",
     "prune",
     "rescore",
     "train",
@@ -74,9 +78,11 @@ __getattr__ = lazy_names(
     compare="api.compare",
     compat="compat",
     counts="api.building.counts",
+    dedup="api.dedup",
     filter="api.filter",
     load="api.load",
     mix="api.building.mix",
+    overlap="api.overlap",
     prune="api.building.prune",
     rescore="api.rescore",
     train="api.building.train",

@@ -33,7 +33,7 @@ def test_perplexities_are_those_of_eval_and_filter(cli, here, monkeypatch, token
     assert lm.perplexities(texts, unk_penalty=2) == pytest.approx(filtered, rel=1e-6)
     assert list(lm.perplexities(Path(here("lines", "\n".join(LINES))))) == list(found[: len(LINES)])
     assert lm.perplexities([]).shape == (0,)
-    assert lm.perplexities([""])[0] == pytest.approx(10 ** -lm.score(""))
+    assert lm.perplexities([""])[0] == float("inf")
 
 
 @pytest.mark.parametrize(

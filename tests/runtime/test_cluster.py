@@ -102,6 +102,22 @@ def test_shards_of_records(cli, here, client, trigram):
     assert written == foreword.filter("m.fw", "in", field="body", keep=0.4).records
 
 
+def test_dedup_and_the_lines_of_shards(here, client, trigram):
+    Path("in").mkdir()
+    for seed in range(3):
+        pages = ("\n".join(grammar_lines(3, seed + at)) for at in range(4))
+        here(f"in/{seed}.jsonl", "".join(json.dumps({"text": page}) + "\n" for page in pages))
+    local = foreword.dedup("in", passages=True, length=6)
+    assert 0 < local.kept < local.read
+    assert foreword.dedup("in", passages=True, length=6, scheduler=client) == local
+    foreword.dedup("in", "out/", passages=True, length=6, scheduler=client)
+    assert foreword.filter(trigram, "out", keep=1).records == local.records
+    local = foreword.filter(trigram, "in", lines=True, keep=0.5, rejects="local.jsonl")
+    done = foreword.filter(trigram, "in", output="out", lines=True, keep=0.5, rejects="dask.jsonl", scheduler=client)
+    assert (done.deciles, foreword.filter(trigram, "out", keep=1).records) == (local.deciles, local.records)
+    assert Path("dask.jsonl").read_bytes() == Path("local.jsonl").read_bytes()
+
+
 def test_records_that_workers_skip_are_named(here, client, trigram):
     here("a.jsonl", '{"text": "the cat"}\n{"text": null}\n')
     with pytest.warns(foreword.ForewordWarning, match=r"skipped .*a\.jsonl:2"):

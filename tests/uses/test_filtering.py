@@ -62,7 +62,7 @@ def test_a_documents_perplexity_is_that_of_eval(cli, here, kind, request):
     here("d.jsonl", "".join(json.dumps({"perplexity": 0, "text": text}) + "\n" for text in [*texts, " \n"]))
     cli("filter", "m.fw", "d.jsonl", "-o", "out")
     found = [json.loads(record)["perplexity_"] for record in Path("out").read_text().splitlines()]
-    assert found == pytest.approx([*(perplexity(lm, text) for text in texts), 10 ** -lm.score("")], rel=1e-5)
+    assert found == pytest.approx([*(perplexity(lm, text) for text in texts), math.inf], rel=1e-5)
     assert Path("out").read_text().count('"perplexity": 0,') == 5
 
 

@@ -24,7 +24,7 @@ def test_a_shard_for_a_shard_and_going_on(cli):
         err = cli("filter", "m.fw", "in", "-o", "out", "--keep", keep).err
         together = foreword.filter("m.fw", "in", keep=keep).records
         assert [record for name in names for record in read(f"out/{name}")] == together
-        return err
+        return err.partition("deciles")[0]
 
     assert run() == "kept 10 of 20 records\n"
     Path("out/b/c.parquet").unlink()

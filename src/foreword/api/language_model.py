@@ -97,7 +97,7 @@ class LanguageModel:
         model = self._with_unk_penalty(options.get("unk_penalty"))
 
         def score(texts: Sequence[str]) -> Doubles:
-            return score_documents(model, texts).ranking_perplexities(model)
+            return score_documents(model, texts).without_empty().perplexities
 
         with threads.limit(settings.threads):
             return np.concatenate([np.zeros(0), *(values for _, values in scored_batches(score, documents, settings))])

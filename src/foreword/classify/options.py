@@ -9,6 +9,7 @@ from foreword.runtime.files import FilePath
 class DataOptions(InputOptions, total=False):
     label_column: str | None
     text_column: str | None
+    lines: bool | None
 
 
 class ClassifierOptions(DataOptions, TokenizerOptions, total=False):

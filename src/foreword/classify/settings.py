@@ -21,6 +21,7 @@ MAX_HIDDEN_UNITS = 1 << 14
 class DataSettings(InputSettings):
     label_column: str | None = option(None, "The labels' column or field (default: label).", metavar="NAME")
     text_column: str | None = option(None, "The texts' column or field (default: text).", metavar="NAME")
+    lines: bool = option(False, "Label each line of a text `keep` if the labels' column has it too, and else `drop`.")
 
 
 @dataclass(frozen=True, kw_only=True)

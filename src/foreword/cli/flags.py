@@ -39,6 +39,8 @@ _ROLES_BY_NAME = {
     "checkpoint": guard.CHECKPOINT,
     "recognizer": guard.NO_FILE,
     "compare": guard.NO_FILE,
+    "rejects": guard.OUTPUT,
+    "report": guard.OUTPUT,
     "temp": guard.NO_FILE,
     "host": guard.NO_FILE,
     "token": guard.NO_FILE,

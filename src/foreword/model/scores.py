@@ -102,15 +102,8 @@ class DocumentScores(NamedTuple):
         return self.adding(texts.sum_over_oov(shares)) if np.any(shares) else self
 
     def without_empty(self) -> Self:
-        """The scores in which a document with no words is impossible."""
+        """The scores in which a document with no words is impossible. Its lone `</s>` may cost less than any text."""
         return self._replace(log10_probs=np.where(self.tokens > 1, self.log10_probs, -np.inf))
-
-    def ranking_perplexities(self, model: Backend) -> Doubles:
-        """The perplexities by which documents are ranked.
-
-        Where unknown words pay for their spelling, a lone `</s>` would cost less than most text, so it comes last.
-        """
-        return (self.without_empty() if model.spells_unknown else self).perplexities
 
 
 def score_documents(model: Backend, texts: Sequence[str]) -> DocumentScores:

@@ -4,7 +4,7 @@ A document is a record or a line. But where a model's rules join lines into sent
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, compress, islice, pairwise
 from typing import NamedTuple, cast
 
@@ -40,13 +40,14 @@ class Rows(NamedTuple):
     batch: Batch
     first: int  # the number of its first row in its source, counted from 1
     in_paragraphs: bool
+    is_wrapped: bool = False  # whether each run of lines is known to be a paragraph
 
     def documents(self) -> Documents:
         texts, rows, faults = self.batch.read()
         texts = list(map(strip_byte_order_marks, texts))
         if not (self.in_paragraphs and texts):
             return Documents(texts, rows, [row + 1 for row in rows], faults)
-        spans = list(_paragraphs(texts, rows))
+        spans = list(_paragraphs(texts, rows, self.is_wrapped))
         return Documents(
             ["\n".join(texts[begin:end]) for begin, end in spans],
             [rows[begin] for begin, _ in spans],
@@ -56,21 +57,32 @@ class Rows(NamedTuple):
         )
 
 
-def rows_in(part: Part, *, joins_lines: bool, whole: bool = False) -> Iterator[Rows]:
-    """The batches of a part. `joins_lines` says whether a sentence may run over several lines."""
+def rows_in(
+    part: Part,
+    *,
+    joins_lines: bool = False,
+    whole: bool = False,
+    detect_wrapping: Callable[[Batch], bool] | None = None,
+) -> Iterator[Rows]:
+    """The batches of a part. `joins_lines` says whether a sentence may run over several lines.
+
+    `detect_wrapping` tells from the first batch of a plain text whether it is in wrapped paragraphs.
+    """
     rest = part.batches(whole=whole)
     opening = list(islice(rest, 1))
     batches: Iterable[Batch] = chain(opening, rest)
-    in_paragraphs = joins_lines and bool(opening) and opening[0].is_running_text
+    is_plain = bool(opening) and opening[0].is_running_text
+    is_wrapped = is_plain and detect_wrapping is not None and detect_wrapping(opening[0])
+    in_paragraphs = is_wrapped or (is_plain and joins_lines)
     if in_paragraphs:
         batches = _cut_at_empty_lines(part.name, cast(Iterable[PlainLines], batches))
     first = 1
     for batch in batches:
-        yield Rows(batch, first, in_paragraphs)
+        yield Rows(batch, first, in_paragraphs, is_wrapped)
         first += batch.size
 
 
-def _paragraphs(lines: Sequence[str], rows: Sequence[int]) -> Iterator[tuple[int, int]]:
+def _paragraphs(lines: Sequence[str], rows: Sequence[int], is_wrapped: bool) -> Iterator[tuple[int, int]]:
     """Where each document begins and ends among the lines that are not empty.
 
     A run of lines is a wrapped paragraph, unless most of its line breaks follow a stop. Then each line is a document.
@@ -78,7 +90,7 @@ def _paragraphs(lines: Sequence[str], rows: Sequence[int]) -> Iterator[tuple[int
     gaps = [at for at in range(1, len(rows)) if rows[at] > rows[at - 1] + 1]
     for begin, end in pairwise([0, *gaps, len(rows)]):
         stops = sum(line.rstrip(_AFTER_STOP).endswith(_STOPS) for line in lines[begin : end - 1])
-        if 2 * stops > end - 1 - begin:
+        if not is_wrapped and 2 * stops > end - 1 - begin:
             yield from pairwise(range(begin, end + 1))
         else:
             yield begin, end

@@ -1,13 +1,14 @@
 """Records that a Python program hands over or gets back."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Self
 
 from foreword.errors import ForewordError
 from foreword.records import blocks
-from foreword.records.batch import Batch, Texts, checked_text, missing, text_in
+from foreword.records.batch import Batch, Splices, Texts, checked_text, missing, spliced, text_in
 from foreword.records.parquet import ArrowRows
 from foreword.records.writer import Annotations, Writer, annotated_dicts
 
@@ -23,6 +24,8 @@ class Records(Batch):
         self.name = name
         self.size = len(held)
         self._held = held
+        self._first_row = first_row
+        self._field = field
         self._texts = self._read(first_row, field)  # at once, since the batch's size in bytes sets that of the next
 
     def _read(self, first_row: int, field: str) -> Texts:
@@ -40,6 +43,29 @@ class Records(Batch):
 
     def records(self, rows: Sequence[int]) -> list[Any]:
         return [self._held[row] for row in rows]
+
+    def edited(self, splices: Splices) -> Self:
+        clone = copy.copy(self)
+        clone._held = self._held.copy()
+        for row, own in splices.items():
+            text = spliced(text_in(self._held[row], self._field, self.name), own)
+            clone._held[row] = _with_text(self._held[row], self._field, text)
+        clone._texts = clone._read(self._first_row, self._field)
+        return clone
+
+
+def _with_text(record: Any, field: str, text: str) -> Any:
+    """A copy of a record, with another text in a field such as `meta.body`."""
+    is_mapping = isinstance(record, Mapping)
+    key, _, rest = (field, "", "") if is_mapping and field in record else field.partition(".")
+    value = _with_text(record[key] if is_mapping else getattr(record, key), rest, text) if rest else text
+    if is_mapping:
+        return {**record, key: value}
+    if hasattr(record, "_replace"):  # a named tuple
+        return record._replace(**{key: value})
+    clone = copy.copy(record)
+    object.__setattr__(clone, key, value)  # which a frozen dataclass allows too
+    return clone
 
 
 class Collector(Writer):

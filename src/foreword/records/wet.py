@@ -29,8 +29,6 @@ class WetRecords(Records):
         self.stored = [stored for _, stored in pages]
         self.warcinfo = [stored for record, stored in read if record["WARC-Type"] == "warcinfo"]
         self.stored_bytes = sum(map(len, self.stored))
-        self._first_row = first_row
-        self._field = file.field
 
     def stored_rows(self) -> list[bytes]:
         return self.stored

@@ -91,10 +91,26 @@ class FilterOptions(SourceOptions, total=False):
     keep: float | None
     buckets: bool | None
     label: str | None
+    min_probability: float | None
     max_difference: float | None
+    lines: bool | None
+    rejects: FilePath | None
+    report: FilePath | None
     annotate: bool | None
     ccnet: bool | None
     tokenizer: FilePath | None
+
+
+class OverlapOptions(SourceOptions, total=False):
+    length: int | None
+    test_field: str | None
+
+
+class DedupOptions(SourceOptions, total=False):
+    length: int | None
+    temp: FilePath | None
+    memory: str | int | None
+    passages: bool | None
 
 
 class SamplingOptions(TypedDict, total=False):

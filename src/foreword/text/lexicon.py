@@ -174,6 +174,10 @@ class Lexicon:
         """
         return _scan_documents(self.rules, texts, self.vocabulary.table, grow=False)
 
+    def encode_tokenized(self, tokenized: str, firsts: Ints) -> EncodedTexts:
+        """`encode_documents`, from what `TextRules.tokenize_documents` gave."""
+        return _scan_tokenized(tokenized, firsts, self.vocabulary.table, grow=False)
+
     def _scan_lines(self, lines: Sequence[Sentence], table: WordTable, grow: bool) -> EncodedTexts:
         if set(map(type, lines)) != {str}:
             return _scan_texts([self.tokenize_line(line) for line in lines], table, grow)
@@ -199,7 +203,10 @@ def _scan_texts(tokenized: Sequence[str], table: WordTable, grow: bool) -> Encod
 
 
 def _scan_documents(rules: TextRules, texts: Sequence[str], table: WordTable, grow: bool) -> EncodedTexts:
-    tokenized, firsts = rules.tokenize_documents(texts)
+    return _scan_tokenized(*rules.tokenize_documents(texts), table, grow)
+
+
+def _scan_tokenized(tokenized: str, firsts: Ints, table: WordTable, grow: bool) -> EncodedTexts:
     ids, starts, unknown = _scan_sentences(tokenized, table, grow)
     lengths = np.diff(starts, append=len(ids))
     kept = lengths > 2

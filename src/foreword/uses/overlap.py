@@ -1,25 +1,20 @@
-"""Contamination: find the documents that share n-grams with a model's training text, and copy the others."""
+"""Contamination: find the documents that share passages with a test set or a model's text, and copy the others."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any
 
 from foreword.errors import ForewordError
-from foreword.model.backend import Backend
 from foreword.model.phrases import Overlap
 from foreword.records.batch import Faults
-from foreword.records.documents import Documents, Rows, rows_in
-from foreword.records.formats import writing
+from foreword.records.documents import Documents, Rows
+from foreword.records.parts import Part
+from foreword.records.writer import Writer
 from foreword.runtime import threads
-from foreword.runtime.disk import Scratch
 from foreword.text.corpus import Corpus
 
-
-class DocumentOverlap(NamedTuple):
-    source: str
-    row: int
-    overlap: Overlap
+_COLUMNS = ("source", "row", "tokens", "covered", "longest", "found_source", "found_row", "text")
 
 
 @dataclass
@@ -43,30 +38,40 @@ class OverlapTotals:
         self.covered += overlap.covered
 
 
-def find_overlaps(
-    model: Backend, corpus: Corpus, length: int, output: str | None, totals: OverlapTotals
-) -> Iterator[DocumentOverlap]:
-    """Yield each document's result, and add it to the totals. Those that do not overlap go to any `output`."""
-    phrases = model.phrases()
-    joins_lines = not model.lexicon.rules.keeps_lines
+@dataclass
+class OverlapSearch:
+    overlaps: Callable[[Sequence[str]], list[Overlap]]
+    read: Callable[..., Iterator[Rows]]  # a part's documents; it takes `whole`
+    length: int
+    corpus: Corpus
+    note: Callable[[dict[str, Any], bool], None]  # gets each document's row, and whether it overlaps
 
-    def search(rows: Rows) -> tuple[Rows, Documents, list[Overlap]]:
-        documents = rows.documents()
-        return rows, documents, phrases.overlaps(documents.texts, length)
+    def run(self, targets: Iterable[tuple[Part, AbstractContextManager[Writer | None]]]) -> OverlapTotals:
+        """The documents of each part that do not overlap go to its writer, if it has one."""
+        totals = OverlapTotals()
+        for part, opened in targets:
+            with opened as writer:
+                self._search_part(part, writer, totals)
+        totals.faults.report()
+        if not totals.documents:
+            raise ForewordError(f"{self.corpus.name} holds no documents: it is empty, or all its rows are blank or bad")
+        return totals
 
-    parts = corpus.parts(prints=True)
-    batches = (rows for part in parts for rows in rows_in(part, joins_lines=joins_lines, whole=output is not None))
-    with ExitStack() as stack:
-        writer = None
-        if output is not None:
-            writer = stack.enter_context(writing(output, corpus.encoding, stack.enter_context(Scratch(None, output))))
-        for rows, documents, overlaps in threads.stream(search, batches):
-            totals.faults.note(documents.faults, corpus.settings.skip_bad)
+    def _search_part(self, part: Part, writer: Writer | None, totals: OverlapTotals) -> None:
+        def search(rows: Rows) -> tuple[Rows, Documents, list[Overlap]]:
+            documents = rows.documents()
+            return rows, documents, self.overlaps(documents.texts)
+
+        for rows, documents, overlaps in threads.stream(search, self.read(part, whole=writer is not None)):
+            totals.faults.note(documents.faults, self.corpus.settings.skip_bad)
             if writer:
                 writer.write(rows.batch, documents.rows_of(not overlap.covered for overlap in overlaps), {})
             for row, overlap in zip(documents.firsts, overlaps, strict=True):
-                totals.add(overlap, length)
-                yield DocumentOverlap(rows.batch.name, rows.first + row, overlap)
-        totals.faults.report()
-        if not totals.documents:
-            raise ForewordError(f"{corpus.name} holds no documents: it is empty, or all its rows are blank or bad")
+                totals.add(overlap, self.length)
+                self.note(_columns(rows.batch.name, rows.first + row, overlap), overlap.covered > 0)
+
+
+def _columns(source: str, row: int, overlap: Overlap) -> dict[str, Any]:
+    tokens, covered, longest, match = overlap
+    place = (match.source, match.row, match.text.strip(" ")) if match else (None, None, None)
+    return dict(zip(_COLUMNS, (source, row, tokens, round(covered / max(1, tokens), 4), longest, *place), strict=True))

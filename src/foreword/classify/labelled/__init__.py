@@ -1,6 +1,7 @@
 """Labelled text: from a file, a folder, or pairs of a label and a text."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -16,6 +17,9 @@ from foreword.runtime import files
 from foreword.runtime.files import FilePath
 
 Data: TypeAlias = FilePath | Iterable[tuple[Any, str]]
+
+_MIN_KEPT_CHARACTERS = 12  # a shorter line, such as a menu's, may be in the article by chance
+_NO_WORD = re.compile(r"\W+")
 
 
 class LabelledTexts(NamedTuple):
@@ -40,6 +44,11 @@ def read_labelled(data: Data, settings: DataSettings) -> LabelledTexts:
         lines = list(read_lines(data, settings.encoding))
         is_tabular = not looks_like_json(lines, name)
         examples = list(from_lines(lines, name, settings))
+    if settings.lines:
+        is_tabular = False
+        examples = [line for page in examples for line in _labelled_lines(page)]
+        if not any(line.label == "keep" for line in examples):
+            raise ForewordError(f"no line of {name} is in its label; --label-column names the text that --lines keeps")
     if unlabelled := [example.location for example in examples if not example.label]:
         raise ForewordError(f"{unlabelled[0]}: the row has no label; give it one, or remove it")
     if not (kept := [example for example in examples if example.text]):
@@ -47,6 +56,15 @@ def read_labelled(data: Data, settings: DataSettings) -> LabelledTexts:
     if empty := [example.location for example in examples if not example.text]:
         warn(f"{empty[0]}: the text is empty; such texts, {len(empty):,} in all, are left out")
     return LabelledTexts(name, [example.label for example in kept], [example.text for example in kept], is_tabular)
+
+
+def _labelled_lines(page: Example) -> Iterator[Example]:
+    """The page's label is the part of its text that is worth keeping. Case, punctuation and spacing are ignored."""
+    article = _NO_WORD.sub("", page.label.casefold())
+    for line in filter(None, map(str.strip, page.text.splitlines())):
+        letters = _NO_WORD.sub("", line.casefold())
+        is_kept = len(letters) >= _MIN_KEPT_CHARACTERS and letters in article
+        yield Example(page.location, "keep" if is_kept else "drop", line)
 
 
 def _from_pairs(pairs: Any) -> Iterator[Example]:

@@ -25,4 +25,7 @@ def run(model: str, documents: Sequence[str], **options: Any) -> None:
     """Keep the records that a model finds likeliest, as they are and in their order; or add each one's perplexity."""
     done = foreword.filter(model, documents, **options)
     skipped = f"; skipped {done.skipped:,} bad" if options["skip_bad"] else ""
-    print_stderr(f"kept {done.kept:,} of {done.read:,} records{skipped}")
+    lines = f", and {done.kept_lines:,} of {done.lines:,} lines" if options["lines"] else ""
+    print_stderr(f"kept {done.kept:,} of {done.read:,} records{lines}{skipped}")
+    if done.deciles:
+        print_stderr(f"deciles of the {done.measure}: " + " ".join(f"{decile:g}" for decile in done.deciles))

@@ -71,13 +71,24 @@ def _ends_a_word(text: str, mark: int) -> bool:
 
 def has_broken_sentences(passages: Sequence[str]) -> bool:
     """Whether the lines of prose are plainly not its sentences: they are wrapped, or hold whole chapters."""
-    pages = [[line.rstrip() for line in passage.splitlines()] for passage in passages]
-    lines = sum(bool(line) for page in pages for line in page)
-    stops = sum(passage.count(stop) for passage in passages for stop in _STOPS)
-    if stops * _MAX_LINES_PER_SENTENCE < lines:
-        return False
+    _, lines, stops = _lines_and_stops(passages)
     if sum(map(len, passages)) > _LONGEST_PARAGRAPH * lines:
         return stops > _MAX_LINES_PER_SENTENCE * lines
+    return is_wrapped(passages)
+
+
+def _lines_and_stops(passages: Sequence[str]) -> tuple[list[list[str]], int, int]:
+    """Each passage's lines, the number of all that are not empty, and that of the stops."""
+    pages = [[line.rstrip() for line in passage.splitlines()] for passage in passages]
+    lines = sum(bool(line) for page in pages for line in page)
+    return pages, lines, sum(passage.count(stop) for passage in passages for stop in _STOPS)
+
+
+def is_wrapped(passages: Sequence[str]) -> bool:
+    """Whether it is plainly prose whose lines are hard-wrapped."""
+    pages, lines, stops = _lines_and_stops(passages)
+    if stops * _MAX_LINES_PER_SENTENCE < lines:
+        return False
     wrapped = [line for page in pages for line in _wrapped_lines(page)]
     uncapitalised = sum(line[0].isalpha() and not line[0].isupper() for line in wrapped)  # verse and titles have none
     return len(wrapped) > max(1, lines / 3) and uncapitalised > len(wrapped) / 3

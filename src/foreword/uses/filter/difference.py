@@ -17,7 +17,8 @@ from foreword.uses.oov import log10_oov_correction
 class JointDifference:
     """Over the two models' joint vocabulary, or with a fixed penalty for each OOV word."""
 
-    def __init__(self, models: Sequence[Backend], encode: Encoder, unk_penalty: float | None) -> None:
+    def __init__(self, models: Sequence[Backend], encode: Encoder, unk_penalty: float | None, ccnet: bool) -> None:
+        self._ccnet = ccnet
         self._joint = JointScorer(models)
         self._encode = encode
         self._penalty = unk_penalty or 0.0
@@ -27,8 +28,9 @@ class JointDifference:
         """The in-domain model's scores of the texts, and the differences in bits a token."""
         in_domain, general = self._joint.scores(texts, self._encode)
         in_domain_share, general_share = self._log10_shares
+        compared = in_domain if self._ccnet else in_domain.without_empty()
         differences = _difference_in_bits(
-            in_domain.adding_to_unknown(in_domain_share).log10_perplexities,
+            compared.adding_to_unknown(in_domain_share).log10_perplexities,
             general.adding_to_unknown(general_share).log10_perplexities,
         )
         return in_domain.adding_to_unknown(-self._penalty), differences
@@ -41,9 +43,8 @@ class OovSpellingDifference:
     beat spelling out every word, which it does not on gibberish or on another language.
     """
 
-    def __init__(self, models: Sequence[Backend], encode: Encoder) -> None:
+    def __init__(self, models: Sequence[Backend]) -> None:
         self._models = with_same_tokenization(models)
-        self._encode = encode
         vocabularies = (model.vocabulary for model in models)
         self._spelling = max(vocabularies, key=lambda words: (words.has_spellings, len(words))).spelling_model
         self._log10_corrections = [log10_oov_correction(model) for model in models]
@@ -53,7 +54,9 @@ class OovSpellingDifference:
     def __call__(self, texts: Sequence[str]) -> tuple[DocumentScores, Doubles]:
         """The in-domain model's scores of the texts, and the differences in bits a token."""
         domain = self._models[0]
-        in_domain_texts, general_texts = (self._encode(model.lexicon, texts) for model in self._models)
+        lexicons = [model.lexicon for model in self._models]
+        tokenized = {rules: rules.tokenize_documents(texts) for rules in {lexicon.rules for lexicon in lexicons}}
+        in_domain_texts, general_texts = (lexicon.encode_tokenized(*tokenized[lexicon.rules]) for lexicon in lexicons)
         scores = score_encoded(domain, in_domain_texts.ids, in_domain_texts.starts)
         general = score_encoded(self._models[1], general_texts.ids, general_texts.starts)
         in_domain_correction, general_correction = self._log10_corrections

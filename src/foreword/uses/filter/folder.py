@@ -6,17 +6,22 @@ Its hidden folder has a manifest of each output's size, mtime and hash. A file i
 import json
 import logging
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import xxhash
 
 from foreword.errors import ForewordError, warn
+from foreword.records.formats import writing
+from foreword.records.parts import FilePart
+from foreword.records.writer import Writer
 from foreword.runtime import files
-from foreword.runtime.files import leftovers
+from foreword.runtime.disk import Scratch
+from foreword.runtime.files import FilePath, leftovers
 from foreword.runtime.files.locks import locked
+from foreword.runtime.files.paths import identity
 from foreword.runtime.files.permissions import is_read_only
 from foreword.uses.filter.selection import BUCKETS
 
@@ -44,6 +49,41 @@ class OutputFolder:
 
     def outputs(self, name: Path, *, buckets: bool) -> list[Path]:
         return [self.path / bucket / name for bucket in BUCKETS] if buckets else [self.path / name]
+
+    def names_for(
+        self, parts: Sequence[FilePart], roots: Sequence[str], others: Iterable[FilePath], *, buckets: bool
+    ) -> list[Path]:
+        """A shard keeps its path below the folder that all inputs share. Raises if an output would replace an input.
+
+        `roots` are the folders among the arguments, and `others` are inputs such as the models.
+        """
+        paths = [_absolute(part.path) for part in parts]
+        shared = os.path.commonpath([*map(_absolute, roots), *(path.parent for path in paths)])
+        names: dict[Path, FilePart] = {}
+        for part, path in zip(parts, paths, strict=True):
+            if names.setdefault(path.relative_to(shared), part) is not part:
+                raise ForewordError(f"{part.name} is among the inputs twice, and has only one output; name it once")
+        folder = self.path.resolve()
+        inside = [part.name for part, path in zip(parts, paths, strict=True) if path.resolve().is_relative_to(folder)]
+        around = [root for root in roots if folder.is_relative_to(_absolute(root).resolve())]
+        if inside or around:
+            raise ForewordError(
+                f"{[*around, *inside][0]} is an input, and the output {self.path} overlaps it; name another folder"
+            )
+        inputs = {identity(path, "input") for path in [*others, *(part.path for part in parts)]} - {None}
+        for path in (path for name in names for path in self.outputs(name, buckets=buckets)):
+            if identity(path, "output") in inputs:
+                raise ForewordError(f"{path} is an input, and the output would replace it; name another folder")
+        return list(names)
+
+    @contextmanager
+    def writing(self, outputs: Sequence[Path], encoding: str) -> Iterator[list[Writer]]:
+        """A writer for each of a shard's outputs, on any machine, while the folder is locked."""
+        with leftovers.already_cleared(), ExitStack() as stack:
+            scratch = stack.enter_context(Scratch(os.fspath(self.state)))
+            yield [stack.enter_context(writing(os.fspath(path), encoding, scratch)) for path in outputs]
+            with self.recording(outputs):
+                stack.close()  # which puts the files in place
 
     @contextmanager
     def locked_for(self, names: Sequence[Path], *, buckets: bool) -> Iterator[None]:
@@ -130,7 +170,7 @@ class OutputFolder:
         if foreign := [path for path in dict.fromkeys(paths) if path.stat().st_size and not self._is_ours(path)]:
             more = f" ({len(foreign):,} files are so)" if foreign[1:] else ""
             raise ForewordError(
-                f"{foreign[0]} has an output's name, but filter has no record of it, or it was edited{more}; "
+                f"{foreign[0]} has an output's name, but Foreword has no record of it, or it was edited{more}; "
                 "move or delete it, or name another folder"
             )
 
@@ -155,9 +195,18 @@ class OutputFolder:
     def _warn_of_foreign_files(self, outputs: set[Path]) -> None:
         if others := [path for path in files.files_of(self.path, nested=True) if Path(path) not in outputs]:
             warn(
-                f"the output folder also holds files that filter has no record of, {len(others):,} in all, "
+                f"the output folder also holds files that Foreword has no record of, {len(others):,} in all, "
                 f"such as {others[0]}"
             )
+
+
+def _absolute(path: FilePath) -> Path:
+    """An absolute path. A URL's is what follows its scheme, without any credentials."""
+    name = os.fspath(path)
+    if files.is_url(path):
+        name = files.display_name(path)
+        name = "/" + name.partition("://")[2].partition("::")[0].partition("?")[0].lstrip("/")
+    return Path(os.path.abspath(name))  # noqa: PTH100
 
 
 def _mtime(path: Path) -> float:

@@ -1,7 +1,7 @@
 """The perplexity of each record, and with a second model its cross-entropy difference."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -25,11 +25,14 @@ _MAX_UNNORMALISED = 0.01  # of a vocabulary; SentencePiece's own normalisation b
 
 
 class PerplexityScorer:
+    higher_is_better = False
+
     def __init__(self, models: Sequence[Backend], settings: FilterSettings) -> None:
         """The first model is the in-domain one, and any second the general one."""
         if settings.tokenizer is not None:
             models = _with_tokenizer(models, settings.tokenizer)
         self.columns = len(models)
+        self.measure: str | None = "perplexity" if len(models) == 1 else "cross-entropy difference"
         self._settings = settings
         self._encode = _encode_as_ccnet if settings.ccnet else Lexicon.encode_documents
         # CCNet's figures give an unknown word all of P(<unk>).
@@ -37,9 +40,9 @@ class PerplexityScorer:
         self._model = models[0].with_unk_penalty(penalty)
         self._difference: JointDifference | OovSpellingDifference | None = None
         if len(models) > 1 and penalty is None and any(model.unk_is_trained for model in models):
-            self._difference = OovSpellingDifference(models, self._encode)
+            self._difference = OovSpellingDifference(models)
         elif len(models) > 1:
-            self._difference = JointDifference(models, self._encode, settings.unk_penalty)
+            self._difference = JointDifference(models, self._encode, settings.unk_penalty, settings.ccnet)
         if settings.ccnet:
             for name, model in zip(("the model", "the --against model"), models, strict=False):
                 _warn_unless_trained_as_ccnet(model.lexicon, name)
@@ -54,9 +57,14 @@ class PerplexityScorer:
             in_domain = score_encoded(self._model, encoded.ids, encoded.starts).sharing_unk(self._model, encoded)
         else:
             in_domain, values[:, 1] = self._difference(texts)
-        perplexities = in_domain.ranking_perplexities(self._model)
-        values[:, 0] = np.round(perplexities, 1) if self._settings.ccnet else perplexities
+        if self._settings.ccnet:
+            values[:, 0] = np.round(in_domain.perplexities, 1)
+        else:
+            values[:, 0] = in_domain.without_empty().perplexities
         return values
+
+    def averaged(self, values: Doubles, average: Callable[[Doubles], Doubles]) -> Doubles:
+        return np.column_stack([np.exp(average(np.log(values[:, 0]))), *map(average, values.T[1:])])
 
     def within_limits(self, values: Doubles) -> Mask:
         maxima = (self._settings.max_perplexity, self._settings.max_difference)

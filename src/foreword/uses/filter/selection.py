@@ -7,8 +7,7 @@ import numpy as np
 
 from foreword.runtime.arrays import Array, Doubles, Ints, Mask
 from foreword.runtime.disk import DiskArray, chunks
-from foreword.uses.filter.scorers import RecordScorer
-from foreword.uses.filter.settings import FilterSettings
+from foreword.uses.filter.judge import Judge
 
 BUCKETS = ("head", "middle", "tail")
 BUCKET_FRACTIONS = (0.3, 0.6, 1.0)  # cumulative, as in CCNet
@@ -68,18 +67,19 @@ class Selector:
     fractions: list[TopFraction] = field(default_factory=list)
 
     @classmethod
-    def over(cls, all_values: Sequence[DiskArray], scorer: RecordScorer, settings: FilterSettings) -> "Selector":
+    def over(cls, all_values: Sequence[DiskArray], judge: Judge) -> "Selector":
         """The fractions are of the records that are within the limits."""
 
         def candidates() -> Iterator[Doubles]:
-            return (rows[scorer.within_limits(rows)] for own in all_values for rows in rows_in(own, scorer.columns))
+            return (rows[judge.within_limits(rows)] for own in all_values for rows in rows_in(own, judge.columns))
 
+        settings = judge.settings
         if settings.buckets:
             return cls([top_fraction(fraction, candidates) for fraction in BUCKET_FRACTIONS])
         return cls([] if settings.keep is None else [top_fraction(settings.keep, candidates)])
 
-    def __call__(self, scorer: RecordScorer, values: Doubles) -> Ints:
-        within = np.flatnonzero(scorer.within_limits(values))
+    def __call__(self, judge: Judge, values: Doubles) -> Ints:
+        within = np.flatnonzero(judge.within_limits(values))
         buckets = np.full(len(values), -1)
         if not self.fractions:
             buckets[within] = 0

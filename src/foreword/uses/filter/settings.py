@@ -18,8 +18,12 @@ class FilterSettings(TempSettings, PenaltySettings, SourceSettings):
     keep: float | None = option(None, "Keep this fraction of the records, the best.", at_least=0, at_most=1)
     buckets: bool = option(False, "Sort the records into head, middle and tail: 30%, 30% and 40%.")
     label: str | None = option(None, "With a classifier as the model, keep the records of this label.", metavar="NAME")
+    min_probability: float | None = option(None, "Keep those with at least this of --label.", at_least=0, at_most=1)
     against: str | None = option(None, "Rank by the cross-entropy difference from this general model.", metavar="MODEL")
     max_difference: float | None = option(None, "Keep records with at most this difference, in bits a token.")
+    lines: bool = option(False, "Judge each line of a text, with its neighbours, and drop the lines that fail.")
+    rejects: str | None = option(None, "Write what is dropped to this file.", metavar="FILE")
+    report: str | None = option(None, "Write an HTML page with a histogram, the cut and samples.", metavar="FILE")
     annotate: bool = option(False, "Add the scores to each record; the default when all are kept.")
     ccnet: bool = option(False, "Normalise and score each document as CCNet does.")
     tokenizer: str | None = option(None, "For a model that records none: words, chars or FILE.model.", metavar="NAME")
@@ -39,6 +43,12 @@ class FilterSettings(TempSettings, PenaltySettings, SourceSettings):
             raise ForewordError(
                 f"{flag(given[0])} is for a language model, and --label for a classifier; run each apart"
             )
+        if self.min_probability is not None and self.label is None:
+            raise ForewordError("--min-probability is that of a classifier's label; name it with --label")
+        if self.lines and (self.buckets or self.annotate):
+            raise ForewordError("--buckets and --annotate are for whole records; leave them out, or --lines")
+        if self.lines and self.annotates:
+            raise ForewordError("--lines needs --label, --keep or a limit; --keep 1 shows the deciles to choose from")
 
     @property
     def ranks(self) -> bool:

@@ -8,8 +8,9 @@ import copy
 import json
 import logging
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,23 +19,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from foreword.errors import ForewordError
 from foreword.records.batch import Faults
-from foreword.records.formats import writing
 from foreword.records.parts import FilePart
 from foreword.runtime import files
 from foreword.runtime.disk import DiskArray, Scratch
 from foreword.runtime.files import FilePath, leftovers
-from foreword.runtime.files.paths import identity
 from foreword.uses.filter import job
 from foreword.uses.filter.folder import OutputFolder
-from foreword.uses.filter.job import FilterJob, FilterStats
-from foreword.uses.filter.scorers import RecordScorer
+from foreword.uses.filter.job import FilterJob, FilterStats, SideOutputs
+from foreword.uses.filter.judge import Judge
 from foreword.uses.filter.selection import Selector, rows_in
-from foreword.uses.filter.settings import FilterSettings
 
-_NO_EFFECT = ("threads", "temp", "against")  # the last is among the models
-_SELECTING = ("max_perplexity", "min_perplexity", "max_difference", "keep", "buckets", "annotate")
+_NO_EFFECT = ("threads", "temp", "rejects", "report", "against")  # the last is among the models
+_SELECTING = ("max_perplexity", "min_perplexity", "max_difference", "min_probability", "keep", "buckets", "annotate")
 
 
 class _DoneMarker(NamedTuple):
@@ -48,20 +45,21 @@ class _DoneMarker(NamedTuple):
 
     def stats(self) -> FilterStats | None:
         """The step's statistics, if it is done."""
-        with suppress(OSError, ValueError):
-            key, records, kept, skipped, first = json.loads(self.path.read_bytes())
+        with suppress(OSError, ValueError, TypeError):
+            key, counts, (skipped, first), scores = json.loads(self.path.read_bytes())
             if key == self._key():
-                return FilterStats(records, kept, Faults(skipped, tuple(first)))
+                return FilterStats(**counts, faults=Faults(skipped, tuple(first)), scores=Counter(dict(scores)))
         return None
 
     def write(self, stats: FilterStats) -> None:
+        counts = {name: getattr(stats, name) for name in stats.COUNTS}
+        content = [self._key(), counts, [*vars(stats.faults).values()], [*stats.scores.items()]]
         with files.writing_plain(self.path) as file:
-            file.write(json.dumps([self._key(), stats.records, stats.kept, *vars(stats.faults).values()]).encode())
+            file.write(json.dumps(content).encode())
 
 
 class _Shard(NamedTuple):
     part: FilePart
-    name: Path  # below the folder, or below each bucket's
     stamp: str
     outputs: list[Path]  # one, or one for each bucket
     state: Path  # the start of the names of its files in the hidden folder
@@ -74,22 +72,16 @@ class _ShardTask(NamedTuple):
     values: DiskArray | None  # if it has been scored
 
 
-def _write_shard(
-    open_scorer: Callable[[], RecordScorer], settings: FilterSettings, folder: OutputFolder, task: _ShardTask
-) -> FilterStats:
-    scorer = open_scorer()
+def _write_shard(open_judge: Callable[[], Judge], folder: OutputFolder, task: _ShardTask) -> FilterStats:
+    judge = open_judge()
     stats = FilterStats()
     if task.values is None:
-        batches = job.scored(scorer, task.part.batches(whole=True), settings.skip_bad, stats.faults)
+        batches = job.scored(judge, task.part.batches(whole=True), stats.faults)
     else:
-        batches = job.with_values(task.part, task.values, scorer.columns)
+        batches = job.with_values(judge, task.part, task.values)
+    with folder.writing(task.marker.outputs, judge.settings.encoding) as writers:
+        job.write(batches, judge, copy.deepcopy(task.select), writers, SideOutputs(), stats)
     with leftovers.already_cleared():
-        with ExitStack() as stack:
-            scratch = stack.enter_context(Scratch(None, task.marker.path))
-            opened = (writing(os.fspath(path), settings.encoding, scratch) for path in task.marker.outputs)
-            job.write(batches, scorer, copy.deepcopy(task.select), [*map(stack.enter_context, opened)], settings, stats)
-            with folder.recording(task.marker.outputs):
-                stack.close()  # which puts the files in place
         task.marker.write(stats)
     return stats
 
@@ -98,63 +90,50 @@ class ShardedFilterJob:
     def __init__(self, filtering: FilterJob, folder: Path, models: str) -> None:
         """`models` tells these models from any others, and this release too."""
         self._filtering = filtering
-        self._settings = filtering.settings
+        self._settings = filtering.judge.settings
         self._folder = OutputFolder(folder.absolute())
         self._models = models
 
-    def run(self, parts: Sequence[FilePart], roots: Sequence[str], others: Iterable[FilePath]) -> FilterStats:
-        """`roots` are the folders among the arguments, and `others` are inputs such as the models."""
-        shards = self._plan(parts, roots)
-        self._refuse_inputs(shards, roots, others)
-        with self._folder.locked_for([shard.name for shard in shards], buckets=self._settings.buckets):
-            return self._write(shards)
+    def run(
+        self, parts: Sequence[FilePart], roots: Sequence[str], others: Iterable[FilePath], sides: SideOutputs
+    ) -> FilterStats:
+        """For `roots` and `others`, see `OutputFolder.names_for`."""
+        folder, buckets = self._folder, self._settings.buckets
+        names = folder.names_for(parts, roots, others, buckets=buckets)
+        bare = (replace(part, partition={}) for part in parts)  # the output's path has the partition columns
+        shards = [
+            _Shard(part, files.stamp(part.path), folder.outputs(name, buckets=buckets), folder.state_of(name))
+            for part, name in zip(bare, names, strict=True)
+        ]
+        with folder.locked_for(names, buckets=buckets):
+            if cluster := self._filtering.cluster:
+                cluster.check_shared_folder(folder.state, "-o")
+            total = FilterStats()
+            all_values = self._scores(shards, total) if self._settings.ranks or any(sides) else []
+            select = Selector.over(all_values, self._filtering.judge)
+            self._write(self._tasks(shards, all_values, copy.deepcopy(select)), total)
+            if any(sides):  # each is one file, so this machine reads all shards again
+                batches = self._filtering.with_values(parts, all_values)
+                job.write(batches, self._filtering.judge, select, [], sides, FilterStats())
+        return total
 
-    def _write(self, shards: Sequence[_Shard]) -> FilterStats:
-        if cluster := self._filtering.cluster:
-            cluster.check_shared_folder(self._folder.state, "-o")
-        total = FilterStats()
-        all_values = self._scores(shards, total) if self._settings.ranks else None
-        tasks = self._tasks(shards, all_values)
-        all_stats = [task.marker.stats() for task in tasks]
-        remaining = [task for task, stats in zip(tasks, all_stats, strict=True) if stats is None]
+    def _write(self, tasks: Sequence[_ShardTask], total: FilterStats) -> None:
+        cluster = self._filtering.cluster
+        remaining = []
+        for task in tasks:
+            if stats := task.marker.stats():
+                total.add(stats)
+            else:
+                remaining.append(task)
         for path in (path for task in remaining for path in task.marker.outputs):
             files.check_writable(path)
         if done := len(tasks) - len(remaining):
             logging.getLogger("foreword").info("%s of %s shards are done already", f"{done:,}", f"{len(tasks):,}")
-        scorer = self._filtering.scorer_on_worker if cluster else lambda: self._filtering.scorer
-        work = partial(_write_shard, scorer, self._settings, self._folder)
-        written = cluster.stream(work, remaining) if cluster else map(work, remaining)
-        for stats in all_stats:
-            total.add(stats or next(written))
+        judge = self._filtering.judge_on_worker if cluster else lambda: self._filtering.judge
+        work = partial(_write_shard, judge, self._folder)
+        for stats in cluster.stream(work, remaining) if cluster else map(work, remaining):
+            total.add(stats)
         total.check_some_were_read()
-        return total
-
-    def _plan(self, parts: Sequence[FilePart], roots: Sequence[str]) -> list[_Shard]:
-        """A shard keeps its path below the folder that all inputs share."""
-        paths = [_absolute(part.path) for part in parts]
-        shared = os.path.commonpath([*map(_absolute, roots), *(path.parent for path in paths)])
-        shards: dict[Path, _Shard] = {}
-        for part, path in zip(parts, paths, strict=True):
-            if (name := path.relative_to(shared)) in shards:
-                raise ForewordError(f"{part.name} is among the inputs twice, and has only one output; name it once")
-            outputs = self._folder.outputs(name, buckets=self._settings.buckets)
-            bare = replace(part, partition={})  # the output's path has the partition columns
-            shards[name] = _Shard(bare, name, files.stamp(part.path), outputs, self._folder.state_of(name))
-        return list(shards.values())
-
-    def _refuse_inputs(self, shards: Sequence[_Shard], roots: Sequence[str], others: Iterable[FilePath]) -> None:
-        folder = self._folder.path.resolve()
-        inside = [shard.part.name for shard in shards if _absolute(shard.part.path).resolve().is_relative_to(folder)]
-        around = [root for root in roots if folder.is_relative_to(_absolute(root).resolve())]
-        if inside or around:
-            raise ForewordError(
-                f"{[*around, *inside][0]} is an input, and the output {self._folder.path} overlaps it; "
-                "name another folder"
-            )
-        inputs = {identity(path, "input") for path in [*others, *(shard.part.path for shard in shards)]} - {None}
-        for path in (path for shard in shards for path in shard.outputs):
-            if identity(path, "output") in inputs:
-                raise ForewordError(f"{path} is an input, and the output would replace it; name another folder")
 
     def _inputs_key(self, shard: _Shard, ignored: Sequence[str], *more: Any) -> str:
         options = {name: value for name, value in self._settings.as_dict().items() if name not in ignored}
@@ -165,7 +144,7 @@ class ShardedFilterJob:
         markers = [
             _DoneMarker(
                 shard.state.with_suffix(".scored"),
-                self._inputs_key(shard, _NO_EFFECT + _SELECTING),
+                self._inputs_key(shard, _NO_EFFECT + _SELECTING, self._settings.ranks),
                 [shard.state.with_suffix(".values")],
             )
             for shard in shards
@@ -184,24 +163,14 @@ class ShardedFilterJob:
         paths = [marker.outputs[0] for marker in markers]
         return [DiskArray(os.fspath(path), np.dtype(float), 0, path.stat().st_size // 8) for path in paths]
 
-    def _tasks(self, shards: Sequence[_Shard], all_values: list[DiskArray] | None) -> list[_ShardTask]:
+    def _tasks(self, shards: Sequence[_Shard], all_values: list[DiskArray], select: Selector) -> list[_ShardTask]:
         """Give each shard the cut-off and its share of the ties, so that shards can be written independently."""
-        scorer = self._filtering.scorer
-        select = Selector.over(all_values or [], scorer, self._settings)
+        judge = self._filtering.judge
         tasks = []
         for at, shard in enumerate(shards):
-            key = self._inputs_key(shard, _NO_EFFECT, select)
+            key = self._inputs_key(shard, _NO_EFFECT, select, bool(all_values))
             marker = _DoneMarker(shard.state.with_suffix(".done"), key, shard.outputs)
             tasks.append(_ShardTask(shard.part, marker, copy.deepcopy(select), all_values[at] if all_values else None))
-            for values in rows_in(all_values[at], scorer.columns) if all_values else ():
-                select(scorer, values)
+            for values in rows_in(all_values[at], judge.columns) if all_values else ():
+                select(judge, values)
         return tasks
-
-
-def _absolute(path: FilePath) -> Path:
-    """An absolute path. A URL's is what follows its scheme, without any credentials."""
-    name = os.fspath(path)
-    if files.is_url(path):
-        name = files.display_name(path)
-        name = "/" + name.partition("://")[2].partition("::")[0].partition("?")[0].lstrip("/")
-    return Path(os.path.abspath(name))  # noqa: PTH100

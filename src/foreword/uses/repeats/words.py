@@ -1,0 +1,124 @@
+"""Find the words of texts where they stand, and hash their letters.
+
+A run of letters x₀ x₁ ... hashes to Σ xᵢ Bⁱ modulo 2⁶⁴, as in Karp and Rabin. Letters are case-folded and decomposed,
+and nothing else enters the sum, so `E-mail`, `e mail` and `email` hash alike. B is odd, and so has an inverse, by which
+the hash of any run of words follows from two prefix sums.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import regex
+import xxhash
+
+from foreword.jit.kernels import HASH_MIX, kernel
+from foreword.runtime.arrays import Ids, Ints
+from foreword.text.code_points import CODE_POINTS, to_codes
+
+WORD = 3
+"""The length of a word. A letter of a script with no spaces and no ideographs has the length 1."""
+
+_UNSEEN, _SPACE, _PUNCTUATION, _INVISIBLE, _MARK, _LETTER, _IDEOGRAPH, _UNSPACED = range(8)
+_KINDS = {  # a character is of the first that it matches
+    _SPACE: regex.compile(r"[\p{White_Space}\p{Cc}\u200b]"),
+    _INVISIBLE: regex.compile(r"[\p{Default_Ignorable_Code_Point}\u0307]"),  # lower-casing İ leaves that dot behind
+    _MARK: regex.compile(r"\p{M}"),
+    _IDEOGRAPH: regex.compile(r"[\p{Ideographic}\p{Emoji_Presentation}]"),
+    _PUNCTUATION: regex.compile(r"[^\p{L}\p{N}]|\u02bc"),
+    _UNSPACED: regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}ー]"),
+    _LETTER: regex.compile(r"."),
+}
+_MODULUS = 1 << 64
+
+_CHARACTERS = np.zeros((CODE_POINTS, 4), np.int64)
+"""For each character that has been seen: its kind, the hash of its n letters, Bⁿ and B⁻ⁿ."""
+
+
+def _look_up(code: int) -> None:
+    character = chr(code)
+    letters = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).upper().casefold())
+    kept = (letter for letter in letters if _kind_of(letter) >= _MARK)
+    values = [xxhash.xxh3_64_intdigest(letter.encode()) for letter in kept]
+    total = sum(value * HASH_MIX**at for at, value in enumerate(values)) % _MODULUS
+    powers = pow(HASH_MIX, len(values), _MODULUS), pow(HASH_MIX, -len(values), _MODULUS)
+    _CHARACTERS[code, 1:] = np.array([total, *powers], np.uint64).view(np.int64)
+    _CHARACTERS[code, 0] = _kind_of(character)  # last, since other threads take it to mean that the row is ready
+
+
+def _kind_of(character: str) -> int:
+    return next(kind for kind, pattern in _KINDS.items() if pattern.match(character))
+
+
+@kernel
+def _list_unseen(codes: Ids, characters: Ints, unseen: Ids) -> int:
+    count = 0
+    for code in codes:
+        if characters[code, 0] == _UNSEEN:
+            unseen[count] = code
+            count += 1
+    return count
+
+
+@kernel
+def _scan(codes: Ids, characters: Ints, spans: Ints, prefixes: Ints, lengths: Ints) -> int:
+    """Fill the arrays of `Words`, and return the number of words."""
+    count = total = 0
+    power = inverse = 1
+    in_word = False
+    last = _SPACE  # the kind of the last character that was a space or started a word
+    lengths[0, :] = 0
+    for at in range(len(codes)):
+        code = codes[at]
+        kind = characters[code, 0]
+        if kind <= _PUNCTUATION:
+            in_word = False
+            last = _SPACE if kind == _SPACE else last
+        elif kind >= _LETTER or (kind == _MARK and in_word):
+            if kind > _LETTER or (kind == _LETTER and not (in_word and last == _LETTER)):
+                length = 1 if kind == _UNSPACED else WORD
+                spans[count, 0] = at
+                prefixes[count, 0] = total
+                prefixes[count, 1] = inverse
+                lengths[count + 1, 0] = lengths[count, 0] + length
+                lengths[count + 1, 1] = lengths[count, 1] + (0 if kind == last == _LETTER else length)
+                count += 1
+                in_word = True
+                last = kind
+            spans[count - 1, 1] = at + 1
+            total += characters[code, 1] * power
+            power *= characters[code, 2]
+            inverse *= characters[code, 3]
+    prefixes[count, 0] = total
+    prefixes[count, 1] = inverse
+    return count
+
+
+class Words(NamedTuple):
+    """The words of several texts, numbered through. Any punctuation ends a word."""
+
+    joined: str  # the texts, each with a line end
+    offsets: Ints  # where each text starts in `joined`, and the last ends
+    firsts: Ints  # each text's first word, and then the number of words
+    spans: Ints  # for each word, where it starts and ends in `joined`
+    prefixes: Ints  # for each word and for the end: the hash of the n letters before it, and B⁻ⁿ
+    lengths: Ints  # likewise: the length of the words before it, and that if only a space were to end a word
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Self:
+        joined = "\n".join([*texts, ""])
+        codes = to_codes(joined)
+        unseen = np.empty(len(codes), np.uint32)
+        for code in np.unique(unseen[: _list_unseen(codes, _CHARACTERS, unseen)]).tolist():
+            _look_up(code)
+        spans, prefixes, lengths = (np.empty((len(codes) + 1, 2), np.int64) for _ in range(3))
+        count = _scan(codes, _CHARACTERS, spans, prefixes, lengths)
+        offsets = np.append(0, np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1))
+        firsts = spans[:count, 0].searchsorted(offsets)
+        return cls(joined, offsets, firsts, spans[:count], prefixes[: count + 1], lengths[: count + 1])
+
+    @property
+    def counts(self) -> Ints:
+        """The number of words in each text."""
+        return np.diff(self.firsts)
