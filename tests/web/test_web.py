@@ -1,6 +1,7 @@
 """The API of `foreword serve`, and the process around it."""
 
 import io
+import json
 import re
 import signal
 import socket
@@ -178,12 +179,12 @@ def test_bad_requests_are_told_why(client, route, body, cause):
     assert cause in answer.json()["detail"]
 
 
-def test_correct_gives_what_the_corrector_does(client, trigram):
-    text = "the cat chsae a dog\n😀 the brid sees the cat"
-    for options in ({}, {"keep": ["brid"]}):
-        expected = foreword.Corrector(trigram, **options).correct(text)
+def test_correct_gives_what_the_command_does(client, trigram, cli, here):
+    text = "😀 the cat chsae a dog and the brid sees the cat"
+    trigram.save("m.fw")
+    for options, flags in [({}, []), ({"keep": ["brid"]}, ["--keep", here("keep.txt", "brid\n")])]:
         answer = client.post("/api/correct", json={"text": text, **options}).json()
-        assert answer == {"text": expected.text, "changes": [change._asdict() for change in expected.changes]}
+        assert answer == json.loads(cli("correct", "m.fw", here("typed.txt", f"{text}\n"), "--json", *flags).out)
         assert ("the bird sees" in answer["text"]) == (not options)
     assert "the bird sees" in client.post("/api/correct", json={"text": text, "also": ["arpa"]}).json()["text"]
     assert client.post("/api/correct", json={"text": text, "also": ["other.fw"]}).status_code == 404

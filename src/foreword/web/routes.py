@@ -8,6 +8,7 @@ from fastapi import APIRouter, HTTPException, Response
 
 from foreword.api.corrector import Corrector
 from foreword.api.language_model import LanguageModel
+from foreword.uses.correct.job import as_json_row
 from foreword.web import clients, game, responses, schema, writing
 from foreword.web.batching import Batcher
 from foreword.web.wordmap import Neighbourhood, WordMap, neighbourhood, word_map
@@ -79,8 +80,7 @@ def api(served: Mapping[str, LanguageModel], sentences: Sequence[str], blocked: 
         """The corrected text, and each change with its place and a confidence."""
         options = tuple(request.fix), tuple(dict.fromkeys(request.also)), frozenset(request.keep)
         found = corrector(model_for(request), *options).correct(request.text)
-        changes = [schema.Change(**change._asdict()) for change in found.changes]
-        return schema.Corrected(text=found.text, changes=changes)
+        return schema.Corrected(**as_json_row(request.text, found))
 
     @router.post("/generate", response_model=schema.Generated)
     async def generate(request: schema.GenerateRequest) -> Response:

@@ -112,6 +112,7 @@ class Suggestion(BaseModel):
 class Change(BaseModel):
     start: int = Field(description="This and `end` count code points of the text that was sent.")
     end: int
+    typed: str
     text: str
     confidence: float
 

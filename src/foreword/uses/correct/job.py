@@ -101,7 +101,7 @@ class CorrectingJob:
         tally.changes += sum(len(result.changes) for result in results)
         if self._references is None and not self._report:
             return
-        rows = list(map(_as_dict, typed, results))
+        rows = list(map(as_json_row, typed, results))
         if self._references is not None:
             right = self._references[first : tally.texts]
             if any(map(str.strip, typed[len(right) :])):
@@ -132,7 +132,7 @@ def _by_line(changes: Sequence[Change], lines: Sequence[str], first: int) -> lis
     return list(map(Corrected.of, lines, own))
 
 
-def _as_dict(typed: str, result: Corrected) -> dict[str, Any]:
+def as_json_row(typed: str, result: Corrected) -> dict[str, Any]:
     changes = [
         {"start": start, "end": end, "typed": typed[start:end], "text": text, "confidence": round(confidence, 4)}
         for start, end, text, confidence in result.changes
