@@ -263,6 +263,15 @@ def test_models_as_users_train_them(options, here):
     )
 
 
+def test_a_pretrained_model_ends_a_passage_with_a_mark(tmp_path):
+    pytest.importorskip("transformers")
+    from tiny_transformers import save_model
+
+    save_model(tmp_path)
+    text = Corrector(tmp_path, fix="case,punctuation").correct("the cat").text
+    assert (text[0], text[-1] in ".?", text.lower().strip(".?")) == ("T", True, "the cat")
+
+
 def test_models_that_serve_only_some_channels():
     shouted = trained([line.upper().replace(",", "").strip(".?") for line in LINES], tokenizer="whitespace")
     attached = trained(tokenizer="whitespace")

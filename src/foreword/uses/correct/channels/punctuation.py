@@ -12,6 +12,7 @@ from foreword.uses.correct.words import WordList
 
 _COMMA = 0.5  # writers differ on commas, so that a wrong one is likelier than the model thinks
 _STOP = 0.2
+_UNSCORED_END = 3.0  # stands for the cost of `</s>` after a bare word, for a model that is not given `</s>`
 _PER_DECADE = 0.2  # of a neighbouring word's probability
 _LOG10_USUAL = -3.0
 _LOG10_RAREST = -6.5
@@ -33,7 +34,8 @@ class Punctuation(Channel):
 
     def marks(self, style: Style, costs: Costs, *, is_last: bool) -> Mapping[str, float]:
         if is_last:
-            return {mark: _LAST_STOP + costs.stop_cost for mark in self._known if mark != ","}
+            cost = _LAST_STOP + costs.stop_cost - _UNSCORED_END * self.words.model.reads_paragraphs
+            return {mark: cost for mark in self._known if mark != ","}
         usual = _FORGOTTEN * style.has_marks
         comma, stop = _COMMA + costs.comma_cost, _STOP + costs.stop_cost
         return {mark: usual + (comma if mark == "," else stop) for mark in self._known}

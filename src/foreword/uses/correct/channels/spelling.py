@@ -19,7 +19,7 @@ from foreword.uses.correct.words import WordList
 
 _CANDIDATES = 6  # for a word
 _REACH = 3.5  # how far a candidate may be behind the typed word with no context, in log10
-_REVISED_REACH = 5.0
+_LONG_REACH = 5.0  # where a model with a long context has a say
 _TYPO = 1.2  # these are on top of the cost of the slips
 _REAL_WORD = 0.3
 _RARE_CANDIDATE = 1.0  # it may be a typo itself
@@ -62,7 +62,7 @@ class Spelling(Channel):
                 "--fix spelling proposes the model's own words, and this one has none, as a model of characters has "
                 "none; train one with --tokenizer words, and pass this one as --also"
             )
-        self._reach = _REVISED_REACH if is_revised else _REACH
+        self._reach = _LONG_REACH if is_revised or not words.model.max_order else _REACH
         self._keys = list(words.spellings)
         self._log10_probs = list(map(words.log10_prob, self._keys))
         pairs = zip(self._keys, self._log10_probs, strict=True)
