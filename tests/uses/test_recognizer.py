@@ -14,7 +14,9 @@ from foreword.errors import ForewordError, ForewordWarning
 from foreword.runtime import threads
 from foreword.text.labels import read_labels
 from foreword.text.labels.marks import spellings
+from foreword.uses.decode.engine import FrameEngine, Knowledge
 from foreword.uses.decode.files.audio import read_audio
+from foreword.uses.decode.files.utterances import Recording
 from foreword.uses.decode.recognizers import ctc as recognizer_module
 from foreword.uses.decode.recognizers.families import load_recognizer
 
@@ -230,3 +232,34 @@ def test_no_network_and_a_missing_extra(cli, model, folder, monkeypatch, tmp_pat
     assert "cannot be reached" in cli("decode", model, "a.wav", "--recognizer", "hf:some/model", fails=True).err
     monkeypatch.setitem(sys.modules, "soxr", None)
     assert "foreword[speech]" in cli("decode", model, "a.wav", "--recognizer", folder, fails=True).err
+
+
+def test_hotwords_match_in_any_case_and_come_out_as_listed():
+    labels = ["<blank>", "▁O", "▁o", "ka", "co", "for", ","]
+    frames = np.full((4, len(labels)), 1e-6)
+    frames[range(4), [1, 4, 5, 6]] = 1
+    frames[1, 3] = 0.1
+    engine = FrameEngine(labels, Knowledge(None, [], {"oKÁfor": 6.0}, {}), any_case=True)
+    (passes,) = engine.run([Recording("a", "a", lambda: [np.log(frames)])])
+    assert (passes.greedy, passes.final.text) == ("Ocofor,", "oKÁfor,")
+
+
+def test_mms_takes_a_language(here, folder):
+    from safetensors.torch import save_file
+
+    saved("mms", **WAV2VEC2, adapter_attn_dim=4, do_stable_layer_norm=True)
+    russian = {"[PAD]": 0, "|": 1, "я": 2, "[UNK]": 3}
+    vocabulary = here("v.json", json.dumps({"rus": russian, "eng": {label: at for at, label in enumerate(LABELS)}}))
+    specials = {"unk_token": "[UNK]", "pad_token": "[PAD]"}
+    transformers.Wav2Vec2CTCTokenizer(vocabulary, target_lang="eng", **specials).save_pretrained("mms")
+    adapters = transformers.AutoModelForCTC.from_pretrained("mms")._get_adapters()
+    head = {"lm_head.weight": torch.zeros(4, 16), "lm_head.bias": torch.tensor([0.0, 0, 20, 0])}
+    save_file({name: weight.detach() for name, weight in adapters.items()} | head, "mms/adapter.rus.safetensors")
+    assert foreword.Recognizer("mms", language="RUS").transcribe(noise("a.wav", RATE)).text == "я"
+    for name, language, message in [
+        ("mms", "ru", "such as rus"),
+        ("mms", "eng", "adapter.eng"),
+        (folder, "en", "no lang"),
+    ]:
+        with pytest.raises(ForewordError, match=message):
+            foreword.Recognizer(name, language=language)

@@ -10,10 +10,11 @@ from foreword.uses.decode.settings import SearchSettings
 
 
 class TextState(NamedTuple):
-    """It holds no score, so hypotheses with the same state score the same from here on."""
+    """Hypotheses with the same state score the same from here on."""
 
     prefix: Prefix | None
     match: Match | None
+    lookahead: float = 0.0  # what the partial word has been given so far
 
 
 class PieceFusion:
@@ -43,7 +44,8 @@ class PieceFusion:
 
     def finish(self, state: TextState) -> float:
         """The change in the score if the text ends here. Audio may stop anywhere, so `</s>` is not scored."""
-        return self._step(state, b" ")[0]
+        gain, (_, match, _) = self._step(state, b" ")
+        return gain + self._matcher.finish(match) if self._matcher and match else gain
 
     def score(self, pieces: Iterable[int]) -> float:
         """That of a whole text."""
@@ -55,16 +57,14 @@ class PieceFusion:
 
     def _add_text(self, state: TextState, spelling: bytes) -> tuple[float, TextState]:
         gain = 0.0
-        prefix, match = state
+        prefix, match, lookahead = state
         if self._matcher and match:
             gain, match = self._matcher.extend(match, spelling)
         if self._scorer and prefix:
+            weight, penalty = self._settings.weight, self._settings.penalty
             longer = self._scorer.extend(prefix, spelling)
-            gain += self._weighted(self._scorer, longer) - self._weighted(self._scorer, prefix)
-            prefix = longer._replace(log10_prob=0.0, words=0, unknown=0)
-        return gain, TextState(prefix, match)
-
-    def _weighted(self, scorer: PrefixScorer, prefix: Prefix) -> float:
-        settings = self._settings
-        log10_prob = scorer.log10_prob(prefix) - settings.unk_penalty * prefix.unknown
-        return settings.weight * log10_prob - settings.penalty * scorer.word_count(prefix)
+            prefix = Prefix(longer.state, 0.0, longer.starts_sentence, longer.word)
+            gain += weight * (longer.log10_prob - self._settings.unk_penalty * longer.unknown) - penalty * longer.words
+            gain -= lookahead
+            lookahead = weight * self._scorer.log10_prob(prefix) - penalty * self._scorer.word_count(prefix)
+        return gain + lookahead, TextState(prefix, match, lookahead)

@@ -45,8 +45,12 @@ class HotwordMatcher:
         self.extend = lru_cache(1 << 16)(self._extend)
         self.start = self._extend(Match(ROOT, True, b""), b" ")[1]
 
+    def finish(self, match: Match) -> float:
+        """The change in the bonus if the text ends here. No phrase holds the byte 0, so a partial match fails."""
+        return self.extend(match, b" \0 ")[0]
+
     def _extend(self, match: Match, spelling: bytes) -> tuple[float, Match]:
-        """The change in the bonus when a piece follows, and the match after it. A space ends the last word."""
+        """The change in the bonus when a piece follows, and the match after it."""
         spelling = match.pending + spelling
         characters, used = codecs.utf_8_decode(spelling, "replace", False)
         text = folded(characters) if match.in_word else folded(characters).lstrip()

@@ -1,5 +1,6 @@
 """The prefix probability of a text that grows by another model's tokens, and so may end in a partial word."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -49,12 +50,18 @@ class PrefixScorer:
     """
 
     def __init__(
-        self, model: Backend, tokenizer: Any, spellings: Sequence[bytes], hotwords: Iterable[str] = ()
+        self,
+        model: Backend,
+        tokenizer: Any,
+        spellings: Sequence[bytes],
+        hotwords: Iterable[str] = (),
+        log10_word_floor: float = -math.inf,
     ) -> None:
         """`tokenizer` is the other model's, and `spellings` are the texts of its tokens.
 
-        Those words of the `hotwords` that the model lacks count as fairly common ones.
+        Those words of the `hotwords` that the model lacks count as fairly common ones. No word scores below the floor.
         """
+        self._log10_word_floor = log10_word_floor
         self._stepper = model.stepper
         self._vocabulary = model.vocabulary
         self._rules = model.lexicon.rules
@@ -158,7 +165,8 @@ class PrefixScorer:
                 log10_prob += self._log10_share(token + "\n" * (is_finished or at < len(tokens)))
                 unknown += 1
             total += max(log10_prob, _LOG10_FLOOR)
-        return total, state, unknown
+        words = len(tokens) if self._is_word_model else 1
+        return max(total, self._log10_word_floor * max(1, words)), state, unknown
 
     def _log10_share(self, start: str) -> float:
         """The part of P(`<unk>`) that goes to the tokens with this start. A newline ends a token."""

@@ -23,12 +23,17 @@ def _is_ctc(config: Any) -> bool:
     return type(config) in MODEL_FOR_CTC_MAPPING
 
 
+def _is_transducer(config: Any) -> bool:
+    return config.model_type in ("parakeet_tdt", "parakeet_rnnt")
+
+
 def _is_whisper(config: Any) -> bool:
     return bool(config.model_type == "whisper")
 
 
 FAMILIES = {
     "CTC": Family("hf:facebook/wav2vec2-base-960h", _is_ctc, "recognizers.ctc", "CtcRecognizer"),
+    "transducers": Family("hf:nvidia/parakeet-tdt-0.6b-v3", _is_transducer, "recognizers.transducer", "Transducer"),
     "Whisper": Family("hf:openai/whisper-base", _is_whisper, "whisper.recognizer", "WhisperRecognizer"),
 }
 

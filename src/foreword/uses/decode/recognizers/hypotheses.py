@@ -11,6 +11,7 @@ from foreword.uses.decode.search.state import NO_NODE, NODE
 from foreword.uses.decode.transcript import Spellings, Transcript
 
 _MIN_GAP = 2  # unchanged pieces between two changes whose scores are taken to add up
+_MARKS = {mark.encode() for mark in (*".,;:!?…。、，！？", "...")}
 
 
 class Piece(NamedTuple):
@@ -111,6 +112,11 @@ class LatticeBuilder:
             nonlocal used
             own = nodes[used : used + len(pieces)]
             ids, starts, ends, log_probs = map(np.array, zip(*pieces, strict=True))
+            latest_end = path[after - 1].end if after else 0
+            for at, piece in enumerate(pieces):
+                if (at or after) and self._spellings.plain[piece.id] in _MARKS:  # it may come long after its word
+                    ends[at] = latest_end
+                latest_end = ends[at]
             own["parent"] = self._size + used - 1 + np.arange(len(own))
             own["parent"][0] = self._size + after - 1 if after else self._last
             own["symbol"] = ids

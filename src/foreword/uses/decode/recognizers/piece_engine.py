@@ -1,9 +1,12 @@
 """Decoding with a recogniser that writes its text piece by piece, as transducers and Whisper do."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar
+
+import numpy as np
 
 from foreword.errors import ForewordError
 from foreword.runtime import progress, threads
@@ -17,7 +20,7 @@ from foreword.uses.decode.pieces.hotword_matcher import HotwordMatcher, HotwordS
 from foreword.uses.decode.pieces.prefix_scorer import PrefixScorer
 from foreword.uses.decode.recognizers.base import AudioRecognizer
 from foreword.uses.decode.recognizers.hypotheses import NOTHING, Heard, LatticeBuilder, ranked
-from foreword.uses.decode.recognizers.windows import Window, batches, cut_windows
+from foreword.uses.decode.recognizers.windows import Window, cut_windows
 from foreword.uses.decode.revision import Reviser, SecondPassDefaults
 from foreword.uses.decode.settings import SearchSettings
 from foreword.uses.decode.transcript import Spellings, Transcript
@@ -42,13 +45,13 @@ class PieceRecognizer(AudioRecognizer):
     defaults: ClassVar[SearchSettings]
     second_pass_defaults: ClassVar[SecondPassDefaults]
     second_pass_beam: ClassVar[int]  # the default with --also
+    log10_word_floor: ClassVar[float] = -math.inf  # the least that the model may give a word
     window_seconds: float = 30.0  # the longest
-    padded_seconds: float = 0.0  # the length to which the encoder pads any window
-    batch_seconds: float = 60.0  # with the padding
+    batch_size: int  # the most windows that are encoded and searched together
 
     @abstractmethod
     def encode(self, windows: Sequence[Floats]) -> Sequence[Any]:
-        """The encoder's output for each window of a batch. None is silent."""
+        """The encoder's output for each window of a batch. They come longest first, and none is silent."""
 
     @abstractmethod
     def search(self, encoded: Sequence[Any], fusion: PieceFusion, beam: int) -> Sequence[Heard]:
@@ -75,7 +78,8 @@ class PieceEngine(Engine):
         self._recognizer = recognizer
         self._spellings = Spellings.of([*recognizer.spellings, b" "])
         self.labels = [spelling.decode(errors="ignore") for spelling in recognizer.spellings]
-        self._scorer = PrefixScorer(model, recognizer.tokenizer, recognizer.spellings, favoured) if model else None
+        of_scorer = recognizer.tokenizer, recognizer.spellings, favoured, recognizer.log10_word_floor
+        self._scorer = PrefixScorer(model, *of_scorer) if model else None
         bonuses = {phrase: recognizer.hotword_bonus(phrase, weight) for phrase, weight in hotwords.items()}
         self._matcher = HotwordMatcher(bonuses) if bonuses else None
 
@@ -146,9 +150,9 @@ class PieceEngine(Engine):
         """Each batch runs on a thread of its own, and they share the cores if they are few."""
         recognizer = self._recognizer
         audible = [at for at, window in enumerate(pool) if recognizer.can_hold_words(window.samples)]
-        lengths = [len(pool[at].samples) for at in audible]
-        sizes = recognizer.batch_seconds * recognizer.rate, round(recognizer.padded_seconds * recognizer.rate)
-        groups = [[audible[index] for index in batch] for batch in batches(lengths, *sizes)]
+        audible.sort(key=lambda at: -len(pool[at].samples))
+        count = math.ceil(len(audible) / recognizer.batch_size / threads.count()) * threads.count()
+        groups = [group.tolist() for group in np.array_split(audible, max(1, count)) if len(group)]
         share = max(1, threads.count() // max(1, len(groups)))
 
         def hear(group: list[int]) -> Sequence[Heard]:

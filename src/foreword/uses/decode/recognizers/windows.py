@@ -1,6 +1,6 @@
-"""Cut audio into windows at its pauses, and gather the windows of many recordings into batches."""
+"""Cut audio into windows at its pauses."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from foreword.runtime.arrays import Floats
 _PAUSE_SECONDS = 0.3  # longer than the silence inside a word
 _STEP_SECONDS = 0.01
 _MIN_REST_SECONDS = 2.0  # that a cut leaves, since a recogniser hears a scrap badly
-_MIN_FILL = 0.7  # the least length of a batch's window, as a share of its longest
 
 
 class Window(NamedTuple):
@@ -42,16 +41,3 @@ def _quietest(samples: Floats, rate: int) -> int:
     energies = samples[: len(samples) // step * step].reshape(-1, step).var(axis=1, dtype=np.float64)
     of_stretches = np.convolve(energies, np.hanning(steps), "valid")
     return (len(of_stretches) - 1 - int(of_stretches[::-1].argmin()) + steps // 2) * step
-
-
-def batches(lengths: Sequence[int], max_total: float, min_length: int) -> list[list[int]]:
-    """The indices of windows of like length, the longest first. Each is padded to at least `min_length`."""
-    result: list[list[int]] = []
-    longest = 0
-    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        length = max(lengths[index], min_length)
-        if not result or (len(result[-1]) + 1) * longest > max_total or length < _MIN_FILL * longest:
-            result.append([])
-            longest = length
-        result[-1].append(index)
-    return result

@@ -49,9 +49,9 @@ class WhisperRecognizer(PieceRecognizer):
         self._alignment_heads = named if named and max(named)[0] < config.decoder_layers else all_later
         self.spellings = self._tokens.spellings
         self.frame_rate = self.rate / self._network.samples_per_frame
-        self.window_seconds = self.padded_seconds = self._network.window_frames / self.frame_rate
+        self.window_seconds = self._network.window_frames / self.frame_rate
         window_bytes = 2 * config.decoder_layers * self._network.window_frames * config.d_model * 4
-        self.batch_seconds = self.window_seconds * min(_MAX_BATCH, max(1, _BATCH_BYTES // window_bytes))
+        self.batch_size = min(_MAX_BATCH, max(1, _BATCH_BYTES // window_bytes))
 
     def hotword_bonus(self, phrase: str, weight: float) -> float:
         """A long name is harder for Whisper to spell, and less like any other word. It may earn twice its weight."""
