@@ -5,7 +5,6 @@ import pytest
 from support import FALLBACK, allowing, may_warn
 
 import foreword
-from foreword.compat.logits_processor import log10_token_prior
 from foreword.errors import ForewordError
 
 tokenizers = pytest.importorskip("tokenizers")
@@ -81,13 +80,12 @@ def test_the_model_chooses_among_words(fusion, tokenizer, text, likely, unlikely
 @pytest.mark.parametrize("name", ["words", "subwords"])
 def test_scores_differ_as_the_models_own_do(models, tokenizer, name):
     lm = models[name]
-    fusion = foreword.compat.LogitsProcessor(lm, tokenizer, weight=0.5)
+    fusion = foreword.compat.LogitsProcessor(lm, tokenizer, weight=2)
     for text, words in [("", [" the", " a"]), (" the", [" cat", " hat"])]:
         first, second = fused(fusion, tokenizer, PROMPT + text, words)
         ids = (lm.backend.lexicon.encode_lines([text + word])[0] for word in words)
         wanted = np.array([lm.backend.score_ids(line)[:-1].sum() for line in ids])
-        wanted -= log10_token_prior(np.array(tokenizer.encode("".join(words))))
-        assert first - second == pytest.approx(0.5 * (wanted[0] - wanted[1]), abs=1e-5)
+        assert first - second == pytest.approx(2 * (wanted[0] - wanted[1]), abs=1e-5)
 
 
 def test_prompts_padding_and_timestamps_are_no_context(fusion, tokenizer):
@@ -126,11 +124,10 @@ def chosen(fusion, tokenizer, text, scores):
     return tokenizer.decode(fusion(torch.tensor([tokenizer.encode(text)]), row).argmax())
 
 
-def test_a_word_replaces_only_one_like_it_or_a_near_tie(models, tokenizer):
+def test_a_word_replaces_only_one_like_it(models, tokenizer):
     fusion = foreword.compat.LogitsProcessor(models["words"], tokenizer)
-    assert chosen(fusion, tokenizer, " the", {" cap": -1.0, " cat": -1.8}) == " cat"
-    assert chosen(fusion, tokenizer, " the", {" dog": -1.0, " cat": -1.8}) == " dog"
-    assert chosen(fusion, tokenizer, " the", {" dog": -1.0, " cat": -1.1}) == " cat"
+    assert chosen(fusion, tokenizer, " the", {" cap": -1.0, " cat": -1.5}) == " cat"
+    assert chosen(fusion, tokenizer, " the", {" dog": -1.0, " cat": -1.1}) == " dog"
 
 
 @pytest.mark.parametrize("name", [None, "words"])
@@ -142,7 +139,8 @@ def test_hotwords_match_in_any_case_and_pieces(models, tokenizer, name):
 
 
 def test_a_hotword_is_not_invented_or_repeated(tokenizer):
-    fusion = foreword.compat.LogitsProcessor(None, tokenizer, ["cap"])
+    fusion = foreword.compat.LogitsProcessor(None, tokenizer, {"cap": 9, "hatchery": 4})
+    assert chosen(fusion, tokenizer, " a", {" cat": -1.0, " hat": -1.1}) == " cat"
     assert chosen(fusion, tokenizer, " a", {" dog": -1.0, " cap": -3.0}) == " dog"
     assert chosen(fusion, tokenizer, " a", {END: -1.0, " cap": -1.1}) == END
     assert chosen(fusion, tokenizer, " a", {" cat": -1.0, " cap": -12.0}) == " cat"

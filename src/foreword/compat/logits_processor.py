@@ -25,10 +25,12 @@ if TYPE_CHECKING:
 WEIGHT = 0.5
 _MODEL_MARGIN = 4.0  # how far below the best logit a token may be, and still gain from the model
 _HOTWORD_MARGIN = 8.0  # or from a hotword
+_LOG10_UNEXPECTED = -2.0  # among less likely words than this, the recogniser knows better than the model
+_WITHHELD = 2.0  # nats
 _MIN_LIKENESS = 0.5  # of two tokens' letters
-_MAX_UNLIKE_HOTWORD_GAIN = 0.5
 
 _TOP_K = 16
+_NO_WORD = b" \0"  # it ends a word, and no hotword goes on with it
 _TIMESTAMP = re.compile(r"<\|\d+\.\d+\|>")
 
 
@@ -40,13 +42,14 @@ class _Text(NamedTuple):
 class LogitsProcessor:
     """Pass it to `generate` as `logits_processor=[...]`, for greedy search, beam search or sampling.
 
-    The likeliest tokens get `weight` times the model's log10 P of their text, minus the token's log10 prior.
-    Then all are shifted so that the top score stays the same. The end token, timestamps and any characters that
-    the model lacks keep their scores. So the model chooses among words, the recogniser alone decides when to stop,
-    and a beam search gains nothing by a stock phrase. A hotword's tokens earn shares of its weight.
+    The likeliest tokens get `weight` times the model's log10 P of their text, or of 1% if that is more. Then all are
+    shifted so that the top score stays the same. The end token, timestamps and any characters that the model lacks keep
+    their scores. So the recogniser alone decides when to stop, and a beam search gains nothing by a stock phrase.
+    A hotword's tokens share its weight.
 
-    After one word that it did not hear, a recogniser may go on from its own idea of the language. So a token gains in
-    full only if it is spelt like the recogniser's choice, or goes on with a word. No token gains by repeating the text.
+    After one word that it did not hear, a recogniser may go on from its own idea of the language. So a token gains on
+    the recogniser's choice only if it is spelt much like that, or goes on with a word; and never by repeating the text.
+    With a `weight` above the default, any other may gain the difference.
 
     `lm` is a model of any kind, its path, or None. `tokenizer` is the recogniser's tokenizer or processor.
     `hotwords` are as in `Decoder`.
@@ -127,8 +130,9 @@ class LogitsProcessor:
         if not len(top):  # all were suppressed
             return all_gains
         extended = (scorer.extend(prefix, self._spellings[token]) for token in top.tolist())
-        ratios = np.array(list(map(scorer.log10_prob, extended))) - log10_token_prior(top)
-        gains = self._limited(self.weight * (ratios - ratios[0]), row, top, self.weight)
+        log10_probs = np.array(list(map(scorer.log10_prob, extended))) - scorer.log10_prob(prefix)
+        log10_probs = np.maximum(log10_probs, _LOG10_UNEXPECTED)
+        gains = self._limited(self.weight * (log10_probs - log10_probs[0]), row, top, max(0.0, self.weight - WEIGHT))
         gains -= (scores[top] + gains).max() - scores[top[0]]
         all_gains[scored] = gains.min()
         all_gains[top] = gains
@@ -137,13 +141,15 @@ class LogitsProcessor:
     def _hotword_gains(self, matcher: HotwordMatcher, match: Match, row: Sequence[int], scores: Floats) -> Floats:
         """A partial match that fails gives back its share, so that a beam search can compare hypotheses."""
         tokens = self._text_tokens[: self._text_tokens.searchsorted(len(scores))]
-        all_gains = np.full_like(scores, matcher.extend(match, b" \0")[0])  # the text ends here
+        withheld = _withheld(matcher, match)
+        all_gains = np.full_like(scores, matcher.extend(match, _NO_WORD)[0] + withheld)
         top = _likeliest(scores, tokens, _HOTWORD_MARGIN)
         if not len(top):
             return all_gains
-        gains = np.array([matcher.extend(match, self._spellings[token])[0] for token in top.tolist()])
+        steps = (matcher.extend(match, self._spellings[token]) for token in top.tolist())
+        gains = np.array([gain + withheld - _withheld(matcher, longer) for gain, longer in steps])
         level = max(0.0, gains[0])
-        gains = level + self._limited(gains - level, row, top, _MAX_UNLIKE_HOTWORD_GAIN)
+        gains = level + self._limited(gains - level, row, top, 0.0)
         if scores[top[0]] < scores.max():  # the recogniser would stop, and only a word under way may go on
             gains = np.minimum(gains, np.where(self._continue_word(top), np.inf, all_gains[0]))
         all_gains[tokens] = min(gains.min(), all_gains[0])
@@ -154,12 +160,17 @@ class LogitsProcessor:
         """What the likeliest tokens may keep of their gains on the first."""
         forms = [folded(self._spellings[token].decode(errors="ignore")).strip() for token in top.tolist()]
         is_cut = (gains > 0) & ~self._continue_word(top) & [not _are_alike(forms[0], form) for form in forms]
-        gains[is_cut] *= max_of_unlike / gains[is_cut].max(initial=max_of_unlike)
+        gains[is_cut] *= min(1.0, max_of_unlike / gains[is_cut].max(initial=1e-9))
         gains[(gains > 0) & np.isin(top, list(followers(row)))] = 0  # it might start a loop
         return gains
 
     def _continue_word(self, tokens: Ints) -> Mask:
         return np.array([self._spellings[token][:1].isalnum() for token in tokens.tolist()])
+
+
+def _withheld(matcher: HotwordMatcher, match: Match) -> float:
+    """The part of a partial match's share that is not yet paid. Greedy search cannot take back a false start."""
+    return min(_WITHHELD, max(0.0, -matcher.extend(match, _NO_WORD)[0]))
 
 
 def _are_alike(one: str, other: str) -> bool:
@@ -172,11 +183,3 @@ def _likeliest(scores: Floats, tokens: Ints, margin: float) -> Ints:
     """The few of these tokens that are within the margin of their best, which comes first."""
     close = tokens[scores[tokens] > scores[tokens].max() - margin]
     return close[np.argsort(-scores[close], kind="stable")[:_TOP_K]]
-
-
-def log10_token_prior(tokens: Ints) -> Doubles:
-    """Zipf's law, up to a constant: subword tokenizers number their tokens commonest first, after about 250 bytes.
-
-    The recogniser already favours common tokens. With this prior left in, it would write "all over" for "Oliver".
-    """
-    return -np.log10(np.maximum(tokens - 250, 10))

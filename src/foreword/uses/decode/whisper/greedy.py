@@ -18,6 +18,7 @@ _SPARE_TOKENS = 16
 _LOOP_TURNS = 8  # from which a repetition is a loop, even before the limit on tokens
 _LOOP_TOKENS = 32
 _NO_SPEECH_RATIO = 2.0  # of P(no speech) to the mean token's probability, from which the text is an invention
+_NO_SPEECH_RATIO_AFTER_LOOP = 0.5  # since a loop is itself a sign of that
 
 Result = TypeVar("Result")
 Search: TypeAlias = Generator[Addition, Tensor, Result]
@@ -63,10 +64,12 @@ class WindowDecoder:
         (choices,) = self._choices(logits[-1:], tokens.suppressed + tokens.suppressed_first)
         steps = [Step(len(self.tree) - 1, choices)]
         yield from self._continue(steps, may_repeat=True)
+        max_ratio = _NO_SPEECH_RATIO
         if taken(steps)[-1] != tokens.end and (kept := before_loop(taken(steps))):
+            max_ratio = _NO_SPEECH_RATIO_AFTER_LOOP
             del steps[kept:]
             yield from self._continue(steps, may_repeat=False)
-        if no_speech > _NO_SPEECH_RATIO * math.exp(fmean(step.choices[0][1] for step in steps)):
+        if no_speech > max_ratio * math.exp(fmean(step.choices[0][1] for step in steps)):
             return []
         if taken(steps)[-1] != tokens.end:
             steps[-1] = steps[-1]._replace(choices=[(tokens.end, 0.0)])
