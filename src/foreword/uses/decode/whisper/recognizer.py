@@ -32,8 +32,10 @@ class Audio(NamedTuple):
 
 class WhisperRecognizer(PieceRecognizer):
     # These were chosen on the development sets of docs/benchmarks.md.
-    defaults = SearchSettings(beam=5, weight=0.25, penalty=-0.4, unk_penalty=0.0)
-    second_pass_defaults = SecondPassDefaults()
+    defaults = SearchSettings(beam=5, weight=0.2, penalty=-0.3, unk_penalty=0.0)
+    second_pass_defaults = SecondPassDefaults(
+        added_weight=0.25, added_ngram_weight=0.05, clear_share=0.5, clear_cut=0.5, word_bonus=0.75
+    )
     second_pass_beam = 8
 
     def __init__(self, model: Pretrained, device: str | None, precision: str | None, language: str | None) -> None:
