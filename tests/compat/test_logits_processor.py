@@ -84,7 +84,7 @@ def test_scores_differ_as_the_models_own_do(models, tokenizer, name):
     for text, words in [("", [" the", " a"]), (" the", [" cat", " hat"])]:
         first, second = fused(fusion, tokenizer, PROMPT + text, words)
         ids = (lm.backend.lexicon.encode_lines([text + word])[0] for word in words)
-        wanted = np.array([lm.backend.score_ids(line)[:-1].sum() for line in ids])
+        wanted = [max(-2, lm.backend.score_ids(line)[-2]) for line in ids]  # below 1%, the model has no say
         assert first - second == pytest.approx(2 * (wanted[0] - wanted[1]), abs=1e-5)
 
 
@@ -187,9 +187,12 @@ def test_a_decoder_only_model_in_a_padded_batch(models, tokenizer, beams):
     assert tokenizer.batch_decode(ids, skip_special_tokens=True) == ["the cat sees", "the cat sees a dog"]
 
 
-def test_a_network_serves_too(lstm, tokenizer):
-    noun, article = fused(foreword.compat.LogitsProcessor(lstm, tokenizer), tokenizer, " The", [" cat", " the"])
-    assert noun > article
+def test_a_network_serves_too(tokenizer):
+    sentences = [line.split() for line in LINES]
+    lstm = foreword.train(sentences, model="lstm", valid=sentences, epochs=1, width=8)
+    noun, article = fused(foreword.compat.LogitsProcessor(lstm, tokenizer, weight=2), tokenizer, " The", [" cat", " a"])
+    ratio = lstm.probability("cat", "the") / lstm.probability("a", "the")
+    assert noun - article == pytest.approx(2 * np.log10(ratio), abs=1e-4)
 
 
 def test_misfits_are_named(models, tokenizer):
