@@ -40,8 +40,9 @@ class Corrector:
         """
         self.fix = channel_names(fix)
         self.costs = Costs.pick(options)
-        listed = read_word_list(keep) if isinstance(keep, str | os.PathLike) else _strings(keep or (), "keep")
-        self._keep = " ".join(listed).split()
+        if isinstance(keep, str | os.PathLike):
+            keep = read_word_list(keep)
+        self._keep = [] if keep is None else " ".join(_strings(keep, "keep")).split()
         others = listed_models(also)
         if self.costs.also_weight is not None and not others:
             raise ForewordError("--also-weight is for a second pass; name its model with --also")

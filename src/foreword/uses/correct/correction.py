@@ -68,8 +68,15 @@ class Correction:
         changes: list[list[Change]] = [[] for _ in texts]
         for batch in filter(None, in_blocks(windows, lambda window: len(window.parts), size)):
             for path in self._paths(batch, costs, at_offsets):
-                changes[path.window.text] += path.changes()
+                changes[path.window.text] += self.changes_of(path)
         return list(map(Corrected.of, texts, changes))
+
+    def changes_of(self, path: Path) -> list[Change]:
+        """None, if a channel declines the passage."""
+        window, changes = path.window, list(path.changes())
+        edits = ((start - window.offset, end - window.offset, text) for start, end, text, _ in changes)
+        corrected = spliced("".join(window.parts), edits)
+        return [] if any(channel.declines(corrected) for channel in self.channels) else changes
 
     def _paths(
         self, windows: Sequence[Window], costs: Costs, gap_costs: Sequence[Mapping[int, Doubles]]

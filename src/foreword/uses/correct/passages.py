@@ -19,22 +19,28 @@ _LINE = re.compile(r"[^\r\n]+")
 _FENCE = re.compile(r"\s*(?:```[^`]*$|~~~)")
 _CODE_LINE = re.compile(
     r"""(?:\ {4}|\t)\s*+[a-z_#/<{}$@]  # indented, and no sentence
-    | \s*+(?:\$\ |>>>\ |[{}]|[\w.\[\]]++\ ?[-+*:]?=|(?:from\ [\w.]++\ )?import\ [\w.]++(?:\ as\ \w++|,\ \w++)*+\s*+$)
+    | \s*+(?:\$\ |>>>\ |<!--|[{}]|[\w.\[\]]++\ ?[-+*:]?=)  # a prompt, a comment, a brace or an assignment
+    | \s*+(?:from\ [\w.]++\ )?import\ [\w.]++(?:\ as\ \w++|,\ \w++)*+\s*+$
+    | [a-z][\w.-]*+(?:\ [^\s,]++){0,3}\ --?[a-z][^,]*+(?<![.?!])$  # a command with a flag
+    | [a-z_][\w.]*+\(.*\)\s*+$  # a call
     | .*(?:\{|\w\([^()]*+\)[;:])\s*+$""",
     re.VERBOSE,
 )
-_CHUNK = re.compile(r"((?:``[^\n]{1,500}?``|`[^`\n]{1,500}+`|</?[A-Za-z][^<>\n]{0,500}+>|[^\s—])++—*+|—++)")
+_UNIT = r" (?:[mµμn]?s|[kcmµμn]?m|[kmµμ]?g|ml|[kKMGT]i?B|[kMG]?Hz|[kMG]Wh?)(?![\w'’-])"  # with the space before it
+_CODE = r"``[^\n]{1,500}?``|`[^`\n]{1,500}+`|</?[A-Za-z][^<>\n]{0,500}+>"
+_CHUNK = re.compile(rf"((?:{_CODE}|\d{_UNIT}|[^\s—])++—*+|—++)")
 _LEAD = "\"'“‘„‚«»‹([¿¡*\ufeff"
 _TRAIL = "\"'”’“‘»«›)].,;:!?…*—"
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:['’-]\p{L}[\p{L}\p{M}]*+)*+")
-_NUMBER = re.compile(r"[$€£]?\d[\d.,:]*+(?:%|[a-z]{1,2})?")
+_NUMBER = re.compile(rf"[$€£]?\d[\d.,:]*+(?:%|[a-z]{{1,2}}|{_UNIT})?")
+_ROMAN_NUMERAL = re.compile(r"(?=..)X{0,3}(?:IX|IV|V?I{0,3})")
 _ABBREVIATIONS = frozenset(ABBREVIATIONS.lower().split())
 _INITIALS = re.compile(r"[A-HJ-Z]|[^\W\d](?:\.[^\W\d])+")
 _MARK = re.compile(r"[,.;!?](?:\s|$)")
 _INNER_MARK = re.compile(r"[,.;!?]\s++\S")
 _FORCED_CAPITALS = re.compile(r"^\W*+\w|\bI\b")  # a phone's keyboard makes these by itself
 _ENDS_SENTENCE = re.compile(r"[.!?…:][\"'”’»)\]]*$")
-_WRAPPED_WIDTHS = range(40, 121)
+_WRAPPED_WIDTHS = range(40, 201)
 
 
 class Letters(IntEnum):
@@ -80,7 +86,7 @@ class Chunk(NamedTuple):
         body = self.body
         if not (body.isascii() and body.isalpha()) and (not _WORD.fullmatch(body) or any(map(is_unspaced, body))):
             return False
-        return body[1:] == body[1:].lower() or body.isupper()
+        return body[1:] == body[1:].lower() or (body.isupper() and not _ROMAN_NUMERAL.fullmatch(body))
 
     @property
     def is_number(self) -> bool:
@@ -107,7 +113,7 @@ class Window(NamedTuple):
 
     text: int  # the index of the text that it is from
     offset: int  # in that text
-    parts: list[str]  # white space and chunks by turns. Quoted code and a tag are part of one chunk
+    parts: list[str]  # white space and chunks by turns. Quoted code, a tag and a number's unit are part of a chunk
     style: Style
     own: range  # the chunks that are not just context
     is_heading: bool

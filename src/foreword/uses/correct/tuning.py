@@ -26,7 +26,7 @@ def tune(correction: Correction, typed: Sequence[str], right: Sequence[str]) -> 
     def errors_of(paths: Sequence[Path]) -> int:
         changes: list[list[Change]] = [[] for _ in typed]
         for path in paths:
-            changes[path.window.text] += path.changes()
+            changes[path.window.text] += correction.changes_of(path)
         return word_errors(right, [one.text for one in map(Corrected.of, typed, changes)], exact)
 
     names = [name for channel in correction.channels for name in channel.tuned]

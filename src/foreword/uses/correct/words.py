@@ -1,9 +1,10 @@
 """The words that a model knows, however it writes them; and the probability of one that it does not know."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import filterfalse, islice
 
 import numpy as np
 
@@ -22,6 +23,7 @@ _SHAPES = _LOWER, _CAPITAL, _UPPER = range(3)
 _HEAPS_FACTOR = 15  # a model with V words lacks about this many in every sqrt(V) of a new text
 _RARE = 2.0  # times the lower quartile of a model's unigram probabilities, which is that of a word seen once
 _COLLOCATION = 1.5  # words that run together are likelier as a pair than by chance
+_FOREIGN_LETTER = 0.001  # the share of a text's words that have such a letter is less than this
 _MOST_UNKNOWN = 0.3
 _MOST_SPELT_WORDS = 200_000  # the rarest words of a larger vocabulary are mostly noise
 
@@ -77,6 +79,19 @@ class WordList:
 
     def usual_spelling(self, key: str) -> str:
         return next(iter(self.spellings.get(key, [key])))
+
+    def has_foreign_letter(self, key: str) -> bool:
+        """Whether it has a letter that the model's language does without, as English does without `ã`."""
+        return not key.isascii() and any(not letter.isascii() and letter not in self._own_letters for letter in key)
+
+    @cached_property
+    def _own_letters(self) -> set[str]:
+        """Those beyond ASCII."""
+        shares: defaultdict[str, float] = defaultdict(float)
+        for key in filterfalse(str.isascii, self.spellings):
+            for letter in set(key):
+                shares[letter] += 10 ** self.log10_prob(key)
+        return {letter for letter, share in shares.items() if share >= _FOREIGN_LETTER}
 
     @property
     def log10_unk(self) -> float:

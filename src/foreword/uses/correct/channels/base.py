@@ -41,6 +41,10 @@ class Channel:
         """By the index of a chunk, the word that it may make together with the one before it."""
         return {}
 
+    def declines(self, corrected: str) -> bool:
+        """Whether a passage is to stay as it was typed, given how it would be corrected."""
+        return False
+
     def marks(self, style: Style, costs: Costs, *, is_last: bool) -> Mapping[str, float]:
         """The cost of each of the `MARKS` in an empty gap."""
         return {}

@@ -1,6 +1,7 @@
 """Typos: slips of up to two letters, words that sound alike, and a space too few or too many."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
 from operator import add
@@ -11,7 +12,7 @@ import numpy as np
 from foreword.errors import ForewordError
 from foreword.text.spelling.folding import caseless, fold
 from foreword.uses.correct.channels.base import Channel, Form
-from foreword.uses.correct.passages import Letters, Style
+from foreword.uses.correct.passages import Chunk, Letters, Style
 from foreword.uses.correct.settings import Costs
 from foreword.uses.correct.tokens import TokenReader
 from foreword.uses.correct.typos import LOST_APOSTROPHE, MAX_LETTERS, NearWords, usual_edits
@@ -38,6 +39,13 @@ _TYPO_IS_RARER = 0.6  # than its word, by at least this much
 _UNLIKE_A_WORD = 2.0  # a commoner one is doubted only if it is this much less likely as a new word
 _RECURRING = 0.7  # a typo that a writer is prone to may be this much commoner than its cost says
 _SEEN_BEFORE = -0.5  # the cost of keeping a doubted word, which is likelier than one that training never saw
+_SHORT_ACRONYM = 3  # letters
+_LEAST_FOREIGN_WORDS = 3
+_CONTRACTION = re.compile(  # a model of formal or old prose may lack any of them
+    r"(?:i|you|s?he|it|we|they|who|what|that|there)'(?:ll|d)|i'm|(?:you|we|they)'re"
+    r"|(?:i|you|we|they|who|could|should|would|might|must)'ve"
+    r"|(?:ai|are|is|was|were|do|does|did|has|have|had|ca|could|sha|should|wo|would|must|need)n't"
+)
 _CONTRACTIONS_OF_I = ("Im", "Ive", "IM", "IVE")  # which are no names
 _HOMOPHONES = (
     "your you're, their there they're, whose who's, were where we're, then than, to too, lose loose, affect effect, "
@@ -89,12 +97,16 @@ class Spelling(Channel):
         return found
 
     def _edits(self, word: str, key: str, style: Style) -> int:
-        """How many slips a word may have. An acronym has none, and nor has the possessive of a known word."""
+        """How many slips a word may have.
+
+        An acronym has none. Nor has an unknown word that is a contraction, a known word's possessive, or foreign.
+        """
         if word.isupper() and style.letters is not Letters.UPPER:
             return 0
         if key in self.words.spellings:
             return min(usual_edits(key), 1)
-        if key.endswith("'s") and key[:-2] in self.words.spellings:
+        is_possessive = key.endswith("'s") and key[:-2] in self.words.spellings
+        if is_possessive or _CONTRACTION.fullmatch(key) or self.words.has_foreign_letter(key):
             return 0
         return min(usual_edits(key), 1 + (word.islower() or word.isupper()))
 
@@ -143,6 +155,8 @@ class Spelling(Channel):
             return (cost + _MAYBE_NAME * self._is_name(meant),) * 2
         if self._is_name(meant):
             return math.inf, math.inf
+        if word.isupper() and len(word) <= _SHORT_ACRONYM and not is_known and sorted(meant) != sorted(word.lower()):
+            return math.inf, math.inf  # one letter more, less or other makes a word of nearly any short acronym
         cost += _MAYBE_NAME * (not is_known or self._is_name(caseless(word)))
         return cost if word.isupper() else math.inf, cost
 
@@ -158,6 +172,13 @@ class Spelling(Channel):
         if key not in self.words.common:
             return as_typo > prior - _DOUBT
         return as_typo > prior - _RECURRING and as_typo > self.words.log10_unknown([key])[0] + _UNLIKE_A_WORD
+
+    def declines(self, corrected: str) -> bool:
+        """A passage is in another language if most of its words are still strange. Names do not count."""
+        chunks = map(Chunk.of, corrected.split())
+        keys = [caseless(chunk.body) for chunk in chunks if chunk.body.islower() and chunk.is_word]
+        strange = sum(key not in self._trusted for key in keys)
+        return strange >= _LEAST_FOREIGN_WORDS and 2 * strange >= len(keys)
 
     def joins(self, chunks: Sequence[str], style: Style, costs: Costs) -> Mapping[int, Form]:
         found = {}
