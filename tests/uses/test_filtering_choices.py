@@ -176,6 +176,11 @@ def test_repetition_and_emptiness_rank_last(trigram):
         assert found == [records[at] for at in sorted(ranked[:count])]
 
 
+def test_a_short_text_is_repetitive_too(trigram):
+    texts = ["the the the the", "The cat. The cat. The cat.", "zyx qwv zyx jjk"]
+    assert foreword.filter(trigram, foreword.Corpus.from_lines(texts), keep=0.3).records == texts[2:]
+
+
 @may_warn(FALLBACK)
 def test_against_tokenizes_once(monkeypatch):
     models = [foreword.train([[word, "<unk>"]], order=2) for word in "ab"]

@@ -82,12 +82,25 @@ def test_dedup_equals_brute_force(texts, length, passages, block_bytes, hash_byt
     assert passages or all(record["text"] == texts[record["id"]] for record in done.records)
 
 
-@given(TEXTS, TEXTS, st.integers(1, 5))
+def spaced_count(text):
+    return sum(bool(re.search("[a-z]", chunk)) for chunk in text.lower().split())
+
+
+@given(TEXTS, TEXTS, st.integers(1, 9))
 def test_overlap_equals_brute_force(test_set, texts, length):
+    texts = [*texts, f"{texts[0]} {test_set[-1]} b"]
     known = {letters for text in test_set for letters, _, _ in plain_passages(text, length)[1]}
+    flats = [plain_passages(text, length)[0] for text in test_set]
+    items = {
+        "".join(flat)
+        for flat, text in zip(flats, test_set, strict=True)
+        if len(flat) >= 5 and spaced_count(text) < length
+    }
     expected = {}
     for row, (flat, own) in enumerate((plain_passages(text, length) for text in texts), 1):
-        if covered := {at for letters, first, end in own if letters in known for at in range(first, end)}:
+        runs = [("".join(flat[first:end]), first, end) for end in range(len(flat) + 1) for first in range(end)]
+        found = [run for run in own if run[0] in known] + [run for run in runs if run[0] in items]
+        if covered := {at for _, first, end in found for at in range(first, end)}:
             expected[row] = round(len(covered) / len(flat), 4)
     done = foreword.overlap(records(test_set), records(texts), field="text", length=length)
     assert {match["row"]: match["covered"] for match in done.matches} == expected
@@ -114,13 +127,67 @@ def test_what_is_not():
     assert kept(texts) == texts
 
 
+@pytest.mark.parametrize("passages", [False, True])
+def test_short_texts_differ_by_their_arithmetic(passages):
+    texts = [
+        "1.5",
+        "15",
+        "-15",
+        "$15",
+        "15%",
+        "12 - 3",
+        "12 * 3",
+        "1 - 23",
+        "x + y",
+        "x - y",
+        "C",
+        "C++",
+        "a < b",
+        "a > b",
+    ]
+    assert kept([*texts, "12*3!", "X+Y.", "(1.5)"], passages=passages) == texts
+
+
+def test_a_chinese_passage_has_twenty_characters():
+    chinese = "".join(map(chr, range(0x4E00, 0x4E14)))
+    assert len(kept([f"甲{chinese[1:]}", f"乙{chinese[1:]}"])) == 2
+    assert len(kept([f"甲{chinese}", f"乙{chinese}"])) == 1
+
+
+def test_empty_lines_stay_in_plain_text(cli, here):
+    assert cli("dedup", here("t.txt", "\na\nb\na\n\n\nb\n\nc\n")).out == "\na\nb\n\n\nc\n"
+    assert foreword.dedup("t.txt").records == ["a", "b", "c"]
+    assert cli("overlap", here("test.txt", "c\n"), "t.txt", "-o", "-").out == "\na\nb\na\n\n\nb\n\n"
+    first, second = (textwrap.fill(words(seed, 60) + ".", 60) + "\n\n\n" for seed in (1, 2))
+    assert cli("dedup", here("t.txt", f"\n{first}{first}{second}")).out == f"\n{first}{second}"
+
+
+def test_a_short_test_item_is_found_inside_a_document():
+    items = [
+        "Yes, thank you.",
+        "Who hasn't read the well-known novel?",
+        "Who wrote the second one?",
+        "谁写了这本很长的小说？",
+    ]
+    clean = ["He said yes, thank you.", "Who wrote the second ones?", "who wrote the second"]
+    planted = [
+        "Q1: who hasnt read the wellknown novel - me",
+        "so WHO WROTE THE SECOND ONE, then",
+        "问：谁写了这本很长的小说。",
+    ]
+    done = foreword.overlap(records(items), records(clean + planted), field="text")
+    assert [record["text"] for record in done.records] == clean
+    assert [match["found_row"] for match in done.matches] == [2, 3, 4]
+    assert done.matches[1]["text"] == "WHO WROTE THE SECOND ONE"
+
+
 def test_a_passage_is_cut_and_the_rest_stays_as_it_was():
     shared = words(0)
     texts = [shared, f"One,  two.\n\n“{shared.upper()}.” (Three!)\n", f"{shared}. Four", f"Five. {shared}!", shared]
     assert kept(texts, passages=True) == [shared, "One,  two.\n\n(Three!)\n", "Four", "Five."]
     assert kept(["Click here. " * 60], passages=True) == ["Click here."]
     assert kept(["Click here. " * 60]) == ["Click here. " * 60]
-    chinese = "".join(map(chr, range(0x4E00, 0x4E10)))
+    chinese = "".join(map(chr, range(0x4E00, 0x4E14)))
     assert kept([chinese, f"甲乙，{chinese}。丙"], passages=True) == [chinese, "甲乙，丙"]
 
 

@@ -3,7 +3,6 @@
 A document is a record or a line. But where a model's rules join lines into sentences, a wrapped paragraph is one.
 """
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, compress, islice, pairwise
 from typing import NamedTuple, cast
@@ -12,6 +11,7 @@ from foreword.records.batch import Batch
 from foreword.records.blocks import Block, strip_byte_order_marks
 from foreword.records.lines import PlainLines
 from foreword.records.parts import Part
+from foreword.records.writer import Writer
 
 _MOST_PARAGRAPH_BYTES = 1 << 20  # a longer run of lines is cut
 _STOPS = tuple(".!?…。！？")
@@ -23,15 +23,6 @@ class Documents(NamedTuple):
     firsts: Sequence[int]  # the row of the batch on which each starts
     ends: Sequence[int]  # the row after it
     faults: list[str]
-    empty_rows: Sequence[int] = ()  # those that part paragraphs
-
-    def rows_of(self, kept: Iterable[bool]) -> list[int]:
-        """The rows of the batch that the `kept` documents fill, and the next empty line after each."""
-        rows: set[int] = set()
-        for first, end in compress(zip(self.firsts, self.ends, strict=True), kept):
-            following = bisect_left(self.empty_rows, end)
-            rows.update(range(first, end), self.empty_rows[following : following + 1])
-        return sorted(rows)
 
 
 class Rows(NamedTuple):
@@ -53,8 +44,25 @@ class Rows(NamedTuple):
             [rows[begin] for begin, _ in spans],
             [rows[end - 1] + 1 for _, end in spans],
             faults,
-            [row for row, line in enumerate(cast(PlainLines, self.batch).lines) if line.isspace()],
         )
+
+    def to_write(self, documents: Documents, kept: Iterable[bool], writer: Writer) -> list[int]:
+        """The rows that the `kept` documents fill. Plain text keeps its empty lines, but for a dropped paragraph's."""
+        spans = compress(zip(documents.firsts, documents.ends, strict=True), kept)
+        rows = [row for first, end in spans for row in range(first, end)]
+        if not (isinstance(self.batch, PlainLines) and writer.writes_plain_text(self.batch)):
+            return rows
+        lines = self.batch.lines
+        if not any(map(bytes.isspace, lines)):
+            return rows
+        filled = set(rows)
+        follows_kept = lines[0].isspace() or (self.first > 1 and not self.in_paragraphs)  # in the batch before
+        for row, line in enumerate(lines):
+            if not line.isspace():
+                follows_kept = row in filled or (follows_kept and not (row and lines[row - 1].isspace()))
+            elif follows_kept:
+                rows.append(row)
+        return sorted(rows)
 
 
 def rows_in(

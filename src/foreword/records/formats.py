@@ -84,5 +84,8 @@ class _LazyWriter(Writer):
         self._writer = self._writer or self._writers[self._format_for(batch)](self._output)
         self._writer.write_rows(batch, rows, added)
 
+    def writes_plain_text(self, batch: Batch) -> bool:
+        return isinstance(self._writer, lines.LineWriter) if self._writer else self._format_for(batch) in lines.WRITERS
+
     def finish(self) -> None:
         (self._writer or self._writers.get(self._suffix, lines.LineWriter)(self._output)).finish()

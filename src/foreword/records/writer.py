@@ -45,6 +45,10 @@ class Writer:
     def write_rows(self, batch: Batch, rows: Sequence[int], added: Annotations) -> None:
         raise NotImplementedError
 
+    def writes_plain_text(self, batch: Batch) -> bool:
+        """Whether a batch of plain text stays so, and its lines do not become records."""
+        return False
+
     def finish(self) -> None:
         """Write whatever ends the file."""
 

@@ -65,7 +65,8 @@ class OverlapSearch:
         for rows, documents, overlaps in threads.stream(search, self.read(part, whole=writer is not None)):
             totals.faults.note(documents.faults, self.corpus.settings.skip_bad)
             if writer:
-                writer.write(rows.batch, documents.rows_of(not overlap.covered for overlap in overlaps), {})
+                is_clean = (not overlap.covered for overlap in overlaps)
+                writer.write(rows.batch, rows.to_write(documents, is_clean, writer), {})
             for row, overlap in zip(documents.firsts, overlaps, strict=True):
                 totals.add(overlap, self.length)
                 self.note(_columns(rows.batch.name, rows.first + row, overlap), overlap.covered > 0)

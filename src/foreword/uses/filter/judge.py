@@ -13,6 +13,7 @@ from foreword.uses.filter.units import Lines, Records
 
 _PHRASE_WORDS = 5
 _MAX_REPEATED = 0.25  # of a text's phrases. Articles and ordinary web documents have under a tenth
+_SHORT_WORDS = 9  # a text with fewer may repeat a phrase of one or two words, and have too few longer ones to show it
 LAST = 1000.0
 """The rank of a repetitive text is above this, and any other finite rank below it."""
 
@@ -55,10 +56,10 @@ def _is_repetitive(texts: Sequence[str], units: Records) -> Mask:
     from foreword.uses.repeats.passages import Passages, first_occurrences
 
     passages = Passages.of(texts, _PHRASE_WORDS)
-    originals = first_occurrences(passages.hashes + HASH_MIX * passages.documents)
-    repeats = np.bincount(passages.documents[passages.firsts[originals] < passages.firsts], minlength=len(texts))
-    is_repetitive: Mask = repeats > _MAX_REPEATED * np.bincount(passages.documents, minlength=len(texts))
+    is_repetitive = passages.repeated_shares() > _MAX_REPEATED
+    short = np.flatnonzero(passages.words.counts < _SHORT_WORDS)
+    is_repetitive[short] |= Passages.of([texts[at] for at in short.tolist()], 1).repeated_shares() >= 0.5
     if isinstance(units, Lines):
-        whole = passages.hashes[passages.documents.searchsorted(np.arange(len(texts)))]
+        whole = passages.hashes[passages.wholes]
         is_repetitive |= first_occurrences(whole + HASH_MIX * units.document_of) < np.arange(len(texts))
     return is_repetitive | (passages.words.counts == 0)

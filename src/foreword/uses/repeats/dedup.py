@@ -15,12 +15,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 
 from foreword.errors import ForewordError
 from foreword.model.training.memory_bound import THREAD_BYTES, MemoryBound
 from foreword.records.batch import Batch, Faults, Splice
 from foreword.records.documents import Rows
 from foreword.records.parts import Part
+from foreword.records.writer import Writer
 from foreword.runtime import threads
 from foreword.runtime.arrays import Ints, Mask
 from foreword.runtime.cluster import Cluster
@@ -29,9 +31,10 @@ from foreword.uses.filter.job import FilterStats
 from foreword.uses.filter.targets import Target
 from foreword.uses.repeats.passages import Passages, documents_in, first_occurrences
 from foreword.uses.repeats.settings import DedupSettings
-from foreword.uses.repeats.words import Words
+from foreword.uses.repeats.words import WORD, Words, words_of
 
 _HASH_BYTES = 64  # the most memory that step 2 takes for each hash
+_ARITHMETIC = re.compile(r"[+<=>^$%¢-¥±÷\xd7€\u2200-\u22ff]|(?<!\S)-(?=\d)|\d+(?:\s*[-*/.,:]\s*\d+)+")
 
 
 class _Sets(NamedTuple):
@@ -83,11 +86,26 @@ def write_without_repeats(
     return total
 
 
+def _passages(texts: Sequence[str], length: int) -> Passages:
+    """In a text that is shorter than a passage, signs and the marks between digits count: `1.5` is not `15`."""
+    passages = Passages.of(texts, length)
+    short = np.flatnonzero(passages.words.lengths[:, 0] < WORD * length)
+    short_texts = [texts[at] for at in short.tolist()]
+    hashes = {text: _arithmetic_hash(text) for text in set(short_texts) if _ARITHMETIC.search(text)}
+    if hashes:
+        passages.hashes[passages.wholes[short]] += [hashes.get(text, 0) for text in short_texts]
+    return passages
+
+
+def _arithmetic_hash(text: str) -> int:
+    return xxhash.xxh3_64_intdigest("".join("".join(_ARITHMETIC.findall(text)).split()).encode()) >> 1
+
+
 def _hash_part(settings: DedupSettings, folder: Path, part: Part) -> _Sets:
     def distinct(rows: Rows) -> Ints:
         documents = rows.documents()
         Faults().note(documents.faults, settings.skip_bad)  # they are counted in the second reading
-        hashes = np.sort(Passages.of(documents.texts, settings.length).hashes)
+        hashes = np.sort(_passages(documents.texts, settings.length).hashes)
         return hashes[np.diff(hashes, prepend=~hashes[:1]) != 0]
 
     return _Sets.write(folder, threads.stream(distinct, documents_in(part, whole=True)))
@@ -131,43 +149,52 @@ def _repeated_in_range(folder: Path, pieces: Sequence[tuple[DiskArray, Ints]]) -
 def _write_part(settings: DedupSettings, task: tuple[Target, list[_Sets]]) -> FilterStats:
     target, repeated = task
 
-    def judge(item: tuple[Rows | None, int | None]) -> tuple[Batch, list[int], FilterStats]:
+    def judge(writer: Writer, item: tuple[Rows | None, int | None]) -> tuple[Batch, list[int], FilterStats]:
         rows, number = item
         if rows is None or number is None:
             raise ForewordError(f"{target.part.name} changed while it was read; try again once it is written")
-        return _without_repeats(rows, np.concatenate([sets.read(number) for sets in repeated]), settings)
+        return _without_repeats(rows, np.concatenate([sets.read(number) for sets in repeated]), settings, writer)
 
     total = FilterStats()
     batches = zip_longest(documents_in(target.part, whole=True), range(repeated[0].batches))
     with target.open() as writer:
-        for batch, rows, stats in threads.stream(judge, batches):
+        for batch, rows, stats in threads.stream(partial(judge, writer), batches):
             writer.write(batch, rows, {})
             total.add(stats)
     return total
 
 
-def _without_repeats(rows: Rows, earlier: Ints, settings: DedupSettings) -> tuple[Batch, list[int], FilterStats]:
+def _repeats(texts: Sequence[str], earlier: Ints, settings: DedupSettings) -> tuple[Words, Mask, Mask]:
+    """The words, which of them are repeats, and which texts equal an earlier one."""
+    passages = _passages(texts, settings.length)
+    original = first_occurrences(np.append(earlier, passages.hashes))[len(earlier) :]
+    original -= len(earlier)
+    is_repeat = original < 0
+    is_repeat |= passages.documents.take(original, mode="clip") < passages.documents
+    if settings.passages:
+        is_repeat |= passages.firsts.take(original, mode="clip") < passages.firsts
+    return passages.words, passages.covered(is_repeat), is_repeat[passages.wholes]
+
+
+def _without_repeats(
+    rows: Rows, earlier: Ints, settings: DedupSettings, writer: Writer
+) -> tuple[Batch, list[int], FilterStats]:
     """The batch, and which of its rows stay. `earlier` are those of its hashes that an earlier batch has."""
     documents = rows.documents()
-    passages = Passages.of(documents.texts, settings.length)
-    original = first_occurrences(np.append(earlier, passages.hashes))[len(earlier) :] - len(earlier)
-    in_batch = np.maximum(original, 0)
-    is_repeat = (original < 0) | (passages.documents[in_batch] < passages.documents)
-    if settings.passages:
-        is_repeat |= passages.firsts[in_batch] < passages.firsts
-    covered, covered_counts = passages.covered(is_repeat)
-    counts = passages.words.counts
-    kept = covered_counts < counts if settings.passages else 2 * covered_counts <= counts
-    kept[counts == 0] = np.bincount(passages.documents[is_repeat], minlength=len(counts))[counts == 0] == 0
+    words, covered, is_copy = _repeats(documents.texts, earlier, settings)
+    counts, covered_counts = words.counts, words.counts_of(covered)
+    is_new = covered_counts < counts if settings.passages else 2 * covered_counts <= counts
+    kept = np.where(counts > 0, is_new, ~is_copy)
     kept_words = (counts - covered_counts if settings.passages else counts)[kept].sum()
     stats = FilterStats(len(kept), int(kept.sum()), pieces=int(counts.sum()), kept_pieces=int(kept_words))
     stats.faults.note(documents.faults, settings.skip_bad)
-    kept_rows = documents.rows_of(kept.tolist())
+    kept_rows = rows.to_write(documents, kept.tolist(), writer)
     if not (settings.passages and covered_counts[kept].any()):
         return rows.batch, kept_rows, stats
     texts, text_rows, _ = rows.batch.read()
-    words = passages.words if texts == documents.texts else Words.of(texts)  # a wrapped paragraph has several rows
-    cut_counts = np.diff(np.append(0, covered.cumsum())[words.firsts])
+    if texts != documents.texts:  # a wrapped paragraph has several rows
+        words, _ = words_of(texts)
+    cut_counts = words.counts_of(covered)
     emptied = {text_rows[at] for at in np.flatnonzero((cut_counts > 0) & (cut_counts == words.counts)).tolist()}
     shortened = np.flatnonzero((cut_counts > 0) & (cut_counts < words.counts)).tolist()
     splices = {text_rows[at]: list(_splices(words, at, covered)) for at in shortened}
@@ -178,8 +205,7 @@ def _splices(words: Words, text: int, covered: Mask) -> Iterator[Splice]:
     """Cut each run of covered words with the marks that touch it. Any line break beside it stays."""
     begin, stop = words.firsts[text : text + 2].tolist()
     offset, limit = words.offsets[text : text + 2].tolist()
-    runs = begin + np.flatnonzero(np.diff(covered[begin:stop], prepend=False, append=False)).reshape(-1, 2)
-    for first, end in runs.tolist():
+    for first, end in words.runs(text, covered).tolist():
         left = offset if first == begin else int(words.spans[first - 1, 1])
         right = limit - 1 if end == stop else int(words.spans[end, 0])
         closing, space_before, _ = _parted(words.joined[left : words.spans[first, 0]])

@@ -10,9 +10,9 @@ from foreword.jit.kernels import AHEAD, HASH_MIX, inline, kernel
 from foreword.records.batch import Batch
 from foreword.records.documents import Rows, rows_in
 from foreword.records.parts import Part
-from foreword.runtime.arrays import Ints, Mask
+from foreword.runtime.arrays import Doubles, Ints, Mask
 from foreword.text.training.layout import is_wrapped
-from foreword.uses.repeats.words import WORD, Words
+from foreword.uses.repeats.words import WORD, Sums, Words, words_of
 
 _SAMPLED_CHARACTERS = 1 << 16
 _MAX_PARAGRAPH_LINES = 40  # on average
@@ -31,8 +31,13 @@ def _has_paragraphs(batch: Batch) -> bool:
 
 
 @inline
-def _add(found: Ints, count: int, prefixes: Ints, document: int, first: int, end: int) -> int:
-    found[0, count] = (prefixes[end, 0] - prefixes[first, 0]) * prefixes[first, 1]
+def run_hash(prefixes: Ints, first: int, end: int) -> int:
+    return int((prefixes[end, 0] - prefixes[first, 0]) * prefixes[first, 1])
+
+
+@inline
+def add_passage(found: Ints, count: int, prefixes: Ints, document: int, first: int, end: int) -> int:
+    found[0, count] = run_hash(prefixes, first, end)
     found[1, count] = document
     found[2, count] = first
     found[3, count] = end
@@ -48,13 +53,13 @@ def _find(firsts: Ints, prefixes: Ints, lengths: Ints, length: int, found: Ints)
     count = 0
     for document in range(len(firsts) - 1):
         begin, stop = firsts[document], firsts[document + 1]
-        count = _add(found, count, prefixes, document, begin, stop)
+        count = add_passage(found, count, prefixes, document, begin, stop)
         end = spaced_end = begin
         for first in range(begin, stop):
             while end < stop and lengths[end, 0] < lengths[first, 0] + length:
                 end += 1
             if lengths[end, 0] >= lengths[first, 0] + length:
-                count = _add(found, count, prefixes, document, first, end)
+                count = add_passage(found, count, prefixes, document, first, end)
             wanted = lengths[first, 1] + length
             while spaced_end < stop and (
                 lengths[spaced_end, 1] < wanted or lengths[spaced_end + 1, 1] == lengths[spaced_end, 1]
@@ -62,7 +67,7 @@ def _find(firsts: Ints, prefixes: Ints, lengths: Ints, length: int, found: Ints)
                 spaced_end += 1
             follows_space = lengths[first + 1, 1] > lengths[first, 1]
             if follows_space and spaced_end != end and lengths[spaced_end, 1] >= wanted:
-                count = _add(found, count, prefixes, document, first, spaced_end)
+                count = add_passage(found, count, prefixes, document, first, spaced_end)
     return count
 
 
@@ -77,17 +82,29 @@ class Passages(NamedTuple):
 
     @classmethod
     def of(cls, texts: Sequence[str], length: int) -> Self:
-        words = Words.of(texts)
-        found = np.empty((4, 2 * len(words.spans) + len(texts)), np.int64)
-        count = _find(words.firsts, words.prefixes, words.lengths, WORD * length, found)
+        return cls.among(*words_of(texts), length)
+
+    @classmethod
+    def among(cls, words: Words, sums: Sums, length: int) -> Self:
+        found = np.empty((4, 2 * len(words.spans) + len(words.firsts)), np.int64)
+        count = _find(words.firsts, *sums, WORD * length, found)
         return cls(words, *found[:, :count])
 
-    def covered(self, chosen: Mask) -> tuple[Mask, Ints]:
-        """Which words are in a chosen passage, and how many such each document has."""
-        size = len(self.words.spans) + 1
-        changes = np.bincount(self.firsts[chosen], minlength=size) - np.bincount(self.ends[chosen], minlength=size)
-        covered = changes.cumsum()[:-1] > 0
-        return covered, np.diff(np.append(0, covered.cumsum())[self.words.firsts])
+    @property
+    def wholes(self) -> Ints:
+        """For each document, the passage that is all of it."""
+        return self.documents.searchsorted(np.arange(len(self.words.lengths)))
+
+    def repeated_shares(self) -> Doubles:
+        """For each document, the share of its passages that came earlier in it."""
+        originals = first_occurrences(self.hashes + HASH_MIX * self.documents)
+        return np.bincount(self.documents, weights=self.firsts[originals] < self.firsts) / np.bincount(self.documents)
+
+    def covered(self, chosen: Mask) -> Mask:
+        """Which words are in a chosen passage."""
+        changes = np.bincount(self.firsts[chosen], minlength=len(self.words.spans) + 1)
+        np.subtract.at(changes, self.ends[chosen], 1)
+        return changes.cumsum(out=changes)[:-1] > 0
 
 
 @inline

@@ -7,18 +7,18 @@ the hash of any run of words follows from two prefix sums.
 
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import regex
 import xxhash
 
 from foreword.jit.kernels import HASH_MIX, kernel
-from foreword.runtime.arrays import Ids, Ints
+from foreword.runtime.arrays import Ids, Ints, Mask
 from foreword.text.code_points import CODE_POINTS, to_codes
 
 WORD = 3
-"""The length of a word. A letter of a script with no spaces and no ideographs has the length 1."""
+"""The length of a word. An ideograph has the length 2, and a letter of another script without spaces the length 1."""
 
 _UNSEEN, _SPACE, _PUNCTUATION, _INVISIBLE, _MARK, _LETTER, _IDEOGRAPH, _UNSPACED = range(8)
 _KINDS = {  # a character is of the first that it matches
@@ -52,18 +52,8 @@ def _kind_of(character: str) -> int:
 
 
 @kernel
-def _list_unseen(codes: Ids, characters: Ints, unseen: Ids) -> int:
-    count = 0
-    for code in codes:
-        if characters[code, 0] == _UNSEEN:
-            unseen[count] = code
-            count += 1
-    return count
-
-
-@kernel
 def _scan(codes: Ids, characters: Ints, spans: Ints, prefixes: Ints, lengths: Ints) -> int:
-    """Fill the arrays of `Words`, and return the number of words."""
+    """Fill the arrays of `Words` and `Sums`, and return the number of words."""
     count = total = 0
     power = inverse = 1
     in_word = False
@@ -77,7 +67,7 @@ def _scan(codes: Ids, characters: Ints, spans: Ints, prefixes: Ints, lengths: In
             last = _SPACE if kind == _SPACE else last
         elif kind >= _LETTER or (kind == _MARK and in_word):
             if kind > _LETTER or (kind == _LETTER and not (in_word and last == _LETTER)):
-                length = 1 if kind == _UNSPACED else WORD
+                length = 1 if kind == _UNSPACED else 2 if kind == _IDEOGRAPH else WORD
                 spans[count, 0] = at
                 prefixes[count, 0] = total
                 prefixes[count, 1] = inverse
@@ -102,23 +92,42 @@ class Words(NamedTuple):
     offsets: Ints  # where each text starts in `joined`, and the last ends
     firsts: Ints  # each text's first word, and then the number of words
     spans: Ints  # for each word, where it starts and ends in `joined`
-    prefixes: Ints  # for each word and for the end: the hash of the n letters before it, and B⁻ⁿ
-    lengths: Ints  # likewise: the length of the words before it, and that if only a space were to end a word
-
-    @classmethod
-    def of(cls, texts: Sequence[str]) -> Self:
-        joined = "\n".join([*texts, ""])
-        codes = to_codes(joined)
-        unseen = np.empty(len(codes), np.uint32)
-        for code in np.unique(unseen[: _list_unseen(codes, _CHARACTERS, unseen)]).tolist():
-            _look_up(code)
-        spans, prefixes, lengths = (np.empty((len(codes) + 1, 2), np.int64) for _ in range(3))
-        count = _scan(codes, _CHARACTERS, spans, prefixes, lengths)
-        offsets = np.append(0, np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1))
-        firsts = spans[:count, 0].searchsorted(offsets)
-        return cls(joined, offsets, firsts, spans[:count], prefixes[: count + 1], lengths[: count + 1])
+    lengths: Ints  # for each text: the length of its words, and that if only a space were to end a word
 
     @property
     def counts(self) -> Ints:
         """The number of words in each text."""
         return np.diff(self.firsts)
+
+    def counts_of(self, chosen: Mask) -> Ints:
+        """The number of chosen words in each text."""
+        return np.diff(np.flatnonzero(chosen).searchsorted(self.firsts))
+
+    def runs(self, text: int, chosen: Mask) -> Ints:
+        """For each run of chosen words in a text: its first word, and the one after its last."""
+        begin, stop = self.firsts[text : text + 2].tolist()
+        runs: Ints = begin + np.flatnonzero(np.diff(chosen[begin:stop], prepend=False, append=False))
+        return runs.reshape(-1, 2)
+
+
+class Sums(NamedTuple):
+    """Prefix sums, with a row for each word and one for the end."""
+
+    prefixes: Ints  # the hash of the n letters before it, and B⁻ⁿ
+    lengths: Ints  # of the words before it, counted both ways as in `Words`
+
+
+def words_of(texts: Sequence[str]) -> tuple[Words, Sums]:
+    joined = "\n".join([*texts, ""])
+    codes = to_codes(joined)
+    occurs = np.zeros(int(codes.max(initial=0)) + 1, np.bool_)
+    occurs[codes] = True
+    present = np.flatnonzero(occurs)
+    for code in present[_CHARACTERS[present, 0] == _UNSEEN].tolist():
+        _look_up(code)
+    spans, prefixes, lengths = (np.empty((len(codes) + 1, 2), np.int64) for _ in range(3))
+    count = _scan(codes, _CHARACTERS, spans, prefixes, lengths)
+    offsets = np.append(0, np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1))
+    firsts = spans[:count, 0].searchsorted(offsets)
+    words = Words(joined, offsets, firsts, spans[:count], np.diff(lengths[firsts], axis=0))
+    return words, Sums(prefixes[: count + 1], lengths[: count + 1])
