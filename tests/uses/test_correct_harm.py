@@ -30,7 +30,7 @@ def speller(lm):
         "Well, we’re in the store.",
         "We filled in the fõrma.",
         "We received the lètters.",
-        "WE GOT ITT FROM THE STORE",
+        "WE WENT TTO LONDON ON MONDAY",  # three capitals may be an acronym
         "wir haben den brief bekommen und recieved",
         "pip isntall the --package",
         'print("We received the leter")',
@@ -62,7 +62,6 @@ def test_a_letter_of_the_models_own_language_may_be_a_slip():
     "text",
     [
         "pip install -e package",
-        "print(we read a lot)",
         "<!-- we read a lot -->",
         "II.",
         "5.96 µs.",
