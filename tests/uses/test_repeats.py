@@ -145,7 +145,8 @@ def test_short_texts_differ_by_their_arithmetic(passages):
         "a < b",
         "a > b",
     ]
-    assert kept([*texts, "12*3!", "X+Y.", "(1.5)"], passages=passages) == texts
+    texts += ["1 + 23", "12 + 3"]
+    assert kept([*texts, "- 15", "12*3!", "X+Y.", "(1.5)"], passages=passages) == texts
 
 
 def test_a_chinese_passage_has_twenty_characters():

@@ -20,7 +20,7 @@ _COLUMNS = ("source", "row", "tokens", "covered", "longest", "found_source", "fo
 @dataclass
 class OverlapTotals:
     documents: int = 0
-    overlapping: int = 0  # those with a match that is long enough, or that equal a document
+    overlapping: int = 0  # those with a match that is long enough, or that is a whole document
     too_short: int = 0  # the others that have fewer tokens than such a match
     tokens: int = 0
     covered: int = 0

@@ -51,5 +51,5 @@ def run(model: str, documents: Sequence[str], output: str | None, as_json: bool,
     short = f"; {totals.too_short:,} others are shorter than that" if totals.too_short else ""
     print_stderr(
         f"{totals.overlapping:,} of {totals.documents:,} documents have a match of {settings.length:,} tokens or more, "
-        f"or equal an indexed one{short}. Such matches cover {totals.covered_share:.2%} of all tokens"
+        f"or of a whole shorter document{short}. Such matches cover {totals.covered_share:.2%} of all tokens"
     )

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import xxhash
 
 from foreword.errors import ForewordError
 from foreword.model.training.memory_bound import THREAD_BYTES, MemoryBound
@@ -34,7 +33,6 @@ from foreword.uses.repeats.settings import DedupSettings
 from foreword.uses.repeats.words import WORD, Words, words_of
 
 _HASH_BYTES = 64  # the most memory that step 2 takes for each hash
-_ARITHMETIC = re.compile(r"[+<=>^$%¢-¥±÷\xd7€\u2200-\u22ff]|(?<!\S)-(?=\d)|\d+(?:\s*[-*/.,:]\s*\d+)+")
 
 
 class _Sets(NamedTuple):
@@ -90,15 +88,9 @@ def _passages(texts: Sequence[str], length: int) -> Passages:
     """In a text that is shorter than a passage, signs and the marks between digits count: `1.5` is not `15`."""
     passages = Passages.of(texts, length)
     short = np.flatnonzero(passages.words.lengths[:, 0] < WORD * length)
-    short_texts = [texts[at] for at in short.tolist()]
-    hashes = {text: _arithmetic_hash(text) for text in set(short_texts) if _ARITHMETIC.search(text)}
-    if hashes:
-        passages.hashes[passages.wholes[short]] += [hashes.get(text, 0) for text in short_texts]
+    if len(short):
+        passages.hashes[passages.wholes[short]] += passages.words.arithmetic_hashes(short)
     return passages
-
-
-def _arithmetic_hash(text: str) -> int:
-    return xxhash.xxh3_64_intdigest("".join("".join(_ARITHMETIC.findall(text)).split()).encode()) >> 1
 
 
 def _hash_part(settings: DedupSettings, folder: Path, part: Part) -> _Sets:

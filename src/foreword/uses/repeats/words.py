@@ -30,10 +30,18 @@ _KINDS = {  # a character is of the first that it matches
     _UNSPACED: regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}ー]"),
     _LETTER: regex.compile(r"."),
 }
+_OTHER, _DIGIT, _SIGN, _BETWEEN_DIGITS = range(4)
+_ROLES = {  # in arithmetic
+    _DIGIT: regex.compile(r"\d"),
+    _SIGN: regex.compile(r"(?![|~])[\p{Sm}\p{Sc}%^]"),
+    _BETWEEN_DIGITS: regex.compile(r"[-*/.,:]"),
+    _OTHER: regex.compile(r"(?s)."),
+}
+_HYPHEN = ord("-")
 _MODULUS = 1 << 64
 
-_CHARACTERS = np.zeros((CODE_POINTS, 4), np.int64)
-"""For each character that has been seen: its kind, the hash of its n letters, Bⁿ and B⁻ⁿ."""
+_CHARACTERS = np.zeros((CODE_POINTS, 5), np.int64)
+"""For each character that has been seen: its kind, the hash of its n letters, Bⁿ, B⁻ⁿ and its role."""
 
 
 def _look_up(code: int) -> None:
@@ -43,7 +51,8 @@ def _look_up(code: int) -> None:
     values = [xxhash.xxh3_64_intdigest(letter.encode()) for letter in kept]
     total = sum(value * HASH_MIX**at for at, value in enumerate(values)) % _MODULUS
     powers = pow(HASH_MIX, len(values), _MODULUS), pow(HASH_MIX, -len(values), _MODULUS)
-    _CHARACTERS[code, 1:] = np.array([total, *powers], np.uint64).view(np.int64)
+    role = next(role for role, pattern in _ROLES.items() if pattern.match(character))
+    _CHARACTERS[code, 1:] = np.array([total, *powers, role], np.uint64).view(np.int64)
     _CHARACTERS[code, 0] = _kind_of(character)  # last, since other threads take it to mean that the row is ready
 
 
@@ -85,6 +94,27 @@ def _scan(codes: Ids, characters: Ints, spans: Ints, prefixes: Ints, lengths: In
     return count
 
 
+@kernel
+def _hash_arithmetic(codes: Ids, characters: Ints, begins: Ints, ends: Ints, hashes: Ints) -> None:
+    for text in range(len(begins)):
+        total = digits = marks = 0  # `marks` hashes those that will count if a digit comes next
+        follows_digit, follows_space = False, True
+        for at in range(begins[text], ends[text] - 1):
+            code = int(codes[at])
+            role = characters[code, 4]
+            is_minus = code == _HYPHEN and follows_space and characters[codes[at + 1], 4] == _DIGIT
+            follows_space = characters[code, 0] == _SPACE
+            if role == _BETWEEN_DIGITS and (follows_digit or is_minus):
+                marks = marks * HASH_MIX + code
+            elif not follows_space:
+                if role == _SIGN or (role == _DIGIT and marks):
+                    total = (total * HASH_MIX + (code if role == _SIGN else marks)) * HASH_MIX + digits
+                follows_digit = role == _DIGIT
+                digits += follows_digit
+                marks = 0
+        hashes[text] = total
+
+
 class Words(NamedTuple):
     """The words of several texts, numbered through. Any punctuation ends a word."""
 
@@ -98,6 +128,12 @@ class Words(NamedTuple):
     def counts(self) -> Ints:
         """The number of words in each text."""
         return np.diff(self.firsts)
+
+    def arithmetic_hashes(self, texts: Ints) -> Ints:
+        """For some texts, a hash of their signs and of the marks between their digits, and of where those stand."""
+        hashes = np.empty(len(texts), np.int64)
+        _hash_arithmetic(to_codes(self.joined), _CHARACTERS, self.offsets[texts], self.offsets[texts + 1], hashes)
+        return hashes
 
     def counts_of(self, chosen: Mask) -> Ints:
         """The number of chosen words in each text."""
