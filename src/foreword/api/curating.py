@@ -22,6 +22,7 @@ from foreword.text.corpus import Corpus, Text
 from foreword.text.settings import SourceSettings
 from foreword.uses.filter import targets
 from foreword.uses.filter.folder import STATE_FOLDER
+from foreword.uses.filter.job import FilterStats
 from foreword.uses.filter.targets import Target
 
 
@@ -66,6 +67,11 @@ class Curation:
     @property
     def records(self) -> Any:
         return self._held.records if self.name is None else None
+
+    def outcome(self, stats: FilterStats) -> dict[str, Any]:
+        """The fields of `Kept`. Warns of the first bad records."""
+        stats.faults.name_first()
+        return {"read": stats.records, "kept": stats.kept, "skipped": stats.faults.count, "records": self.records}
 
     @property
     def roots(self) -> list[str]:

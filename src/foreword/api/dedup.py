@@ -40,12 +40,4 @@ def dedup(
         curation.targets(curation.parts(workers), scratch) as targets,
     ):
         stats = write_without_repeats(targets, settings, scratch.folder, workers, in_shards=bool(curation.folder))
-    stats.faults.name_first()
-    return Deduplicated(
-        read=stats.records,
-        kept=stats.kept,
-        skipped=stats.faults.count,
-        records=curation.records,
-        words=stats.pieces,
-        kept_words=stats.kept_pieces,
-    )
+    return Deduplicated(**curation.outcome(stats), words=stats.pieces, kept_words=stats.kept_pieces)

@@ -93,13 +93,9 @@ def filter(
             else:
                 with curation.writer(scratch) as writer:
                     stats = job.write_to(parts, writer, sides)
-    stats.faults.name_first()
     measure = job.judge.scorer.measure
     return Filtered(
-        read=stats.records,
-        kept=stats.kept,
-        skipped=stats.faults.count,
-        records=curation.records,
+        **curation.outcome(stats),
         lines=stats.pieces,
         kept_lines=stats.kept_pieces,
         measure=measure,
