@@ -180,6 +180,8 @@ def test_noise_gets_no_text(folder, script, lm):
     guesses = {f"{word}{mark}": 1 for word in WORDS.split() for mark in ".,!"}
     script(guesses, no_speech=0.9)
     assert heard(folder, lm, ["Graham"]).text == ""
+    script({"thank" + " you" * 50: 0.9, "thank you": 0.1}, no_speech=0.5)
+    assert heard(folder).text == ""
     script({"thank you": 1}, no_speech=0.9)
     assert heard(folder).text == "thank you"
 

@@ -85,7 +85,9 @@ class LogitsProcessor:
             favoured = [phrase for phrase, bonus in weights.items() if bonus > 0]
             self._scorer = PrefixScorer(model.backend, tokenizer, self._spellings, favoured)
             self._scored_tokens = np.flatnonzero(list(map(self._scorer.can_score, self._spellings)))
-        self._start = _Text(self._scorer and self._scorer.start, self._matcher and self._matcher.start)
+        self._start = _Text(
+            self._scorer.start if self._scorer else None, self._matcher.start if self._matcher else None
+        )
         self._last_step: dict[tuple[int, ...], _Text] = {}
 
     def __call__(self, input_ids: "Tensor", scores: "Tensor") -> "Tensor":

@@ -96,10 +96,11 @@ class WhisperNetwork:
         for at, layer in enumerate(decoder.layers):
             own, cross = layer.self_attn, layer.encoder_attn
             normed = layer.self_attn_layer_norm(hidden)
-            parts = (part.split(sizes, dim=1) for part in (_queries(own, normed), *_keys_and_values(own, normed)))
+            projected = _queries(own, normed), *_keys_and_values(own, normed)
+            all_own, all_keys, all_values = (part.split(sizes, dim=1) for part in projected)
             mixed = [
                 _attend(asked, *tree.cached(at, keys, values), mask)
-                for tree, mask, asked, keys, values in zip(trees, masks, *parts, strict=True)
+                for tree, mask, asked, keys, values in zip(trees, masks, all_own, all_keys, all_values, strict=True)
             ]
             hidden = hidden + own.out_proj(torch.cat(mixed))
             all_asked = _queries(cross, layer.encoder_attn_layer_norm(hidden))
