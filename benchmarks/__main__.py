@@ -15,6 +15,7 @@ from benchmarks import (
     jobs,
     neural,
     ngram,
+    parakeet,
     precision,
     pretrained,
     running,
@@ -39,6 +40,7 @@ JOBS += [completion.keystrokes, completion.suggestions, unbounded.suffix_array, 
 JOBS += [correcting.correcting]
 JOBS += [curating.quality, curating.boilerplate, curating.repeats, curating.contamination]
 SPEECH = [speech.decoding, speech.stronger, speech.hotwords, speech.confidence]
+SPEECH += [parakeet.parakeet, parakeet.parakeet_speed]
 SPEECH += [whisper.whisper, whisper.whisper_speed, whisper.logits_processor]
 SCALING = [scaling.bounded, scaling.growth, scaling.billion]
 BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SPEECH + SCALING}

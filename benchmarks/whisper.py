@@ -20,7 +20,7 @@ _BEAM = 4
 _MOST_TOKENS = 40  # which a short clip reaches only in a loop
 
 
-def _recordings(bench: Bench, part: str) -> list[tuple[Any, str]]:
+def recordings(bench: Bench, part: str) -> list[tuple[Any, str]]:
     """The samples and the reference of each."""
     if not all(map(importlib.util.find_spec, ("transformers", "soundfile", "soxr"))):
         raise Unavailable("it needs the speech extra")
@@ -31,20 +31,20 @@ def _recordings(bench: Bench, part: str) -> list[tuple[Any, str]]:
     return [(soundfile.read(bench.text(f"speech/{part}/{name}.wav"), dtype="float32")[0], text) for name, text in rows]
 
 
-def _model(bench: Bench) -> Path:
+def calls_model(bench: Bench) -> Path:
     return trained(bench, "calls-4.fw", bench.text("speech/earnings.train.txt"), "--order", 4)
 
 
 def whisper(bench: Bench) -> str:
     hotwords = bench.text("speech/librispeech.hotwords.txt")
-    said = {word for _, text in _recordings(bench, "earnings.test") for word in text.lower().split()}
+    said = {word for _, text in recordings(bench, "earnings.test") for word in text.lower().split()}
     unspoken = bench.fresh("unspoken.txt")
     words = hotwords.read_text(encoding="utf-8").split()
     unspoken.write_text("".join(f"{word}\n" for word in words if word not in said), encoding="utf-8")
     rows = []
     for size, part, given, arguments in [
         ("base", "librispeech", "its 1,000 hotwords", ("none", "--hotwords", hotwords)),
-        ("tiny", "earnings", "a 4-gram", (_model(bench),)),
+        ("tiny", "earnings", "a 4-gram", (calls_model(bench),)),
         ("tiny", "earnings", "nothing", ("none",)),
         ("tiny", "earnings", "hotwords that are not spoken", ("none", "--hotwords", unspoken)),
         ("base", "earnings", "hotwords that are not spoken", ("none", "--hotwords", unspoken)),
@@ -57,7 +57,7 @@ def whisper(bench: Bench) -> str:
     return table(["Recogniser", "Audio", "Given", "Greedy", "After", "Fewer errors"], rows)
 
 
-def _cpu_seconds(work: Callable[[list[Any]], object], sounds: list[Any]) -> float:
+def cpu_seconds(work: Callable[[list[Any]], object], sounds: list[Any]) -> float:
     """The first sound only warms it up."""
     work(sounds[:1])
     started = time.process_time()
@@ -66,7 +66,7 @@ def _cpu_seconds(work: Callable[[list[Any]], object], sounds: list[Any]) -> floa
 
 
 def whisper_speed(bench: Bench) -> str:
-    sounds = [samples for samples, _ in _recordings(bench, "librispeech.test")[: _TIMED_RECORDINGS + 1]]
+    sounds = [samples for samples, _ in recordings(bench, "librispeech.test")[: _TIMED_RECORDINGS + 1]]
     import torch
     from transformers import pipeline
 
@@ -76,15 +76,15 @@ def whisper_speed(bench: Bench) -> str:
         hotwords = bench.text("speech/librispeech.hotwords.txt")
         recognizer = library.Recognizer(f"hf:openai/{name}", hotwords=hotwords, device="cpu")
         peer = pipeline("automatic-speech-recognition", f"openai/{name}", device="cpu", dtype="float32")
-        ours = _cpu_seconds(lambda some: recognizer.transcribe_many(some, threads=1), sounds)
-        theirs = _cpu_seconds(lambda some: peer(some, generate_kwargs={"num_beams": 1, "language": "en"}), sounds)
+        ours = cpu_seconds(lambda some: recognizer.transcribe_many(some, threads=1), sounds)
+        theirs = cpu_seconds(lambda some: peer(some, generate_kwargs={"num_beams": 1, "language": "en"}), sounds)
         return [name, f"{ours:.1f} s", f"{theirs:.1f} s", f"**{theirs / ours:.1f}**"]
 
     return table(["Recogniser", "Foreword", "transformers", "Times faster"], map(row, ["whisper-tiny", "whisper-base"]))
 
 
 def logits_processor(bench: Bench) -> str:
-    clips = [clip for clip in _recordings(bench, "earnings.test") if len(clip[0]) < _SHORT_SECONDS * _RATE]
+    clips = [clip for clip in recordings(bench, "earnings.test") if len(clip[0]) < _SHORT_SECONDS * _RATE]
     sounds, references = map(list, zip(*clips, strict=True))
     import torch
     from transformers import AutoProcessor, WhisperForConditionalGeneration
@@ -103,7 +103,9 @@ def logits_processor(bench: Bench) -> str:
         texts = processor.batch_decode(ids, skip_special_tokens=True)
         return [f"{word_error_rate(references, texts, compared):.1f}%", str(len(compared(" ".join(texts))))]
 
-    fusion = library.compat.LogitsProcessor(_model(bench), processor, bench.text("speech/librispeech.hotwords.txt"))
+    fusion = library.compat.LogitsProcessor(
+        calls_model(bench), processor, bench.text("speech/librispeech.hotwords.txt")
+    )
     given = {"nothing": [], "a 4-gram, and 1,000 hotwords of another domain": [fusion]}
     rows = [[name, *cells(processors, 1), *cells(processors, _BEAM)] for name, processors in given.items()]
     return table(["Given", "Greedy: WER", "Words", f"Beam of {_BEAM}: WER", "Words"], rows)
