@@ -189,6 +189,16 @@ def test_hotwords_come_out_as_listed_in_every_form(folders, lm, kind):
     assert all(0 < word.confidence < 1 and word.start < word.end for word in result.words)
 
 
+@may_warn(FALLBACK)
+@pytest.mark.parametrize("tokenizer", ["whitespace", "chars"])
+def test_a_model_of_words_or_characters_decides_close_calls(folders, here, tokenizer):
+    lm = foreword.train(here("t.txt", "the cat\na dog\nthe cats\n"), tokenizer=tokenizer, order=3)
+    plain, fused = (
+        foreword.Recognizer(folders["TDT"], lm, weight=weight, penalty=0).transcribe(noise(2)).text for weight in (0, 5)
+    )
+    assert lm.score(fused.lower()) > lm.score(plain.lower())
+
+
 @may_warn("even with no model", "the model made the text worse", "of the words of the transcripts")
 def test_the_command_tunes_both_passes(cli, here, folders, lm):
     lm.save("m.fw")

@@ -14,11 +14,12 @@ SECOND_PASS_BEAM = 1000  # its lattice holds more of the right words, and costs 
 
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings(Settings):
-    """The defaults were chosen on the development sets of docs/benchmarks.md."""
+    """The defaults are the CTC search's. They were chosen on the development sets of docs/benchmarks.md."""
 
     beam: int = option(
         100,
-        "The beam width: how many hypotheses to keep. With --also the default is 1,000.",
+        "The beam width: how many hypotheses to keep. With --also the default is 1,000. Transducers and Whisper "
+        "have defaults of their own, for this and the next three.",
         at_least=1,
         at_most=MAX_BEAM,
     )
