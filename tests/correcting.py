@@ -36,13 +36,16 @@ def all_paths(model, table, lattice):
     """Each path through a row of slots: its probability, and its steps as (slot, option, place)."""
     rows = [table.options[table.firsts[kind] : table.firsts[kind + 1]] for kind in lattice.kinds]
 
-    def from_slot(first, state, place):
+    def from_slot(first, state, place, sentence):
+        """`sentence` has the options since the last one ended, less those that stay in the same place."""
+        asks = sentence[0]["asks"] if sentence else 0
+        sentence_costs = table.sentence_costs[asks, : len(sentence) + 1][-1]
         if first == len(rows):
             yield 0.0, []
         for last in range(first, len(rows)):
             for index, option in enumerate(rows[last]):
                 total = -float(option["cost_at_start" if place == AT_START else "cost"])
-                total -= lattice.gap_costs[last, option["mark"]]
+                total -= lattice.gap_costs[last, option["mark"]] + sentence_costs[option["mark"]]
                 if option["span"] != last + 1 - first or total == -math.inf:
                     continue
                 after = state
@@ -51,10 +54,11 @@ def all_paths(model, table, lattice):
                     total += log10_prob
                     after = model.stepper.start if token == EOS else after
                 next_place = place if option["leads_to"] == SAME_PLACE else int(option["leads_to"])
-                for rest, steps in from_slot(last + 1, after, next_place):
+                longer = {AT_START: [], SAME_PLACE: sentence}.get(option["leads_to"], [*sentence, option])
+                for rest, steps in from_slot(last + 1, after, next_place, longer):
                     yield total + rest, [(last, index, place), *steps]
 
-    paths = list(from_slot(0, model.stepper.start, AT_START))
+    paths = list(from_slot(0, model.stepper.start, AT_START, []))
     total = sum(10**score for score, _ in paths)
     return [(10**score / total, steps) for score, steps in paths], rows
 

@@ -58,7 +58,7 @@ def test_the_search_agrees_with_trying_every_path(models, name):
     corrector = Corrector(models[name], fix=ALL)
     searcher = Searcher(model, 2000, 100.0)
     assert bool(model.stepper.ngram_parts(len(model.vocabulary))) == (name != "stepper")
-    typed = ["teh", "form", "some thing", "alot", "anna", "Paris.", "86", "cafe", "yes,", "zork"]
+    typed = ["teh", "form", "some thing", "alot", "anna", "Paris.", "86", "cafe", "yes,", "zork", "did"]
 
     @settings(max_examples=12)
     @given(st.lists(st.sampled_from(typed), min_size=1, max_size=2))
@@ -190,6 +190,27 @@ def test_capitals_with_an_unknown_word_come_out_in_ordinary_case(restorer):
 def test_a_wrapped_sentence_gets_no_stop_or_capital_at_its_line_ends(restorer):
     text = "Yes, we went to London on Monday. We got it from\nthe store.\n"
     assert restorer.correct(text).text == text
+
+
+@pytest.mark.parametrize(("asks", "says"), [("Did", "Then"), ("Hat", "Dann")])
+def test_a_sentence_that_starts_as_short_questions_do_is_a_question(asks, says):
+    ending = "we go there by the old road"
+    short = [f"{first} {who}{mark}" for first, mark in [(asks, "?"), (says, ".")] for who in ("we", "they", "you")]
+    corrector = Corrector(trained([*LINES[:-10], *short, f"So {ending}.", f"And {ending}?"]), fix="punctuation")
+    assert corrector._correction.channels[0].question_openers == {asks.lower()}
+    assert [corrector.correct(f"{first} {ending}").text[-1] for first in (asks, says)] == ["?", "."]
+
+
+def test_a_longer_sentence_is_likelier_to_end():
+    corrector = Corrector(trained(["a b c.", "a b c a b c.", "a b c, a b c.", "b b b c."], order=2), fix="punctuation")
+
+    def stop_odds(text):
+        lattice = corrector._correction.search(list(passages.windows_of(f"{text} a b c", 0)), corrector.costs).lattice
+        none, _, stop = lattice.posteriors[lattice.offsets[2 * len(text.split()) - 1] :][:3].sum(axis=1)
+        return stop / none
+
+    # With the stop, a sentence of 8 or 3 words ends. Without it, one of 11 or 6 does.
+    assert stop_odds("a b b b b b b c") / stop_odds("a b c") == pytest.approx((8 / 11) / (3 / 6), rel=0.02)
 
 
 def test_german():

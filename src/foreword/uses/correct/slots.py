@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from functools import reduce
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -67,6 +68,9 @@ class Slots:
         self._firsts.extend([0])
         self._options = _Rows(OPTION)
         self._tokens = _Rows(np.int64)
+        self._openers = {key for channel in proposer.channels for key in channel.question_openers}
+        of_marks = reduce(np.add, (channel.sentence_costs() for channel in proposer.channels))
+        self._sentence_costs = np.insert(of_marks, 0, 0.0, axis=2)  # no mark, no cost
         self.texts: list[str] = []  # of each option
         self.unknown_costs: list[float] = []  # the part of each one's cost that is for the spelling of an unknown word
 
@@ -76,7 +80,7 @@ class Slots:
 
     @property
     def table(self) -> Options:
-        return Options(self._firsts.view(), self._options.view(), self._tokens.view())
+        return Options(self._firsts.view(), self._options.view(), self._tokens.view(), self._sentence_costs)
 
     def kinds(self, windows: Sequence[Window]) -> tuple[Ints, Ints, Doubles]:
         """The kind of each slot; where each window's start, and the last ones end; and each gap's `mark_biases`."""
@@ -192,11 +196,13 @@ class Slots:
         for key, slot in slots.items():
             self._kinds[key] = self._firsts.size - 1 + len(ends)
             groups: dict[str, int] = {}
+            asks = bool(self._openers) and caseless(slot.typed) in self._openers
             for index, (text, _, cost, at_start, leads_to, _, span, mark, _) in enumerate(slot.options):
                 size, added = len(tokens[len(rows)]), unknown_costs[len(rows)]
                 group = groups.setdefault(text if span == 1 else f" {text}", index)
                 is_change = text != slot.typed or span > 1
-                rows.append((first_token, size, span, leads_to, group, is_change, mark, cost + added, at_start + added))
+                costs = cost + added, at_start + added
+                rows.append((first_token, size, span, leads_to, group, is_change, mark, asks, *costs))
                 first_token += size
                 self.texts.append(text)
             ends.append(self._options.size + len(rows))

@@ -1,6 +1,6 @@
 """What a channel may propose."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ class Channel:
 
     tuned: tuple[str, ...] = ()  # its fields of `Costs`
     restores_case = False  # whether a word is written with the capitals with which the model reads it
+    question_openers: Collection[str] = ()  # the keys of words that mostly start questions
 
     def __init__(self, words: WordList, tokens: TokenReader, *, is_revised: bool) -> None:
         """`is_revised` says that a second pass follows, which may choose what the first model dislikes."""
@@ -52,3 +53,10 @@ class Channel:
     def mark_biases(self, before: Doubles, after: Doubles) -> Doubles:
         """A cost for any mark between each two words, which have these log10 P, that makes up for the model's bias."""
         return np.zeros(len(before))
+
+    def sentence_costs(self) -> Doubles:
+        """More such costs, as [starts with one of the `question_openers`, words and commas so far, mark].
+
+        The last length stands for all longer ones.
+        """
+        return np.zeros((2, 1, len(MARKS)))

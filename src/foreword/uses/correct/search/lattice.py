@@ -1,8 +1,9 @@
 """The kernel: a beam search over a row of slots, and then the posterior of each of their options.
 
-A node is a model state after some slot, and an arc is an option that leads from one node to another. The forward pass
-sums the paths into each node. The backward pass shares each node's posterior among its arcs. The path that is chosen
-has the most slots right in expectation (minimum Bayes risk), which makes fewer errors than the likeliest one does.
+A node is a model state after some slot, with two things that an n-gram model forgets: the length of the sentence, and
+whether it opened as a question. An arc is an option that leads from one node to another. The forward pass sums the
+paths into each node. The backward pass shares each node's posterior among its arcs. The path that is chosen has the
+most slots right in expectation (minimum Bayes risk), which makes fewer errors than the likeliest one does.
 """
 
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ OPTION = np.dtype(
         ("group", np.int32),  # the first option of its slot with the same text
         ("is_change", np.int32),
         ("mark", np.int32),  # its column of the gap costs
+        ("asks", np.int32),  # whether a sentence that starts with it is likely to be a question
         ("cost", np.float32),
         ("cost_at_start", np.float32),
     ]
@@ -39,8 +41,10 @@ NODE = np.dtype(
         ("posterior", np.float64),
         ("expected", np.float64),  # right slots, on the best path to it
         ("best_arc", np.int32),
-        ("place", np.int16),
-        ("is_live", np.int16),
+        ("place", np.int8),
+        ("length", np.int8),  # of the sentence so far, up to the last that has its own `sentence_costs`
+        ("asks", np.int8),
+        ("is_live", np.int8),
     ]
 )
 ARC = np.dtype(
@@ -55,6 +59,7 @@ class Options(NamedTuple):
     firsts: Ints  # where each kind's start, and where the last ones end
     options: Array
     tokens: Ints
+    sentence_costs: Doubles  # [asks, length, mark]
 
 
 class Lattice(NamedTuple):
@@ -99,9 +104,23 @@ def _read(model: Any, table: Options, beam: Beam, option: Any, source: int, targ
 
 
 @inline
-def _recombine(beam: Beam, first: int, new: int, place: int, forward: float) -> int:
-    """Add paths to the node from `first` on that has the state at `new`, or else make that a node. Returns the node."""
-    key = place
+def _follow(table: Options, option: Any, before: Any, node: Any) -> None:
+    """Set where in a sentence a node is, which the option leads to from the node `before`."""
+    if option.leads_to == SAME_PLACE:
+        node.place, node.length, node.asks = before.place, before.length, before.asks
+    elif option.leads_to == AT_START:
+        node.place, node.length, node.asks = AT_START, 0, 0
+    else:
+        node.place = INSIDE
+        node.length = min(before.length + 1, table.sentence_costs.shape[1] - 1)
+        node.asks = option.asks if before.place == AT_START else before.asks
+
+
+@inline
+def _recombine(beam: Beam, first: int, new: int, forward: float) -> int:
+    """Add paths to the node from `first` on that is like the one at `new`, or else keep that one. Returns the node."""
+    node = beam.nodes[new]
+    key = signed(node.length) << 2 | signed(node.asks) << 1 | signed(node.place)
     for cell in range(beam.states.shape[1]):
         key = hash_combine(key, beam.states[new, cell])
     for target in range(first, new):
@@ -114,7 +133,6 @@ def _recombine(beam: Beam, first: int, new: int, place: int, forward: float) -> 
     node.forward = forward
     node.posterior = 0
     node.expected = -1
-    node.place = place
     node.is_live = 1
     return new
 
@@ -144,17 +162,18 @@ def _extend(model: Any, table: Options, lattice: Lattice, beam: Beam, slot: int,
         for source in range(beam.node_bounds[done + 1 - option.span], beam.node_bounds[done + 2 - option.span]):
             before = beam.nodes[source]
             score = -gap_cost - (option.cost_at_start if before.place == AT_START else option.cost)
+            score -= table.sentence_costs[before.asks, before.length, option.mark]
             if not before.is_live or before.forward + score <= floor:
                 continue
             score += _read(model, table, beam, option, source, end)
             is_answered &= not np.isnan(score)
             if before.forward + score > floor:
                 floor = max(floor, before.forward + score - beam.threshold)
-                place = signed(before.place if option.leads_to == SAME_PLACE else option.leads_to)
+                _follow(table, option, before, beam.nodes[end])
                 arc = beam.arcs[arcs]
                 arc.score = score
                 arc.source = source
-                arc.target = _recombine(beam, first, end, place, before.forward + score)
+                arc.target = _recombine(beam, first, end, before.forward + score)
                 arc.slot = slot
                 arc.option = index - first_option
                 end += arc.target == end
@@ -220,8 +239,10 @@ def search(model: Any, table: Options, lattice: Lattice, beam: Beam, last_passag
         if progress.slot == begin:
             for cell in range(len(beam.start)):
                 beam.states[0, cell] = beam.start[cell]
-            _recombine(beam, 0, 0, AT_START, 0.0)
-            beam.nodes[0].expected = 0
+            root = beam.nodes[0]
+            root.place, root.length, root.asks = AT_START, 0, 0
+            _recombine(beam, 0, 0, 0.0)
+            root.expected = 0
             beam.node_bounds[0] = 0
             beam.node_bounds[1] = 1
             progress.arcs = 0
