@@ -312,7 +312,7 @@ def test_models_that_serve_only_some_channels():
         ("spelling", "They said your right.", "They said you're right.", 20),
         ("spelling", "We saw some thing new.", "We saw something new.", 300),
         ("punctuation", "Yes we read a lot.", "Yes, we read a lot.", 100),
-        ("punctuation,case", "we read a lot they read a lot", "We read a lot. They read a lot.", 60),
+        ("punctuation,case", "we read a lot they read a lot", "We read a lot. They read a lot.", 90),
     ],
 )
 def test_a_second_model_decides_the_close_calls(lm, fix, typed, right, times):

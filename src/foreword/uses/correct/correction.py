@@ -19,7 +19,7 @@ from foreword.uses.correct.options import Proposer
 from foreword.uses.correct.passages import Window, windows_of
 from foreword.uses.correct.paths import Change, Path, Search
 from foreword.uses.correct.revision import Reviser
-from foreword.uses.correct.search.searcher import BEAM, REVISED_BEAM, Searcher
+from foreword.uses.correct.search.searcher import BEAM, MARKS_BEAM, REVISED_BEAM, Searcher
 from foreword.uses.correct.settings import MOST_COST, Costs
 from foreword.uses.correct.slots import Slots
 from foreword.uses.correct.tokens import TokenReader
@@ -56,7 +56,8 @@ class Correction:
         self.channels = [CHANNELS[name](self._words, self._reader, is_revised=bool(also)) for name in fix]
         self.reviser = Reviser(also) if also else None
         self._keep = {caseless(word).removesuffix("'s") for word in keep}
-        self._searcher = Searcher(model, *(REVISED_BEAM if also else BEAM))
+        beam = MARKS_BEAM if "punctuation" in fix and "spelling" not in fix else BEAM
+        self._searcher = Searcher(model, *(REVISED_BEAM if also else beam))
         self._lock = threading.Lock()
         self._cached: tuple[Costs, Slots] | None = None
 

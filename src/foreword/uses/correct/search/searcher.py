@@ -10,6 +10,7 @@ from foreword.uses.correct.search.steps import ngram_terms
 from foreword.uses.decode.search.transitions import START, TransitionCache
 
 BEAM = 8, 3.5  # the most nodes after a slot, and how far one may be behind the best, in log10
+MARKS_BEAM = 8, 2.5  # each place for a stop makes nodes of its own, and only a respelling wins from further behind
 REVISED_BEAM = 12, 6.0  # before a second pass
 
 
