@@ -197,7 +197,8 @@ def test_records_in_memory(kind):
     lm = train_lines(*TEXTS)
     expected = lm.evaluate(foreword.Corpus.from_lines(TEXTS), shannon=True)
     assert lm.evaluate(makers[kind](NESTED), field="meta.body", shannon=True) == expected  # which reads them twice
-    assert foreword.filter(lm, makers[kind](FLAT), field="text", keep=1).records == FLAT
+    kept = foreword.filter(lm, makers[kind](FLAT), field="text", keep=1).records
+    assert (kept.to_dict("records") if kind == "pandas" else kept) == FLAT
     with pytest.raises(foreword.ForewordError, match="field="):
         lm.evaluate(makers[kind](FLAT))
 

@@ -92,7 +92,7 @@ def test_the_page_sorts_the_changes_and_escapes_them():
 @allowing(FALLBACK)
 def prose():
     pytest.importorskip("text_to_num")
-    lines = ["We saw Anna.", "She sold 12 cats.", "We saw Anna today.", "Today.", "So, it is the cat."]
+    lines = ["We saw Anna.", "She sold 12 cats.", "We saw Anna today.", "Today she sold 12 cats.", "So, it is the cat."]
     return train_lines(*lines * 5, tokenizer="words", split="lines")
 
 
@@ -117,7 +117,8 @@ def test_restoring_keeps_the_times(prose):
     ("said", "hotwords", "text"),
     [
         ("WE SAW ANNA TODAY", {}, "We saw Anna today."),
-        ("WE SAW ANNA | TODAY", {}, "We saw Anna. Today."),
+        ("WE SAW ANNA TODAY | SHE SOLD TWELVE CATS", {}, "We saw Anna today. She sold 12 cats."),
+        ("WE SAW ANNA | TODAY SHE SOLD TWELVE CATS", {}, "We saw Anna. Today she sold 12 cats."),
         ("WE SAW IPHONE | TWELVE", {"iPhone Twelve": 5}, "We saw iPhone Twelve."),
         ("WE SAW ANNA", {"we": 5}, "We saw Anna."),
         ("", {}, ""),
