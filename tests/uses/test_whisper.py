@@ -207,6 +207,39 @@ def test_long_audio_goes_in_windows_whose_words_are_in_order(folder, script):
     assert words[1].start < WINDOW_SECONDS * recognizer.frame_rate < words[2].start
 
 
+def many_words():
+    """More tokens than a window holds, with no loop."""
+    return " ".join(np.random.default_rng(0).permutation(WORDS.split() * 4))
+
+
+def test_a_window_with_too_many_tokens_is_heard_in_two_parts(folder, script, monkeypatch):
+    script({many_words(): 1})
+    in_whole = WhisperNetwork.decode
+    script({"a dog": 1})
+    in_part = WhisperNetwork.decode
+
+    def decode(network, additions, queries=None):
+        is_whole = additions[0].tree.audio.frames == network.window_frames
+        return (in_whole if is_whole else in_part)(network, additions, queries)
+
+    monkeypatch.setattr(WhisperNetwork, "decode", decode)
+    sound = np.concatenate([noise(1.25), np.zeros(RATE // 2), noise(2.25)])
+    recognizer = foreword.Recognizer(folder)
+    results = recognizer.transcribe_many([sound, sound], threads=1)
+    assert [result.text for result in results] == ["a dog a dog"] * 2
+    starts = [word.start / recognizer.frame_rate for word in results[1].words]
+    assert starts[1] < 1.75 and starts[2] > 1.25  # the pause
+
+
+def test_the_limit_on_the_speaking_rate_counts_no_bytes_inside_a_character(folder, script):
+    georgian = "".join(map(chr, range(0x10D0, 0x10E0)))  # each letter is three tokens
+    recognizer = foreword.Recognizer(folder)
+    script({georgian: 1})
+    assert recognizer.transcribe(noise(0.3)).text == georgian
+    script({many_words(): 1})
+    assert recognizer.transcribe(noise(0.3)).text.split() == many_words().split()[:24]
+
+
 def test_a_random_network_gives_the_same_in_any_batch(folder):
     recognizer = foreword.Recognizer(folder, hotwords=["cat"], precision="exact", beam=2)
     sounds = [noise(0.2), noise(0.3)]

@@ -31,6 +31,7 @@ class Heard(NamedTuple):
 
     greedy: Sequence[int]  # the pieces of the recogniser's own text
     hypotheses: Sequence[Hypothesis]  # the search's best first, and then its close calls, each as a whole text
+    is_cut_short: bool = False  # the recogniser ran out of room for pieces before the speech ended
 
 
 NOTHING = Heard((), [Hypothesis((), 0.0)])

@@ -20,7 +20,7 @@ from foreword.uses.decode.pieces.hotword_matcher import HotwordMatcher, HotwordS
 from foreword.uses.decode.pieces.prefix_scorer import PrefixScorer
 from foreword.uses.decode.recognizers.base import AudioRecognizer
 from foreword.uses.decode.recognizers.hypotheses import NOTHING, Heard, LatticeBuilder, ranked
-from foreword.uses.decode.recognizers.windows import Window, cut_windows
+from foreword.uses.decode.recognizers.windows import Window, cut_windows, halves
 from foreword.uses.decode.revision import Reviser, SecondPassDefaults
 from foreword.uses.decode.settings import SearchSettings
 from foreword.uses.decode.transcript import Spellings, Transcript
@@ -122,12 +122,11 @@ class PieceEngine(Engine):
 
     def _hear(self, recordings: Iterable[Recording], fusion: PieceFusion) -> Iterator[list[Hearing]]:
         """For each pool of windows, the recordings that end in it."""
-        recognizer = self._recognizer
         hearing: Hearing = []
         for pool in self._pools(recordings):
             finished = []
-            for window, heard in zip(pool, self._hear_pool(pool, fusion), strict=True):
-                hearing.append((round(window.start / recognizer.rate * recognizer.frame_rate), heard))
+            for window, of_window in zip(pool, self._hear_in_full(pool, fusion), strict=True):
+                hearing += of_window
                 if window.is_last:
                     finished.append(hearing)
                     hearing = []
@@ -145,6 +144,21 @@ class PieceEngine(Engine):
                     yield pool
                     pool, samples = [], 0
         yield pool
+
+    def _hear_in_full(self, pool: Sequence[Window], fusion: PieceFusion) -> list[Hearing]:
+        """A window whose text was cut short is heard again in two parts, and so on until they fit."""
+        rate, frame_rate = self._recognizer.rate, self._recognizer.frame_rate
+        hearings: list[Hearing] = []
+        parts: list[tuple[int, Window]] = []  # each after the index of its window
+        for at, (window, heard) in enumerate(zip(pool, self._hear_pool(pool, fusion), strict=True)):
+            own = halves(window, rate) if heard.is_cut_short else []
+            parts += [(at, part) for part in own]
+            hearings.append([] if own else [(round(window.start / rate * frame_rate), heard)])
+        if parts:
+            indices, windows = zip(*parts, strict=True)
+            for at, of_part in zip(indices, self._hear_in_full(windows, fusion), strict=True):
+                hearings[at] += of_part
+        return hearings
 
     def _hear_pool(self, pool: Sequence[Window], fusion: PieceFusion) -> list[Heard]:
         """Each batch runs on a thread of its own, and they share the cores if they are few."""

@@ -34,6 +34,16 @@ def cut_windows(blocks: Iterable[Floats], rate: int, max_seconds: float) -> Iter
     yield Window(start, buffer, True)
 
 
+def halves(window: Window, rate: int) -> list[Window]:
+    """Its two parts, cut in the quietest stretch of its middle half; or none, if it is too short for that."""
+    start, samples, is_last = window
+    if len(samples) < 2 * _MIN_REST_SECONDS * rate:
+        return []
+    quarter = len(samples) // 4
+    cut = quarter + _quietest(samples[quarter:-quarter], rate)
+    return [Window(start, samples[:cut], False), Window(start + cut, samples[cut:], is_last)]
+
+
 def _quietest(samples: Floats, rate: int) -> int:
     """The middle of the last of the quietest stretches."""
     step = round(_STEP_SECONDS * rate)

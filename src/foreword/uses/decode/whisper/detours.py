@@ -58,9 +58,8 @@ class DetourSearch:
         self._fusion = fusion
         self._steps = steps
         self._greedy = taken(steps)
-        self._prefixes = [
-            _Path(0, (), (), "", 0, fusion.start, 0.0, 0.0)
-        ]  # of the greedy text, by their number of tokens
+        empty = _Path(0, (), (), "", 0, fusion.start, 0.0, 0.0)
+        self._prefixes = [empty]  # of the greedy text, by their number of tokens
         self._places: defaultdict[str, list[int]] = defaultdict(list)  # of each form in it
         for at, step in enumerate(steps):
             longer = self._extended(self._prefixes[-1], *step.choices[0])
@@ -121,7 +120,8 @@ class DetourSearch:
             if is_best:
                 self._best[longer.text] = longer.score
             if end:
-                self._found += [Detour(path.begin, end, longer.tokens, longer.log_probs)] * is_best
+                if is_best:
+                    self._found.append(Detour(path.begin, end, longer.tokens, longer.log_probs))
             elif (is_best or not path.tokens) and self._may_go_on(longer):
                 heapq.heappush(self._frontier, (deficit, next(self._arrivals), node, longer))
 

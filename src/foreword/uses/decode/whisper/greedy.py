@@ -13,7 +13,7 @@ from foreword.uses.decode.whisper.network import NO_PARENT, Addition, Encoded, T
 from foreword.uses.decode.whisper.tokens import WhisperTokens
 
 _TOP_K = 32
-_TOKENS_PER_FRAME = 0.6  # 30 a second, which leaves room for fast speech in a script that is spelt in bytes
+_TOKENS_PER_FRAME = 0.6  # 30 a second, which no speaker reaches. Those that start inside a character do not count
 _SPARE_TOKENS = 16
 _LOOP_TURNS = 8  # from which a repetition is a loop, even before the limit on tokens
 _LOOP_TOKENS = 32
@@ -42,8 +42,9 @@ class WindowDecoder:
         self.tokens = tokens
         self.tree = TokenTree(audio)
         self.prompt = [tokens.start]
-        room = max_positions - tokens.MAX_PROMPT
-        self.max_tokens = min(room, _SPARE_TOKENS + math.ceil(_TOKENS_PER_FRAME * audio.frames))
+        self.max_tokens = max_positions - tokens.MAX_PROMPT
+        self.is_cut_short = False  # whether the greedy text needed more than that
+        self._max_spoken = _SPARE_TOKENS + math.ceil(_TOKENS_PER_FRAME * audio.frames)
 
     def expand(self, parents: Sequence[int], tokens: Sequence[int]) -> Search[list[Choices]]:
         """Add nodes to the tree, and give what may follow each."""
@@ -72,13 +73,14 @@ class WindowDecoder:
         if no_speech > max_ratio * math.exp(fmean(step.choices[0][1] for step in steps)):
             return []
         if taken(steps)[-1] != tokens.end:
+            self.is_cut_short = len(steps) == self.max_tokens
             steps[-1] = steps[-1]._replace(choices=[(tokens.end, 0.0)])
         return steps
 
     def _continue(self, steps: list[Step], may_repeat: bool) -> Search[None]:
-        """Append steps up to the end token, the limit or a loop."""
+        """Append steps up to the end token, a limit or a loop."""
         text = taken(steps)
-        while text[-1] != self.tokens.end and len(text) < self.max_tokens:
+        while text[-1] != self.tokens.end and self._has_room_after(text):
             if may_repeat and before_loop(text, _LOOP_TURNS, _LOOP_TOKENS):
                 return
             (choices,) = yield from self.expand([steps[-1].node], text[-1:])
@@ -87,6 +89,10 @@ class WindowDecoder:
                 choices = [choice for choice in choices if choice[0] not in repeats] or [(self.tokens.end, 0.0)]
             steps.append(Step(len(self.tree) - 1, choices))
             text.append(choices[0][0])
+
+    def _has_room_after(self, text: Sequence[int]) -> bool:
+        spoken = sum(token not in self.tokens.inside_character for token in text)
+        return len(text) < self.max_tokens and spoken < self._max_spoken
 
     def _choices(self, logits: Tensor, suppressed: list[int]) -> list[Choices]:
         logits = logits[:, : self.tokens.end + 1]

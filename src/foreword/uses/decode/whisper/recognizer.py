@@ -85,11 +85,11 @@ class WhisperRecognizer(PieceRecognizer):
         steps = yield from decoder.greedy(self._language)
         if len(steps) < 2:
             return NOTHING
-        detours = yield from DetourSearch(decoder, steps, fusion).run(beam)
+        detours = yield from DetourSearch(decoder, steps, fusion).run(1 if decoder.is_cut_short else beam)
         greedy = self._aligned(audio, decoder.prompt, taken(steps), [step.choices[0][1] for step in steps])
         texts = [greedy, *(self._with_detour(audio, greedy, detour) for detour in detours)]
         hypotheses = [Hypothesis(pieces[:-1], sum(piece.log_prob for piece in pieces)) for pieces in texts]
-        return Heard(taken(steps)[:-1], hypotheses)
+        return Heard(taken(steps)[:-1], hypotheses, decoder.is_cut_short)
 
     def _aligned(self, audio: Audio, prompt: list[int], tokens: list[int], log_probs: list[float]) -> list[Piece]:
         """The last of the tokens is the end token."""

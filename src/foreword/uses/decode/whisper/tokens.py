@@ -31,6 +31,7 @@ class WhisperTokens:
         # Each token's text without letter case and punctuation. A part of a character keeps its bytes.
         self.forms = [folded(spelling.decode(errors="surrogateescape")) for spelling in [*self.spellings, b""]]
         self.letters = list(map(_letters, self.forms))  # a measure of how long each takes to say
+        self.inside_character = {token for token, text in enumerate(self.spellings) if b"\x80" <= text[:1] < b"\xc0"}
         self.suppressed = [token for token in generation.suppress_tokens or () if token < self.end]
         self.suppressed_first = [token for token in generation.begin_suppress_tokens or () if token <= self.end]
         self.languages: dict[str, int] = {}  # by code; none for a model of English alone
