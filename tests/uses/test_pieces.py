@@ -58,6 +58,21 @@ def test_hotwords_are_spelt_as_listed(heard, spelt):
     assert HotwordSpeller(dict.fromkeys(phrases, 1.0) | {"BAD": -1.0})(heard) == spelt
 
 
+@pytest.mark.parametrize(
+    ("heard", "spelt"),
+    [
+        ("Kubectl runs. Kubectl's log is Kubectl's.", "Kubectl runs. Kubectl's log is kubectl's."),
+        ('"Kubectl?" KUBECTL! ¿Kubectl? ...', '"Kubectl?" Kubectl! ¿Kubectl? ...'),
+        ("Van gogh met Mr. Van Gogh", "Van Gogh met Mr. van Gogh"),
+        ("Iphone sales rose. Éclair sales fell.", "iPhone sales rose. Éclair sales fell."),
+        ("kubectl runs", "kubectl runs"),
+        ("KUBECTL RUNS", "kubectl RUNS"),
+    ],
+)
+def test_a_sentence_keeps_its_first_capital(heard, spelt):
+    assert HotwordSpeller(dict.fromkeys(["kubectl", "van Gogh", "iPhone", "éclair"], 1.0))(heard) == spelt
+
+
 @pytest.fixture(scope="module")
 @allowing(FALLBACK)
 def spoken():

@@ -215,6 +215,11 @@ def _lines(text: Prose, starts: Ints) -> str:
     return from_codes(out[: _write_lines(codes, np.append(starts, len(codes)), out)])
 
 
+def sentence_starts(text: str) -> Ints:
+    """The index of each sentence's first character."""
+    return _starts(prose_of(text))
+
+
 def sentence_lines(text: str) -> str:
     """The sentences of `text`, one a line."""
     prose = prose_of(text)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.jit.kernels import specialized
+from foreword.text.prose.sentence_breaks import sentence_starts
 from foreword.uses.decode.search.automaton import advance, build_automaton
 from foreword.uses.decode.search.byte_trie import ROOT
 from foreword.uses.unspaced import with_word_ends
@@ -67,7 +68,7 @@ class Respelling(NamedTuple):
 
 
 class HotwordSpeller:
-    """Writes the hotwords in a text as their list does."""
+    """Writes the hotwords in a text as their list does, except that a sentence keeps its first capital."""
 
     def __init__(self, weights: Mapping[str, float], heard_as: Mapping[str, str] | None = None) -> None:
         """`heard_as` has the recogniser's spelling of any phrase whose digits or accents it lacks."""
@@ -92,11 +93,12 @@ class HotwordSpeller:
         """The hotwords from left to right. Of those that start at one word, the longest counts."""
         spans = list(_word_spans(text)) if self else []
         keys = [folded(text[start:end]).strip() for start, end in spans]
+        capitalized = _capitalized_first_words(text, spans)
         at = 0
         while at < len(keys):
             for length in self._lengths:
                 if at + length <= len(keys) and (found := self._find(text, spans, keys, slice(at, at + length))):
-                    yield found
+                    yield found._replace(text=_as_first_word(found.text)) if at in capitalized else found
                     at += length - 1
                     break
             at += 1
@@ -119,6 +121,20 @@ class HotwordSpeller:
         start -= len(before) * text.endswith(before, 0, start)
         end += len(after) * text.startswith(after, end)
         return Respelling(start, end, spelling)
+
+
+def _capitalized_first_words(text: str, spans: Sequence[tuple[int, int]]) -> set[int]:
+    """The indices of the words that start a sentence with a capital. A text all in capitals has none."""
+    if not spans or text.isupper():
+        return set()
+    starts = [start for start, _ in spans]
+    firsts = np.searchsorted(starts, sentence_starts(text)).tolist()
+    return {at for at in firsts if at < len(starts) and text[starts[at]].isupper()}
+
+
+def _as_first_word(spelling: str) -> str:
+    """A word with a capital of its own, such as `iPhone`, stays as it is."""
+    return spelling[0].title() + spelling[1:] if spelling.split()[0].islower() else spelling
 
 
 def _word_spans(text: str) -> Iterator[tuple[int, int]]:
