@@ -228,7 +228,8 @@ def test_a_window_with_too_many_tokens_is_heard_in_two_parts(folder, script, mon
     results = recognizer.transcribe_many([sound, sound], threads=1)
     assert [result.text for result in results] == ["a dog a dog"] * 2
     starts = [word.start / recognizer.frame_rate for word in results[1].words]
-    assert starts[1] < 1.75 and starts[2] > 1.25  # the pause
+    assert starts[1] < 1.75  # the pause ends
+    assert starts[2] > 1.25  # and begins
 
 
 def test_the_limit_on_the_speaking_rate_counts_no_bytes_inside_a_character(folder, script):
