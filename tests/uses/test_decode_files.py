@@ -133,6 +133,15 @@ def test_recordings_of_one_stem_get_a_file_each(cli, speech):
     assert texts == {"One.vtt": TWO, "clips_one.vtt": ONE, "my call.vtt": "a cat", "_._up.vtt": "a dog"}
 
 
+def test_a_folder_names_the_recordings_that_it_leaves_out(here):
+    Path("calls").mkdir()
+    for name in ("talk.mp4", "talk.wav", "memo.M4A", "notes.txt"):
+        here(f"calls/{name}", "x")
+    with pytest.warns(UserWarning, match=r"memo\.M4A is left out.*\(1 such in all\).*ffmpeg"):
+        found = find_recordings(["calls"], lambda path: [])
+    assert [recording.name for recording in found] == ["talk"]
+
+
 def test_files_that_differ_only_in_their_suffix_keep_it(here):
     found = find_recordings([here("a.wav", "x"), here("a.mp3", "x"), here("b.c.wav", "x")], lambda path: [])
     assert [recording.title for recording in found] == ["a.wav", "a.mp3", "b.c"]

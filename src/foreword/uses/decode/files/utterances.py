@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, warn
 from foreword.records.blocks import read_lines
 from foreword.records.columns import read_transcripts
 from foreword.runtime import files
@@ -24,6 +24,7 @@ from foreword.uses.decode.files.manifests import Entry, is_manifest, read_manife
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".aiff", ".aif", ".sph")
 _ARRAY_SUFFIXES = (".npy", ".npz")
+_UNREAD_SUFFIXES = (".m4a", ".aac", ".wma", ".amr", ".mp4", ".mov", ".mkv", ".webm", ".avi")
 
 Recognize = Callable[[str], Iterable[Array]]
 """From the path of an audio file to its logits, in chunks."""
@@ -62,6 +63,7 @@ def _entries_of(argument: str, encoding: str) -> list[Entry]:
     paths = list(map(str, files.files_of(argument)))
     if paths != [argument]:  # a folder may hold the references too
         own = [path for path in paths if Path(path).suffix.lower() in _ARRAY_SUFFIXES + AUDIO_SUFFIXES]
+        _warn_of_unread(paths, own)
         paths = own if own or Path(argument).is_dir() else list(filter(is_manifest, paths))
     entries = []
     for path in paths:
@@ -70,6 +72,17 @@ def _entries_of(argument: str, encoding: str) -> list[Entry]:
     if not entries:
         raise ForewordError(f"{argument} holds no utterances; they are .npy, .npz or audio files, or a manifest's rows")
     return entries
+
+
+def _warn_of_unread(paths: Sequence[str], readable: Sequence[str]) -> None:
+    """Name the recordings in a format that cannot be read, unless each has a converted copy beside it."""
+    converted = {Path(path).with_suffix("") for path in readable}
+    others = (Path(path) for path in paths if Path(path).suffix.lower() in _UNREAD_SUFFIXES)
+    if unread := [path for path in others if path.with_suffix("") not in converted]:
+        warn(
+            f"{unread[0]} is left out, since its format cannot be read ({len(unread):,} such in all); convert it, as "
+            "with: ffmpeg -i FILE out.wav"
+        )
 
 
 def _titles(paths: Sequence[str]) -> dict[str, str]:
