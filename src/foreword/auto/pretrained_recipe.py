@@ -38,7 +38,7 @@ def fine_tune_and_mix(
     budget: Budget,
 ) -> Backend:
     """`whole` is all of the training text, and `split` the same with its validation text set apart."""
-    if np.array_equal(split.valid, whole.ids):  # the n-grams would know that text by heart, and get all the weight
+    if not split.is_held_out:  # the n-grams would know that text by heart, and get all the weight
         return fine_tune(init, split, settings, budget)
     tuning = _first_sentences(split.valid, _TUNING_TOKENS)
     began = time.monotonic()

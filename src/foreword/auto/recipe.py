@@ -100,13 +100,12 @@ def train_auto(
 
     def mixed(neural: Backend) -> Mixture:
         assert isinstance(neural, NeuralModel)
-        untuned = Mixture([counted.ngram, neural], [1, 1])
-        if np.array_equal(split.valid, whole.ids):  # the n-grams know that text by heart, and would get all the weight
-            return untuned
+        if not split.is_held_out:  # the n-grams know that text by heart, and would get all the weight
+            return _mix_equally(counted, neural)
         try:
             return _mix(counted, neural, tuning)
         except KeyboardInterrupt:
-            raise TrainingInterrupted(untuned) from None
+            raise TrainingInterrupted(_mix_equally(counted, neural)) from None
 
     nodes = counted.ngram.trie.nodes + (counted.by_class.ngram.trie.nodes if counted.by_class else 0)
     reserve = len(tuning) / _TUNING_TOKENS_PER_SECOND + nodes / _NGRAMS_SAVED_PER_SECOND
@@ -116,6 +115,10 @@ def train_auto(
         stopped.model = mixed(stopped.model) if stopped.model else counted.ngram
         raise
     return mixed(neural)
+
+
+def _mix_equally(counted: _Counted, neural: NeuralModel) -> Mixture:
+    return Mixture([counted.ngram, neural], [1, 1])
 
 
 def _mix(counted: _Counted, neural: NeuralModel, tuning: Ids) -> Mixture:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from foreword.runtime.arrays import Doubles, Floats, Ints, Mask
 from foreword.runtime.files import FilePath
 from foreword.text.labels.marks import spellings
 from foreword.uses.decode.hotwords import Hotwords, read_hotwords
+from foreword.uses.decode.pieces.fusion import TextState
 from foreword.uses.decode.pieces.hotword_matcher import HotwordMatcher, HotwordSpeller, Match, folded
 from foreword.uses.decode.pieces.prefix_scorer import Prefix, PrefixScorer
 from foreword.uses.decode.pieces.repetition import followers
@@ -32,11 +33,6 @@ _MIN_LIKENESS = 0.5  # of two tokens' letters
 _TOP_K = 16
 _NO_WORD = b" \0"  # it ends a word, and no hotword goes on with it
 _TIMESTAMP = re.compile(r"<\|\d+\.\d+\|>")
-
-
-class _Text(NamedTuple):
-    prefix: Prefix | None  # the model's state
-    match: Match | None  # the hotwords'
 
 
 class LogitsProcessor:
@@ -85,10 +81,10 @@ class LogitsProcessor:
             favoured = [phrase for phrase, bonus in weights.items() if bonus > 0]
             self._scorer = PrefixScorer(model.backend, tokenizer, self._spellings, favoured)
             self._scored_tokens = np.flatnonzero(list(map(self._scorer.can_score, self._spellings)))
-        self._start = _Text(
+        self._start = TextState(
             self._scorer.start if self._scorer else None, self._matcher.start if self._matcher else None
         )
-        self._last_step: dict[tuple[int, ...], _Text] = {}
+        self._last_step: dict[tuple[int, ...], TextState] = {}
 
     def __call__(self, input_ids: "Tensor", scores: "Tensor") -> "Tensor":
         """The new scores of the token after each row of ids. They depend on nothing but that row."""
@@ -102,7 +98,7 @@ class LogitsProcessor:
         all_own = scores.detach().float().cpu().numpy()
         fused = all_own.copy()
         for row, own, row_fused in zip(rows, all_own, fused, strict=True):
-            prefix, match = texts[row]
+            prefix, match, _ = texts[row]
             if self._scorer and prefix and self.weight:
                 row_fused += self._model_gains(self._scorer, prefix, row, own)
             if self._matcher and match:
@@ -113,17 +109,17 @@ class LogitsProcessor:
         """The text that `generate` gave, with its hotwords spelt as their list has them."""
         return self._speller(text)
 
-    def _text(self, row: tuple[int, ...]) -> _Text:
+    def _text(self, row: tuple[int, ...]) -> TextState:
         """A special token starts the text anew: it ends padding, or Whisper's prompt at the start of each window."""
         before = self._last_step.get(row[:-1])
-        prefix, match = before or self._start
+        prefix, match, _ = before or self._start
         for token in row[-1:] if before else row:
             if token < len(self._spellings) and (spelling := self._spellings[token]):
                 prefix = self._scorer.extend(prefix, spelling) if self._scorer and prefix else None
                 match = self._matcher.extend(match, spelling)[1] if self._matcher and match else None
             elif token not in self._timestamps:
-                prefix, match = self._start
-        return _Text(prefix, match)
+                prefix, match, _ = self._start
+        return TextState(prefix, match)
 
     def _model_gains(self, scorer: PrefixScorer, prefix: Prefix, row: Sequence[int], scores: Floats) -> Floats:
         all_gains = np.zeros_like(scores)

@@ -19,6 +19,11 @@ class TrainValid(NamedTuple):
     train: TrainingText
     valid: Ids
 
+    @property
+    def is_held_out(self) -> bool:
+        """False if validation is on the training text itself."""
+        return not np.array_equal(self.valid, self.train.ids)
+
 
 def train_valid_split(text: TrainingText, valid: Ids | None, most: int = VALIDATION_TOKENS) -> TrainValid:
     """The training and validation texts. Without `valid`, a twentieth is held out, up to `most` tokens."""
