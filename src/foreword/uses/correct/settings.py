@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from foreword.runtime.options import Settings, option
 
+LEAST_COST = -5
 MOST_COST = 20.0  # at which a channel is as good as off
 
 
 def _cost(what: str) -> float:
-    return option(0.0, f"Added to the cost of {what}, in log10.", at_least=-5, at_most=MOST_COST)
+    return option(0.0, f"Added to the cost of {what}, in log10.", at_least=LEAST_COST, at_most=MOST_COST)
 
 
 @dataclass(frozen=True, kw_only=True)

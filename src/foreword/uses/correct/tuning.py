@@ -8,11 +8,10 @@ from foreword.uses.comparison import exact
 from foreword.uses.correct.correction import Corrected, Correction
 from foreword.uses.correct.passages import windows_of
 from foreword.uses.correct.paths import Change, Path
-from foreword.uses.correct.settings import MOST_COST, Costs
+from foreword.uses.correct.settings import LEAST_COST, MOST_COST, Costs
 from foreword.uses.word_errors import word_errors
 
 _STEPS = (4.0, 1.0, 0.5, 0.25)
-_LEAST_COST = -5.0
 _ALSO_WEIGHTS = (0.0, 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 1.0)
 _PRIOR_STRENGTH = 1.0  # word errors for a squared distance of 1 from the defaults, so that a few pairs move them little
 
@@ -56,7 +55,7 @@ def tune(correction: Correction, typed: Sequence[str], right: Sequence[str]) -> 
 
 def _descend(loss: Callable[[Costs], float], costs: Costs, name: str, step: float) -> Costs:
     """Step along one cost for as long as that gains."""
-    while _LEAST_COST <= (value := getattr(costs, name) + step) <= MOST_COST:
+    while LEAST_COST <= (value := getattr(costs, name) + step) <= MOST_COST:
         if loss(tried := replace(costs, **{name: value})) >= loss(costs):
             break
         costs = tried

@@ -68,9 +68,10 @@ class Engine(ABC):
     def finish(self, greedy: str, first: Transcript) -> Passes:
         """Make any second pass, and spell the hotwords."""
         final = self.reviser.revise(first, self.settings, self.second)
-        if self.speller:
-            first, final = (RespeltTranscript(transcript, self.speller) for transcript in (first, final))
-        return Passes(greedy, first, final)
+        if not self.speller:
+            return Passes(greedy, first, final)
+        respelt = RespeltTranscript(first, self.speller)
+        return Passes(greedy, respelt, respelt if final is first else RespeltTranscript(final, self.speller))
 
     @contextmanager
     def timed(self) -> Iterator[None]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.jit.kernels import specialized
+from foreword.records.batch import spliced
 from foreword.text.prose.sentence_breaks import sentence_starts
 from foreword.uses.decode.search.automaton import advance, build_automaton
 from foreword.uses.decode.search.byte_trie import ROOT
@@ -82,12 +83,7 @@ class HotwordSpeller:
         return bool(self._lengths)
 
     def __call__(self, text: str) -> str:
-        parts = []
-        done = 0
-        for start, end, spelling in self.respellings(text):
-            parts += [text[done:start], spelling]
-            done = end
-        return "".join(parts) + text[done:]
+        return spliced(text, self.respellings(text))
 
     def respellings(self, text: str) -> Iterator[Respelling]:
         """The hotwords from left to right. Of those that start at one word, the longest counts."""
