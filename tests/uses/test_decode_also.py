@@ -9,6 +9,7 @@ from support import FALLBACK, grammar_lines, may_warn, train_lines
 import foreword
 from foreword.uses.decode import beam_search
 from foreword.uses.decode.close_calls import CloseCalls
+from foreword.uses.decode.pieces.hotword_finder import HotwordFinder
 from foreword.uses.decode.search import lattice
 
 pytestmark = may_warn(FALLBACK)
@@ -70,7 +71,7 @@ def test_a_long_recording_is_mended_all_along(first, trigram, monkeypatch):
 @pytest.mark.parametrize("seed", range(4))
 def test_each_edit_is_a_path_of_the_lattice(trigram, seed):
     transcript = foreword.Decoder(LETTERS, trigram, beam=20, weight=0.3).decode(noisy(SAID, seed))
-    calls = CloseCalls(transcript, ())
+    calls = CloseCalls(transcript, HotwordFinder({}))
     candidates = calls.candidates
     assert candidates.text() == transcript.text
     assert len(candidates.edits) > 3

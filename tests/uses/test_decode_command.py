@@ -36,6 +36,12 @@ def test_the_whole_job(cli, speech):
     assert summary["transcripts"][1]["words"][1]["start"] == 0.12
 
 
+def test_tuning_prints_only_what_it_fitted(cli, speech):
+    job = "all.npz", "--labels", "labels.json", "--tune", "dev", "--tune-references", "dev/references.txt"
+    for model, flags in [("m.fw", ["--weight", "--penalty", "--unk-penalty"]), ("none", ["--penalty"])]:
+        assert cli("decode", model, *job).err.split()[1::2] == flags
+
+
 def test_each_form_of_output(cli, speech):
     for name in ("o.ctm", "o.srt", "o.jsonl"):
         cli(*DECODE, "dev/two.npy", "-o", name, "--frame-rate", 10)

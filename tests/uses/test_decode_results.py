@@ -120,6 +120,7 @@ def test_restoring_keeps_the_times(prose):
         ("WE SAW ANNA TODAY | SHE SOLD TWELVE CATS", {}, "We saw Anna today. She sold 12 cats."),
         ("WE SAW ANNA | TODAY SHE SOLD TWELVE CATS", {}, "We saw Anna. Today she sold 12 cats."),
         ("WE SAW IPHONE | TWELVE", {"iPhone Twelve": 5}, "We saw iPhone Twelve."),
+        ("WE SAW IPHONE'S CAT", {"iPhone": 5}, "We saw iPhone's cat."),
         ("WE SAW ANNA", {"we": 5}, "We saw Anna."),
         ("", {}, ""),
     ],

@@ -10,7 +10,8 @@ from support import FALLBACK, allowing, may_warn
 
 import foreword
 from foreword.uses.decode.pieces.fusion import PieceFusion
-from foreword.uses.decode.pieces.hotword_matcher import HotwordMatcher, HotwordSpeller, folded
+from foreword.uses.decode.pieces.hotword_finder import HotwordFinder, folded
+from foreword.uses.decode.pieces.hotword_matcher import HotwordMatcher
 from foreword.uses.decode.pieces.prefix_scorer import PrefixScorer
 from foreword.uses.decode.pieces.respelling import RespeltTranscript
 from foreword.uses.decode.recognizers.hypotheses import Heard, Hypothesis, LatticeBuilder, Piece, ranked
@@ -55,7 +56,16 @@ def test_the_bonus_is_that_of_the_phrases_however_the_text_is_divided(words, cut
 )
 def test_hotwords_are_spelt_as_listed(heard, spelt):
     phrases = ["Okafor", "Don", "New York", "New York Times", "Wi-Fi", "Yahoo!", "US", "us"]
-    assert HotwordSpeller(dict.fromkeys(phrases, 1.0) | {"BAD": -1.0})(heard) == spelt
+    assert HotwordFinder(dict.fromkeys(phrases, 1.0) | {"BAD": -1.0}).respell(heard) == spelt
+
+
+def test_hotwords_are_found_in_a_list_of_words_as_in_a_text():
+    finder = HotwordFinder(dict.fromkeys(["Wi-Fi", "New York", "東京"], 1.0))
+    words = ["our", "WI", "FI", "in", "(new-york's)", "東", "京", "is", "new.", "York"]
+    found = [(slice(1, 3), "Wi-Fi"), (slice(4, 5), "New York"), (slice(5, 7), "東京")]
+    assert list(finder.in_words(words)) == found
+    assert list(finder.in_words([f" {word}" for word in words], separator="")) == found
+    assert list(finder.in_words([f"{word} " for word in words], separator="")) == found
 
 
 @pytest.mark.parametrize(
@@ -70,7 +80,7 @@ def test_hotwords_are_spelt_as_listed(heard, spelt):
     ],
 )
 def test_a_sentence_keeps_its_first_capital(heard, spelt):
-    assert HotwordSpeller(dict.fromkeys(["kubectl", "van Gogh", "iPhone", "éclair"], 1.0))(heard) == spelt
+    assert HotwordFinder(dict.fromkeys(["kubectl", "van Gogh", "iPhone", "éclair"], 1.0)).respell(heard) == spelt
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +140,7 @@ def test_windows_join_into_a_lattice_in_which_close_calls_combine():
     lattice.add(window(([4, 2, 3, 5], -9), ([0, 2, 3, 5], -8), ([6, 2, 3, 5], -8.5), ([4, 2, 3, 1], -7)), 0)
     lattice.add(window(([], 0)), 50)
     lattice.add(window(([4, 7], -1), ([5, 7], -1.5)), 100)
-    result = RespeltTranscript(lattice.transcript(), HotwordSpeller({"Wi-Fi": 1.0}))
+    result = RespeltTranscript(lattice.transcript(), HotwordFinder({"Wi-Fi": 1.0}))
     best = [("a Wi-Fi b x.", -7), ("a Wi-Fi b y.", -7.5), ("x Wi-Fi b x.", -8), ("x Wi-Fi b y.", -8.5)]
     assert [(text, round(score, 6)) for text, score in result.nbest(4)] == best
     assert [word[:3] for word in result.words] == [("a", 0, 1), ("Wi-Fi", 2, 5), ("b", 6, 7), ("x.", 100, 101)]

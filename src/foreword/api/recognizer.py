@@ -15,7 +15,6 @@ from foreword.runtime import threads as thread_pool
 from foreword.runtime.files import FilePath
 from foreword.text.settings import InputSettings
 from foreword.uses.comparison import ComparisonSettings
-from foreword.uses.decode import tuning
 from foreword.uses.decode.engine import Knowledge
 from foreword.uses.decode.files.utterances import Recording
 from foreword.uses.decode.hotwords import Hotwords, read_hotwords
@@ -93,8 +92,7 @@ class Recognizer:
         reference_length(texts, compared)
         with thread_pool.limit(InputSettings(threads=threads).threads):
             engine.tune(dev, texts, compared)
-        tuned = {name: getattr(engine.settings, name) for name in tuning.GRID}
-        return tuned | engine.second.as_dict() if engine.reviser.also else tuned
+        return engine.tuned_options()
 
     def _recordings(self, recordings: Iterable[Audio], sampling_rate: int | None) -> Iterable[Recording]:
         if isinstance(recordings, str | os.PathLike) or getattr(recordings, "ndim", None) == 1:

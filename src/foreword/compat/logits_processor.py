@@ -14,7 +14,8 @@ from foreword.runtime.files import FilePath
 from foreword.text.labels.marks import spellings
 from foreword.uses.decode.hotwords import Hotwords, read_hotwords
 from foreword.uses.decode.pieces.fusion import TextState
-from foreword.uses.decode.pieces.hotword_matcher import HotwordMatcher, HotwordSpeller, Match, folded
+from foreword.uses.decode.pieces.hotword_finder import HotwordFinder, folded
+from foreword.uses.decode.pieces.hotword_matcher import HotwordMatcher, Match
 from foreword.uses.decode.pieces.prefix_scorer import Prefix, PrefixScorer
 from foreword.uses.decode.pieces.repetition import followers
 from foreword.uses.decode.settings import SearchSettings
@@ -74,7 +75,7 @@ class LogitsProcessor:
         self._text_tokens = np.flatnonzero(list(map(bool, self._spellings)))
         weights = read_hotwords(hotwords)
         self._matcher = HotwordMatcher(weights) if weights else None
-        self._speller = HotwordSpeller(weights)
+        self._finder = HotwordFinder(weights)
         self._scorer = None
         if lm is not None:
             model = lm if isinstance(lm, LanguageModel) else load(lm)
@@ -107,7 +108,7 @@ class LogitsProcessor:
 
     def respell(self, text: str) -> str:
         """The text that `generate` gave, with its hotwords spelt as their list has them."""
-        return self._speller(text)
+        return self._finder.respell(text)
 
     def _text(self, row: tuple[int, ...]) -> TextState:
         """A special token starts the text anew: it ends padding, or Whisper's prompt at the start of each window."""

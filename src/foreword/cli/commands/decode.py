@@ -87,9 +87,8 @@ def run(
         print_json(summary | transcripts)
         return
     if settings.tune:
-        print_stderr(
-            "tuned: " + " ".join(f"{flag(name)} {_shown(summary[name])}" for name in _TUNED if name in summary)
-        )
+        tuned = job.tuned_options().items()
+        print_stderr("tuned: " + " ".join(f"{flag(name)} {_shown(value)}" for name, value in tuned))
     for line in _figures(summary) if job.references else ():
         print_stderr(line)
 
@@ -108,5 +107,5 @@ def _figures(summary: dict[str, Any]) -> Iterator[str]:
         yield "hotword recall: the references have none of the hotwords"
 
 
-def _shown(value: float | list[float]) -> str:
-    return " ".join(map(_shown, value)) if isinstance(value, list) else f"{value:g}"
+def _shown(value: float | Sequence[float]) -> str:
+    return " ".join(map(_shown, value)) if isinstance(value, Sequence) else f"{value:g}"

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from foreword.uses.decode import tuning
 from foreword.uses.decode.beam_search import BeamSearch, warm_up
 from foreword.uses.decode.files.utterances import Recording
 from foreword.uses.decode.label_set import LabelSet, as_frames
-from foreword.uses.decode.pieces.hotword_matcher import HotwordSpeller
+from foreword.uses.decode.pieces.hotword_finder import HotwordFinder
 from foreword.uses.decode.pieces.respelling import RespeltTranscript
 from foreword.uses.decode.revision import Reviser
 from foreword.uses.decode.search_space import SearchSpace
@@ -46,11 +46,12 @@ class Passes(NamedTuple):
 class Engine(ABC):
     labels: Sequence[str]  # which hold all the characters that it can write
     frame_rate: float = 50.0  # of its words' times; wav2vec2's unless it knows better
+    fitted: Collection[str] = tuple(tuning.GRID)  # those of the search's settings that `tune` fits
     recognize: Callable[[Any], Iterable[Array]] | None = None  # from audio to a `Recording`'s frames
 
     def __init__(self, reviser: Reviser, defaults: Mapping[str, Any], options: Mapping[str, Any]) -> None:
         self.reviser = reviser
-        self.speller = HotwordSpeller({})
+        self.respelt_hotwords = HotwordFinder({})  # those that come out as their list spells them
         given = {name: value for name, value in options.items() if value is not None}
         self.settings = SearchSettings.pick({**defaults, **given})
         self.second = SecondPassSettings.pick(given)
@@ -65,13 +66,18 @@ class Engine(ABC):
     def tune(self, recordings: Sequence[Recording], references: Sequence[str], compared: Comparison) -> None:
         """Set `settings` and `second` to those with the fewest word errors."""
 
+    def tuned_options(self) -> dict[str, Any]:
+        """What `tune` has fitted, by the options' names."""
+        of_search = {name: getattr(self.settings, name) for name in self.fitted}
+        return of_search | self.second.as_dict() if self.reviser.also else of_search
+
     def finish(self, greedy: str, first: Transcript) -> Passes:
         """Make any second pass, and spell the hotwords."""
         final = self.reviser.revise(first, self.settings, self.second)
-        if not self.speller:
+        if not self.respelt_hotwords:
             return Passes(greedy, first, final)
-        respelt = RespeltTranscript(first, self.speller)
-        return Passes(greedy, respelt, respelt if final is first else RespeltTranscript(final, self.speller))
+        respelt = RespeltTranscript(first, self.respelt_hotwords)
+        return Passes(greedy, respelt, respelt if final is first else RespeltTranscript(final, self.respelt_hotwords))
 
     @contextmanager
     def timed(self) -> Iterator[None]:
@@ -99,8 +105,10 @@ class FrameEngine(Engine):
         self.space = SearchSpace(LabelSet(labels), model, hotwords, any_case)
         reviser = Reviser(self.space.model, also, self.space.favoured)
         super().__init__(reviser, {"beam": SECOND_PASS_BEAM} if also else {}, options)
+        if model is None:
+            self.fitted = ("penalty",)
         if any_case:
-            self.speller = HotwordSpeller(hotwords, self.space.hotword_spellings)
+            self.respelt_hotwords = HotwordFinder(hotwords, self.space.hotword_spellings)
         warm_up(self.space)
 
     def start(self, settings: SearchSettings) -> BeamSearch:

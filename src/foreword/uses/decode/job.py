@@ -129,9 +129,13 @@ class Decoding:
         seconds = round(self._engine.take_search_seconds(), 4)
         return rates | weights | {"utterances": len(self.recordings), "seconds": seconds}
 
+    def tuned_options(self) -> dict[str, Any]:
+        return self._engine.tuned_options()
+
     def _warn_if_suspicious(self, before: float, after: float) -> None:
         if min(before, after) > _SUSPICIOUS_WER:
-            warn("even with no model nearly all words are wrong; check the labels' order, and the references")
+            cause = "that the recogniser knows this language" if self._engine.recognize else "the labels' order"
+            warn(f"even with no model nearly all words are wrong; check {cause}, and the references")
         elif after > before and self._has_model:
             remedy = "tune on more utterances" if self.dev else "fit its weights with --tune"
             warn(f"the model made the text worse; train it on text like these utterances, and {remedy}")

@@ -11,7 +11,7 @@ from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Doubles
 from foreword.uses.comparison import Comparison
 from foreword.uses.decode.close_calls import CloseCalls
-from foreword.uses.decode.pieces.hotword_matcher import folded
+from foreword.uses.decode.pieces.hotword_finder import HotwordFinder
 from foreword.uses.decode.settings import SearchSettings
 from foreword.uses.decode.transcript import MAX_MARGIN, Alternative, Transcript
 from foreword.uses.second_pass import tuning
@@ -52,7 +52,7 @@ class Reviser:
     ) -> None:
         """`model` is the search's. The `hotwords` stay where the search found them."""
         self._has_model = model is not None
-        self._hotwords = {folded(phrase).strip() for phrase in hotwords} if also else set()
+        self._hotwords = HotwordFinder(dict.fromkeys(hotwords if also else (), 1.0))
         self._defaults = defaults = defaults or SecondPassDefaults()
         self.also = len(also)  # how many models; with none, there is no second pass
         self._added = [

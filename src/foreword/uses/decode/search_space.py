@@ -15,7 +15,7 @@ from foreword.text.labels import alphabet_of
 from foreword.text.wordtable import MARKERS, UNK
 from foreword.uses.decode.hotwords import spell_hotwords
 from foreword.uses.decode.label_set import LabelSet
-from foreword.uses.decode.pieces.hotword_matcher import folded
+from foreword.uses.decode.pieces.hotword_finder import folded
 from foreword.uses.decode.search.automaton import build_automaton
 from foreword.uses.decode.search.fusion import LOG10_HOTWORD, ByteStrings, Fusion, FusionWeights
 from foreword.uses.decode.search.lookahead import Lookahead, build_lookahead

@@ -33,7 +33,7 @@ class Alternative(NamedTuple):
     score: float
 
 
-class Detour(NamedTuple):
+class Sidetrack(NamedTuple):
     """A path that has `nodes` in place of the best path's from `begin` up to `rejoin`."""
 
     begin: int
@@ -123,7 +123,7 @@ class Transcript:
         symbols = self._nodes["symbol"][path].tolist()
         return Spellings(*([of_symbols[symbol] for symbol in symbols] for of_symbols in self._spellings))
 
-    def visit_detours(self, visit: Callable[[Detour], bool], max_deficit: float, limit: int) -> None:
+    def visit_sidetracks(self, visit: Callable[[Sidetrack], bool], max_deficit: float, limit: int) -> None:
         """Visit the paths that leave the best one once, best first. Where `visit` gives False, skip their variants."""
         places = {node: place + 1 for place, node in enumerate(self._path)}
         arrivals = count()
@@ -144,7 +144,7 @@ class Transcript:
             deficit, _, node, latest, later, rejoin = heapq.heappop(heap)
             own = self._path_to(node, places)
             begin = places.get(int(self._parents[own[0]]) if own else node, 0)
-            if visit(Detour(begin, rejoin, own + later, deficit)):
+            if visit(Sidetrack(begin, rejoin, own + later, deficit)):
                 for at in np.flatnonzero(self._nodes["first_rival"][own] != NO_NODE).tolist():
                     rest = own[at + 1 :] + later
                     for rival, further, lost_at in self._rivals(own[at]):
@@ -202,9 +202,9 @@ class Transcript:
         margins = np.full(len(path) + 1, MAX_MARGIN)
         for rival, deficit, end in rivals:
             if deficit < MAX_MARGIN:
-                detour = self._path_to(rival, places)
-                begin = places.get(int(self._parents[detour[0]]) if detour else rival, 0)
-                if differing := _difference(own[begin:end], symbols[detour].tolist()):
+                parted = self._path_to(rival, places)
+                begin = places.get(int(self._parents[parted[0]]) if parted else rival, 0)
+                if differing := _difference(own[begin:end], symbols[parted].tolist()):
                     span = slice(begin + differing.start, begin + differing.stop)
                     margins[span] = np.minimum(margins[span], deficit)
         return margins

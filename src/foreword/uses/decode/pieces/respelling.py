@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from foreword.uses.decode.pieces.hotword_matcher import HotwordSpeller
+from foreword.uses.decode.pieces.hotword_finder import HotwordFinder
 from foreword.uses.decode.transcript import Alternative, Transcript, Word
 from foreword.uses.unspaced import with_word_ends
 
@@ -10,23 +10,23 @@ from foreword.uses.unspaced import with_word_ends
 class RespeltTranscript(Transcript):
     """It shares the lattice of the other, which keeps the recogniser's spelling."""
 
-    def __init__(self, heard: Transcript, speller: HotwordSpeller) -> None:
+    def __init__(self, heard: Transcript, hotwords: HotwordFinder) -> None:
         vars(self).update({name: value for name, value in vars(heard).items() if name not in ("words", "alternatives")})
         self._heard = heard
-        self._speller = speller
-        self.text = speller(heard.text)
+        self._hotwords = hotwords
+        self.text = hotwords.respell(heard.text)
 
     def nbest(self, n: int) -> list[Alternative]:
         texts: dict[str, float] = {}
         for text, score in self._heard.nbest(n):
-            texts.setdefault(self._speller(text), score)
+            texts.setdefault(self._hotwords.respell(text), score)
         return list(map(Alternative._make, texts.items()))
 
     @cached_property
     def words(self) -> list[Word]:
         """If a phrase's number of words changes, as from `Wi Fi` to `Wi-Fi`, its time is divided among them."""
         text = self._heard.text
-        pending = list(self._speller.respellings(text))[::-1]
+        pending = list(self._hotwords.occurrences(text))[::-1]
         words: list[Word] = []
         group: list[Word] = []  # the words that hotwords tie together
         spelt = ""  # their new text, up to the character `done` of the old

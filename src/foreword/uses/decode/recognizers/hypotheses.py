@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.uses.decode.pieces.fusion import PieceFusion
-from foreword.uses.decode.pieces.hotword_matcher import folded
+from foreword.uses.decode.pieces.hotword_finder import folded
 from foreword.uses.decode.search.state import NO_NODE, NODE
 from foreword.uses.decode.transcript import Spellings, Transcript
 

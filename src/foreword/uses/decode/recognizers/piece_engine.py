@@ -16,7 +16,8 @@ from foreword.uses.decode import tuning
 from foreword.uses.decode.engine import Engine, Knowledge, Passes
 from foreword.uses.decode.files.utterances import Recording
 from foreword.uses.decode.pieces.fusion import PieceFusion
-from foreword.uses.decode.pieces.hotword_matcher import HotwordMatcher, HotwordSpeller
+from foreword.uses.decode.pieces.hotword_finder import HotwordFinder
+from foreword.uses.decode.pieces.hotword_matcher import HotwordMatcher
 from foreword.uses.decode.pieces.prefix_scorer import PrefixScorer
 from foreword.uses.decode.recognizers.base import AudioRecognizer
 from foreword.uses.decode.recognizers.hypotheses import NOTHING, Heard, LatticeBuilder, ranked
@@ -74,7 +75,7 @@ class PieceEngine(Engine):
         super().__init__(Reviser(model, also, favoured, recognizer.second_pass_defaults), defaults, options)
         self.frame_rate = recognizer.frame_rate
         self.recognize = recognizer.read
-        self.speller = HotwordSpeller(hotwords)
+        self.respelt_hotwords = HotwordFinder(hotwords)
         self._recognizer = recognizer
         self._spellings = Spellings.of([*recognizer.spellings, b" "])
         self.labels = [spelling.decode(errors="ignore") for spelling in recognizer.spellings]
@@ -82,6 +83,8 @@ class PieceEngine(Engine):
         self._scorer = PrefixScorer(model, *of_scorer) if model else None
         bonuses = {phrase: recognizer.hotword_bonus(phrase, weight) for phrase, weight in hotwords.items()}
         self._matcher = HotwordMatcher(bonuses) if bonuses else None
+        if model is None:
+            self.fitted = ()
 
     def run(self, recordings: Iterable[Recording]) -> Iterator[Passes]:
         fusion = self._fusion(self.settings)
@@ -96,6 +99,8 @@ class PieceEngine(Engine):
 
     def tune(self, recordings: Sequence[Recording], references: Sequence[str], compared: Comparison) -> None:
         """The audio is searched once, and each setting ranks those hypotheses again."""
+        if not (self._scorer or self.reviser.also):
+            raise ForewordError("tuning fits the weights of language models, and none was given; add one, or skip it")
         hearings: list[Hearing] = []
         with progress.bar("Listening", len(recordings)) as report:
             for pool in self._hear(recordings, self._fusion(self.settings)):
@@ -104,7 +109,8 @@ class PieceEngine(Engine):
 
         def errors(settings: SearchSettings) -> int:
             transcripts = map(partial(self._transcript, self._fusion(settings)), hearings)
-            return word_errors(references, [self.speller(transcript.text) for transcript in transcripts], compared)
+            texts = [self.respelt_hotwords.respell(transcript.text) for transcript in transcripts]
+            return word_errors(references, texts, compared)
 
         if self._scorer:
             self.settings = tuning.descend(errors, [self.settings], _GRID)

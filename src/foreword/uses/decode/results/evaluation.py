@@ -1,21 +1,18 @@
 """Compare the recogniser's own text and the final one with the references."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import regex
 from rapidfuzz.distance import Levenshtein
 
 from foreword.errors import warn
 from foreword.uses.comparison import Comparison
-from foreword.uses.decode.results.phrases import PhraseFinder
+from foreword.uses.decode.pieces.hotword_finder import HotwordFinder, folded
 from foreword.uses.report.bootstrap import Estimate, resampled_totals
 
 SEED = 0
 BLOCK_WORDS = 50  # a longer utterance is resampled in blocks, so that a few long recordings get an interval too
-
-_OUTER_MARKS = regex.compile(r"^\p{P}+|\p{P}+$")
 
 
 class Alignment(NamedTuple):
@@ -50,7 +47,7 @@ class Utterance(NamedTuple):
 class Evaluation:
     def __init__(self, compared: Comparison, hotwords: Mapping[str, float]) -> None:
         self._compared = compared
-        self._hotwords = PhraseFinder(_bare(compared(phrase)) for phrase, weight in hotwords.items() if weight > 0)
+        self._hotwords = HotwordFinder(hotwords, {phrase: " ".join(compared(phrase)) for phrase in hotwords})
         self.utterances: list[Utterance] = []
 
     def add(self, name: str, reference: str, before: str, after: str) -> None:
@@ -83,11 +80,11 @@ class Evaluation:
         spoken = 0
         recalled = {"hotword_recall_before": 0, "hotword_recall_after": 0}
         for _, reference, *alignments in self.utterances:
-            words = _bare(reference)
-            for span in self._hotwords.spans(words):
+            for span, _ in self._hotwords.in_words(reference):
                 spoken += 1
+                said = folded(" ".join(reference[span])).split()
                 for name, alignment in zip(recalled, alignments, strict=True):
-                    recalled[name] += _bare(alignment.text(2 * span.start + 1, 2 * span.stop).split()) == words[span]
+                    recalled[name] += folded(alignment.text(2 * span.start + 1, 2 * span.stop)).split() == said
         return {"hotwords_spoken": spoken} | {name: 100 * count / spoken for name, count in recalled.items() if spoken}
 
 
@@ -99,7 +96,3 @@ def _blocks(utterance: Utterance) -> Iterator[tuple[int, int, int]]:
     for at in range(count):
         start, end = slots * at // count, slots * (at + 1) // count
         yield end // 2 - start // 2, sum(before.errors[start:end]), sum(after.errors[start:end])
-
-
-def _bare(words: Iterable[str]) -> list[str]:
-    return [word.casefold() if word.isalnum() else _OUTER_MARKS.sub("", word.casefold()) for word in words]

@@ -13,7 +13,7 @@ from foreword.text.normalize.spoken import language_of
 from foreword.uses.correct.correction import Correction
 from foreword.uses.correct.settings import Costs
 from foreword.uses.decode.files.cues import joined
-from foreword.uses.decode.results.phrases import PhraseFinder
+from foreword.uses.decode.pieces.hotword_finder import HotwordFinder
 from foreword.uses.decode.transcript import Transcript, Word
 from foreword.uses.unigrams import Unigrams, unigram_probs
 
@@ -50,9 +50,7 @@ class Restorer:
         self._frame_rate = frame_rate
         tokens, shares = Unigrams.of(model, unigram_probs(model)).as_text(model.lexicon.rules.tokenizer)
         self._language = language_of(tokens[at] for at in np.argsort(-shares)[:_FREQUENT_TOKENS])
-        phrases = [phrase.split() for phrase, weight in hotwords.items() if weight > 0]
-        self._hotwords = PhraseFinder([word.lower() for word in words] for words in phrases)
-        self._spellings = {" ".join(words).lower(): words for words in phrases}
+        self._hotwords = HotwordFinder(hotwords)
 
     def restore(self, transcript: Transcript) -> Transcript:
         words = [word._replace(text=word.text.lower()) for word in transcript.words]
@@ -60,22 +58,22 @@ class Restorer:
             words = self._with_digits(words, language)
         bare = [word.text for word in words]
         gap_costs = self._pause_costs(words)
-        spans = list(self._hotwords.spans(bare))
-        for span in spans:
+        found = list(self._hotwords.in_words(bare))
+        for span, _ in found:
             gap_costs[span.start : span.stop - 1] = np.inf
         texts = self._correction.correct([" ".join(bare)], Costs(), [gap_costs])[0].text.split()
-        for span in spans:
-            spelling = self._spellings.get(" ".join(bare[span]), ())
-            for at, spelt in enumerate(spelling, span.start):
-                if spelt != bare[at]:  # a word in lower case may still start a sentence
-                    texts[at] = spelt + texts[at][len(bare[at]) :]
+        for span, spelling in found:
+            for at, spelt in zip(range(span.start, span.stop), spelling.split(), strict=False):
+                # A word in lower case may still start a sentence.
+                if spelt != spelt.lower() and bare[at].startswith(spelt.lower()):
+                    texts[at] = spelt + texts[at][len(spelt) :]
         return RestoredTranscript([word._replace(text=text) for word, text in zip(words, texts, strict=True)])
 
     def _with_digits(self, words: list[Word], language: str) -> list[Word]:
         from foreword.uses.decode.results.digits import digit_writer
 
-        spans = self._hotwords.spans([word.text for word in words])
-        kept = {at for span in spans for at in range(span.start, span.stop)}
+        found = self._hotwords.in_words([word.text for word in words])
+        kept = {at for span, _ in found for at in range(span.start, span.stop)}
         return digit_writer(language)(words, kept, _NUMBER_PAUSE * self._frame_rate)
 
     def _pause_costs(self, words: Sequence[Word]) -> Doubles:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from foreword.uses.decode.pieces.fusion import PieceFusion, TextState
 from foreword.uses.decode.pieces.repetition import before_loop
-from foreword.uses.decode.whisper.greedy import Choices, Search, Step, WindowDecoder, taken
+from foreword.uses.decode.whisper.greedy import Search, Step, TopTokens, WindowDecoder, taken
 
 _MARGIN = 9.0  # nats: how far a token may be behind Whisper's likeliest
 _MAX_DEFICIT = 6.0  # of a detour's fused score
@@ -97,7 +97,7 @@ class DetourSearch:
                 chosen.append((deficit, parent, path))
         return chosen
 
-    def _branch(self, path: _Path, node: int, choices: Choices, best_log_prob: float, behind: float) -> None:
+    def _branch(self, path: _Path, node: int, choices: TopTokens, best_log_prob: float, behind: float) -> None:
         """Extend a path whose deficit is `behind`.
 
         Of the paths that spell one text only the best goes on, but any gets a second token.

@@ -24,13 +24,13 @@ Result = TypeVar("Result")
 Search: TypeAlias = Generator[Addition, Tensor, Result]
 """It yields the nodes that it needs and is sent their logits, so that several windows can share the decoder's steps."""
 
-Choices = list[tuple[int, float]]
+TopTokens = list[tuple[int, float]]
 """The likeliest next tokens, best first, each with its ln P."""
 
 
 class Step(NamedTuple):
     node: int  # of the token before
-    choices: Choices  # the first was taken
+    choices: TopTokens  # the first was taken
 
 
 def taken(steps: Sequence[Step]) -> list[int]:
@@ -46,7 +46,7 @@ class WindowDecoder:
         self.is_cut_short = False  # whether the greedy text needed more than that
         self._max_spoken = _SPARE_TOKENS + math.ceil(_TOKENS_PER_FRAME * audio.frames)
 
-    def expand(self, parents: Sequence[int], tokens: Sequence[int]) -> Search[list[Choices]]:
+    def expand(self, parents: Sequence[int], tokens: Sequence[int]) -> Search[list[TopTokens]]:
         """Add nodes to the tree, and give what may follow each."""
         return self._choices((yield Addition(self.tree, parents, tokens)), self.tokens.suppressed)
 
@@ -94,7 +94,7 @@ class WindowDecoder:
         spoken = sum(token not in self.tokens.inside_character for token in text)
         return len(text) < self.max_tokens and spoken < self._max_spoken
 
-    def _choices(self, logits: Tensor, suppressed: list[int]) -> list[Choices]:
+    def _choices(self, logits: Tensor, suppressed: list[int]) -> list[TopTokens]:
         logits = logits[:, : self.tokens.end + 1]
         logits[:, suppressed] = -torch.inf
         log_probs, tokens = logits.log_softmax(-1).topk(min(_TOP_K, logits.shape[1]))

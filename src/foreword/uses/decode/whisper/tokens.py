@@ -4,7 +4,7 @@ from typing import Any
 
 from foreword.errors import ForewordError
 from foreword.text.labels.marks import spellings
-from foreword.uses.decode.pieces.hotword_matcher import folded
+from foreword.uses.decode.pieces.hotword_finder import folded
 
 _NO_SPEECH = ("<|nospeech|>", "<|nocaptions|>")  # its name differs between versions
 _ENGLISH_VOCABULARY = 51864  # tokens in a model of English alone
