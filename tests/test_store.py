@@ -4,11 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+import xxhash
 from support import FALLBACK, listing, may_warn
 
 import foreword
 from foreword import store
-from foreword.runtime import files
+from foreword.runtime import files, threads
+from foreword.runtime.disk import DiskArray
 
 
 def test_the_safetensors_library_reads_our_files(here, trigram, lstm):
@@ -86,3 +88,34 @@ def test_a_file_has_the_oldest_version_that_knows_its_keys(here):
     for metadata, version in [({"kind": "ngram"}, b"2"), ({"part": {"numbers_version": 2}}, b"3")]:
         store.write("m.fw", store.Bundle(metadata))
         assert b'"foreword":"' + version in Path("m.fw").read_bytes()
+
+
+@pytest.mark.parametrize("section_bytes", [7, 20, 59, 60])
+def test_long_data_is_hashed_in_sections(here, monkeypatch, section_bytes):
+    monkeypatch.setattr(store, "SECTION_BYTES", section_bytes)
+    arrays = {"wide": np.arange(3), "matrix": np.arange(8, dtype=np.float32).reshape(2, 4), "odd": np.ones(4, np.uint8)}
+    store.write("m.fw", store.Bundle({}, arrays))
+    monkeypatch.setattr(store, "SECTION_BYTES", 11)  # a reader goes by the header
+    assert store.read("m.fw").arrays["matrix"].tolist() == arrays["matrix"].tolist()
+    whole = Path("m.fw").read_bytes()
+    sections = [xxhash.xxh3_64_hexdigest(whole[-60:][at : at + section_bytes]) for at in range(0, 60, section_bytes)]
+    checksum = xxhash.xxh3_64_hexdigest("".join(sections).encode()) if len(sections) > 1 else sections[0]
+    with safetensors.safe_open("m.fw", "np") as file:
+        assert (file.metadata()["data_xxh3"], file.metadata()["foreword"]) == (checksum, "4" if sections[1:] else "2")
+    for at in range(len(whole) - 60, len(whole)):
+        with pytest.raises(foreword.ForewordError, match="does not match its checksum"):
+            store.read(here("damaged.fw", whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]))
+
+
+@pytest.mark.parametrize("section_bytes", [10, 1000])
+def test_a_file_that_is_filled_in_is_the_same(here, monkeypatch, section_bytes):
+    monkeypatch.setattr(store, "SECTION_BYTES", section_bytes)
+    arrays = {"short": np.arange(5, dtype=np.uint16), "wide": np.arange(3), "values": np.arange(9, dtype=np.float32)}
+    store.write("whole.fw", store.Bundle({"a": 1}, arrays))
+    blanks = {name: DiskArray("", arrays[name].dtype, 0, arrays[name].size) for name in ("short", "values")}
+    bundle = store.Bundle({"a": 1}, arrays | blanks)
+    for name, place in store.reserve(Path("m.fw"), bundle).items():
+        place[2:] = arrays[name][2:]
+        place[0:2] = arrays[name][:2]
+    store.seal(Path("m.fw"), bundle, threads.stream)
+    assert Path("m.fw").read_bytes() == Path("whole.fw").read_bytes()

@@ -2,11 +2,16 @@
 
 import errno
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 
 from foreword.credentials import redact_text
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+_held_warnings: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
 
 
 class ForewordError(ValueError):
@@ -27,7 +32,21 @@ class ForewordWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(redact_text(message), ForewordWarning, stacklevel=2)
+    if (held := _held_warnings.get()) is not None:
+        held.append(message)
+    else:
+        warnings.warn(redact_text(message), ForewordWarning, stacklevel=2)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Yield a list that takes the messages of this thread's calls of `warn`, for another process to give."""
+    held: list[str] = []
+    token = _held_warnings.set(held)
+    try:
+        yield held
+    finally:
+        _held_warnings.reset(token)
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:

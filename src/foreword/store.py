@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,14 @@ import xxhash
 from foreword.errors import ForewordError
 from foreword.runtime import files
 from foreword.runtime.arrays import Array, read_only
-from foreword.runtime.disk import chunks
+from foreword.runtime.disk import DiskArray, chunks
 from foreword.runtime.files import FilePath
 from foreword.runtime.files.file_types import MODEL_MAGIC
 from foreword.runtime.files.mapping import pieces_of
+from foreword.runtime.threads import Mapper
 
-FORMAT_VERSION = 3  # the latest that can be read
+FORMAT_VERSION = 4  # the latest that can be read
+SECTION_BYTES = 1 << 30  # longer data is hashed in sections, so that many machines can share the work
 MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 
 _DTYPES = {
@@ -36,6 +39,7 @@ _DTYPES = {
 _DTYPE_NAMES = {code: name for name, code in _DTYPES.items()}
 _OLDEST_WRITTEN_VERSION = 2
 _VERSION_OF_KEY = {"numbers_version": 3, "changes": 3, "ngram_cache_size": 3}  # keys of metadata that came later
+_VERSION_OF_SECTIONS = 4
 _NO_CHECKSUM = "0" * 16
 _HEADER_CHECKSUM = re.compile(rb'(?<="header_xxh3":")[0-9a-f]{16}')
 
@@ -91,20 +95,57 @@ def checked_array(arrays: Mapping[str, Array], name: str, dtype: type, *shape: i
 
 def write(path: FilePath, bundle: Bundle, *, private: bool = False) -> None:
     """Write a bundle atomically. An array may be a `DiskArray`, which is copied a chunk at a time."""
-    # Widest items first: the layout allows no gaps, and this keeps every array aligned.
-    arrays = dict(sorted(bundle.arrays.items(), key=lambda item: -item[1].itemsize))
+    arrays = _in_file_order(bundle)
     with files.writing_plain(path, private=private) as file:
         if files.is_stream(path):  # there is no going back to the header, so the checksum takes a pass of its own
-            file.write(_header(bundle.metadata, arrays, _checksum(_chunks(arrays))))
+            file.write(_header(bundle.metadata, arrays, _data_checksum(_chunks(arrays), SECTION_BYTES)))
             file.writelines(_chunks(arrays))
-        else:
-            file.write(_header(bundle.metadata, arrays, _NO_CHECKSUM))
-            digest = xxhash.xxh3_64()
+            return
+
+        def written() -> Iterator[memoryview]:
             for chunk in _chunks(arrays):
-                digest.update(chunk)
                 file.write(chunk)
-            file.seek(0)
-            file.write(_header(bundle.metadata, arrays, digest.hexdigest()))
+                yield chunk
+
+        file.write(_header(bundle.metadata, arrays, _NO_CHECKSUM))
+        checksum = _data_checksum(written(), SECTION_BYTES)
+        file.seek(0)
+        file.write(_header(bundle.metadata, arrays, checksum))
+
+
+def reserve(path: Path, bundle: Bundle) -> dict[str, DiskArray]:
+    """Start a file that tasks will fill in, and `seal` will finish.
+
+    The bundle's `DiskArray`s give only types and sizes. Returns their places in the file; the other arrays are written.
+    """
+    arrays = _in_file_order(bundle)
+    places = {}
+    with path.open("wb") as file:
+        file.write(_header(bundle.metadata, arrays, _NO_CHECKSUM))
+        for name, array in arrays.items():
+            if isinstance(array, DiskArray):
+                places[name] = DiskArray(os.fspath(path), array.dtype, file.tell() // array.itemsize, array.size)
+                file.seek(array.nbytes, os.SEEK_CUR)
+            else:
+                file.writelines(_chunks({name: array}))
+        file.truncate()
+    return places
+
+
+def seal(path: Path, bundle: Bundle, stream: Mapper) -> None:
+    """Give a file from `reserve` its checksum. Each section is read by a task of `stream`."""
+    arrays = _in_file_order(bundle)
+    size = sum(array.nbytes for array in arrays.values())
+    data = DiskArray(os.fspath(path), np.dtype(np.uint8), path.stat().st_size - size, size)
+    sections = [data.part(begin, begin + SECTION_BYTES) for begin in range(0, size, SECTION_BYTES)]
+    checksum = _combined(list(stream(_section_checksum, sections)))
+    with path.open("r+b") as file:
+        file.write(_header(bundle.metadata, arrays, checksum))
+
+
+def _in_file_order(bundle: Bundle) -> dict[str, Array]:
+    """Widest items first: the layout allows no gaps, and this keeps every array aligned."""
+    return dict(sorted(bundle.arrays.items(), key=lambda item: -item[1].itemsize))
 
 
 def _chunks(arrays: Mapping[str, Array]) -> Iterator[memoryview]:
@@ -118,6 +159,33 @@ def _checksum(data: Iterable[bytes | memoryview]) -> str:
     return digest.hexdigest()
 
 
+def _section_checksum(section: DiskArray) -> str:
+    return _checksum(chunk.data for chunk in chunks(section))
+
+
+def _combined(sections: list[str]) -> str:
+    """The checksum of the data, from those of its sections."""
+    return sections[0] if len(sections) == 1 else _checksum(map(str.encode, sections))
+
+
+def _data_checksum(data: Iterable[memoryview], section_bytes: int) -> str:
+    """The checksum that `seal` gives, in one pass."""
+    sections = []
+    digest = xxhash.xxh3_64()
+    room = section_bytes
+    for chunk in data:
+        rest = chunk.cast("B")
+        while len(rest) > room:
+            digest.update(rest[:room])
+            sections.append(digest.hexdigest())
+            digest.reset()
+            rest = rest[room:]
+            room = section_bytes
+        digest.update(rest)
+        room -= len(rest)
+    return _combined([*sections, digest.hexdigest()])
+
+
 def _header(metadata: Mapping[str, Any], arrays: Mapping[str, Array], data_checksum: str) -> bytes:
     entries: dict[str, Any] = {
         "__metadata__": {
@@ -127,6 +195,9 @@ def _header(metadata: Mapping[str, Any], arrays: Mapping[str, Array], data_check
             "model": json.dumps(metadata),
         }
     }
+    if sum(array.nbytes for array in arrays.values()) > SECTION_BYTES:
+        version = max(_version_needed(metadata), _VERSION_OF_SECTIONS)
+        entries["__metadata__"] |= {"foreword": str(version), "section_bytes": str(SECTION_BYTES)}
     offset = 0
     for name, array in arrays.items():
         span = [offset, offset + array.nbytes]
@@ -184,7 +255,8 @@ def read(path: FilePath, *, mmap: bool = False) -> Bundle:
         expected = max((entry["data_offsets"][1] for entry in entries.values()), default=0)
         if len(data) != expected:
             raise ValueError(f"it holds {len(data):,} bytes of data, and its header promises {expected:,}")
-        if not mmap and _checksum(pieces_of(content, 8 + length)) != file_metadata["data_xxh3"]:
+        section_bytes = max(1, int(file_metadata.get("section_bytes", expected)))
+        if not mmap and _data_checksum(pieces_of(content, 8 + length), section_bytes) != file_metadata["data_xxh3"]:
             raise ValueError("its data does not match its checksum")
         arrays = {
             name: data[slice(*entry["data_offsets"])].view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])

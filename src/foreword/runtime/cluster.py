@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from foreword.errors import ForewordError, require_extra
 from foreword.runtime import threads
@@ -22,14 +22,6 @@ _Result = TypeVar("_Result")
 CONNECTING_SECONDS = 10
 _WORKER_CHECK_SECONDS = 5  # how often to check, while waiting for a result, that a worker is left
 _USABLE_MEMORY_FRACTION = 0.7  # of a worker's memory limit; Dask pauses a worker at 0.8
-
-
-class Mapper(Protocol):
-    """An ordered, parallel `map`: `threads.stream` or `Cluster.stream`."""
-
-    def __call__(
-        self, function: Callable[[_Item], _Result], items: Iterable[_Item]
-    ) -> Generator[_Result, None, None]: ...
 
 
 def _on_one_thread(function: Callable[[_Item], _Result], item: Callable[[], _Item]) -> _Result:

@@ -4,7 +4,7 @@ import bisect
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +15,7 @@ import numpy as np
 
 from foreword.errors import DISK_FULL, ForewordError
 from foreword.runtime import files, threads
-from foreword.runtime.arrays import Array
+from foreword.runtime.arrays import Array, Ids
 from foreword.runtime.files import leftovers
 
 _CHUNK_ITEMS = 1 << 20
@@ -37,7 +37,7 @@ class DiskArray:
 
     def extended(self, array: Array) -> Self:
         """Append `array` to the file, and return the longer array."""
-        with _reporting_full_disk(self.path), Path(self.path).open("ab") as file:
+        with reporting_full_disk(self.path), Path(self.path).open("ab") as file:
             file.write(np.ascontiguousarray(array, self.dtype).reshape(-1).data)
         return replace(self, size=self.size + array.size)
 
@@ -63,7 +63,10 @@ class DiskArray:
         return items
 
     def __setitem__(self, span: slice, items: Array) -> None:
-        with _reporting_full_disk(self.path), Path(self.path).open("r+b") as file:
+        """The file is opened only to write. Otherwise an NFS client may read the pages at either end and write them
+        back whole, over what another machine has put there.
+        """
+        with open(self.path, "wb", opener=_open_existing) as file:
             file.seek((self.start + span.start) * self.itemsize)
             file.write(items.data)
 
@@ -87,6 +90,48 @@ class DiskArray:
         return self.size * self.itemsize
 
 
+def _open_existing(path: str, flags: int) -> int:
+    return os.open(path, flags & ~(os.O_CREAT | os.O_TRUNC))
+
+
+@dataclass(frozen=True)
+class DiskChain:
+    """Stretches of several files in one folder, read as one array of ids. Thousands of them pickle quickly."""
+
+    folder: Path
+    names: Array  # of the files, as bytes
+    starts: Array
+    ends: Array
+
+    @classmethod
+    def of(cls, folder: Path, arrays: Sequence[DiskArray]) -> Self:
+        starts = np.array([array.start for array in arrays], np.int64)
+        names = np.array([Path(array.path).name for array in arrays], np.bytes_)
+        return cls(folder, names, starts, starts + np.array([array.size for array in arrays], np.int64))
+
+    def __len__(self) -> int:
+        return int(np.sum(self.ends - self.starts, dtype=np.int64))
+
+    def paths(self) -> list[str]:
+        return [os.fspath(self.folder / name.decode()) for name in self.names.tolist()]
+
+    def part(self, begin: int, end: int) -> Self:
+        """A view of the items from `begin` to `end`, without reading them."""
+        sizes = (self.ends - self.starts).astype(np.int64)
+        before = np.cumsum(sizes) - sizes
+        starts = self.starts + np.clip(begin - before, 0, sizes)
+        ends = self.starts + np.clip(end - before, 0, sizes)
+        kept = starts < ends
+        return replace(self, names=self.names[kept], starts=starts[kept], ends=ends[kept])
+
+    def read_into(self, target: Ids) -> None:
+        done = 0
+        for path, start, end in zip(self.paths(), self.starts.tolist(), self.ends.tolist(), strict=True):
+            if start < end:
+                DiskArray(path, target.dtype, start, end - start).read_into(target[done : done + end - start])
+                done += end - start
+
+
 def chunks(array: Array | DiskArray) -> Iterator[Array]:
     """Yield the items of an array in order, as flat chunks of bounded size."""
     flat = array if isinstance(array, DiskArray) else array.reshape(-1)
@@ -94,7 +139,8 @@ def chunks(array: Array | DiskArray) -> Iterator[Array]:
 
 
 @contextmanager
-def _reporting_full_disk(path: str) -> Iterator[None]:
+def reporting_full_disk(path: files.FilePath) -> Iterator[None]:
+    """Give the remedy if there is no room for `path`, a file in a `Scratch` folder."""
     try:
         yield
     except OSError as error:

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from itertools import chain, islice, pairwise
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -93,6 +93,14 @@ def _pool(size: int, process: int) -> ThreadPoolExecutor:
 def _join_pool(size: int) -> None:
     requested.set(1)
     _pool_size.set(size)
+
+
+class Mapper(Protocol):
+    """An ordered, parallel `map`: `stream` or `Cluster.stream`."""
+
+    def __call__(
+        self, function: Callable[[_Item], _Result], items: Iterable[_Item]
+    ) -> Generator[_Result, None, None]: ...
 
 
 def stream(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Generator[_Result, None, None]:

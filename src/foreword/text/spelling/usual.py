@@ -33,10 +33,17 @@ class SpellingSample:
         self._wanted = bool(normalize) and (loses_case(normalize) or self._normalize("é") == "e")
         self._parts: list[str] = []
         self._size = 0
+        self._offered = 0  # characters
+
+    @property
+    def wants_more(self) -> bool:
+        """Whether it has room. Text without spaces would never fill it, so it looks only so far."""
+        return self._wanted and self._size < _MAX_CHARACTERS and self._offered < _MAX_CHARACTERS * _SAMPLING_INTERVAL
 
     def take(self, block: str) -> None:
         """Keep the start of a block, if there is room for it."""
-        if self._wanted and self._size < _MAX_CHARACTERS:
+        if self.wants_more:
+            self._offered += len(block)
             end = max(_FULLY_SAMPLED - self._size, len(block) // _SAMPLING_INTERVAL)
             self._parts.append(block if end >= len(block) else block[:end].rpartition(" ")[0])
             self._size += len(self._parts[-1])

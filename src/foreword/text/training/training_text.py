@@ -78,6 +78,57 @@ BlockCallback = Callable[[Spool, int], None]
 """Called after each block, with the ids so far and the number of different words. It may spill the ids, or raise."""
 
 
+class LexiconBuilder:
+    """Chooses the text rules, adds up the words of the text's blocks in their order, and then picks the vocabulary."""
+
+    def __init__(
+        self, corpus: Corpus, reading: ReadSettings, settings: VocabularySettings, rules: TextRules | None = None
+    ) -> None:
+        """Without `rules`, they are as the settings say."""
+        words, model_rules = ([], None) if settings.vocab is None else _read_words(settings.vocab, reading.encoding)
+        if rules is None:
+            rules, corpus = choose_rules(settings, corpus, model_rules)
+        self.corpus = corpus  # to read in place of the one given, since a pipe may have been looked at
+        self.rules = rules
+        self.sample = SpellingSample(rules.normalize)
+        self.table = WordTable()
+        self._settings = settings
+        self._listed = []
+        if settings.vocab is not None:
+            self._listed = _normalized_words(words, rules)
+            self.table.scan(Vocabulary.of(self._listed).spellings, grow=True)
+        self._counts = np.zeros(self.table.size, np.int64)  # with room for more words
+        self._stray_markers = self._word_bytes = 0
+
+    @property
+    def counts(self) -> Ints:
+        """How often each word of the table has occurred."""
+        return self._counts[: self.table.size]
+
+    def add(self, spellings: bytes, counts: Ints, stray_markers: int, word_bytes: int) -> Ids:
+        """Add the words of a block that has a vocabulary of its own. Returns the id of each in the table."""
+        table_ids = self.table.word_ids(spellings, grow=self._settings.vocab is None)
+        table_ids[: len(MARKERS)] = range(len(MARKERS))
+        if len(self._counts) < self.table.size:
+            self._counts = np.pad(self._counts, (0, self.table.size + self.table.size // 4 - len(self._counts)))
+        np.add.at(self._counts, table_ids, counts)
+        self._stray_markers += stray_markers
+        self._word_bytes += word_bytes
+        return table_ids
+
+    def finish(self) -> tuple[Lexicon, Ids]:
+        """The lexicon, and the id that it gives each word of the table. Raises if the text is of no use."""
+        counts = self.counts
+        tokens = int(counts.sum() - counts[BOS] - counts[EOS])
+        check_sentences(self.corpus, tokens, self._stray_markers)
+        _warn_if_unsegmented(self.corpus, self.rules, int(counts[BOS]), tokens, self._word_bytes)
+        if self._settings.vocab is not None and not counts[len(MARKERS) :].any():
+            raise wrong_word_list("text", self._settings.vocab, self._listed)
+        vocabulary, final_ids = _choose_vocabulary(self.table, counts, self._settings)
+        usual_spellings = self.sample.spellings(lambda word: self.rules.tokenizer.can_encode(word, vocabulary))
+        return Lexicon(self.rules, vocabulary, usual_spellings), final_ids
+
+
 def read_training_text(
     corpus: Corpus,
     reading: ReadSettings,
@@ -89,44 +140,23 @@ def read_training_text(
     on_ambiguous: OnAmbiguous = "drop",
 ) -> TrainingText:
     """Encode a corpus, by `rules` or else as the settings say, and choose its vocabulary."""
-    words, model_rules = ([], None) if settings.vocab is None else _read_words(settings.vocab, reading.encoding)
-    if rules is None:
-        rules, corpus = choose_rules(settings, corpus, model_rules)
-    table = WordTable()
-    listed = []
-    if settings.vocab is not None:
-        listed = _normalized_words(words, rules)
-        table.scan(Vocabulary.of(listed).spellings, grow=True)
+    builder = LexiconBuilder(corpus, reading, settings, rules)
     spool = Spool(np.uint32)
-    counts = np.zeros(table.size, np.int64)
-    stray_markers = word_bytes = 0
-    sample = SpellingSample(rules.normalize)
-    training = rules.for_training(on_ambiguous)
-    for block in blocks(corpus, training, reading):
-        sample.take(block.text)
-        table_ids = table.word_ids(block.spellings, grow=settings.vocab is None)
-        table_ids[: len(MARKERS)] = range(len(MARKERS))
-        counts = np.pad(counts, (0, table.size - len(counts)))
-        stray_markers += block.scanned.stray_markers
-        word_bytes += block.scanned.word_bytes
-        np.add.at(counts, table_ids, block.counts)
+    training = builder.rules.for_training(on_ambiguous)
+    for block in blocks(builder.corpus, training, reading):
+        builder.sample.take(block.text)
+        table_ids = builder.add(block.spellings, block.counts, block.scanned.stray_markers, block.scanned.word_bytes)
         spool.append(table_ids.take(block.scanned.ids, mode="wrap"))
-        watch(spool, table.size)
+        watch(spool, builder.table.size)
     training.normalize.report_dropped()
-    tokens = spool.size - int(counts[BOS] + counts[EOS])
-    check_sentences(corpus, tokens, stray_markers)
-    _warn_if_unsegmented(corpus, rules, int(counts[BOS]), tokens, word_bytes)
-    if settings.vocab is not None and not counts[len(MARKERS) :].any():
-        raise wrong_word_list("text", settings.vocab, listed)
-    vocabulary, final_ids = _choose_vocabulary(table, counts, settings)
+    lexicon, final_ids = builder.finish()
     ids = spool.finish()
 
     def renumber(span: slice) -> None:
         ids[span] = final_ids.take(ids[span], mode="wrap")
 
     threads.each(renumber, threads.spans(0, len(ids)))
-    usual_spellings = sample.spellings(lambda word: rules.tokenizer.can_encode(word, vocabulary))
-    return TrainingText(Lexicon(rules, vocabulary, usual_spellings), ids)
+    return TrainingText(lexicon, ids)
 
 
 def listed_words(path: FilePath, encoding: str, rules: TextRules) -> list[str]:

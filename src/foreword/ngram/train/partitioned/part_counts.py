@@ -15,8 +15,8 @@ from foreword.ngram.train.partitioned.router import ROOT, Router
 from foreword.ngram.train.partitioned.splitter import NgramRows, Partition, TaskConfig, word_counts
 from foreword.ngram.trie.plain import NO_NODE
 from foreword.runtime.arrays import Array, Ids, Ints
-from foreword.runtime.cluster import Mapper
 from foreword.runtime.disk import DiskArray
+from foreword.runtime.threads import Mapper
 from foreword.text.wordtable import EOS
 
 

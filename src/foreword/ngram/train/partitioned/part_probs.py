@@ -14,8 +14,8 @@ from foreword.ngram.train.partitioned.router import ROOT
 from foreword.ngram.train.partitioned.splitter import Partition, TaskConfig
 from foreword.ngram.train.smoothings import MAX_COUNT_OF_COUNTS
 from foreword.runtime.arrays import Array
-from foreword.runtime.cluster import Mapper
 from foreword.runtime.disk import DiskArray
+from foreword.runtime.threads import Mapper
 
 
 class Run(NamedTuple):

@@ -13,8 +13,8 @@ from foreword.jit.kernels import kernel
 from foreword.ngram.train.partitioned.router import NOWHERE, ROOT, Router
 from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
-from foreword.runtime.cluster import Mapper
 from foreword.runtime.disk import DiskArray
+from foreword.runtime.threads import Mapper
 from foreword.text.wordtable import BOS, EOS
 
 

@@ -14,8 +14,8 @@ from foreword.ngram.train.partitioned.router import NOWHERE
 from foreword.ngram.train.partitioned.splitter import Splitter, TaskConfig
 from foreword.runtime import progress
 from foreword.runtime.arrays import Ints
-from foreword.runtime.cluster import Mapper
 from foreword.runtime.disk import DiskArray
+from foreword.runtime.threads import Mapper
 
 
 def train_partitioned(
