@@ -25,29 +25,16 @@ pytest.importorskip("soxr")
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
+from tiny_recognizers import LABELS, SIZES, WAV2VEC2, saved_ctc  # noqa: E402
+
 RATE = 16_000
-LABELS = ["|", *"abcdefghijklmnopqrstuvwxyz'", "[UNK]", "[PAD]"]
-SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-WAV2VEC2 = SIZES | {"conv_dim": [8] * 7, "num_conv_pos_embeddings": 8, "num_conv_pos_embedding_groups": 2}
-
-
-def saved(folder, kind="wav2vec2", extractor=None, auto="AutoModelForCTC", **options):
-    """The tokenizer adds two tokens that the network has no columns for, as in many fine-tuned models."""
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(kind, **{"vocab_size": len(LABELS), "pad_token_id": 0} | options)
-    getattr(transformers, auto).from_config(config).save_pretrained(folder)
-    (extractor or transformers.Wav2Vec2FeatureExtractor(do_normalize=False)).save_pretrained(folder)
-    vocabulary = Path(folder, "vocab.json")
-    vocabulary.write_text(json.dumps({label: number for number, label in enumerate(LABELS)}))
-    transformers.Wav2Vec2CTCTokenizer(str(vocabulary), unk_token="[UNK]", pad_token="[PAD]").save_pretrained(folder)
-    return str(folder)
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """With no attention, a frame depends only on the samples near it, so chunks must give just what one pass does."""
     options = WAV2VEC2 | {"num_hidden_layers": 0, "feat_extract_norm": "layer", "initializer_range": 2.0}
-    return saved(tmp_path_factory.mktemp("recognizer"), **options)
+    return saved_ctc(tmp_path_factory.mktemp("recognizer"), **options)
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +107,7 @@ def test_chunks_line_up_with_one_pass(recognizer, folder, here, samples):
 def test_other_architectures(here, monkeypatch, kind, extractor, options, frame_rate):
     monkeypatch.setattr(recognizer_module, "CHUNK_SECONDS", 8.0)
     recognizer = load_recognizer(
-        saved("r", kind, getattr(transformers, f"{extractor}FeatureExtractor")(), **options), "cpu"
+        saved_ctc("r", kind, getattr(transformers, f"{extractor}FeatureExtractor")(), **options), "cpu"
     )
     assert recognizer.frame_rate == frame_rate
     sound = noise("short.wav", 2 * RATE + 170)
@@ -213,7 +200,7 @@ def test_models_that_cannot_be_run_are_named(cli, here, model, folder):
     assert "hf:OWNER/MODEL" in refusal("facebook/wav2vec2-base-960h")
     transformers.Speech2TextConfig().save_pretrained("other")
     assert "compat.LogitsProcessor" in refusal("other")
-    assert "such as lm_head" in refusal(saved("headless", auto="AutoModel", **WAV2VEC2))
+    assert "such as lm_head" in refusal(saved_ctc("headless", auto="AutoModel", **WAV2VEC2))
     shutil.copytree(folder, "r")
     here("r/model.safetensors", b"cut")
     assert "cannot load the weights" in refusal("r")
@@ -247,7 +234,7 @@ def test_hotwords_match_in_any_case_and_come_out_as_listed():
 def test_mms_takes_a_language(here, folder):
     from safetensors.torch import save_file
 
-    saved("mms", **WAV2VEC2, adapter_attn_dim=4, do_stable_layer_norm=True)
+    saved_ctc("mms", **WAV2VEC2, adapter_attn_dim=4, do_stable_layer_norm=True)
     russian = {"[PAD]": 0, "|": 1, "я": 2, "[UNK]": 3}
     vocabulary = here("v.json", json.dumps({"rus": russian, "eng": {label: at for at, label in enumerate(LABELS)}}))
     specials = {"unk_token": "[UNK]", "pad_token": "[PAD]"}

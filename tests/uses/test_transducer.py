@@ -21,14 +21,14 @@ from foreword.uses.decode.transcript import Spellings
 
 soundfile = pytest.importorskip("soundfile")
 pytest.importorskip("soxr")
-tokenizers = pytest.importorskip("tokenizers")
+pytest.importorskip("tokenizers")
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
+from tiny_recognizers import BLANK, PIECES, saved_transducer  # noqa: E402
+
 RATE = 16_000
-PIECES = ["<unk>", "<pad>", "▁the", "▁The", "▁cat", "▁a", "▁dog", "▁O", "ka", "for", "s", ".", "<blank>"]
 SPELLINGS = [b"" if piece[0] == "<" else piece.replace("▁", " ").encode() for piece in PIECES]
-BLANK = len(PIECES) - 1
 
 
 def scripted(frames, hotwords=None, network=None):
@@ -87,39 +87,9 @@ def test_a_path_may_not_run_on_where_the_recogniser_hears_nothing():
     assert max(text.count("cat") for text in scripted(frames, {"cat": 5})) == 3
 
 
-def saved(folder, kind):
-    torch.manual_seed(1)
-    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-    config = transformers.AutoConfig.for_model(
-        f"parakeet_{kind.lower()}",
-        encoder_config=sizes | {"subsampling_conv_channels": 4, "initializer_range": 0.3},
-        vocab_size=len(PIECES),
-        blank_token_id=BLANK,
-        pad_token_id=1,
-        decoder_hidden_size=16,
-        initializer_range=0.7,
-        max_symbols_per_step=3 if kind == "RNNT" else 10,
-    )
-    network = getattr(transformers, f"AutoModelFor{kind}").from_config(config)
-    with torch.no_grad():
-        network.joint.head.bias[BLANK] += 3 * (kind == "TDT")
-        network.joint.head.bias[len(PIECES) : len(PIECES) + 1] -= 5  # a duration of 0, which could go on for ever
-    network.generation_config.decoder_start_token_id = BLANK
-    network.generation_config.suppress_tokens = list(range(len(PIECES), network.joint.head.out_features)) or None
-    network.save_pretrained(folder)
-    transformers.ParakeetFeatureExtractor().save_pretrained(folder)
-    pieces = tokenizers.Tokenizer(tokenizers.models.BPE({piece: at for at, piece in enumerate(PIECES)}, []))
-    transformers.ParakeetTokenizer(tokenizer_object=pieces, unk_token="<unk>", pad_token="<pad>").save_pretrained(
-        folder
-    )
-    return str(folder)
-
-
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):
-    if not hasattr(transformers, "AutoModelForRNNT"):
-        pytest.skip("this transformers has no transducers")
-    return {kind: saved(tmp_path_factory.mktemp(kind), kind) for kind in ("TDT", "RNNT")}
+    return {kind: saved_transducer(tmp_path_factory.mktemp(kind), kind) for kind in ("TDT", "RNNT")}
 
 
 @pytest.fixture(scope="module")

@@ -16,51 +16,27 @@ from foreword.uses.decode.pieces.repetition import before_loop
 
 soundfile = pytest.importorskip("soundfile")
 pytest.importorskip("soxr")
-tokenizers = pytest.importorskip("tokenizers")
+pytest.importorskip("tokenizers")
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
+
+from tiny_recognizers import END, NO_SPEECH, SPECIAL, START, WINDOW_SECONDS, WORDS, saved_whisper, whisper_tokenizer  # noqa: E402
 
 from foreword.uses.decode.recognizers.families import load_recognizer  # noqa: E402
 from foreword.uses.decode.whisper import alignment  # noqa: E402
 from foreword.uses.decode.whisper.network import NO_PARENT, Addition, TokenTree, WhisperNetwork  # noqa: E402
 
 RATE = 16_000
-WINDOW_SECONDS = 4
-END, START, NO_SPEECH = "<|endoftext|>", "<|startoftranscript|>", "<|nospeech|>"
-SPECIAL = [END, START, "<|en|>", "<|de|>", "<|translate|>", "<|transcribe|>", NO_SPEECH, "<|notimestamps|>"]
-WORDS = " The the cat cap hat sees a dog dock fog and then it runs home Graham Gray thank you very much for coming"
 
 
 @pytest.fixture(scope="module")
 def tokenizer():
-    engine = tokenizers.ByteLevelBPETokenizer()
-    engine.train_from_iterator([WORDS] * 2, 400)
-    fast = transformers.PreTrainedTokenizerFast(tokenizer_object=engine._tokenizer)
-    fast.add_tokens(SPECIAL, special_tokens=True)
-    return fast
+    return whisper_tokenizer()
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory, tokenizer):
-    folder = tmp_path_factory.mktemp("whisper")
-    end, start = tokenizer.convert_tokens_to_ids([END, START])
-    sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 16}
-    config = transformers.WhisperConfig(
-        vocab_size=len(tokenizer),
-        d_model=16,
-        max_source_positions=50 * WINDOW_SECONDS,
-        max_target_positions=60,
-        decoder_start_token_id=start,
-        begin_suppress_tokens=None,
-        init_std=0.3,
-        **dict.fromkeys(["bos_token_id", "eos_token_id", "pad_token_id"], end),
-        **{f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()},
-    )
-    torch.manual_seed(0)
-    transformers.WhisperForConditionalGeneration(config).save_pretrained(folder)
-    transformers.WhisperFeatureExtractor(chunk_length=WINDOW_SECONDS).save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return str(folder)
+def folder(tmp_path_factory):
+    return saved_whisper(tmp_path_factory.mktemp("whisper"))
 
 
 @pytest.fixture(scope="module")
