@@ -61,7 +61,9 @@ def test_a_wav_is_read_to_its_end_whatever_its_header_says(here, subtype, sizes)
     np.testing.assert_allclose(heard(here("a.wav", wav)), SOUND, atol=0.02)
 
 
-@pytest.mark.parametrize("options", [{"kind": "AIFF"}, {"kind": "WAVEX"}, {"kind": "RF64"}, {"endian": "BIG"}])
+@pytest.mark.parametrize(
+    "options", [*({"kind": kind} for kind in ("AIFF", "WAVEX", "RF64", "CAF", "W64")), {"endian": "BIG"}]
+)
 def test_a_header_that_counts_the_first_second(here, options):
     content = encoded(SOUND[:RATE], **options) + encoded(SOUND, **options)[-6 * RATE :]
     np.testing.assert_allclose(heard(here("a", content)), SOUND, atol=1e-4)
@@ -72,6 +74,16 @@ def test_an_rf64_has_its_size_in_a_chunk_of_its_own(here, tail):
     wav = encoded(SOUND, "RF64")
     content = wav + tail if tail else wav[:20] + bytes(24) + wav[44:]  # a crash leaves the sizes at 0
     np.testing.assert_allclose(heard(here("a.wav", content)), SOUND, atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [0, 4, -1, None])
+def test_a_caf_has_sizes_of_64_bits(here, size):
+    """-1 is the format's own word for a size that is not known yet."""
+    caf = encoded(SOUND, "CAF")
+    at = caf.index(b"data") + 4
+    tail = b"free" + struct.pack(">q", 4000) + bytes(4000)
+    content = caf + tail if size is None else caf[:at] + struct.pack(">q", size) + caf[at + 8 :]
+    np.testing.assert_allclose(heard(here("a.caf", content)), SOUND, atol=1e-4)
 
 
 def test_silence_may_follow_the_counted_sound(here):
@@ -119,7 +131,7 @@ def test_a_recorded_mp3_stream_may_stop_anywhere(here):
         assert len(heard(here("a.mp3", stream[:-lost]))) > 0.9 * RATE
 
 
-@pytest.mark.parametrize("kind", ["FLAC", "OGG"])
+@pytest.mark.parametrize("kind", ["FLAC", "OGG", "AU", "MAT4", "SDS"])
 def test_other_formats_that_go_on_are_refused(here, kind):
     assert len(heard(here("a", encoded(SOUND, kind) + b"TAG" + bytes(125)))) == len(SOUND)
     with pytest.raises(ForewordError, match=r"goes on after the 1\.0 seconds that its header counts; convert it"):

@@ -21,7 +21,7 @@ from foreword.uses.decode.files.audio_headers import AudioPart
 
 _BLOCK = 1 << 16  # samples of each channel
 _UNKNOWN_SIZE = 0x7FFF0000  # from here up, a header was written to a pipe, before its size was known
-_NO_TRAILER = ("FLAC", "OGG", "AU", "NIST")  # formats with no metadata after the samples
+_NO_TRAILER = ("FLAC", "OGG", "AU", "NIST", "MAT4", "SDS")  # formats with no metadata after the samples
 _MAX_TRAILING_BYTES = 2048  # room for a stray tag, and too few for a word
 _COPY_CORRELATION = 0.5  # the correlation from which on two channels count as copies
 _CONVERT = "convert it, as with: ffmpeg -i FILE out.wav"

@@ -11,6 +11,8 @@ from typing import Any, BinaryIO, Literal, NamedTuple
 
 from foreword.errors import ForewordError
 
+_NAME_SIZE = 4
+_UNKNOWN_LONG_SIZE = b"\xff" * 8  # a CAF has this while it is being recorded, and libsndfile refuses it
 _CHUNK_NAME = re.compile(rb"[ -~]{4}")
 _METADATA = (b"LIST", b"id3 ", b"ID3")  # these are not samples, even if they are truncated
 _ID3V1_SIZE = 128
@@ -23,6 +25,8 @@ class _Container(NamedTuple):
     byte_order: Literal["little", "big"]
     data_chunk: bytes
     long_size_at: int = 0  # where the header has the data's size in 64 bits, if it does
+    first_chunk_at: int = 12
+    size_bytes: int = 4  # of a chunk's size, which follows its name
 
 
 _CONTAINERS = {  # by their first bytes
@@ -30,6 +34,7 @@ _CONTAINERS = {  # by their first bytes
     b"RF64": _Container("little", b"data", long_size_at=28),  # a WAV that may pass 4 GB
     b"RIFX": _Container("big", b"data"),
     b"FORM": _Container("big", b"SSND"),  # AIFF
+    b"caff": _Container("big", b"data", first_chunk_at=8, size_bytes=8),
 }
 
 
@@ -55,17 +60,18 @@ class AudioPart(io.RawIOBase):
 
     def _find_end_of_data(self, container: _Container) -> None:
         """Only other chunks or another recording may follow the data chunk. Anything else is more samples."""
-        position = self._start + 12
+        position = self._start + container.first_chunk_at
         while _CHUNK_NAME.fullmatch(name := self._bytes_at(position, 4)) and name != container.data_chunk:
             position = self._after_chunk(position, container)
         if name != container.data_chunk:
             return
+        size_at, width = self._size_field(position, container)
+        is_unknown = self._bytes_at(size_at, width) == _UNKNOWN_LONG_SIZE
         end = self._end_of_chunks(self._after_chunk(position, container), container)
-        if end is not None:
+        if end is not None and not is_unknown:
             self._end = end
             return
-        size = self._file_size - position - 8
-        size_at, width = self._size_field(position, container)
+        size = self._file_size - position - _NAME_SIZE - container.size_bytes
         if size >= 256**width:
             raise ForewordError(f"{self._name} holds over 4 GB, which its header cannot count; record it in parts")
         self._patched = dict(enumerate(size.to_bytes(width, container.byte_order), size_at))
@@ -74,12 +80,13 @@ class AudioPart(io.RawIOBase):
         """Where the size of the chunk at `position` is written, and in how many bytes."""
         if container.long_size_at and self._bytes_at(position, 4) == container.data_chunk:
             return self._start + container.long_size_at, 8
-        return position + 4, 4
+        return position + _NAME_SIZE, container.size_bytes
 
     def _after_chunk(self, position: int, container: _Container) -> int:
         """A chunk of odd size is padded with a zero, though some writers leave that out."""
         size = int.from_bytes(self._bytes_at(*self._size_field(position, container)), container.byte_order)
-        end = min(position + 8 + size, self._file_size + 1)  # a size of 64 bits may be too large for a seek
+        end = position + _NAME_SIZE + container.size_bytes + size
+        end = min(end, self._file_size + 1)  # a size of 64 bits may be too large for a seek
         return end + (size % 2 and self._bytes_at(end, 1) == b"\0")
 
     def _end_of_chunks(self, position: int, container: _Container) -> int | None:
