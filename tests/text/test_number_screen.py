@@ -95,8 +95,27 @@ def test_labels_with_digits_need_no_spelling():
     assert "zebras" in train_lines(*LINES, alphabet=[*LABELS, *string.digits]).vocabulary
 
 
+@pytest.mark.parametrize(
+    ("flags", "written", "learnt"),
+    [
+        ([], "В 2020 году цены выросли на 3,5 %.", "в <unk> году цены выросли на <unk>"),
+        (["--normalize", "numbers:ru"], "5-го мая дали 1 000 000 рублей", "<unk> мая дали <unk> рублей"),
+        (["--normalize", "numbers:ru"], "В XIX веке дали $5.", "в <unk> веке дали <unk>"),
+        (["--normalize", "numbers:pl"], "Mam 2 koty.", "mam <unk> koty"),
+        (["--normalize", "numbers:tr"], "Saat 5'te geldi.", "saat <unk> geldi"),
+        (["--tokenizer", "words", "--split", "lines"], "我有300本书", "我 有 <unk> 本 书"),
+    ],
+)
+def test_a_language_without_rules_keeps_its_sentences(cli, here, flags, written, learnt):
+    labels = here("labels.json", json.dumps([*LABELS, *"абвгдежзийклмнопрстуфхцчшщъыьэюя我有本书"]))
+    text = here("t", f"{written}\nда\n")
+    assert cli("tokenize", text, "--alphabet", labels, *flags).out == f"{learnt}\nда\n"
+    assert "<unk> for the numbers in 1 of 2" in cli("train", text, "--alphabet", labels, *flags, "-o", "m.fw").err
+    assert set(foreword.load("m.fw").vocabulary) == {*learnt.split(), "да", "<s>", "</s>"}
+
+
 def test_an_unnamed_language_is_pointed_out():
-    with pytest.warns(foreword.ForewordWarning, match="left out 30 of 32 .* --normalize numbers:de"):
+    with pytest.warns(foreword.ForewordWarning, match="<unk> for the numbers in 30 of 32 .* --normalize numbers:de"):
         train_lines("der Hund", "die Katze", *["der Hund ist 3 Jahre alt"] * 30, alphabet=LABELS)
     with pytest.raises(foreword.ForewordError, match="every sentence has a number"):
         train_lines(BAD, alphabet=LABELS)

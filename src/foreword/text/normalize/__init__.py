@@ -78,6 +78,9 @@ class TrainingNormalizer(Normalizer):
 
     keep_lines: bool = False
 
+    def __call__(self, text: str) -> str:
+        return super().__call__(text).replace(UNK_PLACEHOLDER, _UNKNOWN)  # a number may have become one
+
     @cached_property
     def _chain(self) -> list[Step]:
         from foreword.text.normalize.number_filter import NumberFilter

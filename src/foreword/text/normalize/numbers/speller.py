@@ -2,6 +2,7 @@
 
 import re
 
+from foreword.text.normalize.base import UNK_PLACEHOLDER
 from foreword.text.normalize.numbers.amounts import Amounts
 from foreword.text.normalize.numbers.context import Match, text_after, text_before
 from foreword.text.normalize.numbers.currencies import CURRENCY_OF, CURRENCY_SIGNS
@@ -51,6 +52,18 @@ _CURRENCY_BEFORE = re.compile(rf"\b{any_of(CURRENCY_OF)}{GAP}\Z")  # one that ha
 _CURRENCY_AFTER = re.compile(rf"{GAP}{any_of(CURRENCY_OF)}(?!\w|{GAP}?\d)")
 _MORE_DIGITS = re.compile(rf"{GAP}\d(?!\d?:\d\d)")
 _STRAY_SIGN = re.compile(f"[{CURRENCY_SIGNS}]")
+_DIGIT = rf"[\d{_OTHER_NUMERALS}]"
+_SIGN = rf"[%％°{CURRENCY_SIGNS}]"
+# In any language: digits with their separators, a sign on either side, and a case ending, as in Turkish 5'te.
+_ANY_NUMBER = re.compile(
+    rf"(?:{_SIGN}{GAP}?)?{_DIGIT}(?:(?:[^\s\w]|{GAP})?{_DIGIT})*(?:[-'’:][^\W\d]{{1,4}}\b|{GAP}?{_SIGN})?"
+    r"|\b[IVX]{2,7}\b"
+)
+
+
+def with_numbers_unknown(line: str) -> str:
+    """The line with the unknown word in the place of each number."""
+    return _ANY_NUMBER.sub(f" {UNK_PLACEHOLDER} ", line)
 
 
 class NumberSpeller:
@@ -61,6 +74,7 @@ class NumberSpeller:
         known = LANGUAGES.get(code.partition("_")[0])
         self._language = language = (known or OtherLanguage)(code)
         self._rules = language.rules()
+        self._has_rules = bool(self._rules or known)
         if known:
             self._rules = [rule(_PHONE_NUMBER, self._phone_number), *self._rules, *Amounts(language).rules()]
         currency = rf"{any_of(CURRENCY_OF)}{GAP}?[-−]?"
@@ -89,6 +103,10 @@ class NumberSpeller:
                 ambiguous[index] = first_ambiguous
             done = end
         return self._fallback("".join([*parts, text[done:]])), ambiguous
+
+    def has_rules_for(self, line: str) -> bool:
+        """False if the line's language has no rules, or is not the speller's. Then none of its numbers can be read."""
+        return self._has_rules and not self._language.is_foreign(line)
 
     def _spell_line(self, line: str) -> tuple[str, str]:
         """The line spelt out, and its first ambiguous number, if any. What no rule matches is left as it is."""
