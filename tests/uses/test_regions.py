@@ -172,11 +172,6 @@ def test_several_columns_make_a_group(cli, here, model, flags):
         ("item,word\n1,the\n1,cat\n1,sees\n1,a\n", [], "seems to hold words or regions.*--group"),
         ("item,region,word\n1,1,the cat\n1,2,sees a dog\n", [], "seems to hold words or regions"),
         ("item,word\n1,the\n1,\n1,cat\n", ["--group", "item"], "t:3: word is empty.*have 0 bits"),
-        ("item,word\n1,the\n1,cat\n2,a\n1,the\n1,cat\n", ["--group", "item"], "t:5: the group '1' starts again"),
-        ("item,word\n1,the\n1,cat\n1,the\n1,cat\n", ["--group", "item"], "t:4: the group '1' starts again"),
-        ("item,word\n1,the\n1,the\n1,cat\n1,cat\n", ["--group", "item"], "t:3: the group '1' starts again"),
-        ("item,zone,word\n1,1,the\n1,10,dog\n1,2,cat\n", ["--group", "item"], "t:4: zone goes back from 10 to 2"),
-        ("item,roi,word\n1,1,a cat\n1,2,sees\n1,1,two cats\n1,2,see\n", ["--group", "item"], "t:4: roi goes back"),
         ("item,word\n1,the\n1,\n1,\n1,\n", ["--group", "item"], "t:3: word is empty"),
     ],
 )
@@ -184,6 +179,27 @@ def test_a_doubtful_table_gets_a_warning_and_all_its_rows(cli, here, model, tabl
     with pytest.warns(foreword.ForewordWarning, match=message):
         done = cli("score", model, here("t", table), "--column", "word", *flags)
     assert done.out.count("\n") == table.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("item,word\n1,the\n1,cat\n2,a\n1,the\n1,cat\n", "t:5: the group '1' starts again"),
+        ("item,word\n1,the\n1,cat\n1,the\n1,cat\n", "t:4: the group '1' starts again"),
+        ("item,word\n1,the\n1,the\n1,cat\n1,cat\n", "t:3: the group '1' starts again"),
+        ("item,zone,word\n1,1,the\n1,10,dog\n1,2,cat\n", "t:4: zone goes back from 10 to 2"),
+        ("item,roi,word\n1,1,a cat\n1,2,sees\n1,1,two cats\n1,2,see\n", "t:4: roi goes back"),
+    ],
+)
+def test_a_group_that_is_not_one_text_in_order_is_refused(cli, here, model, table, message):
+    assert message in cli("score", model, here("t", table), "--column", "word", "--group", "item", fails=True).err
+
+
+def test_positions_show_that_a_text_repeats_itself(cli, here, model):
+    here("t", "item,zone,position,word\n1,2,1,the\n1,1,2,cat\n1,2,3,the\n1,1,4,cat\n")
+    rows = cli("score", model, "t", "--column", "word", "--group", "item").out.split()[1:]
+    expected = [row.surprisal_bits for row in foreword.load(model).score_tokens("the cat the cat")[:-1]]
+    assert [float(row.split(",")[4]) for row in rows] == pytest.approx(expected, abs=1e-4)
 
 
 def test_sentences_get_no_such_warning(cli, here, model):

@@ -82,9 +82,15 @@ def test_stimuli_keep_their_columns_and_stay_text(cli, here, model, trigram, tab
     ]
 
 
-@may_warn("s has the space U.00A0")
+@pytest.mark.parametrize("space", "\xa0\u2009\u202f")
+def test_a_pasted_space_divides_words(cli, here, model, trigram, space):
+    out = cli("score", model, here("s", f"s\nthe{space}cat\n"), "--column", "s").out
+    assert out.splitlines()[1] == f"the{space}cat,{trigram.score('the cat'):.6f}"
+    pair = ("the cat sees", f"the{space}cat sees")
+    assert trigram.evaluate_pairs([pair]).ties == trigram.evaluate_pairs(here("p", "\t".join(pair))).ties == 1
+
+
 def test_faulty_stimuli(cli, here, model):
-    assert "U+00A0" in cli("score", model, here("s", "s\nthe\xa0cat\n"), "--column", "s").err
     assert (
         "s:3: the row has 3 cells"
         in cli("score", model, here("s", "s,n\na,1\na,b,2\n"), "--column", "s", fails=True).err
@@ -119,6 +125,7 @@ def test_pairs(cli, here, model, content):
         ("", "no pairs"),
         ("bad\tgroup\na b\tc\n", "cannot tell"),
         ("well, a cat\n", "cannot tell"),
+        ("yes\tno\na cat\tcat a\n", "p:1: the row has single words, as a header does"),
         ("a\tb\nc\n", "p:2: a sentence"),
         ("1\ta\tb\n", "p:1: the row has 3"),
         ('{"a": 1}', "sentence_good"),

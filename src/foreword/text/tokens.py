@@ -55,8 +55,13 @@ def as_one_line(text: str) -> str:
     return text.replace("\n", " ").replace("\r", " ")
 
 
+def with_plain_spaces(text: str) -> str:
+    """A no-break space or its like becomes a space. In a sentence that was pasted into a table, it divides words."""
+    return _HIDDEN_SPACE.sub(" ", text)
+
+
 def warn_of_hidden_spaces(texts: Iterable[str], name: str) -> None:
-    """Warn if a text holds a no-break space or its like. In sentences pasted into a table, that is a mistake."""
+    """Warn if a text holds a no-break space or its like, where the text must stay as it is."""
     if found := next(filter(None, map(_HIDDEN_SPACE.search, texts)), None):
         warn(f"{name} has the space U+{ord(found[0]):04X} in {found.string!r:.60}, and that does not divide words")
 

@@ -21,7 +21,7 @@ from foreword.records.tables.reader import Header, find_column, opening, read_ta
 from foreword.runtime import files
 from foreword.runtime.arrays import Doubles
 from foreword.runtime.files import FilePath
-from foreword.text.tokens import check_collection, warn_of_hidden_spaces
+from foreword.text.tokens import check_collection, with_plain_spaces
 from foreword.uses.oov import warn_if_high_oov_rate
 
 _GOOD = ("sentence_good", "good", "good_sentence", "grammatical", "acceptable", "correct")
@@ -68,9 +68,11 @@ def pairs_of(source: Pairs, encoding: str) -> list[MinimalPair]:
         raise ForewordError("the list of pairs is empty")
     if all(isinstance(item, str | os.PathLike) for item in items):
         return read_all_pairs(items, encoding, "; a list of strings is a list of paths, and one pair is [(good, bad)]")
-    pairs = [_pair_in_memory(item, index) for index, item in enumerate(items)]
-    warn_of_hidden_spaces((sentence for pair in pairs for sentence in pair), "the list of pairs")
-    return pairs
+    return [_plainly_spaced(_pair_in_memory(item, index)) for index, item in enumerate(items)]
+
+
+def _plainly_spaced(pair: MinimalPair) -> MinimalPair:
+    return pair._replace(good=with_plain_spaces(pair.good), bad=with_plain_spaces(pair.bad))
 
 
 def _pair_in_memory(item: Any, index: int) -> MinimalPair:
@@ -105,10 +107,9 @@ def read_pairs(path: FilePath, encoding: str) -> list[MinimalPair]:
     for place, (good, bad, group) in _without_header(lines, name) if records is None else records:
         if not (good and good.strip() and bad and bad.strip()):
             raise ForewordError(f"{place}: a sentence of the pair is missing; {_LAYOUT}")
-        pairs.append(MinimalPair(good, bad, str(group or "")))
+        pairs.append(_plainly_spaced(MinimalPair(good, bad, str(group or ""))))
     if not pairs:
         raise ForewordError(f"{name} holds no pairs; {_LAYOUT}")
-    warn_of_hidden_spaces((sentence for pair in pairs for sentence in pair), name)
     return pairs
 
 
@@ -118,8 +119,12 @@ def _without_header(lines: list[str], name: str) -> list[tuple[str, list[str]]]:
         if "\t" not in line or find_column(split_line(line, "\t"), _GOOD + _BAD + _GROUP) is not None:
             raise ForewordError(f"{name}:{number}: cannot tell the good sentence from the bad one; {_LAYOUT}")
     rows = read_table(lines, Header.numbered("\t", 2), name)
-    if rows and not re.search(r"\s", "".join(rows[0].cells)):
-        warn(f"{name}:{rows[0].line}: the row is scored as a pair; if it is a header, name the columns good and bad")
+    has_spaces = [bool(re.search(r"\s", "".join(row.cells))) for row in rows]
+    if rows and not has_spaces[0]:
+        place = f"{name}:{rows[0].line}"
+        if 2 * sum(has_spaces) >= len(rows):
+            raise ForewordError(f"{place}: the row has single words, as a header does; name the columns good and bad")
+        warn(f"{place}: the row is scored as a pair; if it is a header, name the columns good and bad")
     return [(f"{name}:{row.line}", [*row.cells, ""]) for row in rows]
 
 

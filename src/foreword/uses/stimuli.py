@@ -9,12 +9,13 @@ from foreword.records.blocks import read_lines
 from foreword.records.tables.reader import Header, Row, find_column, find_header, opening, read_table, trimmed
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
-from foreword.text.tokens import warn_of_hidden_spaces
+from foreword.text.tokens import with_plain_spaces
 from foreword.uses.unspaced import with_word_ends
 
 _REGION_COLUMNS = ("region", "regions", "roi", "zone", "segment")
-_POSITION_COLUMNS = ("zone", "position", "word_number", "region_number", "region", "roi")
+_POSITION_COLUMNS = ("position", "zone", "word_number", "region_number", "region", "roi")
 _MIN_ROWS_TO_GUESS = 4
+_ADD_GROUP = "add a --group for the participant or the condition"
 
 
 class Stimuli(NamedTuple):
@@ -36,16 +37,13 @@ def read_stimuli(path: FilePath, column: str, encoding: str, group: Sequence[str
     if empty := [row.line for row in rows if not row.cells[column_index]]:
         result = "have 0 bits" if group else "score as an empty sentence"
         warn(f"{name}:{empty[0]}: {column} is empty; such rows, {len(empty):,} in all, {result}")
-    sentences = [row.cells[column_index] for row in rows]
-    warn_of_hidden_spaces(sentences, name)
+    sentences = [with_plain_spaces(row.cells[column_index]) for row in rows]
     groups = _groups(rows, header, group, name)
-    if group and (at := _first_repeated(sentences, groups)) is not None:
-        warn(
-            f"{name}:{rows[at].line}: the group {', '.join(groups[at])!r:.60} starts again, and is scored after its "
-            "own earlier rows; add a --group for the participant or the condition"
+    if group and not _is_numbered(rows, header, groups, name) and (at := _first_repeated(sentences, groups)):
+        raise ForewordError(
+            f"{name}:{rows[at].line}: the group {', '.join(groups[at])!r:.60} starts again; {_ADD_GROUP}, or if its "
+            "text does repeat itself, number the rows in a column `position`"
         )
-    elif group:
-        _warn_if_out_of_order(rows, header, groups, name)
     width = max([header.width, *(len(trimmed(row.cells)) for row in rows)])
     return Stimuli(header.names[:width], [row.cells[:width] for row in rows], sentences, groups)
 
@@ -89,21 +87,24 @@ def _first_repeated(texts: Sequence[str], groups: Sequence[tuple[str, ...]]) -> 
     return None
 
 
-def _warn_if_out_of_order(rows: Sequence[Row], header: Header, groups: Sequence[tuple[str, ...]], name: str) -> None:
-    """Warn if a column that numbers the words or the regions goes back within a group."""
+def _is_numbered(rows: Sequence[Row], header: Header, groups: Sequence[tuple[str, ...]], name: str) -> bool:
+    """Whether a column of positions rises with each row of a group. Raises if it ever goes back."""
     if (at := find_column(header.names, _POSITION_COLUMNS)) is None:
-        return
+        return False
     latest: dict[tuple[str, ...], float] = {}
+    always_rises = True
     for row, group in zip(rows, groups, strict=True):
         try:
             position = float(row.cells[at])
         except ValueError:
+            always_rises = False
             continue
         if position < latest.get(group, position):
-            warn(
+            raise ForewordError(
                 f"{name}:{row.line}: {header.names[at]} goes back from {latest[group]:g} to {position:g} in the "
-                f"group {', '.join(group)!r:.60}, whose rows are read in the table's order; sort them, or add a "
-                "--group for the participant or the condition"
+                f"group {', '.join(group)!r:.60}; sort the rows, {_ADD_GROUP}, or give their order in a column "
+                "`position`"
             )
-            return
+        always_rises &= position != latest.get(group)
         latest[group] = position
+    return always_rises
