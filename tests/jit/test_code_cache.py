@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, command
 
-from foreword.jit import code_cache, numba_version
+from foreword.jit import code_cache, llvm, numba_version
 
 
 def test_two_first_runs_at_once_share_a_cache(here, trigram):
@@ -71,3 +71,10 @@ def test_plain_numba_does_without_the_linker_and_keeps_its_code(here):
     printed = subprocess.check_output([sys.executable, "-c", code, ROOT / "tests/files/format-1/ngram.fw"], env=plain)
     assert printed.split() == [b"True", b"False"]
     assert list(Path("kernels").rglob("*scan*.nbc"))
+
+
+def test_direct_calls_of_llvm_agree_with_its_binding():
+    from llvmlite import binding
+
+    assert llvm.version() == binding.llvm_version_info
+    assert llvm.processor() == (binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten())

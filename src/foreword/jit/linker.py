@@ -19,8 +19,8 @@ from typing import Any
 
 import numpy as np
 import xxhash
-from llvmlite import binding as llvm
 
+from foreword.jit import llvm
 from foreword.jit.code_cache import ObjectCode
 from foreword.jit.numba_version import numba_folder, version_source
 
@@ -36,9 +36,8 @@ def platform() -> str:
     settings = sorted(
         item for item in os.environ.items() if item[0].startswith("NUMBA_") and item[0] not in _NO_EFFECT_ON_CODE
     )
-    processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    versions = sys.version, np.__version__, llvm.llvm_version_info
-    return xxhash.xxh3_64_hexdigest(repr([sources, settings, processor, versions]).encode())
+    versions = sys.version, np.__version__, llvm.version()
+    return xxhash.xxh3_64_hexdigest(repr([sources, settings, llvm.processor(), versions]).encode())
 
 
 def _extension(name: str) -> Any:
@@ -51,15 +50,12 @@ def _extension(name: str) -> Any:
 @functools.cache
 def _prepare_symbols() -> Any:
     """Register the external symbols that kernels refer to. Returns the module that wraps an address as a function."""
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
     helpers = _extension("_helperlib")
     functions = _extension("_dynfunc")
     symbols = {f"numba_{name}": address for name, address in (helpers.c_helpers | functions.c_helpers).items()}
     symbols |= {f"PyExc_{name}": id(value) for name, value in vars(builtins).items() if name.endswith("Error")}
     symbols |= {name: address for name, address in helpers.c_helpers.items() if hasattr(math, name.removesuffix("f"))}
-    for name, address in {**symbols, "_Py_NoneStruct": id(None)}.items():
-        llvm.add_symbol(name, address)
+    llvm.prepare({**symbols, "_Py_NoneStruct": id(None)})
     return functions
 
 
@@ -68,13 +64,7 @@ def linked(kernel: ObjectCode, name: str) -> Function:
     functions = _prepare_symbols()
     if b"__svml" in kernel.code:  # Intel's vector library, which Numba finds and loads where it is installed
         import_module("numba")
-    # Kernels from different processes may use one symbol for different things, so each gets an engine of its own.
-    engine = llvm.create_mcjit_compiler(
-        llvm.parse_assembly(""), llvm.Target.from_default_triple().create_target_machine()
-    )
-    engine.add_object_file(llvm.ObjectFileRef.from_data(kernel.code))
-    engine.finalize_object()
+    loaded = llvm.LoadedObject(kernel.code)
     environment = functions.Environment(globals())
-    ctypes.c_void_p.from_address(engine.get_global_value_address(kernel.environment)).value = id(environment)
-    address = engine.get_function_address(kernel.entry)
-    return functions.make_function(sys.modules[__name__], name, "", address, environment, (engine,))
+    ctypes.c_void_p.from_address(loaded.address_of(kernel.environment)).value = id(environment)
+    return functions.make_function(sys.modules[__name__], name, "", loaded.address_of(kernel.entry), environment, ())
