@@ -8,7 +8,8 @@ import sys
 # this early. A program that only imports Foreword keeps its `KeyboardInterrupt`.
 _program = getattr(sys, "argv", None) or [""]
 _program = sys.orig_argv[-len(_program)] if _program[0] == "-m" else _program[0].replace("\\", "/").rpartition("/")[2]
-if _program in ("foreword", "foreword.exe") and _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
+_is_program = _program in ("foreword", "foreword.exe")
+if _is_program and _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
 
 from foreword import old_pickles

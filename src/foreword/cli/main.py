@@ -1,9 +1,11 @@
 """The entry point. It imports nothing until a command is named, so that `foreword --help` is instant."""
 
+import atexit
+import os
 import sys
 import time
 
-from foreword import __version__
+from foreword import __version__, _is_program
 from foreword.cli.names import COMMANDS, INTERRUPTED, PROGRAMS
 
 
@@ -32,6 +34,17 @@ def _run(name: str, arguments: list[str], started: float) -> int:
         return INTERRUPTED
 
 
+def _exit_without_teardown(statuses: list[int]) -> None:
+    """Freeing each module and object takes Python a twentieth of a short command's time, and the system frees all.
+
+    This is the first exit handler to be registered, so it runs after the others, and once all threads have ended.
+    """
+    if statuses:  # or else an uncaught error ended the command
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(statuses[0])
+
+
 def main() -> None:
     started = time.monotonic()
     name, *arguments = sys.argv[1:] or ["--help"]
@@ -40,7 +53,11 @@ def main() -> None:
     elif name == "--version":
         print(f"foreword {__version__}")
     elif name in COMMANDS | PROGRAMS:
-        sys.exit(_run(name, arguments, started))
+        statuses: list[int] = []
+        if _is_program:
+            atexit.register(_exit_without_teardown, statuses)
+        statuses.append(_run(name, arguments, started))
+        sys.exit(statuses[0])
     else:
         from difflib import get_close_matches
 

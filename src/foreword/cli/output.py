@@ -27,14 +27,21 @@ def print_ranked(words: Sequence[tuple[str, float]], measure: str, as_json: bool
             print(f"{word}\t{value:.6g}")
 
 
+def _width(text: str) -> int:
+    """In a terminal's cells. Importing even this part of Rich takes longer than scoring a small text."""
+    if text.isascii() and text.isprintable():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> None:
     """Print aligned columns. The first `left` are text, set flush left, and the rest numbers, set flush right."""
-    from rich.cells import cell_len  # Rich's own tables take longer to import than a small text takes to score
-
     lines = [header, *rows] if any(header) else rows
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        pads = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        pads = (" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True))
         cells = (cell + pad if at < left else pad + cell for at, (cell, pad) in enumerate(zip(line, pads, strict=True)))
         print("  ".join(cells).rstrip())
 

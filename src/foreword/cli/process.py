@@ -1,6 +1,5 @@
 """Run one command: results on standard output, and each error as one message on standard error."""
 
-import atexit
 import errno
 import gc
 import io
@@ -32,7 +31,6 @@ def prepare() -> None:
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # each of its errors reaches us as an exception too
     # Importing makes many objects and no garbage, and idle BLAS threads spin on the cores that we need.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 

@@ -2,7 +2,6 @@
 
 import codecs
 import datetime
-import decimal
 import json
 import math
 import re
@@ -190,6 +189,8 @@ def _items(file: SourceFile, item_depth: int) -> Iterator[list[bytes]]:
 
 def plain_value(value: Any) -> Any:
     """A date, a decimal, an array or a missing value of pandas, in a type that JSON has."""
+    import decimal
+
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, datetime.date | datetime.time):

@@ -3,7 +3,6 @@
 import pickle
 import re
 import sys
-import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -122,6 +121,8 @@ class _Copy(Part):
     """Batches in a file with no name, which goes when this object does."""
 
     def __init__(self, name: str, batches: Iterable[Batch], folder: Path | None) -> None:
+        import tempfile
+
         self.name = name
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         weakref.finalize(self, self._file.close)

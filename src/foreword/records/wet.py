@@ -1,9 +1,6 @@
 """Common Crawl's WET files, through warcio: WARC records that each hold the text of a page."""
 
-import base64
 import copy
-import gzip
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
@@ -35,6 +32,9 @@ class WetRecords(Records):
 
     def edited(self, splices: Splices) -> Self:
         """A record's length and digests follow its text."""
+        import base64
+        import hashlib
+
         if self._field != DEFAULT_FIELD:
             raise ForewordError(f"{self._field!r} is a header of {self.name}, and is not changed; leave out --field")
         clone = copy.copy(self)
@@ -121,6 +121,8 @@ class WetWriter(Writer):
             end = len(_END_OF_HEADERS.split(stored, 1)[0])
             records.append(stored[:end] + headers.encode() + stored[end:])
         if compresses_records(self._output.name):
+            import gzip
+
             records = [gzip.compress(record, compresslevel=6, mtime=0) for record in records]
         self._output.stream.write(b"".join(records))
 

@@ -2,8 +2,6 @@
 
 import bisect
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -160,7 +158,7 @@ class Scratch:
         if parent is not None and not (Path(parent).is_dir() and os.access(parent, os.W_OK)):
             raise ForewordError(f"--temp is {parent!r}; it must be a folder that exists and can be written")
         beside = None if output is None or files.is_stream(output) else Path(output).parent
-        self.parent = Path(parent or beside or tempfile.gettempdir()).absolute()
+        self.parent = Path(parent or beside or files.temporary_folder()).absolute()
 
     @cached_property
     def folder(self) -> Path:
@@ -176,7 +174,7 @@ class Scratch:
         if folder := vars(self).pop("folder", None):
             with suppress(OSError):  # once it is renamed, a task that still runs can add nothing
                 folder = folder.rename(folder.with_suffix(".done"))
-            shutil.rmtree(folder, ignore_errors=True)
+            leftovers.remove_folder(folder)
 
 
 class Spool:

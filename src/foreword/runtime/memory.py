@@ -1,6 +1,7 @@
 """Available memory, and sizes such as 2G."""
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -39,12 +40,28 @@ def cgroup_free_bytes(root: Path = Path("/")) -> Iterator[int]:
                         yield int((folder / limit).read_text()) - sum(int(rows.get(row, 0)) for row in usage_key)
 
 
+def _stated_bytes(path: str, key: str) -> int:
+    """A size from one of Linux's lists under /proc, or 0 if it is not there."""
+    with suppress(OSError):
+        if found := re.search(rf"(?m)^{key}:\s*(\d+) kB".encode(), Path(path).read_bytes()):
+            return int(found[1]) << 10
+    return 0
+
+
+def _free_on_machine() -> int:
+    if stated := _stated_bytes("/proc/meminfo", "MemAvailable"):
+        return stated
+    import psutil  # it takes longer to import than a small text takes to count
+
+    return int(psutil.virtual_memory().available)
+
+
 def available() -> int:
     """The bytes that this process could still take: of the machine, of its container, and under `ulimit -v`."""
-    import psutil
+    limits = [_free_on_machine(), *cgroup_free_bytes()]
+    if sys.platform == "linux":
+        import resource
 
-    limits = [psutil.virtual_memory().available, *cgroup_free_bytes()]
-    process = psutil.Process()
-    if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        limits.append(limit - process.memory_info().vms)
-    return int(min(limits))
+        if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            limits.append(limit - _stated_bytes("/proc/self/status", "VmSize"))
+    return min(limits)

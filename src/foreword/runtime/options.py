@@ -1,7 +1,6 @@
 """Settings are frozen dataclasses. The checks, the flags and the saved metadata all follow from the fields."""
 
 import dataclasses
-import difflib
 import functools
 import inspect
 import math
@@ -169,6 +168,8 @@ def takes_options(
 def _refuse_unknown(options: Collection[str], known: Collection[str]) -> None:
     for name in options:
         if name not in known:
+            import difflib
+
             guess = difflib.get_close_matches(name, known, n=1)
             advice = f"did you mean {guess[0]!r}?" if guess else "the options are " + ", ".join(known)
             raise ForewordError(f"there is no option {name!r}; {advice}")

@@ -22,5 +22,6 @@ from foreword.runtime.files.paths import (
     is_url,
     plain_suffix,
     size_and_time,
+    temporary_folder,
 )
 from foreword.runtime.files.remote import content_hash, open_file, stamp

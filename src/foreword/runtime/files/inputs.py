@@ -3,10 +3,11 @@
 import errno
 import io
 import os
+import re
 from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import cast
+from typing import BinaryIO, cast
 
 from foreword.errors import ForewordError
 from foreword.runtime.files import remote
@@ -20,6 +21,8 @@ from foreword.runtime.files.paths import (
 )
 
 HEAD_BYTES = 1 << 16
+
+_COMPRESSED_MAGIC = re.compile(rb"\x1f\x8b|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd")  # gzip, bzip2, xz and Zstandard
 
 
 class DamagedStream(ForewordError):
@@ -45,16 +48,27 @@ def plain_size(path: FilePath) -> int | None:
     return Path(path).stat().st_size if known else None
 
 
+def _decompressed(path: FilePath, stack: ExitStack) -> BinaryIO:
+    """Open a file or a URL for as long as `stack` lasts. A plain file does without xopen, which is slow to import."""
+    source: str | BinaryIO
+    if is_url(path):
+        source = stack.enter_context(remote.open_file(path))
+    else:
+        check_readable(path)
+        source = os.fspath(path)
+        if path != STANDARD_STREAM and plain_size(path) is not None:
+            source = file = stack.enter_context(Path(path).open("rb"))  # noqa: SIM115
+            if not _COMPRESSED_MAGIC.match(file.peek()):
+                return file
+    from xopen import xopen
+
+    return stack.enter_context(xopen(source, "rb", threads=0))
+
+
 def read_chunks(path: FilePath, size: int, *, eager: bool = False) -> Generator[bytes, None, None]:
     """A file's bytes, decompressed. With `eager`, what a pipe or a terminal has is passed on at once."""
-    from xopen import xopen  # a program that only opens a model does without it
-
     with ExitStack() as stack:
-        if is_url(path):
-            stream = stack.enter_context(xopen(stack.enter_context(remote.open_file(path)), "rb", threads=0))
-        else:
-            check_readable(path)
-            stream = stack.enter_context(xopen(os.fspath(path), "rb", threads=0))
+        stream = _decompressed(path, stack)
         read = cast(io.BufferedIOBase, stream).read1 if eager else stream.read
         try:
             yield from iter(lambda: read(size), b"")

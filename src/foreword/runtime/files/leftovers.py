@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -47,9 +46,16 @@ def clear(folder: Path) -> None:
         for entry in entries:
             if (found := pattern.fullmatch(entry.name)) and _has_ended(int(found[1] or found[2])):
                 if entry.is_dir(follow_symlinks=False):
-                    shutil.rmtree(entry, ignore_errors=True)
+                    remove_folder(Path(entry))
                 else:
                     Path(entry).unlink(missing_ok=True)
+
+
+def remove_folder(folder: Path) -> None:
+    """Delete as much as can be of a temporary folder."""
+    import shutil
+
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _has_ended(process: int) -> bool:

@@ -6,8 +6,6 @@ end kills the process. So a large file is mapped under a lease. A small one, or 
 
 import mmap
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -102,6 +100,9 @@ def _unnamed_copy(path: Path, file: BinaryIO) -> BinaryIO:
 
 def _copy_on_disk(path: Path, file: BinaryIO) -> BinaryIO:
     """It lies beside the file if it may, since the system's temporary folder may be memory."""
+    import shutil
+    import tempfile
+
     folder = path.parent if os.access(path.parent, os.W_OK) else tempfile.gettempdir()
     copy = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
     file.seek(0)

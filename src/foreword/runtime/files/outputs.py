@@ -4,9 +4,7 @@ import errno
 import gc
 import io
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +21,7 @@ from foreword.runtime.files.paths import (
     display_name,
     is_stream,
     is_url,
+    temporary_folder,
 )
 from foreword.runtime.files.permissions import create_replacement, is_read_only
 
@@ -99,7 +98,7 @@ def replacing(path: FilePath, *, private: bool = False) -> Iterator[Path]:
     The new file has the old one's permissions or, if it is `private`, mode 600.
     """
     check_writable(path)
-    target = Path(tempfile.gettempdir(), "stream") if is_stream(path) else Path(os.path.realpath(path))
+    target = temporary_folder() / "stream" if is_stream(path) else Path(os.path.realpath(path))
     leftovers.clear(target.parent)
     temporary = target.with_name(f".{target.name[:40]}.{leftovers.temporary_name()}.part{Path(path).suffix.lower()}")
     try:
@@ -107,6 +106,8 @@ def replacing(path: FilePath, *, private: bool = False) -> Iterator[Path]:
             create_replacement(temporary, target, private=private or is_stream(path))
             yield temporary
             if is_stream(path):
+                import shutil
+
                 with temporary.open("rb") as file, writing_plain(path) as stream:
                     shutil.copyfileobj(file, stream)
             else:

@@ -84,3 +84,10 @@ def identity(path: FilePath, direction: Direction) -> Identity | None:
 def size_and_time(path: Path) -> tuple[int, int] | None:
     """A stamp that changes when the file does. None if there is no such file."""
     return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+
+
+def temporary_folder() -> Path:
+    """The system's folder for temporary files."""
+    import tempfile  # few commands need it, and it brings `shutil` and `random`
+
+    return Path(tempfile.gettempdir())
