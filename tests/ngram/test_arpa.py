@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import FALLBACK, corpora, kenlm_scores, may_warn, public_bytes
 
 import foreword
-from foreword.ngram.edit import builder
+from foreword.ngram.edit import buckets, builder
 from foreword.ngram.edit.parent_join import keys_of
 from foreword.ngram.io import arpa_sections
 from foreword.ngram.query import node_lookup
@@ -101,7 +101,7 @@ def test_any_missing_ngrams_follow_the_back_off_definition(tmp_path_factory, tra
     path.write_text("\n".join(row for row in rows if not re.search(r"\t.* ", row) or draw.random() < 0.6))
     twin = twins.Arpa(path)
     twin.order = order
-    with patch.object(builder, "_CONTEXTS_PER_BUCKET", draw.choice([1, 4, 1000])):
+    with patch.object(buckets, "_USUAL_ROWS", draw.choice([1, 4, 1000])):
         loaded = foreword.load(path)
     assert loaded.score_many(train) == pytest.approx([twins.score(twin, words) for words in train], abs=1e-4)
 
@@ -260,6 +260,8 @@ def test_the_hash_join_finds_the_parents_that_a_descent_finds(trigram, order):
     ngrams = np.random.default_rng(0).integers(0, trie.sizes[0], (5000, order), np.uint32)
     contexts = trie.ngrams(order - 1, trie.level(order - 1))[:2500]
     ngrams[: len(contexts), :-1] = contexts
-    keys = keys_of(ngrams, trie, trie.level(order - 1))
-    assert (keys >> 32).tolist() == node_lookup.find(trie, ngrams[:, :-1]).tolist()
+    level = trie.level(order - 1)
+    keys = keys_of(ngrams, trie.ngrams(order - 1, level))
+    parents = np.where(keys < 0, keys >> 32, level.start + (keys >> 32))
+    assert parents.tolist() == node_lookup.find(trie, ngrams[:, :-1]).tolist()
     assert keys.astype(np.uint32).tolist() == ngrams[:, -1].tolist()

@@ -52,7 +52,7 @@ class EvalSettings(ReadSettings):
 class MemorySettings(Settings):
     memory: str | None = option(
         None,
-        "Count or index in at most this memory, such as 2G, in powers of 1,024 (default: most of what is free).",
+        "Work in at most this memory, such as 2G, in powers of 1,024 (default: most of what is free).",
         metavar="SIZE",
     )
 

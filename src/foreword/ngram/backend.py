@@ -54,6 +54,7 @@ def require_backoff(model: Backend, message: str) -> BackoffModel:
 class NgramModel(BackoffModel):
     kind = "ngram"
     log10_start = LOG10_ZERO  # of `<s>` as a word, which only KenLM's interface scores; an ARPA file may list another
+    room: int | None = None  # if it was made under --memory, the bytes that saving it may take
 
     def __init__(self, lexicon: Lexicon, trie: Trie | CompactTrie, settings: dict[str, Any]) -> None:
         """`settings` records how the model was made; scoring does not depend on it."""

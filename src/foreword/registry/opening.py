@@ -9,7 +9,7 @@ from typing import Any
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.model.storage.file_format import Opened, ReadOptions
-from foreword.registry.formats import input_format
+from foreword.registry.formats import ARPA, input_format
 from foreword.runtime import files, hub
 from foreword.runtime.files import FilePath
 from foreword.runtime.files.finding import is_model_file
@@ -21,9 +21,19 @@ _LIKE_A_HUB_NAME = re.compile(r"[\w-]+/[\w.-]+")
 def load_backend(path: FilePath, options: ReadOptions) -> Backend:
     """The model in a file, with a warning if the file is irregular."""
     model, faults = open_model(path, options)
+    warn_if_irregular(path, faults)
+    return model
+
+
+def warn_if_irregular(path: FilePath, faults: list[str]) -> None:
     if faults:
         warn(f"{files.display_name(path)} is irregular: " + "; ".join(faults))
-    return model
+
+
+def is_arpa(path: FilePath) -> bool:
+    """Whether a model would be read as ARPA. Raises if there is none."""
+    check_findable(path)
+    return not hub.is_model(path) and input_format(path) is ARPA
 
 
 def open_model(path: FilePath, options: ReadOptions) -> Opened:

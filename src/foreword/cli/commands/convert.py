@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -6,10 +7,13 @@ import click
 from foreword.cli import flags, guard
 from foreword.cli.process import print_stderr
 from foreword.errors import ForewordError, warn
-from foreword.text.settings import InputSettings
+from foreword.model.settings import MemorySettings
+from foreword.runtime.options import warn_unused_options
+from foreword.text.settings import InputSettings, TempSettings
 
 if TYPE_CHECKING:
     from foreword.api.language_model import LanguageModel
+    from foreword.model.backend import Backend
 
 _SHOWN = 3
 
@@ -21,27 +25,50 @@ _SHOWN = 3
 )
 @click.option("--compact", is_flag=True, help="Store n-grams or a network in 8 bits or fewer, in a .fw or .trie file.")
 @click.option("--labels", metavar="LABELS", help="Also write a .lexicon and a .tokens file for flashlight, beside OUT.")
-@flags.of(InputSettings)
+@flags.of(InputSettings, MemorySettings, TempSettings)
 def run(source: str, target: str, compact: bool, labels: str | None, **options: Any) -> None:
     """Write a model in another format: .fw, KenLM's .bin or .trie, or .arpa, perhaps with .gz, .bz2, .xz or .zst.
 
-    A pretrained model, fine-tuned or not, can also be written as a folder that transformers loads.
+    An ARPA file of any size is converted within --memory. A pretrained model, fine-tuned or not, can also be written as
+    a folder that transformers loads.
     """
     from foreword.api.language_model import LanguageModel
     from foreword.api.load import verified_backend
+    from foreword.ngram.kenlm.binary_format import ProbingFormat, TrieFormat
     from foreword.registry.formats import FW, names_folder, output_format
+    from foreword.registry.opening import is_arpa, warn_if_irregular
     from foreword.runtime import files
+    from foreword.runtime.disk import Scratch
 
-    settings = InputSettings.pick(options)
+    encoding = InputSettings.pick(options).encoding
+    memory = MemorySettings.pick(options).memory
     is_folder = names_folder(target) and not (compact or labels)
     output = None if is_folder else output_format(target, compact=compact)
     if labels and (output is FW or files.is_stream(target)):
         raise ForewordError("--labels makes files for flashlight; name an OUT that it reads: .bin, .trie or .arpa")
-    model = LanguageModel(verified_backend(source, settings.encoding, "cpu"))
-    if labels:
-        _save_with_lexicon(model, source, target, compact, labels)
-    else:
-        model.save(target, compact=compact)
+
+    def save(model: "Backend") -> None:
+        if labels:
+            _save_with_lexicon(LanguageModel(model), source, target, compact, labels)
+        else:
+            LanguageModel(model).save(target, compact=compact)
+
+    if not is_arpa(source):
+        warn_unused_options(options, InputSettings.names(), "a model that is not ARPA")
+        save(verified_backend(source, encoding, "cpu"))
+        return
+    from foreword.ngram.io.arpa_conversion import ArpaConversion
+
+    output = output_format(target, kind="ngram", compact=compact)
+    files.refuse_all_but_model(target)
+    scratch = Scratch(TempSettings.pick(options).temp, target)
+    with ArpaConversion(source, encoding, memory, scratch, partial(warn_if_irregular, source)) as conversion:
+        if isinstance(output, ProbingFormat) and not labels:
+            conversion.write_probing(target, output.config)
+        elif compact or isinstance(output, TrieFormat):
+            save(conversion.model_in_memory("--compact" if compact else "writing a .trie file"))
+        else:
+            save(conversion.model())
 
 
 def _save_with_lexicon(model: "LanguageModel", source: str, target: str, compact: bool, labels: str) -> None:

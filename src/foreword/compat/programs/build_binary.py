@@ -3,16 +3,19 @@
 import argparse
 import math
 import sys
+from functools import partial
 
 from foreword.compat.programs.parser import Parser, between
-from foreword.errors import ForewordError, warn
+from foreword.errors import ForewordError
 from foreword.model.storage.file_format import ReadOptions
 from foreword.ngram.backend import LOG10_UNLISTED, BackoffModel, require_backoff
+from foreword.ngram.io.arpa_conversion import ArpaConversion
 from foreword.ngram.kenlm import layout
 from foreword.ngram.kenlm.layout import BinaryConfig
 from foreword.ngram.kenlm.write.job import write_binary
-from foreword.registry.opening import open_model
+from foreword.registry.opening import is_arpa, open_model, warn_if_irregular
 from foreword.runtime import files
+from foreword.runtime.disk import Scratch
 
 _NO_UNKNOWN = "it has no <unk>"
 _FLAG_FOR_FAULT = {"it has no <s>": "s", "it has no </s>": "s", "log10 probability above 0": "i"}
@@ -40,7 +43,7 @@ def _parser() -> Parser:
     parser.switch("-v", help="Leave out the vocabulary strings.")
     parser.flag("-r", type=str.split, metavar='"MODEL..."', help="Add rest costs, from a model of each lower order.")
     parser.flag("-w", choices=("mmap", "after"), help="Not needed here.")
-    parser.flag("-T", "-t", metavar="PREFIX", help="Not needed here: nothing is sorted on disk.")
+    parser.flag("-T", "-t", metavar="PREFIX", help="Not needed here: any temporary files go beside the output.")
     parser.flag("-S", "-m", metavar="SIZE", help="Not needed here.")
     return parser
 
@@ -78,9 +81,8 @@ def _opened(path: str, encoding: str) -> tuple[BackoffModel, list[str]]:
     return require_backoff(model, message), faults
 
 
-def _checked_model(path: str, flags: argparse.Namespace) -> BackoffModel:
+def _check_faults(path: str, flags: argparse.Namespace, faults: list[str]) -> None:
     """As in KenLM, some faults are refused unless a flag allows them. The others get a warning."""
-    model, faults = _opened(path, flags.encoding)
     name = files.display_name(path)
     others = []
     for fault in faults:
@@ -89,9 +91,7 @@ def _checked_model(path: str, flags: argparse.Namespace) -> BackoffModel:
             others.append(f"{_NO_UNKNOWN}, which therefore scores {flags.u:g}" if _NO_UNKNOWN in fault else fault)
         elif not getattr(flags, flag):
             raise ForewordError(f"{name} is irregular: {fault}; pass -{flag} to accept that")
-    if others:
-        warn(f"{name} is irregular: " + "; ".join(others))
-    return model
+    warn_if_irregular(path, others)
 
 
 def _lower_orders(model: BackoffModel, flags: argparse.Namespace) -> list[BackoffModel]:
@@ -148,6 +148,12 @@ def run(arguments: list[str]) -> None:
     name, source, output = ["probing", *flags.words][-3:]
     config = _config(_model_type(name, flags), flags)
     files.refuse_unsafe_output(output, [source, *(flags.r or [])], writes_model=True)
-    model = _checked_model(source, flags)
-    write_binary(output, model, config, log10_unknown=flags.u, lower_orders=_lower_orders(model, flags))
+    check_faults = partial(_check_faults, source, flags)
+    if config.model_type is layout.PROBING and is_arpa(source):
+        with ArpaConversion(source, flags.encoding, None, Scratch(None, output), check_faults) as conversion:
+            conversion.write_probing(output, config, flags.u)
+    else:
+        model, faults = _opened(source, flags.encoding)
+        check_faults(faults)
+        write_binary(output, model, config, log10_unknown=flags.u, lower_orders=_lower_orders(model, flags))
     print("SUCCESS", file=sys.stderr)

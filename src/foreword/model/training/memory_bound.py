@@ -1,7 +1,7 @@
 """The limit of --memory, and how much of it reading a text takes."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 from foreword.errors import ForewordError
 from foreword.runtime import memory
@@ -17,10 +17,11 @@ _SHARE_OF_FREE = 0.8
 
 @dataclass(frozen=True)
 class MemoryBound:
-    """A limit on the memory of training, in bytes."""
+    """A limit on the memory of training or converting, in bytes."""
 
     size: int  # of the whole process
     stated: str | None  # as --memory gave it
+    other_remedy: ClassVar[str] = ", or list fewer with --vocab"  # for too many words
 
     @classmethod
     def of(cls, stated: str | None) -> Self:
@@ -47,7 +48,7 @@ class MemoryBound:
             raise ForewordError(f"{limit} is too small for Foreword, which takes {needed}; raise --memory")
         raise ForewordError(
             f"{limit} is too small for the vocabulary: its first {words:,} words take {needed}; raise --memory above "
-            f"that by {_WORD_BYTES + TASK_WORD_BYTES} bytes for each word yet to come, or list fewer with --vocab"
+            f"that by {_WORD_BYTES + TASK_WORD_BYTES} bytes for each word yet to come{self.other_remedy}"
         )
 
     def threads(self, wanted: int, words: int) -> int:

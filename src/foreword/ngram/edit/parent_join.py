@@ -1,4 +1,4 @@
-"""Find the parent nodes of many n-grams, by a hash join with a range of a trie's nodes.
+"""Find the parents of many n-grams, by a hash join with the n-grams of a range of a trie's nodes.
 
 That takes one probe for each n-gram, where a descent takes a binary search for each of its words.
 """
@@ -8,7 +8,6 @@ import numpy as np
 from foreword.jit.instructions import prefetch, signed, unsigned
 from foreword.jit.kernels import AHEAD, HASH_MIX, inline, kernel
 from foreword.ngram.query.binary_search import MISSING
-from foreword.ngram.trie.plain import Topology
 from foreword.runtime.arrays import Ids, Ints
 
 _EMPTY = 0  # any other slot has the row of a context, plus 1
@@ -45,8 +44,8 @@ def _starts_with(ngrams: Ids, row: int, contexts: Ids, context: int) -> bool:
 
 
 @kernel
-def _probe(contexts: Ids, table: Ids, first_node: int, ngrams: Ids, keys: Ints) -> None:
-    """Write each n-gram's key. Row i of `contexts` is the node `first_node + i`."""
+def _probe(contexts: Ids, table: Ids, ngrams: Ids, keys: Ints) -> None:
+    """Write each n-gram's key."""
     width = contexts.shape[1]
     last = len(ngrams) - 1
     _hash_rows(ngrams, width, table, keys)  # each key holds a slot until its turn comes
@@ -58,17 +57,19 @@ def _probe(contexts: Ids, table: Ids, first_node: int, ngrams: Ids, keys: Ints) 
         while table[unsigned(slot)] != _EMPTY:
             context = signed(table[unsigned(slot)]) - 1
             if _starts_with(ngrams, row, contexts, context):
-                parent = first_node + context
+                parent = context
                 break
             slot = (slot + 1) & (len(table) - 1)
         keys[row] = parent << 32 | signed(ngrams[row, width])
 
 
-def keys_of(ngrams: Ids, trie: Topology, parents: slice) -> Ints:
-    """`parent << 32 | word` for each row of `ngrams`, whose parent is among those nodes, or else is `MISSING`."""
-    contexts = trie.ngrams(ngrams.shape[1] - 1, parents)
+def keys_of(ngrams: Ids, contexts: Ids) -> Ints:
+    """`parent << 32 | word` for each row of `ngrams`, where the parent is its row of `contexts`, or else `MISSING`.
+
+    A row of `ngrams` may have more columns after its words.
+    """
     table = np.full(1 << (3 * len(contexts)).bit_length(), _EMPTY, np.uint32)
     _fill(contexts, table, np.empty(len(contexts), np.int64))
     keys = np.empty(len(ngrams), np.int64)
-    _probe(contexts, table, parents.start, ngrams, keys)
+    _probe(contexts, table, ngrams, keys)
     return keys

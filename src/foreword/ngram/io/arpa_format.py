@@ -1,20 +1,18 @@
 """The row of `FORMATS` for ARPA files."""
 
-import math
 import os
 from typing import Any
 
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.model.storage.file_format import Format, Opened, ReadOptions
-from foreword.ngram.backend import NgramModel, require_backoff
+from foreword.ngram.backend import require_backoff
 from foreword.records.blocks import Undecodable
 from foreword.runtime import files
 from foreword.runtime.arrays import Array, Floats
 from foreword.runtime.files import FilePath
 from foreword.runtime.files.file_types import MODEL_MAGIC
 from foreword.text.lexicon import Lexicon
-from foreword.text.rules import UNRECORDED
 
 
 class ArpaFormat(Format):
@@ -25,17 +23,13 @@ class ArpaFormat(Format):
     contents = "n-gram"
 
     def read(self, path: FilePath, options: ReadOptions) -> Opened:
-        from foreword.ngram.io.arpa_reader import read_arpa
+        from foreword.ngram.io.arpa_reader import ArpaReader
 
         try:
-            arpa = read_arpa(path, options.encoding, like_srilm=options.like_srilm)
+            return ArpaReader(path, options.encoding, like_srilm=options.like_srilm).read_model()
         except Undecodable as error:  # in most commands --encoding is about the text
             name = files.display_name(path)
             raise ForewordError(f"{error} to `foreword convert {name} model.fw`, and use that file") from None
-        model = NgramModel(Lexicon(UNRECORDED, arpa.vocabulary), arpa.trie, {"source": "arpa"})
-        if math.isfinite(arpa.log10_start):
-            model.log10_start = arpa.log10_start
-        return Opened(model, arpa.faults)
 
     def write(self, model: Backend, path: FilePath, *, compact: bool) -> None:
         from foreword.ngram.io.arpa_writer import write_arpa

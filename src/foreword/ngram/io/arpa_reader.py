@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, groupby
-from typing import NamedTuple
+from operator import attrgetter
 
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.ngram.backend import LOG10_UNLISTED
+from foreword.model.storage.file_format import Opened
+from foreword.ngram.backend import LOG10_UNLISTED, NgramModel
+from foreword.ngram.edit.budget import UNBOUNDED, Budget
 from foreword.ngram.edit.builder import TrieBuilder
 from foreword.ngram.edit.entries import Entries
 from foreword.ngram.io.arpa_lines import UnlistedWord, parse_lines
@@ -17,7 +20,10 @@ from foreword.ngram.io.arpa_sections import DATA, SectionBlock, read_section_blo
 from foreword.ngram.trie.plain import Trie
 from foreword.ngram.word_escapes import escaped, named, odd_word_faults
 from foreword.runtime import files, threads
+from foreword.runtime.arrays import LOG10_ZERO
 from foreword.runtime.files import FilePath
+from foreword.text.lexicon import Lexicon
+from foreword.text.rules import UNRECORDED
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
@@ -26,13 +32,6 @@ _SECOND_FIELD = re.compile(rb"^[ \t]*\S+[ \t]+(\S+)", re.MULTILINE)
 _PAGE_BREAK = re.compile(rb"^[ \t]*[\v\f][ \t\v\f]*", re.MULTILINE)
 _MARKERS = [marker.encode() for marker in MARKERS]
 _MAX_RESERVED_PER_WORD = 1000  # bounds the preallocation, since a header may lie
-
-
-class ArpaFile(NamedTuple):
-    vocabulary: Vocabulary
-    trie: Trie
-    log10_start: float  # what the file lists for `<s>`
-    faults: list[str]  # the ways in which the file is irregular
 
 
 def _escaped(chunk: SectionBlock) -> SectionBlock:
@@ -49,9 +48,23 @@ def _with_lower_case(text: bytes, upper_case_markers: list[bytes]) -> bytes:
     return text
 
 
-class _ArpaParser:
-    def __init__(self, name: str, like_srilm: bool) -> None:
-        self.name = name
+class ArpaReader:
+    """One pass over an ARPA file, which notes how it is irregular. The constructor reads up to the end of the 1-grams.
+
+    With `like_srilm`, `<UNK>` is a word like any other, and a missing `<unk>` or suffix is no fault.
+    `check_words` may refuse a vocabulary by its size so far. `small_blocks` save a little memory.
+    """
+
+    def __init__(
+        self,
+        path: FilePath,
+        encoding: str = "utf-8",
+        *,
+        like_srilm: bool = False,
+        small_blocks: bool = False,
+        check_words: Callable[[int], None] = lambda words: None,
+    ) -> None:
+        self.name = files.display_name(path)
         self.like_srilm = like_srilm
         self.declared: dict[int, int] = {}
         self.block_stats: list[tuple[int, int, int, bool]] = []  # order, rows, positive logs, any back-off
@@ -59,9 +72,17 @@ class _ArpaParser:
         self.upper_case_markers: list[bytes] = []  # the words that stand for a marker
         self.has_odd_words = False
         self.ignores_unk = False  # whether n-grams that predict `<unk>` do not count
-        self.log10_start = -np.inf
+        self.log10_start = LOG10_ZERO  # what the file lists for `<s>`
+        self._sections = groupby(read_section_blocks(path, encoding, small=small_blocks), attrgetter("section"))
+        for section, chunks in self._sections:
+            if section == DATA:
+                self._read_counts(chunks)
+            elif section == 1:
+                self._read_unigrams(chunks, check_words)
+                return
+        raise ForewordError(f"{self.name} has no \\1-grams: section")
 
-    def read_counts(self, chunks: Iterator[SectionBlock]) -> None:
+    def _read_counts(self, chunks: Iterator[SectionBlock]) -> None:
         for chunk in chunks:
             for number, line in enumerate(chunk.block.text(self.name).split("\n"), chunk.block.first_line):
                 if count := _COUNT.fullmatch(line.strip()):
@@ -71,7 +92,7 @@ class _ArpaParser:
                         f"{self.name}:{number}: expected `ngram N=COUNT` or \\1-grams:, not {line!r:.60}"
                     )
 
-    def read_vocabulary(self, chunks: list[SectionBlock]) -> None:
+    def _read_vocabulary(self, chunks: list[SectionBlock]) -> None:
         words = dict.fromkeys(chain.from_iterable(_SECOND_FIELD.findall(chunk.block.utf8) for chunk in chunks))
         self.upper_case_markers = [marker.upper() for marker in _MARKERS[BOS:] if marker not in words]
         if not self.like_srilm:
@@ -83,11 +104,14 @@ class _ArpaParser:
             advice = f" (if the file has another encoding, pass --encoding to `foreword convert {self.name} model.fw`)"
             self.faults += odd_word_faults(self.vocabulary.spellings, advice)
 
-    def read_unigrams(self, as_written: list[SectionBlock]) -> TrieBuilder:
-        chunks = [_escaped(chunk) for chunk in as_written]
-        self.has_odd_words = chunks != as_written
-        self.read_vocabulary(chunks)
-        ngrams, probs, backoffs = Entries.joined(map(self.parse, chunks))
+    def _read_unigrams(self, as_written: Iterator[SectionBlock], check_words: Callable[[int], None]) -> None:
+        chunks = []
+        for chunk in as_written:
+            chunks.append(_escaped(chunk))
+            self.has_odd_words |= chunks[-1] != chunk
+            check_words(sum(each.block.lines for each in chunks))
+        self._read_vocabulary(chunks)
+        ngrams, probs, backoffs = Entries.joined(map(self._parse, chunks))
         ids, rows, copies = np.unique(ngrams[:, 0], return_index=True, return_counts=True)
         if len(unk_rows := np.flatnonzero(ngrams[:, 0] == UNK)) > 1:
             rows[UNK] = unk_rows[-1]
@@ -98,28 +122,33 @@ class _ArpaParser:
         log10_backoffs = np.zeros_like(log10_probs)
         log10_probs[ids] = probs[rows]
         log10_backoffs[ids] = backoffs[rows]
-        if BOS in ids:
-            self.log10_start = float(log10_probs[BOS])
-        else:
+        if BOS not in ids:
             self.faults.append("it has no <s>, so nothing marks the start of a sentence")
+        elif np.isfinite(log10_probs[BOS]):
+            self.log10_start = float(log10_probs[BOS])
         log10_probs[BOS] = -np.inf
         self.ignores_unk = UNK not in ids and not self.like_srilm
         for marker, lacking in [(UNK, self.ignores_unk), (EOS, EOS not in ids)]:
             if lacking:
                 self.faults.append(f"it has no {MARKERS[marker]}, which therefore scores {LOG10_UNLISTED:g}")
-        expected = min(sum(self.declared.values()), _MAX_RESERVED_PER_WORD * len(self.vocabulary))
-        return TrieBuilder(log10_probs, log10_backoffs, expected)
+        self.log10_probs = log10_probs
+        self.log10_backoffs = log10_backoffs
 
-    def read_level(self, builder: TrieBuilder, chunks: Iterator[SectionBlock]) -> None:
-        def partition(chunk: SectionBlock) -> list[Entries]:
-            entries = self.parse(chunk)
-            if self.ignores_unk and UNK in entries.ngrams:
-                entries = entries.select((entries.ngrams[:, 1:] != UNK).all(axis=1))
-            return builder.partition(entries)
+    def levels(self) -> Iterator[Iterator[Callable[[], Entries]]]:
+        """For each order from 2 up, its blocks of lines. Calling one parses it, which any thread may do."""
+        order = 1
+        for section, chunks in self._sections:
+            yield from (iter(()) for _ in range(order + 1, section))  # an empty section may be left out
+            yield (partial(self._ngrams, chunk) for chunk in chunks)
+            order = section
 
-        builder.add_level(threads.stream(partition, map(_escaped, chunks) if self.has_odd_words else chunks))
+    def _ngrams(self, chunk: SectionBlock) -> Entries:
+        entries = self._parse(_escaped(chunk) if self.has_odd_words else chunk)
+        if self.ignores_unk and UNK in entries.ngrams:
+            return entries.select((entries.ngrams[:, 1:] != UNK).all(axis=1))
+        return entries
 
-    def parse(self, chunk: SectionBlock) -> Entries:
+    def _parse(self, chunk: SectionBlock) -> Entries:
         section, block = chunk
         try:
             entries = parse_lines(block, section, self.vocabulary.table, self.name)
@@ -133,47 +162,43 @@ class _ArpaParser:
         self.block_stats.append((section, len(positive), int(positive.sum()), bool(entries.log10_backoffs.any())))
         return entries
 
-    def note_faults(self, builder: TrieBuilder, trie: Trie) -> None:
+    def faults_of_lines(self, top_order: int) -> list[str]:
+        """Once all `levels` are read: the faults, but for those that only the building of a trie shows."""
+        faults = list(self.faults)
         found: Counter[int] = Counter()
         for order, rows, _, _ in self.block_stats:
             found[order] += rows
         for order in sorted(found.keys() | self.declared.keys()):
             declared = self.declared.get(order, 0)
             if found[order] != declared:
-                self.faults.append(f"it declares {declared:,} {order}-grams and holds {found[order]:,}")
-        if any(weighted for order, _, _, weighted in self.block_stats if order == trie.order):
-            self.faults.append("its top order has back-off weights, which are ignored")
+                faults.append(f"it declares {declared:,} {order}-grams and holds {found[order]:,}")
+        if any(weighted for order, _, _, weighted in self.block_stats if order == top_order):
+            faults.append("its top order has back-off weights, which are ignored")
+        if positive := sum(stats[2] for stats in self.block_stats):
+            faults.append(f"{positive:,} of its n-grams have a log10 probability above 0, which is read as 0")
+        return faults
+
+    def model_of(self, trie: Trie) -> NgramModel:
+        model = NgramModel(Lexicon(UNRECORDED, self.vocabulary), trie, {"source": "arpa"})
+        model.log10_start = self.log10_start
+        return model
+
+    def read_model(self, budget: Budget = UNBOUNDED) -> Opened:
+        """Read the rest of the file into a trie."""
+        expected = min(sum(self.declared.values()) + len(MARKERS), _MAX_RESERVED_PER_WORD * len(self.vocabulary))
+        builder = TrieBuilder(self.log10_probs, self.log10_backoffs, expected, budget)
+        for blocks in self.levels():
+            builder.add_level(threads.stream(lambda parse: builder.partition(parse()), blocks))
+        trie = builder.finish()
+        faults = self.faults_of_lines(trie.order)
         missing_suffixes = 0 if self.like_srilm else builder.missing_suffixes
         for count, fault in [
-            (sum(stats[2] for stats in self.block_stats), "have a log10 probability above 0, which is read as 0"),
             (builder.duplicates, "are repeats, of which the first counts"),
             (builder.orphans, "lack their context, which is added with no change to any score"),
             (missing_suffixes, "lack their suffix, which is added with no change to any score"),
         ]:
             if count:
-                self.faults.append(f"{count:,} of its n-grams {fault}")
-
-
-def read_arpa(path: FilePath, encoding: str = "utf-8", *, like_srilm: bool = False) -> ArpaFile:
-    """Read an ARPA file into a vocabulary and a trie, noting how it is irregular.
-
-    With `like_srilm`, `<UNK>` is a word like any other, and a missing `<unk>` or suffix is no fault.
-    """
-    parser = _ArpaParser(files.display_name(path), like_srilm)
-    builder = None
-    for section, chunks in groupby(read_section_blocks(path, encoding), key=lambda chunk: chunk.section):
-        if section == DATA:
-            parser.read_counts(chunks)
-        elif section == 1:
-            builder = parser.read_unigrams(list(chunks))
-        elif builder is not None:
-            while builder.order < section - 1:  # an empty section may be left out
-                builder.add_level([])
-            parser.read_level(builder, chunks)
-    if builder is None:
-        raise ForewordError(f"{parser.name} has no \\1-grams: section")
-    trie = builder.finish()
-    parser.note_faults(builder, trie)
-    if trie.sizes[1:] == [0] and not trie.log10_backoffs.any():  # how a unigram model is written, for KenLM's sake
-        trie = trie.truncated(1)
-    return ArpaFile(parser.vocabulary, trie, parser.log10_start, parser.faults)
+                faults.append(f"{count:,} of its n-grams {fault}")
+        if trie.sizes[1:] == [0] and not self.log10_backoffs.any():  # how a unigram model is written, for KenLM's sake
+            trie = Trie.from_arrays({name: column[:] for name, column in trie.arrays().items()}).truncated(1)
+        return Opened(self.model_of(trie), faults)

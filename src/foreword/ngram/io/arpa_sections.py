@@ -61,14 +61,15 @@ def _cut_at_headings(block: Block) -> Iterator[tuple[Block, re.Match[bytes] | No
     yield Block(line, text[begin:], block.first_line + block.lines - line), None
 
 
-def read_section_blocks(path: FilePath, encoding: str) -> Iterator[SectionBlock]:
+def read_section_blocks(path: FilePath, encoding: str, *, small: bool = False) -> Iterator[SectionBlock]:
     """Yield the lines from `\\data\\` to `\\end\\` in blocks, each with its section. Any preamble is skipped."""
     name = files.display_name(path)
+    block_bytes = _BLOCK_BYTES // 2 if small else _BLOCK_BYTES
     section = None
     done = 0
     line = 0
     with progress.bar(f"Reading {name}", files.plain_size(path)) as report:
-        for whole in OpenText(path, encoding, partial(_check_head, name), size=_BLOCK_BYTES).blocks():
+        for whole in OpenText(path, encoding, partial(_check_head, name), size=block_bytes).blocks():
             for block, heading in _cut_at_headings(whole):
                 line = block.first_line + block.lines
                 if section is not None:

@@ -1,6 +1,6 @@
 """The forward trie that holds a back-off model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
@@ -8,18 +8,21 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from foreword.errors import ForewordError
-from foreword.jit.instructions import signed
+from foreword.jit.instructions import signed, unsigned
 from foreword.jit.kernels import kernel
 from foreword.ngram.settings import MAX_ORDER
 from foreword.packed.columns import Column
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Floats, Ids, Ints, Mask, read_only
+from foreword.runtime.disk import DiskArray
 from foreword.store import checked_array
 from foreword.text.wordtable import MARKERS
 
 MAX_NODES = (1 << 32) - 2
 NO_NODE = (1 << 32) - 1
 DAMAGED = "the model's n-grams are damaged; copy or train it again"
+
+_MAX_PARENTS_AT_ONCE = 1 << 18
 
 
 def offset_type(nodes: int) -> type:
@@ -36,6 +39,17 @@ def _spread_parents(first_children: Ids, first_parent: int, first_node: int, par
     for node in range(len(parents)):
         parent = max(parent, parents[node])
         parents[node] = parent
+
+
+@kernel
+def _extend_rows(contexts: Ids, parents: Ints, words: Ids, rows: Ids) -> None:
+    """Each row becomes its parent's words and its own. The `contexts` start with the first row's parent."""
+    width = contexts.shape[1]
+    for row in range(len(rows)):
+        context = unsigned(parents[row] - parents[0])
+        for column in range(width):
+            rows[row, column] = contexts[context, column]
+        rows[row, unsigned(width)] = words[row]
 
 
 @dataclass(frozen=True)
@@ -85,6 +99,7 @@ class Topology(Levels):
     """The n-grams of a trie, without their probabilities.
 
     A unigram's node is its word id. The children of a node, the n-grams that extend it by one word, are contiguous.
+    The columns of a trie that is too large for memory are `DiskArray`s. It can be read by slices, and not searched.
     """
 
     words: Ids  # each node's last word
@@ -92,7 +107,12 @@ class Topology(Levels):
 
     def __post_init__(self) -> None:
         for name, array in self.arrays().items():
-            object.__setattr__(self, name, read_only(array))
+            if not isinstance(array, DiskArray):
+                object.__setattr__(self, name, read_only(array))
+
+    @property
+    def on_disk(self) -> bool:
+        return any(isinstance(array, DiskArray) for array in self.arrays().values())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(self.arrays().values())
@@ -102,10 +122,15 @@ class Topology(Levels):
 
     def parents(self, nodes: slice) -> Ints:
         """The parent (context) node of each of `nodes`, which must lie above the unigrams."""
-        ends = np.array([nodes.start, nodes.stop - 1], self.children.dtype)
-        first, last = self.children.searchsorted(ends, side="right") - 1
+        return self._parents_among(nodes, *self.parents_of([nodes.start, nodes.stop - 1]).tolist())
+
+    def parents_of(self, nodes: Sequence[int]) -> Ints:
+        """`parents` for a few scattered nodes, each of which takes a binary search."""
+        return self.children.searchsorted(np.array(nodes, self.children.dtype), side="right") - 1
+
+    def _parents_among(self, nodes: slice, first: int, last: int) -> Ints:
         parents = np.zeros(nodes.stop - nodes.start + 1, np.int64)
-        _spread_parents(self.children[first : last + 1], first, nodes.start, parents)
+        _spread_parents(read_only(self.children[first : last + 1]), first, nodes.start, parents)
         return parents[:-1]
 
     def spans_with_parents(self, order: int) -> Iterator[tuple[slice, Ints]]:
@@ -124,16 +149,22 @@ class Topology(Levels):
 
     def ngrams(self, order: int, nodes: slice) -> Ids:
         """The n-grams of `nodes`, which are all of this order, as rows of word ids."""
+        if order == 1 or nodes.start == nodes.stop:
+            return np.array(self.words[nodes]).reshape(-1, order)
+        first, last = self.parents_of([nodes.start, nodes.stop - 1]).tolist()
+        if last - first > _MAX_PARENTS_AT_ONCE:  # in a pruned model, a few nodes may have their parents far apart
+            middle = (nodes.start + nodes.stop) // 2
+            halves = slice(nodes.start, middle), slice(middle, nodes.stop)
+            return np.concatenate([self.ngrams(order, half) for half in halves])
         rows = np.empty((nodes.stop - nodes.start, order), np.uint32)
-        if order > 1 and len(rows):
-            parents = self.parents(nodes)
-            contexts = self.ngrams(order - 1, slice(int(parents[0]), int(parents[-1]) + 1))
-            rows[:, :-1] = contexts.take(parents - parents[0], axis=0)
-        rows[:, -1] = self.words[nodes]
+        contexts = self.ngrams(order - 1, slice(first, last + 1))
+        _extend_rows(contexts, self._parents_among(nodes, first, last), read_only(self.words[nodes]), rows)
         return rows
 
     def check_links(self) -> None:
         """Raise if the trie is too large or its links are damaged. Call it before trusting a file; scoring need not."""
+        if self.on_disk:  # it was just made, and does not come from a user's file
+            return
         if self.nodes > MAX_NODES:
             raise ForewordError(
                 f"the model has {self.nodes:,} n-grams, and this work is limited to {MAX_NODES:,}; "

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from foreword.errors import warn
-from foreword.ngram.backend import LOG10_UNLISTED, BackoffModel
+from foreword.ngram.backend import LOG10_UNLISTED, BackoffModel, NgramModel
 from foreword.ngram.kenlm.backend import KenlmModel
-from foreword.ngram.kenlm.layout import BinaryConfig, file_offsets, header_of
+from foreword.ngram.kenlm.layout import BinaryConfig, FileOffsets, file_offsets, header_of
 from foreword.ngram.kenlm.write.probing import probing_segments
 from foreword.ngram.kenlm.write.source import ExportedModel, Segment, exported_model
 from foreword.ngram.kenlm.write.trie import TrieWriter
@@ -13,6 +13,14 @@ from foreword.runtime import files, progress
 from foreword.runtime.files import FilePath
 
 USUAL_MAX_ORDER = 6  # of KenLM, unless it was compiled for more
+
+
+def warn_if_order_is_high(order: int) -> None:
+    if order > USUAL_MAX_ORDER:
+        warn(
+            f"the model's order is {order}, and KenLM opens at most {USUAL_MAX_ORDER} unless it was compiled "
+            f"with KENLM_MAX_ORDER={order} or more"
+        )
 
 
 def write_binary(
@@ -33,23 +41,19 @@ def write_binary(
             f"a KenLM binary cannot record the tokenizer ({model.lexicon.rules.signature}), so text for that file "
             "must be tokenized beforehand; a .fw file keeps it"
         )
-    if model.order > USUAL_MAX_ORDER:
-        warn(
-            f"the model's order is {model.order}, and KenLM opens at most {USUAL_MAX_ORDER} unless it was compiled "
-            f"with KENLM_MAX_ORDER={model.order} or more"
-        )
+    warn_if_order_is_high(model.order)
     unchanged = log10_unknown == LOG10_UNLISTED and not lower_orders
     if isinstance(model, KenlmModel) and model.config == config and unchanged:
-        _write_segments(path, [(0, model.file.data)], len(model.file.data))  # even one that cannot list its n-grams
+        write_segments(path, [(0, model.file.data)], len(model.file.data))  # even one that cannot list its n-grams
         return
     ngrams = model.as_trie("built again in another layout")
     source = exported_model(ngrams, log10_unknown)
     size = file_offsets(config, source.trie.sizes).end
-    _write_segments(path, _segments(source, config, ngrams, lower_orders), size)
+    write_segments(path, _segments(source, config, ngrams, lower_orders), size)
 
 
 def _segments(
-    source: ExportedModel, config: BinaryConfig, model: BackoffModel, lower_orders: Sequence[BackoffModel]
+    source: ExportedModel, config: BinaryConfig, model: NgramModel, lower_orders: Sequence[BackoffModel]
 ) -> Iterator[Segment]:
     offsets = file_offsets(config, source.trie.sizes)
     yield 0, header_of(config, source.trie.sizes)
@@ -61,11 +65,15 @@ def _segments(
         spellings = b"\n".join([*map(words.__getitem__, writer.words.tolist()), b""])
     else:
         rests = [(lower, model.vocabulary.ids_in(lower.vocabulary)) for lower in lower_orders]
-        yield from probing_segments(source, offsets, rests)
-    yield offsets.end, spellings.replace(b"\n", b"\0") if config.has_vocabulary else b""
+        yield from probing_segments(source, offsets, rests, model.room)
+    yield spellings_segment(spellings, config, offsets)
 
 
-def _write_segments(path: FilePath, segments: Iterable[Segment], size: int) -> None:
+def spellings_segment(spellings: bytes, config: BinaryConfig, offsets: FileOffsets) -> Segment:
+    return offsets.end, spellings.replace(b"\n", b"\0") if config.has_vocabulary else b""
+
+
+def write_segments(path: FilePath, segments: Iterable[Segment], size: int) -> None:
     """The segments come in order, so the output may be a pipe. `size` is for the progress bar."""
     with files.writing_plain(path) as stream, progress.bar("Writing KenLM's binary", size) as report:
         written = 0

@@ -1,106 +1,34 @@
-"""The hash tables of a probing binary.
+"""The parts of a probing binary, from a trie or straight from the lines of an ARPA file.
 
-Threads hash an order's n-grams and flag their suffixes in the table below, while the caller's thread fills the order's
-own table. It does so in the trie's order, so the file is the same with any number of threads.
+Threads hash an order's n-grams and flag the table below, while the caller's thread fills the order's own table. It does
+so in the order in which they come, so the file is the same with any number of threads.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
-from foreword.errors import ForewordError
-from foreword.jit.instructions import load_int64, prefetch, signed, store_int64, unsigned
-from foreword.jit.kernels import AHEAD, inline, kernel
 from foreword.model.backend import Backend
 from foreword.model.stepper import NO_CONTEXT
-from foreword.ngram.kenlm.binary import SIGN, extended_hash
+from foreword.ngram.edit.entries import Entries
+from foreword.ngram.kenlm.binary import SIGN
 from foreword.ngram.kenlm.layout import SIZE, START, STRIDE, VOCAB_HEADER, WORD_BUCKET, FileOffsets
-from foreword.ngram.kenlm.write.source import ExportedModel, Segment
-from foreword.ngram.trie.plain import DAMAGED
+from foreword.ngram.kenlm.write.source import ExportedModel, Segment, exported_backoffs, exported_probs
+from foreword.ngram.kenlm.write.tables import Irregular, ProbingTable, UnigramTable, hashes_of
 from foreword.runtime import threads
-from foreword.runtime.arrays import LOG10_ZERO, Array, Bytes, Floats, Ids, Ints
+from foreword.runtime.arrays import LOG10_ZERO, Floats, Ids, Ints
 from foreword.text.wordtable import BOS
 
 RestModel = tuple[Backend, Ids]
 """A model of a lower order, and its id for each word of the model that is written."""
 
-_PROB_SIGN_BYTE = 11  # of a bucket, which has a hash of eight bytes and then values of four
+_Batch = Callable[[], tuple[Ids, Ids]]
+"""Gives some n-grams, as rows of words; and their values, as from `_values`."""
 
-
-@kernel
-def _hash_ngrams(ngrams: Ids, hashes: Ints, suffix_hashes: Ints) -> None:
-    for row in range(len(ngrams)):
-        suffix = signed(ngrams[row, ngrams.shape[1] - 1])
-        for column in range(ngrams.shape[1] - 2, 0, -1):
-            suffix = extended_hash(suffix, signed(ngrams[row, column]))
-        suffix_hashes[row] = suffix
-        hashes[row] = extended_hash(suffix, signed(ngrams[row, 0]))
-
-
-@inline
-def _probe(table: Bytes, stride: int, starts: Ints, index: int, key: int) -> int:
-    """From the bucket at `starts[index]` on, the start of the first that has this hash or is empty."""
-    ahead = starts[min(index + AHEAD, len(starts) - 1)]
-    prefetch(table, ahead)
-    prefetch(table, ahead + 3 * stride)  # probing often runs on into the next line of the cache
-    start = starts[index]
-    while load_int64(table, start) != key and load_int64(table, start) != 0:
-        start = start + stride if start + stride < len(table) else 0
-    return signed(start)
-
-
-@kernel
-def _insert(table: Bytes, stride: int, hashes: Ints, starts: Ints, values: Ids, table_uint32: Ids) -> None:
-    """Put each hash, with its column of `values`, into the first empty bucket. `table_uint32` is a view of it."""
-    for index in range(len(hashes)):
-        start = _probe(table, stride, starts, index, 0)
-        store_int64(table, start, hashes[index])
-        for value in range(len(values)):
-            table_uint32[unsigned((start >> 2) + 2 + value)] = values[value, index]
-
-
-@kernel
-def _flag_extended(table: Bytes, stride: int, hashes: Ints, starts: Ints) -> int:
-    """Clear the sign of each n-gram's probability, which says that a longer one ends with it. Counts those missing."""
-    missing = 0
-    for index in range(len(hashes)):
-        start = _probe(table, stride, starts, index, hashes[index])
-        missing += load_int64(table, start) == 0
-        table[unsigned(start + _PROB_SIGN_BYTE)] &= 0x7F
-    return missing
-
-
-class _ProbingTable:
-    """A hash table with linear probing, whose buckets take `stride` bytes each."""
-
-    def __init__(self, buckets: int, stride: int) -> None:
-        self.buckets = buckets
-        self.stride = stride
-        self.data = np.zeros(buckets * stride, np.uint8)
-
-    def starts(self, hashes: Ints) -> Ints:
-        """The byte at which probing for each hash starts."""
-        unsigned_hashes = hashes.view(np.uint64)
-        buckets = np.uint64(self.buckets)
-        remainders = unsigned_hashes - unsigned_hashes // buckets * buckets  # quicker than NumPy's %
-        return remainders.view(np.int64) * self.stride
-
-    def insert(self, hashes: Ints, starts: Ints, values: Ids) -> None:
-        _insert(self.data, self.stride, hashes, starts, values, self.data.view(np.uint32))
-
-    def flag_extended(self, hashes: Ints) -> None:
-        if _flag_extended(self.data, self.stride, hashes, self.starts(hashes)):
-            raise ForewordError(DAMAGED)
-
-
-def _word_table(source: ExportedModel, offsets: FileOffsets) -> Array:
-    """It lists all words but `<unk>`."""
-    buckets = (offsets.vocab_end - offsets.vocab_start - VOCAB_HEADER.size) // WORD_BUCKET.itemsize
-    table = _ProbingTable(buckets, WORD_BUCKET.itemsize)
-    hashes = source.hashes[1:].view(np.int64)
-    table.insert(hashes, table.starts(hashes), np.arange(1, len(hashes) + 1, dtype=np.uint32)[None])
-    return table.data
+_MARGIN = 1 << 12
+"""Divided by the square of the share of empty buckets, a length that a run of full ones has no real chance to reach."""
 
 
 def _rest_costs(rest: RestModel, ngrams: Ids) -> Floats:
@@ -123,34 +51,124 @@ def _values(source: ExportedModel, rests: Sequence[RestModel], nodes: slice, ngr
     return np.array(rows, np.float32).view(np.uint32)
 
 
-def probing_segments(source: ExportedModel, offsets: FileOffsets, rests: Sequence[RestModel]) -> Iterator[Segment]:
-    """The parts of the file between its header and its spellings. Only two tables are in memory at a time."""
-    trie = source.trie
-    yield offsets.vocab_start, VOCAB_HEADER.pack(0, trie.sizes[0])
-    yield offsets.vocab_start + VOCAB_HEADER.size, _word_table(source, offsets)
-    unigrams = _values(source, rests, trie.level(1), trie.ngrams(1, trie.level(1)))
-    extended = np.zeros(trie.sizes[0], bool)
-    for nodes in trie.spans(2):
-        extended[trie.words[nodes]] = True
-    unigrams[0, extended] &= SIGN - 1
-    yield offsets.levels[0, START], np.ascontiguousarray(unigrams.T)
+def _vocabulary_segments(source: ExportedModel, offsets: FileOffsets) -> Iterator[Segment]:
+    """The table lists all words but `<unk>`."""
+    start = offsets.vocab_start + VOCAB_HEADER.size
+    table = ProbingTable((offsets.vocab_end - start) // WORD_BUCKET.itemsize, WORD_BUCKET.itemsize)
+    hashes = source.hashes[1:].view(np.int64)
+    table.insert(*table.prepare(hashes, np.arange(1, len(hashes) + 1, dtype=np.uint32)[None]))
+    yield offsets.vocab_start, VOCAB_HEADER.pack(0, source.trie.sizes[0])
+    yield start, table.data
 
-    def prepare(order: int, table: _ProbingTable, lower: _ProbingTable | None, nodes: slice) -> tuple[Ints, Ints, Ids]:
-        ngrams = trie.ngrams(order, nodes)
-        hashes, suffix_hashes = np.empty((2, len(ngrams)), np.int64)
-        _hash_ngrams(ngrams, hashes, suffix_hashes)
+
+def _batch_of(source: ExportedModel, rests: Sequence[RestModel], order: int, nodes: slice) -> tuple[Ids, Ids]:
+    ngrams = source.trie.ngrams(order, nodes)
+    return ngrams, _values(source, rests, nodes, ngrams)
+
+
+def _fill(
+    table: ProbingTable, lower: ProbingTable | UnigramTable | None, batches: Iterable[_Batch], *, from_trie: bool
+) -> int:
+    """Insert an order's n-grams, flag any `lower` table, and count them. A trie's contexts come flagged."""
+
+    def prepare(batch: _Batch) -> tuple[Ints, Ints, Ids]:
+        ngrams, values = batch()
+        hashes, suffix_hashes = hashes_of(ngrams, ngrams.shape[1])
         if lower:
-            lower.flag_extended(suffix_hashes)
-        values = _values(source, rests, nodes, ngrams)
+            lower.flag(suffix_hashes, as_contexts=False)
+            if not from_trie:
+                lower.flag(hashes_of(ngrams, ngrams.shape[1] - 1)[0], as_contexts=True)
         values[0] |= SIGN
-        return hashes, table.starts(hashes), values
+        return table.prepare(hashes, values)
 
-    lower = None
-    for order, level in enumerate(offsets.levels[1:].tolist(), start=2):
-        table = _ProbingTable(level[SIZE], level[STRIDE])
-        for prepared in threads.stream(partial(prepare, order, table, lower), trie.spans(order)):
-            table.insert(*prepared)
-        if lower:
-            yield offsets.levels[order - 2, START], lower.data
+    count = 0
+    for hashes, starts, values in threads.stream(prepare, batches):
+        count += len(hashes)
+        if table.insert(hashes, starts, values) and not from_trie:  # in a trie, only their hashes are the same
+            raise Irregular
+    return count
+
+
+def _whole_tables(
+    unigrams: UnigramTable, levels: Iterable[Iterable[_Batch]], counts: list[int], offsets: FileOffsets, from_trie: bool
+) -> Iterator[Segment]:
+    """One pass over the n-grams, with two tables in memory at a time."""
+    lower: ProbingTable | UnigramTable = unigrams
+    order = 1
+    for order, batches in enumerate(levels, start=2):
+        if order > len(counts):
+            raise Irregular
+        table = ProbingTable(*offsets.levels[order - 1, [SIZE, STRIDE]].tolist())
+        if _fill(table, lower, batches, from_trie=from_trie) != counts[order - 1]:
+            raise Irregular
+        yield offsets.levels[order - 2, START], lower.data
         lower = table
-    yield offsets.levels[-1, START], table.data
+    if order < len(counts):
+        raise Irregular
+    yield offsets.levels[-1, START], lower.data
+
+
+def _tables_in_slabs(
+    source: ExportedModel, unigrams: UnigramTable, levels: list[list[_Batch]], offsets: FileOffsets, room: int
+) -> Iterator[Segment]:
+    """The same bytes with only `room` of them in memory. Each slab takes a pass over its order and the next."""
+    trie = source.trie
+
+    def flag(table: ProbingTable | UnigramTable, order: int, nodes: slice) -> None:
+        table.flag(hashes_of(trie.ngrams(order, nodes), order)[1], as_contexts=False)
+
+    threads.each(partial(flag, unigrams, 2), trie.spans(2))
+    yield offsets.levels[0, START], unigrams.data
+    for order, batches in enumerate(levels, start=2):
+        start, buckets, stride = offsets.levels[order - 1, [START, SIZE, STRIDE]].tolist()
+        margin = int(_MARGIN / (1 - trie.sizes[order - 1] / buckets) ** 2)
+        for slab in threads.spans(0, buckets, max(1, room // stride)):
+            table = ProbingTable(buckets, stride, slab, margin)
+            _fill(table, None, batches, from_trie=True)
+            if order < trie.order:
+                threads.each(partial(flag, table, order + 1), trie.spans(order + 1))
+            yield start + slab.start * stride, table.data
+            del table
+
+
+def bytes_of_two_tables(offsets: FileOffsets) -> int:
+    """The most memory that one pass takes."""
+    return max(map(sum, pairwise((offsets.levels[:, SIZE] * offsets.levels[:, STRIDE]).tolist())))
+
+
+def probing_segments(
+    source: ExportedModel, offsets: FileOffsets, rests: Sequence[RestModel], room: int | None
+) -> Iterator[Segment]:
+    """The parts of the file between its header and its spellings. The tables in memory take at most `room` bytes."""
+    trie = source.trie
+    yield from _vocabulary_segments(source, offsets)
+    unigrams = UnigramTable(_batch_of(source, rests, 1, trie.level(1))[1])
+    levels: list[list[_Batch]] = [
+        [partial(_batch_of, source, rests, order, nodes) for nodes in trie.spans(order)]
+        for order in range(2, trie.order + 1)
+    ]
+    if room is None or bytes_of_two_tables(offsets) <= room:
+        yield from _whole_tables(unigrams, levels, trie.sizes, offsets, from_trie=True)
+    else:
+        yield from _tables_in_slabs(source, unigrams, levels, offsets, room)
+
+
+def listed_segments(
+    source: ExportedModel, offsets: FileOffsets, counts: list[int], levels: Iterable[Iterable[Callable[[], Entries]]]
+) -> Iterator[Segment]:
+    """`probing_segments` for n-grams in any order, with no trie. `source` has only the unigrams.
+
+    Raises `Irregular` unless each order has its count of distinct n-grams, and each of those its context and suffix.
+    """
+
+    def batch(parse: Callable[[], Entries]) -> tuple[Ids, Ids]:
+        ngrams, log10_probs, log10_backoffs = parse()
+        rows = [exported_probs(log10_probs)]
+        if ngrams.shape[1] < len(counts):
+            rows.append(exported_backoffs(log10_backoffs, childless=True))
+        return ngrams, np.array(rows).view(np.uint32)
+
+    yield from _vocabulary_segments(source, offsets)
+    unigrams = UnigramTable(_batch_of(source, [], 1, source.trie.level(1))[1])
+    batches = ((partial(batch, parse) for parse in blocks) for blocks in levels)
+    yield from _whole_tables(unigrams, batches, counts, offsets, from_trie=False)

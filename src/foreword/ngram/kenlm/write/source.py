@@ -9,7 +9,7 @@ from foreword.ngram.backend import LOG10_UNLISTED, NgramModel
 from foreword.ngram.kenlm.vocabulary import word_hashes
 from foreword.ngram.trie.plain import Trie
 from foreword.ngram.word_escapes import named, unescaped
-from foreword.runtime.arrays import LOG10_ZERO, Array, Floats
+from foreword.runtime.arrays import LOG10_ZERO, Array, Floats, Mask
 from foreword.text.wordtable import BOS, UNK
 
 Segment = tuple[int, Array | bytes]
@@ -25,30 +25,39 @@ class ExportedModel(NamedTuple):
 
     def probs(self, nodes: slice) -> Floats:
         """The log10 probabilities of nodes of one order."""
-        probs = np.minimum(_finite(self.trie.log10_probs[nodes]), 0)
+        probs = exported_probs(self.trie.log10_probs[nodes])
         if nodes.start == 0:
             probs[BOS] = self.log10_start
             probs[UNK] = self.log10_unknown
         return probs
 
     def backoffs(self, nodes: slice) -> Floats:
-        """The log10 back-offs of nodes below the top order. Minus zero says that a state need not keep the n-gram."""
-        backoffs = _finite(self.trie.log10_backoffs[nodes]) + np.float32(0)
+        """The log10 back-offs of nodes below the top order."""
         childless = np.diff(self.trie.children[nodes.start : nodes.stop + 1]) == 0
-        signs = (childless & (backoffs == 0)).astype(np.uint32) << 31
-        flagged: Floats = (backoffs.view(np.uint32) | signs).view(np.float32)
-        return flagged
+        return exported_backoffs(self.trie.log10_backoffs[nodes], childless)
+
+
+def exported_probs(log10_probs: Floats) -> Floats:
+    return np.minimum(_finite(log10_probs), 0)
+
+
+def exported_backoffs(log10_backoffs: Floats, childless: Mask | bool) -> Floats:
+    """Minus zero says that a state need not keep the n-gram."""
+    backoffs = _finite(log10_backoffs) + np.float32(0)
+    signs = (childless & (backoffs == 0)).astype(np.uint32) << 31
+    flagged: Floats = (backoffs.view(np.uint32) | signs).view(np.float32)
+    return flagged
 
 
 def _finite(log10_values: Floats) -> Floats:
     return np.where(log10_values == -np.inf, np.float32(LOG10_ZERO), log10_values)
 
 
-def _with_empty_bigrams(trie: Trie) -> Trie:
-    """KenLM has no unigram models."""
-    words = trie.nodes
+def with_empty_bigrams(log10_probs: Floats, log10_backoffs: Floats) -> Trie:
+    """A trie of these unigrams. KenLM has no models of order 1."""
+    words = len(log10_probs)
     children = np.full(words + 1, words, np.uint32)
-    return Trie(np.array([0, words, words]), trie.words[:], children, trie.log10_probs[:], np.zeros(words, np.float32))
+    return Trie(np.array([0, words, words]), np.arange(words, dtype=np.uint32), children, log10_probs, log10_backoffs)
 
 
 def _check_distinct(hashes: Array, spellings: bytes) -> None:
@@ -73,5 +82,6 @@ def exported_model(model: NgramModel, log10_unknown: float = LOG10_UNLISTED) -> 
     _check_distinct(hashes, spellings)
     if (listed := float(_finite(trie.log10_probs[: UNK + 1])[UNK])) != LOG10_UNLISTED:
         log10_unknown = listed
-    padded = _with_empty_bigrams(trie) if trie.order == 1 else trie
-    return ExportedModel(padded, spellings, hashes, min(model.log10_start, 0), log10_unknown)
+    if trie.order == 1:
+        trie = with_empty_bigrams(trie.log10_probs[:], np.zeros(trie.nodes, np.float32))
+    return ExportedModel(trie, spellings, hashes, min(model.log10_start, 0), log10_unknown)

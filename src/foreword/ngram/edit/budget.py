@@ -1,0 +1,77 @@
+"""How the builder of a trie shares out its memory. What does not fit goes to temporary files."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foreword.runtime.arrays import Array
+from foreword.runtime.disk import DiskArray, Scratch, reporting_full_disk
+
+Column = Array | DiskArray
+
+NODE_BYTES = 64
+"""For each node of a trie in memory: its four columns; as much for a copy of them; and the rest for work on it."""
+
+
+class Budget(NamedTuple):
+    """`room` is in bytes, and does not include what each thread's present task takes."""
+
+    room: int = 1 << 60
+    scratch: Scratch | None = None  # with none, all stays in memory
+    max_nodes: int = 1 << 60  # a larger trie goes to disk even if there is room for it
+
+    @property
+    def nodes(self) -> int:
+        """The most nodes of a trie that stays in memory."""
+        return min(self.max_nodes, self.room // NODE_BYTES)
+
+    @property
+    def row_bytes(self) -> int:
+        """For the n-grams of one order that wait to be sorted."""
+        return self.room // 4
+
+    @property
+    def slab_nodes(self) -> int:
+        """How many nodes to read back from disk at once, for searches among them."""
+        return max(1, self.room // 24)
+
+    def allocate(self, dtype: Any, size: int) -> Column:
+        """An uninitialised column with an item for each of `size` nodes. It takes no room until it is written."""
+        if self.scratch and size > self.nodes:
+            return replace(DiskArray.of(self.scratch.folder, np.zeros(0, dtype)), size=size)
+        return np.empty(size, dtype)
+
+    def grown(self, column: Column, used: int, size: int) -> Column:
+        """A column of at least `size` items, which starts with the `used` items of the given one."""
+        if size <= len(column):
+            return column
+        if isinstance(column, DiskArray):
+            return replace(column, size=size)
+        larger = self.allocate(column.dtype, size)
+        write(larger, 0, column[:used])
+        return larger
+
+
+UNBOUNDED = Budget()
+
+
+def write(column: Column, start: int, items: Array) -> None:
+    """Copy `items` to a column from `start` on. Threads may write different parts at once."""
+    if isinstance(column, DiskArray):
+        with reporting_full_disk(column.path):
+            column[start : start + len(items)] = np.ascontiguousarray(items, column.dtype)
+    else:
+        column[start : start + len(items)] = items
+
+
+def view(column: Column, items: slice) -> Any:
+    """Some items of a column, without reading them from disk."""
+    return column.part(items.start or 0, items.stop) if isinstance(column, DiskArray) else column[items]
+
+
+def discard(*arrays: Column | None) -> None:
+    """Delete the files of those arrays that are on disk."""
+    for array in arrays:
+        if isinstance(array, DiskArray):
+            array.delete()
