@@ -1,24 +1,41 @@
 """Damaged files, killed commands, other processes, and input past the limits."""
 
-import json
+import multiprocessing
 import os
 import random
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import fuzzing
 import pytest
-from support import FALLBACK, ROOT, command, grammar_lines, may_warn, run_process
+from support import FALLBACK, command, grammar_lines, may_warn, run_process
 
 import foreword
 
+CASES = dict.fromkeys(["fw", "arpa", "kenlm", "nbest"], 300) | dict.fromkeys(fuzzing.RECORD_FORMATS, 150)
 
-@pytest.mark.parametrize("reader", ["fw", "arpa", "kenlm", "nbest"])
-def test_damaged_files_are_refused_or_work(here, reader):
-    done = subprocess.run([sys.executable, ROOT / "tests/fuzzing.py", reader, "300"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert min(json.loads(done.stdout)[outcome] for outcome in ("worked", "refused")) > 5
+
+@pytest.fixture(scope="module")
+def fuzzer():
+    """One process for all the readers, which a crash, a hang or a runaway allocation ends."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield pool
+
+
+@pytest.mark.parametrize("reader", [name for name in fuzzing.READERS if name != "fine-tuned"])
+def test_damaged_files_are_refused_or_work(fuzzer, tmp_path, reader):
+    outcomes = fuzzer.submit(fuzzing.fuzz_within_limits, reader, CASES.get(reader, 100), tmp_path).result()
+    assert min(outcomes["worked"], outcomes["refused"]) > (5 if CASES.get(reader) == 300 else 2)
+
+
+def test_damaged_fine_tuned_models_are_refused_or_work(here):
+    """This runs here, where PyTorch is already imported."""
+    pytest.importorskip("transformers")
+    outcomes = fuzzing.fuzz("fine-tuned", 30)
+    assert min(outcomes["worked"], outcomes["refused"]) > 2
 
 
 @may_warn(FALLBACK)

@@ -4,8 +4,6 @@ import csv
 import gzip
 import io
 import json
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FALLBACK, ROOT, grammar_lines, may_warn, run_process, train_lines
+from support import FALLBACK, grammar_lines, may_warn, run_process, train_lines
 
 import foreword
 from foreword.records import blocks
@@ -201,10 +199,3 @@ def test_records_in_memory(kind):
     assert (kept.to_dict("records") if kind == "pandas" else kept) == FLAT
     with pytest.raises(foreword.ForewordError, match="field="):
         lm.evaluate(makers[kind](FLAT))
-
-
-@pytest.mark.parametrize("reader", ["jsonl", "json", "csv", "tsv", "parquet"])
-def test_damaged_records_are_refused_or_read(here, reader):
-    done = subprocess.run([sys.executable, ROOT / "tests/fuzzing.py", reader, "150"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert min(json.loads(done.stdout)[outcome] for outcome in ("worked", "refused")) > 2

@@ -53,6 +53,7 @@ def test_words_that_hold_separators(here, plain, row):
         ('{"model": {"vocab": {"a": 0}}}', "f is JSON of another shape"),
         ('[["a", 1]]', "f is JSON of another shape"),
         ('["new york"]', "'new york' is more than one word"),
+        ('["\\ud83d"]', "f: the text holds .*ud83d.*, which is not a character"),
         ("[]", "f holds no words"),
         ("lemma,pos,count\nthe,DT,10\ncat,NN,5\n", "f:2: 'the,DT,10' has several columns.*header with the column word"),
         ("the,DT,10\ncat,NN,5\n", "f:1: 'the,DT,10' has several columns"),
@@ -66,6 +67,11 @@ def test_words_that_hold_separators(here, plain, row):
 def test_the_cause_is_named(here, content, message):
     with pytest.raises(foreword.ForewordError, match=message):
         read_word_list(here("f", content))
+
+
+def test_a_title_that_holds_the_name_of_the_column(here):
+    with pytest.warns(foreword.ForewordWarning, match="skipped as a title"):
+        assert read_word_list(here("f", "My words\nword,count\nthe,9\ncat,3\n")) == ["the", "cat"]
 
 
 def test_a_list_that_matches_nothing_shows_its_first_word(cli, here, trigram):

@@ -32,6 +32,10 @@ USUAL = default_weight(2)
         (',phrase\n0,okafor\n1,"smith, john"', {"okafor": USUAL, "smith, john": USUAL}),
         ("okafor\nterm", {"okafor": USUAL, "term": USUAL}),
         ("term,5\nokafor,2", {"term": 5, "okafor": 2}),
+        ('["Apollo 13", "okafor"]', {"Apollo 13": USUAL, "okafor": USUAL}),
+        ('{\n "Apollo 13": 5,\n "okafor": -2.5\n}', {"Apollo 13": 5, "okafor": -2.5}),
+        ('{"phrase": "Apollo 13"}\n{"phrase": "okafor", "boost": 3}', {"Apollo 13": USUAL, "okafor": 3}),
+        ('{"weight": 3, "phrase": "okafor"}', {"okafor": 3}),
         ("", {}),
     ],
 )

@@ -63,6 +63,7 @@ class Personal:
         content = b"".join(files.read_chunks(path, 1 << 20))
         try:
             stored = json.loads(content)
+            json.dumps(stored, ensure_ascii=False).encode()  # an escape may stand for half of a character
             if stored[_VERSION_KEY] > _VERSION:
                 raise ForewordError(f"{os.fspath(path)} was saved by a later release; upgrade Foreword")
             personal._user_model = UserModel.from_stored(stored)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from foreword.errors import ForewordError
+from foreword.records.batch import checked_text
 from foreword.records.json_records import parse_json
 from foreword.records.tables.lists import find_separator, list_rows
 from foreword.records.tables.reader import SEPARATORS, WHITE_SPACE, find_column, find_header, read_table, trimmed
@@ -63,9 +64,10 @@ def _from_json(lines: Sequence[str], name: str, columns: Sequence[Column]) -> It
                 raise ForewordError(
                     f"{place}: the record has no field {key!r}, only {[*fields]!s:.100}; {column.advice}"
                 )
-            if column.is_text and not isinstance(fields.get(key), str | None):
-                raise ForewordError(f"{place}: the field {key!r} is {fields[key]!r:.60}, which is not a string")
-            values.append(fields.get(key))
+            value = fields.get(key)
+            if isinstance(value, str) or (column.is_text and value is not None):
+                checked_text(value, key, place)
+            values.append(value)
         yield place, values
 
 

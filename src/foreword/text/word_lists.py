@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from foreword.errors import ForewordError, warn
+from foreword.records.batch import checked_text
 from foreword.records.blocks import read_lines
 from foreword.records.tables import lists
 from foreword.records.tables.reader import (
@@ -60,7 +61,7 @@ def _json_words(text: str, name: str) -> list[str] | None:
     if not all(isinstance(item, str) for item in found) or not all(isinstance(one, int | float) for one in numbers):
         raise ForewordError(f"{name} is JSON of another shape; {shapes}")
     for item in found:
-        if len(split_on_spaces(item)) > 1:
+        if len(split_on_spaces(checked_text(item, "word", name))) > 1:
             raise ForewordError(f"{name}: {item!r:.60} is more than one word; {shapes}")
     return [word for item in found for word in split_on_spaces(item)]
 
@@ -99,6 +100,8 @@ def _from_table(lines: list[str], name: str) -> list[tuple[int, str]] | None:
     """Each row's line and its word. None if the lines are no table."""
     separators = SEPARATORS + WHITE_SPACE
     header = find_header(lines, name, WORD_NAMES, separators=separators)
+    if header and header.separator == WHITE_SPACE and not lists.find_separator(lines, bool, WHITE_SPACE):
+        header = find_header(lines, name, WORD_NAMES) or header  # that was a title, such as `My words`
     if header and filled(header.names) > 1 and not _has_number(header.names):
         separator = lists.find_separator(lines, bool, header.separator)
     else:

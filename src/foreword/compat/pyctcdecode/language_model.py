@@ -125,7 +125,7 @@ def _checked(name: str, value: Any) -> Any:
     if name not in _RANGES:
         return bool(value)
     lowest, highest = _RANGES[name]
-    if not (isinstance(value, Real) and lowest <= float(value) <= highest):
+    if not (isinstance(value, Real) and lowest <= value <= highest):
         raise ForewordError(f"{name} is {value!r:.60}; it must be a number from {lowest} to {highest}")
     return float(value)
 

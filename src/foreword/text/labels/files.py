@@ -1,8 +1,11 @@
 """Read the file in which a toolkit lists a recogniser's labels."""
 
 import ast
+import gzip
+import lzma
 import re
 import tarfile
+import zlib
 from collections.abc import Callable, Iterable
 from itertools import pairwise, takewhile
 from pathlib import Path
@@ -36,10 +39,10 @@ _KEYS = (  # under which a configuration has its labels. NeMo's `labels` may be 
 _LABEL_NAMES = ("label", "token", "symbol", "character")
 _ID_NAMES = ("id", "index")
 _OVERWRITE = " #fairseq:overwrite"
-_NUMBERED = re.compile(rf"(?P<label>.*?)[ \t](?P<number>\d+)(?:{_OVERWRITE})?[ \t]*")
+_NUMBERED = re.compile(rf"(?P<label>.*?)[ \t](?P<number>\d{{1,20}})(?:{_OVERWRITE})?[ \t]*")
 _SCORED = re.compile(r"(?P<label>.+)\t-?\d[\d.e+-]*[ \t]*")  # SentencePiece's .vocab
 _QUOTED = re.compile(r"""'.*'|".*\"""")
-_SPEECHBRAIN = re.compile(rf"(?P<label>{_QUOTED.pattern}) => (?P<number>\d+)[ \t]*")
+_SPEECHBRAIN = re.compile(rf"(?P<label>{_QUOTED.pattern}) => (?P<number>\d{{1,20}})[ \t]*")
 _COMMENT = re.compile(r"# +[^\d\s]")  # in DeepSpeech's alphabet.txt
 
 
@@ -203,7 +206,7 @@ def _read_nemo(path: FilePath, name: str) -> Any:
             for member in archive:
                 if Path(member.name).name == NEMO_CONFIG and (config := archive.extractfile(member)):
                     return _parse_yaml(config.read(), name)
-    except (tarfile.TarError, EOFError):
+    except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError):
         raise ForewordError(f"{name} is damaged, or is not a NeMo model; download it again") from None
     return None
 

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.records.blocks import read_lines
-from foreword.records.columns import Column, read_columns
+from foreword.records.columns import Column, looks_like_json, read_columns
+from foreword.records.json_records import parse_json
 from foreword.records.tables.lists import find_separator
 from foreword.records.tables.reader import SEPARATORS, find_header, split_line, unquoted
 from foreword.runtime import files
@@ -25,13 +26,13 @@ MAX_HOTWORDS = 1_000_000
 MAX_PHRASE_LENGTH = 1000  # characters
 MAX_WEIGHT = 1000.0
 
-_NUMBER = r"[-+\N{MINUS SIGN}]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"[-+\N{MINUS SIGN}]?(?:\d++[.,]?\d*+|\.\d+)(?:[eE][-+]?\d+)?"
 _AFTER_COLON = re.compile(rf"(?P<phrase>.*?\S) +: *(?P<weight>{_NUMBER})")
 _AFTER_SPACE = re.compile(rf"(?P<phrase>.*[^\s,;|:=])[^\S\t]+(?P<weight>{_NUMBER})")
 _AFTER_SIGN = re.compile(rf"(?P<phrase>.*?\S) *[,:=] *(?P<weight>{_NUMBER})")
 _PHRASE_NAMES = ("hotword", "hot word", "word", "phrase", "term", "keyword")
 _PHRASE = Column([name + end for name in _PHRASE_NAMES for end in ("", "s")], "it has the hotword", is_text=True)
-_WEIGHT = Column(("weight", "boost", "score"), "it may be null")
+_WEIGHT = Column(("weight", "boost", "score"), "it has the weight")
 _COMMENT = re.compile(r"#+( |$)")  # a hashtag is a phrase
 _LOOSE_HEADER = re.compile(rf"(?:{'|'.join(_PHRASE.names)})[ :=]+(?:{'|'.join(_WEIGHT.names)})", re.IGNORECASE)
 
@@ -55,7 +56,7 @@ def read_hotwords(source: Hotwords | None, encoding: str = "utf-8") -> dict[str,
         is_pair = isinstance(pair, tuple | list) and len(pair) == 2
         if not (is_pair and isinstance(pair[0], str) and isinstance(pair[1], Real)):
             raise ForewordError(f"a hotword is a string, or a string and its weight, and not {entry!r:.60}")
-        if len(pair[0]) > MAX_PHRASE_LENGTH or not math.fabs(pair[1]) <= MAX_WEIGHT or len(weights) == MAX_HOTWORDS:
+        if len(pair[0]) > MAX_PHRASE_LENGTH or not -MAX_WEIGHT <= pair[1] <= MAX_WEIGHT or len(weights) == MAX_HOTWORDS:
             raise ForewordError(
                 f"the hotword {entry!r:.60} is past a limit: {MAX_PHRASE_LENGTH:,} characters, a weight of "
                 f"{MAX_WEIGHT:,.0f} either way, and {MAX_HOTWORDS:,} hotwords"
@@ -66,7 +67,10 @@ def read_hotwords(source: Hotwords | None, encoding: str = "utf-8") -> dict[str,
 
 def _entries(lines: list[str], name: str) -> list[str | tuple[str, float]]:
     """A last number with no separator before it is a weight only if every line has one."""
-    if (records := read_columns(lines, name, _PHRASE, _WEIGHT)) is not None:
+    if (listed := _plain_json("\n".join(lines), name)) is not None:
+        return listed
+    weights = Column(_WEIGHT.names) if looks_like_json(lines, name) else _WEIGHT  # a record need not have one
+    if (records := read_columns(lines, name, _PHRASE, weights)) is not None:
         return [phrase if weight in ("", None) else _pair(phrase, str(weight)) for _, (phrase, weight) in records]
     if _is_unweighted_table(lines, name):
         return [phrase for _, (phrase,) in read_columns(lines, name, _PHRASE) or () if phrase]
@@ -81,6 +85,16 @@ def _entries(lines: list[str], name: str) -> list[str | tuple[str, float]]:
         if any(not phrase[-1:].isdigit() for phrase, _ in pairs):  # else they are such as John 3:16
             return [*pairs]
     return entries
+
+
+def _plain_json(text: str, name: str) -> list[Any] | None:
+    """The entries of JSON like `["Okafor"]` or `{"Okafor": 6}`. None for records, and for any other text."""
+    is_list = re.match(r'\s*\[\s*"', text)
+    is_dict = re.fullmatch(r'\s*\{(?:\s*+"(?:[^"\\]|\\.)*+"\s*+:\s*+[-+.\deE]++\s*+,?)++\}\s*', text)
+    if not (is_list or is_dict):
+        return None
+    parsed = parse_json(text, name, 1)
+    return list(parsed.items() if is_dict else parsed)
 
 
 def _is_unweighted_table(lines: list[str], name: str) -> bool:
@@ -135,7 +149,7 @@ def spell_hotwords(phrases: Collection[str], alphabet: str, model: Backend | Non
     """
     steps = model.lexicon.rules.normalize.steps if model and lacks_digits(alphabet) else ()
     normalize = Normalizer(tuple(step for step in steps if step.startswith(NUMBERS)), alphabet, NUMBERS_VERSION)
-    fitted = normalize("\n".join(map(as_one_line, phrases))).split("\n")
+    fitted = normalize("\n".join(map(as_one_line, phrases))).split("\n") if phrases else []
     spelt = {}
     lost = []
     for phrase, spelling in zip(phrases, fitted, strict=True):

@@ -24,7 +24,7 @@ _Listed: TypeAlias = Sequence[str] | Sequence[tuple[str, float]] | Mapping[str, 
 Nbest: TypeAlias = FilePath | Mapping[Any, _Listed] | Iterable[_Listed]
 References: TypeAlias = FilePath | Mapping[Any, str] | Iterable[str]
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d+)(?:[eE][-+]?\d+)?"
 _SRILM = re.compile(rf"\s*(?P<score>{_NUMBER})\s+{_NUMBER}\s+\d+(?P<text>\s.*|)", re.ASCII)
 _KALDI = re.compile(r"\s*(?P<utterance>\S+)-(?P<rank>[1-9]\d{0,8}|0)(?P<text>\s.*|)", re.ASCII)
 _MOSES = re.compile(

@@ -1,6 +1,7 @@
 """Find the utterances in a recogniser's saved output or in audio files, and read their references."""
 
 import os
+import tokenize
 import zipfile
 import zlib
 from collections import Counter, defaultdict
@@ -25,6 +26,10 @@ from foreword.uses.decode.files.manifests import Entry, is_manifest, read_manife
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".aiff", ".aif", ".sph")
 _ARRAY_SUFFIXES = (".npy", ".npz")
 _UNREAD_SUFFIXES = (".m4a", ".aac", ".wma", ".amr", ".mp4", ".mov", ".mkv", ".webm", ".avi")
+_ARRAY_ERRORS = (
+    *(ValueError, TypeError, OverflowError, SyntaxError, tokenize.TokenError),  # NumPy parses a header as Python
+    *(EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error),
+)
 
 Recognize = Callable[[str], Iterable[Array]]
 """From the path of an audio file to its logits, in chunks."""
@@ -149,7 +154,7 @@ def _as_arrays(path: str | None) -> Iterator[None]:
     """Report a file that NumPy cannot read. With no `path`, the caller puts the recording's place before it."""
     try:
         yield
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
+    except _ARRAY_ERRORS as error:
         raise ForewordError(
             f"{path or 'it'} is damaged, or holds no plain arrays ({error!s:.100}); save it with NumPy"
         ) from None
