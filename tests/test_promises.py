@@ -20,8 +20,7 @@ from foreword.compat.pyctcdecode import BeamSearchDecoderCTC
 from foreword.web.app import application
 
 STORED = sorted((ROOT / "tests/files").glob("format-*/*.fw"))
-PICKLES = ROOT / "tests/files/pickles-2"
-ANSWERS = json.loads((PICKLES / "answers.json").read_text(encoding="utf-8"))
+ANSWERS = json.loads((ROOT / "tests/files/pickles-2/answers.json").read_text(encoding="utf-8"))
 MEMBERS = {  # those that the manual lists
     "foreword.Corpus": "from_lines",
     "foreword.Corrector": "correct correct_many tune",
@@ -56,14 +55,20 @@ def test_a_stored_file_gives_its_scores(cli, path):
     cli("check", path)
 
 
-def unpickled(name):
-    return pickle.loads((PICKLES / f"{name}.pickle").read_bytes())
+def unpickled(name, release=2):
+    return pickle.loads((ROOT / f"tests/files/pickles-{release}/{name}.pickle").read_bytes())
 
 
 @pytest.mark.parametrize("name", sorted(ANSWERS.keys() - {"sentences", "classifier", "classifiers", "estimators"}))
 def test_a_pickled_model_gives_its_scores(name):
     found = recorded_scores(unpickled(name), ANSWERS["sentences"])
     assert found == pytest.approx(ANSWERS[name], abs=1e-4)
+
+
+def test_a_pickled_model_keeps_its_number_rules():
+    expected = json.loads((ROOT / "tests/files/format-3/scores.json").read_text(encoding="utf-8"))
+    found = recorded_scores(unpickled("numbers", 3), expected["sentences"])
+    assert found == pytest.approx(expected["numbers"], abs=1e-4)
 
 
 def names_in(stored):
@@ -102,6 +107,32 @@ def test_pickled_estimators():
     }
 
 
+def test_a_pickled_corrector():
+    corrector = unpickled("corrector", 3)
+    assert corrector.correct("teh cat sees a dgo").text == "the cat sees a dgo"  # it was told to keep that word
+    assert corrector.costs.also_weight == 0.25
+    assert names_in(pickle.dumps(corrector)) == {
+        "foreword.api.corrector.unpickle",
+        "foreword.api.language_model.unpickle",
+    }
+
+
+@may_warn("the labels cannot spell")
+def test_a_pickled_decoder():
+    decoder = unpickled("decoder", 3)
+    frames = 9 * np.eye(28)[[21, 9, 6, 1, 4, 2, 21]]
+    frames[4, 12] = 8
+    assert decoder.decode(frames).text == "the kat"  # its hotword
+    assert (decoder.weight, list(decoder.second_weights), decoder.second_penalty) == (0.7, [0.5, 0.25], 0.125)
+    assert names_in(pickle.dumps(decoder)) == {"foreword.api.decoder.unpickle", "foreword.api.language_model.unpickle"}
+
+
+def test_filter_knows_a_stored_folder_as_its_own(here):
+    shutil.copytree(ROOT / "tests/files/format-3/filtered", "kept")
+    foreword.filter(ROOT / "tests/files/format-1/ngram.fw", here("b.txt", "a dog\n"), output="kept/", keep=1)
+    assert [path.name for path in Path("kept").glob("*.txt")] == ["b.txt"]
+
+
 def test_a_stored_personal_file_and_pickle():
     loaded = foreword.Personal.load(ROOT / "tests/files/format-2/personal.json", unpickled("words"))
     for personal in (loaded, unpickled("personal")):
@@ -115,7 +146,7 @@ def test_a_saved_decoder():
     assert decoder.decode(9 * np.eye(28)[[21, 9, 6, 1, 4, 2, 21]]) == "the cat"
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_checkpoint_is_resumed(version, tmp_path, caplog):
     checkpoint = shutil.copy(ROOT / f"tests/files/format-{version}/checkpoint", tmp_path)
     options = {"model": "lstm", "width": 4, "epochs": 4, "batch": 4, "bptt": 4, "precision": "float32"}
@@ -136,6 +167,11 @@ def fine_tuned(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["adapters.fw", "all-weights.fw", "checkpoint"])
 def test_a_stored_fine_tuned_model_gives_its_scores(fine_tuned, name):
     assert list(foreword.load(name).score_many(fine_tuned["sentences"])) == pytest.approx(fine_tuned[name], abs=1e-3)
+
+
+def test_a_pickled_fine_tuned_model_gives_its_scores(fine_tuned):
+    lm = pickle.loads(Path("adapters.pickle").read_bytes())
+    assert list(lm.score_many(fine_tuned["sentences"])) == pytest.approx(fine_tuned["adapters.fw"], abs=1e-3)
 
 
 def test_a_stored_checkpoint_of_fine_tuning_is_resumed(fine_tuned, caplog):
