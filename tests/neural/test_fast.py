@@ -1,13 +1,15 @@
 """The products and layers of `--precision fast`, against PyTorch's own in float32."""
 
+import weakref
+
 import pytest
 import torch
 from fast_products import fast_products
 from torch import nn
 
 from foreword.neural.fast import int8, products
-from foreword.neural.fast.int8 import CenteredInt8Product, Int8Product
-from foreword.neural.fast.layers import fast_copy, sharing_weights
+from foreword.neural.fast.int8 import CalibratedInt8Product, Int8Product
+from foreword.neural.fast.layers import converting, fast_copy, sharing_weights
 
 CPU = torch.device("cpu")
 pytestmark = pytest.mark.skipif(products.fastest_product(CPU) is None, reason="this processor keeps to float32")
@@ -58,13 +60,56 @@ def test_no_two_neighbouring_weights_overflow_sixteen_bits():
     assert 100 < codes.abs().max() <= 127
 
 
-@pytest.mark.parametrize("rows", [1, 50])
-def test_what_frames_have_in_common_is_not_rounded(rows):
+def test_what_rows_have_in_common_with_the_sample_is_not_rounded():
     weight, bias = torch.randn(128, 256), torch.randn(128)
-    frames = torch.randn(rows, 256) + 20 * torch.rand(rows, 1) * torch.randn(256)
-    product = CenteredInt8Product(weight, bias)
+    sample, frames = (torch.randn(100, 256) + 20 * torch.randn(100, 3) @ torch.randn(3, 256)).split(50)
+    product = CalibratedInt8Product(weight, bias, sample)
     assert relative_error(product(frames), frames @ weight.T + bias) < 0.003
-    assert torch.equal(product(0 * frames), bias.expand(rows, -1))
+    assert relative_error(product(frames[:1]), product(frames)[:1]) < 1e-4
+    assert torch.equal(product(0 * frames), bias.expand(50, -1))
+
+
+def test_calibration_evens_out_inputs_and_survives_a_poor_sample():
+    sizes = torch.logspace(-1, 1, 256)
+    weight, rows = torch.randn(128, 256) / sizes, torch.randn(100, 256) * sizes
+    expected = rows[50:] @ weight.T
+    plain = relative_error(Int8Product(weight, None)(rows[50:]), expected)
+    assert relative_error(CalibratedInt8Product(weight, None, rows[:50])(rows[50:]), expected) < 0.25 * plain
+    for poor in (torch.zeros(16, 256), torch.ones(16, 256)):
+        assert relative_error(CalibratedInt8Product(weight, None, poor)(rows[50:]), expected) < 1.2 * plain
+
+
+def test_bfloat16_takes_any_number_of_rows_in_few_shapes(monkeypatch):
+    if products.fastest_product(CPU) is not products.packed_bfloat16:
+        pytest.skip("this processor has no bfloat16")
+    shapes = set()
+    linear = torch.ops.mkldnn._linear_pointwise.default
+    monkeypatch.setattr(
+        torch.ops.mkldnn._linear_pointwise, "default", lambda rows, *rest: shapes.add(len(rows)) or linear(rows, *rest)
+    )
+    weight, rows = torch.randn(16, 128), torch.randn(256, 128)
+    product = products.packed_bfloat16(weight, None)
+    assert all(relative_error(product(rows[:count]), rows[:count] @ weight.T) < 0.01 for count in range(1, 257))
+    assert len(shapes) == 48
+
+
+@pytest.mark.parametrize("has_bfloat16", [True, False])
+def test_a_layer_that_runs_is_converted_and_gives_up_its_float32_weight(monkeypatch, has_bfloat16):
+    if not has_bfloat16:
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    with torch.inference_mode(False):
+        layers = nn.ModuleList([nn.Conv1d(128, 128, 3, stride=2), nn.Linear(128, 128), nn.Linear(128, 128)])
+
+    def run(signals):
+        return layers[1](layers[0](signals).transpose(1, 2))
+
+    signals = torch.randn(2, 128, 50)
+    expected = run(signals)
+    weights = [weakref.ref(layer.weight) for layer in layers]
+    with converting(layers):
+        run(torch.randn(1, 128, 99))
+    assert 0 < relative_error(run(signals), expected) < 0.03
+    assert [weight() is None for weight in weights] == [True, True, False]
 
 
 @pytest.mark.parametrize("make", fast_products())
@@ -90,6 +135,7 @@ def test_a_layer_of_a_recogniser(make, layer, length, tolerance):
 def test_eight_bits_are_chosen_without_bfloat16(monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     assert products.fastest_product(CPU) is Int8Product
-    assert products.fastest_product(CPU, for_frames=True) is CenteredInt8Product
+    assert products.fastest_product(CPU, torch.randn(1, 128)) is Int8Product
+    assert products.fastest_product(CPU, torch.randn(50, 128)).func is CalibratedInt8Product
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "DEFAULT")
     assert products.fastest_product(CPU) is None

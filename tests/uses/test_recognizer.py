@@ -138,7 +138,7 @@ def test_open_files_share_the_cores(folder, here):
     noise("a.wav", 60 * RATE)
     used = []
     recognizer._thread_network().register_forward_hook(lambda *_: used.append(torch.get_num_threads()))
-    first, second = recognizer.frames("a.wav"), recognizer.frames("a.wav")
+    first, second = iter(recognizer.frames("a.wav")), iter(recognizer.frames("a.wav"))
     next(first)
     list(second)
     list(first)

@@ -1,25 +1,30 @@
 """Every family of recognisers hears the same in a batch as alone, and on a GPU as on a CPU."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import foreword
-from foreword.uses.decode.recognizers.base import Samples
+from foreword.errors import ForewordWarning
+from foreword.uses.decode.files.utterances import Recording
+from foreword.uses.decode.recognizers.base import AudioRecognizer, Samples
 from foreword.uses.decode.recognizers.families import load_recognizer
 
-pytest.importorskip("soundfile")
+soundfile = pytest.importorskip("soundfile")
 pytest.importorskip("soxr")
 torch = pytest.importorskip("torch")
 pytest.importorskip("transformers")
 
-from tiny_recognizers import WAV2VEC2, saved_ctc, saved_transducer, saved_whisper  # noqa: E402
+from tiny_recognizers import LABELS, WAV2VEC2, saved_ctc, saved_transducer, saved_whisper  # noqa: E402
 
 RATE = 16_000
 WIDTH = 128  # the least at which `--precision fast` converts a layer
 
 
 def ctc_outputs(recognizer, sounds):
-    return [np.concatenate(list(recognizer.frames(Samples("noise", sound)))) for sound in sounds]
+    recordings = [Recording("", "", partial(recognizer.frames, Samples("noise", sound))) for sound in sounds]
+    return [np.concatenate(list(recording.frames())) for recording in recognizer._read_ahead(recordings)]
 
 
 def transducer_outputs(recognizer, sounds):
@@ -75,7 +80,48 @@ def test_a_batch_on_a_gpu_is_heard_as_each_recording_is_on_a_cpu(tmp_path, famil
     check_against_one_at_a_time_on_a_cpu(saved(tmp_path), outputs, "cuda")
 
 
+@pytest.fixture
+def large_batches(monkeypatch):
+    """As on a GPU."""
+    monkeypatch.setattr(AudioRecognizer, "batch_seconds", property(lambda _: 120, lambda *_: None), raising=False)
+
+
 @pytest.mark.parametrize("family", FAMILIES)
-def test_a_batch_is_heard_as_each_recording_is_alone(tmp_path, family):
+def test_a_batch_is_heard_as_each_recording_is_alone(tmp_path, large_batches, family):
     saved, outputs = FAMILIES[family]
     check_against_one_at_a_time_on_a_cpu(saved(tmp_path), outputs, "cpu")
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "batches"),
+    [
+        ("wav2vec2", {"do_stable_layer_norm": True, "feat_extract_norm": "layer", "adapter_attn_dim": 4}, [3]),
+        ("hubert", {}, [3]),
+        ("wavlm", {"hidden_size": WIDTH}, [2, 1]),
+        ("wav2vec2", {"add_adapter": True, "num_adapter_layers": 1}, [2, 1]),
+    ],
+)
+def test_only_a_ctc_network_that_ignores_padding_gets_any(tmp_path, large_batches, monkeypatch, kind, options, batches):
+    recognizer = load_recognizer(saved_ctc(tmp_path, kind, **WAV2VEC2 | options), "cpu")
+    sounds = [noise(0.3), np.zeros(RATE, "f4"), noise(0.5), -noise(0.5)]
+    sizes = []
+    logits = recognizer._logits
+    monkeypatch.setattr(recognizer, "_logits", lambda sounds: sizes.append(len(sounds)) or logits(sounds))
+    with pytest.warns(ForewordWarning, match="is silent"):
+        together = ctc_outputs(recognizer, sounds)
+    assert sizes == batches
+    for at in (0, 2, 3):
+        np.testing.assert_allclose(together[at], logits([sounds[at]])[0], atol=2e-3)
+
+
+def test_long_audio_and_saved_frames_go_through_ctc_batches(cli, here, request):
+    folder = saved_ctc("r", **WAV2VEC2 | {"num_hidden_layers": 0, "initializer_range": 2.0})
+    soundfile.write("long.wav", noise(60), RATE)
+    soundfile.write("short.wav", noise(1), RATE)
+    np.save("saved", np.eye(len(LABELS), dtype="f4")[1:4])
+    command = "decode", "none", "long.wav", "saved.npy", "short.wav", "--recognizer", folder, "--beam", 1
+    expected = cli(*command).out
+    request.getfixturevalue("large_batches")
+    assert cli(*command).out == expected
+    assert "saved abc" in expected
+    assert "bad.npy: it is damaged" in cli("decode", "none", here("bad.npy", "x"), *command[2:], fails=True).err

@@ -96,7 +96,7 @@ def test_a_tree_of_tokens_scores_as_transformers_does_each_path(folder):
     twin = transformers.WhisperForConditionalGeneration.from_pretrained(folder)
     extractor = transformers.AutoFeatureExtractor.from_pretrained(folder)
     sounds = [noise(0.7), noise(3.1), noise(WINDOW_SECONDS)]
-    trees = [TokenTree(own.encode(sound)) for sound in sounds]
+    trees = list(map(TokenTree, own.encode(sounds)))
     own.decode([tree.chain(NO_PARENT, [5, 6, 7]) for tree in trees])
     own.decode([Addition(trees[0], [0] * 300, [1] * 300)])  # so that its cache grows
     logits = own.logits(own.decode([Addition(tree, [2, 0, len(tree) + 1], [8, 9, 10]) for tree in trees]))
@@ -113,7 +113,7 @@ def test_a_frame_of_padding_stands_for_its_neighbours(folder):
     networks = [load_recognizer(folder, "cpu", precision)._network for precision in ("exact", "fast")]
     for network in networks:
         network._encoder.embed_positions.weight.zero_()
-    exact, fast = (network.encode(noise(0.5)) for network in networks)
+    exact, fast = (network.encode([noise(0.5)])[0] for network in networks)
     assert fast.keys[0].shape[1] < 0.6 * exact.keys[0].shape[1]
     states = [networks[0].decode([TokenTree(audio).chain(NO_PARENT, [5, 6])]) for audio in (exact, fast)]
     torch.testing.assert_close(*states, atol=1e-3, rtol=0)

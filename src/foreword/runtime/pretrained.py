@@ -1,6 +1,8 @@
 """Load a Hugging Face model with transformers: from safetensors, with none of its own code, and quietly."""
 
+import ctypes
 import logging
+import mmap
 import os
 import re
 import warnings
@@ -22,6 +24,9 @@ _SHARD = re.compile(r"model-\d+-of-(\d+)\.safetensors")
 _CONFIG_PATTERNS = ["*.json", "*.txt", "*.model", "*.jinja"]
 _CHUNK_BYTES = 1 << 22
 _USED_ONLY_IN_TRAINING = ("masked_spec_embed",)
+_MEMORY_MAP = Path("/proc/self/maps")
+_MAPPED_FILE = re.compile(rb"^(\w+)-(\w+) [^/\n]+/", re.MULTILINE)
+_LARGE_BYTES = 1 << 18
 
 
 @contextmanager
@@ -45,6 +50,27 @@ def quietly() -> Iterator[None]:
                 log.set_verbosity(level)
             if had_bars:
                 bars.enable_progress_bar()
+
+
+def copy_weights(network: Any) -> None:
+    """Put a network's tensors, or a layer's, in memory of their own: they may be mapped from a file that can change.
+
+    The mapping lasts until its last tensor goes. On Linux each one's pages are let go at once, so none is held twice.
+    """
+    import torch
+
+    tensors = [tensor for tensor in (*network.parameters(), *network.buffers()) if tensor.is_cpu]
+    is_large = any(tensor.nbytes >= _LARGE_BYTES for tensor in tensors)
+    listed = _MAPPED_FILE.findall(_MEMORY_MAP.read_bytes()) if is_large and _MEMORY_MAP.exists() else []
+    files = [(int(begin, 16), int(end, 16)) for begin, end in listed]
+    with torch.inference_mode(False):
+        for tensor in tensors:
+            old = tensor.data
+            tensor.data = old.clone()
+            begin = old.data_ptr() + -old.data_ptr() % mmap.PAGESIZE
+            size = (old.data_ptr() + old.nbytes - begin) // mmap.PAGESIZE * mmap.PAGESIZE
+            if any(first <= begin < begin + size <= last for first, last in files):
+                ctypes.CDLL(None).madvise(ctypes.c_void_p(begin), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
 
 
 def _missing_weights(folder: Path) -> list[str]:
@@ -98,6 +124,12 @@ class Pretrained:
 
     def network(self, auto_class: str) -> Any:
         """What a class such as `AutoModelForCTC` loads: in float32, ready to run, and with no weight left random."""
+        with self.loading(auto_class) as network:
+            return network
+
+    @contextmanager
+    def loading(self, auto_class: str) -> Iterator[Any]:
+        """`network`, whose weights are read only at the end of the block. Those that it drops need never be copied."""
         self._fetch()
         if not any(self._folder.glob(_WEIGHTS)):
             raise ForewordError(
@@ -112,10 +144,9 @@ class Pretrained:
                 f"{self.name} lacks {len(missing):,} weights, such as {missing[0]}; name a model that was fine-tuned "
                 f"as a {type(network).__name__}"
             )
-        for tensor in (*network.parameters(), *network.buffers()):  # they may be mapped from a file that can change
-            tensor.data = tensor.data.clone()
+        yield network.eval()
+        copy_weights(network)
         self._check_unchanged()
-        return network.eval()
 
     def _stamps(self) -> dict[str, tuple[int, int] | None]:
         return {path.name: size_and_time(path) for path in self._folder.glob(_WEIGHTS)}

@@ -21,10 +21,18 @@ def fast_convolution(layer: nn.Conv1d, make_product: ProductMaker) -> Forward | 
         matrix = weight.transpose(1, 2).flatten(1)
         in_float32 = partial(nn.functional.linear, weight=matrix, bias=layer.bias)
         product = make_product(matrix, layer.bias) if is_worth_converting(*matrix.shape) else in_float32
-        return lambda signals: _by_windows(product, len(matrix), size, stride, signals)
+        outputs = len(matrix)
+        return lambda signals: _by_windows(product, outputs, size, stride, signals)
     if size >= _MIN_FFT_KERNEL and stride == 1 and isinstance(layer.padding, tuple):
         return _by_fft(weight.unflatten(0, (layer.groups, -1)), layer.bias, layer.padding[0])
     return None
+
+
+def windows_of(layer: nn.Conv1d, signals: Tensor, most: int) -> Tensor:
+    """Evenly spaced windows of the first signal, as rows of the layer's product."""
+    size = min(layer.kernel_size[0], signals.shape[2])
+    windows = signals[0].unfold(1, size, layer.stride[0]).permute(1, 2, 0)
+    return windows[:: 1 + len(windows) // most].flatten(1)
 
 
 def _by_windows(product: Product, outputs: int, size: int, stride: int, signals: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
-"""A matrix product in 8-bit integers that stays close to float32, with no calibration data.
+"""A matrix product in 8-bit integers that stays close to float32.
 
 A Transformer's activations have a few values that are far larger than the rest. Plain rounding to 8 bits loses all the
-others, and costs SmolLM2 about a nat a token. Two remedies are combined:
+others, and costs SmolLM2 about a nat a token. Two remedies need no calibration data:
 
 - The extreme values of a row are taken out, and multiplied in float32 (LLM.int8: Dettmers and others, 2022).
 - The rest are spread over the row by a Hadamard rotation. The weights are rotated alike, which leaves the product the
@@ -19,12 +19,14 @@ from torch import Tensor
 from foreword.jit.kernels import inline, kernel
 from foreword.runtime.arrays import Array, Floats, Mask
 
+MIN_SAMPLE_ROWS = 16  # for calibration
+
 _STAGES = 6  # of the rotation: each doubles the number of inputs that an output mixes, and the sum of squares
 _OUTLIER_RATIO = 100.0  # to the mean magnitude in its row
 _ZERO = 128  # the level that stands for 0, since oneDNN takes activations without a sign
 _LEVELS = 127.0
-_SAMPLED_ROWS = 64  # from which their mean is found
-_MIN_COMMON = 0.5  # the share of the rows' norm along their mean, below which centring is not worth its time
+_EXACT_DIRECTIONS = 16
+_SIZE_FLOOR = 0.3  # times the mean, added to each input's size, since one that is quiet in the sample may not stay so
 _FIXED_POINT = 65536.0
 _MAGNITUDE_BITS = 0x7FFFFFFF
 
@@ -149,22 +151,42 @@ class Int8Product:
         products.mul_(scales)
         if columns is not None:
             outliers = rows.index_select(1, columns)
-            products.addmm_(outliers.mul_(outliers.abs() > limits), self._weight.index_select(1, columns).T)
+            weights = self._weight.index_select(1, columns).float()
+            products.addmm_(outliers.mul_(outliers.abs() > limits), weights.T)
         return products if self._bias is None else products.add_(self._bias)
 
 
-class CenteredInt8Product(Int8Product):
-    """For rows that belong together, as the frames of one recording do. Each row's result depends on the others.
+class CalibratedInt8Product(Int8Product):
+    """A sample of rows gives two more remedies. A row still does not depend on the others in its batch.
 
-    Much of such a row often lies along their mean. That part is multiplied in float32, so only the rest is rounded.
+    - Each input is scaled until it is as large as its weights (SmoothQuant: Xiao and others, 2023).
+    - A row's part in the sample's principal directions is multiplied in float32, so only the rest is rounded.
     """
 
+    def __init__(self, weight: Tensor, bias: Tensor | None, sample: Tensor) -> None:
+        common = _principal_directions(sample, 1)
+        sizes = _with_floor((sample - sample @ common @ common.T).norm(dim=0), _SIZE_FLOOR)
+        self._factors = (_with_floor(weight.norm(dim=0), 0.01) / sizes).sqrt()
+        scaled = weight / self._factors
+        super().__init__(scaled, bias)
+        self._weight = scaled.bfloat16()  # only the outliers read it
+        self._directions = _principal_directions(sample * self._factors, _EXACT_DIRECTIONS)
+        self._of_directions = (scaled @ self._directions).T
+
     def __call__(self, rows: Tensor) -> Tensor:
-        sample = rows[:: 1 + len(rows) // _SAMPLED_ROWS].contiguous()
-        direction = torch.nn.functional.normalize(sample.sum(dim=0), dim=0)
-        if torch.linalg.vector_norm(sample @ direction) <= _MIN_COMMON * torch.linalg.vector_norm(sample):
-            return super().__call__(rows)
-        rows = rows.contiguous()
-        lengths = rows @ direction
-        products = super().__call__(torch.addr(rows, lengths, direction, alpha=-1))
-        return products.addr_(lengths, self._weight @ direction)
+        scaled = torch.mul(rows, self._factors, out=rows.new_empty(rows.shape))
+        lengths = scaled @ self._directions
+        rest = scaled.addmm_(lengths, self._directions.T, alpha=-1)
+        return super().__call__(rest).addmm_(lengths, self._of_directions)
+
+
+def _with_floor(sizes: Tensor, share: float) -> Tensor:
+    return sizes + share * sizes.mean() + 1e-12
+
+
+def _principal_directions(rows: Tensor, count: int) -> Tensor:
+    """[input, direction]: orthonormal, and near enough to the first singular vectors after two power iterations."""
+    directions = rows[:: len(rows) // count][:count].T
+    for _ in range(2):
+        directions = torch.linalg.qr(rows.T @ torch.linalg.qr(rows @ directions).Q).Q
+    return directions.contiguous()

@@ -98,6 +98,8 @@ class Engine(ABC):
 class FrameEngine(Engine):
     """For a CTC recogniser's frames."""
 
+    read_ahead: Callable[[Iterable[Recording]], Iterable[Recording]] = iter  # lets a recogniser hear several at once
+
     def __init__(self, labels: Sequence[str], knowledge: Knowledge, any_case: bool = False) -> None:
         """With `any_case`, hotwords match in any letter case, and come out as their list spells them."""
         model, also, hotwords, options = knowledge
@@ -116,10 +118,10 @@ class FrameEngine(Engine):
         return BeamSearch(self.space, settings, nodes_per_frame=_NODES_PER_FRAME if self.reviser.also else 1)
 
     def run(self, recordings: Iterable[Recording]) -> Iterator[Passes]:
-        return threads.stream(self._decode, recordings)
+        return threads.stream(self._decode, self.read_ahead(recordings))
 
     def tune(self, recordings: Sequence[Recording], references: Sequence[str], compared: Comparison) -> None:
-        frames = threads.each(self._all_frames, recordings)
+        frames = threads.each(self._all_frames, self.read_ahead(recordings))
         self.settings, self.second = self.tuned(frames, references, self.settings.beam, compared)
 
     def tuned(
@@ -135,14 +137,14 @@ class FrameEngine(Engine):
         return settings, self.reviser.tune(search, utterances, references, settings, compared)
 
     def _all_frames(self, recording: Recording) -> Array:
-        with _naming_in_errors(recording):
+        with naming_in_errors(recording):
             frames = np.concatenate(list(map(as_frames, recording.frames())))
             self.space.for_width(frames.shape[1]).labels.check(frames)
         return frames
 
     def _decode(self, recording: Recording) -> Passes:
         search = self.start(self.settings)
-        with _naming_in_errors(recording):
+        with naming_in_errors(recording):
             for frames in recording.frames():
                 with self.timed():
                     search.feed(frames)
@@ -152,7 +154,7 @@ class FrameEngine(Engine):
 
 
 @contextmanager
-def _naming_in_errors(recording: Recording) -> Iterator[None]:
+def naming_in_errors(recording: Recording) -> Iterator[None]:
     try:
         yield
     except ForewordError as error:

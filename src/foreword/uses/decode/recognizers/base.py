@@ -1,21 +1,24 @@
 """What the recognisers of all families share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from foreword.errors import warn
 from foreword.runtime.arrays import Floats
-from foreword.runtime.pretrained import Pretrained
+from foreword.runtime.pretrained import Pretrained, quietly
 from foreword.uses.decode.engine import Engine, Knowledge
 from foreword.uses.decode.files.audio import read_audio
+from foreword.uses.decode.recognizers.probe import babble
 
 MIN_SECONDS = 0.1
 _SILENCE = 1e-4  # of full scale; a model would scale such noise up, and might find words in it
+_BATCH_SECONDS_PER_GB = 15.0  # of a GPU's memory
+_MAX_BATCH_SECONDS = 480.0
 
 
 class Samples(NamedTuple):
@@ -35,28 +38,44 @@ class AudioRecognizer(ABC):
     """A subclass's constructor also takes a language or None, and loads the network. Threads may share it."""
 
     frame_rate: float  # the frames a second in which it gives times
+    cpu_batch_seconds: ClassVar[float]  # of audio, with its padding, that a CPU encodes at once
 
     def __init__(self, model: Pretrained, device: str | None, precision: str | None) -> None:
+        import torch
+
         from foreword.neural.devices import choose_device
-        from foreword.neural.fast.products import fastest_product
 
         self.device = choose_device(device)
         self.extractor = model.part("AutoFeatureExtractor", "feature extractor")
         self.tokenizer = model.part("AutoTokenizer", "tokenizer")
         self.rate = int(self.extractor.sampling_rate)
-        self._make_product = None if precision == "exact" else fastest_product(self.device, for_frames=True)
-        self._gpu_lock = Lock() if self.device.type == "cuda" else nullcontext()
+        self.is_fast = precision != "exact"
+        is_gpu = self.device.type == "cuda"
+        self.gpu_bytes: int = torch.cuda.get_device_properties(self.device).total_memory if is_gpu else 0
+        on_gpu = min(_MAX_BATCH_SECONDS, _BATCH_SECONDS_PER_GB * self.gpu_bytes / 1e9)
+        self.batch_seconds = on_gpu or self.cpu_batch_seconds
+        self._gpu_lock = Lock() if is_gpu else nullcontext()
 
     @abstractmethod
     def engine(self, knowledge: Knowledge) -> Engine:
         """What decodes audio with this recogniser."""
 
-    def at_precision(self, network: Any) -> Any:
-        """A network, or a part of one, on the device and at the precision that was asked for."""
-        from foreword.neural.fast.layers import fast_copy
+    def set_precision(self, networks: Sequence[Any], run: Callable[[Floats], object]) -> None:
+        """Put networks at the precision that was asked for. `run` sends a sound through them; see `converting`."""
+        from foreword.neural.fast.layers import converting
 
-        network = network.to(self.device)
-        return fast_copy(network, self._make_product) if self._make_product else network
+        if self.is_fast:
+            with quietly(), self.running(), converting(*networks):
+                run(babble(self.rate))
+
+    def batches(self, lengths: Sequence[int], min_fill: float) -> Iterator[slice]:
+        """Cut sounds of these lengths, longest first, into batches. None is shorter than `min_fill` of its first."""
+        first = 0
+        while first < len(lengths):
+            room = max(1, int(self.batch_seconds * self.rate) // lengths[first])
+            count = sum(length >= min_fill * lengths[first] for length in lengths[first : first + room])
+            yield slice(first, first + count)
+            first += count
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -167,11 +167,12 @@ class PieceEngine(Engine):
         return hearings
 
     def _hear_pool(self, pool: Sequence[Window], fusion: PieceFusion) -> list[Heard]:
-        """Each batch runs on a thread of its own, and they share the cores if they are few."""
+        """Each batch has a thread of its own, and they share the cores if they are few. A GPU runs one at a time."""
         recognizer = self._recognizer
         audible = [at for at, window in enumerate(pool) if recognizer.can_hold_words(window.samples)]
         audible.sort(key=lambda at: -len(pool[at].samples))
-        count = math.ceil(len(audible) / recognizer.batch_size / threads.count()) * threads.count()
+        at_once = 1 if recognizer.gpu_bytes else threads.count()
+        count = math.ceil(len(audible) / recognizer.batch_size / at_once) * at_once
         groups = [group.tolist() for group in np.array_split(audible, max(1, count)) if len(group)]
         share = max(1, threads.count() // max(1, len(groups)))
 

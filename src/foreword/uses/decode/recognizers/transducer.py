@@ -1,15 +1,13 @@
 """Transducers: Parakeet's RNN-T, and its TDT, which also predicts how many frames to skip (Xu et al. 2023)."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from foreword.errors import ForewordError
-from foreword.neural.fast.products import Product, fastest_product, is_worth_converting
 from foreword.runtime.arrays import Floats
 from foreword.runtime.pretrained import Pretrained
 from foreword.text.labels.marks import spellings
@@ -21,7 +19,8 @@ from foreword.uses.decode.recognizers.transducer_search import MAX_CHOICES, Choi
 from foreword.uses.decode.revision import SecondPassDefaults
 from foreword.uses.decode.settings import SearchSettings
 
-_ENCODED_SECONDS = 60.0  # at once, with the padding
+_CPU_BATCH = 16  # windows that are searched together
+_GPU_BATCH = 64
 _MIN_FILL = 0.8  # the least length of a window, as a share of the longest that is encoded with it
 _USUAL_LETTERS = 4.5  # a hotword of this length earns its weight
 _MAX_LETTERS = 12
@@ -36,7 +35,7 @@ class Transducer(PieceRecognizer):
     )
     second_pass_beam = 8
     log10_word_floor = -3.5  # it knows more words than the model does, so a rare one must not count against it much
-    batch_size = 16
+    cpu_batch_seconds = 60.0
 
     def __init__(self, model: Pretrained, device: str | None, precision: str | None, language: str | None) -> None:
         if language is not None:
@@ -44,13 +43,19 @@ class Transducer(PieceRecognizer):
         super().__init__(model, device, precision)
         config = model.config
         durations = getattr(config, "durations", None)
-        network = model.network("AutoModelForTDT" if durations else "AutoModelForRNNT")
-        self._encoder = self.at_precision(network.encoder)
-        self._projector = network.encoder_projector.to(self.device)
+        with model.loading("AutoModelForTDT" if durations else "AutoModelForRNNT") as network:
+            self._encoder = network.encoder.to(self.device)
+            self._projector = network.encoder_projector.to(self.device)
+            self._decoder = _Decoder(network)
+            start = Context(config.blank_token_id)
+            self.set_precision(
+                [self._encoder, self._decoder],
+                lambda sound: self._decoder.choices([start], [self.encode([sound])[0][0]]),
+            )
         _subsample_singly(self._encoder.subsampling)
         for layer in self._encoder.layers:
             _project_positions_once(layer.self_attn.relative_k_proj)
-        self._decoder = _Decoder(network, precision)
+        self.batch_size = _GPU_BATCH if self.gpu_bytes else _CPU_BATCH
         self._topology = Topology(config.blank_token_id, durations or (), config.max_symbols_per_step)
         self.frame_rate = self.rate / self.extractor.hop_length / config.encoder_config.subsampling_factor
         tokens = {number: token for token, number in self.tokenizer.get_vocab().items()}
@@ -63,12 +68,8 @@ class Transducer(PieceRecognizer):
         return weight * min(len(phrase), _MAX_LETTERS) / _USUAL_LETTERS
 
     def encode(self, windows: Sequence[Floats]) -> list[Floats]:
-        encoded: list[Floats] = []
-        while rest := windows[len(encoded) :]:
-            longest = len(rest[0])
-            room = max(1, int(_ENCODED_SECONDS * self.rate) // longest)
-            encoded += self._encode_padded([one for one in rest[:room] if len(one) >= _MIN_FILL * longest])
-        return encoded
+        batches = self.batches(list(map(len, windows)), _MIN_FILL)
+        return [frames for batch in batches for frames in self._encode_padded(list(windows[batch]))]
 
     def _encode_padded(self, windows: list[Floats]) -> list[Floats]:
         inputs = self.extractor(windows, sampling_rate=self.rate, return_tensors="pt").to(self.device)
@@ -100,30 +101,28 @@ def _project_positions_once(layer: Any) -> None:
     layer.forward = lambda positions: project(positions[:1]).expand(len(positions), -1, -1)
 
 
-class _Decoder:
+def _gates(of_input: Tensor, of_hidden: Tensor, input_bias: Tensor, hidden_bias: Tensor) -> nn.Linear:
+    """An LSTM layer's two products as one, whose input is the layer's and then its hidden vector."""
+    layer = nn.Linear(of_input.shape[1] + of_hidden.shape[1], len(of_input), device="meta")
+    layer.weight = nn.Parameter(torch.cat([of_input, of_hidden], dim=1))
+    layer.bias = nn.Parameter(input_bias + hidden_bias)
+    return layer
+
+
+class _Decoder(nn.Module):
     """The prediction network and the joint network. They take too little time to be worth a trip to a GPU.
 
     The LSTM's step is written out, since PyTorch's own spends several times as long in preparing its weights.
     """
 
-    def __init__(self, network: Any, precision: str | None) -> None:
-        make_product = None if precision == "exact" else fastest_product(torch.device("cpu"))
-
-        def product(weight: Tensor, bias: Tensor) -> Product:
-            if make_product and is_worth_converting(*weight.shape):
-                return make_product(weight, bias)
-            return partial(torch.nn.functional.linear, weight=weight, bias=bias)
-
-        decoder = network.decoder.requires_grad_(False)
-        head = network.joint.head.requires_grad_(False)
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        decoder = network.decoder
         self._embeddings = decoder.embedding.weight
-        self._gates = [
-            product(torch.cat([of_input, of_hidden], dim=1), input_bias + hidden_bias)
-            for of_input, of_hidden, input_bias, hidden_bias in decoder.lstm.all_weights
-        ]
-        self._project = product(decoder.decoder_projector.weight, decoder.decoder_projector.bias)
+        self._gates = nn.ModuleList(_gates(*weights) for weights in decoder.lstm.all_weights)
+        self._project = decoder.decoder_projector
         self._activation = network.joint.activation
-        self._head = product(head.weight, head.bias)
+        self._head = network.joint.head
         self._pieces = network.config.vocab_size
         self._zero_state = np.zeros((2 * len(self._gates) + 1, decoder.lstm.hidden_size), np.float32)
 

@@ -9,8 +9,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from foreword.neural.fast.layers import fast_copy
-from foreword.neural.fast.products import fastest_product
 from foreword.runtime.arrays import Floats
 
 NO_PARENT = -1
@@ -33,32 +31,51 @@ class Encoded(NamedTuple):
 class WhisperNetwork:
     """Threads may share it. Call it under `torch.inference_mode`."""
 
-    def __init__(self, network: Any, extractor: Any, device: torch.device, *, fast: bool) -> None:
-        self._device = device
+    def __init__(self, network: Any, extractor: Any, *, thins_padding: bool) -> None:
+        self._device = network.device
         self._extractor = extractor
-        self._thins_padding = fast
-        network = network.to(device)
-
-        def converted(module: Any, for_frames: bool) -> Any:
-            make_product = fastest_product(device, for_frames=for_frames) if fast else None
-            return fast_copy(module, make_product) if make_product else module
-
-        self._encoder = converted(network.get_encoder(), for_frames=True)
-        self._decoder = converted(network.get_decoder(), for_frames=False)
-        self.logits = converted(network.get_output_embeddings(), for_frames=False)
+        self._thins_padding = thins_padding
+        self._encoder = network.get_encoder()
+        self._decoder = network.get_decoder()
+        self.logits = network.get_output_embeddings()
         self.max_tokens: int = network.config.max_target_positions
         self.window_frames: int = network.config.max_source_positions
         self.samples_per_frame: int = extractor.hop_length * self._encoder.conv2.stride[0]
 
-    def encode(self, samples: Floats) -> Encoded:
-        """Whisper pads every window to 30 seconds, so a short clip is mostly padding.
+    def encode(self, windows: Sequence[Floats]) -> list[Encoded]:
+        """The windows' frames are the rows of one product, with no padding to a common length. Each attends apart."""
+        embedded, all_log_counts = zip(*map(self._embedded, windows), strict=True)
+        sizes = list(map(len, embedded))
+        hidden = torch.cat(embedded)
+        for layer in self._encoder.layers:
+            normed = layer.self_attn_layer_norm(hidden)
+            projected = _queries(layer.self_attn, normed), *_keys_and_values(layer.self_attn, normed)
+            mixed = map(_attend, *(part.split(sizes, dim=1) for part in projected), all_log_counts)
+            hidden = hidden + layer.self_attn.out_proj(torch.cat(list(mixed)))
+            hidden = hidden + _feed_forward(layer, hidden)
+        hidden = self._encoder.layer_norm(hidden)
+        encoded = [
+            Encoded([], [], log_counts, self._frames_of(samples))
+            for samples, log_counts in zip(windows, all_log_counts, strict=True)
+        ]
+        for layer in self._decoder.layers:
+            all_keys, all_values = (part.split(sizes, dim=1) for part in _keys_and_values(layer.encoder_attn, hidden))
+            for audio, keys, values in zip(encoded, all_keys, all_values, strict=True):
+                audio.keys.append(keys.contiguous())
+                audio.values.append(values.contiguous())
+        return encoded
+
+    def _frames_of(self, samples: Floats) -> int:
+        return math.ceil(len(samples) / self.samples_per_frame)
+
+    def _embedded(self, samples: Floats) -> tuple[Tensor, Tensor]:
+        """The first layer's input, and its `log_counts`. Whisper pads to 30 seconds, so a short clip is mostly padding.
 
         Without it Whisper repeats itself. But its frames differ only in their positions, so in the fast precision one
         in `_PADDING_STRIDE` stands for its neighbours, and gets their share of the attention.
         """
         encoder = self._encoder
-        frames = math.ceil(len(samples) / self.samples_per_frame)
-        dense = min(frames + _DENSE_AFTER_AUDIO, self.window_frames - 1)
+        dense = min(self._frames_of(samples) + _DENSE_AFTER_AUDIO, self.window_frames - 1)
         positions, counts = _kept_frames(dense, self.window_frames, _PADDING_STRIDE if self._thins_padding else 1)
         features = self._extractor(
             samples,
@@ -69,17 +86,7 @@ class WhisperNetwork:
         convolved = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(features))))[0].T
         sources = positions.clamp(max=dense - 1)  # the convolutions give the same for all the padding but its end
         sources[-1] = dense
-        hidden = convolved[sources] + encoder.embed_positions.weight[positions]
-        log_counts = counts.log()[None].to(self._device)
-        for layer in encoder.layers:
-            normed = layer.self_attn_layer_norm(hidden)
-            mixed = _attend(_queries(layer.self_attn, normed), *_keys_and_values(layer.self_attn, normed), log_counts)
-            hidden = hidden + layer.self_attn.out_proj(mixed)
-            hidden = hidden + _feed_forward(layer, hidden)
-        hidden = encoder.layer_norm(hidden)
-        pairs = [_keys_and_values(layer.encoder_attn, hidden) for layer in self._decoder.layers]
-        all_keys, all_values = ([pair[side].contiguous() for pair in pairs] for side in (0, 1))
-        return Encoded(all_keys, all_values, log_counts, frames)
+        return convolved[sources] + encoder.embed_positions.weight[positions], counts.log()[None].to(self._device)
 
     def decode(self, additions: Sequence["Addition"], queries: list[Tensor] | None = None) -> Tensor:
         """Add nodes to the trees of several windows, and return all their hidden states.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -16,11 +16,13 @@ from foreword.uses.decode.settings import SearchSettings
 from foreword.uses.decode.whisper.alignment import sounding_frames, token_starts, without_pauses
 from foreword.uses.decode.whisper.detours import Detour, DetourSearch
 from foreword.uses.decode.whisper.greedy import Search, WindowDecoder, taken
-from foreword.uses.decode.whisper.network import Encoded, WhisperNetwork
+from foreword.uses.decode.whisper.network import NO_PARENT, Encoded, TokenTree, WhisperNetwork
 from foreword.uses.decode.whisper.tokens import WhisperTokens
 
-_MAX_BATCH = 8  # windows
-_BATCH_BYTES = 1 << 28  # of their cross-attention's keys and values
+_CPU_BATCH = 8  # the most windows that are searched together
+_GPU_BATCH = 32
+_CPU_BATCH_BYTES = 1 << 28  # of their cross-attention's keys and values
+_GPU_BATCH_SHARE = 0.125  # the same, of a GPU's memory
 _BONUS_PER_LETTER = 0.4  # nats, for each of a hotword's letters after these first ones
 _FIRST_LETTERS = 3
 
@@ -37,14 +39,16 @@ class WhisperRecognizer(PieceRecognizer):
         added_weight=0.25, added_ngram_weight=0.05, clear_share=0.5, clear_cut=0.5, word_bonus=0.75
     )
     second_pass_beam = 8
+    cpu_batch_seconds = 0.0  # one window has frames enough to fill the products
 
     def __init__(self, model: Pretrained, device: str | None, precision: str | None, language: str | None) -> None:
         super().__init__(model, device, precision)
-        network = model.network("AutoModelForSpeechSeq2Seq")
-        config, generation = network.config, network.generation_config
-        self._tokens = WhisperTokens(self.tokenizer, config, generation, model.name)
-        self._language = self._tokens.language_code(language) if language else None
-        self._network = WhisperNetwork(network, self.extractor, self.device, fast=precision != "exact")
+        with model.loading("AutoModelForSpeechSeq2Seq") as network:
+            config, generation = network.config, network.generation_config
+            self._tokens = WhisperTokens(self.tokenizer, config, generation, model.name)
+            self._language = self._tokens.language_code(language) if language else None
+            self._network = WhisperNetwork(network.to(self.device), self.extractor, thins_padding=self.is_fast)
+            self.set_precision([network], self._first_logits)
         later_layers = range(config.decoder_layers // 2, config.decoder_layers)
         all_later = [(layer, head) for layer in later_layers for head in range(config.decoder_attention_heads)]
         named = getattr(generation, "alignment_heads", None) or []  # a distilled model may name its teacher's
@@ -53,16 +57,24 @@ class WhisperRecognizer(PieceRecognizer):
         self.frame_rate = self.rate / self._network.samples_per_frame
         self.window_seconds = self._network.window_frames / self.frame_rate
         window_bytes = 2 * config.decoder_layers * self._network.window_frames * config.d_model * 4
-        self.batch_size = min(_MAX_BATCH, max(1, _BATCH_BYTES // window_bytes))
+        batch_bytes = int(_GPU_BATCH_SHARE * self.gpu_bytes) or _CPU_BATCH_BYTES
+        self.batch_size = min(_GPU_BATCH if self.gpu_bytes else _CPU_BATCH, max(1, batch_bytes // window_bytes))
+
+    def _first_logits(self, samples: Floats) -> Any:
+        network = self._network
+        (encoded,) = network.encode([samples])
+        return network.logits(network.decode([TokenTree(encoded).chain(NO_PARENT, [self._tokens.start])]))
 
     def hotword_bonus(self, phrase: str, weight: float) -> float:
         """A long name is harder for Whisper to spell, and less like any other word. It may earn twice its weight."""
         return weight + max(0.0, min(weight, _BONUS_PER_LETTER * (len(phrase) - _FIRST_LETTERS)))
 
     def encode(self, windows: Sequence[Floats]) -> list[Audio]:
-        """One window has frames enough to fill the encoder's products."""
         network = self._network
-        return [Audio(network.encode(one), sounding_frames(one, network.samples_per_frame)) for one in windows]
+        batches = self.batches([int(self.window_seconds * self.rate)] * len(windows), min_fill=1)
+        encoded = [one for batch in batches for one in network.encode(windows[batch])]
+        sounding = [sounding_frames(window, network.samples_per_frame) for window in windows]
+        return list(map(Audio, encoded, sounding))
 
     def search(self, encoded: Sequence[Audio], fusion: PieceFusion, beam: int) -> list[Heard]:
         """The windows' searches advance together, so that a step reads the decoder's weights once for all."""
