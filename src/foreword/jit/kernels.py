@@ -19,6 +19,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 Function = Callable[..., Any]
 
 AHEAD = 32  # the prefetch distance, in items
+FAR_AHEAD = 96  # the same for a loop that does little but wait for memory, and so gets through its items sooner
 HASH_MIX = 0x2545F4914F6CDD1D  # for multiplicative hashing, whose high bits are well mixed
 
 _STEPS: dict[Function, dict[type | None, Function]] = {}

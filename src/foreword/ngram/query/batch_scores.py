@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from foreword.jit.instructions import Pinned, single, unpinned, unsigned
-from foreword.jit.kernels import AHEAD, gil_kernel, inline, kernel
+from foreword.jit.instructions import Pinned, choose, signed, single, unpinned, unsigned
+from foreword.jit.kernels import FAR_AHEAD, gil_kernel, inline, kernel
 from foreword.ngram.query.binary_search import BATCH, MISSING, NO_SKIP_INDEX, Searches, SkipIndex, find_children
 from foreword.ngram.trie.plain import TrieArrays
 from foreword.packed.columns import Column, fetch, item
@@ -25,17 +25,16 @@ _MAX_SENTENCE_BYTES = 1 << 12
 class _Batch(NamedTuple):
     longest: Ints  # for each token, the node of the longest n-gram so far that ends with it
     scores: Floats  # for each token
-    positions: Ints  # the tokens whose n-gram of the present order may be there
-    contexts: Ints  # the node of each one's context
-    found: Ints  # the tokens at which an n-gram of the last order ended
+    positions: Ints  # for each search, in ascending order, the token at which its n-gram ends
+    contexts: Ints  # for each search, the node whose child it looks for
     backoff_positions: Ints  # the tokens that back off, once for each order
     backoff_contexts: Ints  # the context whose back-off weight each of those takes
 
     @classmethod
     def empty(cls, size: int, order: int) -> Self:
-        longest, positions, contexts, found = np.empty((4, size), np.int64)
+        longest, positions, contexts = np.empty((3, size), np.int64)
         backoffs = np.empty((2, size * order), np.int64)
-        return cls(longest, np.empty(size, np.float32), positions, contexts, found, *backoffs)
+        return cls(longest, np.empty(size, np.float32), positions, contexts, *backoffs)
 
 
 class _Results(NamedTuple):
@@ -44,73 +43,73 @@ class _Results(NamedTuple):
 
 
 @inline
-def _next_searches(
-    children: Column, text: Ids, batch: _Batch, found: int, searches: Searches, backoffs: int
-) -> tuple[int, int]:
-    """Set up a search for the token after each n-gram found. Returns the numbers of searches and of back-offs.
-
-    A token with no n-gram of the last order has no longer one, so it backs off with no search.
-    """
-    count = 0
-    for slot in range(found):
-        position = batch.found[slot] + 1
-        in_sentence = (position < len(text)) & (text[unsigned(min(position, len(text) - 1))] != BOS)
-        has_suffix = (slot + 1 < found) & (batch.found[slot + 1] == position)
-        context = batch.longest[unsigned(position - 1)]
-        fetch(children, context)
-        at = unsigned(count)
-        back = unsigned(backoffs)
-        batch.positions[at] = position
-        batch.contexts[at] = context
-        searches.nodes[at] = context
-        searches.targets[at] = text[unsigned(min(position, len(text) - 1))]
-        batch.backoff_positions[back] = position
-        batch.backoff_contexts[back] = context
-        count += in_sentence & has_suffix
-        backoffs += in_sentence & (not has_suffix)
-    return count, backoffs
+def _start_bigrams(text: Ids, batch: _Batch, searches: Searches) -> int:
+    """Set up a search for each token but the first, and return their number."""
+    for slot in range(len(text) - 1):
+        word = signed(text[slot + 1])
+        batch.positions[slot] = slot + 1
+        batch.contexts[slot] = searches.nodes[slot] = text[slot]
+        searches.targets[slot] = choose(word == BOS, MISSING, word)  # no n-gram runs on into the next sentence
+    return len(text) - 1
 
 
 @inline
-def _record_results(batch: _Batch, searches: Searches, count: int, backoffs: int) -> tuple[int, int]:
-    """Record each search as a longer match or as a back-off. Returns the numbers of matches and of back-offs."""
-    found = 0
+def _follow_up(
+    children: Column, batch: _Batch, searches: Searches, count: int, backoffs: int, is_top: bool
+) -> tuple[int, int]:
+    """Turn the searches of one order into those of the next. Returns the new numbers of searches and of back-offs.
+
+    A token whose search failed backs off from its context. An n-gram that was found is the next token's context,
+    unless it is of the top order. If that token has no n-gram of this order, it has no longer one either, and backs off
+    with no search. So each search leads to at most one search or one back-off.
+    """
+    nodes, targets, _, _, _ = searches
+    batch.positions[count] = MISSING
+    longer = 0
     for slot in range(count):
-        position = unsigned(batch.positions[slot])
-        node = searches.nodes[slot]
-        batch.longest[position] = max(batch.longest[position], node)
-        batch.found[unsigned(found)] = position
-        batch.backoff_positions[unsigned(backoffs)] = position
-        batch.backoff_contexts[unsigned(backoffs)] = batch.contexts[slot]
-        found += node != MISSING
-        backoffs += node == MISSING
-    return found, backoffs
+        position = batch.positions[slot]
+        node = nodes[slot]
+        found = node != MISSING
+        goes_on = found & (batch.positions[slot + 1] == position + 1) & (nodes[slot + 1] != MISSING) & (not is_top)
+        batch.longest[unsigned(position)] = max(batch.longest[unsigned(position)], node)
+
+        batch.backoff_positions[unsigned(backoffs)] = position + found
+        batch.backoff_contexts[unsigned(backoffs)] = choose(found, node, batch.contexts[slot])
+        backoffs += not (goes_on | (found & is_top))
+
+        at = unsigned(longer)
+        batch.positions[at] = position + 1
+        batch.contexts[at] = nodes[at] = node
+        targets[at] = targets[slot + 1]
+        fetch(children, node * goes_on)
+        longer += goes_on
+    return longer, backoffs
 
 
 @inline
 def _add_values(trie: TrieArrays, batch: _Batch, tokens: int, backoffs: int) -> None:
     """Add to each token's score its back-off weights and the log10 probability of its longest n-gram."""
     for slot in range(backoffs):
-        fetch(trie.log10_backoffs, batch.backoff_contexts[min(slot + AHEAD, backoffs - 1)])
+        fetch(trie.log10_backoffs, batch.backoff_contexts[min(slot + FAR_AHEAD, backoffs - 1)])
         batch.scores[unsigned(batch.backoff_positions[slot])] += item(trie.log10_backoffs, batch.backoff_contexts[slot])
     for position in range(tokens):
-        fetch(trie.log10_probs, batch.longest[min(position + AHEAD, tokens - 1)])
+        fetch(trie.log10_probs, batch.longest[min(position + FAR_AHEAD, tokens - 1)])
         batch.scores[position] += item(trie.log10_probs, batch.longest[position])
 
 
 @inline
 def _score_batch(trie: TrieArrays, skips: SkipIndex, text: Ids, batch: _Batch, searches: Searches) -> None:
     """Fill `batch.scores` and `batch.longest` for each token of the text."""
-    found = len(text)
-    backoffs = 0
     for position in range(len(text)):
         batch.longest[position] = text[position]
         batch.scores[position] = 0
-        batch.found[position] = position
-    for level in range(2, len(trie.level_starts)):
-        count, backoffs = _next_searches(trie.children, text, batch, found, searches, backoffs)
-        find_children(trie.words, trie.children, skips, trie.level_starts[level], searches, count)
-        found, backoffs = _record_results(batch, searches, count, backoffs)
+    batch.scores[len(text)] = 0  # it takes the back-offs of the token after the last
+    count = _start_bigrams(text, batch, searches)
+    backoffs = 0
+    top_order = len(trie.level_starts) - 1
+    for order in range(2, top_order + 1):
+        find_children(trie.words, trie.children, skips, trie.level_starts[order], searches, count)
+        count, backoffs = _follow_up(trie.children, batch, searches, count, backoffs, order == top_order)
     _add_values(trie, batch, len(text), backoffs)
 
 

@@ -17,7 +17,7 @@ from foreword.jit.instructions import (
     trailing_zeros,
     unsigned,
 )
-from foreword.jit.kernels import AHEAD, inline, variant
+from foreword.jit.kernels import FAR_AHEAD, inline, variant
 from foreword.packed.columns import Column, Packed, VarInts, fetch, item
 from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
@@ -87,7 +87,7 @@ def _follow_skip_level(samples: Ids, shift: int, searches: Searches, count: int)
     """Narrow each waiting range to the gap between two entries of a skip level, `1 << shift` nodes apart."""
     nodes, targets, widths, _, waiting = searches
     for slot in range(count):
-        ahead = nodes[unsigned(waiting[min(slot + AHEAD, count - 1)])] >> shift
+        ahead = nodes[unsigned(waiting[min(slot + FAR_AHEAD, count - 1)])] >> shift
         prefetch(samples, ahead + 1)
         prefetch(samples, ahead + _SIMD_WIDTH)
         i = unsigned(waiting[slot])
@@ -151,7 +151,8 @@ def find_children(
         nodes[i] = begin
         wide_searches[unsigned(wide)] = i
         wide += widths[i] > _SIMD_WIDTH
-        fetch(words, choose(widths[i] > _SIMD_WIDTH, 0, begin))
+        if i < FAR_AHEAD:  # the scans fetch the others as they go; fetching all of them here was a fifth slower
+            fetch(words, choose(widths[i] > _SIMD_WIDTH, 0, begin))
     skip_levels = len(skips) if len(skips[0]) else 0
     widest = _SIMD_WIDTH << 4 * skip_levels
     _bisect(words, searches, _select_wider_than(searches, wide, widest), widest)
@@ -159,7 +160,8 @@ def find_children(
         waiting = _select_wider_than(searches, wide, 1 << 4 * power)
         _follow_skip_level(skips[power - 1], 4 * power, searches, waiting)
     for i in range(count):
-        ahead = unsigned(min(i + AHEAD, count - 1))
+        ahead = unsigned(min(i + FAR_AHEAD, count - 1))
+        fetch(words, nodes[ahead])
         fetch(words, nodes[ahead] + widths[ahead] - 1)
         nodes[i] = scan(words, nodes[i], widths[i], targets[i])
 
