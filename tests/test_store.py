@@ -10,7 +10,7 @@ from support import FALLBACK, listing, may_warn
 import foreword
 from foreword import store
 from foreword.runtime import files, threads
-from foreword.runtime.disk import DiskArray
+from foreword.runtime.disk import DiskArray, chunks
 
 
 def test_the_safetensors_library_reads_our_files(here, trigram, lstm):
@@ -119,3 +119,12 @@ def test_a_file_that_is_filled_in_is_the_same(here, monkeypatch, section_bytes):
         place[0:2] = arrays[name][:2]
     store.seal(Path("m.fw"), bundle, threads.stream)
     assert Path("m.fw").read_bytes() == Path("whole.fw").read_bytes()
+
+
+@pytest.mark.parametrize("position", [0, 64, (4 << 20) - 4, 4 << 20, (9 << 20) + 8])
+def test_each_write_of_an_array_ends_on_a_huge_page(position):
+    array = np.arange(5 << 19, dtype=np.uint32)
+    written = list(chunks(array, position))
+    assert np.array_equal(np.concatenate(written), array)
+    assert not np.any((position + np.cumsum([chunk.nbytes for chunk in written[:-1]])) % (2 << 20))
+    assert list(chunks(array[:0], position)) == []

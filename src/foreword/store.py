@@ -103,9 +103,10 @@ def write(path: FilePath, bundle: Bundle, *, private: bool = False) -> None:
             return
 
         def written() -> Iterator[memoryview]:
-            for chunk in _chunks(arrays):
-                file.write(chunk)
-                yield chunk
+            for array in arrays.values():
+                for chunk in chunks(array, file.tell()):
+                    file.write(chunk.data)
+                    yield chunk.data
 
         file.write(_header(bundle.metadata, arrays, _NO_CHECKSUM))
         checksum = _data_checksum(written(), SECTION_BYTES)

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from foreword.errors import DISK_FULL, ForewordError
-from foreword.runtime import files, threads
+from foreword.runtime import files
 from foreword.runtime.arrays import Array, Ids
 from foreword.runtime.files import leftovers
 
@@ -130,10 +130,15 @@ class DiskChain:
                 done += end - start
 
 
-def chunks(array: Array | DiskArray) -> Iterator[Array]:
-    """Yield the items of an array in order, as flat chunks of bounded size."""
+def chunks(array: Array | DiskArray, position: int = 0) -> Iterator[Array]:
+    """Yield the items of an array in order, as flat chunks of bounded size.
+
+    If they are written from the byte `position` of a file on, each write ends at a multiple of that size. Linux then
+    caches the file in huge pages, which spare whoever maps it most TLB misses.
+    """
     flat = array if isinstance(array, DiskArray) else array.reshape(-1)
-    return (np.ascontiguousarray(flat[span]) for span in threads.spans(0, len(flat), _CHUNK_ITEMS))
+    starts = range(-(position // flat.itemsize % _CHUNK_ITEMS), len(flat), _CHUNK_ITEMS) if len(flat) else ()
+    return (np.ascontiguousarray(flat[max(0, start) : start + _CHUNK_ITEMS]) for start in starts)
 
 
 @contextmanager
