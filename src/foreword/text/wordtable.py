@@ -182,6 +182,17 @@ def _scan(
     return size, line_start, word_bytes, strays, oov_bytes
 
 
+@kernel
+def _list_words(table: Slots, words: Ints, lines: Bytes) -> int:
+    """Write a line with the spelling of each of the `words`. Returns the bytes written."""
+    size = 0
+    for word in words:
+        for at in range(table.offsets[word], table.offsets[word + 1]):
+            lines[size] = table.spellings[at]
+            size += 1
+    return size
+
+
 class Scanned(NamedTuple):
     ids: Ids
     word_bytes: int
@@ -208,6 +219,11 @@ class WordTable:
     @property
     def spellings(self) -> bytes:
         return self.slots.spellings[: self.slots.offsets[self.size]].tobytes()
+
+    def spellings_of(self, words: Ints) -> bytes:
+        """`spellings` for some of the ids, in their order. None may come twice."""
+        lines = np.empty(self.slots.offsets[self.size], np.uint8)
+        return lines[: _list_words(self.slots, words, lines)].tobytes()
 
     def scan(self, lines: bytes, *, grow: bool = False, keep_blank: bool = False) -> Scanned:
         """The ids of `lines`, whose last may lack its newline. Without `grow`, threads may share the table."""

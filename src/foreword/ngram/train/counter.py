@@ -14,11 +14,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from foreword.jit.instructions import choose, prefetch, signed
-from foreword.jit.kernels import AHEAD, kernel
+from foreword.jit.instructions import choose, prefetch, signed, unsigned
+from foreword.jit.kernels import AHEAD, FAR_AHEAD, kernel
 from foreword.ngram.trie.plain import NO_NODE, Topology, check_capacity
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Ids, Ints
+from foreword.text.training.ids import count_ids
 from foreword.text.wordtable import EOS
 
 NODE, BEFORE = 0, 1  # columns of an occurrence
@@ -40,10 +41,22 @@ def new_tallies(vocabulary_size: int) -> Ids:
 
 
 @kernel
+def _scatter_positions(text: Ids, begin: int, end: int, cursors: Ids, occurrences: Ids) -> None:
+    """Put each position from `begin` to `end` in its word's bucket, as an occurrence of that unigram."""
+    for position in range(begin, end):
+        word = text[position]
+        target = signed(cursors[word])
+        cursors[word] = target + 1
+        prefetch(occurrences, 2 * target + 16)
+        occurrences[target, NODE] = word
+        occurrences[target, BEFORE] = position - 1 if position else len(text) - 1
+
+
+@kernel
 def tally_preceding(text: Ids, occurrences: Ids, preceding: Ids, tallies: Ids, continuations: Ids) -> None:
     """Fetch the word before each occurrence. Count its tokens and types, and each node's continuations."""
     for row in range(len(occurrences)):
-        prefetch(text, occurrences[min(row + AHEAD, len(occurrences) - 1), BEFORE])
+        prefetch(text, occurrences[unsigned(min(row + FAR_AHEAD, len(occurrences) - 1)), BEFORE])
         preceding[row] = text[occurrences[row, BEFORE]]
     for row in range(len(occurrences)):
         node = occurrences[row, NODE]
@@ -121,17 +134,13 @@ class _RadixCounter:
 
     def sort_words(self) -> None:
         """Sort the text's positions by word, which gives the unigram occurrences."""
+        cursors = self._cursors(np.array(threads.each(lambda rows: count_ids(self.text[rows], self.size), self.shards)))
 
-        def lay_out(rows: slice) -> Ints:
-            tokens = np.zeros(self.size, np.int64)
-            for span in threads.spans(rows.start, rows.stop):
-                self.occurrences[span, NODE] = self.text[span]
-                self.occurrences[span, BEFORE] = np.arange(span.start, span.stop, dtype=np.uint32)
-                tokens += np.bincount(self.text[span], minlength=self.size)
-            return tokens
+        def scatter(shard: int) -> None:
+            rows = self.shards[shard]
+            _scatter_positions(self.text, rows.start, rows.stop, cursors[shard], self.occurrences)
 
-        self._scatter(self.text, np.array(threads.each(lay_out, self.shards)), barrier=-1)
-        self.occurrences, self.spare = self.spare, self.occurrences
+        threads.each(scatter, range(len(self.shards)))
 
     def add_level(self) -> None:
         """Count the next order, by extending each occurrence one word to the left."""
@@ -142,7 +151,13 @@ class _RadixCounter:
             return tallies
 
         tallies = np.array(threads.each(tally, self.shards))
-        self._scatter(self.preceding, tallies[:, :, TOKENS].astype(np.int64), barrier=EOS)
+        cursors = self._cursors(tallies[:, :, TOKENS].astype(np.int64))
+
+        def scatter(shard: int) -> None:
+            rows = self.shards[shard]
+            scatter_occurrences(self.occurrences[rows], self.preceding[rows], EOS, cursors[shard], self.spare)
+
+        threads.each(scatter, range(len(self.shards)))
         types = tallies[:, :, TYPES].sum(axis=0, dtype=np.int64)
         first_nodes = self.level_starts[-1] + np.concatenate([[0], np.cumsum(types)])
         check_capacity(first_nodes[-1], "n-grams")
@@ -164,15 +179,9 @@ class _RadixCounter:
         self.level_starts.append(int(first_nodes[-1]))
         self.occurrences, self.spare = self.spare, self.occurrences
 
-    def _scatter(self, preceding: Ids, tokens: Ints, barrier: int) -> None:
-        """Scatter the occurrences into `spare` by preceding word, stably. `tokens` has each shard's word counts."""
-        cursors = (self.bucket_starts[:-1] + np.cumsum(tokens, axis=0) - tokens).astype(np.uint32)
-
-        def scatter(shard: int) -> None:
-            rows = self.shards[shard]
-            scatter_occurrences(self.occurrences[rows], preceding[rows], barrier, cursors[shard], self.spare)
-
-        threads.each(scatter, range(len(self.shards)))
+    def _cursors(self, tokens: Ints) -> Ids:
+        """Where each shard starts to fill each word's bucket, so that a scatter is stable. `tokens` has its counts."""
+        return (self.bucket_starts[:-1] + np.cumsum(tokens, axis=0) - tokens).astype(np.uint32)
 
     def finish(self) -> CountedTrie:
         contexts, nodes = self.level_starts[-2:]

@@ -20,6 +20,7 @@ from foreword.text.settings import ReadSettings, VocabularySettings
 from foreword.text.spelling.usual import SpellingSample
 from foreword.text.tokens import split_on_spaces
 from foreword.text.training.choice import ModelPath, choose_rules
+from foreword.text.training.ids import count_ids, renumber
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.word_lists import read_word_list
 from foreword.text.wordtable import BOS, CAPITAL_UNK, EOS, MARKERS, UNK, Scanned, WordTable
@@ -43,10 +44,8 @@ class TrainingText:
     @cached_property
     def counts(self) -> Ints:
         """How often each word of the vocabulary occurs."""
-        counts = np.zeros(len(self.lexicon.vocabulary), np.int64)
-        for chunk in chunks(self.stored):  # bincount copies its input to int64
-            counts += np.bincount(chunk, minlength=len(counts))
-        return counts
+        size = len(self.lexicon.vocabulary)
+        return sum((count_ids(chunk, size) for chunk in chunks(self.stored)), np.zeros(size, np.int64))
 
 
 class LocalBlock(NamedTuple):
@@ -61,7 +60,7 @@ class LocalBlock(NamedTuple):
     def of(cls, text: str, tokenized: bytes, keep_blank: bool) -> Self:
         table = WordTable(capacity=min(len(text), 1 << 15))
         scanned = table.scan(tokenized, grow=True, keep_blank=keep_blank)
-        return cls(text, scanned, table.spellings, np.bincount(scanned.ids, minlength=table.size))
+        return cls(text, scanned, table.spellings, count_ids(scanned.ids, table.size))
 
 
 BlockReader = Callable[[Corpus, TextRules, ReadSettings], Iterable[LocalBlock]]
@@ -146,16 +145,18 @@ def read_training_text(
     for block in blocks(builder.corpus, training, reading):
         builder.sample.take(block.text)
         table_ids = builder.add(block.spellings, block.counts, block.scanned.stray_markers, block.scanned.word_bytes)
-        spool.append(table_ids.take(block.scanned.ids, mode="wrap"))
+        renumber(block.scanned.ids, table_ids)
+        spool.append(block.scanned.ids)
         watch(spool, builder.table.size)
     training.normalize.report_dropped()
     lexicon, final_ids = builder.finish()
     ids = spool.finish()
 
-    def renumber(span: slice) -> None:
-        ids[span] = final_ids.take(ids[span], mode="wrap")
+    def give_final_ids(span: slice) -> None:
+        renumber(chunk := ids[span], final_ids)
+        ids[span] = chunk  # for a `DiskArray`, whose slice is a copy
 
-    threads.each(renumber, threads.spans(0, len(ids)))
+    threads.each(give_final_ids, threads.spans(0, len(ids)))
     return TrainingText(lexicon, ids)
 
 
@@ -228,5 +229,4 @@ def _choose_vocabulary(table: WordTable, counts: Ints, settings: VocabularySetti
     kept = np.concatenate([np.arange(len(MARKERS)), kept])
     new_ids = np.full(table.size, UNK, np.uint32)
     new_ids[kept] = np.arange(len(kept))
-    words = table.spellings.split(b"\n")
-    return Vocabulary(b"\n".join([words[index] for index in kept.tolist()]) + b"\n"), new_ids
+    return Vocabulary(table.spellings_of(kept)), new_ids
