@@ -1,17 +1,27 @@
-"""Training under a bound on memory: against KenLM, and as the text grows."""
+"""Training under a bound on memory: against KenLM, as the text grows, and on a cluster."""
 
+import filecmp
+import os
 import random
 import shutil
+import subprocess
+import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.bench import PAIRED_HEADER, Bench, Run, foreword, info, perplexity, run, table
+import psutil
+
+from benchmarks.bench import PAIRED_HEADER, Bench, Run, Unavailable, foreword, info, perplexity, run, table
 from benchmarks.ngram import has_kenlm
 
 _HEADER = ["Text", "Flags", "N-grams", "Time", "Peak memory", "Time a word", "Disk a word"]
 _COMMON_WORDS = 1000
+_FILES = 16
+_WORKERS = 2
 
 
 def bounded(bench: Bench) -> str:
@@ -96,3 +106,60 @@ def billion(bench: Bench) -> str:
     row = _row(bench, "a billion words", path, "--memory", "4G")
     path.unlink()
     return table(_HEADER, [row])
+
+
+@contextmanager
+def _local_cluster(scheduler_file: Path) -> Iterator[list[psutil.Process]]:
+    """A scheduler, and then its workers, each of one thread."""
+    if not find_spec("distributed"):
+        raise Unavailable("it needs the extra `cluster`")
+    import distributed
+
+    dask = [sys.executable, "-m", "dask"]
+    flags = ["--scheduler-file", str(scheduler_file), "--host", "127.0.0.1"]
+    flags += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    worker = [*dask, "worker", *flags, "--nthreads", "1", "--no-nanny", "--memory-limit", "4GiB"]
+    with ExitStack() as stack:
+        processes = []
+        for command in [[*dask, "scheduler", *flags, "--port", "0"], *[worker] * _WORKERS]:
+            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            processes.append(psutil.Process(process.pid))
+        with distributed.Client(scheduler_file=scheduler_file, set_as_default=False) as client:
+            client.wait_for_workers(_WORKERS)
+        yield processes
+
+
+def _cut_into_files(text: Path, folder: Path) -> Path:
+    folder.mkdir(exist_ok=True)
+    with text.open("rb") as source:
+        for number in range(_FILES):
+            (folder / f"{number:02}.txt").write_bytes(source.read(text.stat().st_size // _FILES) + source.readline())
+    return folder
+
+
+def head(bench: Bench) -> str:
+    """Who spends the processor time of a cluster. The head is the command and Dask's scheduler."""
+    text = bench.text("gutenberg/100m.txt")
+    scheduler = bench.fresh("scheduler.json")
+    sources = {f"in {_FILES} files": _cut_into_files(text, bench.scratch / "files"), "in one file": text}
+    foreword("train", text, "-o", alone := bench.fresh("alone.fw"), "--memory", "2G")
+    rows = []
+    with _local_cluster(scheduler) as processes:
+
+        def seconds_so_far() -> list[float]:
+            ended = os.times()
+            return [ended.children_user + ended.children_system, *(sum(one.cpu_times()[:2]) for one in processes)]
+
+        warm_up = bench.text("gutenberg/heldout.txt")
+        foreword("train", warm_up, "-o", bench.fresh("cluster.fw"), "--scheduler", scheduler)
+        for name, source in sources.items():
+            model = bench.fresh("cluster.fw")
+            before = seconds_so_far()
+            took = foreword("train", source, "-o", model, "--scheduler", scheduler)
+            command, dask, *workers = (now - then for now, then in zip(seconds_so_far(), before, strict=True))
+            assert filecmp.cmp(model, alone, shallow=False)
+            share = (command + dask) / (command + dask + sum(workers))
+            costs = (f"{seconds:.1f} s" for seconds in (command, dask, sum(workers)))
+            rows.append([f"100 million words {name}", *costs, f"**{share:.1%}**", f"{took.peak_mb:,.0f} MB"])
+    return table(["Text", "The command", "The scheduler", "Workers", "The head's share", "The command's memory"], rows)

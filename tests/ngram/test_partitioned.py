@@ -17,7 +17,6 @@ from support import FALLBACK, PRUNED_BARE, corpora, in_parts, listing, may_warn,
 
 import foreword
 from foreword.ngram.train.memory_bound import NgramMemoryBound
-from foreword.ngram.train.partitioned import disk_trie
 from foreword.ngram.train.smoothings import SMOOTHINGS
 from foreword.ngram.trie import plain
 from foreword.runtime import disk, memory
@@ -42,11 +41,7 @@ def assert_same(ours, theirs):
 def test_many_tiny_parts_give_the_same_arrays(text, order, smoothing, prune, rows, threads):
     options = {"order": order, "smoothing": smoothing, "prune": prune[:order], "threads": threads}
     text = [*text[:12], ["a", "a"]]
-    with (
-        in_parts(rows),
-        mock.patch.object(disk_trie, "NODES_AT_ONCE", 7),
-        mock.patch.object(disk, "_CHUNK_ITEMS", 16),
-    ):
+    with in_parts(rows), mock.patch.object(disk, "_CHUNK_ITEMS", 16):
         parted = foreword.train(text, **options)
     assert_same(parted, foreword.train(text, **options))
 

@@ -41,6 +41,7 @@ class Backend(ABC):
     device: str | None = None  # where it runs, if it has a choice
     precision: str | None = None  # `exact` or `fast`, if it has that choice and the user has made it
     on_disk = False  # True if it lies in training's temporary files, and can be saved but not used
+    saved = False  # True if training has written it to the output already
     ngram_advice = ""  # how to make an n-gram model of it; it ends the message of a job that needs one
     open_vocabulary = False  # True if it has every token of its tokenizer, so that no word is unknown
     corrects_spaces = False  # whether the scores of its words get the white-space correction by default

@@ -40,7 +40,7 @@ class NgramKind(Kind):
         settings, words = counting_settings(request)
         with cluster.connect(request.options.get("scheduler")) as workers:
             job = NgramJob(settings, MemorySettings.pick(request.options).memory, request.scratch, workers)
-            model = job.train(job.read(request.corpus, request.reading, words), request.output)
+            model = job.run(request.corpus, request.reading, words, request.output)
         request.until_saved.enter_context(job.thread_limit(len(model.vocabulary)))
         return model
 

@@ -65,7 +65,9 @@ class OpenText:
     ) -> None:
         self._name = files.display_name(path)
         self._encoding = encoding
+        self._path = path
         self._line = 1
+        self._span: tuple[int, int] | None = None
         chunks = files.read_chunks(path, size or BLOCK_BYTES, eager=eager)
         with self._faults_named():
             first = next(chunks, b"")
@@ -88,10 +90,15 @@ class OpenText:
         except files.DamagedStream as error:
             raise ForewordError(f"{self._name}:{self._line}: from this line or a later one on, {error}") from error
 
+    def narrow(self, begin: int, end: int, first_line: int) -> None:
+        """Read only between these offsets of a file that is uncompressed UTF-8. `head` stays the file's own."""
+        self._span = begin, end
+        self._line = first_line
+
     def chunks(self) -> Iterator[bytes]:
         """The file as UTF-8, cut anywhere."""
         with self._faults_named():
-            yield from chain([self.head], self._rest)
+            yield from bytes_between(self._path, *self._span) if self._span else chain([self.head], self._rest)
 
     def blocks(self, *, verbatim: bool = False) -> Iterator[Block]:
         """The file in blocks of UTF-8, each with the number of its first line.
@@ -121,6 +128,13 @@ class OpenText:
                 )
         if last := b"".join(unfinished):
             yield block_of(last)
+
+
+def bytes_between(path: FilePath, begin: int, end: int) -> Iterator[bytes]:
+    """A file's bytes as they are stored, in chunks."""
+    with files.open_file(path) as stream:
+        stream.seek(begin)
+        yield from (stream.read(min(BLOCK_BYTES, end - at)) for at in range(begin, end, BLOCK_BYTES))
 
 
 def in_blocks(

@@ -8,30 +8,61 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
-from foreword.errors import ForewordError, require_extra
+from foreword.errors import ForewordError, holding_warnings, require_extra, warn
 from foreword.runtime import threads
-from foreword.runtime.files import HEAD_BYTES, FilePath, can_reread, is_url
+from foreword.runtime.files import HEAD_BYTES, FilePath, can_reread, is_url, open_file, size_and_time
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 CONNECTING_SECONDS = 10
 _WORKER_CHECK_SECONDS = 5  # how often to check, while waiting for a result, that a worker is left
+_FINGERPRINT_BYTES = 1 << 12
+_THROUGH_HOST = re.compile(r".*://[^/]*")
 _USABLE_MEMORY_FRACTION = 0.7  # of a worker's memory limit; Dask pauses a worker at 0.8
 
 
-def _on_one_thread(function: Callable[[_Item], _Result], item: Callable[[], _Item]) -> _Result:
-    with threads.limit(1):
-        return function(item())
+def _on_one_thread(function: Callable[[_Item], _Result], item: Callable[[], _Item]) -> tuple[_Result, list[str]]:
+    """The result, and the warnings that the head should give."""
+    with threads.limit(1), holding_warnings() as messages:
+        return function(item()), messages
+
+
+def _fingerprint(path: str) -> object:
+    """What tells a file from another machine's of the same name. None if there is no such file."""
+    with suppress(OSError, ForewordError):
+        if not is_url(path):
+            return size_and_time(Path(path))
+        with open_file(path) as file:
+            return file.read(_FINGERPRINT_BYTES)
+    return None
+
+
+def _origin(path: str) -> str:
+    """A URL up to its host, or all of a local path."""
+    return found[0] if is_url(path) and (found := _THROUGH_HOST.match(path)) else path
+
+
+async def _fingerprints(paths: list[str]) -> list[object]:
+    """On a thread, since a worker whose event loop waits for a slow server would be taken for dead."""
+    import asyncio
+
+    return await asyncio.to_thread(list, map(_fingerprint, paths))
 
 
 def _hidden_from_dask(value: _Item) -> Callable[[], _Item]:
     """Wrap `value` in a function that returns it. Dask would take a bare tuple or list apart, in search of tasks."""
     return lambda: value
+
+
+def delete_files(paths: Iterable[str]) -> None:
+    for path in paths:
+        Path(path).unlink(missing_ok=True)
 
 
 class Cluster:
@@ -49,7 +80,15 @@ class Cluster:
             if version != own and not isinstance(version, OSError):  # that worker has just died
                 raise ForewordError(f"the worker {worker} lacks Foreword {own}; install it there, with [cluster]")
 
-    def _result(self, future: Any) -> Any:
+    def _on_each_worker(self, function: Callable[..., _Result], *arguments: object) -> dict[str, _Result]:
+        """The answer of each worker that lives to give one, by its address."""
+        while not (answers := self._client.run(function, *arguments, on_error="ignore")):
+            if self._client.nthreads():  # they did not die, so let the error be raised
+                return dict(self._client.run(function, *arguments))
+            self._await_worker()
+        return dict(answers)
+
+    def _await_result(self, future: Any) -> Any:
         while True:
             try:
                 return future.result(timeout=_WORKER_CHECK_SECONDS)
@@ -59,13 +98,19 @@ class Cluster:
                 if not self._client.nthreads():
                     self._await_worker()
 
+    def _result(self, future: Any) -> Any:
+        result, messages = self._await_result(future)
+        for message in messages:
+            warn(message)
+        return result
+
     @property
     def threads(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
 
     def worker_sizes(self) -> list[tuple[int | None, int]]:
         """For each worker, the bytes that its tasks may use (None if it has no limit), and its number of threads."""
-        sizes = self._client.run(
+        sizes = self._on_each_worker(
             lambda dask_worker: (dask_worker.memory_manager.memory_limit, dask_worker.state.nthreads)
         )
         return [(int(_USABLE_MEMORY_FRACTION * limit) if limit else None, count) for limit, count in sizes.values()]
@@ -75,6 +120,16 @@ class Cluster:
         for worker, unseen in self._client.run(lambda: [str(path) for path in wanted if not path.exists()]).items():
             if unseen:
                 raise ForewordError(f"the worker {worker} cannot see {unseen[0]}; {remedy}")
+
+    def sees(self, paths: Sequence[str]) -> list[bool]:
+        """For each absolute path or URL, whether all workers find the same file there. One URL stands for its host."""
+        first_of: dict[str, str] = {}
+        probes = [first_of.setdefault(_origin(path), path) for path in paths]
+        distinct = list(first_of.values())
+        theirs = self._on_each_worker(_fingerprints, distinct).values()
+        rows = zip(distinct, map(_fingerprint, distinct), *theirs, strict=True)
+        seen = {path: own is not None and all(other == own for other in others) for path, own, *others in rows}
+        return [seen[path] for path in probes]
 
     def check_shared_folder(self, folder: Path, flag: str = "--temp") -> None:
         """Raise unless every worker can see the folder, which `flag` chooses."""
@@ -92,11 +147,14 @@ class Cluster:
 
     def stream(self, function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Generator[_Result, None, None]:
         """Like `map`, in order. If a worker dies, another runs its tasks again."""
+        items = iter(items)
+        if not (first := list(islice(items, 1))):
+            return
         pending: deque[Any] = deque()
         max_pending = 4 * self.threads
         shared = self._client.submit(_hidden_from_dask(function), pure=False)  # sent once, and not with each task
         try:
-            for item in items:
+            for item in chain(first, items):
                 pending.append(self._client.submit(_on_one_thread, shared, _hidden_from_dask(item), pure=False))
                 if len(pending) > max_pending:
                     yield self._result(pending.popleft())
@@ -104,6 +162,12 @@ class Cluster:
                 yield self._result(pending.popleft())
         finally:
             pending.clear()  # Dask cancels a task that no future refers to
+
+    def delete(self, paths: Iterable[str]) -> None:
+        """Have the workers delete these files, since freeing terabytes takes time too."""
+        listed = list(paths)
+        tasks = min(len(listed), self.threads)
+        list(self.stream(delete_files, (listed[task::tasks] for task in range(tasks))))
 
 
 @contextmanager

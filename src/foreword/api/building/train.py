@@ -84,7 +84,7 @@ class TrainingJob:
 
     def save(self, trained: LanguageModel) -> None:
         """Write any output. `run` has compared it with the inputs, so it may be a damaged .fw file."""
-        if self._output is not None and self.saves:
+        if self._output is not None and self.saves and not trained.backend.saved:
             output_format(self._output, kind=trained.backend.kind).write(trained.backend, self._output, compact=False)
 
     @contextmanager

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from foreword.text.normalize.base import LOWER, LOWER_IN_VERSION_1, NUMBERS, UNK_PLACEHOLDER, Step, lacks_digits
 
@@ -11,6 +11,15 @@ OnAmbiguous = Literal["drop", "blank", "keep"]
 
 NUMBERS_VERSION = 2  # of the rules that a new model gets
 _UNKNOWN = "<unk>"
+
+
+@runtime_checkable
+class _CountingStep(Protocol):
+    """A step that counts what it drops."""
+
+    def tally(self) -> Any: ...
+
+    def add_tally(self, tally: Any) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,17 @@ class Normalizer:
             fitter = self._chain[-1]
             assert isinstance(fitter, AlphabetFitter)
             fitter.report_dropped()
+
+    def tallies(self) -> list[Any]:
+        """What the steps have counted, for `add_tallies` of the same normaliser in another process."""
+        return [step.tally() for step in self._counting_steps()]
+
+    def add_tallies(self, tallies: list[Any]) -> None:
+        for step, tally in zip(self._counting_steps(), tallies, strict=True):
+            step.add_tally(tally)
+
+    def _counting_steps(self) -> list[_CountingStep]:
+        return [step for step in self._chain if isinstance(step, _CountingStep)] if self else []
 
     def __reduce__(self) -> tuple[type["Normalizer"], tuple[tuple[str, ...], str, int]]:
         return Normalizer, (self.steps, self.alphabet, self.numbers_version)

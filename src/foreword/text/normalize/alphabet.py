@@ -5,7 +5,7 @@ import re
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from foreword.errors import warn
 from foreword.text.normalize.base import ANY_CHARACTER, UNK_PLACEHOLDER
@@ -33,11 +33,17 @@ class AlphabetFitter:
 
     def __call__(self, text: str) -> str:
         text, counts = self._characters.with_counts(unicodedata.normalize("NFC", text))
-        with self._lock:
-            self._seen.update(counts)
+        self.add_tally(counts)
         if "-" in self._alphabet:
             text = _LOOSE_HYPHEN.sub(" ", text)
         return _LOOSE_APOSTROPHE.sub(" ", text)
+
+    def tally(self) -> Mapping[str, int]:
+        return self._seen
+
+    def add_tally(self, tally: Mapping[str, int]) -> None:
+        with self._lock:
+            self._seen.update(tally)
 
     def _fitted(self, character: str) -> str:
         """Its first spelling that the alphabet has. With none, a letter is left out, and anything else is a space."""

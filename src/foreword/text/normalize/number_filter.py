@@ -32,17 +32,24 @@ class NumberFilter:
         sentences = sum(map(bool, map(str.strip, lines)))
         written = text.split("\n") if ambiguous else []
         dropped = {index: number for index, number in ambiguous.items() if self._speller.has_rules_for(written[index])}
-        with self._lock:
-            self._sentences += sentences
-            self._dropped += len(dropped)
-            self._masked += len(ambiguous) - len(dropped)
-            self._examples = list(dict.fromkeys([*self._examples, *dropped.values()]))[:_SHOWN]
+        self.add_tally((sentences, len(dropped), len(ambiguous) - len(dropped), list(dropped.values())))
         for index in reversed(ambiguous):
             if index in dropped:
                 lines[index : index + 1] = [""] if self._keep_lines else []
             else:
                 lines[index] = with_numbers_unknown(written[index])
         return "\n".join(lines)
+
+    def tally(self) -> tuple[int, int, int, list[str]]:
+        return self._sentences, self._dropped, self._masked, self._examples
+
+    def add_tally(self, tally: tuple[int, int, int, list[str]]) -> None:
+        sentences, dropped, masked, examples = tally
+        with self._lock:
+            self._sentences += sentences
+            self._dropped += dropped
+            self._masked += masked
+            self._examples = list(dict.fromkeys([*self._examples, *examples]))[:_SHOWN]
 
     def report(self) -> None:
         if self._masked:

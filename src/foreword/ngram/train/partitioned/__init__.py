@@ -7,6 +7,7 @@ again by the word before it, and its own n-grams, one for each word at most, are
 context is the first hub, and the unigrams are its n-grams. No skew can therefore make a part too large.
 
 `splitter` shuffles the rows into parts, and `router` tells which part follows any context. `part_counts` counts them,
-`part_probs` smooths the hubs and then the parts, and `disk_trie` joins all into one trie. A task reads `DiskArray`s
-and writes new ones under fresh names, so it can run twice, on threads or on a cluster.
+`part_probs` smooths the hubs and then the parts, and `disk_trie` joins all into one trie, in its place in the model's
+file. A task reads `DiskArray`s, and writes new ones under fresh names or else the same bytes to the same place, so it
+can run twice, on threads or on a cluster. The caller only plans the tasks. All hubs of one depth are taken together.
 """

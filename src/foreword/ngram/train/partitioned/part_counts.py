@@ -1,7 +1,6 @@
 """Count the n-grams of each part with the radix sort of `train/counter.py`, and add up those of the hubs."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +11,8 @@ from foreword.jit.kernels import AHEAD, kernel
 from foreword.ngram.train.counter import BEFORE, NODE, TOKENS, TYPES, new_tallies, scatter_occurrences, tally_preceding
 from foreword.ngram.train.estimator import Estimator, counts_of_counts
 from foreword.ngram.train.partitioned.router import ROOT, Router
-from foreword.ngram.train.partitioned.splitter import NgramRows, Partition, TaskConfig, word_counts
+from foreword.ngram.train.partitioned.splitter import Partition, TaskConfig, hubs_by_depth, tally_column
+from foreword.ngram.train.partitioned.word_tallies import as_uint32_if_fits, store_tally, sum_tallies
 from foreword.ngram.trie.plain import NO_NODE
 from foreword.runtime.arrays import Array, Ids, Ints
 from foreword.runtime.disk import DiskArray
@@ -70,11 +70,6 @@ def _assign_nodes(scattered: Ids, ends: Ids, lower: _Level, level: _Level, child
                 children[context + 1] = node + 1
         begin = signed(end)
     return context + 1
-
-
-def as_uint32_if_fits(counts: Array) -> Array:
-    """`counts` as uint32, for which the kernels are already compiled, unless a count needs 64 bits."""
-    return counts.astype(np.uint32, copy=False) if counts.max(initial=0) < NO_NODE else counts
 
 
 class _NgramCounts(NamedTuple):
@@ -138,13 +133,14 @@ class _PartCounter(NamedTuple):
         n = counts_of_counts(tallies.continuations if by_continuations else tallies.occurrences)
         return LevelCounts(order, store(children), store(words), store(routes), occurrences, counts, store(suffixes), n)
 
-    def count_part(self, part: Partition) -> tuple[_NgramCounts, list[LevelCounts]]:
-        """Count a part. Returns what it adds to its hub's counts, and its own n-grams of each order."""
+    def count_part(self, part: Partition) -> tuple[DiskArray, list[LevelCounts]]:
+        """Count a part. Returns the tally that it adds to its hub's, and its own n-grams of each order."""
         job = self.job
         size = job.vocabulary_size
         first_order = len(part.context) + 2
-        rows = _SortedRows(NgramRows(part.segments, job.order).read(), job, first_order)
-        hub_counts = _NgramCounts(rows.word_counts, rows.fetch_preceding(size))
+        (chunk,) = part.chunks(job)
+        rows = _SortedRows(chunk.read(), job, first_order)
+        hub_tally = store_tally(job.folder, rows.word_counts, rows.fetch_preceding(size))
         empty = np.zeros(0, np.uint32)  # in place of columns that are not needed, which frees them
         level = _Level(np.arange(size, dtype=np.uint32), np.zeros(size, np.uint32), empty, empty)
         routes = self.router.routes_after(part.context, size)
@@ -160,18 +156,19 @@ class _PartCounter(NamedTuple):
                 tallies = _NgramCounts(level.occurrences, empty)
             counted.append(self.store_level(order, children, level.words, routes, tallies, level.suffixes))
             level = level._replace(occurrences=empty, suffixes=empty)
-        return hub_counts, counted
+        return hub_tally, counted
 
-    def store_hub(self, hub: Partition, tallies: _NgramCounts) -> LevelCounts:
-        """Write a hub's n-grams to disk: one for each word seen after its context."""
-        words = np.flatnonzero(tallies.occurrences).astype(np.uint32)
-        order = len(hub.context) + 1
-        if order < self.job.order:
-            routes = self.router.routes_after(hub.context, self.job.vocabulary_size)[words]
-        else:
-            routes = words[:0]
-        seen = _NgramCounts(*(as_uint32_if_fits(column[words]) for column in tallies))
-        return self.store_level(order, np.array([0, len(words)], np.uint32), words, routes, seen, words)
+    def count_hub(self, hub: tuple[tuple[int, ...], list[DiskArray]]) -> tuple[DiskArray, list[LevelCounts]]:
+        """`count_part` for a hub's context and tallies. It has an n-gram for each word seen after that context."""
+        context, tallies = hub
+        size = self.job.vocabulary_size
+        occurrences, continuations = sum_tallies(size, tallies)
+        words = np.flatnonzero(occurrences).astype(np.uint32)
+        order = len(context) + 1
+        routes = self.router.routes_after(context, size)[words] if order < self.job.order else words[:0]
+        seen = _NgramCounts(as_uint32_if_fits(occurrences[words]), as_uint32_if_fits(continuations[words]))
+        level = self.store_level(order, np.array([0, len(words)], np.uint32), words, routes, seen, words)
+        return store_tally(self.job.folder, occurrences, occurrences > 0), [level]
 
 
 def count(
@@ -185,26 +182,21 @@ def count(
     """Count all parts and hubs. Returns the unigrams' continuation counts, and the longer n-grams by route."""
     counter = _PartCounter(job, router, estimator)
     counted: dict[int, list[LevelCounts]] = {}
+    tally_of: dict[int, DiskArray] = {}  # what each route adds to its hub
 
-    def parts_under(hub: Partition) -> list[Partition]:
-        return [part for member in hub.members for part in (parts_under(member) if member.is_hub else [member])]
-
-    results = stream(counter.count_part, parts_under(partitions[ROOT]))
-
-    def add_up(hub: Partition) -> _NgramCounts:
-        totals = np.zeros((2, job.vocabulary_size), np.int64)
-        if hub.segments:  # no word extends it, so its rows were not divided
-            totals += sum(stream(partial(word_counts, job, job.order - 1), hub.chunks(job)))
-        for member in hub.members:
-            if member.is_hub:
-                member_counts = add_up(member)
-                counted[member.route] = [counter.store_hub(member, member_counts)]
-                totals += member_counts.occurrences, member_counts.occurrences > 0
-            else:
-                member_counts, counted[member.route] = next(results)
-                totals += member_counts
+    def record(members: list[Partition], results: Iterable[tuple[DiskArray, list[LevelCounts]]]) -> None:
+        for member, result in zip(members, results, strict=True):
+            tally_of[member.route], counted[member.route] = result
             report(len(counted))
-        return _NgramCounts(*totals)
 
-    with closing(results):
-        return add_up(partitions[ROOT]).continuations, counted
+    def tallies_of_members(hub: Partition) -> list[DiskArray]:
+        return [tally_of[member.route] for member in hub.members]
+
+    parts = [member for hub in partitions for member in hub.members if not member.is_hub]
+    record(parts, stream(counter.count_part, parts))
+    for hubs in reversed(hubs_by_depth(partitions)[1:]):
+        undivided = tally_column(job, job.order - 1, hubs, stream)  # of the hubs that no word extends
+        tasks = [(hub.context, own + tallies_of_members(hub)) for hub, own in zip(hubs, undivided, strict=True)]
+        record(hubs, stream(counter.count_hub, tasks))
+    ((_, continuations),) = stream(partial(sum_tallies, job.vocabulary_size), [tallies_of_members(partitions[ROOT])])
+    return continuations, counted

@@ -11,7 +11,7 @@ from foreword.jit.logarithms import to_log10
 from foreword.ngram.train.estimator import Estimator, NodeCounts, OrderParams, smooth
 from foreword.ngram.train.partitioned.part_counts import LevelCounts
 from foreword.ngram.train.partitioned.router import ROOT
-from foreword.ngram.train.partitioned.splitter import Partition, TaskConfig
+from foreword.ngram.train.partitioned.splitter import Partition, TaskConfig, hubs_by_depth
 from foreword.ngram.train.smoothings import MAX_COUNT_OF_COUNTS
 from foreword.runtime.arrays import Array
 from foreword.runtime.disk import DiskArray
@@ -68,6 +68,16 @@ def _smooth_part(
     return runs
 
 
+def _smooth_hub(
+    folder: Path, rules: dict[int, OrderParams], hub: tuple[DiskArray, list[LevelCounts]]
+) -> tuple[Run, DiskArray]:
+    """Returns its run, and each word's probability after its context."""
+    shorter_hub_probs, (level,) = hub
+    probs = shorter_hub_probs[:]
+    run, probs[level.words[:]] = _smooth_level(folder, rules, level, probs)
+    return run, DiskArray.of(folder, probs)
+
+
 def smooth_all(
     job: TaskConfig,
     estimator: Estimator,
@@ -85,16 +95,16 @@ def smooth_all(
         n = sum((level.counts_of_counts for level in levels), np.zeros(MAX_COUNT_OF_COUNTS + 1, np.int64))
         rules[order] = estimator.rule(order, n, sum(len(level.words) for level in levels))
     hub_probs_of = {ROOT: DiskArray.of(job.folder, unigram_probs)}  # each word's probability after each hub's context
-    parts = {}
-    for hub in partitions:
-        for member in hub.members:
-            if not member.is_hub:
-                parts[member.route] = hub_probs_of[hub.route], counted[member.route]
-                continue
-            (level,) = counted[member.route]
-            probs = hub_probs_of[hub.route][:]
-            runs[level.order][member.route], probs[level.words[:]] = _smooth_level(job.folder, rules, level, probs)
-            hub_probs_of[member.route] = DiskArray.of(job.folder, probs)
+    parts: dict[int, tuple[DiskArray, list[LevelCounts]]] = {}
+    for depth, hubs in enumerate(hubs_by_depth(partitions)):
+        longer_hubs: dict[int, tuple[DiskArray, list[LevelCounts]]] = {}
+        for hub in hubs:
+            for member in hub.members:
+                (longer_hubs if member.is_hub else parts)[member.route] = hub_probs_of[hub.route], counted[member.route]
+        smoothed = stream(partial(_smooth_hub, job.folder, rules), longer_hubs.values())
+        for route, (run, probs) in zip(longer_hubs, smoothed, strict=True):
+            runs[depth + 2][route] = run
+            hub_probs_of[route] = probs
     results = stream(partial(_smooth_part, job.folder, rules), parts.values())
     for done, (route, part_runs) in enumerate(zip(parts, results, strict=True)):
         for order, run in part_runs.items():
