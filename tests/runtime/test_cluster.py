@@ -1,11 +1,9 @@
-"""A real scheduler and two worker processes, on loopback."""
+"""A real scheduler and three worker processes, on loopback."""
 
 import json
 import socket
 import subprocess
 import sys
-import threading
-import time
 from pathlib import Path
 
 import distributed
@@ -14,6 +12,7 @@ from support import FALLBACK, grammar_lines, listing, may_warn
 
 import foreword
 from foreword.runtime import cluster
+from foreword.text.training import cluster_text
 
 
 @pytest.fixture(scope="module")
@@ -26,11 +25,11 @@ def started(tmp_path_factory):
     )
     shared += ["--dashboard-address", "127.0.0.1:0"]
     worker = [*dask, "worker", *shared, "--nthreads", "1", "--no-nanny"]
-    commands = [[*dask, "scheduler", *shared, "--port", "0"], worker, worker]
+    commands = [[*dask, "scheduler", *shared, "--port", "0"], worker, worker, worker]
     processes = [subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) for command in commands]
     try:
         with distributed.Client(scheduler_file=folder / "s.json", set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=120)
+            client.wait_for_workers(3, timeout=120)
             yield client, processes[1:]
     finally:
         for process in processes:
@@ -133,27 +132,23 @@ def test_training_on_records(here, client):
 
 
 @may_warn(FALLBACK)
-def test_a_worker_is_killed_midway(here, started):
+def test_workers_are_killed_while_they_read_and_write(here, started, monkeypatch):
     client, workers = started
-    here("text", "\n".join(grammar_lines(20_000, seed=1)))
-    killed = []
+    here("text", "\n".join(grammar_lines(2000, seed=1)))
+    victims = {"encode": workers[0], "join_children": workers[1]}
+    stream = cluster.Cluster.stream
 
-    def kill_one_at_work():
-        while not killed:
-            busy = [worker for worker, tasks in client.processing().items() if tasks]
-            if len(list(Path().glob("foreword-*/*"))) > 60 and len(busy) == 2:
-                workers[0].kill()
-                killed.append(True)
-            time.sleep(0.002)
+    def kill_after_one_result(self, function, items):
+        for result in stream(self, function, items):
+            if victim := victims.pop(getattr(function, "__name__", None), None):
+                victim.kill()
+            yield result
 
-    (killer := threading.Thread(target=kill_one_at_work)).start()
-    try:
-        foreword.train("text", output="dask.fw", scheduler=client)
-    finally:
-        killed.append(False)
-        killer.join()
+    monkeypatch.setattr(cluster.Cluster, "stream", kill_after_one_result)
+    monkeypatch.setattr(cluster_text, "MIN_SHARE_BYTES", 1000)
+    foreword.train("text", output="dask.fw", scheduler=client)
     foreword.train("text", output="local.fw")
-    assert killed[0]
+    assert not victims
     assert Path("dask.fw").read_bytes() == Path("local.fw").read_bytes()
     assert listing() == ["dask.fw", "local.fw", "text"]
 
