@@ -127,8 +127,11 @@ class Cluster:
         probes = [first_of.setdefault(_origin(path), path) for path in paths]
         distinct = list(first_of.values())
         theirs = self._on_each_worker(_fingerprints, distinct).values()
-        rows = zip(distinct, map(_fingerprint, distinct), *theirs, strict=True)
-        seen = {path: own is not None and all(other == own for other in others) for path, own, *others in rows}
+        ours = map(_fingerprint, distinct)
+        seen = {
+            path: own is not None and all(answers[index] == own for answers in theirs)
+            for index, (path, own) in enumerate(zip(distinct, ours, strict=True))
+        }
         return [seen[path] for path in probes]
 
     def check_shared_folder(self, folder: Path, flag: str = "--temp") -> None:

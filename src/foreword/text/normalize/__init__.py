@@ -1,5 +1,6 @@
 """Normalisers: steps that rewrite text, such as lower-casing, before a model sees it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol, runtime_checkable
@@ -86,7 +87,8 @@ class Normalizer:
             step.add_tally(tally)
 
     def _counting_steps(self) -> list[_CountingStep]:
-        return [step for step in self._chain if isinstance(step, _CountingStep)] if self else []
+        steps: Sequence[object] = self._chain if self else []
+        return [step for step in steps if isinstance(step, _CountingStep)]
 
     def __reduce__(self) -> tuple[type["Normalizer"], tuple[tuple[str, ...], str, int]]:
         return Normalizer, (self.steps, self.alphabet, self.numbers_version)

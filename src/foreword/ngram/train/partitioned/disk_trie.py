@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import xxhash
@@ -18,6 +18,7 @@ from foreword.errors import ForewordError
 from foreword.jit.instructions import unsigned
 from foreword.jit.kernels import kernel
 from foreword.ngram.train.partitioned.part_probs import Run
+from foreword.ngram.train.partitioned.router import ROOT
 from foreword.ngram.train.partitioned.splitter import TaskConfig
 from foreword.ngram.trie.plain import Levels, Trie, offset_type
 from foreword.runtime import threads
@@ -195,9 +196,9 @@ def join_runs(
 
     `log10_probs` and `routes` are those of the unigrams.
     """
-    route_count = max(int(routes.max()), *(max(own, default=0) for own in runs.values()), 0) + 1
+    route_count = 1 + max([ROOT, *(route for own in runs.values() for route in own)])
     max_nodes = min(job.max_rows, max(_NODES_AT_ONCE, _NODES_PER_RUN * route_count))
-    columns = {name: column for name, column in trie.arrays().items() if isinstance(column, DiskArray)}
+    columns = cast(dict[str, DiskArray], trie.arrays())
     joiner = _Joiner(job.folder, columns, {}, route_count, max_nodes, False)
     receipts = [
         joiner.put("words", 0, np.arange(len(routes))),
