@@ -1,65 +1,116 @@
 """The manual's examples run, and its links lead somewhere."""
 
-import json
+import functools
 import re
 import shlex
-import shutil
+import signal
+import socket
+import sys
+import types
 from pathlib import Path
 
-import numpy as np
 import pytest
-from decode_twins import LETTERS, spoken_letters
-from support import FALLBACK, NOT_COMPARABLE, ROOT, grammar_lines, may_warn, run_process
+from docs_files import ON_DEMAND, write_text_files
+from support import FALLBACK, MIXED_VOCABULARIES, NEVER_IMPROVED, NOT_COMPARABLE, ROOT, may_warn
 
 PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# A block that has a file's name after its language is that file.
+BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+SHOWN_WARNINGS = (MIXED_VOCABULARIES, NOT_COMPARABLE, "a KenLM binary cannot record", "ARPA cannot record")
+# These come of tiny texts and random networks.
+STAND_IN_WARNINGS = (FALLBACK, NEVER_IMPROVED, "a model got next to no weight", "made .* classes")
 
 
-def run_line(cli, line):
-    """In this process, and with budgets cut short, unless the line has a pipe."""
-    words = shlex.split(re.sub(r"--minutes \S+", "--minutes 0.03", line), comments=True)
-    if words[0] == "echo":
-        assert words[2:4] == ["|", "foreword"]
-        assert run_process(*words[4:], input=words[1].encode(), check=True).stdout
-    else:
-        assert words[0] == "foreword"
-        cli(*words[1:])
+def blocks_of(page):
+    return BLOCK.findall(page.read_text("utf-8"))
 
 
-@may_warn(FALLBACK, NOT_COMPARABLE)
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda p: p.name
-)
-def test_examples_run(page, cli, here, texts):
-    for name, path in texts.items():
-        shutil.copy(path, f"{name}.txt")
-    here("other.txt", "\n".join(line.replace("cat", "gnu") for line in grammar_lines(200, seed=5)))
-    here("novel.txt", "The cat sat. The dog\nran, and the cat saw it.\n")
-    here("typos.tsv", "typed\tright\nteh cat sees a dog\tthe cat sees a dog\n")
-    here("words.txt", "the\ncat\ndog\n")
-    here("pairs.tsv", "cat\tdog\t9\ncat\tthe\t1\nsees\tlikes\t7\n")
-    here("labelled.tsv", "pet\tthe cat sat\nfood\ta ripe pear\n")
-    Path("languages").mkdir()
-    here("languages/en.txt", "the cat sleeps\nthe dog barks\nthe bird sings\nthe sun shines\n")
-    here("languages/de.txt", "die Katze schläft\nder Hund bellt\nder Vogel singt\ndie Sonne scheint\n")
-    for name in ("dev.json", "test.json"):
-        here(name, '[{"input": ["cat the", "the cat"], "output": "the cat"}]')
-    here("crawl.jsonl", '{"url": "a", "text": "the cat sees a dog"}\n{"url": "b", "text": "dog dog"}\n')
-    here("rated.jsonl", '{"label": "good", "text": "the cat sees a dog"}\n{"label": "bad", "text": "dog dog"}\n')
-    here("pages.jsonl", '{"text": "Home\\nthe cat sees a dog", "article": "the cat sees a dog"}\n')
-    here("stimuli.csv", "item,sentence\n1,the cat sees a dog\n")
-    here("regions.tsv", "item\tword\n1\tthe cat\n1\tsees\n")
-    here("minimal.tsv", "the cat sees\tthe cat see\n")
-    here("labels.json", json.dumps(LETTERS))
-    np.savez("calls.npz", first=spoken_letters("the cat sees a dog", "the cot sees a dug"))
-    here("calls.txt", "first the cat sees a dog\n")
-    names = {}
-    for language, code in EXAMPLE.findall(page.read_text("utf-8")):
-        if language == "python":
-            exec(code, names)
-        else:
-            for line in code.splitlines():
-                run_line(cli, line)
+def has_examples(page):
+    return any(language in ("bash", "python") for language, _, _ in blocks_of(page))
+
+
+class Shell:
+    """Runs a line of an example in this process, with any training cut short. A server is called directly."""
+
+    def __init__(self, cli, monkeypatch):
+        self.cli = cli
+        self.monkeypatch = monkeypatch
+        self.app = None
+
+    def run(self, line):
+        program, *words = shlex.split(re.sub(r"--(minutes|epochs) \S+", "--epochs 1", line), comments=True)
+        getattr(self, program)(*words)
+
+    def pip(self, verb, target):
+        extras = re.findall(r"\w+", target)
+        assert verb == "install"
+        assert all(f"\n{extra} = [" in (ROOT / "pyproject.toml").read_text("utf-8") for extra in extras)
+
+    def foreword(self, *words):
+        if words[0] == "serve":
+            self.monkeypatch.setattr("uvicorn.Server.run", lambda server, _: setattr(self, "app", server.config.app))
+            self.monkeypatch.setattr("foreword.web.server._listen", listen_on_loopback)
+            self.monkeypatch.setattr(signal, "signal", lambda *_: None)
+        if "<" not in words:
+            return self.cli(*words)
+        with Path(words[-1]).open() as stdin, self.monkeypatch.context() as patch:
+            patch.setattr(sys, "stdin", stdin)
+            assert self.cli(*words[:-2]).out
+        return None
+
+    def echo(self, text, pipe, program, *words):
+        assert (pipe, program) == ("|", "foreword")
+        Path("echoed").write_text(f"{text}\n", encoding="utf-8")
+        self.foreword(*words, "<", "echoed")
+
+    def torchrun(self, *words):
+        """As its only process. The tests of training start several."""
+        self.foreword(*words[words.index("foreword") + 1 :])
+
+    def curl(self, url, *words):
+        from fastapi.testclient import TestClient
+
+        options = dict(zip(words[::2], words[1::2], strict=True))
+        with TestClient(self.app) as client:
+            answer = client.post(url, headers=[options["-H"].split(": ")], content=options["-d"])
+        assert answer.status_code == 200
+
+
+def listen_on_loopback(*_):
+    return socket.create_server(("127.0.0.1", 0))
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    """A function that gives the path of what a writer of `ON_DEMAND` makes. Pages share it."""
+
+    @functools.cache
+    def make(write, name):
+        write(path := tmp_path_factory.mktemp("made") / name)
+        return path
+
+    return make
+
+
+@may_warn(*SHOWN_WARNINGS, *STAND_IN_WARNINGS)
+@pytest.mark.parametrize("page", [page for page in PAGES if has_examples(page)], ids=lambda page: page.name)
+def test_examples_run(page, cli, here, made, monkeypatch):
+    write_text_files()
+    blocks = blocks_of(page)
+    for name, write in ON_DEMAND.items():
+        if any(name in content for _, _, content in blocks):
+            Path(name).parent.mkdir(exist_ok=True)
+            Path(name).symlink_to(made(write, Path(name).name))
+    shell = Shell(cli, monkeypatch)
+    monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))  # so that it can be pickled
+    for language, file_name, content in blocks:
+        if file_name:
+            here(file_name, content)
+        elif language == "python":
+            exec(re.sub(r"epochs=\d+", "epochs=1", content), vars(module))
+        elif language == "bash":
+            for line in content.splitlines():
+                shell.run(line)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
