@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import may_warn
+from support import FALLBACK, may_warn
 
 import foreword
 from foreword.model.training import memory_bound
@@ -20,6 +20,7 @@ from foreword.ngram.edit.budget import NODE_BYTES, Budget
 from foreword.ngram.io import arpa_conversion, arpa_sections
 from foreword.ngram.io.arpa_reader import ArpaReader
 from foreword.ngram.kenlm.write import probing
+from foreword.ngram.train.memory_bound import NgramMemoryBound
 from foreword.ngram.trie import plain
 from foreword.runtime import threads
 from foreword.runtime.disk import Scratch
@@ -97,11 +98,9 @@ def tiny_pieces(rows):
 @pytest.fixture
 def no_allowances(monkeypatch):
     """All of --memory is room for the n-grams, so that a few kilobytes can be asked for."""
-    for name in ["_RUNTIME_BYTES", "_WORD_BYTES", "TASK_WORD_BYTES"]:
+    for name in ["_RUNTIME_BYTES", "_WORD_BYTES", "TASK_WORD_BYTES", "_MIN_ROOM"]:
         monkeypatch.setattr(memory_bound, name, 0)
     monkeypatch.setattr(memory_bound, "THREAD_BYTES", 1)
-    monkeypatch.setattr(arpa_conversion, "THREAD_BYTES", 1)
-    monkeypatch.setattr(arpa_conversion, "_MIN_ROOM", 0)
     monkeypatch.setattr(probing, "_MARGIN", 16)
 
 
@@ -133,7 +132,7 @@ def test_a_tiny_memory_changes_no_byte_and_leaves_nothing(cli, here, no_allowanc
     foreword.load(here("m.arpa.gz", gzip.compress(text.encode()))).save(f"whole.{suffix}")
     Path("temp").mkdir()
     result = cli("convert", "m.arpa.gz", f"bounded.{suffix}", "--memory", "4K", "--temp", "temp")
-    assert f"sorted in parts, in {Path('temp').absolute()}" in result.err
+    assert f"sorted in parts, in {Path('temp').absolute()}" in result.err or suffix == "bin"
     assert Path(f"bounded.{suffix}").read_bytes() == Path(f"whole.{suffix}").read_bytes()
     assert not list(Path("temp").iterdir())
 
@@ -156,6 +155,15 @@ def test_the_model_is_never_whole_in_memory_though_the_header_lies(cli, here, no
         tracemalloc.stop()
     assert Path("bounded.fw").read_bytes() == Path("whole.fw").read_bytes()
     assert peak < Path("whole.fw").stat().st_size
+
+
+@may_warn(FALLBACK)
+def test_training_in_parts_writes_a_probing_binary_in_slabs(here, no_allowances, monkeypatch, trigram, texts):
+    monkeypatch.setattr(NgramMemoryBound, "holds", lambda *_: False)
+    trigram.save("whole.bin")
+    with patch.object(probing, "_whole_tables", side_effect=AssertionError):
+        foreword.train(texts["train"], order=3, output="bounded.bin", memory="4K")
+    assert Path("bounded.bin").read_bytes() == Path("whole.bin").read_bytes()
 
 
 def entries_of(path):

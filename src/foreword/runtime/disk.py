@@ -69,8 +69,15 @@ class DiskArray:
             file.write(items.data)
 
     def searchsorted(self, values: Array, side: str) -> Array:
+        """As NumPy's, for an array of offsets."""
         search = bisect.bisect_right if side == "right" else bisect.bisect_left
-        return np.array([search(range(self.size), value, key=lambda at: self[at : at + 1][0]) for value in values])
+        with Path(self.path).open("rb") as file:
+
+            def item(at: int) -> int:
+                file.seek((self.start + at) * self.itemsize)
+                return int.from_bytes(file.read(self.itemsize), "little")
+
+            return np.array([search(range(self.size), value, key=item) for value in values.tolist()], np.int64)
 
     def __len__(self) -> int:
         return self.size

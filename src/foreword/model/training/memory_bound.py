@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from foreword.errors import ForewordError
-from foreword.runtime import memory
+from foreword.runtime import memory, threads
 from foreword.runtime.cluster import Cluster
 
 THREAD_BYTES = 60 << 20  # the blocks of text, or of output, that one thread has in flight
@@ -13,6 +13,7 @@ TASK_WORD_BYTES = 100  # for each word: a task's tallies and routes
 _RUNTIME_BYTES = 200 << 20  # Python, NumPy, and Numba while it compiles
 _WORD_BYTES = 250  # for each distinct word: the hash table as it grows, and the lists that rank the words
 _SHARE_OF_FREE = 0.8
+_MIN_ROOM = 24 << 20  # the allowances above have this much to spare
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class MemoryBound:
     def room(self, words: int) -> int:
         """The bytes that are left beside Foreword itself and a vocabulary of this size."""
         return self.size - _RUNTIME_BYTES - _WORD_BYTES * words
+
+    def room_beside_threads(self, words: int) -> int:
+        """The part of `room` that is left when as many threads work as fit."""
+        return max(_MIN_ROOM, self.room(words) - THREAD_BYTES * self.threads(threads.count(), words))
 
     def check(self, words: int) -> None:
         """Raise if a vocabulary of `words` words leaves no room for even one thread to work."""

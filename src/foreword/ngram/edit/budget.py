@@ -19,12 +19,11 @@ class Budget(NamedTuple):
 
     room: int = 1 << 60
     scratch: Scratch | None = None  # with none, all stays in memory
-    max_nodes: int = 1 << 60  # a larger trie goes to disk even if there is room for it
 
     @property
     def nodes(self) -> int:
         """The most nodes of a trie that stays in memory."""
-        return min(self.max_nodes, self.room // NODE_BYTES)
+        return self.room // NODE_BYTES
 
     @property
     def row_bytes(self) -> int:

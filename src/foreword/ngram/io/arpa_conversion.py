@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from typing import Self, cast
 
 from foreword.errors import ForewordError
-from foreword.model.training.memory_bound import THREAD_BYTES, MemoryBound
+from foreword.model.training.memory_bound import MemoryBound
 from foreword.ngram.backend import LOG10_UNLISTED, NgramModel
 from foreword.ngram.edit.budget import NODE_BYTES, UNBOUNDED, Budget
 from foreword.ngram.io.arpa_reader import ArpaReader
@@ -21,8 +21,7 @@ from foreword.runtime import files, memory, threads
 from foreword.runtime.disk import Scratch
 from foreword.runtime.files import FilePath
 
-_MIN_ROOM = 24 << 20  # the bound's allowances for Foreword and for a thread have this much to spare
-_MAX_NODES_BESIDE_TABLES = 1 << 22  # a larger trie goes to disk, so as to take no more memory than KenLM does
+_SMALL_ROOM = 128 << 20  # it is not worth a trip to disk to use less
 
 
 class _ConversionBound(MemoryBound):
@@ -61,11 +60,15 @@ class ArpaConversion:
         reader = ArpaReader(self._path, self._encoding, small_blocks=small_blocks, check_words=self._bound.check)
         words = len(reader.vocabulary)
         self._stack.enter_context(threads.limit(self._bound.threads(threads.count(), words)))
-        return reader, max(_MIN_ROOM, self._bound.room(words) - THREAD_BYTES * threads.count())
+        return reader, self._bound.room_beside_threads(words)
 
     def model(self) -> NgramModel:
         """A model to save as a plain .fw file or as ARPA. If it does not fit in memory, its trie is on disk."""
         reader, room = self._start()
+        if (declared := sum(reader.declared.values())) * NODE_BYTES > room:
+            note = "%s n-grams may not fit in %s of memory, so they are sorted in parts, in %s"
+            size = memory.format_size(self._bound.size)
+            logging.getLogger("foreword").info(note, f"{declared:,}", size, self._scratch.parent)
         return self._read(reader, Budget(room, self._scratch))
 
     def model_in_memory(self, purpose: str) -> NgramModel:
@@ -88,10 +91,6 @@ class ArpaConversion:
         return model
 
     def _read(self, reader: ArpaReader, budget: Budget) -> NgramModel:
-        if (declared := sum(reader.declared.values())) * NODE_BYTES > budget.room:
-            note = "%s n-grams may not fit in %s of memory, so they are sorted in parts, in %s"
-            size = memory.format_size(self._bound.size)
-            logging.getLogger("foreword").info(note, f"{declared:,}", size, self._scratch.parent)
         opened, faults = reader.read_model(budget)
         self._check_faults(faults)
         model = cast(NgramModel, opened)
@@ -103,17 +102,19 @@ class ArpaConversion:
         reader, room = self._start(small_blocks=True)
         orders = range(2, max(reader.declared, default=1) + 1)
         counts = [len(reader.vocabulary), *(reader.declared.get(order, 0) for order in orders)]
+        is_plausible = len(counts) <= MAX_ORDER and 0 < sum(counts[1:]) <= MAX_NODES
+        two_tables = probing.bytes_of_two_tables(file_offsets(config, counts)) if is_plausible else 0
         can_start_again = files.can_reread(self._path) and not (files.is_stream(self._path) or files.is_stream(output))
-        if can_start_again and len(counts) <= MAX_ORDER and 0 < sum(counts[1:]) <= MAX_NODES:
-            offsets = file_offsets(config, counts)
-            if probing.bytes_of_two_tables(offsets) <= room:
-                with suppress(Irregular):
-                    job.write_segments(output, self._segments(reader, config, counts, log10_unknown), offsets.end)
-                    return
-                del reader
-                gc.collect(1)  # the exception and its frames, which hold the tables, refer to each other
-                reader, room = self._start()
-        model = self._read(reader, Budget(room, self._scratch, _MAX_NODES_BESIDE_TABLES))
+        if is_plausible and can_start_again and two_tables <= room:
+            with suppress(Irregular):
+                segments = self._segments(reader, config, counts, log10_unknown)
+                job.write_segments(output, segments, file_offsets(config, counts).end)
+                return
+            del reader, segments
+            gc.collect(1)  # the exception and its frames, which hold the tables, refer to each other
+            reader, room = self._start()
+        # A trie in memory beside the tables would take twice what KenLM does.
+        model = self._read(reader, Budget(min(room, max(_SMALL_ROOM, two_tables)), self._scratch))
         job.write_binary(output, model, config, log10_unknown=log10_unknown)
 
     def _segments(

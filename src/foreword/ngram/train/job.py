@@ -142,6 +142,7 @@ class NgramJob:
         def model_of(trie: Trie) -> NgramModel:
             model = NgramModel(lexicon, trie, self._settings.in_effect())
             model.on_disk = True
+            model.room = self._bound.room_beside_threads(len(counts))
             return model
 
         def build(path: Path) -> NgramModel:

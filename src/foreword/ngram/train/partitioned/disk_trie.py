@@ -6,10 +6,9 @@ stretches of a level. A first round copies their back-offs and counts their chil
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import xxhash
@@ -33,31 +32,20 @@ _EDGE_ITEMS = 1024
 Deleter = Callable[[Iterable[str]], None]
 
 
-@dataclass(frozen=True)
-class DiskTrie(Trie):
-    """A trie whose columns are `DiskArray`s. It can be written out, and not searched."""
+def blank_trie(sizes: list[int]) -> Trie:
+    """A trie with this many n-grams of each order, whose columns have only a type and a size."""
+    levels = Levels(np.cumsum([0, *sizes]))
 
-    @classmethod
-    def blank(cls, sizes: list[int]) -> Self:
-        """A trie with this many n-grams of each order, whose columns have only a type and a size."""
-        levels = Levels(np.cumsum([0, *sizes]))
+    def column(dtype: type, size: int) -> Any:
+        return DiskArray("", np.dtype(dtype), 0, size)
 
-        def column(dtype: type, size: int) -> Any:
-            return DiskArray("", np.dtype(dtype), 0, size)
-
-        return cls(
-            levels.level_starts,
-            column(np.uint32, levels.nodes),
-            column(offset_type(levels.nodes), levels.contexts + 1),
-            column(np.float32, levels.nodes),
-            column(np.float32, levels.contexts),
-        )
-
-    def __post_init__(self) -> None:
-        """Leave the columns on disk, where `Topology` would make read-only arrays of them."""
-
-    def check_links(self) -> None:
-        """Check nothing: the links were just made, and do not come from a user's file."""
+    return Trie(
+        levels.level_starts,
+        column(np.uint32, levels.nodes),
+        column(offset_type(levels.nodes), levels.contexts + 1),
+        column(np.float32, levels.nodes),
+        column(np.float32, levels.contexts),
+    )
 
 
 @kernel
@@ -184,7 +172,7 @@ class _Joiner(NamedTuple):
 
 def join_runs(
     job: TaskConfig,
-    trie: DiskTrie,
+    trie: Trie,
     log10_probs: Floats,
     routes: Ids,
     runs: dict[int, dict[int, Run]],

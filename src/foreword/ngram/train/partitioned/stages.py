@@ -11,12 +11,13 @@ from foreword.jit.logarithms import to_log10
 from foreword.ngram.backend import NgramModel
 from foreword.ngram.edit.size_limit import warn_if_overpruned
 from foreword.ngram.train.estimator import Estimator
-from foreword.ngram.train.partitioned.disk_trie import DiskTrie, join_runs
+from foreword.ngram.train.partitioned.disk_trie import blank_trie, join_runs
 from foreword.ngram.train.partitioned.part_counts import count
 from foreword.ngram.train.partitioned.part_probs import smooth_all
 from foreword.ngram.train.partitioned.router import NOWHERE
 from foreword.ngram.train.partitioned.splitter import Splitter, TaskConfig
 from foreword.ngram.train.partitioned.word_tallies import as_uint32_if_fits
+from foreword.ngram.trie.plain import Trie
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Ints
 from foreword.runtime.cluster import Cluster, delete_files
@@ -29,7 +30,7 @@ def train_partitioned(
     estimator: Estimator,
     job: TaskConfig,
     cluster: Cluster | None,
-    model_of: Callable[[DiskTrie], NgramModel],
+    model_of: Callable[[Trie], NgramModel],
     path: Path,
 ) -> NgramModel:
     """Shuffle, count, smooth and join a text of word ids, whose files are then deleted.
@@ -66,7 +67,7 @@ def train_partitioned(
         routes = router.routes_after((), job.vocabulary_size)
         routes[word_counts == 0] = NOWHERE
         sizes = [sum(len(run.words) for run in group.values()) for group in runs.values()]
-        blank = DiskTrie.blank([job.vocabulary_size, *sizes])
+        blank = blank_trie([job.vocabulary_size, *sizes])
         trie = replace(blank, **store.reserve(path, model_of(blank).pack()))  # type: ignore[arg-type]
         with progress.bar("Joining the parts (4 of 4)", 1) as report:
             join_runs(job, trie, to_log10(unigram_probs), routes, runs, stream, report, delete)
