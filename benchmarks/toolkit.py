@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks.bench import PAIRED_HEADER, Bench, Run, foreword, info, megabytes, perplexity, run, table
-from benchmarks.ngram import build_binary, corpus, has_kenlm, kenlm_file, lmplz, query, trained
+from benchmarks.ngram import build_binary, corpus, kenlm_file, lmplz, query, trained
 
 SMOOTHINGS = ("kneser-ney", "kneser-ney-plain", "absolute", "katz", "witten-bell", "add-k", "mle")
 
@@ -103,13 +103,25 @@ def pruning(bench: Bench) -> str:
             scores.append(perplexity(pruned, test))
         share = size / sum(info(whole)["ngram_counts"])
         rows.append([f"{size:,} ({share:.0%})", f"`{cut_offs}`", *(f"{score:.1f}" for score in scores)])
-    speed = bench.paired(
-        "`prune --size 10%`, against training with `lmplz`",
-        lambda: foreword("prune", whole, "-o", bench.fresh("pruned.fw"), "--size", "10%"),
-        (lambda: lmplz(bench)) if has_kenlm() else None,
-    )
     header = ["N-grams", "`--prune`", "Perplexity: cut-offs", "`refit`", "`stolcke`"]
-    return table(header, rows) + "\n" + table(PAIRED_HEADER, [speed])
+    return table(header, rows) + "\n" + _editing_costs(bench, whole)
+
+
+def _editing_costs(bench: Bench, whole: Path) -> str:
+    """The peak memory of the whole process, for each n-gram of the input of `prune` and of the output of `mix`."""
+
+    def row(work: str, measured: Run, model: Path) -> list[str]:
+        bytes_each = measured.peak_mb * 1e6 / sum(info(model)["ngram_counts"])
+        return [f"`{work}`", f"{measured.seconds:.1f} s", f"{measured.peak_mb:,.0f} MB", f"{bytes_each:.1f}"]
+
+    rows = []
+    for size, name in [("10%", "pruned.fw"), ("90%", "pruned.fw"), ("100MB", "pruned.arpa")]:
+        measured = foreword("prune", whole, "--size", size, "-o", bench.fresh(name))
+        rows.append(row(f"prune --size {size} -o {name}", measured, whole))
+    brown, merged = trained(bench, "brown.fw", bench.text("brown/train.txt")), bench.fresh("merged.fw")
+    measured = foreword("mix", whole, brown, "--valid", bench.text("brown/valid.txt"), "--merge", "-o", merged)
+    rows.append(row("mix --merge -o merged.fw", measured, merged))
+    return table(["Work", "Time", "Peak memory", "Bytes an n-gram"], rows)
 
 
 def adaptation(bench: Bench) -> str:

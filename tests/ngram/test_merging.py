@@ -18,6 +18,7 @@ from support import (
 )
 
 import foreword
+from foreword.runtime import threads
 
 pytestmark = may_warn(FALLBACK)
 
@@ -86,3 +87,12 @@ def test_a_saved_mixture_is_merged_with_its_own_weights(cli, trigram):
     foreword.mix([trigram, train_lines("a gnu")], weights=[3, 1]).save("mixed.fw")
     cli("mix", "mixed.fw", "--merge", "-o", "merged.fw")
     assert foreword.load("merged.fw").info()["weights"] == [0.75, 0.25]
+
+
+@may_warn(MIXED_VOCABULARIES)
+def test_the_result_does_not_depend_on_how_the_work_is_cut(trigram, texts, monkeypatch):
+    parts = [trigram, foreword.train(texts["test"], order=4), train_lines("gnus run", "the gnu sees", order=2)]
+    whole = foreword.mix(parts, weights=[0, 2, 1], merge=True).backend.trie.arrays()
+    monkeypatch.setattr(threads, "spans", lambda begin, end, size=0, spans=threads.spans: spans(begin, end, 37))
+    cut = foreword.mix(parts, weights=[0, 2, 1], merge=True).backend.trie.arrays()
+    assert all(np.array_equal(whole[name], cut[name]) for name in whole)

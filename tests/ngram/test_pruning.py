@@ -1,4 +1,5 @@
 import math
+import mmap
 import random
 from pathlib import Path
 
@@ -23,8 +24,8 @@ from support import (
 
 import foreword
 from foreword.ngram.edit import flows
-from foreword.ngram.query import node_lookup
-from foreword.runtime.arrays import exp10
+from foreword.ngram.edit.chain import MarkovChain
+from foreword.runtime.arrays import exp10, read_only, release_pages
 
 pytestmark = may_warn(FALLBACK)
 
@@ -71,10 +72,12 @@ def short_sentences(seed):
 def test_stationary_flows_are_the_frequencies_in_the_models_own_text(seed, monkeypatch):
     monkeypatch.setattr(flows, "_EXTRA_ITERATIONS", 100)
     lm = foreword.train(short_sentences(seed), order=3)
-    trie, twin = lm.backend.trie, as_arpa(lm)[0]
-    chain = flows.MarkovChain(trie, node_lookup.suffix_links(trie), exp10(trie.log10_probs), exp10(trie.log10_backoffs))
-    expected = twins.ngram_flows(twins.history_shares(twin), twin, twin.log10_probs)
-    assert flows.stationary_flows(chain).ngrams == pytest.approx(expected, rel=1e-4)
+    chain, twin = MarkovChain.of(lm.backend.trie), as_arpa(lm)[0]
+    states = flows.stationary_states(chain)
+    lower = flows.after_pruning(chain, states, np.ones(chain.levels.nodes, bool)).ngrams
+    top = chain.levels.level(3)
+    found = [*lower, *(states[lm.backend.trie.parents(top)] * exp10(chain.log10_probs[top]))]
+    assert found == pytest.approx(twins.ngram_flows(twins.history_shares(twin), twin, twin.log10_probs), rel=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -91,6 +94,22 @@ def test_a_threshold_of_zero_changes_nothing(trigram, method):
     pruned, test = foreword.prune(trigram, threshold=0, method=method), grammar_lines(40, seed=7)
     assert size_of(pruned) == size_of(trigram)
     assert pruned.score_many(test) == pytest.approx(trigram.score_many(test), rel=1e-4)
+
+
+@each_method
+def test_a_model_in_a_mapped_file_stays_whole_and_gives_the_same_result(here, trigram, method):
+    trigram.save("m.fw")
+    mapped, test = foreword.load("m.fw", mmap=True), grammar_lines(40, seed=7)
+    ours, expected = (foreword.prune(lm, size="50%", method=method).score_many(test) for lm in (mapped, trigram))
+    assert list(ours) == list(expected)
+    assert list(mapped.score_many(test)) == list(trigram.score_many(test))
+
+
+def test_releasing_pages_leaves_memory_that_is_in_no_file():
+    array = np.frombuffer(memoryview(mmap.mmap(-1, 4096, access=mmap.ACCESS_COPY)), np.uint8)
+    array[:] = 7
+    release_pages(read_only(array))
+    assert (array == 7).all()
 
 
 def test_the_default_method_beats_the_other_and_cut_offs_at_a_tenth():

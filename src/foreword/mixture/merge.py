@@ -6,6 +6,7 @@ from foreword.mixture.backend import Mixture
 from foreword.model.backend import Backend
 from foreword.ngram.backend import BackoffModel, NgramModel, require_backoff
 from foreword.ngram.edit import merger
+from foreword.runtime.arrays import release_pages
 
 
 def _mergeable(model: Backend) -> BackoffModel:
@@ -30,6 +31,7 @@ def merged(mixture: Mixture) -> NgramModel:
     for model, weight, widening in zip(mixture.parts, weights, mixture.widenings, strict=True):
         ngram = merged(model) if isinstance(model, Mixture) else _mergeable(model)
         trie = ngram.as_trie("merged").source_trie()
+        release_pages(trie.words)
         parts.append(merger.Part(trie, weight, widening.own_ids, float(widening.log10_share)))
     source = {} if any(part.lexicon.rules.recorded for part in mixture.parts) else {"source": "arpa"}
     return NgramModel(mixture.lexicon, merger.merge(parts), {"weights": weights} | source)

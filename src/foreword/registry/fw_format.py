@@ -37,7 +37,7 @@ class FwFormat(Format):
                 raise NoVectors.of(bundle.metadata["kind"])
         return vectors
 
-    def ngram_bytes(self, trie: Any, lexicon: Lexicon, importance: Floats) -> tuple[int, Array]:
+    def ngram_bytes(self, chain: Any, lexicon: Lexicon, importance: Floats) -> tuple[int, Array]:
         from foreword.ngram.edit.size_limit import fw_byte_costs
 
-        return fw_byte_costs(trie, lexicon)
+        return fw_byte_costs(chain.levels, lexicon)

@@ -11,9 +11,9 @@ from foreword.errors import ForewordError, warn
 from foreword.model.storage.file_format import Format
 from foreword.ngram.backend import NgramModel, require_backoff
 from foreword.ngram.edit import pruner, size_limit
+from foreword.ngram.edit.chain import MarkovChain
 from foreword.ngram.edit.context_sums import warn_if_unnormalised
 from foreword.ngram.settings import PruneSettings
-from foreword.ngram.trie.plain import Trie
 from foreword.registry.formats import FW
 from foreword.registry.opening import open_named_models
 from foreword.registry.options import PruneOptions
@@ -41,63 +41,66 @@ def prune_for(output: Format, source: LanguageModel | FilePath, options: Mapping
     settings = PruneSettings.pick(open_named_models(options))
     reading = InputSettings.pick(options)
     with threads.limit(reading.threads):
-        given = verified_backend(source, reading.encoding)
-        message = f"only an n-gram model can be pruned, and this is of the kind {given.kind}{given.ngram_advice}"
-        model = require_backoff(given, message).as_trie("pruned")
-        trie = model.source_trie()
-        lexicon = model.lexicon
-        warn_if_unnormalised(trie)
+        chain, lexicon, model_settings = _editable(source, reading.encoding)
+        before = chain.levels
         if settings.vocab is not None:
-            trie, lexicon = _with_listed_words(trie, lexicon, settings.vocab, reading.encoding)
-        model_settings = model.settings
+            lexicon = _keep_listed_words(chain, lexicon, settings.vocab, reading.encoding)
+        if settings.size is not None and settings.limit()[1] == "bytes":
+            lexicon = _keep_words_that_fit(chain, lexicon, settings, output)
         if settings.threshold is not None or settings.size is not None:
-            trie, lexicon = _pruned(trie, lexicon, settings, model.trie.nodes, output)
+            select = size_limit.node_selector(settings, chain, lexicon, before.nodes, output)
+            pruner.prune(chain, settings.method, select)
             model_settings = model_settings | {"pruned_by": settings.method}
-    size_limit.warn_if_overpruned(sum(model.trie.sizes[1:]), trie, "keep more")
+        trie = chain.to_trie()
+    size_limit.warn_if_overpruned(sum(before.sizes[1:]), trie, "keep more")
     return LanguageModel(NgramModel(lexicon, trie, model_settings))
 
 
-def _pruned(
-    trie: Trie, lexicon: Lexicon, settings: PruneSettings, total_nodes: int, output: Format
-) -> tuple[Trie, Lexicon]:
-    """Prune the n-grams. If the words alone are over a --size in bytes, the likeliest get about half of it."""
+def _editable(source: LanguageModel | FilePath, encoding: str) -> tuple[MarkovChain, Lexicon, dict[str, Any]]:
+    """A copy of the model's n-grams, its lexicon and its settings. A model that is opened here is freed on return."""
+    given = verified_backend(source, encoding)
+    message = f"only an n-gram model can be pruned, and this is of the kind {given.kind}{given.ngram_advice}"
+    model = require_backoff(given, message).as_trie("pruned")
+    trie = model.source_trie()
+    warn_if_unnormalised(trie)
+    return MarkovChain.of(trie), model.lexicon, model.settings
+
+
+def _keep_words_that_fit(chain: MarkovChain, lexicon: Lexicon, settings: PruneSettings, output: Format) -> Lexicon:
+    """If the words alone are over a --size in bytes, keep the likeliest that take about half of it."""
+    allowed = settings.limit()[0]
     before = words = len(lexicon.vocabulary) - len(MARKERS)
-    while True:
-        try:
-            trie = pruner.prune(
-                trie, settings.method, size_limit.node_selector(settings, trie, lexicon, total_nodes, output)
+    while (needed := size_limit.unigram_bytes(chain, lexicon, output)) > allowed:
+        if words <= 1:
+            raise ForewordError(
+                f"--size is {settings.size}, and even a model of one word needs {needed:,.0f} bytes; give a larger size"
             )
-        except size_limit.NoRoomForWords as too_big:
-            if words <= 1:
-                raise ForewordError(
-                    f"--size is {settings.size}, and even a model of one word needs {too_big.needed:,.0f} bytes; "
-                    "give a larger size"
-                ) from None
-            words = max(1, int(words * _UNIGRAM_SHARE * too_big.allowed / too_big.needed))
-            kept = np.arange(len(lexicon.vocabulary)) < len(MARKERS)
-            ranked = np.argsort(-trie.log10_probs[len(MARKERS) : len(kept)], kind="stable")
-            kept[ranked[:words] + len(MARKERS)] = True
-            trie, lexicon = _with_words(trie, lexicon, kept)
-            continue
-        if words < before:
-            warn(f"the 1-grams alone are larger than --size, so only the {words:,} likeliest of {before:,} words stay")
-        return trie, lexicon
+        words = max(1, int(words * _UNIGRAM_SHARE * allowed / needed))
+        kept = np.arange(len(lexicon.vocabulary)) < len(MARKERS)
+        ranked = np.argsort(-chain.log10_probs[len(MARKERS) : len(kept)], kind="stable")
+        kept[ranked[:words] + len(MARKERS)] = True
+        lexicon = _keep_words(chain, lexicon, kept)
+    if words < before:
+        warn(f"the 1-grams alone are larger than --size, so only the {words:,} likeliest of {before:,} words stay")
+    return lexicon
 
 
-def _with_words(trie: Trie, lexicon: Lexicon, kept: Mask) -> tuple[Trie, Lexicon]:
+def _keep_words(chain: MarkovChain, lexicon: Lexicon, kept: Mask) -> Lexicon:
+    """Drop the other words from the chain, and return the lexicon without them."""
+    pruner.keep_words(chain, kept)
     vocabulary = lexicon.vocabulary.subset(kept)
     words = set(map(str.lower, vocabulary))
     stored = usual.unpack(lexicon.usual_spellings).items()
     spellings = {word: form for word, form in stored if lexicon.rules.tokenizer.can_encode(word, words)}
-    return pruner.keep_words(trie, kept), Lexicon(lexicon.rules, vocabulary, usual.pack(spellings))
+    return Lexicon(lexicon.rules, vocabulary, usual.pack(spellings))
 
 
-def _with_listed_words(trie: Trie, lexicon: Lexicon, path: str, encoding: str) -> tuple[Trie, Lexicon]:
-    """The model with only the words that the file at `path` lists."""
+def _keep_listed_words(chain: MarkovChain, lexicon: Lexicon, path: str, encoding: str) -> Lexicon:
+    """Keep only the words that the file at `path` lists."""
     vocabulary = lexicon.vocabulary
     kept = np.zeros(len(vocabulary), bool)
     listed = listed_words(path, encoding, lexicon.rules)
     kept[vocabulary.ids_of([*MARKERS, *listed])] = True
     if not kept[len(MARKERS) :].any():
         raise wrong_word_list("model", path, listed)
-    return _with_words(trie, lexicon, kept)
+    return _keep_words(chain, lexicon, kept)

@@ -61,10 +61,10 @@ class Format(ABC):
     def read_vectors(self, path: FilePath) -> WordVectors:
         raise NoVectors.of(self.contents)
 
-    def ngram_bytes(self, trie: Any, lexicon: Lexicon, importance: Floats) -> tuple[int, Array]:
-        """For `prune --size`: the bytes that every such file takes, and those that each node of a trie adds.
+    def ngram_bytes(self, chain: Any, lexicon: Lexicon, importance: Floats) -> tuple[int, Array]:
+        """For `prune --size`: the bytes that every such file takes, and those that each node of a model adds.
 
-        `trie` is the `ngram.trie.plain.Trie` to be pruned, which this floor cannot import. `importance` has each node's
+        `chain` is the `MarkovChain` to be pruned, which this floor cannot import. `importance` has each node's
         score by the pruning method. The highest stay, so a cost that several nodes share goes to the best of them.
         """
         raise ForewordError("--size cannot be in bytes for this format; give a number of n-grams, or a share")

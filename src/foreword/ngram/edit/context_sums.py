@@ -3,6 +3,7 @@
 `suffixes` are those of `node_lookup.suffix_links`, and h' is the context h without its first word.
 """
 
+import math
 from functools import partial
 
 import numpy as np
@@ -10,40 +11,70 @@ import numpy as np
 from foreword.errors import warn
 from foreword.jit.instructions import prefetch, signed
 from foreword.jit.kernels import AHEAD, inline, kernel
-from foreword.ngram.trie.plain import Topology, Trie
+from foreword.ngram.edit.chain import MarkovChain
+from foreword.ngram.trie.plain import Trie
 from foreword.runtime import threads
-from foreword.runtime.arrays import Doubles, Ids, exp10
+from foreword.runtime.arrays import Doubles, Floats, Ids, exp10
 
 MIN_LEFTOVER = 1e-6  # below this, 1 minus a sum of stored probabilities is mostly rounding error
 MIN_UNSEEN = 1e-12
+_LN_10 = math.log(10)
 
 
 @inline
-def seen_mass(children: Ids, suffixes: Ids, probs: Doubles, context: int) -> tuple[float, float]:
+def linear(log10_value: float) -> float:
+    """A stored value as a double. Linear columns would be twice as large, or else round 1 - p and underflow."""
+    return np.exp(_LN_10 * log10_value)
+
+
+@inline
+def _seen_mass(children: Ids, suffixes: Ids, log10_probs: Floats, context: int) -> tuple[float, float]:
     """The probability of the words listed after a context h: given h, and given h'."""
     seen = seen_lower = 0.0
     for node in range(signed(children[context]), signed(children[context + 1])):
-        prefetch(probs, suffixes[min(node + AHEAD, len(suffixes) - 1)])
-        seen += probs[node]
-        seen_lower += probs[suffixes[node]]
+        prefetch(log10_probs, suffixes[min(node + AHEAD, len(suffixes) - 1)])
+        seen += linear(log10_probs[node])
+        seen_lower += linear(log10_probs[suffixes[node]])
     return seen, seen_lower
 
 
-@kernel
-def _normalise(children: Ids, suffixes: Ids, probs: Doubles, backoffs: Doubles, begin: int, end: int) -> None:
-    """backoff(h) = (1 - P(listed | h)) / (1 - P(listed | h')).
+@inline
+def _lower_sum(children: Ids, suffixes: Ids, unigram_sum: float, sums: Doubles, context: int) -> float:
+    """sum(h'), the sum of P(w | h') over all words."""
+    prefetch(sums, suffixes[min(context + AHEAD, len(suffixes) - 1)])
+    return unigram_sum if context < children[0] else sums[suffixes[context]]
 
-    Where either difference is lost in rounding, the old weight stays, and the whole context is scaled.
+
+@kernel
+def _normalise(
+    children: Ids,
+    suffixes: Ids,
+    log10_probs: Floats,
+    log10_backoffs: Floats,
+    unigram_sum: float,
+    sums: Doubles,
+    begin: int,
+    end: int,
+) -> None:
+    """backoff(h) = (1 - P(listed | h)) / (sum(h') - P(listed | h')).
+
+    sum(h') is 1 but for the rounding of its stored values, which must not pass for the probability of unlisted words.
+    Where either difference is next to nothing, the old weight stays, and the whole context is scaled.
     """
     for context in range(begin, end):
-        seen, seen_lower = seen_mass(children, suffixes, probs, context)
-        total = seen + backoffs[context] * max(0.0, 1 - seen_lower)
-        if 1 - seen > MIN_LEFTOVER and 1 - seen_lower > MIN_UNSEEN:
-            backoffs[context] = (1 - seen) / (1 - seen_lower)
-        elif total > 0:
-            backoffs[context] /= total
-            for node in range(signed(children[context]), signed(children[context + 1])):
-                probs[node] /= total
+        seen, seen_lower = _seen_mass(children, suffixes, log10_probs, context)
+        unseen_lower = max(0.0, _lower_sum(children, suffixes, unigram_sum, sums, context) - seen_lower)
+        if 1 - seen > MIN_LEFTOVER and unseen_lower > MIN_UNSEEN:
+            log10_backoffs[context] = np.log((1 - seen) / unseen_lower) / _LN_10
+        else:
+            log10_total = np.log10(seen + linear(log10_backoffs[context]) * unseen_lower)
+            if log10_total > -np.inf:
+                log10_backoffs[context] -= log10_total
+                for node in range(signed(children[context]), signed(children[context + 1])):
+                    log10_probs[node] -= log10_total
+                seen, _ = _seen_mass(children, suffixes, log10_probs, context)
+        if context < len(sums):
+            sums[context] = seen + linear(log10_backoffs[context]) * unseen_lower
 
 
 def warn_if_unnormalised(trie: Trie) -> None:
@@ -53,22 +84,23 @@ def warn_if_unnormalised(trie: Trie) -> None:
         warn(f"a model's 1-grams add up to {total:.3g}; the result is scaled to add up to 1, which changes its scores")
 
 
-def normalise(topology: Topology, suffixes: Ids, probs: Doubles, backoffs: Doubles) -> None:
+def normalise(chain: MarkovChain) -> None:
     """Make every context add up to one, in place."""
-    probs[topology.level(1)] /= probs[topology.level(1)].sum() or 1
-    for order in range(1, topology.order):
-        threads.each(
-            lambda span: _normalise(topology.children, suffixes, probs, backoffs, span.start, span.stop),
-            topology.spans(order),
-        )
+    unigrams = chain.log10_probs[chain.levels.level(1)]
+    unigrams -= np.log10(exp10(unigrams).sum() or 1)
+    sums = np.empty(chain.inner_contexts)
+    columns = chain.children, chain.suffixes, chain.log10_probs, chain.log10_backoffs
+    unigram_sum = float(exp10(unigrams).sum())
+    for order in range(1, chain.levels.order):
+        chain.run_on_order(order, _normalise, *columns, unigram_sum, sums)
 
 
 @kernel
 def _sum_contexts(
     children: Ids,
     suffixes: Ids,
-    probs: Doubles,
-    backoffs: Doubles,
+    log10_probs: Floats,
+    log10_backoffs: Floats,
     unigram_sum: float,
     sums: Doubles,
     begin: int,
@@ -76,18 +108,16 @@ def _sum_contexts(
 ) -> None:
     """sum(h) = P(listed | h) + backoff(h) (sum(h') - P(listed | h'))."""
     for context in range(begin, end):
-        seen, seen_lower = seen_mass(children, suffixes, probs, context)
-        lower = unigram_sum if context < children[0] else sums[suffixes[context]]
-        sums[context] = seen + backoffs[context] * (lower - seen_lower)
+        seen, seen_lower = _seen_mass(children, suffixes, log10_probs, context)
+        lower = _lower_sum(children, suffixes, unigram_sum, sums, context)
+        sums[context] = seen + linear(log10_backoffs[context]) * (lower - seen_lower)
 
 
 def context_sums(trie: Trie, suffixes: Ids) -> tuple[float, Doubles]:
     """The sum of P(w | h) over all words: for the empty context, and for each node below the top order."""
-    probs = exp10(trie.log10_probs)
-    backoffs = exp10(trie.log10_backoffs)
-    unigram_sum = float(probs[trie.level(1)].sum())
-    sums = np.empty(len(backoffs))
-    sum_contexts = partial(_sum_contexts, trie.children, suffixes, probs, backoffs, unigram_sum, sums)
+    unigram_sum = float(exp10(trie.log10_probs[trie.level(1)]).sum())
+    sums = np.empty(trie.contexts)
+    sum_span = partial(_sum_contexts, trie.children, suffixes, trie.log10_probs, trie.log10_backoffs, unigram_sum, sums)
     for order in range(1, trie.order):
-        threads.each(lambda span: sum_contexts(span.start, span.stop), trie.spans(order))
+        threads.each(lambda span: sum_span(span.start, span.stop), trie.spans(order))
     return unigram_sum, sums

@@ -1,6 +1,4 @@
-"""Prune a model: by relative entropy (Stolcke 1998), or to a smaller vocabulary."""
-
-from functools import partial
+"""Prune a model in place: by relative entropy (Stolcke 1998), or to a smaller vocabulary."""
 
 import numpy as np
 
@@ -8,48 +6,37 @@ from foreword.jit.instructions import prefetch, signed
 from foreword.jit.kernels import AHEAD, kernel
 from foreword.jit.logarithms import to_log10
 from foreword.ngram.edit import flows
-from foreword.ngram.edit.context_sums import MIN_UNSEEN, normalise, seen_mass
-from foreword.ngram.edit.flows import MarkovChain
+from foreword.ngram.edit.chain import MarkovChain
+from foreword.ngram.edit.context_sums import MIN_UNSEEN, normalise
 from foreword.ngram.edit.size_limit import Selector
-from foreword.ngram.query import node_lookup
-from foreword.ngram.trie.plain import Trie
-from foreword.runtime import progress, threads
-from foreword.runtime.arrays import Doubles, Floats, Ids, Mask, exp10
+from foreword.runtime import progress
+from foreword.runtime.arrays import Floats, Ids, Mask, exp10
 from foreword.text.wordtable import BOS, EOS, UNK
 
 
-def _normalised_chain(trie: Trie) -> MarkovChain:
-    suffixes = node_lookup.checked_suffix_links(trie)
-    chain = MarkovChain(trie, suffixes, exp10(trie.log10_probs), exp10(trie.log10_backoffs))
-    normalise(*chain)
-    return chain
-
-
-def _to_trie(chain: MarkovChain) -> Trie:
-    """The chain as a trie of log10 values, without its empty orders."""
-    trie = Trie.on(chain.topology, to_log10(chain.probs), to_log10(chain.backoffs))
-    return trie.truncated(int(np.count_nonzero(trie.sizes)))
-
-
 @kernel
-def _relative_entropies(
-    children: Ids, suffixes: Ids, probs: Doubles, histories: Doubles, losses: Floats, begin: int, end: int
-) -> None:
-    """The relative entropy, in nats, between the model and the model without each n-gram hw:
+def _relative_entropies(children: Ids, suffixes: Ids, histories: Floats, probs: Floats, begin: int, end: int) -> None:
+    """Replace the probability of each n-gram hw by the relative entropy, in nats, of the model without it:
 
     P(h) [ P(w | h) log(P(w | h) / P'(w | h)) + P(unlisted | h) log(backoff(h) / backoff'(h)) ]
     """
     for context in range(begin, end):
-        seen, seen_lower = seen_mass(children, suffixes, probs, context)
+        nodes = range(signed(children[context]), signed(children[context + 1]))
+        seen = seen_lower = 0.0
+        for node in nodes:
+            prefetch(probs, suffixes[min(node + AHEAD, len(suffixes) - 1)])
+            seen += probs[node]
+            seen_lower += probs[suffixes[node]]
         leftover = max(1 - seen, MIN_UNSEEN)
         leftover_lower = max(1 - seen_lower, MIN_UNSEEN)
-        for node in range(signed(children[context]), signed(children[context + 1])):
-            prob = max(probs[node], 1e-100)
-            lower = max(probs[suffixes[node]], 1e-100)
+        for node in nodes:
+            prob = max(np.float64(probs[node]), 1e-100)
+            lower = max(np.float64(probs[suffixes[node]]), 1e-100)
             new_backoff = (leftover + prob) / (leftover_lower + lower)
             loss = prob * np.log(prob / (new_backoff * lower))
             loss += leftover * np.log(leftover / (leftover_lower * new_backoff))
-            losses[node] = histories[context] * max(0.0, loss)
+            loss *= histories[context]
+            probs[node] = loss if loss > 0 else 0.0  # never NaN, which would keep an n-gram and drop its suffix
 
 
 @kernel
@@ -62,52 +49,78 @@ def _propagate_importance(children: Ids, suffixes: Ids, importance: Floats) -> N
             importance[suffixes[node]] = max(importance[suffixes[node]], importance[node])
 
 
-def _importance(chain: MarkovChain, probs: Doubles, histories: Doubles) -> Floats:
-    """Each node's importance: the largest relative entropy from dropping it or an n-gram that needs it."""
-    importance = np.full(len(probs), np.inf, np.float32)  # unigrams stay
-    losses = partial(_relative_entropies, chain.topology.children, chain.suffixes, probs, histories, importance)
-    threads.each(lambda span: losses(span.start, span.stop), threads.spans(0, len(histories), 1 << 16))
-    _propagate_importance(chain.topology.children, chain.suffixes, importance)
-    return importance
+def _importance(chain: MarkovChain, histories: Floats, probs: Floats) -> Floats:
+    """Each node's importance: the largest relative entropy from dropping it or an n-gram that needs it.
+
+    It takes the place of `probs`, from the top order down, since each order needs the probabilities of the one below.
+    """
+    for order in range(chain.levels.order - 1, 0, -1):
+        chain.run_on_order(order, _relative_entropies, chain.children, chain.suffixes, histories, probs)
+    probs[chain.levels.level(1)] = np.inf  # unigrams stay
+    _propagate_importance(chain.children, chain.suffixes, probs)
+    return probs
 
 
-def _stolcke(trie: Trie, select: Selector) -> Trie:
-    """Prune with P(h) from the chain rule. The n-grams that stay keep their probabilities."""
-    chain = _normalised_chain(trie)
-    histories = chain.probs[: len(chain.backoffs)].copy()
+@kernel
+def _multiply_by_contexts(children: Ids, histories: Floats) -> None:
+    for context in range(len(histories)):
+        for node in range(signed(children[context]), min(signed(children[context + 1]), len(histories))):
+            histories[node] *= histories[context]
+
+
+def _chain_rule(chain: MarkovChain) -> tuple[Floats, Floats]:
+    """P(h) of each context, as the product of its words' probabilities, and each node's own P(w | h)."""
+    probs = np.empty(chain.levels.nodes, np.float32)
+    flows.fill_linear(chain, 0, probs)
+    histories = probs[: chain.levels.contexts].copy()
     histories[BOS] = histories[EOS]
-    for nodes, parents in trie.descent(trie.order - 1):
-        histories[nodes] *= histories[parents]
-    return _to_trie(_normalised_chain(trie.subset(select(_importance(chain, chain.probs, histories)))))
+    _multiply_by_contexts(chain.children, histories)
+    return histories, probs
 
 
-def _refit(trie: Trie, select: Selector) -> Trie:
+def _stolcke(chain: MarkovChain, select: Selector) -> None:
+    """Prune with P(h) from the chain rule. The n-grams that stay keep their probabilities."""
+    chain.keep(select(_importance(chain, *_chain_rule(chain))))
+    normalise(chain)
+
+
+def _refit(chain: MarkovChain, select: Selector) -> None:
     """Prune with the model's true marginals for P(h) and P(w | h), and fit what stays to the whole model."""
-    chain = _normalised_chain(trie)
-    stationary = flows.stationary_flows(chain)
-    histories, marginals = flows.after_pruning(chain, stationary, np.zeros(len(chain.probs), bool))
-    for nodes, parents in trie.descent():
-        marginals[nodes] = flows.ratio_or(marginals[nodes], histories[parents], chain.probs[nodes])
-    kept = select(_importance(chain, marginals, histories))
-    del histories, marginals
-    states, ngrams = flows.after_pruning(chain, stationary, kept)
-    pruned = _normalised_chain(trie.subset(kept))
-    flows.fit(pruned, flows.Flows(states[kept[: len(states)]], ngrams[kept]))
-    return _to_trie(pruned)
+    states = flows.stationary_states(chain)
+    kept = select(_importance(chain, *flows.marginals(chain, states)))
+    targets = flows.after_pruning(chain, states, kept)
+    del states
+    chain.keep(kept)
+    del kept
+    normalise(chain)
+    flows.fit(chain, targets)
 
 
-def prune(trie: Trie, method: str, select: Selector) -> Trie:
-    """The trie of the n-grams that `select` keeps, given their importance. `method` is "refit" or "stolcke"."""
-    if trie.order == 1:
-        return trie.subset(select(np.full(trie.nodes, np.inf, np.float32)))
+def prune(chain: MarkovChain, method: str, select: Selector) -> None:
+    """Keep the n-grams that `select` chooses, given their importance. `method` is "refit" or "stolcke"."""
+    if chain.levels.order == 1:
+        chain.keep(select(np.full(chain.levels.nodes, np.inf, np.float32)))
+        return
     with progress.bar("Pruning"):
-        return {"refit": _refit, "stolcke": _stolcke}[method](trie, select)
+        normalise(chain)
+        {"refit": _refit, "stolcke": _stolcke}[method](chain, select)
+    chain.drop_empty_orders()
 
 
-def keep_words(trie: Trie, words: Mask) -> Trie:
+@kernel
+def _drop_extensions(children: Ids, kept: Mask) -> None:
+    for context in range(len(children) - 1):
+        if not kept[context]:
+            for node in range(signed(children[context]), signed(children[context + 1])):
+                kept[node] = False
+
+
+def keep_words(chain: MarkovChain, words: Mask) -> None:
     """Drop each n-gram with a word outside `words`. Such words become `<unk>`, which gets their unigram probability."""
-    kept = trie.narrow(words[trie.words])
-    log10_probs = trie.log10_probs.copy()
-    unigrams = exp10(trie.log10_probs[trie.level(1)])
-    log10_probs[UNK] = to_log10(np.array([unigrams[UNK] + unigrams[~words].sum()]))[0]
-    return _to_trie(_normalised_chain(Trie.on(trie, log10_probs, trie.log10_backoffs).subset(kept)))
+    unigrams = exp10(chain.log10_probs[chain.levels.level(1)])
+    chain.log10_probs[UNK] = to_log10(np.array([unigrams[UNK] + unigrams[~words].sum()]))[0]
+    kept = chain.of_last_words(words)
+    _drop_extensions(chain.children, kept)
+    chain.keep(kept)
+    normalise(chain)
+    chain.drop_empty_orders()

@@ -47,10 +47,10 @@ class ArpaFormat(Format):
             )
         write_arpa(path, ngrams.source_trie(), model.vocabulary)
 
-    def ngram_bytes(self, trie: Any, lexicon: Lexicon, importance: Floats) -> tuple[int, Array]:
+    def ngram_bytes(self, chain: Any, lexicon: Lexicon, importance: Floats) -> tuple[int, Array]:
         from foreword.ngram.edit.size_limit import arpa_byte_costs
 
-        return arpa_byte_costs(trie, lexicon, importance)
+        return arpa_byte_costs(chain, lexicon, importance)
 
     def suffix_advice(self) -> str:
         return f"for ARPA {super().suffix_advice()}, which .gz, .bz2, .xz or .zst may follow"

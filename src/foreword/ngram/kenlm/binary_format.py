@@ -41,10 +41,10 @@ class _KenlmFormat(Format):
             path, require_backoff(model, self.wrong_kind_message(path)), COMPACT_CONFIG if compact else self.config
         )
 
-    def ngram_bytes(self, trie: Any, lexicon: Lexicon, importance: Floats) -> tuple[int, Array]:
+    def ngram_bytes(self, chain: Any, lexicon: Lexicon, importance: Floats) -> tuple[int, Array]:
         from foreword.ngram.edit.size_limit import kenlm_byte_costs
 
-        return kenlm_byte_costs(trie, lexicon, self.config)
+        return kenlm_byte_costs(chain.levels, lexicon, self.config)
 
     def suffix_advice(self) -> str:
         return f"for KenLM's {self.config.model_type.name} binary {super().suffix_advice()}"

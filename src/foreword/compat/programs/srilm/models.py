@@ -20,7 +20,7 @@ from foreword.ngram.query import node_lookup
 from foreword.ngram.trie.plain import Trie
 from foreword.registry.opening import load_backend
 from foreword.runtime import progress
-from foreword.runtime.arrays import Ids, Mask
+from foreword.runtime.arrays import Ids, Mask, exp10
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import MARKERS
 
@@ -117,7 +117,9 @@ def mixed(tries: Sequence[Trie], weights: Sequence[float], events: Mask) -> Trie
     ids = np.arange(len(events), dtype=np.uint32)
     shares = np.array(weights) / sum(weights) if any(weights) else np.full(len(weights), 1 / len(weights))
     parts = [merger.Part(trie, share, ids, 0.0) for trie, share in zip(tries, shares.tolist(), strict=True)]
-    topology, suffixes, probs, backoffs = merger.interpolate(parts)
+    chain = merger.interpolate(parts)
+    topology = chain.to_trie()
+    probs = exp10(chain.log10_probs)
     probs[probs < 10**common.LOG10_ZEROPROB] = 0
     listed = np.zeros(topology.nodes, bool)
     with progress.bar("Renormalising"):
@@ -126,6 +128,6 @@ def mixed(tries: Sequence[Trie], weights: Sequence[float], events: Mask) -> Trie
             for order in range(2, trie.order + 1):
                 for nodes in trie.spans(order):
                     listed[node_lookup.find(topology, trie.ngrams(order, nodes)[listed_in_part[nodes]])] = True
-        editable = EditableModel(topology, suffixes, probs, backoffs, listed, events)
+        editable = EditableModel(topology, chain.suffixes, probs, exp10(chain.log10_backoffs), listed, events)
         editable.renormalise()
         return editable.finish()
