@@ -139,3 +139,21 @@ def test_a_model_of_the_first_release_keeps_its_rules_and_mixes_with_a_new_one(h
     with pytest.warns(foreword.ForewordWarning, match="of different releases"):
         foreword.mix([new, stored], weights=[1, 1]).save("mixed.fw")
     assert cli("tokenize", "t", "--like", "mixed.fw").out == "l'hiver at 10:30\n"
+
+
+@pytest.mark.parametrize(
+    "options", [{"tokenizer": "words"}, {"tokenizer": "chars"}, {"alphabet": list("|0123456789ABCDEFGHIKNSTU")}]
+)
+def test_a_capital_unk_is_the_unknown_word(here, options):
+    lines = ["The <UNK> sat.", "A <UNK>, and a cat."]
+    train_lines(*lines, **options).save("m.fw")
+    small = train_lines(*(line.replace("<UNK>", "<unk>") for line in lines), **options)
+    lm = foreword.load("m.fw")
+    assert list(lm.vocabulary) == list(small.vocabulary)
+    assert lm.score("The <UNK>.") == small.score("The <unk>.")
+    assert lm.perplexities(["The <UNK>."]) == small.perplexities(["The <unk>."])
+
+
+def test_an_older_model_still_splits_a_capital_unk(here):
+    foreword.load(ROOT / "tests/files/format-2/alphabet.fw").save("m.fw")
+    assert tokens("a <UNK>", foreword.load("m.fw").backend.lexicon.rules).lower().split() == ["a", "unk"]

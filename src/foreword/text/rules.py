@@ -24,6 +24,7 @@ class TextRules:
     normalize: Normalizer = field(default_factory=Normalizer)
     split: str = ""  # a row of `SPLITS`; by default, the tokenizer's own
     recorded: bool = field(default=True, compare=False)  # False for another tool's file, whose true rules are unknown
+    knows_capital_unk: bool = field(default=True, compare=False)  # False for a model of an earlier release
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "split", self.split or self.tokenizer.default_split)
@@ -41,6 +42,14 @@ class TextRules:
     def is_plain(self) -> bool:
         """Whether the tokens are just the text's words, as white space divides them."""
         return self.tokenizer.pretokenized and not self.normalize and self.keeps_lines
+
+    @property
+    def folds_capital_unk(self) -> bool:
+        """Whether `<UNK>` becomes `<unk>` before a rule can take it apart. Plain rules leave it to the vocabulary."""
+        return self.knows_capital_unk and not (self.is_plain or self.tokenizer.has_subwords)
+
+    def _normalized(self, text: str) -> str:
+        return self.normalize(text.replace("<UNK>", "<unk>") if self.folds_capital_unk else text)
 
     @property
     def signature(self) -> str:
@@ -88,7 +97,7 @@ class TextRules:
 
     def tokenize(self, block: str) -> str:
         """Rewrite whole lines as a sentence a line, with ASCII white space between the tokens."""
-        return self.tokenizer.split(self.normalize(SPLITS[self.split].lines(strip_markers(block))))
+        return self.tokenizer.split(self._normalized(SPLITS[self.split].lines(strip_markers(block))))
 
     def tokenize_documents(self, texts: Sequence[str]) -> tuple[str, Ints]:
         """`tokenize` for texts that are each read as a file would be, and the line on which each starts.
@@ -97,7 +106,7 @@ class TextRules:
         """
         plain = [strip_markers(with_plain_line_ends(text)) for text in texts]
         lines, firsts = SPLITS[self.split].lines_of_each(plain)
-        return self.tokenizer.split(self.normalize(lines)), firsts
+        return self.tokenizer.split(self._normalized(lines)), firsts
 
     def tokenize_line(self, line: str) -> str:
         """`tokenize` for one line without its end. Gives at least one sentence, which may be empty."""
@@ -135,7 +144,7 @@ class TextRules:
     def normalize_tokens(self, tokens: str) -> str:
         """Normalise a caller's own tokens, which are not split again. Pieces of words change only their case."""
         if not self.tokenizer.splits_words:
-            return self.normalize(tokens)
+            return self._normalized(tokens)
         return self.normalize.case_only(tokens) if self.tokenizer.tokens_are_text else tokens
 
     def spell_ids(self, numbers: str) -> str:

@@ -23,6 +23,8 @@ def pack_rules(rules: TextRules) -> Bundle:
     }
     if rules.normalize.numbers_version != 1:  # a model that spells no numbers has the same file in every release
         metadata["numbers_version"] = rules.normalize.numbers_version
+    if rules.folds_capital_unk:
+        metadata["capital_unk"] = True
     return Bundle(metadata, rules.tokenizer.arrays())
 
 
@@ -37,11 +39,11 @@ def unpack_rules(bundle: Bundle) -> TextRules:
     normalize = Normalizer(tuple(map(str, metadata["normalize"])), str(metadata["alphabet"]), numbers_version)
     if metadata["split"] not in SPLITS:
         raise ValueError(f"it has the unknown split {metadata['split']!r}")
-    return TextRules(tokenizer, normalize, metadata["split"])
+    return TextRules(tokenizer, normalize, metadata["split"], knows_capital_unk="capital_unk" in metadata)
 
 
 def version_1_rules(tokenizer: Tokenizer, lowercase: bool) -> TextRules:
-    return TextRules(tokenizer, Normalizer((LOWER_IN_VERSION_1,) if lowercase else ()))
+    return TextRules(tokenizer, Normalizer((LOWER_IN_VERSION_1,) if lowercase else ()), knows_capital_unk=False)
 
 
 def imported_rules(stored: TextRules) -> TextRules:

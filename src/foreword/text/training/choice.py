@@ -75,7 +75,7 @@ def _inherited(settings: TokenizerSettings, normalize: Normalizer, like: TextRul
     """A model's rules, but for those that the options set."""
     if settings.split and SPLITS[like.split].finds_words:  # its tokenizer works with no other split
         return TextRules(WordTokenizer(), normalize, settings.split)
-    return TextRules(like.tokenizer, normalize, settings.split or like.split)
+    return TextRules(like.tokenizer, normalize, settings.split or like.split, knows_capital_unk=like.knows_capital_unk)
 
 
 def input_files(settings: VocabularySettings) -> list[str]:
