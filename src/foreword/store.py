@@ -39,7 +39,7 @@ _DTYPES = {
 _DTYPE_NAMES = {code: name for name, code in _DTYPES.items()}
 _OLDEST_WRITTEN_VERSION = 2
 # Keys of metadata that came later.
-_VERSION_OF_KEY = {"numbers_version": 3, "capital_unk": 3, "changes": 3, "ngram_cache_size": 3}
+_VERSION_OF_KEY = {"numbers_version": 3, "capital_unk": 3, "changes": 3, "ngram_cache_size": 3, "sentence_gate": 3}
 _VERSION_OF_SECTIONS = 4
 _NO_CHECKSUM = "0" * 16
 _HEADER_CHECKSUM = re.compile(rb'(?<="header_xxh3":")[0-9a-f]{16}')

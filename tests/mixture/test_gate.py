@@ -1,11 +1,11 @@
-"""The gated mixture that `auto` makes for running text."""
+"""The gated mixtures that `auto` makes."""
 
 import pickle
 import warnings
 
 import numpy as np
 import pytest
-from support import document_steps, grammar_lines
+from support import FALLBACK, allowing, document_steps, grammar_lines, may_warn
 
 import foreword
 from foreword import store
@@ -14,7 +14,7 @@ from foreword.mixture.gated.experts import GateInputs
 from foreword.mixture.gated.gate import Gate, fit_gate
 from foreword.mixture.gated.ngram_cache import NgramCache, NgramMemory
 from foreword.model.settings import EvalSettings
-from foreword.text.wordtable import BOS
+from foreword.text.wordtable import BOS, UNK
 from foreword.uses.regions import score_regions
 
 LINES = grammar_lines(60, 11)
@@ -27,6 +27,12 @@ def gated(request, texts):
         return foreword.train(
             texts["train"], model="auto", context="document", epochs=1, width=16, softmax=request.param
         )
+
+
+@pytest.fixture(scope="module")
+def by_sentence(texts):
+    with allowing(FALLBACK):
+        return foreword.train(texts["train"], model="auto", epochs=1, width=16)
 
 
 def read(lm, *blocks, **options):
@@ -75,13 +81,13 @@ def test_a_batch_of_steps_leaves_the_state_that_single_steps_do(gated):
     assert stepper.distribution(state).sum() == pytest.approx(1, abs=1e-4)
 
 
-def plain_ngram_cache(tokens, base_probs, size):
+def plain_ngram_cache(tokens, base_probs, size, skips_unk):
     text = ["start", "of text", *tokens]
     first = weights = np.array([0.9, 0.05, 0.05])
     for at, base in enumerate(base_probs, 2):
         probs = [base]
         for length in 1, 2:
-            earlier = range(max(2, at - size), at)
+            earlier = [past for past in range(max(2, at - size), at) if not (skips_unk and text[past] == UNK)]
             followers = [text[past] for past in earlier if text[past - length : past] == text[at - length : at]]
             probs.append((followers.count(text[at]) + base) / (len(followers) + 1))
         yield weights @ probs
@@ -90,12 +96,53 @@ def plain_ngram_cache(tokens, base_probs, size):
 
 
 @pytest.mark.parametrize("size", [0, 1, 20, 1000])
-def test_the_ngram_cache_equals_its_twin(size):
+@pytest.mark.parametrize("skips_unk", [False, True])
+def test_the_ngram_cache_equals_its_twin(size, skips_unk):
     draw = np.random.default_rng(size)
     tokens, base_probs = draw.integers(5, size=400), draw.random(400)
-    first, memory = NgramCache(size).read(NgramMemory(), tokens[:300], base_probs[:300])
-    rest, _ = NgramCache(size).read(memory, tokens[300:], base_probs[300:])
-    assert [*first, *rest] == pytest.approx(list(plain_ngram_cache(tokens.tolist(), base_probs, size)))
+    first, memory = NgramCache(size, skips_unk).read(NgramMemory(), tokens[:300], base_probs[:300])
+    rest, _ = NgramCache(size, skips_unk).read(memory, tokens[300:], base_probs[300:])
+    assert [*first, *rest] == pytest.approx(list(plain_ngram_cache(tokens.tolist(), base_probs, size, skips_unk)))
+
+
+def test_one_unknown_word_does_not_make_the_next_cheap(gated, by_sentence):
+    """Else gibberish would score as well as text, since all of its words are the same token."""
+    words = " ".join(f"xq{number}" for number in range(12))
+    for lm in gated, by_sentence:
+        ids, _ = lm.backend.lexicon.encode_lines([words])
+        best_part = np.max([part.score_ids(ids) for part in lm.backend.parts], axis=0)
+        assert all((read(lm, ids) <= best_part + 1e-4)[ids == UNK])
+
+
+@may_warn(FALLBACK)
+def test_the_gate_of_a_sentence_learns_that_its_words_recur():
+    draw = np.random.default_rng(0)
+    lines = [[f"w{word}" for word in draw.choice(draw.integers(300, size=3), 12)] for _ in range(1500)]
+    lm = foreword.train(lines[100:], model="auto", epochs=1, width=8, order=2)
+    fixed = foreword.LanguageModel(lm.backend.for_ranking())
+    assert lm.evaluate(lines[:100]).perplexity < 0.5 * fixed.evaluate(lines[:100]).perplexity
+
+
+def test_the_steps_of_a_sentence_longer_than_its_cache_equal_the_scorer(by_sentence):
+    ids, _ = by_sentence.backend.lexicon.encode_lines([LINES[0], "zebra " + " ".join(LINES[:20]) + " zebra the"])
+    stepper = by_sentence.backend.stepper
+    tokens = ids[ids != BOS].tolist()
+    steps = [probs[token] for probs, token in zip(stepper.distributions(tokens), tokens, strict=True)]
+    assert np.log10(steps) == pytest.approx(by_sentence.backend.score_ids(ids)[ids != BOS], abs=1e-4)
+    at_once = stepper.distribution(stepper.state_after_text(stepper.start, tokens[:-1]))
+    assert at_once[tokens[-1]] == pytest.approx(steps[-1], rel=1e-3)
+
+
+def test_a_search_uses_fixed_weights_and_a_copy_for_it_keeps_the_gate(by_sentence, here):
+    gated = by_sentence.backend
+    fixed = foreword.mix([foreword.LanguageModel(part) for part in gated.parts], weights=gated.weights)
+    by_sentence.save("m.fw")
+    fast = foreword.load("m.fw", precision="fast")
+    assert fast.score_many(LINES) == pytest.approx(fixed.score_many(LINES))
+    assert fast.predict("the cat") == fixed.predict("the cat")
+    fast.save("again.fw")
+    assert list(foreword.load("again.fw").score_many(LINES)) == list(by_sentence.score_many(LINES))
+    assert list(by_sentence.score_many(LINES)) != pytest.approx(fixed.score_many(LINES), abs=1e-4)
 
 
 def test_with_nothing_held_out_the_parts_have_equal_weights():

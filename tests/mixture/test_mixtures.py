@@ -16,8 +16,9 @@ from support import (
 import foreword
 from foreword.compat import kenlm
 from foreword.model.cache import Cache
-from foreword.neural.inference.continuous_cache import ContinuousCache, Head
+from foreword.neural.inference.continuous_cache import CacheLayout, ContinuousCache, Head
 from foreword.ngram.query.stepper import TrieStepper
+from foreword.text.wordtable import EOS, UNK
 
 UNLIKE = [["two", "bird", "bird", "likes", "old", "old", "two"]] * 60
 
@@ -65,19 +66,26 @@ def test_the_unigram_cache_agrees_with_its_definition(trigram):
 
 
 @pytest.mark.parametrize("head", [Head(3), Head(2, 0.5, 0.4, 0.3, -0.6, 1.5)])
-def test_the_continuous_cache_agrees_with_its_definition(head):
+@pytest.mark.parametrize(("per_sentence", "skips_unk"), [(False, False), (False, True), (True, True)])
+def test_the_continuous_cache_agrees_with_its_definition(head, per_sentence, skips_unk):
     draw = np.random.default_rng(0)
     vectors, table = (draw.standard_normal((rows, 5), np.float32) for rows in (700, 6))
     words = draw.integers(6, size=700)
     scores = -3 * draw.random(700, np.float32)
-    cache = ContinuousCache(40, [Head(1), head], np.arange(6), table.__getitem__)
+    cache = ContinuousCache(CacheLayout(40, [Head(1), head], per_sentence, skips_unk), np.arange(6), table.__getitem__)
     first, memory = cache.read((), vectors[:9], words[:9], scores[:9])
     found = np.hstack([first, cache.read(memory, vectors[9:], words[9:], scores[9:])[0]])
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     before = np.append(-1, words)
-    assert np.isnan(found[0, 0, 1])
-    for at in range(1, 700):
+    for at in range(700):
         recent = np.arange(max(0, at - 40), at)
+        if per_sentence:
+            recent = recent[recent > recent[words[recent] == EOS].max(initial=-1)]
+        if skips_unk:
+            recent = recent[words[recent] != UNK]
+        if not len(recent):
+            assert np.isnan(found[0, at, 1])
+            continue
         sums = np.array(head) @ [
             units[recent] @ units[at],
             table[words[recent]] @ vectors[at],

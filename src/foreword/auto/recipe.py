@@ -9,7 +9,7 @@ import numpy as np
 from foreword.class_model.backend import ClassModel
 from foreword.class_model.estimate import train_class_model
 from foreword.mixture.backend import Mixture
-from foreword.mixture.gated.backend import GatedMixture
+from foreword.mixture.gated.backend import GatedMixture, SentenceGatedMixture, cache_layout
 from foreword.mixture.gated.experts import GateFeatures, NeuralExperts, NgramOutputs
 from foreword.mixture.gated.gate import fit_gate
 from foreword.mixture.weights import fit_weights
@@ -24,7 +24,7 @@ from foreword.ngram.backend import NgramModel
 from foreword.ngram.settings import NgramSettings
 from foreword.ngram.train.estimator import Estimator
 from foreword.ngram.train.job import train_in_memory
-from foreword.runtime.arrays import Ids, exp10
+from foreword.runtime.arrays import Ids
 from foreword.runtime.clock import Budget
 from foreword.text.training.holdout import TrainValid
 from foreword.text.training.training_text import TrainingText
@@ -38,6 +38,8 @@ _HEADS = (  # for similar contexts, for the topic, and for repeated phrases; cho
     Head(cosine=3.5, logit=0.7, frequency=0.15, surprisal=0.3, distance=-0.95),
     Head(cosine=14, distance=-0.3, bigram=3),
 )
+_SENTENCE_CACHE_SIZE = 64
+_SENTENCE_HEADS = (Head(cosine=4.5, logit=0.5, frequency=0.55, surprisal=0.4, distance=-0.2, bigram=1),)
 _MIN_TUNING_TOKENS = 4_000
 _MAX_TUNING_TOKENS = 80_000
 _TUNING_TOKENS_PER_SECOND = 7_000  # on two cores; this and the next size the reserve at the end
@@ -122,21 +124,21 @@ def _mix_equally(counted: _Counted, neural: NeuralModel) -> Mixture:
 
 
 def _mix(counted: _Counted, neural: NeuralModel, tuning: Ids) -> Mixture:
-    """Mix the models with fixed weights, and for running text also with caches and a gate."""
-    cache_size = int(np.clip(neural.counts.sum() // _TOKENS_PER_CACHE_ENTRY, *_CACHE_SIZES))
+    """Mix the models with fixed weights, and with a cache and a gate for the context that the network learnt."""
     if neural.context == "sentence":
-        neural_outputs = None
-        network_probs = exp10(neural.score_ids(tuning))[tuning != BOS]
+        layout = cache_layout(neural, _SENTENCE_CACHE_SIZE, _SENTENCE_HEADS, per_sentence=True)
     else:
-        neural_outputs = NeuralExperts(neural, _HEADS, cache_size, EvalSettings()).read(tuning)
-        network_probs = neural_outputs.probs[:, 0]
+        size = int(np.clip(neural.counts.sum() // _TOKENS_PER_CACHE_ENTRY, *_CACHE_SIZES))
+        layout = cache_layout(neural, size, _HEADS, per_sentence=False)
+    neural_outputs = NeuralExperts(neural, layout, EvalSettings()).read(tuning)
+    network_probs = neural_outputs.probs[:, 0]
     weights, with_classes = fit_weights(np.array([*counted.outputs.probs, network_probs]))
     fewer, without_classes = fit_weights(np.array([counted.outputs.probs[0], network_probs]))
     if with_classes - without_classes <= _MIN_CLASS_GAIN:
         counted = counted.without_classes()
         weights = fewer
     parts = [part for part in (counted.ngram, counted.by_class, neural) if part]
-    if neural_outputs is None:
-        return Mixture(parts, weights.tolist())
     gate = fit_gate(GateFeatures().inputs(counted.outputs, neural_outputs), neural.architecture.width)
-    return GatedMixture(parts, weights.tolist(), gate, _HEADS, cache_size, _NGRAM_CACHE_SIZE)
+    if layout.per_sentence:
+        return SentenceGatedMixture(parts, weights.tolist(), gate, layout.heads, layout.size)
+    return GatedMixture(parts, weights.tolist(), gate, layout.heads, layout.size, _NGRAM_CACHE_SIZE)

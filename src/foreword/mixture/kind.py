@@ -24,11 +24,11 @@ class MixtureKind(Kind):
         from foreword.mixture.backend import Mixture
 
         parts = [unpacker.model(part) for part in _parts(bundle)]
-        if "gate" not in bundle.metadata:
+        if not bundle.metadata.keys() & {"gate", "sentence_gate"}:
             return Mixture(parts, bundle.metadata["weights"])
-        from foreword.mixture.gated.backend import GatedMixture
+        from foreword.mixture.gated.backend import GatedMixture, SentenceGatedMixture
 
-        return GatedMixture.unpack(parts, bundle)
+        return (GatedMixture if "gate" in bundle.metadata else SentenceGatedMixture).unpack(parts, bundle)
 
     def stored_vectors(self, bundle: Bundle, unpacker: Unpacker) -> WordVectors | None:
         """Those of the first part that has any."""

@@ -1,6 +1,6 @@
 """A network behind the `Backend` protocol."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property, partial
 from typing import Any, Self
@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from foreword.model.backend import Backend
-from foreword.model.cache import UnigramCacheStepper
+from foreword.model.cache import Cache, UnigramCacheStepper
 from foreword.model.settings import EvalSettings
 from foreword.model.stepper import Stepper
 from foreword.model.storage.stored_lexicon import unpack_cache, unpack_lexicon
@@ -22,7 +22,7 @@ from foreword.neural.device_names import if_present
 from foreword.neural.embeddings import word_vectors
 from foreword.neural.inference import scorers
 from foreword.neural.inference.cache_stepper import CachedNetwork, CacheStepper
-from foreword.neural.inference.continuous_cache import ContinuousCache, Head, Memory
+from foreword.neural.inference.continuous_cache import CacheLayout, ContinuousCache, Head, Memory
 from foreword.neural.inference.placement import Placement
 from foreword.neural.inference.stepper import NeuralDocumentStepper, NeuralStepper
 from foreword.neural.train.batches import TokenStream
@@ -92,7 +92,7 @@ class NeuralModel(Backend):
             return NeuralDocumentStepper(self.placement.cpu)
         if CELLS[self.kind].fixed_window:
             return UnigramCacheStepper(NeuralDocumentStepper(self.placement.cpu), self.cache)
-        return CacheStepper(self.with_cache(self.cache.size, [Head(self.cache.sharpness)]), self.cache)
+        return CacheStepper(self.with_cache(_one_head(self.cache)), self.cache)
 
     @property
     def max_order(self) -> int | None:
@@ -123,12 +123,12 @@ class NeuralModel(Backend):
             return DynamicScorer(network, self.counts, context)
         return (scorers.DocumentScorer if context == "document" else scorers.SentenceScorer)(self.placement.engine_for)
 
-    def continuous_cache(self, size: int, heads: Sequence[Head]) -> ContinuousCache:
-        return ContinuousCache(size, heads, self.counts, self.placement.cpu.output.output_embeddings)
+    def continuous_cache(self, layout: CacheLayout) -> ContinuousCache:
+        return ContinuousCache(layout, self.counts, self.placement.cpu.output.output_embeddings)
 
-    def with_cache(self, size: int, heads: Sequence[Head]) -> CachedNetwork:
-        """The network and a continuous cache, for a document stepper."""
-        return CachedNetwork(NeuralDocumentStepper(self.placement.cpu), self.continuous_cache(size, heads))
+    def with_cache(self, layout: CacheLayout) -> CachedNetwork:
+        """The network and a continuous cache, for a stepper."""
+        return CachedNetwork(NeuralDocumentStepper(self.placement.cpu), self.continuous_cache(layout))
 
     def stream_scorer(self, settings: EvalSettings) -> StreamScorer:
         """A network with a fixed window uses the unigram cache, and any other the continuous cache."""
@@ -137,7 +137,7 @@ class NeuralModel(Backend):
         if cache is None or CELLS[self.kind].fixed_window:
             scorer = with_unigram_cache(score, self.cache, settings, len(self.vocabulary))
         else:
-            continuous = self.continuous_cache(cache.size, [Head(cache.sharpness)])
+            continuous = self.continuous_cache(_one_head(cache))
             memory: Memory = ()
 
             def blend(vectors: Floats, targets: Ints, log10_probs: Floats) -> Floats:
@@ -147,3 +147,7 @@ class NeuralModel(Backend):
 
             scorer = StreamScorer(partial(score, adjust=blend)).adapting(f"cache-{cache.size}")
         return scorer.adapting("dynamic") if settings.dynamic else scorer
+
+
+def _one_head(cache: Cache) -> CacheLayout:
+    return CacheLayout(cache.size, [Head(cache.sharpness)])

@@ -1,5 +1,5 @@
-"""A mixture for running text, whose weights depend on the context. `--model auto` makes it.
+"""Mixtures whose weights depend on the context. `--model auto` makes them.
 
-`experts` scores a text with the parts and the cache, and `gate` predicts their weights. `ngram_cache` is
-interpolated with the result. `stepper` does all that a token at a time.
+`experts` scores a text with the parts and the cache, and `gate` predicts their weights. In running text,
+`ngram_cache` is interpolated with the result. `stepper` does all that a token at a time.
 """

@@ -10,8 +10,8 @@ from foreword.model.backend import Backend
 from foreword.model.settings import EvalSettings
 from foreword.neural.backend import NeuralModel
 from foreword.neural.inference import scorers
-from foreword.neural.inference.continuous_cache import Head, Memory
-from foreword.runtime.arrays import Array, Doubles, Floats, Ids, Ints, exp10
+from foreword.neural.inference.continuous_cache import CacheLayout, Memory
+from foreword.runtime.arrays import Array, Doubles, Floats, Ids, Ints, Mask, exp10
 from foreword.text.wordtable import BOS
 
 # Stored gates were trained on features with these two values.
@@ -31,11 +31,16 @@ def feature_count(parts: int, heads: int, width: int) -> int:
 
 
 @kernel
-def _moving_averages(values: Doubles, rates: Doubles, means: Doubles, before: Floats) -> None:
-    """Update the [rate, column] `means` with each row of `values`. `before` gets their values before each update."""
+def _moving_averages(values: Doubles, restarts: Mask, rates: Doubles, means: Doubles, before: Floats) -> None:
+    """Update the [rate, column] `means` with each row of `values`. `before` gets their values before each update.
+
+    At a row that `restarts` marks, they start again from equal shares.
+    """
     for row in range(len(values)):
         for rate in range(len(rates)):
             for column in range(values.shape[1]):
+                if restarts[row]:
+                    means[rate, column] = 1 / values.shape[1]
                 before[row, rate, column] = means[rate, column]
                 means[rate, column] += rates[rate] * (values[row, column] - means[rate, column])
 
@@ -77,14 +82,15 @@ class NeuralOutputs(NamedTuple):
     probs: Doubles  # [token, expert]: the network, and then the heads
     attention: Floats  # [token, feature]
     hidden_states: Floats
+    restarts: Mask  # whether the cache was emptied before the token
 
 
 class NeuralExperts:
     """Runs a network and its cache over the blocks of a text, in order."""
 
-    def __init__(self, network: NeuralModel, heads: Sequence[Head], size: int, settings: EvalSettings) -> None:
+    def __init__(self, network: NeuralModel, layout: CacheLayout, settings: EvalSettings) -> None:
         self._read_stream = network.chunk_scorer(settings)
-        self._cache = network.continuous_cache(size, heads)
+        self._cache = network.continuous_cache(layout)
         self._memory: Memory = ()
 
     def read(self, ids: Ids) -> NeuralOutputs:
@@ -97,7 +103,8 @@ class NeuralExperts:
 
         own = scorers.score(self._read_stream, ids, record)[ids != BOS]
         vectors, cached, peaks, spreads = map(np.concatenate, zip(*chunks, strict=True))
-        return NeuralOutputs(neural_probs(own, cached), attention_features(peaks, spreads), vectors)
+        restarts = (np.roll(ids, 1) == BOS)[ids != BOS] & self._cache.layout.per_sentence
+        return NeuralOutputs(neural_probs(own, cached), attention_features(peaks, spreads), vectors, restarts)
 
 
 def first_posteriors(experts: int) -> Doubles:
@@ -105,12 +112,12 @@ def first_posteriors(experts: int) -> Doubles:
     return np.full((len(_DECAY_RATES), experts), 1 / experts)
 
 
-def average_posteriors(means: Doubles, probs: Doubles) -> tuple[Floats, Doubles]:
+def average_posteriors(means: Doubles, probs: Doubles, restarts: Mask) -> tuple[Floats, Doubles]:
     """The moving averages before each token, given its [token, expert] `probs`; and those after the last."""
     shares = probs / np.maximum(probs.sum(axis=1, keepdims=True), 1e-300)
     means = means.copy()
     before = np.empty((len(probs), *means.shape), np.float32)
-    _moving_averages(shares, _DECAY_RATES, means, before)
+    _moving_averages(shares, restarts, _DECAY_RATES, means, before)
     return before, means
 
 
@@ -129,6 +136,6 @@ class GateFeatures:
         probs = np.column_stack([*ngram_outputs.probs, neural_outputs.probs])
         if self._posteriors is None:
             self._posteriors = first_posteriors(probs.shape[1])
-        posteriors, self._posteriors = average_posteriors(self._posteriors, probs)
-        _, attention, hidden_states = neural_outputs
+        _, attention, hidden_states, restarts = neural_outputs
+        posteriors, self._posteriors = average_posteriors(self._posteriors, probs, restarts)
         return GateInputs(probs, feature_rows(ngram_outputs.matches, attention, posteriors, hidden_states))

@@ -11,7 +11,8 @@ import numpy as np
 
 from foreword.jit.kernels import kernel
 from foreword.model.settings import MAX_CACHE_TOKENS
-from foreword.runtime.arrays import Doubles, Ints
+from foreword.runtime.arrays import Doubles, Ints, Mask
+from foreword.text.wordtable import UNK
 
 # Stored models are scored with these values, which were chosen on validation text.
 _FIRST_WEIGHTS = np.array([0.9, 0.05, 0.05])  # of the base model, the bigrams and the trigrams
@@ -53,11 +54,11 @@ def _extended(ngrams: Ints, words: Ints) -> Ints:
     return np.unique(ngrams << 32 | words & 0xFFFFFFFF, return_inverse=True)[1]
 
 
-def _earlier_occurrences(ngrams: Ints, window: int, last: int) -> Ints:
-    """For each of the `last` n-grams, how often it occurs among the `window` before it."""
+def _earlier_occurrences(ngrams: Ints, counted: Mask, window: int, last: int) -> Ints:
+    """For each of the `last` n-grams, how often it occurs at the `counted` places among the `window` before it."""
     positions = np.arange(len(ngrams))
     keys = ngrams << 32 | positions
-    ordered = np.sort(keys)
+    ordered = np.sort(keys[counted])
     window_starts = keys[-last:] - np.minimum(positions[-last:], window)
     return ordered.searchsorted(keys[-last:]) - ordered.searchsorted(window_starts)
 
@@ -70,25 +71,29 @@ class Followers(NamedTuple):
 
 
 class NgramCache:
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, skips_unk: bool = False) -> None:
+        """With `skips_unk`, an n-gram that ends in `<unk>` is not counted."""
         if size not in range(MAX_CACHE_TOKENS + 1):
             raise ValueError("its cache is out of range")
         self.size = int(size)
+        self._skips_unk = skips_unk
 
     def read(self, memory: NgramMemory, tokens: Ints, base_probs: Doubles) -> tuple[Doubles, NgramMemory]:
         """The probability of each token, given the base model's; and the memory after them."""
         text = np.concatenate([self._window(memory), tokens])
         last_words = text[1:-1]
+        counted = self._is_counted(text[2:])
         components = [base_probs]
         for contexts in last_words, _extended(text[:-2], last_words):
-            matches = _earlier_occurrences(_extended(contexts, text[2:]), self.size, len(tokens))
-            totals = _earlier_occurrences(contexts, self.size, len(tokens))
+            matches = _earlier_occurrences(_extended(contexts, text[2:]), counted, self.size, len(tokens))
+            totals = _earlier_occurrences(contexts, counted, self.size, len(tokens))
             components.append((matches + base_probs) / (totals + 1))
         return self._after(memory, tokens, np.column_stack(components))
 
     def followers(self, memory: NgramMemory) -> Followers:
         text = self._window(memory)
         after_word = np.flatnonzero(text[1:-1] == text[-1]) + 2
+        after_word = after_word[self._is_counted(text[after_word])]
         after_pair = after_word[text[after_word - 2] == text[-2]]
         return Followers(text[after_word], text[after_pair])
 
@@ -106,6 +111,9 @@ class NgramCache:
         for words, share in zip(followers, shares, strict=True):
             np.add.at(probs, words, share)
         return probs
+
+    def _is_counted(self, words: Ints) -> Mask:
+        return (words != UNK) | (not self._skips_unk)
 
     def _window(self, memory: NgramMemory) -> Ints:
         """The last `size` tokens, after the two that are the context of the first."""

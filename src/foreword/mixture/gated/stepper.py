@@ -1,4 +1,4 @@
-"""The document stepper of a gated mixture. It gives the gate the features of `experts`, a token at a time."""
+"""The steppers of gated mixtures. They give the gate the features of `experts`, a token at a time."""
 
 import math
 from collections.abc import Sequence
@@ -34,6 +34,8 @@ class GatedState:
 
 
 class GatedStepper(SingleStepper):
+    """For running text."""
+
     def __init__(
         self, ngram_models: Sequence[Backend], neural: CachedNetwork, gate: Gate, ngram_cache: NgramCache
     ) -> None:
@@ -136,5 +138,22 @@ class GatedStepper(SingleStepper):
                 ngram_states[part] = stepper.start if token == EOS else after
             last_tokens = () if token == EOS else (*last_tokens, token)[-self._order :]
         probs = np.hstack([exp10(ngram_scores), neural_probs])
-        before, posteriors = experts.average_posteriors(state.posteriors, probs)
+        before, posteriors = experts.average_posteriors(state.posteriors, probs, np.zeros(len(probs), bool))
         return probs, before, GatedState(neural, tuple(ngram_states), last_tokens, posteriors, state.recent)
+
+
+class SentenceGatedStepper(GatedStepper):
+    """It keeps nothing from one sentence to the next."""
+
+    def __init__(self, ngram_models: Sequence[Backend], neural: CachedNetwork, gate: Gate) -> None:
+        super().__init__(ngram_models, neural, gate, NgramCache(0))
+        self.cache_size = 0
+
+    def next_sentence(self, state: State) -> State:
+        return self.start
+
+    def state_after_text(self, state: State, tokens: Sequence[int]) -> State:
+        ends = np.flatnonzero(np.equal(tokens, EOS))
+        if len(ends):
+            return super().state_after_text(self.start, tokens[ends[-1] + 1 :])
+        return super().state_after_text(state, tokens)

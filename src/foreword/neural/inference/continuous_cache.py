@@ -12,6 +12,7 @@ from foreword.jit.instructions import multiply_add, single
 from foreword.jit.kernels import kernel
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Doubles, Floats, Ints
+from foreword.text.wordtable import EOS, UNK
 
 _ROWS_AT_ONCE = 256
 _FULL_BLOCK = 256  # tokens; a block of a memory that has this many is not joined with the next
@@ -29,8 +30,17 @@ class Head(NamedTuple):
     bigram: float = 0  # 1 if its previous token is the current one's
 
 
+class CacheLayout(NamedTuple):
+    """What a cache holds, and how it attends to that."""
+
+    size: int  # in tokens
+    heads: Sequence[Head]
+    per_sentence: bool = False  # whether it is emptied after each `</s>`
+    skips_unk: bool = False  # where `<unk>` stands for any one unknown word, having seen another says nothing of it
+
+
 class Attention(NamedTuple):
-    """Each head's result for each token, as [token, head]. The first token ever read has NaN."""
+    """Each head's result for each token, as [token, head]. A token with nothing to attend to has NaN."""
 
     probs: Floats
     peaks: Floats  # the highest attention score; this and the next do not depend on the target
@@ -86,18 +96,22 @@ def _attend(
     cosines: Floats,
     logits: Floats,
     seen: Entries,
+    begins: Ints,
     offsets: Floats,
     decays: Floats,
     weights: Floats,
     scratch: Floats,
     out: Floats,
 ) -> None:
-    """The rows of `cosines` and `logits` are the last tokens of `seen`, and the columns are all of its tokens."""
+    """The rows of `cosines` and `logits` are the last tokens of `seen`, and the columns are all of its tokens.
+
+    Each row attends to the tokens from its entry of `begins` up to itself.
+    """
     rows, columns = cosines.shape
     size = decays.shape[1]
     for row in range(rows):
         query = columns - rows + row
-        begin = max(0, query - size)
+        begin = begins[row]
         words = seen.words[begin:query]
         previous_words = seen.previous_words[begin:query]
         row_cosines = cosines[row, begin:query]
@@ -118,7 +132,7 @@ def _attend(
                 attention = exp(scores[at] - peak)
                 total = multiply_add(attention, ONE, total)
                 matching = multiply_add(attention, ONE if words[at] == seen.words[query] else ZERO, matching)
-            out[0, row, head] = matching / total
+            out[0, row, head] = matching / total if peak > -np.inf else np.nan
             out[1, row, head] = peak
             out[2, row, head] = total
 
@@ -133,12 +147,11 @@ class ContinuousCache:
     The caller keeps the tokens, as a `Memory`.
     """
 
-    def __init__(
-        self, size: int, heads: Sequence[Head], counts: Ints, output_embeddings: Callable[[Ints], Floats]
-    ) -> None:
+    def __init__(self, layout: CacheLayout, counts: Ints, output_embeddings: Callable[[Ints], Floats]) -> None:
         """`counts` are the training text's unigram counts. `output_embeddings` gives words' output embeddings."""
-        self.size = size
-        self._by_head = Head(*np.array(heads, np.float32).T)  # each field is an array
+        self.layout = layout
+        self.size = size = layout.size
+        self._by_head = Head(*np.array(layout.heads, np.float32).T)  # each field is an array
         self._query_weights = np.column_stack([self._by_head.cosine, self._by_head.logit, self._by_head.bigram])
         self._log_unigram = np.log((counts + 1) / (counts + 1).sum()).astype(np.float32)
         self._output_embeddings = output_embeddings
@@ -158,10 +171,8 @@ class ContinuousCache:
 
     def query(self, memory: Memory, vector: Floats) -> Query:
         """The attention of one hidden state. It reads the blocks where they lie, since a copy would take longer."""
-        heads = self._by_head
         if not memory:
-            zeros = np.zeros_like(heads.cosine)
-            return Query(np.zeros(0, np.int64), np.zeros((len(zeros), 0), np.float32), zeros - np.inf, zeros)
+            return self._empty_query()
 
         def cached(column: Callable[[Entries], Array]) -> Array:
             return np.concatenate([column(block) for block in memory])[-self.size :]
@@ -176,14 +187,22 @@ class ContinuousCache:
         scores = self._query_weights @ np.array(features, np.float32)
         scores += cached(attrgetter("offsets")).T + self._decays[:, self.size - len(words) :]
         peaks = scores.max(axis=1)
+        if peaks[0] == -np.inf:  # every token is skipped
+            return self._empty_query()
         weights = np.exp(scores - peaks[:, None])
         spreads = weights.sum(axis=1)
         return Query(words, weights / spreads[:, None], peaks, spreads)
+
+    def _empty_query(self) -> Query:
+        zeros = np.zeros_like(self._by_head.cosine)
+        return Query(np.zeros(0, np.int64), np.zeros((len(zeros), 0), np.float32), zeros - np.inf, zeros)
 
     def _entries(self, memory: Memory, vectors: Floats, targets: Ints, log10_probs: Floats) -> Entries:
         heads = self._by_head
         surprisals = np.minimum(-np.log(10) * log10_probs, 30)
         offsets = np.outer(self._log_unigram[targets], heads.frequency) + np.outer(surprisals, heads.surprisal)
+        if self.layout.skips_unk:
+            offsets[targets == UNK] = -np.inf
         return Entries(
             words=targets.copy(),
             previous_words=np.append(memory[-1].words[-1] if memory else -1, targets[:-1]),
@@ -209,9 +228,17 @@ class ContinuousCache:
         seen = tokens.sliced(slice(max(0, cached + span.start - self.size), cached + span.stop))
         cosines = seen.states[-len(queries) :] @ seen.states.T
         logits = queries @ seen.embeddings.T if np.any(heads.logit) else cosines
-        weights = self._query_weights
-        out = np.empty((3, len(queries), len(weights)), np.float32)
-        _attend(
-            cosines, logits, seen, seen.offsets.T.copy(), self._decays, weights, np.empty(self.size, np.float32), out
-        )
+        begins = self._earliest_attended(seen.words)[-len(queries) :]
+        out = np.empty((3, len(queries), len(self._query_weights)), np.float32)
+        scratch = np.empty(self.size, np.float32)
+        _attend(cosines, logits, seen, begins, seen.offsets.T.copy(), self._decays, self._query_weights, scratch, out)
         return out
+
+    def _earliest_attended(self, words: Ints) -> Ints:
+        """For each of these tokens, the position of the first that is still in the cache."""
+        positions = np.arange(len(words))
+        begins = np.maximum(positions - self.size, 0)
+        if self.layout.per_sentence:
+            sentence_starts = np.maximum.accumulate(np.where(np.roll(words, 1) == EOS, positions, 0))
+            begins = np.maximum(begins, sentence_starts)
+        return begins
