@@ -140,6 +140,7 @@ def test_a_search_uses_fixed_weights_and_a_copy_for_it_keeps_the_gate(by_sentenc
     fast = foreword.load("m.fw", precision="fast")
     assert fast.score_many(LINES) == pytest.approx(fixed.score_many(LINES))
     assert fast.predict("the cat") == fixed.predict("the cat")
+    assert "precision:fast" in fast.evaluate([["the", "cat"]]).signature
     fast.save("again.fw")
     assert list(foreword.load("again.fw").score_many(LINES)) == list(by_sentence.score_many(LINES))
     assert list(by_sentence.score_many(LINES)) != pytest.approx(fixed.score_many(LINES), abs=1e-4)

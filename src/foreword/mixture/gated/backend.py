@@ -137,6 +137,9 @@ class SentenceGatedMixture(_Gated):
         plain = super().stream_scorer(settings)
         return plain if plain.adaptations or settings.context == "document" else StreamScorer(self.score_ids)
 
+    def signature_parts(self) -> dict[str, str]:
+        return {"precision": "fast"} if self.precision == "fast" else {}
+
     def with_precision(self, precision: str | None) -> Self:
         return self if precision in (None, self.precision) else self._with_own_stepper(precision=precision)
 
