@@ -26,10 +26,9 @@ _OBJECT_ON_A_LINE = re.compile(rb'^[ \t]*+\{[ \t]*+"[^"\n]*+"[ \t]*+:', re.MULTI
 _LIST_OF_OBJECTS = re.compile(rb"\s*+\[" + _KEY)
 _INDENTED_OBJECT = re.compile(rb'\s*+\{[ \t]*+[\r\n]\s*+"')
 _OPENING_BYTES = 1 << 12
+_QUICK_DEPTH = 3  # of the brackets inside an item that one match takes
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
-_TO_BRACKET = re.compile(rf'(?:[^][{{}}"]++|{_STRING})*+[][{{}}]'.encode(), re.DOTALL)
-_TO_BRACKET_OR_COMMA = re.compile(rf'(?:[^][{{}},"]++|{_STRING})*+[][{{}},]'.encode(), re.DOTALL)
 _STRING_OR_NON_FINITE = re.compile(rf"{_STRING}|NaN|Infinity")
 _TOKEN = re.compile(rf"({_STRING})(\s*+:)?|[][{{}}]", re.DOTALL)
 _CHARACTER = re.compile(r"(?is)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.")  # of a string
@@ -162,8 +161,23 @@ def batches(file: SourceFile) -> Iterator[Batch]:
         yield from (JsonLines(file.name, block, file.field) for block in file.text.blocks(verbatim=True))
 
 
+@cache
+def _cutting_patterns() -> tuple[re.Pattern[bytes], ...]:
+    """What matches up to the next bracket; up to that or a comma; and a whole object that is not deeply nested."""
+    inside = no_brackets = rf'(?:[^][{{}}"]++|{_STRING})*+'
+    for _ in range(_QUICK_DEPTH):
+        inside = rf'(?:[^][{{}}"]++|{_STRING}|[{{\[]{inside}[]}}])*+'
+    patterns = (
+        rf"{no_brackets}[][{{}}]",
+        rf'(?:[^][{{}},"]++|{_STRING})*+[][{{}},]',
+        rf"(?:\s*+,)?+(\s*+\{{{inside}\}})",
+    )
+    return tuple(re.compile(pattern.encode(), re.DOTALL) for pattern in patterns)
+
+
 def _items(file: SourceFile, item_depth: int) -> Iterator[list[bytes]]:
     """Cut a list, or a series of objects, into items by its brackets, so that it need not fit in memory."""
+    to_bracket, to_bracket_or_comma, whole_object = _cutting_patterns()
     chunks = file.text.chunks()
     text = b""
     depth = at = 0
@@ -171,7 +185,12 @@ def _items(file: SourceFile, item_depth: int) -> Iterator[list[bytes]]:
         text += more
         items = []
         begin = 0
-        while found := (_TO_BRACKET if depth > item_depth else _TO_BRACKET_OR_COMMA).match(text, at):
+        while True:
+            while depth == item_depth and (found := whole_object.match(text, at)):  # the usual item, in one step
+                items.append(found[1])
+                begin = at = found.end()
+            if not (found := (to_bracket if depth > item_depth else to_bracket_or_comma).match(text, at)):
+                break
             at = found.end()
             before = depth
             depth += (text[at - 1] in b"[{") - (text[at - 1] in b"]}")
