@@ -14,6 +14,7 @@ from foreword.model.settings import EvalSettings
 from foreword.model.stream_scorer import BlockScorer, StreamScorer
 from foreword.records.batch import Faults
 from foreword.runtime import cluster, threads
+from foreword.runtime.arrays import Doubles, Floats
 from foreword.runtime.tallies import add_up
 from foreword.text.corpus import Corpus
 from foreword.text.lexicon import Encoded, check_sentences, text_blocks
@@ -91,7 +92,11 @@ class Totals(NamedTuple):
     def of(cls, score: BlockScorer, vocabulary: Vocabulary, block: Encoded) -> "Totals":
         if not len(block.ids):
             return cls()
-        log10_probs = score(block.ids)
+        return cls.of_scores(block, score(block.ids), vocabulary.log10_spellings(block.unknown))
+
+    @classmethod
+    def of_scores(cls, block: Encoded, log10_probs: Floats, log10_spellings: Doubles) -> "Totals":
+        """From the scores of a block's ids, which are overwritten, and those of its unknown words' spellings."""
         unknown = np.flatnonzero(block.ids == UNK)
         sentences = int(np.count_nonzero(block.ids == BOS))
         impossible = int(np.count_nonzero(log10_probs == -np.inf))
@@ -108,7 +113,7 @@ class Totals(NamedTuple):
             words=block.words,
             bytes=block.bytes,
             stray_markers=block.stray_markers,
-            log10_spellings=float(vocabulary.log10_spellings(block.unknown).sum()),
+            log10_spellings=float(log10_spellings.sum()),
         )
 
 

@@ -96,14 +96,15 @@ def measure(name: str, path: str, model: Backend, corpus: Corpus, settings: Repo
     def score_block(block: Encoded) -> Totals:
         scores = stopwatch.score(block.ids)
         texts = EncodedTexts(block.ids, np.flatnonzero(block.ids == BOS), block.unknown)
+        log10_spellings = model.vocabulary.log10_spellings(block.unknown)
         sums = SentenceTotals(
             log10_probs=np.add.reduceat(scores, texts.starts, dtype=np.float64),
-            log10_spellings=texts.sum_over_oov(model.vocabulary.log10_spellings(block.unknown)),
+            log10_spellings=texts.sum_over_oov(log10_spellings),
             tokens=np.diff(texts.starts, append=len(block.ids)) - 1,
             oov=np.add.reduceat(block.ids == UNK, texts.starts),
         )
         by_block.append(sums)
-        return Totals.of(lambda ids: scores, model.vocabulary, block)
+        return Totals.of_scores(block, scores, log10_spellings)
 
     def new_scorer() -> BlockScorer:
         another = model.stream_scorer(settings)
