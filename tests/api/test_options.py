@@ -60,3 +60,14 @@ def test_the_first_class_keeps_the_help_of_a_shared_name():
 
     assert function.__doc__.endswith("order: The longest n-gram.")
     assert inspect.signature(function).parameters["order"].default == 5
+
+
+def test_settings_behave_as_frozen_dataclasses():
+    settings = SamplingSettings(top_k=3)
+    assert settings == dataclasses.replace(SamplingSettings(), top_k=3) != SamplingSettings()
+    assert len({settings, SamplingSettings(top_k=3)}) == 1
+    assert repr(settings).startswith("SamplingSettings(max_tokens=100, temperature=1.0, top_k=3")
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        settings.top_k = 4
+    with pytest.raises(TypeError, match="has no field 'topk'"):
+        SamplingSettings(topk=3)

@@ -1,14 +1,12 @@
 """The options of making word classes, and of the models that use them."""
 
-from dataclasses import dataclass
-
 from foreword.errors import ForewordError
-from foreword.runtime.options import Settings, option
+from foreword.runtime.options import Settings, option, settings_class
 
 MAX_CLASSES = 5000  # the exchange algorithm keeps two tables of this number squared
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class ClusteringSettings(Settings):
     n: int | None = option(None, "How many classes (default: to suit the text).", at_least=1, at_most=MAX_CLASSES)
     method: str = option("exchange", "How words are grouped.", choices=("exchange", "frequency", "wordnet"))
@@ -22,6 +20,6 @@ class ClusteringSettings(Settings):
             raise ForewordError(f"--wordnet is for --method wordnet, and the method is {self.method}; pass that too")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class ClassSettings(Settings):
     classes: str | None = option(None, "Rows of word<TAB>class, for --model class or --softmax class.", metavar="FILE")

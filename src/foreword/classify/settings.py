@@ -1,11 +1,10 @@
 """The options of reading labelled text, of its features, and of learning."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from numbers import Integral
 
 from foreword.errors import ForewordError
-from foreword.runtime.options import Settings, option
+from foreword.runtime.options import Settings, option, settings_class
 from foreword.text.settings import InputSettings, TokenizerSettings
 
 MODELS = {  # and the options that only some of them take
@@ -17,14 +16,14 @@ MODELS = {  # and the options that only some of them take
 MAX_HIDDEN_UNITS = 1 << 14
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class DataSettings(InputSettings):
     label_column: str | None = option(None, "The labels' column or field (default: label).", metavar="NAME")
     text_column: str | None = option(None, "The texts' column or field (default: text).", metavar="NAME")
     lines: bool = option(False, "Label each line of a text `keep` if the labels' column has it too, and else `drop`.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class FeatureSettings(TokenizerSettings):
     order: int | None = option(None, "The longest n-gram (default: 2; with chars, 5).", at_least=1, at_most=10)
     min_count: int = option(1, "Keep only the n-grams that are in at least this many texts.", at_least=1)
@@ -32,7 +31,7 @@ class FeatureSettings(TokenizerSettings):
     classes: str | None = option(None, "Add n-grams of word classes, from rows of word<TAB>class.", metavar="FILE")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class LearningSettings(Settings):
     model: str = option("softmax", "The kind of classifier.", choices=MODELS)
     epochs: int | None = option(None, "Passes over the data (default: 10; more for few rows).", at_least=1)

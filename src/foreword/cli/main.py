@@ -1,6 +1,7 @@
 """The entry point. It imports nothing until a command is named, so that `foreword --help` is instant."""
 
 import atexit
+import gc
 import os
 import sys
 import time
@@ -22,6 +23,7 @@ def usage() -> str:
 
 
 def _run(name: str, arguments: list[str], started: float) -> int:
+    gc.set_threshold(200_000)  # importing makes many objects and no garbage
     try:
         from foreword.cli import signals
 

@@ -1,7 +1,6 @@
 """Run one command: results on standard output, and each error as one message on standard error."""
 
 import errno
-import gc
 import io
 import logging
 import os
@@ -29,9 +28,7 @@ def prepare() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # each of its errors reaches us as an exception too
-    # Importing makes many objects and no garbage, and idle BLAS threads spin on the cores that we need.
-    gc.set_threshold(200_000)
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # idle BLAS threads spin on the cores that we need
 
 
 def _fill_closed_streams() -> None:

@@ -1,11 +1,10 @@
 """The options that several kinds or uses share."""
 
-from dataclasses import dataclass
 from numbers import Integral
 
 from foreword.errors import ForewordError
 from foreword.runtime.memory import parse_size
-from foreword.runtime.options import Settings, option
+from foreword.runtime.options import Settings, option, settings_class
 from foreword.text.settings import ReadSettings
 
 CONTEXTS = ("sentence", "document")
@@ -17,7 +16,7 @@ PRECISION_HELP = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class _PrecisionSettings(Settings):
     precision: str | None = option(None, PRECISION_HELP, choices=("exact", "fast"))
 
@@ -26,7 +25,7 @@ def checked_precision(precision: str | None) -> str | None:
     return _PrecisionSettings(precision=precision).precision
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class EvalSettings(ReadSettings):
     context: str | None = option(
         None, "Start each line afresh, or carry state across lines (default: as trained).", choices=CONTEXTS
@@ -48,7 +47,7 @@ class EvalSettings(ReadSettings):
             )
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class MemorySettings(Settings):
     memory: str | None = option(
         None,
@@ -64,7 +63,7 @@ class MemorySettings(Settings):
             parse_size(self.memory)
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class PenaltySettings(Settings):
     unk_penalty: float | None = option(
         None,
@@ -74,7 +73,7 @@ class PenaltySettings(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class SamplingSettings(Settings):
     max_tokens: int = option(100, "Stop a sentence after this many new tokens.", at_least=0)
     temperature: float = option(1.0, "Below 1 is safer, above 1 wilder; 0 takes the likeliest.", at_least=0)

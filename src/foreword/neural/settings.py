@@ -1,15 +1,13 @@
 """The options of neural training. What is left at None is chosen in `train/hyperparameters.py`."""
 
-from dataclasses import dataclass
-
 from foreword.classes.settings import ClassSettings
 from foreword.errors import ForewordError
 from foreword.model.settings import CONTEXTS, DEVICE_HELP
-from foreword.runtime.options import option
+from foreword.runtime.options import option, settings_class
 from foreword.text.settings import InputSettings
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class NeuralSettings(ClassSettings, InputSettings):
     minutes: float | None = option(None, "Wall-clock budget for the whole command.", above=0)
     epochs: int | None = option(None, "Epochs to train for, in place of --minutes.", at_least=1)

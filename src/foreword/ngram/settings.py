@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
 from foreword.errors import ForewordError
 from foreword.ngram.train.smoothings import SMOOTHINGS
-from foreword.runtime.options import Settings, option
+from foreword.runtime.options import Settings, option, settings_class
 
 MAX_ORDER = 20
 
 _SIZE = re.compile(r"(\d+\.?\d*(?:e\d\d?)?|\.\d+) ?(%|b|[kmg]i?b|)")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class NgramSettings(Settings):
     order: int = option(5, "The longest n-gram.", at_least=1, at_most=MAX_ORDER)
     smoothing: str = option("kneser-ney", "How probability is given to unseen n-grams.", choices=SMOOTHINGS)
@@ -48,7 +47,7 @@ class NgramSettings(Settings):
         return [0, *map(self.cut_off, range(2, self.order + 1))]
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class PruneSettings(Settings):
     threshold: float | None = option(
         None, "Drop each n-gram whose loss raises perplexity by less than this share, such as 1e-8.", at_least=0

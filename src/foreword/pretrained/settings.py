@@ -1,10 +1,8 @@
 """The options of fine-tuning. What is left at None is chosen in `train/hyperparameters.py`."""
 
-from dataclasses import dataclass
-
 from foreword.neural.cells import CELL_OPTIONS
 from foreword.neural.settings import NeuralSettings
-from foreword.runtime.options import option
+from foreword.runtime.options import option, settings_class
 from foreword.text.settings import VocabularySettings
 
 IDLE_OPTIONS = frozenset(
@@ -12,7 +10,7 @@ IDLE_OPTIONS = frozenset(
 ) - {"split"}
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class FineTuningSettings(NeuralSettings):
     rank: int | None = option(
         None, "Rank of the adapters that fine-tune a pretrained model; 0 trains its weights.", at_least=0, at_most=1024

@@ -10,7 +10,6 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 from foreword.errors import ForewordError, holding_warnings, require_extra, warn
@@ -72,6 +71,8 @@ class Cluster:
 
     def _await_worker(self) -> None:
         """Wait until there is a worker. Raise if any worker lacks this version of Foreword."""
+        from pkgutil import resolve_name
+
         if not self._client.nthreads():
             logging.getLogger("foreword").info("waiting for a worker to join %s", self._client.scheduler.address)
             self._client.wait_for_workers(1)

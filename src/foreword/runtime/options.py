@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 from foreword.errors import ForewordError, warn
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Settings = TypeVar("_Settings")
 
 
 def option(
@@ -104,8 +105,24 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     return value if kind is str else kind(value)  # a `ModelPath` must stay one
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@typing.dataclass_transform(kw_only_default=True, frozen_default=True)
+def settings_class(cls: type[_Settings]) -> type[_Settings]:
+    """Make a frozen dataclass that inherits its methods from `Settings`.
+
+    Generating them for each class, as `dataclass` does by default, would take a twentieth of a short command's time.
+    """
+    return dataclasses.dataclass(cls, frozen=True, kw_only=True, init=False, repr=False, eq=False)
+
+
+@settings_class
 class Settings:
+    def __init__(self, **values: Any) -> None:
+        defaults = {field.name: field.default for field in dataclasses.fields(self)}
+        if unknown := values.keys() - defaults.keys():
+            raise TypeError(f"{type(self).__name__} has no field {min(unknown)!r}")
+        vars(self).update(defaults | values)
+        self.__post_init__()
+
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
@@ -121,6 +138,15 @@ class Settings:
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.names()}
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self.as_dict() == other.as_dict()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.as_dict().values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.as_dict().items())})"
 
 
 def fields_by_name(classes: Iterable[type[Settings]]) -> dict[str, dataclasses.Field[Any]]:

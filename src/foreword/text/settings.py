@@ -2,16 +2,15 @@
 
 import codecs
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from foreword.errors import ForewordError
-from foreword.runtime.options import Settings, option
+from foreword.runtime.options import Settings, option, settings_class
 
 _SPLIT_CHOICES = ("lines", "sentences")  # the rows of `splits.SPLITS` that a new model may have
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class InputSettings(Settings):
     encoding: str = option("utf-8", "The encoding of the text files.", metavar="NAME")
     threads: int | None = option(None, "Threads to use (default: all cores).", at_least=1, at_most=1024)
@@ -26,7 +25,7 @@ class InputSettings(Settings):
             ) from None
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class SourceSettings(InputSettings):
     field: str | None = option(
         None,
@@ -36,17 +35,17 @@ class SourceSettings(InputSettings):
     skip_bad: bool = option(False, "Leave out records that cannot be read, and count them.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class ReadSettings(SourceSettings):
     keep_blank_lines: bool = option(False, "Count each blank line as an empty sentence, as KenLM does.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class TempSettings(Settings):
     temp: str | None = option(None, "Where temporary files go (default: beside the output).", metavar="FOLDER")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class TokenizerSettings(Settings):
     tokenizer: str | None = option(
         None,
@@ -72,7 +71,7 @@ class TokenizerSettings(Settings):
     lowercase: bool = option(False, "Lower-case all text, in training and whenever the model is used.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class VocabularySettings(TokenizerSettings):
     keeps_capital_unk: ClassVar[bool] = False  # whether `<UNK>` is a word of its own, which ARPA cannot hold
 
@@ -81,7 +80,7 @@ class VocabularySettings(TokenizerSettings):
     min_count: int | None = option(None, "Keep only words seen at least this often.", at_least=1)
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class CompatVocabulary(VocabularySettings):
     """Every word of the text, as lmplz and ngram-count take them."""
 

@@ -2,11 +2,10 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 from foreword.errors import ForewordError
-from foreword.runtime.options import Settings, option
+from foreword.runtime.options import Settings, option, settings_class
 
 Comparison = Callable[[str], list[str]]
 
@@ -32,7 +31,7 @@ def spoken(language: str = "en") -> Comparison:
     return lambda text: exact(form(text))
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class ComparisonSettings(Settings):
     compare: str | None = option(
         None,

@@ -1,13 +1,11 @@
 """The options of training and of evaluating word vectors."""
 
-from dataclasses import dataclass
-
 from foreword.errors import ForewordError
-from foreword.runtime.options import option
+from foreword.runtime.options import option, settings_class
 from foreword.text.settings import InputSettings, ReadSettings, TempSettings, VocabularySettings
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class SkipGramSettings(TempSettings, VocabularySettings, ReadSettings):
     min_count: int | None = option(None, "Keep only words seen at least this often (default: 5).", at_least=1)
     width: int = option(128, "The dimension of the vectors.", at_least=1, at_most=4096)
@@ -23,6 +21,6 @@ class SkipGramSettings(TempSettings, VocabularySettings, ReadSettings):
             raise ForewordError("--minutes and --epochs both set the length of training; give one of them")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class VectorEvalSettings(InputSettings):
     max_vocab: int | None = option(None, "Use only this many of the commonest words.", at_least=1)

@@ -1,15 +1,14 @@
 """The options of the server."""
 
 import re
-from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from foreword.errors import ForewordError
-from foreword.runtime.options import option
+from foreword.runtime.options import option, settings_class
 from foreword.text.settings import SourceSettings
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class ServeSettings(SourceSettings):
     host: str = option("127.0.0.1", "The IP address to listen on; 0.0.0.0 admits other machines.", metavar="ADDRESS")
     port: int = option(8000, "The port to listen on; 0 takes a free one.", at_least=0, at_most=65535)

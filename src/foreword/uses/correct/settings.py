@@ -1,8 +1,6 @@
 """The options of correcting."""
 
-from dataclasses import dataclass
-
-from foreword.runtime.options import Settings, option
+from foreword.runtime.options import Settings, option, settings_class
 
 LEAST_COST = -5
 MOST_COST = 20.0  # at which a channel is as good as off
@@ -12,7 +10,7 @@ def _cost(what: str) -> float:
     return option(0.0, f"Added to the cost of {what}, in log10.", at_least=LEAST_COST, at_most=MOST_COST)
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class Costs(Settings):
     """What --tune fits. Each cost is on top of its channel's own, so that a higher one gives fewer changes."""
 

@@ -1,9 +1,7 @@
 """The options of decoding."""
 
-from dataclasses import dataclass
-
 from foreword.errors import ForewordError
-from foreword.runtime.options import Settings, option
+from foreword.runtime.options import Settings, option, settings_class
 from foreword.text.settings import InputSettings
 from foreword.uses.comparison import ComparisonSettings
 from foreword.uses.second_pass.settings import SecondPassSettings
@@ -12,7 +10,7 @@ MAX_BEAM = 10_000
 SECOND_PASS_BEAM = 1000  # its lattice holds more of the right words, and costs little beside a slow model
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class SearchSettings(Settings):
     """The defaults are the CTC search's. They were chosen on the development sets of docs/benchmarks.md."""
 
@@ -30,7 +28,7 @@ class SearchSettings(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class DecodingSettings(ComparisonSettings, SecondPassSettings, SearchSettings, InputSettings):
     labels: str | None = option(
         None, "The recogniser's labels: its toolkit's file of them, its folder, or hf:NAME.", metavar="LABELS"

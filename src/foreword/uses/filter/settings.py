@@ -1,17 +1,16 @@
 """The options of filtering."""
 
 import math
-from dataclasses import dataclass
 
 from foreword.errors import ForewordError
 from foreword.model.settings import PenaltySettings
-from foreword.runtime.options import flag, option
+from foreword.runtime.options import flag, option, settings_class
 from foreword.text.settings import SourceSettings, TempSettings
 
 _OF_PERPLEXITY = ("max_perplexity", "min_perplexity", "against", "unk_penalty", "tokenizer")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class FilterSettings(TempSettings, PenaltySettings, SourceSettings):
     max_perplexity: float | None = option(None, "Keep the records with at most this perplexity.", above=0)
     min_perplexity: float | None = option(None, "Drop those with less than this, as repeated spam has.", above=0)

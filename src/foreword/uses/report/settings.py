@@ -1,11 +1,9 @@
 """The options of a report."""
 
-from dataclasses import dataclass
-
 from foreword.model.settings import EvalSettings
-from foreword.runtime.options import option
+from foreword.runtime.options import option, settings_class
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class ReportSettings(EvalSettings):
     seed: int = option(0, "The same seed gives the same intervals.", at_least=0)

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from numbers import Real
 
 from foreword.errors import ForewordError
-from foreword.runtime.options import Settings, option
+from foreword.runtime.options import Settings, option, settings_class
 
 
 def checked_weights(given: Sequence[float], models: int, flag: str) -> tuple[float, ...]:
@@ -17,7 +16,7 @@ def checked_weights(given: Sequence[float], models: int, flag: str) -> tuple[flo
     return tuple(map(float, given))
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class SecondPassSettings(Settings):
     second_weights: Sequence[float] = option(
         (), "In the second pass: a weight for the model, and one for each --also.", metavar="X..."
