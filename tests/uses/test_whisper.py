@@ -12,7 +12,7 @@ from support import FALLBACK, allowing, may_warn
 
 import foreword
 from foreword.errors import ForewordError
-from foreword.uses.decode.pieces.repetition import before_loop
+from foreword.uses.decode.pieces.repetition import second_turn
 
 soundfile = pytest.importorskip("soundfile")
 pytest.importorskip("soxr")
@@ -148,8 +148,30 @@ def test_a_loop_is_cut_and_a_spoken_repeat_stays(folder, script):
     assert heard(folder).text == "The cat and then and it runs"
     script({"it runs and runs and runs and runs and runs": 1})
     assert heard(folder).text == "it runs and runs and runs and runs and runs"
-    assert before_loop([1, 2, 3, 4, 3, 4, 3, 4, 3, 4, 3]) == 4
-    assert before_loop([1, 2, 3, 4, 3, 4, 5, 3, 4, 3, 4]) is None
+    assert second_turn([1, 2, 3, 4, 3, 4, 3, 4, 3, 4, 3]) == range(4, 6)
+    assert second_turn([1, 2, 3, 4, 3, 4, 5, 3, 4, 3, 4]) is None
+
+
+@pytest.mark.parametrize(
+    ("turn", "rest"),
+    [
+        (" ია", " დედა და მამა"),
+        (" да", " мама и мама"),
+        (" 好", "的妈妈的妈妈"),
+        (" a dog", " and the cat and the cat runs"),
+    ],
+)
+def test_the_text_after_a_loop_may_repeat_its_bytes_and_words(folder, script, turn, rest):
+    script({(turn * 40).strip(): 0.9, turn.strip() + rest: 0.1})
+    assert heard(folder, beam=1).text == turn.strip() + rest
+
+
+def test_a_loop_is_not_left_for_a_comma_and_the_last_of_several_ends_the_text(folder, script):
+    script({"The cat" + " runs" * 60: 0.6, "The cat runs," + " runs" * 60: 0.3, "The cat runs home": 0.1})
+    assert heard(folder, beam=1).text == "The cat runs home"
+    words = ["cat", "dog", "fog", "hat", "cap", "dock"]
+    script({" ".join(words[:at] + [words[at]] * 60): 0.1**at for at in range(len(words))})
+    assert heard(folder, beam=1).text == "cat dog fog hat"
 
 
 def test_noise_gets_no_text(folder, script, lm):

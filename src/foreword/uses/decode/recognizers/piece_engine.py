@@ -87,15 +87,26 @@ class PieceEngine(Engine):
             self.fitted = ()
 
     def run(self, recordings: Iterable[Recording]) -> Iterator[Passes]:
+        """A window's hypotheses go into the lattice at once, since they take many times its memory."""
         fusion = self._fusion(self.settings)
 
-        def passes(hearing: Hearing) -> Passes:
-            greedy = [piece for _, heard in hearing for piece in (*heard.greedy, -1)]
+        def passes(recording: tuple[list[int], LatticeBuilder]) -> Passes:
+            greedy, lattice = recording
             with self.timed():
-                return self.finish(self._spellings.text(greedy), self._transcript(fusion, hearing))
+                return self.finish(self._spellings.text(greedy), lattice.transcript())
 
-        for pool in self._hear(recordings, fusion):
-            yield from threads.stream(passes, pool)
+        greedy: list[int] = []
+        lattice = LatticeBuilder(self._spellings)
+        for pool in self._pools(recordings):
+            finished = []
+            for window, hearing in zip(pool, self._hear_in_full(pool, fusion), strict=True):
+                greedy += [piece for _, heard in hearing for piece in (*heard.greedy, -1)]
+                with self.timed():
+                    self._extend(lattice, fusion, hearing)
+                if window.is_last:
+                    finished.append((greedy, lattice))
+                    greedy, lattice = [], LatticeBuilder(self._spellings)
+            yield from threads.stream(passes, finished)
 
     def tune(self, recordings: Sequence[Recording], references: Sequence[str], compared: Comparison) -> None:
         """The audio is searched once, and each setting ranks those hypotheses again."""
@@ -122,9 +133,12 @@ class PieceEngine(Engine):
 
     def _transcript(self, fusion: PieceFusion, hearing: Hearing) -> Transcript:
         lattice = LatticeBuilder(self._spellings)
+        self._extend(lattice, fusion, hearing)
+        return lattice.transcript()
+
+    def _extend(self, lattice: LatticeBuilder, fusion: PieceFusion, hearing: Hearing) -> None:
         for first_frame, heard in hearing:
             lattice.add(ranked(heard, fusion, self._spellings), first_frame)
-        return lattice.transcript()
 
     def _hear(self, recordings: Iterable[Recording], fusion: PieceFusion) -> Iterator[list[Hearing]]:
         """For each pool of windows, the recordings that end in it."""

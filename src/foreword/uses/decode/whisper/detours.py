@@ -16,7 +16,7 @@ from itertools import count
 from typing import NamedTuple
 
 from foreword.uses.decode.pieces.fusion import PieceFusion, TextState
-from foreword.uses.decode.pieces.repetition import before_loop
+from foreword.uses.decode.pieces.repetition import second_turn
 from foreword.uses.decode.whisper.greedy import Search, Step, TopTokens, WindowDecoder, taken
 
 _MARGIN = 9.0  # nats: how far a token may be behind Whisper's likeliest
@@ -147,7 +147,7 @@ class DetourSearch:
     def _may_go_on(self, path: _Path) -> bool:
         room = min(_MAX_TOKENS, self._decoder.max_tokens - path.begin)
         is_too_long = path.letters > self._lengths[-1] + _MAX_DRIFT
-        return not is_too_long and len(path.tokens) < room and not before_loop(path.tokens)
+        return not is_too_long and len(path.tokens) < room and not second_turn(path.tokens)
 
     def _rejoins(self, path: _Path) -> int | None:
         """If the path ends as a stretch of the greedy text does: the place after the nearest such stretch."""

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import torch
 from torch import Tensor
 
-from foreword.uses.decode.pieces.repetition import before_loop, followers
+from foreword.uses.decode.pieces.repetition import second_turn
 from foreword.uses.decode.whisper.network import NO_PARENT, Addition, Encoded, TokenTree
 from foreword.uses.decode.whisper.tokens import WhisperTokens
 
@@ -17,6 +17,7 @@ _TOKENS_PER_FRAME = 0.6  # 30 a second, which no speaker reaches. Those that sta
 _SPARE_TOKENS = 16
 _LOOP_TURNS = 8  # from which a repetition is a loop, even before the limit on tokens
 _LOOP_TOKENS = 32
+_MAX_EXITS = 3  # from loops, in one window. At the next loop the text ends
 _NO_SPEECH_RATIO = 2.0  # of P(no speech) to the mean token's probability, from which the text is an invention
 _NO_SPEECH_RATIO_AFTER_LOOP = 0.5  # since a loop is itself a sign of that
 
@@ -51,10 +52,7 @@ class WindowDecoder:
         return self._choices((yield Addition(self.tree, parents, tokens)), self.tokens.suppressed)
 
     def greedy(self, language: str | None) -> Search[list[Step]]:
-        """The last step is that of the end token, and with no speech there is none. `language` may be left to Whisper.
-
-        A loop is cut after its first turn, and the text goes on from there with repeats forbidden.
-        """
+        """The last step is the end token's, and with no speech there is none. `language` may be left to Whisper."""
         tokens = self.tokens
         probs = (yield self.tree.chain(NO_PARENT, self.prompt))[0].softmax(-1)
         no_speech = 0.0 if tokens.no_speech is None else float(probs[tokens.no_speech])
@@ -64,12 +62,8 @@ class WindowDecoder:
         logits = yield self.tree.chain(0, self.prompt[1:])
         (choices,) = self._choices(logits[-1:], tokens.suppressed + tokens.suppressed_first)
         steps = [Step(len(self.tree) - 1, choices)]
-        yield from self._continue(steps, may_repeat=True)
-        max_ratio = _NO_SPEECH_RATIO
-        if taken(steps)[-1] != tokens.end and (kept := before_loop(taken(steps))):
-            max_ratio = _NO_SPEECH_RATIO_AFTER_LOOP
-            del steps[kept:]
-            yield from self._continue(steps, may_repeat=False)
+        has_looped = yield from self._continue_past_loops(steps)
+        max_ratio = _NO_SPEECH_RATIO_AFTER_LOOP if has_looped else _NO_SPEECH_RATIO
         if no_speech > max_ratio * math.exp(fmean(step.choices[0][1] for step in steps)):
             return []
         if taken(steps)[-1] != tokens.end:
@@ -77,22 +71,43 @@ class WindowDecoder:
             steps[-1] = steps[-1]._replace(choices=[(tokens.end, 0.0)])
         return steps
 
-    def _continue(self, steps: list[Step], may_repeat: bool) -> Search[None]:
+    def _continue_past_loops(self, steps: list[Step]) -> Search[bool]:
+        """Returns whether there was any. No repeat is banned: where tokens are bytes, every word has some."""
+        yield from self._continue(steps)
+        exits = 0
+        while steps[-1].choices[0][0] != self.tokens.end and (turn := second_turn(taken(steps))):
+            if exits == _MAX_EXITS:
+                steps[turn.start :] = [steps[turn.start]._replace(choices=[(self.tokens.end, 0.0)])]
+            else:
+                self._leave_loop(steps, turn)
+                yield from self._continue(steps)
+            exits += 1
+        return exits > 0
+
+    def _continue(self, steps: list[Step]) -> Search[None]:
         """Append steps up to the end token, a limit or a loop."""
         text = taken(steps)
-        while text[-1] != self.tokens.end and self._has_room_after(text):
-            if may_repeat and before_loop(text, _LOOP_TURNS, _LOOP_TOKENS):
+        spoken = sum(token not in self.tokens.inside_character for token in text)
+        while text[-1] != self.tokens.end and len(text) < self.max_tokens and spoken < self._max_spoken:
+            if second_turn(text, _LOOP_TURNS, _LOOP_TOKENS):
                 return
             (choices,) = yield from self.expand([steps[-1].node], text[-1:])
-            if not may_repeat:
-                repeats = followers(text)
-                choices = [choice for choice in choices if choice[0] not in repeats] or [(self.tokens.end, 0.0)]
             steps.append(Step(len(self.tree) - 1, choices))
             text.append(choices[0][0])
+            spoken += text[-1] not in self.tokens.inside_character
 
-    def _has_room_after(self, text: Sequence[int]) -> bool:
-        spoken = sum(token not in self.tokens.inside_character for token in text)
-        return len(text) < self.max_tokens and spoken < self._max_spoken
+    def _leave_loop(self, steps: list[Step], turn: range) -> None:
+        """Cut the steps where Whisper came nearest to another text in this turn, and take that instead."""
+        exits = {at: self._other_texts(steps[at].choices) for at in turn}
+        at = min(turn, key=lambda at: steps[at].choices[0][1] - exits[at][0][1])
+        steps[at:] = [steps[at]._replace(choices=exits[at])]
+
+    def _other_texts(self, choices: TopTokens) -> TopTokens:
+        """Those that end the text, or that differ from the first in more than letter case and punctuation."""
+        end, forms = self.tokens.end, self.tokens.forms
+        blocked = ("", forms[choices[0][0]].strip())
+        others = [choice for choice in choices[1:] if choice[0] == end or forms[choice[0]].strip() not in blocked]
+        return others or [(end, choices[-1][1])]
 
     def _choices(self, logits: Tensor, suppressed: list[int]) -> list[TopTokens]:
         logits = logits[:, : self.tokens.end + 1]
