@@ -121,7 +121,7 @@ def reserve(path: Path, bundle: Bundle) -> dict[str, DiskArray]:
     The bundle's `DiskArray`s give only types and sizes. Returns their places in the file; the other arrays are written.
     """
     arrays = _in_file_order(bundle)
-    places = {}
+    places: dict[str, DiskArray] = {}
     with path.open("wb") as file:
         file.write(_header(bundle.metadata, arrays, _NO_CHECKSUM))
         for name, array in arrays.items():

@@ -25,8 +25,6 @@ from foreword.runtime.arrays import Array, Floats, Ids, Ints
 from foreword.runtime.disk import DiskArray
 from foreword.runtime.threads import Mapper
 
-_NODES_AT_ONCE = 1 << 21  # or more where there are many runs, so that a task's reads from each are long enough
-_NODES_PER_RUN = 1 << 14
 _EDGE_ITEMS = 1024
 
 Deleter = Callable[[Iterable[str]], None]
@@ -105,7 +103,7 @@ class _Joiner(NamedTuple):
     columns: dict[str, DiskArray]  # the trie's, by name
     runs: dict[int, Run]
     route_count: int
-    max_nodes: int
+    max_nodes: int  # that one task copies, but for the children of one context
     is_top_order: bool
 
     def put(self, name: str, first: int, items: Array) -> _Receipt:
@@ -185,9 +183,8 @@ def join_runs(
     `log10_probs` and `routes` are those of the unigrams.
     """
     route_count = 1 + max([ROOT, *(route for own in runs.values() for route in own)])
-    max_nodes = min(job.max_rows, max(_NODES_AT_ONCE, _NODES_PER_RUN * route_count))
     columns = cast(dict[str, DiskArray], trie.arrays())
-    joiner = _Joiner(job.folder, columns, {}, route_count, max_nodes, False)
+    joiner = _Joiner(job.folder, columns, {}, route_count, job.max_rows, is_top_order=False)
     receipts = [
         joiner.put("words", 0, np.arange(len(routes))),
         joiner.put("log10_probs", 0, log10_probs),

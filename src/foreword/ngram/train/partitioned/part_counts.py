@@ -120,14 +120,14 @@ class _SortedRows:
 class _PartCounter(NamedTuple):
     job: TaskConfig
     router: Router
-    estimator: Estimator
+    continuation_orders: list[int]  # those that are smoothed on continuation counts
 
     def store_level(
         self, order: int, children: Ids, words: Ids, routes: Ids, tallies: _NgramCounts, suffixes: Ids
     ) -> LevelCounts:
         """Write one order's columns to disk."""
         store = partial(DiskArray.of, self.job.folder)
-        by_continuations = self.estimator.uses_continuations(order)
+        by_continuations = order in self.continuation_orders
         occurrences = store(tallies.occurrences)
         counts = store(tallies.continuations) if by_continuations else occurrences
         n = counts_of_counts(tallies.continuations if by_continuations else tallies.occurrences)
@@ -180,7 +180,7 @@ def count(
     report: Callable[[float], None],
 ) -> tuple[Ints, dict[int, list[LevelCounts]]]:
     """Count all parts and hubs. Returns the unigrams' continuation counts, and the longer n-grams by route."""
-    counter = _PartCounter(job, router, estimator)
+    counter = _PartCounter(job, router, list(filter(estimator.uses_continuations, range(1, job.order + 1))))
     counted: dict[int, list[LevelCounts]] = {}
     tally_of: dict[int, DiskArray] = {}  # what each route adds to its hub
 
