@@ -1,7 +1,6 @@
 """Train an n-gram model in memory if it fits, and else in partitions: on this machine's threads, or on a cluster."""
 
 import logging
-import shutil
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -107,6 +106,8 @@ class NgramJob:
 
     def _check_disks(self, counts: Ints, output: FilePath | None) -> None:
         """Refuse if a disk is surely too small, and warn if it is too small for what prose usually takes."""
+        import shutil
+
         order = self._settings.order
         tokens = int(counts.sum() - counts[BOS])
         rows = 4 * order * tokens if order > 1 else 0
@@ -161,6 +162,8 @@ class NgramJob:
             else:
                 with reporting_full_disk(in_scratch):
                     model = build(in_scratch)
+                import shutil
+
                 shutil.copyfile(in_scratch, path)
         model.saved = True
         return model
