@@ -27,6 +27,7 @@ from foreword.text.wordtable import BOS
 MAX_PARTS = 10_000  # each is read in a piece for each other part, so their index and the reads grow with the square
 
 _TASKS_PER_THREAD = 8
+_MAX_WAITING_TASKS = 1000  # more would balance the work no better, and would make the reads shorter
 _MIN_ROWS = 1000
 _TYPICAL_MODEL_BYTES = 5  # for each token and each order above the first
 
@@ -178,8 +179,9 @@ class NgramJob:
         A task also works through the whole vocabulary, so it gets several rows for each word.
         """
         workers = self._workers()
-        tasks = _TASKS_PER_THREAD * sum(count for _, count in workers)
-        even = max(_MIN_ROWS, 8 * words, -(-tokens // min(tasks, MAX_PARTS // 2)))
+        running = sum(count for _, count in workers)
+        tasks = min(_TASKS_PER_THREAD * running, running + _MAX_WAITING_TASKS, MAX_PARTS // 2)
+        even = max(_MIN_ROWS, 8 * words, -(-tokens // tasks))
         order = self._settings.order
         rows = min(even, (1 << 32) // (order + 1), *(bound.rows(order, words, count) for bound, count in workers))
         if tokens > rows * MAX_PARTS:
