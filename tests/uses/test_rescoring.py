@@ -4,9 +4,10 @@ import math
 from pathlib import Path
 
 import pytest
-from support import grammar_lines, may_warn, public_bytes, train_lines
+from support import FALLBACK, grammar_lines, may_warn, public_bytes, train_lines
 
 import foreword
+from foreword.errors import ForewordWarning
 
 RIGHT = grammar_lines(40, seed=3)
 
@@ -127,7 +128,7 @@ def test_refusals(cli, here, model, content, flags, message):
     assert message in cli("rescore", model, here("lists", content), *flags, fails=True).err
 
 
-@may_warn("100% of the words of lists are unknown", "the model's weight is 1")
+@may_warn("100% of the words of lists are unknown")
 def test_unknown_words(cli, here, texts):
     foreword.train(texts["train"], min_count=3).save("m.fw")
     arguments = "rescore", "m.fw", here("lists", "u-1 the thing4 sees\nu-2 the xqzzy sees\n"), "--weight", 100
@@ -145,6 +146,33 @@ def test_atis(cli, here):
     result = json.loads(cli("rescore", "m.fw", test, "--tune", development, "--json").out)
     assert (round(result["wer_before"], 2), round(result["wer_oracle"], 2)) == (8.40, 5.31)
     assert result["wer_after"] <= 6.3
+    assert foreword.rescore("m.fw", test).wer_after <= 6.7
+
+
+def close_calls(scale):
+    """In the first list the first pass is narrowly wrong. In the others it is right, and a rival is shorter."""
+    lists = [[("the cat a sees dog", 0.0), ("the cat sees a dog", -0.02 * scale)]]
+    return lists + [[("a dog likes the cat", 0.0), ("a likes dog", -scale), ("", -1.1 * scale)]] * 4
+
+
+@pytest.mark.parametrize("scale", [0.001, 1, 1000])
+def test_the_default_weight_suits_any_scale(trigram, scale):
+    result = foreword.rescore(trigram, close_calls(scale))
+    assert list(result.best.values()) == ["the cat sees a dog", *["a dog likes the cat"] * 4]
+    assert result.weight == pytest.approx(scale * foreword.rescore(trigram, close_calls(1)).weight)
+    assert (
+        foreword.rescore(trigram, close_calls(scale), weight=result.weight, penalty=result.penalty).best == result.best
+    )
+
+
+@may_warn(FALLBACK)
+def test_by_default_a_model_of_other_text_changes_nothing(trigram):
+    other = train_lines(*["a likes dog", "cat the likes dog a", "dog sees a cat the"] * 3, order=3)
+    assert foreword.rescore(other, close_calls(0.001), weight=1).changed >= 4
+    with pytest.warns(ForewordWarning, match="nothing changed at the default weight of 0,"):
+        assert foreword.rescore(other, close_calls(0.001)).changed == 0
+    both = foreword.rescore(trigram, close_calls(1), also=other)
+    assert both.weights == (foreword.rescore(trigram, close_calls(1)).weight, 0)
 
 
 @pytest.mark.parametrize("scale", [0.01, 100])

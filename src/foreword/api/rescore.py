@@ -56,9 +56,11 @@ def rescore(
             tune=tune,
             tune_references=tune_references,
         )
-    if not costs and tune is None and given is None:
-        whose = "the" if len(models) == 1 else "each"
-        warn(f"{whose} model's weight is 1, which may not suit the first pass's scale; fit it with --tune")
+    if not costs and tune is None and given is None and not result.changed and result.hypotheses > result.utterances:
+        warn(
+            f"nothing changed at the default weight of {', '.join(f'{weight:g}' for weight in result.weights)}, which "
+            "is small if the lists are few or unlike the model's text; fit it with --tune, or give --weight"
+        )
     if output is not None:
         with files.writing(output) as stream:
             stream.writelines(line.encode() for line in result.lines(costs=costs))

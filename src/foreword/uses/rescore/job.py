@@ -14,6 +14,7 @@ from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.runtime.arrays import Doubles, Ints
 from foreword.uses.comparison import Comparison
+from foreword.uses.rescore.default_weights import default_weights
 from foreword.uses.rescore.nbest import Nbest, NbestLists, References, read_nbest
 from foreword.uses.rescore.settings import RescoringSettings
 from foreword.uses.second_pass import tuning
@@ -83,7 +84,9 @@ def rescore_lists(
     lists = read_nbest(nbest, references, settings.encoding)
     second_pass = SecondPass(models if for_costs else [model.for_ranking() for model in models])
     if tune is None:
-        weights = Weights(given or (1.0,) * len(models), settings.penalty or 0.0)
+        weights = Weights(given, 0.0) if given else default_weights(_candidates(lists), second_pass)
+        if settings.penalty is not None:
+            weights = weights._replace(penalty=settings.penalty)
     else:
         if _are_the_same(tune, nbest):
             warn("--tune names the lists that are being rescored, so wer_after is too good; tune on others")

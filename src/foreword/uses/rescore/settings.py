@@ -14,10 +14,12 @@ from foreword.uses.second_pass.settings import checked_weights
 @dataclass(frozen=True, kw_only=True)
 class RescoringSettings(ComparisonSettings, PenaltySettings, InputSettings):
     weight: float | None = option(
-        None, "The weight of the model's log10 P, unless it is tuned (default: 1).", at_least=0
+        None, "The weight of the model's log10 P, unless it is tuned (default: by its fit to the lists).", at_least=0
     )
     weights: Sequence[float] = option((), "Or one for the model, and one for each --also.", metavar="X...")
-    penalty: float | None = option(None, "The word insertion penalty, unless it is tuned (default: 0).")
+    penalty: float | None = option(
+        None, "The word insertion penalty, unless it is tuned (default: 0 with a given weight)."
+    )
 
     def given_weights(self, models: int) -> tuple[float, ...] | None:
         """The weight of each model, or None if none was given."""

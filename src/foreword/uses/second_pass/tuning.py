@@ -14,7 +14,7 @@ from foreword.uses.second_pass.candidates import Candidates, joined
 from foreword.uses.second_pass.choice import ScoredEdits, Weights
 from foreword.uses.word_errors import aligned_positions, edit_distance
 
-_WEIGHTS = np.logspace(-2.5, 2.5, 41)  # multiples of `_balanced_weight`
+_WEIGHTS = np.logspace(-2.5, 2.5, 41)  # multiples of `balanced_weight`
 _PENALTIES = np.linspace(-6, 6, 49)  # in units of the weight, or of the balanced weight if it is larger
 _SHARES = np.linspace(0, 1, 11)  # of one model among several
 _ROUNDS = 2  # over the shares of three models or more
@@ -71,7 +71,7 @@ def _descend(scored: ScoredEdits, changes: Ints, prior: Weights | None) -> _Fit:
     models = len(scored.log10_probs)
     if models == 1:
         return _grid_search(scored, changes, prior, np.ones(1))
-    balanced = np.array([_balanced_weight(scored, row) for row in scored.log10_probs])
+    balanced = np.array([balanced_weight(scored, row) for row in scored.log10_probs])
     shares = np.full(models, 1 / models)
     best = _grid_search(scored, changes, prior, shares * balanced)
     for one_hot in [np.eye(2)[0]] if models == 2 else [*np.eye(models)] * _ROUNDS:
@@ -88,7 +88,7 @@ def _grid_search(scored: ScoredEdits, changes: Ints, prior: Weights | None, prop
     """Grid search on a smoothed error surface, since an isolated minimum is noise."""
     proportions = proportions / proportions.sum()  # the grid's penalties are in the units of one model's log10 P
     log10_probs = (proportions[:, None] * scored.log10_probs).sum(axis=0)
-    balanced = _balanced_weight(scored, log10_probs)
+    balanced = balanced_weight(scored, log10_probs)
     weights = balanced * _WEIGHTS
     penalties = np.outer(np.maximum(balanced, weights), _PENALTIES)
 
@@ -112,7 +112,7 @@ def _smoothed(surface: Ints) -> Doubles:
     return (surface + squares.mean(axis=(2, 3))) / 2
 
 
-def _balanced_weight(scored: ScoredEdits, log10_probs: Doubles) -> float:
+def balanced_weight(scored: ScoredEdits, log10_probs: Doubles) -> float:
     """The weight at which a model's scores have the same range within an utterance as the first pass's."""
     starts = np.unique(scored.schedule.bounds)[:-1]
 
