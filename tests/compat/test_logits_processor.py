@@ -147,6 +147,12 @@ def test_a_hotword_is_not_invented_or_repeated(tokenizer):
     assert chosen(fusion, tokenizer, " cap cap cap", {" cat": -1.0, " cap": -1.1}) == " cat"
 
 
+def test_a_hotword_of_a_long_list_needs_more_than_its_first_token(tokenizer):
+    fusion = foreword.compat.LogitsProcessor(None, tokenizer, {"cap": 3.8, "zeb": 3.8})
+    assert chosen(fusion, tokenizer, " a", {" cat": -1.0, " cap": -2.0}) == " cat"
+    assert chosen(fusion, tokenizer, " a ze", {"d": -1.0, "b": -3.0}) == "b"
+
+
 def test_a_beam_sees_a_hotwords_weight_and_nothing_of_a_failed_match(tokenizer):
     fusion = foreword.compat.LogitsProcessor(None, tokenizer, {"zeb": 5})
 

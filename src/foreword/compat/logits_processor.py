@@ -28,11 +28,12 @@ WEIGHT = 0.5
 _MODEL_MARGIN = 4.0  # how far below the best logit a token may be, and still gain from the model
 _HOTWORD_MARGIN = 8.0  # or from a hotword
 _LOG10_UNEXPECTED = -2.0  # among less likely words than this, the recogniser knows better than the model
-_WITHHELD = 2.0  # nats
+_WITHHELD = 3.0  # nats
 _MIN_LIKENESS = 0.5  # of two tokens' letters
 
 _TOP_K = 16
 _NO_WORD = b" \0"  # it ends a word, and no hotword goes on with it
+_NO_MATCH = b"\0"  # it spoils the word under way too
 _TIMESTAMP = re.compile(r"<\|\d+\.\d+\|>")
 
 
@@ -140,13 +141,13 @@ class LogitsProcessor:
     def _hotword_gains(self, matcher: HotwordMatcher, match: Match, row: Sequence[int], scores: Floats) -> Floats:
         """A partial match that fails gives back its share, so that a beam search can compare hypotheses."""
         tokens = self._text_tokens[: self._text_tokens.searchsorted(len(scores))]
-        withheld = _withheld(matcher, match)
+        withheld = self._withheld(matcher, match, row[-1]) if row else 0.0
         all_gains = np.full_like(scores, matcher.extend(match, _NO_WORD)[0] + withheld)
         top = _likeliest(scores, tokens, _HOTWORD_MARGIN)
         if not len(top):
             return all_gains
-        steps = (matcher.extend(match, self._spellings[token]) for token in top.tolist())
-        gains = np.array([gain + withheld - _withheld(matcher, longer) for gain, longer in steps])
+        steps = ((token, *matcher.extend(match, self._spellings[token])) for token in top.tolist())
+        gains = np.array([gain + withheld - self._withheld(matcher, longer, token) for token, gain, longer in steps])
         level = max(0.0, gains[0])
         gains = level + self._limited(gains - level, row, top, 0.0)
         if scores[top[0]] < scores.max():  # the recogniser would stop, and only a word under way may go on
@@ -154,6 +155,14 @@ class LogitsProcessor:
         all_gains[tokens] = min(gains.min(), all_gains[0])
         all_gains[top] = gains
         return all_gains
+
+    def _withheld(self, matcher: HotwordMatcher, match: Match, token: int) -> float:
+        """The part of a match's share that is not yet paid after a token. Greedy search cannot take back a false start.
+
+        A word of several tokens is paid with its last. A single token is a common word, or may start a longer one.
+        """
+        starts_word = token < len(self._spellings) and self._spellings[token].startswith(b" ")
+        return min(_WITHHELD, max(0.0, -matcher.extend(match, _NO_MATCH if starts_word else _NO_WORD)[0]))
 
     def _limited(self, gains: Doubles, row: Sequence[int], top: Ints, max_of_unlike: float) -> Doubles:
         """What the likeliest tokens may keep of their gains on the first."""
@@ -165,11 +174,6 @@ class LogitsProcessor:
 
     def _continue_word(self, tokens: Ints) -> Mask:
         return np.array([self._spellings[token][:1].isalnum() for token in tokens.tolist()])
-
-
-def _withheld(matcher: HotwordMatcher, match: Match) -> float:
-    """The part of a partial match's share that is not yet paid. Greedy search cannot take back a false start."""
-    return min(_WITHHELD, max(0.0, -matcher.extend(match, _NO_WORD)[0]))
 
 
 def _are_alike(one: str, other: str) -> bool:
