@@ -17,7 +17,7 @@ from foreword.uses.decode.pieces.respelling import RespeltTranscript
 from foreword.uses.decode.recognizers.hypotheses import Heard, Hypothesis, LatticeBuilder, Piece, ranked
 from foreword.uses.decode.recognizers.windows import cut_windows
 from foreword.uses.decode.settings import SearchSettings
-from foreword.uses.decode.transcript import Spellings
+from foreword.uses.decode.transcript import Calibration, Spellings
 from foreword.uses.second_pass.text_form import TextForm
 
 HOTWORDS = {"Émile": 3.0, "New York": 5.0, "york": -1.0, "北京": 2.0}
@@ -100,7 +100,7 @@ def fused(lm, pieces, **options):
 
 def test_a_model_of_spoken_text_reads_capitals_marks_and_digits_in_its_own_form(spoken):
     words = "it is up sixty two percent in q4 the left hand"
-    expected = sum(row.log10_prob for row in spoken.score_tokens(words)[:-1]) + 2 * len(words.split())
+    expected = sum(row.log10_prob for row in spoken.score_tokens(words)) + 2 * len(words.split())
     pieces = [" It", " is", " u", "p", " ", "6", "2", "%", ",", " in", " Q", "4", " the", " left", "-", "hand", "."]
     assert fused(spoken, pieces) == pytest.approx(expected, abs=1e-4)
     assert TextForm(spoken.backend, of_speech=True)(["".join(pieces)]) == [words]
@@ -113,7 +113,8 @@ def test_a_model_of_written_text_keeps_its_digits():
 
 
 def test_a_floor_and_the_hotwords_lift_an_unknown_word(spoken):
-    assert fused(spoken, [" Okafor"], log10_word_floor=-3.5) == pytest.approx(-3.5 + 2)
+    of_end = spoken.score_tokens("okafor")[-1].log10_prob
+    assert fused(spoken, [" Okafor"], log10_word_floor=-3.5) == pytest.approx(-3.5 + 2 + of_end)
     assert fused(spoken, [" Okafor"], hotwords=["OKAFOR"]) > fused(spoken, [" Okafor"]) + 3
 
 
@@ -140,6 +141,7 @@ def test_windows_join_into_a_lattice_in_which_close_calls_combine():
     lattice.add(window(([4, 2, 3, 5], -9), ([0, 2, 3, 5], -8), ([6, 2, 3, 5], -8.5), ([4, 2, 3, 1], -7)), 0)
     lattice.add(window(([], 0)), 50)
     lattice.add(window(([4, 7], -1), ([5, 7], -1.5)), 100)
+    assert {word.confidence for word in lattice.transcript(Calibration(0.0, 0.0, 0.0)).words} == {0.5}
     result = RespeltTranscript(lattice.transcript(), HotwordFinder({"Wi-Fi": 1.0}))
     best = [("a Wi-Fi b x.", -7), ("a Wi-Fi b y.", -7.5), ("x Wi-Fi b x.", -8), ("x Wi-Fi b y.", -8.5)]
     assert [(text, round(score, 6)) for text, score in result.nbest(4)] == best

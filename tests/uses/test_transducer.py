@@ -187,5 +187,7 @@ def test_the_command_tunes_both_passes(cli, here, folders, lm):
 def test_what_a_transducer_does_not_take(cli, here, folders):
     np.save("a", np.zeros((5, len(PIECES)), "f4"))
     assert "only a CTC model" in cli("decode", "none", "a.npy", "--recognizer", folders["TDT"], fails=True).err
+    with pytest.raises(ForewordError, match="none was given; add one"):
+        foreword.Recognizer(folders["TDT"]).tune([noise(1)], ["the cat"])
     with pytest.raises(ForewordError, match="leave out --language"):
         foreword.Recognizer(folders["TDT"], language="de")

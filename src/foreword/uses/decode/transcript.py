@@ -59,14 +59,36 @@ class Spellings(NamedTuple):
         return " ".join(b"".join(map(self.plain.__getitem__, symbols)).decode(errors="replace").split())
 
 
+class Calibration(NamedTuple):
+    """A logistic regression that gives a word's confidence. These coefficients are the CTC search's.
+
+    Each family's were fitted on the development sets of docs/benchmarks.md.
+    """
+
+    intercept: float = -0.22
+    of_margin: float = 0.21
+    of_log_surprisal: float = -0.40
+
+    def confidence(self, margin: float, acoustic: float) -> float:
+        """From a word's margin over the best text with another word there, and from its acoustic log-probability."""
+        surprisal = 0.001 - max(_MIN_ACOUSTIC, min(acoustic, 0))
+        logit = self.intercept + self.of_margin * margin + self.of_log_surprisal * math.log(surprisal)
+        return 1 / (1 + math.exp(-logit))
+
+
 class Transcript:
     """The result for one utterance. `words` and `alternatives` are computed on first use."""
 
-    def __init__(self, nodes: Array, ends: Ints, scores: Doubles, spellings: Spellings) -> None:
+    _calibration = Calibration()
+
+    def __init__(
+        self, nodes: Array, ends: Ints, scores: Doubles, spellings: Spellings, calibration: Calibration | None = None
+    ) -> None:
         """`ends` and `scores` have the last node and the score of each hypothesis in the final beam."""
         self._nodes = nodes
         self._parents = nodes["parent"].copy()
         self._spellings = spellings
+        self._calibration = calibration or self._calibration
         self._ends = _merge_trailing_spaces(nodes, ends, scores, spellings)
         last, self.score = self._ends[0]
         self._path = self._path_to(last)
@@ -111,7 +133,8 @@ class Transcript:
                 words[-1] = words[-1]._replace(end=start)
             margin = float(margins[first : last + 2].min())
             own_acoustic = float(acoustic[min(last + 2, len(nodes))] - acoustic[first])  # with the label after it
-            words.append(Word(spelling.decode(errors="replace"), start, end, _confidence(margin, own_acoustic)))
+            confidence = self._calibration.confidence(margin, own_acoustic)
+            words.append(Word(spelling.decode(errors="replace"), start, end, confidence))
         return words
 
     def best_path(self) -> list[int]:
@@ -208,15 +231,6 @@ class Transcript:
                     span = slice(begin + differing.start, begin + differing.stop)
                     margins[span] = np.minimum(margins[span], deficit)
         return margins
-
-
-def _confidence(margin: float, acoustic: float) -> float:
-    """From a word's margin over the best text with another word there, and from its acoustic log-probability.
-
-    The coefficients are those of a logistic regression on the development sets of docs/benchmarks.md.
-    """
-    doubt = 0.001 - max(_MIN_ACOUSTIC, min(acoustic, 0))
-    return 1 / (1 + math.exp(0.22 - 0.21 * margin + 0.40 * math.log(doubt)))
 
 
 def _merge_trailing_spaces(nodes: Array, ends: Ints, scores: Doubles, spellings: Spellings) -> list[tuple[int, float]]:

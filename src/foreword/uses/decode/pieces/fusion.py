@@ -43,8 +43,10 @@ class PieceFusion:
         return bool(self._matcher and state.match and self._matcher.extend(state.match, self._spellings[piece])[0] > 0)
 
     def finish(self, state: TextState) -> float:
-        """The change in the score if the text ends here. Audio may stop anywhere, so `</s>` is not scored."""
+        """The change in the score if the text ends here."""
         gain, (_, match, _) = self._step(state, b" ")
+        if self._scorer and state.prefix:
+            gain += self._settings.weight * self._scorer.log10_prob_of_end(state.prefix)
         return gain + self._matcher.finish(match) if self._matcher and match else gain
 
     def score(self, pieces: Iterable[int]) -> float:

@@ -18,7 +18,7 @@ from foreword.text.labels.marks import BYTE_LEVEL_SPACE, INNER_MARK
 from foreword.text.tokenizers.base import tokens_after_word
 from foreword.text.tokens import SPACE_MARK
 from foreword.text.vocabulary import encode_utf8
-from foreword.text.wordtable import MARKERS, UNK
+from foreword.text.wordtable import EOS, MARKERS, UNK
 from foreword.uses.decode.search.fusion import LOG10_HOTWORD
 from foreword.uses.decode.search.lookahead import best_completion, build_lookahead
 from foreword.uses.decode.search_space import MAX_WORD_LENGTH
@@ -135,6 +135,14 @@ class PrefixScorer:
         before = self._word_score(prefix.state, tokens[:-1], True)[0] if tokens[1:] else 0.0
         as_it_is = self._word_score(prefix.state, tokens, False)[0]
         return prefix.log10_prob + max(as_it_is, before + self._best_completion(tokens[-1]))
+
+    def log10_prob_of_end(self, prefix: Prefix) -> float:
+        """That of `</s>` after the prefix, whose partial word is then finished."""
+        tokens = self._tokens_of(prefix.word.decode(errors="ignore"), prefix.starts_sentence)
+        if prefix.starts_sentence and not tokens:  # there is no sentence to end
+            return 0.0
+        state = self._word_score(prefix.state, tokens, True)[1]
+        return max(self._stepper.advance(state, EOS)[0], self._log10_word_floor, _LOG10_FLOOR)
 
     def word_count(self, prefix: Prefix) -> int:
         """The words that the model sees, the partial one among them."""

@@ -8,7 +8,7 @@ import numpy as np
 from foreword.uses.decode.pieces.fusion import PieceFusion
 from foreword.uses.decode.pieces.hotword_finder import folded
 from foreword.uses.decode.search.state import NO_NODE, NODE
-from foreword.uses.decode.transcript import Spellings, Transcript
+from foreword.uses.decode.transcript import Calibration, Spellings, Transcript
 
 _MIN_GAP = 2  # unchanged pieces between two changes whose scores are taken to add up
 _MARKS = {mark.encode() for mark in (*".,;:!?…。、，！？", "...")}
@@ -140,5 +140,6 @@ class LatticeBuilder:
         self._size += len(nodes)
         self._score += best.score
 
-    def transcript(self) -> Transcript:
-        return Transcript(np.concatenate(self._parts), np.array([self._last]), np.array([self._score]), self._spellings)
+    def transcript(self, calibration: Calibration | None = None) -> Transcript:
+        ends, scores = np.array([self._last]), np.array([self._score])
+        return Transcript(np.concatenate(self._parts), ends, scores, self._spellings, calibration)

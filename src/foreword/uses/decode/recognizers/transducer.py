@@ -18,6 +18,7 @@ from foreword.uses.decode.recognizers.piece_engine import PieceRecognizer
 from foreword.uses.decode.recognizers.transducer_search import MAX_CHOICES, Choices, Context, Topology, WindowSearch
 from foreword.uses.decode.revision import SecondPassDefaults
 from foreword.uses.decode.settings import SearchSettings
+from foreword.uses.decode.transcript import Calibration
 
 _CPU_BATCH = 16  # windows that are searched together
 _GPU_BATCH = 64
@@ -29,12 +30,13 @@ _MAX_LETTERS = 12
 class Transducer(PieceRecognizer):
     """The defaults were chosen on the development sets of docs/benchmarks.md."""
 
-    defaults = SearchSettings(beam=4, weight=0.4, penalty=-0.5, unk_penalty=0.0)
+    defaults = SearchSettings(beam=4, weight=0.6, penalty=-0.5, unk_penalty=0.0)
     second_pass_defaults = SecondPassDefaults(
-        added_weight=0.45, added_ngram_weight=0.1, clear_share=1.0, clear_cut=0.0, word_bonus=1.3
+        added_weight=0.6, added_ngram_weight=0.1, clear_share=1.0, clear_cut=1.0, word_bonus=0.7
     )
     second_pass_beam = 8
-    log10_word_floor = -3.5  # it knows more words than the model does, so a rare one must not count against it much
+    calibration = Calibration(intercept=0.32, of_margin=0.21, of_log_surprisal=-0.39)
+    log10_word_floor = -3.0  # it knows more words than the model does, so a rare one must not count against it much
     cpu_batch_seconds = 60.0
 
     def __init__(self, model: Pretrained, device: str | None, precision: str | None, language: str | None) -> None:

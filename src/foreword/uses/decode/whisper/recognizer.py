@@ -13,6 +13,7 @@ from foreword.uses.decode.recognizers.hypotheses import NOTHING, Heard, Hypothes
 from foreword.uses.decode.recognizers.piece_engine import PieceRecognizer
 from foreword.uses.decode.revision import SecondPassDefaults
 from foreword.uses.decode.settings import SearchSettings
+from foreword.uses.decode.transcript import Calibration
 from foreword.uses.decode.whisper.alignment import sounding_frames, token_starts, without_pauses
 from foreword.uses.decode.whisper.detours import Detour, DetourSearch
 from foreword.uses.decode.whisper.greedy import Search, WindowDecoder, taken
@@ -39,6 +40,7 @@ class WhisperRecognizer(PieceRecognizer):
         added_weight=0.25, added_ngram_weight=0.05, clear_share=0.5, clear_cut=0.5, word_bonus=0.75
     )
     second_pass_beam = 8
+    calibration = Calibration(intercept=1.0, of_margin=0.11, of_log_surprisal=-0.91)
     cpu_batch_seconds = 0.0  # one window has frames enough to fill the products
 
     def __init__(self, model: Pretrained, device: str | None, precision: str | None, language: str | None) -> None:
