@@ -24,7 +24,7 @@ from foreword.uses.decode.recognizers.hypotheses import NOTHING, Heard, LatticeB
 from foreword.uses.decode.recognizers.windows import Window, cut_windows, halves
 from foreword.uses.decode.revision import Reviser, SecondPassDefaults
 from foreword.uses.decode.settings import SearchSettings
-from foreword.uses.decode.transcript import Spellings, Transcript
+from foreword.uses.decode.transcript import Calibration, Spellings, Transcript
 from foreword.uses.word_errors import word_errors
 
 _POOL_SECONDS = 300  # of audio for each thread, which is read ahead and sorted into batches
@@ -46,6 +46,7 @@ class PieceRecognizer(AudioRecognizer):
     defaults: ClassVar[SearchSettings]
     second_pass_defaults: ClassVar[SecondPassDefaults]
     second_pass_beam: ClassVar[int]  # the default with --also
+    calibration: ClassVar[Calibration]  # of its words' confidences
     log10_word_floor: ClassVar[float] = -math.inf  # the least that the model may give a word
     window_seconds: float = 30.0  # the longest
     batch_size: int  # the most windows that are encoded and searched together
@@ -93,7 +94,7 @@ class PieceEngine(Engine):
         def passes(recording: tuple[list[int], LatticeBuilder]) -> Passes:
             greedy, lattice = recording
             with self.timed():
-                return self.finish(self._spellings.text(greedy), lattice.transcript())
+                return self.finish(self._spellings.text(greedy), lattice.transcript(self._recognizer.calibration))
 
         greedy: list[int] = []
         lattice = LatticeBuilder(self._spellings)
@@ -134,7 +135,7 @@ class PieceEngine(Engine):
     def _transcript(self, fusion: PieceFusion, hearing: Hearing) -> Transcript:
         lattice = LatticeBuilder(self._spellings)
         self._extend(lattice, fusion, hearing)
-        return lattice.transcript()
+        return lattice.transcript(self._recognizer.calibration)
 
     def _extend(self, lattice: LatticeBuilder, fusion: PieceFusion, hearing: Hearing) -> None:
         for first_frame, heard in hearing:
