@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 PEERS := .venv-peers
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --no-compile
+TORCH := $(shell grep -o -m 1 'torch==[0-9.]*' pyproject.toml)
 
-# pip leaves the compiling to each module's first import, which must then keep the result.
+# The install leaves the compiling to each module's first import, which must then keep the result.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo lint pytest pytest-plain test test-peers record-kenlm bench
@@ -16,16 +18,16 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# The two short stages run in turn, beside the long one.
 test: $(READY)
-	$(MAKE) --jobs 2 lint pytest-plain
-	$(MAKE) pytest
+	$(MAKE) --jobs 2 pytest lint pytest-plain
 
 pytest: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-# The contract suite again, with Numba's own loader.
+# The contract suite again, with Numba's own loader. It is mostly compiling, which a second process would repeat.
 pytest-plain: $(READY)
-	FOREWORD_PLAIN_NUMBA=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 tests/model/test_contract.py
+	FOREWORD_PLAIN_NUMBA=1 OMP_NUM_THREADS=1 $(BIN)/pytest --quiet tests/model/test_contract.py
 
 # Compare with the real kenlm module and its clients. Some tests also need lmplz, query and build_binary on PATH.
 test-peers: $(PEERS)/.installed
@@ -45,9 +47,12 @@ bench: $(READY)
 	$(BIN)/python -m pip install --quiet --editable ".[demo]"
 	touch $@
 
+# uv is several times as quick as pip, but ignores pip's settings. So pip installs PyTorch, for which they may name
+# a CPU build, and all the rest too if uv cannot reach an index.
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
+	$(PIP_INSTALL) --no-deps uv $(TORCH)
+	$(BIN)/uv pip install --quiet --python .venv --editable ".[dev]" || $(PIP_INSTALL) --editable ".[dev]"
 	touch $@
 
 $(PEERS)/.installed: pyproject.toml

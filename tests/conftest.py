@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import time
@@ -15,6 +16,13 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Imports and compiling make millions of objects that stay. By default, the collector spends a tenth of a run on them.
+gc.set_threshold(200_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 class Result(NamedTuple):
