@@ -26,23 +26,39 @@ _WORKERS = 2
 
 def bounded(bench: Bench) -> str:
     text = bench.text("gutenberg/100m.txt")
+    arpa = bench.scratch / "big.arpa"
+    builds: list[Run] = []
 
     def kenlm() -> Run:
-        arpa, binary = bench.fresh("big.arpa"), bench.fresh("big.probing")
-        took = run("lmplz", "-o", 5, "-S", "2G", "-T", bench.scratch, "--arpa", arpa, stdin=text)
-        took += run("build_binary", arpa, binary)
-        arpa.unlink(), binary.unlink()
-        return took
+        took = run("lmplz", "-o", 5, "-S", "2G", "-T", bench.scratch, "--arpa", bench.fresh(arpa.name), stdin=text)
+        builds.append(run("build_binary", arpa, binary := bench.fresh("big.probing")))
+        binary.unlink()
+        return took + builds[-1]
 
-    row = bench.paired(
-        "100 million words to a 5-gram with `--memory 2G`, against `lmplz` and `build_binary`",
-        lambda: foreword("train", text, "-o", bench.fresh("big.fw"), "--memory", "2G"),
-        kenlm if has_kenlm() else None,
-    )
-    model = bench.scratch / "big.fw"
-    assert info(model)["ngram_counts"] == [509_932, 8_717_906, 32_664_229, 60_241_134, 76_158_865]  # KenLM's
-    assert abs(perplexity(model, bench.text("gutenberg/heldout.txt")) / 156.1574 - 1) < 1e-5
-    return table(PAIRED_HEADER, [row])
+    def check(model: Path) -> None:
+        assert info(model)["ngram_counts"] == [509_932, 8_717_906, 32_664_229, 60_241_134, 76_158_865]  # KenLM's
+        assert abs(perplexity(model, bench.text("gutenberg/heldout.txt")) / 156.1574 - 1) < 1e-5
+        model.unlink()
+
+    rows = [
+        bench.paired(
+            "100 million words to a 5-gram with `--memory 2G`, against `lmplz` and `build_binary`",
+            lambda: foreword("train", text, "-o", bench.fresh("big.fw"), "--memory", "2G"),
+            kenlm if has_kenlm() else None,
+        )
+    ]
+    check(bench.scratch / "big.fw")
+    if builds:
+        rows.append(
+            bench.paired(
+                "`lmplz`'s ARPA of that to `.fw` with `--memory 2G`, against those runs of `build_binary`",
+                lambda: foreword("convert", arpa, bench.fresh("big.fw"), "--memory", "2G"),
+                builds.pop,
+            )
+        )
+        check(bench.scratch / "big.fw")
+        arpa.unlink()
+    return table(PAIRED_HEADER, rows)
 
 
 def _row(bench: Bench, name: str, text: Path, *flags: str) -> list[str]:

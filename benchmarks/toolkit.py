@@ -1,5 +1,6 @@
 """ARPA, KenLM's binaries, compact files, pruning, merging and smoothings."""
 
+import filecmp
 from pathlib import Path
 
 from benchmarks.bench import PAIRED_HEADER, Bench, Run, foreword, info, megabytes, perplexity, run, table
@@ -20,7 +21,13 @@ def arpa(bench: Bench) -> str:
         lambda: foreword("convert", theirs, bench.fresh("converted.fw")),
         lambda: build_binary(bench),
     )
-    return table(PAIRED_HEADER, [writing, reading])
+    bounded = bench.paired(
+        "the same with `--memory 500M`",
+        lambda: foreword("convert", theirs, bench.fresh("bounded.fw"), "--memory", "500M"),
+        lambda: build_binary(bench),
+    )
+    assert filecmp.cmp(bench.scratch / "bounded.fw", bench.scratch / "converted.fw", shallow=False)
+    return table(PAIRED_HEADER, [writing, reading, bounded])
 
 
 def binaries(bench: Bench) -> str:

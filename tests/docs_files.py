@@ -95,6 +95,12 @@ def write_ccnet_model(path):
     foreword.train(list(map(tokens, spoken(100, 0))), order=2, output=path)
 
 
+def write_published_model(path):
+    import foreword
+
+    foreword.train([line.split() for line in prose(200, 7)], order=5, output=path)
+
+
 def write_language_model(folder):
     from tiny_transformers import save_model
 
@@ -117,6 +123,7 @@ ON_DEMAND = {
     "audio": write_recordings,
     "en.sp.model": write_sentencepiece,
     "en.arpa.bin": write_ccnet_model,
+    "published.arpa.gz": write_published_model,
     "openai-community/gpt2": write_language_model,
     "distilbert/distilgpt2": write_language_model,
     "HuggingFaceTB/SmolLM2-135M": write_language_model,
