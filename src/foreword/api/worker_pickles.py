@@ -13,13 +13,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
-import numpy as np
-
 from foreword.errors import ForewordError
 from foreword.model.backend import Backend
 from foreword.model.storage.file_format import ReadOptions
 from foreword.registry.formats import input_format
-from foreword.runtime.arrays import Array
+from foreword.runtime.arrays import mapping_of
 from foreword.runtime.disk import Scratch
 from foreword.runtime.files import mapping, size_and_time
 
@@ -85,20 +83,12 @@ def file_to_share(model: Backend) -> ModelFile | None:
     file = model.reopen
     if not isinstance(file, ModelFile) or size_and_time(file.path) != file.stamp:
         return None
-    for buffer in map(_mapping_of, model.pack().arrays.values()):
+    for buffer in map(mapping_of, model.pack().arrays.values()):
         if isinstance(buffer, mapping.PrivateCopy) and len(buffer) > mapping.SMALL_BYTES:
             return replace(file, checked_copy=_copy_for_workers(buffer))
         if buffer is not None and len(buffer) > mapping.SMALL_BYTES:
             return file
     return None
-
-
-def _mapping_of(array: Array) -> Any:
-    """The mapping that an array lies in, if any."""
-    memory: object = array
-    while isinstance(memory, np.ndarray):
-        memory = memory.base
-    return memory.obj if isinstance(memory, memoryview) else None
 
 
 def _copy_for_workers(buffer: mapping.PrivateCopy) -> Path | None:

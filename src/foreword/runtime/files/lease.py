@@ -20,6 +20,8 @@ from typing import BinaryIO
 
 import numpy as np
 
+from foreword.runtime.files.paths import size_and_time
+
 if sys.platform == "linux":
     import fcntl
 
@@ -47,7 +49,7 @@ class _Lease:
         fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)  # unlike SIGIO, it does not end the process
         fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
         fcntl.fcntl(descriptor, fcntl.F_SETOWN, 0)
-        self._stamp = self._size_and_time()
+        self._stamp = size_and_time(descriptor)
 
     def writer_waits(self) -> bool:
         return fcntl.fcntl(self.file, fcntl.F_GETLEASE) != fcntl.F_RDLCK
@@ -55,21 +57,17 @@ class _Lease:
     def was_overrun(self) -> bool:
         """Whether the kernel has stopped waiting, and the file has changed. `F_GETLEASE` does not tell the first."""
         locks = Path(f"/proc/self/fdinfo/{self.file.fileno()}").read_text()
-        return "LEASE" not in locks and self._size_and_time() != self._stamp
+        return "LEASE" not in locks and size_and_time(self.file.fileno()) != self._stamp
 
     def release(self) -> bool:
         """Let any writer go on. Returns False if the kernel had stopped waiting, and the file has changed."""
         try:
             fcntl.fcntl(self.file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
         except OSError:
-            return self._size_and_time() == self._stamp
+            return size_and_time(self.file.fileno()) == self._stamp
         finally:
             self.close()
         return True
-
-    def _size_and_time(self) -> tuple[int, int]:
-        status = os.fstat(self.file.fileno())
-        return status.st_size, status.st_mtime_ns
 
 
 class LeasedMapping(mmap.mmap):

@@ -14,7 +14,7 @@ from typing import BinaryIO, cast
 
 from foreword.errors import DISK_FULL, ForewordError
 from foreword.runtime import memory
-from foreword.runtime.files.paths import FilePath
+from foreword.runtime.files.paths import FilePath, size_and_time
 
 SMALL_BYTES = 32 << 20
 
@@ -32,18 +32,18 @@ class _MemoryIsShort(Exception):
 def snapshot(path: FilePath) -> memoryview:
     """A file's bytes as they are now, whatever is done to it later. They are read-only and aligned to a page."""
     with Path(path).open("rb") as file:
-        before = os.fstat(file.fileno())
-        small = before.st_size <= SMALL_BYTES
+        before = size_and_time(file.fileno())
+        size = before[0] if before else 0
+        small = size <= SMALL_BYTES
         beside = Path(path).resolve()
         if not small:
             from foreword.runtime.files.lease import LeasedMapping
 
             if leased := LeasedMapping.of(file, os.fspath(path), partial(_unnamed_copy, beside)):
                 return _view_of(leased)
-        view = _copy_in_memory(file, before.st_size) if small else _large_copy(beside, file, before.st_size)
-        after = os.fstat(file.fileno())
-    if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
-        raise ForewordError(f"{os.fspath(path)} changed while it was read; try again once it is written")
+        view = _copy_in_memory(file, size) if small else _large_copy(beside, file, size)
+        if size_and_time(file.fileno()) != before:
+            raise ForewordError(f"{os.fspath(path)} changed while it was read; try again once it is written")
     return view
 
 

@@ -81,9 +81,13 @@ def identity(path: FilePath, direction: Direction) -> Identity | None:
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) and status.st_ino else None
 
 
-def size_and_time(path: Path) -> tuple[int, int] | None:
-    """A stamp that changes when the file does. None if there is no such file."""
-    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+def size_and_time(file: Path | int) -> tuple[int, int] | None:
+    """A stamp that changes when a file does, by its path or its descriptor. None if there is no such file."""
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
 
 
 def temporary_folder() -> Path:

@@ -1,13 +1,11 @@
 """The words that a half-typed one may be a slip for, by the spelling channel of `correct`."""
 
 from functools import lru_cache
+from itertools import starmap
 from typing import NamedTuple
-
-import numpy as np
 
 from foreword.model.backend import Backend
 from foreword.text.spelling.folding import caseless
-from foreword.uses.correct.typos import NearWords
 from foreword.uses.correct.words import WordList
 
 _WORDS_KEPT = 4096
@@ -23,19 +21,12 @@ class Slip(NamedTuple):
 
 class Slips:
     def __init__(self, model: Backend) -> None:
-        self._words = words = WordList(model)
-        self._forms: dict[str, list[tuple[str, int]]] = {}
-        for word, token in words.tokens.items():
-            self._forms.setdefault(caseless(word), []).append((word, token))
-        self._keys = list(self._forms)
-        self._log10_probs = words.log10_unigrams[np.array([forms[0][1] for forms in self._forms.values()], np.int64)]
-        self._near = NearWords(self._keys, self._log10_probs) if self._keys else None
+        self._words = WordList(model)
         self.of_typo = lru_cache(_WORDS_KEPT)(self._of_typo)
 
     def of_prefix(self, prefix: str, limit: int) -> list[Slip]:
         """The likeliest with no context. Words that start just as was typed are left out, and count toward `limit`."""
-        near = self._near.find([caseless(prefix)], limit=limit, is_prefix=True)[0] if self._near else []
-        return [self._slip(at, cost) for at, cost in near if cost]
+        return list(starmap(self._slip, self._words.near([caseless(prefix)], limit=limit, is_prefix=True)[0]))
 
     def _of_typo(self, key: str) -> Slip | None:
         """What a whole word is a typo for, if a slip explains it better than its being a word does.
@@ -43,15 +34,15 @@ class Slips:
         So a typo that occurs in the training text does not protect itself.
         """
         words = self._words
-        if not self._near or words.has_pieces or not key.isalpha():
+        if not words.spellings or words.has_pieces or not key.isalpha():
             return None
         floor = float(words.log10_unknown([key])[0])
         if key in words.spellings:
             floor = max(floor, words.log10_prob(key) - _LOG10_SEEN_BY_CHANCE)
         else:
             floor += _LOG10_BENEFIT
-        near = self._near.find([key], limit=2, floors=[floor])[0]
-        return next((self._slip(at, cost) for at, cost in near if cost), None)
+        return next(starmap(self._slip, words.near([key], limit=2, floors=[floor])[0]), None)
 
-    def _slip(self, at: int, cost: float) -> Slip:
-        return Slip(self._forms[self._keys[at]], 10 ** (_LOG10_UNCHECKED - cost))
+    def _slip(self, key: str, cost: float) -> Slip:
+        forms = [(word, self._words.tokens[word]) for word in self._words.spellings[key]]
+        return Slip(forms, 10 ** (_LOG10_UNCHECKED - cost))

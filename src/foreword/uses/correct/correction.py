@@ -74,10 +74,9 @@ class Correction:
 
     def changes_of(self, path: Path) -> list[Change]:
         """None, if a channel declines the passage."""
-        window, changes = path.window, list(path.changes())
-        edits = ((start - window.offset, end - window.offset, text) for start, end, text, _ in changes)
-        corrected = spliced("".join(window.parts), edits)
-        return [] if any(channel.declines(corrected) for channel in self.channels) else changes
+        changes = list(path.changes())
+        splices = [change[:3] for change in changes]
+        return [] if splices and any(one.declines(path.window, splices) for one in self.channels) else changes
 
     def _paths(
         self, windows: Sequence[Window], costs: Costs, gap_costs: Sequence[Mapping[int, Doubles]]

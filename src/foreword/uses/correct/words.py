@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import filterfalse, islice
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from foreword.text.spelling.folding import caseless
 from foreword.text.wordtable import MARKERS, UNK
 from foreword.uses.correct.letters import LetterModel
 from foreword.uses.correct.passages import Chunk
+from foreword.uses.correct.typos import NearWords
 from foreword.uses.unigrams import Unigrams, unigram_probs
 
 _SHAPES = _LOWER, _CAPITAL, _UPPER = range(3)
@@ -79,6 +81,18 @@ class WordList:
 
     def usual_spelling(self, key: str) -> str:
         return next(iter(self.spellings.get(key, [key])))
+
+    def near(self, typed: Sequence[str], **limits: Any) -> list[list[tuple[str, float]]]:
+        """For each typed key, the other keys that it may be a slip for, and the costs. See `NearWords.find`."""
+        if not self.spellings:
+            return [[] for _ in typed]
+        keys, index = self._near_words
+        return [[(keys[at], cost) for at, cost in found if cost] for found in index.find(typed, **limits)]
+
+    @cached_property
+    def _near_words(self) -> tuple[list[str], NearWords]:
+        keys = list(self.spellings)
+        return keys, NearWords(keys, np.array(list(map(self.log10_prob, keys))))
 
     def has_foreign_letter(self, key: str) -> bool:
         """Whether it has a letter that the model's language does without, as English does without `ã`."""

@@ -1,12 +1,13 @@
 """What a channel may propose."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from foreword.records.batch import Splice
 from foreword.runtime.arrays import Doubles
-from foreword.uses.correct.passages import Style
+from foreword.uses.correct.passages import Style, Window
 from foreword.uses.correct.settings import Costs
 from foreword.uses.correct.tokens import TokenReader
 from foreword.uses.correct.words import WordList
@@ -42,7 +43,7 @@ class Channel:
         """By the index of a chunk, the word that it may make together with the one before it."""
         return {}
 
-    def declines(self, corrected: str) -> bool:
+    def declines(self, window: Window, splices: Iterable[Splice]) -> bool:
         """Whether a passage is to stay as it was typed, given how it would be corrected."""
         return False
 

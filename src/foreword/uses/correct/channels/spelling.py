@@ -2,20 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
 from operator import add
 from typing import NamedTuple
 
-import numpy as np
-
 from foreword.errors import ForewordError
+from foreword.records.batch import Splice, spliced
 from foreword.text.spelling.folding import caseless, fold
 from foreword.uses.correct.channels.base import Channel, Form
-from foreword.uses.correct.passages import Chunk, Letters, Style
+from foreword.uses.correct.passages import Chunk, Letters, Style, Window
 from foreword.uses.correct.settings import Costs
 from foreword.uses.correct.tokens import TokenReader
-from foreword.uses.correct.typos import LOST_APOSTROPHE, MAX_LETTERS, NearWords, usual_edits
+from foreword.uses.correct.typos import LOST_APOSTROPHE, MAX_LETTERS, usual_edits
 from foreword.uses.correct.words import WordList
 
 _CANDIDATES = 6  # for a word
@@ -71,11 +70,7 @@ class Spelling(Channel):
                 "none; train one with --tokenizer words, and pass this one as --also"
             )
         self._reach = _LONG_REACH if is_revised or not words.model.max_order else _REACH
-        self._keys = list(words.spellings)
-        self._log10_probs = list(map(words.log10_prob, self._keys))
-        pairs = zip(self._keys, self._log10_probs, strict=True)
-        self._trusted = words.common | {key for key, log10_prob in pairs if log10_prob > _LOG10_TRUSTED}
-        self._near = NearWords(self._keys, np.array(self._log10_probs))
+        self._trusted = words.common | {key for key in words.spellings if words.log10_prob(key) > _LOG10_TRUSTED}
         self._homophones: dict[str, list[str]] = {}
         for group in _HOMOPHONES.split(","):
             for typed, meant in permutations(filter(words.spellings.__contains__, group.split()), 2):
@@ -89,7 +84,7 @@ class Spelling(Channel):
         priors = [as_new[key] if key in as_new else words.log10_prob(key) for key in keys]
         edits = [self._edits(word, key, style) for word, key in zip(typed, keys, strict=True)]
         reach = self._reach - min(_TYPO + costs.typo_cost, _REAL_WORD + costs.real_word_cost)
-        near = self._near.find(keys, limit=_CANDIDATES + 1, edits=edits, floors=[prior - reach for prior in priors])
+        near = words.near(keys, limit=_CANDIDATES + 1, edits=edits, floors=[prior - reach for prior in priors])
         found = []
         for word, key, prior, allowed, neighbours in zip(typed, keys, priors, edits, near, strict=True):
             slips = list(self._slips(key, neighbours)) if allowed else []
@@ -110,16 +105,15 @@ class Spelling(Channel):
             return 0
         return min(usual_edits(key), 1 + (word.islower() or word.isupper()))
 
-    def _slips(self, key: str, neighbours: Sequence[tuple[int, float]]) -> Iterator[_Slip]:
+    def _slips(self, key: str, neighbours: Sequence[tuple[str, float]]) -> Iterator[_Slip]:
         words = self.words
         homophones = self._homophones.get(key, ())
         for meant in homophones:
             yield _Slip(meant, words.log10_prob(meant), LOST_APOSTROPHE if "'" in meant else _HOMOPHONE)
-        for at, cost in neighbours:
-            meant = self._keys[at]
-            if cost and meant not in homophones and not _differ_in_style(key, meant):
+        for meant, cost in neighbours:
+            if meant not in homophones and not _differ_in_style(key, meant):
                 cost += _MAYBE_INFLECTED * (len(key) > 2 and (meant == key + "s" or key.startswith(meant)))
-                yield _Slip(meant, self._log10_probs[at], cost + _RARE_CANDIDATE * (meant not in self._trusted))
+                yield _Slip(meant, words.log10_prob(meant), cost + _RARE_CANDIDATE * (meant not in self._trusted))
         for cut in range(1, len(key) if key not in words.common and len(key) <= MAX_LETTERS else 0):
             if key[:cut] in self._trusted and key[cut:] in self._trusted:
                 both = key[:cut], key[cut:]
@@ -173,9 +167,10 @@ class Spelling(Channel):
             return as_typo > prior - _DOUBT
         return as_typo > prior - _RECURRING and as_typo > self.words.log10_unknown([key])[0] + _UNLIKE_A_WORD
 
-    def declines(self, corrected: str) -> bool:
+    def declines(self, window: Window, splices: Iterable[Splice]) -> bool:
         """A passage is in another language if most of its words are still strange. Names do not count."""
-        chunks = map(Chunk.of, corrected.split())
+        edits = ((start - window.offset, end - window.offset, text) for start, end, text in splices)
+        chunks = map(Chunk.of, spliced("".join(window.parts), edits).split())
         keys = [caseless(chunk.body) for chunk in chunks if chunk.body.islower() and chunk.is_word]
         strange = sum(key not in self._trusted for key in keys)
         return strange >= _LEAST_FOREIGN_WORDS and 2 * strange >= len(keys)
