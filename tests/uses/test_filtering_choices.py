@@ -66,6 +66,19 @@ def test_the_kept_lines_stay_as_they_were():
     assert by_lines(["9 same\n9 same\n9 same\n1 other"], keep=0.5) == ["9 same\n1 other"]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_plain_text_keeps_the_empty_lines_between_its_paragraphs(end):
+    def written(text):
+        return text.replace("\n", end).encode()
+
+    Path("t.txt").write_bytes(written("-9 menu\n\n9 one\n-9 ad\n\n\n9 two\n9 three\n\n-9 footer\n"))
+    done = foreword.filter(Oracle(), "t.txt", output="out.txt", lines=True, label="good", rejects="r.txt")
+    assert Path("out.txt").read_bytes() == written("9 one\n\n\n9 two\n9 three\n\n")
+    assert Path("r.txt").read_bytes() == written("-9 menu\n\n-9 ad\n\n\n-9 footer\n")
+    assert (done.lines, done.kept_lines) == (6, 3)
+    assert foreword.filter(Oracle(), "t.txt", lines=True, label="good").records == ["9 one", "9 two", "9 three"]
+
+
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".parquet"])
 @pytest.mark.parametrize("output", ["out/", "one"])
 def test_lines_by_a_language_model(cli, suffix, output):

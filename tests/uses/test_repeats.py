@@ -19,7 +19,7 @@ from support import listing, run_process
 
 import foreword
 from foreword.records import blocks
-from foreword.uses.repeats import dedup
+from foreword.uses.repeats import dedup, sections
 
 
 def words(seed, count=20):
@@ -80,6 +80,25 @@ def test_dedup_equals_brute_force(texts, length, passages, block_bytes, hash_byt
     assert {record["id"]: plain_passages(record["text"], 1)[0] for record in done.records} == expected
     assert (done.read, done.kept, done.kept_words) == (len(texts), len(expected), sum(map(len, expected.values())))
     assert passages or all(record["text"] == texts[record["id"]] for record in done.records)
+
+
+@given(TEXTS, st.integers(1, 3), st.booleans(), st.integers(1, 20))
+def test_a_long_document_is_judged_in_windows_as_it_would_be_whole(texts, length, passages, window):
+    texts = [f"own{at} {text} {texts[at // 2]} own{at}" for at, text in enumerate(texts)]  # none is another as a whole
+    whole = foreword.dedup(records(texts), field="text", length=length, passages=passages)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sections, "WINDOW_CHARACTERS", window)
+        assert foreword.dedup(records(texts), field="text", length=length, passages=passages) == whole
+
+
+def test_large_batches_take_turns_and_one_that_cannot_fit_is_refused(cli, here, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 50)
+    monkeypatch.setattr(dedup, "_LARGE_BATCH_BYTES", 300)
+    texts = [words(1), words(2, 200), words(1), words(3), words(2, 200)]
+    assert [one["id"] for one in foreword.dedup(here("d.jsonl", jsonl(texts))).records] == [0, 1, 3]
+    monkeypatch.setattr(dedup, "_COPIES_OF_DOCUMENT", 1 << 20)
+    assert "split it, or pass --memory" in cli("dedup", "d.jsonl", "-o", "o.jsonl", "--memory", "1G", fails=True).err
+    assert listing() == ["d.jsonl"]
 
 
 def spaced_count(text):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,8 @@ from foreword.runtime.files import FilePath
 from foreword.runtime.files.remote import localised
 from foreword.text.corpus import Corpus, Text
 from foreword.text.settings import SourceSettings
-from foreword.uses.filter import targets
-from foreword.uses.filter.folder import STATE_FOLDER
-from foreword.uses.filter.job import FilterStats
-from foreword.uses.filter.targets import Target
+from foreword.uses.filter.folder import STATE_FOLDER, OutputFolder
+from foreword.uses.filter.job import FilterStats, Target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,10 +103,9 @@ class Curation:
     @contextmanager
     def targets(self, parts: Sequence[Part], scratch: Scratch) -> Iterator[list[Target]]:
         if self.folder:
-            with targets.in_folder(
-                self.folder, self.shards(parts), self.roots, self.others, self.corpus.encoding
-            ) as own:
-                yield own
+            folder = OutputFolder(self.folder.absolute())
+            with folder.for_run(self.shards(parts), self.roots, self.others, buckets=False) as named:
+                yield [Target(part, partial(folder.writer, name, self.corpus.encoding)) for part, name in named]
         else:
             with self.writer(scratch) as writer:
                 yield [Target(part, lambda: nullcontext(writer)) for part in parts]

@@ -25,14 +25,13 @@ Splices = Mapping[int, Sequence[Splice]]
 """For some rows of a batch, the splices of the row's text, in order."""
 
 
-def spliced(characters: Sequence[str], splices: Iterable[Splice]) -> str:
-    """`characters` is a text, or a list with each of its characters as a file writes it."""
-    pieces: list[str] = []
+def spliced(text: str, splices: Iterable[Splice]) -> str:
+    pieces = []
     done = 0
-    for start, end, text in splices:
-        pieces += ["".join(characters[done:start]), text]
+    for start, end, new in splices:
+        pieces += [text[done:start], new]
         done = end
-    return "".join(pieces) + "".join(characters[done:])
+    return "".join([*pieces, text[done:]])
 
 
 @dataclass(repr=False)  # a URL may hold credentials

@@ -117,9 +117,9 @@ class OpenText:
             end = chunk.rfind(b"\n") + 1
             if end := max(end, chunk.rfind(b"\r", end, -1) + 1):  # a CR at the very end may be half of a CRLF
                 block = block_of(b"".join([*unfinished, memoryview(chunk)[:end]]))
+                unfinished = []
                 yield block
                 self._line += block.lines
-                unfinished = []
             unfinished.append(chunk[end:])
             if sum(map(len, unfinished)) > MAX_LINE_BYTES:
                 raise ForewordError(

@@ -50,19 +50,26 @@ class Rows(NamedTuple):
         """The rows that the `kept` documents fill. Plain text keeps its empty lines, but for a dropped paragraph's."""
         spans = compress(zip(documents.firsts, documents.ends, strict=True), kept)
         rows = [row for first, end in spans for row in range(first, end)]
-        if not (isinstance(self.batch, PlainLines) and writer.writes_plain_text(self.batch)):
-            return rows
-        lines = self.batch.lines
-        if not any(map(bytes.isspace, lines)):
-            return rows
-        filled = set(rows)
-        follows_kept = lines[0].isspace() or (self.first > 1 and not self.in_paragraphs)  # in the batch before
-        for row, line in enumerate(lines):
-            if not line.isspace():
-                follows_kept = row in filled or (follows_kept and not (row and lines[row - 1].isspace()))
-            elif follows_kept:
-                rows.append(row)
-        return sorted(rows)
+        return with_empty_lines(self.batch, rows, writer, goes_on=self.first > 1 and not self.in_paragraphs)
+
+
+def with_empty_lines(batch: Batch, rows: list[int], writer: Writer, *, goes_on: bool) -> list[int]:
+    """The rows; and if they are written as plain text, the empty lines after each paragraph that has one of them.
+
+    `goes_on` says that the first paragraph may have begun in the batch before.
+    """
+    if not (isinstance(batch, PlainLines) and writer.writes_plain_text(batch) and any(map(bytes.isspace, batch.lines))):
+        return rows
+    lines = batch.lines
+    filled = set(rows)
+    empty = []
+    follows_kept = lines[0].isspace() or goes_on
+    for row, line in enumerate(lines):
+        if not line.isspace():
+            follows_kept = row in filled or (follows_kept and not (row and lines[row - 1].isspace()))
+        elif follows_kept:
+            empty.append(row)
+    return sorted(rows + empty)
 
 
 def rows_in(

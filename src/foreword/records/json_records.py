@@ -6,7 +6,7 @@ import json
 import math
 import re
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -31,7 +31,7 @@ _QUICK_DEPTH = 3  # of the brackets inside an item that one match takes
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _STRING_OR_NON_FINITE = re.compile(rf"{_STRING}|NaN|Infinity")
 _TOKEN = re.compile(rf"({_STRING})(\s*+:)?|[][{{}}]", re.DOTALL)
-_CHARACTER = re.compile(r"(?is)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.")  # of a string
+_ESCAPE = re.compile(r"\\(?is:ud[89ab]..\\ud[c-f]..|u....|.)")  # of one character
 _NON_FINITE = {"NaN": "null", "Infinity": "1e999"}  # JSON has neither
 
 
@@ -94,14 +94,24 @@ class JsonLines(LineBatch):
         line = self.lines[row].decode()
         text = self._text(row)
         *_, found = (one for one in _strings_at(line, self.field) if json.loads(one[0]) == text)
-        stored = found[0][1:-1]
-        is_escaped = stored.isascii() and not (text or "").isascii()
-        escaped = [(start, end, json.dumps(new, ensure_ascii=is_escaped)[1:-1]) for start, end, new in splices]
-        characters = _CHARACTER.findall(stored) if "\\" in stored else stored
-        return line[: found.start() + 1] + spliced(characters, escaped) + line[found.end() - 1 :]
+        is_escaped = found[0].isascii() and not (text or "").isascii()
+        places = _stored_places(line, found.start() + 1, (offset for splice in splices for offset in splice[:2]))
+        escaped = (json.dumps(new, ensure_ascii=is_escaped)[1:-1] for _, _, new in splices)
+        return spliced(line, zip(places, places, escaped, strict=True))
 
     def has_field(self, name: str) -> bool:
         return f'"{name}"'.encode() in self.block.utf8 and super().has_field(name)
+
+
+def _stored_places(record: str, start: int, offsets: Iterable[int]) -> Iterator[int]:
+    """Where some characters of a string stand in its record, given their ascending offsets and where it starts."""
+    escapes = _ESCAPE.finditer(record, start)
+    escape = next(escapes, None)
+    for offset in offsets:
+        while escape and escape.start() < start + offset:
+            start += len(escape[0]) - 1
+            escape = next(escapes, None)
+        yield start + offset
 
 
 def _strings_at(record: str, field: str) -> Iterator[re.Match[str]]:

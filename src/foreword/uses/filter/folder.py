@@ -8,7 +8,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import xxhash
@@ -50,13 +50,23 @@ class OutputFolder:
     def outputs(self, name: Path, *, buckets: bool) -> list[Path]:
         return [self.path / bucket / name for bucket in BUCKETS] if buckets else [self.path / name]
 
-    def names_for(
+    @contextmanager
+    def for_run(
         self, parts: Sequence[FilePart], roots: Sequence[str], others: Iterable[FilePath], *, buckets: bool
-    ) -> list[Path]:
-        """A shard keeps its path below the folder that all inputs share. Raises if an output would replace an input.
+    ) -> Iterator[list[tuple[FilePart, Path]]]:
+        """Lock the folder, and yield each shard with its name. Raises if an output would replace an input.
 
         `roots` are the folders among the arguments, and `others` are inputs such as the models.
         """
+        names = self._names_for(parts, roots, others, buckets)
+        bare = (replace(part, partition={}) for part in parts)  # the output's path has the partition columns
+        with self.locked_for(names, buckets=buckets):
+            yield list(zip(bare, names, strict=True))
+
+    def _names_for(
+        self, parts: Sequence[FilePart], roots: Sequence[str], others: Iterable[FilePath], buckets: bool
+    ) -> list[Path]:
+        """A shard keeps its path below the folder that all inputs share."""
         paths = [_absolute(part.path) for part in parts]
         shared = os.path.commonpath([*map(_absolute, roots), *(path.parent for path in paths)])
         names: dict[Path, FilePart] = {}
@@ -84,6 +94,12 @@ class OutputFolder:
             yield [stack.enter_context(writing(os.fspath(path), encoding, scratch)) for path in outputs]
             with self.recording(outputs):
                 stack.close()  # which puts the files in place
+
+    @contextmanager
+    def writer(self, name: Path, encoding: str) -> Iterator[Writer]:
+        """`writing`, for a shard that has one output."""
+        with self.writing([self.path / name], encoding) as (writer,):
+            yield writer
 
     @contextmanager
     def locked_for(self, names: Sequence[Path], *, buckets: bool) -> Iterator[None]:
@@ -129,9 +145,8 @@ class OutputFolder:
             file.write(json.dumps(content).encode())
 
     def _update_manifest(self, path: Path) -> None:
-        if path.is_file():
-            status = path.stat()
-            self._write_manifest(path, [status.st_size, status.st_mtime_ns, files.content_hash(path)])
+        if stamp := files.size_and_time(path):
+            self._write_manifest(path, [*stamp, files.content_hash(path)])
         else:
             self._manifest(path).unlink(missing_ok=True)
 

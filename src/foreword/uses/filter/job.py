@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -14,14 +15,14 @@ from foreword.records.batch import Batch, Faults
 from foreword.records.parts import Part
 from foreword.records.writer import Annotations, Writer
 from foreword.runtime import threads
-from foreword.runtime.arrays import Doubles, Mask
+from foreword.runtime.arrays import Doubles
 from foreword.runtime.cluster import Cluster
 from foreword.runtime.disk import DiskArray, Scratch
 from foreword.uses.filter.judge import Judge
 from foreword.uses.filter.report import Report
 from foreword.uses.filter.selection import BUCKETS, Selector
 from foreword.uses.filter.tally import Tally, tally_of
-from foreword.uses.filter.units import Lines, Records
+from foreword.uses.filter.units import Records
 
 ScoredBatches = Iterable[tuple[Records, Doubles]]
 """Each batch's units, with a row of values for each: NaN for a blank or bad one."""
@@ -44,18 +45,18 @@ class FilterStats:
         self.faults.add(later.faults)
         self.scores.update(later.scores)
 
-    def count(self, units: Records, scores: Doubles, kept: Mask) -> None:
-        self.scores.update(tally_of(scores))
-        if isinstance(units, Lines):
-            self.add(FilterStats(units.records, len(np.unique(units.record_of[kept])), units.size, int(kept.sum())))
-        else:
-            self.add(FilterStats(int(np.count_nonzero(~np.isnan(scores))), int(kept.sum())))
-
     def check_some_were_read(self) -> None:
         if self.faults.count and not self.records:
             raise ForewordError(
                 f"none of the {self.faults.count:,} records can be read; the first is {self.faults.first[0]}"
             )
+
+
+class Target(NamedTuple):
+    """An input, and where its records go."""
+
+    part: Part
+    open: Callable[[], AbstractContextManager[Writer]]
 
 
 class SideOutputs(NamedTuple):
@@ -110,7 +111,8 @@ def write(
 
     for units, values in batches:
         buckets = select(judge, values)
-        stats.count(units, judge.scores(values), buckets >= 0)
+        scores = judge.scores(values)
+        stats.add(FilterStats(*units.counts(scores, buckets >= 0), scores=tally_of(scores)))
         for bucket, writer in enumerate(writers):
             chosen = buckets == bucket if len(writers) > 1 else buckets >= 0
             added = annotations(values[chosen])

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foreword.jit.kernels import HASH_MIX
 from foreword.records.batch import Batch
 from foreword.runtime.arrays import Doubles, Mask
 from foreword.uses.filter.scorers import RecordScorer
@@ -33,9 +32,7 @@ class Judge:
         """The units, their values, and the faults. A blank or bad row's values are NaN."""
         units = self.units(batch)
         texts, rows, faults = units.read()
-        own = self.scorer(texts)
-        if isinstance(units, Lines):
-            own = self.scorer.averaged(own, units.with_neighbours)
+        own = units.in_context(self.scorer, self.scorer(texts))
         ranks = np.arcsinh(-own[:, -1] if self.scorer.higher_is_better else own[:, -1])  # bounded, and in order
         if self.settings.ranks and not self.settings.ccnet:
             ranks += 2 * LAST * _is_repetitive(texts, units)
@@ -53,13 +50,10 @@ class Judge:
 
 def _is_repetitive(texts: Sequence[str], units: Records) -> Mask:
     """Which texts have no words, or repeat many of their phrases, or are a line that their document had before."""
-    from foreword.uses.repeats.passages import Passages, first_occurrences
+    from foreword.uses.repeats.passages import Passages
 
     passages = Passages.of(texts, _PHRASE_WORDS)
     is_repetitive = passages.repeated_shares() > _MAX_REPEATED
     short = np.flatnonzero(passages.words.counts < _SHORT_WORDS)
     is_repetitive[short] |= Passages.of([texts[at] for at in short.tolist()], 1).repeated_shares() >= 0.5
-    if isinstance(units, Lines):
-        whole = passages.hashes[passages.wholes]
-        is_repetitive |= first_occurrences(whole + HASH_MIX * units.document_of) < np.arange(len(texts))
-    return is_repetitive | (passages.words.counts == 0)
+    return is_repetitive | units.came_before(passages.hashes[passages.wholes]) | (passages.words.counts == 0)

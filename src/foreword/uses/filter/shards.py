@@ -11,7 +11,6 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,7 +39,7 @@ class _DoneMarker(NamedTuple):
     outputs: list[Path]
 
     def _key(self) -> str:
-        stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, self.outputs)]
+        stamps = list(map(files.size_and_time, self.outputs))
         return xxhash.xxh3_128_hexdigest(ascii([self.inputs_key, stamps]).encode())
 
     def stats(self) -> FilterStats | None:
@@ -97,15 +96,13 @@ class ShardedFilterJob:
     def run(
         self, parts: Sequence[FilePart], roots: Sequence[str], others: Iterable[FilePath], sides: SideOutputs
     ) -> FilterStats:
-        """For `roots` and `others`, see `OutputFolder.names_for`."""
+        """For `roots` and `others`, see `OutputFolder.for_run`."""
         folder, buckets = self._folder, self._settings.buckets
-        names = folder.names_for(parts, roots, others, buckets=buckets)
-        bare = (replace(part, partition={}) for part in parts)  # the output's path has the partition columns
-        shards = [
-            _Shard(part, files.stamp(part.path), folder.outputs(name, buckets=buckets), folder.state_of(name))
-            for part, name in zip(bare, names, strict=True)
-        ]
-        with folder.locked_for(names, buckets=buckets):
+        with folder.for_run(parts, roots, others, buckets=buckets) as named:
+            shards = [
+                _Shard(part, files.stamp(part.path), folder.outputs(name, buckets=buckets), folder.state_of(name))
+                for part, name in named
+            ]
             if cluster := self._filtering.cluster:
                 cluster.check_shared_folder(folder.state, "-o")
             total = FilterStats()

@@ -6,9 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from foreword.jit.kernels import HASH_MIX
 from foreword.records.batch import Batch, Splice, Texts
+from foreword.records.documents import with_empty_lines
+from foreword.records.lines import PlainLines
 from foreword.records.writer import Annotations, Writer
 from foreword.runtime.arrays import Doubles, Ints, Mask
+from foreword.uses.filter.scorers import RecordScorer
 
 _LINE = re.compile(r"[^\r\n]+")
 _NEIGHBOURS = 6  # on each side
@@ -25,6 +29,18 @@ class Records:
     def read(self) -> Texts:
         return self.batch.read()
 
+    def in_context(self, scorer: RecordScorer, values: Doubles) -> Doubles:
+        """The values by which the units are judged, from those that the scorer gave to each alone."""
+        return values
+
+    def came_before(self, hashes: Ints) -> Mask:
+        """Which units, by the hashes of their texts, repeat an earlier one of their document."""
+        return np.zeros(len(hashes), bool)
+
+    def counts(self, scores: Doubles, kept: Mask) -> tuple[int, int, int, int]:
+        """How many records were read and kept, and how many lines."""
+        return int(np.count_nonzero(~np.isnan(scores))), int(kept.sum()), 0, 0
+
     def write(self, writer: Writer, chosen: Mask, added: Annotations, *, rejects: bool = False) -> None:
         writer.write(self.batch, np.flatnonzero(chosen).tolist(), added)
 
@@ -36,15 +52,25 @@ class Lines(Records):
         self.batch = batch
         self._texts, self._rows, self._faults = batch.read()
         self._lines = [[line for line in _LINE.finditer(text) if not line[0].isspace()] for text in self._texts]
-        self.records = len(self._texts)
-        self.record_of: Ints = np.repeat(np.arange(self.records), np.array(list(map(len, self._lines)), np.int64))
+        self.record_of: Ints = np.repeat(np.arange(len(self._texts)), np.array(list(map(len, self._lines)), np.int64))
         self.size = len(self.record_of)
         self.document_of = np.zeros_like(self.record_of) if batch.is_running_text else self.record_of
 
     def read(self) -> Texts:
         return Texts([line[0] for own in self._lines for line in own], range(self.size), self._faults)
 
-    def with_neighbours(self, values: Doubles) -> Doubles:
+    def in_context(self, scorer: RecordScorer, values: Doubles) -> Doubles:
+        return scorer.averaged(values, self._with_neighbours)
+
+    def came_before(self, hashes: Ints) -> Mask:
+        from foreword.uses.repeats.passages import first_occurrences
+
+        return first_occurrences(hashes + HASH_MIX * self.document_of) < np.arange(self.size)
+
+    def counts(self, scores: Doubles, kept: Mask) -> tuple[int, int, int, int]:
+        return len(self._texts), len(np.unique(self.record_of[kept])), self.size, int(kept.sum())
+
+    def _with_neighbours(self, values: Doubles) -> Doubles:
         """Each value's weighted mean with those around it in its document, which together weigh about as much as it.
 
         An infinite value stays so, and does not count for the others.
@@ -70,6 +96,8 @@ class Lines(Records):
                 rows.append(row)
             if 0 < len(kept) < len(lines):
                 splices[row] = list(_splices(text, lines, kept))
+        if isinstance(self.batch, PlainLines):
+            rows = with_empty_lines(self.batch, rows, writer, goes_on=self.batch.block.first_line > 1)
         writer.write(self.batch.edited(splices) if splices else self.batch, rows, added)
 
 

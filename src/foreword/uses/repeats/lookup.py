@@ -13,7 +13,7 @@ from foreword.runtime.files.short_names import short_names
 from foreword.text.corpus import Corpus
 from foreword.text.training.layout import is_wrapped
 from foreword.uses.repeats.passages import Passages, add_passage, documents_in, run_hash
-from foreword.uses.repeats.words import WORD, Sums, Words, words_of
+from foreword.uses.repeats.words import WORD, Sums, Words, count_chosen, words_of
 
 SHORTEST_ITEM = 5
 """A test item of this many words is found inside longer documents. Shorter ones are often there by chance."""
@@ -95,7 +95,7 @@ class PassageTable:
         slots = self._hashes.searchsorted(passages.hashes) % len(self._hashes)
         is_found = self._hashes[slots] == passages.hashes
         covered = passages.covered(is_found)
-        covered_counts = words.counts_of(covered)
+        covered_counts = count_chosen(covered, words.firsts)
         found_firsts = passages.firsts[is_found]
         found_in = self._documents[slots[is_found]]
         results = [Overlap(count, 0, 0, None) for count in words.counts.tolist()]

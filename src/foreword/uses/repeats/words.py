@@ -135,15 +135,16 @@ class Words(NamedTuple):
         _hash_arithmetic(to_codes(self.joined), _CHARACTERS, self.offsets[texts], self.offsets[texts + 1], hashes)
         return hashes
 
-    def counts_of(self, chosen: Mask) -> Ints:
-        """The number of chosen words in each text."""
-        return np.diff(np.flatnonzero(chosen).searchsorted(self.firsts))
-
     def runs(self, text: int, chosen: Mask) -> Ints:
         """For each run of chosen words in a text: its first word, and the one after its last."""
         begin, stop = self.firsts[text : text + 2].tolist()
         runs: Ints = begin + np.flatnonzero(np.diff(chosen[begin:stop], prepend=False, append=False))
         return runs.reshape(-1, 2)
+
+
+def count_chosen(chosen: Mask, firsts: Ints) -> Ints:
+    """The number of chosen words in each text. `firsts` is as in `Words`."""
+    return np.diff(np.flatnonzero(chosen).searchsorted(firsts))
 
 
 class Sums(NamedTuple):
