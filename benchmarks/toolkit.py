@@ -116,18 +116,20 @@ def pruning(bench: Bench) -> str:
 
 def _editing_costs(bench: Bench, whole: Path) -> str:
     """The peak memory of the whole process, for each n-gram of the input of `prune` and of the output of `mix`."""
-
-    def row(work: str, measured: Run, model: Path) -> list[str]:
-        bytes_each = measured.peak_mb * 1e6 / sum(info(model)["ngram_counts"])
-        return [f"`{work}`", f"{measured.seconds:.1f} s", f"{measured.peak_mb:,.0f} MB", f"{bytes_each:.1f}"]
-
+    brown, valid = trained(bench, "brown.fw", bench.text("brown/train.txt")), bench.text("brown/valid.txt")
+    small = trained(bench, "small.fw", valid)
     rows = []
-    for size, name in [("10%", "pruned.fw"), ("90%", "pruned.fw"), ("100MB", "pruned.arpa")]:
-        measured = foreword("prune", whole, "--size", size, "-o", bench.fresh(name))
-        rows.append(row(f"prune --size {size} -o {name}", measured, whole))
-    brown, merged = trained(bench, "brown.fw", bench.text("brown/train.txt")), bench.fresh("merged.fw")
-    measured = foreword("mix", whole, brown, "--valid", bench.text("brown/valid.txt"), "--merge", "-o", merged)
-    rows.append(row("mix --merge -o merged.fw", measured, merged))
+    for command, inputs, flags, name in [
+        ("prune", [], "--size 10%", "pruned.fw"),
+        ("prune", [], "--size 90%", "pruned.fw"),
+        ("prune", [], "--size 100MB", "pruned.arpa"),
+        ("mix", [brown, "--valid", valid], "--merge", "merged.fw"),
+    ]:
+        for model in (small, whole):  # the first run compiles the kernels
+            measured = foreword(command, model, *inputs, *flags.split(), "-o", output := bench.fresh(name))
+        bytes_each = measured.peak_mb * 1e6 / sum(info(output if command == "mix" else whole)["ngram_counts"])
+        figures = f"{measured.seconds:.1f} s", f"{measured.peak_mb:,.0f} MB", f"{bytes_each:.1f}"
+        rows.append([f"`{command} {flags} -o {name}`", *figures])
     return table(["Work", "Time", "Peak memory", "Bytes an n-gram"], rows)
 
 
