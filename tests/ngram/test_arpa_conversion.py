@@ -19,6 +19,7 @@ from foreword.ngram.edit import buckets, builder, suffixes
 from foreword.ngram.edit.budget import NODE_BYTES, Budget
 from foreword.ngram.io import arpa_conversion, arpa_sections
 from foreword.ngram.io.arpa_reader import ArpaReader
+from foreword.ngram.kenlm.binary_format import ProbingFormat
 from foreword.ngram.kenlm.write import probing
 from foreword.ngram.train.memory_bound import NgramMemoryBound
 from foreword.ngram.trie import plain
@@ -183,7 +184,7 @@ def test_lines_are_hashed_to_the_entries_that_a_trie_gives(tmp_path_factory, see
     foreword.load(path).save(folder / "trie.bin")
     conversion = arpa_conversion.ArpaConversion(path, "utf-8", None, Scratch(str(folder)), lambda faults: None)
     with tiny_pieces(8), patch.object(ArpaReader, "read_model", side_effect=AssertionError), conversion:
-        conversion.write_probing(folder / "lines.bin", foreword.load(folder / "trie.bin").backend.config)
+        conversion.write_probing(folder / "lines.bin", ProbingFormat.config)
     assert entries_of(folder / "lines.bin") == entries_of(folder / "trie.bin")
 
 
@@ -209,6 +210,32 @@ def test_an_irregular_file_is_mended_before_it_is_hashed(cli, here, old, new, fa
     assert sorted(path.name for path in Path().iterdir()) == ["lines.bin", "m.arpa", "trie.bin"]
 
 
+def test_changed_bytes_give_the_same_binary_or_message_with_and_without_a_trie(here):
+    draw = random.Random(0)
+    clean = arpa_text(random_levels(draw, 3, size=12)).replace("\t-0.25", "\t-99").encode()
+
+    def outcome(write):
+        try:
+            write()
+        except foreword.ForewordError as error:
+            return str(error).partition(" to `foreword convert")[0]
+        return entries_of("m.bin")
+
+    def convert():
+        with arpa_conversion.ArpaConversion("m.arpa", "utf-8", "1G", Scratch("."), lambda faults: None) as conversion:
+            conversion.write_probing("m.bin", ProbingFormat.config)
+
+    kinds = set()
+    for _ in range(60):
+        damaged = bytearray(clean)
+        damaged[draw.randrange(len(damaged))] = draw.choice(b"\n 019ab\xff")
+        here("m.arpa", bytes(damaged))
+        expected = outcome(lambda: foreword.load("m.arpa").save("m.bin"))
+        assert outcome(convert) == expected
+        kinds.add(type(expected))
+    assert kinds == {str, bytes}
+
+
 def test_a_failure_leaves_no_temporary_file(cli, here, no_allowances):
     text = arpa_text(random_levels(random.Random(0), 4, size=900))
     here("m.arpa", text.removesuffix("\\end\\\n"))
@@ -218,9 +245,13 @@ def test_a_failure_leaves_no_temporary_file(cli, here, no_allowances):
 
 @pytest.mark.parametrize("output", [["m.trie"], ["m.fw", "--compact"]])
 def test_work_that_needs_the_whole_model_is_refused_if_that_is_over_the_bound(cli, here, no_allowances, output):
-    here("m.arpa", arpa_text(random_levels(random.Random(0), 3)))
-    assert "holds the model in memory" in cli("convert", "m.arpa", *output, "--memory", "1K", fails=True).err
-    cli("convert", "m.arpa", *output, "--memory", "1M")
+    lm = foreword.load(here("m.arpa", arpa_text(random_levels(random.Random(0), 3, keep=0.7))))
+    needed = NODE_BYTES * lm.backend.trie.nodes
+    for too_little in ["1K", f"{needed - 1}B"]:  # by the header, and only with the suffixes that are added
+        assert "holds the model in memory" in cli("convert", "m.arpa", *output, "--memory", too_little, fails=True).err
+    cli("convert", "m.arpa", *output, "--memory", f"{needed + 1024}B")
+    lm.save(whole := f"whole.{output[0]}", compact="--compact" in output)
+    assert Path(output[0]).read_bytes() == Path(whole).read_bytes()
 
 
 def test_a_bound_that_is_too_small_is_refused(cli, here):

@@ -193,9 +193,8 @@ class TrieBuilder:
     def _trie(self) -> Trie:
         _, log10_probs, log10_backoffs = self._nodes
         topology = self.topology
-        return Trie.on(
-            topology, view(log10_probs, slice(topology.nodes)), view(log10_backoffs, slice(topology.contexts))
-        )
+        log10_probs = view(log10_probs, slice(topology.nodes))
+        return Trie.on(topology, log10_probs, view(log10_backoffs, slice(topology.contexts)))
 
     def _completed(self, trie: Trie, missing: _Rows) -> Trie:
         """Build the trie again: with the orphans and their sub-n-grams, and the `missing` and their suffixes."""

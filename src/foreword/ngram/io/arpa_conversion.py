@@ -88,7 +88,7 @@ class ArpaConversion:
         check_size(sum(reader.declared.values()))
         model = self._read(reader, Budget(room, self._scratch))
         check_size(model.trie.nodes)  # the header may be wrong, and missing suffixes were added
-        return model
+        return reader.model_of(model.plain_trie().in_memory())
 
     def _read(self, reader: ArpaReader, budget: Budget) -> NgramModel:
         opened, faults = reader.read_model(budget)

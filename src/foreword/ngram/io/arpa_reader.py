@@ -200,5 +200,5 @@ class ArpaReader:
             if count:
                 faults.append(f"{count:,} of its n-grams {fault}")
         if trie.sizes[1:] == [0] and not self.log10_backoffs.any():  # how a unigram model is written, for KenLM's sake
-            trie = Trie.from_arrays({name: column[:] for name, column in trie.arrays().items()}).truncated(1)
+            trie = trie.in_memory().truncated(1)
         return Opened(self.model_of(trie), faults)

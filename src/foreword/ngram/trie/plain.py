@@ -206,6 +206,10 @@ class Trie(Topology):
         """A trie with the n-grams of `topology` and these values."""
         return cls(topology.level_starts, topology.words, topology.children, log10_probs, log10_backoffs)
 
+    def in_memory(self) -> "Trie":
+        """The same trie, with any columns that are on disk read in."""
+        return Trie(*(column[:] for column in self.arrays().values()))
+
     def truncated(self, order: int) -> "Trie":
         """The same trie without the n-grams longer than `order`."""
         contexts, nodes = self.level_starts[order - 1 : order + 1]
