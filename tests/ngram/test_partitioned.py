@@ -17,6 +17,7 @@ from support import FALLBACK, PRUNED_BARE, corpora, in_parts, listing, may_warn,
 
 import foreword
 from foreword.ngram.train.memory_bound import NgramMemoryBound
+from foreword.ngram.train.partitioned import word_tallies
 from foreword.ngram.train.smoothings import SMOOTHINGS
 from foreword.ngram.trie import plain
 from foreword.runtime import disk, memory
@@ -82,6 +83,13 @@ def test_wide_offsets(cli, here, texts, trigram, monkeypatch):
     assert wide.predict("the cat") == trigram.predict("the cat")
     assert Path("m.arpa").read_bytes() == Path("narrow.arpa").read_bytes()
     assert "limited to 100" in cli("prune", "m.fw", "-o", "p.fw", "--size", "10%", fails=True).err
+
+
+@may_warn(FALLBACK)
+def test_wide_counts(texts, trigram, monkeypatch):
+    monkeypatch.setattr(word_tallies, "NO_NODE", 0)
+    with in_parts(1000):
+        assert_same(foreword.train(texts["train"], order=3), trigram)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A real scheduler and three worker processes, on loopback."""
 
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import distributed
 import pytest
-from support import FALLBACK, grammar_lines, listing, may_warn
+from support import FALLBACK, ROOT, grammar_lines, listing, may_warn
 
 import foreword
 from foreword.runtime import cluster
@@ -48,6 +49,22 @@ def test_training_gives_the_same_file(cli, client, texts):
     cli("train", texts["train"], "-o", "dask.fw", "--scheduler", client.scheduler.address)
     assert Path("dask.fw").read_bytes() == Path("local.fw").read_bytes()
     assert listing() == ["dask.fw", "local.fw"]
+
+
+@may_warn(FALLBACK)
+def test_the_examples_of_the_manual(cli, here, client):
+    page = (ROOT / "docs/scaling.md").read_text("utf-8")
+    page = page.replace("tcp://head:8786", client.scheduler.address).replace("/shared/", "")
+    here("text", "the cat sat\nthe dog ran\n")
+    here("held-out", "the cat ran\n")
+    trained, evaluated = (
+        cli(*line.split()) for line in re.findall(r"^foreword (.* --scheduler .*)", page, re.MULTILINE)
+    )
+    assert "wrote model.fw" in trained.err
+    assert "perplexity" in evaluated.out
+    (code,) = re.findall(r"^```py\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    exec(code, names := {})
+    assert "cat" in names["lm"].vocabulary
 
 
 @may_warn(FALLBACK)
