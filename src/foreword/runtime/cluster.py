@@ -81,7 +81,7 @@ class Cluster:
             if version != own and not isinstance(version, OSError):  # that worker has just died
                 raise ForewordError(f"the worker {worker} lacks Foreword {own}; install it there, with [cluster]")
 
-    def _on_each_worker(self, function: Callable[..., _Result], *arguments: object) -> dict[str, _Result]:
+    def _on_each_worker(self, function: Callable[..., Any], *arguments: object) -> dict[str, Any]:
         """The answer of each worker that lives to give one, by its address."""
         while not (answers := self._client.run(function, *arguments, on_error="ignore")):
             if self._client.nthreads():  # they did not die, so let the error be raised
