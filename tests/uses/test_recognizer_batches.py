@@ -1,6 +1,7 @@
 """Every family of recognisers hears the same in a batch as alone, and on a GPU as on a CPU."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -125,3 +126,17 @@ def test_long_audio_and_saved_frames_go_through_ctc_batches(cli, here, request):
     assert cli(*command).out == expected
     assert "saved abc" in expected
     assert "bad.npy: it is damaged" in cli("decode", "none", here("bad.npy", "x"), *command[2:], fails=True).err
+
+
+@pytest.mark.parametrize("family", ["CTC", "TDT", "Whisper"])
+def test_eight_bits_are_close_and_outlast_their_file(tmp_path, monkeypatch, family):
+    saved, outputs = FAMILIES[family]
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    folder = saved(tmp_path)
+    (expected,) = outputs(load_recognizer(folder, "cpu", "exact"), [noise(3)])
+    fast = load_recognizer(folder, "cpu")
+    (before,) = outputs(fast, [noise(3)])
+    assert np.linalg.norm(before - expected) < 0.15 * np.linalg.norm(expected)
+    with (weights := Path(folder, "model.safetensors")).open("r+b") as file:
+        file.write(bytes(weights.stat().st_size))
+    np.testing.assert_array_equal(outputs(fast, [noise(3)])[0], before)

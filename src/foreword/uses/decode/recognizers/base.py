@@ -1,5 +1,7 @@
 """What the recognisers of all families share."""
 
+import ctypes
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -19,6 +21,7 @@ MIN_SECONDS = 0.1
 _SILENCE = 1e-4  # of full scale; a model would scale such noise up, and might find words in it
 _BATCH_SECONDS_PER_GB = 15.0  # of a GPU's memory
 _MAX_BATCH_SECONDS = 480.0
+_TRIM_SECONDS = 120  # of audio, after which free memory goes back to the system
 
 
 class Samples(NamedTuple):
@@ -55,6 +58,7 @@ class AudioRecognizer(ABC):
         on_gpu = min(_MAX_BATCH_SECONDS, _BATCH_SECONDS_PER_GB * self.gpu_bytes / 1e9)
         self.batch_seconds = on_gpu or self.cpu_batch_seconds
         self._gpu_lock = Lock() if is_gpu else nullcontext()
+        self._read_since_trim = 0  # samples
 
     @abstractmethod
     def engine(self, knowledge: Knowledge) -> Engine:
@@ -94,6 +98,10 @@ class AudioRecognizer(ABC):
         has_sound = False
         for block in audio.blocks(self.rate) if isinstance(audio, Samples) else read_audio(audio, self.rate):
             count += len(block)
+            self._read_since_trim += len(block)
+            if self._read_since_trim > _TRIM_SECONDS * self.rate:
+                self._read_since_trim = 0
+                _trim_heap()
             has_sound = has_sound or not is_silent(block)
             yield block
         if count < MIN_SECONDS * self.rate:
@@ -103,6 +111,12 @@ class AudioRecognizer(ABC):
 
     def can_hold_words(self, samples: Floats) -> bool:
         return len(samples) >= MIN_SECONDS * self.rate and not is_silent(samples)
+
+
+def _trim_heap() -> None:
+    """Tensors of ever new sizes leave holes in glibc's heap, which would grow with the length of the audio."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(ctypes.c_size_t(0))
 
 
 def is_silent(samples: Floats) -> bool:
