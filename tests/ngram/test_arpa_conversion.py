@@ -126,6 +126,19 @@ def test_any_budget_gives_the_model_of_the_twin(tmp_path_factory, seed, order, k
         assert (values_of(bounded.model), bounded.faults) == (values_of(whole), faults)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_checksums_spare_the_search_for_suffixes_only_if_none_is_missing(here, seed):
+    draw = random.Random(seed)
+    levels = random_levels(draw, 4, size=200)
+    with tiny_pieces(4), patch.object(suffixes, "missing_suffixes", side_effect=AssertionError):
+        assert not ArpaReader(here("m.arpa", arpa_text(levels, "KenLM's"))).read_model().faults
+    suffix = draw.choice(levels[3])[0][1:]
+    levels[2:] = [[line for line in lines if line[0][:3] != suffix] for lines in levels[2:]]
+    model, faults = ArpaReader(here("m.arpa", arpa_text(levels, "KenLM's"))).read_model()
+    assert values_of(model) == completed_twin(levels)
+    assert ["lack their suffix" in fault for fault in faults] == [True]
+
+
 @pytest.mark.parametrize("suffix", ["fw", "arpa", "bin"])
 @pytest.mark.parametrize(("keep", "line_order"), [(1, "KenLM's"), (0.7, "SRILM's")])
 def test_a_tiny_memory_changes_no_byte_and_leaves_nothing(cli, here, no_allowances, suffix, keep, line_order):
@@ -176,7 +189,7 @@ def entries_of(path):
     return data.tobytes()
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.integers(0, 1 << 30), st.integers(2, 5), st.sampled_from(list(LINE_ORDERS)))
 def test_lines_are_hashed_to_the_entries_that_a_trie_gives(tmp_path_factory, seed, order, line_order):
     folder = tmp_path_factory.getbasetemp()

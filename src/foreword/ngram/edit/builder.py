@@ -181,9 +181,11 @@ class TrieBuilder:
             self._orphans.add(rows[keys >> 32 == MISSING])
         return keyed.select(slice(found)), ends
 
-    def finish(self) -> Trie:
+    def finish(self, *, has_all_suffixes: bool = False) -> Trie:
         """The finished trie. Missing contexts and suffixes are added, with the score that backing off gave them."""
         trie = self._trie()
+        if has_all_suffixes and not self.orphans:
+            return trie
         missing = _Rows(self._budget)
         for rows in suffixes.missing_suffixes(trie, self._budget):
             missing.add(rows)

@@ -94,7 +94,7 @@ class ArpaConversion:
         opened, faults = reader.read_model(budget)
         self._check_faults(faults)
         model = cast(NgramModel, opened)
-        model.room = budget.room - budget.row_bytes
+        model.room = budget.room // 2  # the allocator may keep what the rows took
         return model
 
     def write_probing(self, output: FilePath, config: BinaryConfig, log10_unknown: float = LOG10_UNLISTED) -> None:
@@ -114,7 +114,7 @@ class ArpaConversion:
             gc.collect(1)  # the exception and its frames, which hold the tables, refer to each other
             reader, room = self._start()
         # A trie in memory beside the tables would take twice what KenLM does.
-        model = self._read(reader, Budget(min(room, max(_SMALL_ROOM, two_tables)), self._scratch))
+        model = self._read(reader, Budget(min(room, max(_SMALL_ROOM, 5 * two_tables // 4)), self._scratch))
         job.write_binary(output, model, config, log10_unknown=log10_unknown)
 
     def _segments(

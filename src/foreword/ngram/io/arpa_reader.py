@@ -17,6 +17,7 @@ from foreword.ngram.edit.builder import TrieBuilder
 from foreword.ngram.edit.entries import Entries
 from foreword.ngram.io.arpa_lines import UnlistedWord, parse_lines
 from foreword.ngram.io.arpa_sections import DATA, SectionBlock, read_section_blocks
+from foreword.ngram.io.suffix_sums import SuffixSums
 from foreword.ngram.trie.plain import Trie
 from foreword.ngram.word_escapes import escaped, named, odd_word_faults
 from foreword.runtime import files, threads
@@ -134,18 +135,20 @@ class ArpaReader:
         self.log10_probs = log10_probs
         self.log10_backoffs = log10_backoffs
 
-    def levels(self) -> Iterator[Iterator[Callable[[], Entries]]]:
-        """For each order from 2 up, its blocks of lines. Calling one parses it, which any thread may do."""
+    def levels(self, sums: SuffixSums | None = None) -> Iterator[Iterator[Callable[[], Entries]]]:
+        """For each order from 2 up, its blocks of lines. Any thread may call one, to parse it and add to `sums`."""
         order = 1
         for section, chunks in self._sections:
             yield from (iter(()) for _ in range(order + 1, section))  # an empty section may be left out
-            yield (partial(self._ngrams, chunk) for chunk in chunks)
+            yield (partial(self._ngrams, chunk, sums) for chunk in chunks)
             order = section
 
-    def _ngrams(self, chunk: SectionBlock) -> Entries:
+    def _ngrams(self, chunk: SectionBlock, sums: SuffixSums | None) -> Entries:
         entries = self._parse(_escaped(chunk) if self.has_odd_words else chunk)
         if self.ignores_unk and UNK in entries.ngrams:
-            return entries.select((entries.ngrams[:, 1:] != UNK).all(axis=1))
+            entries = entries.select((entries.ngrams[:, 1:] != UNK).all(axis=1))
+        if sums:
+            sums.add(chunk.block.first_line, entries.ngrams)
         return entries
 
     def _parse(self, chunk: SectionBlock) -> Entries:
@@ -187,9 +190,10 @@ class ArpaReader:
         """Read the rest of the file into a trie."""
         expected = min(sum(self.declared.values()) + len(MARKERS), _MAX_RESERVED_PER_WORD * len(self.vocabulary))
         builder = TrieBuilder(self.log10_probs, self.log10_backoffs, expected, budget)
-        for blocks in self.levels():
+        sums = SuffixSums()
+        for blocks in self.levels(sums):
             builder.add_level(threads.stream(lambda parse: builder.partition(parse()), blocks))
-        trie = builder.finish()
+        trie = builder.finish(has_all_suffixes=sums.agree())
         faults = self.faults_of_lines(trie.order)
         missing_suffixes = 0 if self.like_srilm else builder.missing_suffixes
         for count, fault in [
