@@ -134,13 +134,14 @@ class Buckets:
 
     def partition(self, entries: Entries) -> Run:
         """It is thread-safe."""
-        ngrams, log10_probs, log10_backoffs = (read_only(np.ascontiguousarray(column)) for column in entries)
+        ngrams = read_only(np.ascontiguousarray(entries.ngrams, np.uint32))
+        prob_bits, backoff_bits = (read_only(np.ascontiguousarray(values).view(np.uint32)) for values in entries[1:])
         buckets = np.zeros(len(ngrams), np.uint16)
         bounds = np.zeros(len(self._parents) + 1, np.int64)
         _find_buckets(ngrams, self._cuts, buckets, bounds[1:])
         bounds = bounds.cumsum() * self._width
         rows = np.empty(bounds[-1], np.uint32)
-        _pack(ngrams, log10_probs.view(np.uint32), log10_backoffs.view(np.uint32), buckets, bounds.copy(), rows)
+        _pack(ngrams, prob_bits, backoff_bits, buckets, bounds.copy(), rows)
         return Run(rows, bounds)
 
     def add(self, run: Run) -> None:
