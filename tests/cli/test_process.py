@@ -42,6 +42,12 @@ def test_a_closed_stream_is_named(shell, line, message):
     assert (status, message in said) == (1, True)
 
 
+def test_an_exit_handler_that_came_before_the_program_still_runs(shell, here):
+    here("sitecustomize.py", "import atexit; atexit.register(print, 'saved')")
+    status, printed, _ = shell("info m.fw", setup='export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}"')
+    assert (status, printed.splitlines()[-1]) == (0, "saved")
+
+
 def test_a_closed_stream_that_is_not_needed_does_no_harm(shell):
     assert shell("convert m.fw m.arpa.xz <&- >&- 2>&-") == (0, "", [])
     assert shell("check m.arpa.xz")[0] == 0

@@ -56,7 +56,7 @@ def main() -> None:
         print(f"foreword {__version__}")
     elif name in COMMANDS | PROGRAMS:
         statuses: list[int] = []
-        if _is_program:
+        if _is_program and not atexit._ncallbacks():  # an earlier handler, such as a profiler's, would be skipped
             atexit.register(_exit_without_teardown, statuses)
         statuses.append(_run(name, arguments, started))
         sys.exit(statuses[0])
