@@ -1,17 +1,16 @@
 """The options of rescoring."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from foreword.errors import ForewordError
 from foreword.model.settings import PenaltySettings
-from foreword.runtime.options import option
+from foreword.runtime.options import option, settings_class
 from foreword.text.settings import InputSettings
 from foreword.uses.comparison import ComparisonSettings
 from foreword.uses.second_pass.settings import checked_weights
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class RescoringSettings(ComparisonSettings, PenaltySettings, InputSettings):
     weight: float | None = option(
         None, "The weight of the model's log10 P, unless it is tuned (default: by its fit to the lists).", at_least=0
