@@ -17,7 +17,7 @@ from foreword.model.backend import Backend
 from foreword.model.settings import EvalSettings
 from foreword.model.training.early_stops import TrainingDiverged, TrainingInterrupted
 from foreword.neural.backend import NeuralModel
-from foreword.neural.inference.continuous_cache import Head
+from foreword.neural.inference.continuous_cache import CacheLayout, Head
 from foreword.neural.settings import NeuralSettings
 from foreword.neural.train.job import train_network
 from foreword.ngram.backend import NgramModel
@@ -30,10 +30,10 @@ from foreword.text.training.holdout import TrainValid
 from foreword.text.training.training_text import TrainingText
 from foreword.text.wordtable import BOS
 
-_CACHE_SIZES = 2000, 8000  # the least and the most; a larger text has a larger network, beside which more is cheap
+_DOCUMENT_CACHE_SIZES = 2000, 8000  # least and most; a larger text has a slower network, which hides the cache's cost
 _TOKENS_PER_CACHE_ENTRY = 1000
 _NGRAM_CACHE_SIZE = 50_000
-_HEADS = (  # for similar contexts, for the topic, and for repeated phrases; chosen on validation text
+_DOCUMENT_HEADS = (  # for similar contexts, for the topic, and for repeated phrases; chosen on validation text
     Head(cosine=10, logit=0.65, frequency=0.45, surprisal=0.3, distance=-0.45, bigram=1.5),
     Head(cosine=3.5, logit=0.7, frequency=0.15, surprisal=0.3, distance=-0.95),
     Head(cosine=14, distance=-0.3, bigram=3),
@@ -123,20 +123,23 @@ def _mix_equally(counted: _Counted, neural: NeuralModel) -> Mixture:
     return Mixture([counted.ngram, neural], [1, 1])
 
 
+def _layout_for(neural: NeuralModel) -> CacheLayout:
+    if neural.context == "sentence":
+        return cache_layout(neural, _SENTENCE_CACHE_SIZE, _SENTENCE_HEADS, per_sentence=True)
+    size = int(np.clip(neural.counts.sum() // _TOKENS_PER_CACHE_ENTRY, *_DOCUMENT_CACHE_SIZES))
+    return cache_layout(neural, size, _DOCUMENT_HEADS, per_sentence=False)
+
+
 def _mix(counted: _Counted, neural: NeuralModel, tuning: Ids) -> Mixture:
     """Mix the models with fixed weights, and with a cache and a gate for the context that the network learnt."""
-    if neural.context == "sentence":
-        layout = cache_layout(neural, _SENTENCE_CACHE_SIZE, _SENTENCE_HEADS, per_sentence=True)
-    else:
-        size = int(np.clip(neural.counts.sum() // _TOKENS_PER_CACHE_ENTRY, *_CACHE_SIZES))
-        layout = cache_layout(neural, size, _HEADS, per_sentence=False)
+    layout = _layout_for(neural)
     neural_outputs = NeuralExperts(neural, layout, EvalSettings()).read(tuning)
     network_probs = neural_outputs.probs[:, 0]
-    weights, with_classes = fit_weights(np.array([*counted.outputs.probs, network_probs]))
-    fewer, without_classes = fit_weights(np.array([counted.outputs.probs[0], network_probs]))
-    if with_classes - without_classes <= _MIN_CLASS_GAIN:
+    weights, log_likelihood = fit_weights(np.array([*counted.outputs.probs, network_probs]))
+    classless_weights, classless_log_likelihood = fit_weights(np.array([counted.outputs.probs[0], network_probs]))
+    if log_likelihood - classless_log_likelihood <= _MIN_CLASS_GAIN:
         counted = counted.without_classes()
-        weights = fewer
+        weights = classless_weights
     parts = [part for part in (counted.ngram, counted.by_class, neural) if part]
     gate = fit_gate(GateFeatures().inputs(counted.outputs, neural_outputs), neural.architecture.width)
     if layout.per_sentence:

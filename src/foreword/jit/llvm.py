@@ -2,6 +2,8 @@
 
 `llvmlite.binding` wraps the same calls, but importing it takes a tenth of a short command's time. Each Numba requires
 one release of llvmlite, so `numba_version` vouches for these signatures too.
+
+The calls do not take llvmlite's lock, which guards its global context: each object gets a context of its own.
 """
 
 import ctypes
@@ -24,6 +26,7 @@ class _Handle(ctypes.c_void_p):
 
 @functools.cache
 def _library() -> ctypes.CDLL:
+    """On Windows, importing `llvmlite` has put the DLLs that this one needs on the search path."""
     return ctypes.CDLL(os.fspath(Path(llvmlite.__file__).with_name("binding") / llvmlite.utils.get_library_name()))
 
 

@@ -27,10 +27,10 @@ _BLOCK = 256  # states share their older tokens, and copy up to this many
 class NgramMemory(NamedTuple):
     """What the cache keeps of a text. No array ever changes."""
 
-    older: Ints = _NO_WORDS
-    newer: Ints = _NO_WORDS[:0]
-    weights: Doubles = _FIRST_WEIGHTS
-    seen: int = 0
+    older: Ints = _NO_WORDS  # tokens that many states share
+    newer: Ints = _NO_WORDS[:0]  # the tokens after those, which each step copies
+    weights: Doubles = _FIRST_WEIGHTS  # as EM has fitted them so far
+    seen: int = 0  # the number of tokens read, which sets EM's step size
 
 
 @kernel

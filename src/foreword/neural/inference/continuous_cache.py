@@ -17,6 +17,7 @@ from foreword.text.wordtable import EOS, UNK
 _ROWS_AT_ONCE = 256
 _FULL_BLOCK = 256  # tokens; a block of a memory that has this many is not joined with the next
 _NEAR = 20  # tokens; within about this distance, attention hardly decays
+_MAX_SURPRISAL = 30  # in nats
 
 
 class Head(NamedTuple):
@@ -106,6 +107,8 @@ def _attend(
     """The rows of `cosines` and `logits` are the last tokens of `seen`, and the columns are all of its tokens.
 
     Each row attends to the tokens from its entry of `begins` up to itself.
+    `offsets` is [head, token], and `decays` [head, distance], farthest first. `weights` has each head's weights of the
+    cosine, the logit and the bigram. `out` gets the three fields of `Attention`.
     """
     rows, columns = cosines.shape
     size = decays.shape[1]
@@ -199,7 +202,7 @@ class ContinuousCache:
 
     def _entries(self, memory: Memory, vectors: Floats, targets: Ints, log10_probs: Floats) -> Entries:
         heads = self._by_head
-        surprisals = np.minimum(-np.log(10) * log10_probs, 30)
+        surprisals = np.minimum(-np.log(10) * log10_probs, _MAX_SURPRISAL)
         offsets = np.outer(self._log_unigram[targets], heads.frequency) + np.outer(surprisals, heads.surprisal)
         if self.layout.skips_unk:
             offsets[targets == UNK] = -np.inf
