@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -133,6 +134,18 @@ def test_the_steps_of_a_sentence_longer_than_its_cache_equal_the_scorer(by_sente
     assert at_once[tokens[-1]] == pytest.approx(steps[-1], rel=1e-3)
 
 
+def test_a_context_that_is_read_at_once_gives_the_state_of_single_steps(by_sentence, trigram):
+    words = " ".join(LINES[:3]).split()
+    for lm in by_sentence, foreword.mix([by_sentence, trigram], weights=[0.5, 0.5]):
+        state = lm.start()
+        for word in words:
+            _, state = lm.advance(state, word)
+        at_once = lm.start(words)
+        assert at_once == state
+        copy = pickle.loads(pickle.dumps(lm))  # or the gate's weights in an equal state would be reused
+        assert copy.distribution(words) == pytest.approx(lm.distribution(state), rel=1e-3)
+
+
 def test_a_search_uses_fixed_weights_and_a_copy_for_it_keeps_the_gate(by_sentence, here):
     gated = by_sentence.backend
     fixed = foreword.mix([foreword.LanguageModel(part) for part in gated.parts], weights=gated.weights)
@@ -144,6 +157,25 @@ def test_a_search_uses_fixed_weights_and_a_copy_for_it_keeps_the_gate(by_sentenc
     fast.save("again.fw")
     assert list(foreword.load("again.fw").score_many(LINES)) == list(by_sentence.score_many(LINES))
     assert list(by_sentence.score_many(LINES)) != pytest.approx(fixed.score_many(LINES), abs=1e-4)
+
+
+def test_a_state_of_the_other_precision_is_refused(by_sentence):
+    fast = foreword.LanguageModel(by_sentence.backend.for_ranking())
+    for maker, taker in (fast, by_sentence), (by_sentence, fast):
+        with pytest.raises(foreword.ForewordError, match="not a state of this model"):
+            taker.advance(maker.start("the"), "cat")
+
+
+def test_filtering_gives_a_text_no_credit_for_repeating_its_words(by_sentence, trigram, here):
+    texts = ["cat dog cat sees cat the cat a cat cat", LINES[0]]
+    for lm in by_sentence, foreword.mix([by_sentence, trigram], weights=[0.9, 0.1]):
+        fixed = foreword.LanguageModel(lm.backend.for_ranking())
+        expected = [fixed.evaluate([text.split()]).perplexity for text in texts]
+        assert lm.evaluate([texts[0].split()]).perplexity != pytest.approx(expected[0], rel=1e-3)
+        assert lm.perplexities(texts) == pytest.approx(expected, rel=1e-5)
+        foreword.filter(lm, here("texts.txt", "\n".join(texts)), output="scored.txt")
+        scored = [float(line.split()[0]) for line in Path("scored.txt").read_text().splitlines()]
+        assert scored == pytest.approx(expected, rel=1e-3)
 
 
 def test_with_nothing_held_out_the_parts_have_equal_weights():
@@ -195,7 +227,7 @@ def two_experts(tokens, seed, telling):
 
 
 @pytest.mark.parametrize(("telling", "least"), [(True, 0.43), (False, 0.245)])
-def test_a_gate_uses_a_clue_that_tells_and_is_not_misled_by_noise(telling, least):
+def test_a_gate_uses_an_informative_feature_and_is_not_misled_by_noise(telling, least):
     gate = fit_gate(two_experts(50_000, 0, telling), width=2)
     assert np.exp(np.log(gate.probs(two_experts(2000, 1, telling))).mean()) > least
 

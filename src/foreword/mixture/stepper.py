@@ -58,6 +58,10 @@ class MixtureStepper(Stepper):
         pairs = zip(self._parts, state or self._no_contexts, strict=True)
         return tuple(part.state_after(own, int(widening.own_ids[token])) for (part, widening), own in pairs)
 
+    def state_after_start(self, tokens: Sequence[int]) -> State:
+        ids = np.array(tokens, np.uint32)
+        return tuple(part.state_after_start(widening.own_ids[ids].tolist()) for part, widening in self._parts)
+
     def next_sentence(self, state: State) -> State:
         pairs = zip(self._parts, state or self._no_contexts, strict=True)
         return tuple(part.next_sentence(own) for (part, _), own in pairs)

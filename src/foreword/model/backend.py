@@ -142,7 +142,11 @@ class Backend(ABC):
         return self
 
     def with_precision(self, precision: str | None) -> Self:
-        """A copy that runs its pretrained networks at `precision`. The model itself for None, or if it has none."""
+        """A copy that scores at `precision`. The model itself for None, or if it has only one way to score."""
+        return self
+
+    def for_filtering(self) -> Self:
+        """The model without any cache in `score_ids`, since a cache makes a text that repeats its words look likely."""
         return self
 
     def check_sums(self, tolerance: float | None) -> list[Sums]:

@@ -11,8 +11,8 @@ CONTEXTS = ("sentence", "document")
 MAX_CACHE_TOKENS = 100_000
 DEVICE_HELP = "cpu, cuda or cuda:N, for neural models (default: any GPU, for training and large jobs)."
 PRECISION_HELP = (
-    "Run pretrained networks in float32, or in bfloat16 or 8 bits (default: fast for recognisers, decoding, rescoring "
-    "and completion, and else exact)."
+    "fast runs pretrained networks in bfloat16 or 8 bits, and auto without its gate for sentences (default: fast for "
+    "recognisers, decoding, rescoring, correction and completion, and else exact)."
 )
 
 

@@ -10,7 +10,7 @@ from foreword.mixture.backend import Mixture
 from foreword.mixture.gated.experts import GateFeatures, NeuralExperts, NgramOutputs, feature_count
 from foreword.mixture.gated.gate import Gate
 from foreword.mixture.gated.ngram_cache import NgramCache, NgramMemory
-from foreword.mixture.gated.stepper import GatedStepper, SentenceGatedStepper
+from foreword.mixture.gated.stepper import DocumentGatedStepper, SentenceGatedStepper
 from foreword.model.backend import Backend
 from foreword.model.cache import Cache
 from foreword.model.settings import EvalSettings
@@ -26,7 +26,7 @@ _TOKENS_PER_BATCH = 1 << 15  # each has a row of features as wide as the network
 
 
 class _Gated(Mixture):
-    """What the two share. Where the gate is not used, `weights` are."""
+    """A mixture with a gate and a continuous cache. Its fixed `weights` apply wherever the gate does not."""
 
     stored_as: ClassVar[str]  # the name of the gate's part in a file
     per_sentence: ClassVar[bool]
@@ -97,7 +97,7 @@ class GatedMixture(_Gated):
 
     def make_document_stepper(self) -> Stepper:
         neural = self._network.with_cache(self._layout(self._cache.size))
-        return GatedStepper(self.parts[:-1], neural, self._gate, self._ngram_cache)
+        return DocumentGatedStepper(self.parts[:-1], neural, self._gate, self._ngram_cache)
 
     def stream_scorer(self, settings: EvalSettings) -> StreamScorer:
         """The gate needs the cache, so settings that turn the cache off give the plain mixture."""
@@ -139,6 +139,13 @@ class SentenceGatedMixture(_Gated):
 
     def signature_parts(self) -> dict[str, str]:
         return {"precision": "fast"} if self.precision == "fast" else {}
+
+    def info(self) -> dict[str, Any]:
+        """It marks a model's states, and those of the two precisions differ."""
+        return super().info() | self.signature_parts()
+
+    def for_filtering(self) -> Self:
+        return self.with_precision("fast")
 
     def with_precision(self, precision: str | None) -> Self:
         return self if precision in (None, self.precision) else self._with_own_stepper(precision=precision)
