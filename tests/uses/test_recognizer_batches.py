@@ -8,6 +8,7 @@ import pytest
 
 import foreword
 from foreword.errors import ForewordWarning
+from foreword.runtime import threads
 from foreword.uses.decode.files.utterances import Recording
 from foreword.uses.decode.recognizers.base import AudioRecognizer, Samples
 from foreword.uses.decode.recognizers.families import load_recognizer
@@ -21,6 +22,13 @@ from tiny_recognizers import LABELS, WAV2VEC2, saved_ctc, saved_transducer, save
 
 RATE = 16_000
 WIDTH = 128  # the least at which `--precision fast` converts a layer
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """For such small products, PyTorch's threads spend more time waiting than working."""
+    with threads.limit(1):
+        yield
 
 
 def ctc_outputs(recognizer, sounds):
