@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Collection
 from numbers import Real
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias, cast
 
 from foreword.api import language_model
 from foreword.api.load import load
@@ -125,7 +125,7 @@ def _checked(name: str, value: Any) -> Any:
     if name not in _RANGES:
         return bool(value)
     lowest, highest = _RANGES[name]
-    if not (isinstance(value, Real) and lowest <= value <= highest):
+    if not (isinstance(value, Real) and lowest <= cast(float, value) <= highest):
         raise ForewordError(f"{name} is {value!r:.60}; it must be a number from {lowest} to {highest}")
     return float(value)
 

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
@@ -56,12 +56,13 @@ def read_hotwords(source: Hotwords | None, encoding: str = "utf-8") -> dict[str,
         is_pair = isinstance(pair, tuple | list) and len(pair) == 2
         if not (is_pair and isinstance(pair[0], str) and isinstance(pair[1], Real)):
             raise ForewordError(f"a hotword is a string, or a string and its weight, and not {entry!r:.60}")
-        if len(pair[0]) > MAX_PHRASE_LENGTH or not -MAX_WEIGHT <= pair[1] <= MAX_WEIGHT or len(weights) == MAX_HOTWORDS:
+        weight = cast(float, pair[1])  # `float` would overflow on a huge integer
+        if len(pair[0]) > MAX_PHRASE_LENGTH or not -MAX_WEIGHT <= weight <= MAX_WEIGHT or len(weights) == MAX_HOTWORDS:
             raise ForewordError(
                 f"the hotword {entry!r:.60} is past a limit: {MAX_PHRASE_LENGTH:,} characters, a weight of "
                 f"{MAX_WEIGHT:,.0f} either way, and {MAX_HOTWORDS:,} hotwords"
             )
-        weights[pair[0]] = float(pair[1])
+        weights[pair[0]] = float(weight)
     return weights
 
 
