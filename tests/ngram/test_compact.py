@@ -39,6 +39,15 @@ def test_weights_above_one_keep_eight_bits(texts):
         assert compact.distribution(context) == pytest.approx(katz.distribution(context), rel=0.1)
 
 
+@may_warn(FALLBACK)
+def test_unknown_words_keep_their_probability():
+    lines = [[f"w{word}" for word in row] for row in np.random.default_rng(0).zipf(1.1, (5000, 10)) % 3000]
+    lm = foreword.train(lines, order=3)
+    compact = foreword.LanguageModel(lm.backend.compacted())
+    (_, full, _), (_, rounded, _) = (model.score_tokens(["zebra", "quokka"], unk_penalty=0) for model in (lm, compact))
+    assert rounded.log10_prob == pytest.approx(full.log10_prob, abs=0.002)
+
+
 def test_each_part_of_a_mixture_is_compacted(here, trigram, lstm):
     foreword.mix([trigram, lstm], weights=[1, 1]).save("m.fw", compact=True)
     assert [part["compact"] for part in foreword.load("m.fw").info()["parts"]] == [True, True]

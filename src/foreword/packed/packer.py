@@ -110,8 +110,11 @@ def _cluster(counts: Doubles, sums: Doubles, codes: int) -> tuple[Ints, Doubles]
     return firsts, sums / counts
 
 
-def quantise(log10_values: Floats, width: int) -> Quantized:
-    """Choose a codebook for these values, and code each in `width` bits, at most 8. Code 0 is the logarithm of zero."""
+def quantise(log10_values: Floats, width: int, most_used: int | None = None) -> Quantized:
+    """Choose a codebook for these values, and code each in `width` bits, at most 8. Code 0 is the logarithm of zero.
+
+    The value at the index `most_used` weighs as much as all the others, so it hardly changes.
+    """
     spans = threads.spans(0, len(log10_values), 1 << 20)
     histogram = np.zeros((2, _BINS))
 
@@ -119,6 +122,8 @@ def quantise(log10_values: Floats, width: int) -> Quantized:
         bins = _bins(log10_values[span])
         return np.array([np.bincount(bins, weights, _BINS) for weights in (None, log10_values[span])])
 
+    if most_used is not None:
+        histogram += len(log10_values) * tally(slice(most_used, most_used + 1))
     counts, sums = sum(threads.stream(tally, spans), histogram)
     firsts, means = _cluster(counts, sums, 1 << width)
     codebook = np.full(1 << width, -np.inf, np.float32)

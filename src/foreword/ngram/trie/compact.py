@@ -11,6 +11,7 @@ from foreword.packed.columns import BLOCK, PADDING, Offsets, Packed, Quantized, 
 from foreword.packed.packer import pack_offsets, pack_varints, packed_size, quantise
 from foreword.runtime.arrays import Array
 from foreword.store import checked_array
+from foreword.text.wordtable import UNK
 
 # With these, the probabilities after any context of a ten-million-word 5-gram add up to within 6% of 1.
 _PROB_BITS = 7
@@ -36,7 +37,8 @@ class CompactTrie(Levels):
         children = pack_offsets(trie.children)
         # A weight above 1, as Katz's back-off has, multiplies the rounding errors of all the shorter contexts.
         needs_precision = trie.log10_backoffs.max(initial=0) > 0
-        probs = quantise(trie.log10_probs, _MAX_BITS if needs_precision else _PROB_BITS)
+        # Every unknown word has the probability of `<unk>`, so its rounding errors would add up.
+        probs = quantise(trie.log10_probs, _MAX_BITS if needs_precision else _PROB_BITS, most_used=UNK)
         backoffs = quantise(trie.log10_backoffs, _MAX_BITS if needs_precision else _BACKOFF_BITS)
         return cls.from_arrays(
             {
