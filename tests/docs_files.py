@@ -39,6 +39,7 @@ def text_files():
         "test.txt": prose(30, 2),
         "other.txt": [line.replace("cat", "gnu") for line in prose(100, 3)],
         "calls.txt": spoken(100, 4),
+        "queries.txt": [*spoken(100, 4), "show me flights", "list all fares"],
         "held-out.txt": spoken(10, 5),
         "more-calls.txt": spoken(10, 6),
         "notes.txt": ["Teh cat sees a dog."],
