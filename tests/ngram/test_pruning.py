@@ -25,7 +25,8 @@ from support import (
 import foreword
 from foreword.ngram.edit import flows
 from foreword.ngram.edit.chain import MarkovChain
-from foreword.runtime.arrays import exp10, read_only, release_pages
+from foreword.runtime.arrays import exp10, read_only
+from foreword.runtime.files.mapping import release_pages
 
 pytestmark = may_warn(FALLBACK)
 

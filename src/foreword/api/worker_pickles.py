@@ -17,7 +17,6 @@ from foreword.errors import ForewordError
 from foreword.model.backend import Backend
 from foreword.model.storage.file_format import ReadOptions
 from foreword.registry.formats import input_format
-from foreword.runtime.arrays import mapping_of
 from foreword.runtime.disk import Scratch
 from foreword.runtime.files import mapping, size_and_time
 
@@ -83,7 +82,7 @@ def file_to_share(model: Backend) -> ModelFile | None:
     file = model.reopen
     if not isinstance(file, ModelFile) or size_and_time(file.path) != file.stamp:
         return None
-    for buffer in map(mapping_of, model.pack().arrays.values()):
+    for buffer in map(mapping.mapping_of, model.pack().arrays.values()):
         if isinstance(buffer, mapping.PrivateCopy) and len(buffer) > mapping.SMALL_BYTES:
             return replace(file, checked_copy=_copy_for_workers(buffer))
         if buffer is not None and len(buffer) > mapping.SMALL_BYTES:

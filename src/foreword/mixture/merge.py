@@ -6,7 +6,7 @@ from foreword.mixture.backend import Mixture
 from foreword.model.backend import Backend
 from foreword.ngram.backend import BackoffModel, NgramModel, require_backoff
 from foreword.ngram.edit import merger
-from foreword.runtime.arrays import release_pages
+from foreword.runtime.files.mapping import release_pages
 
 
 def _mergeable(model: Backend) -> BackoffModel:

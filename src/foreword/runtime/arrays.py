@@ -1,6 +1,5 @@
 """Names for the array types that modules share, and a few helpers for arrays."""
 
-import mmap
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,19 +29,3 @@ def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
     view = np.asarray(array).view()
     view.flags.writeable = False
     return view
-
-
-def mapping_of(array: Array) -> Any:
-    """The mapping that an array lies in, if any."""
-    owner: object = array
-    while isinstance(owner, np.ndarray):
-        owner = owner.base
-    return owner.obj if isinstance(owner, memoryview) else None
-
-
-def release_pages(array: Array) -> None:
-    """If an array lies in a mapped file, stop counting all that file's pages as in use. They come back when read."""
-    mapping = mapping_of(array)
-    # A writable mapping would lose what it holds, and Windows has no such call.
-    if isinstance(mapping, mmap.mmap) and memoryview(mapping).readonly and hasattr(mapping, "madvise"):
-        mapping.madvise(mmap.MADV_DONTNEED)

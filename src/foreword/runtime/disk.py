@@ -33,6 +33,11 @@ class DiskArray:
         """Write `array` to a new file in `folder`. The name is random, so that a task which runs twice does no harm."""
         return cls(os.fspath(folder / os.urandom(8).hex()), array.dtype, 0, 0).extended(array)
 
+    @classmethod
+    def empty(cls, folder: Path, dtype: Any, size: int = 0) -> Self:
+        """A new file in `folder`, to be `extended`; or with a `size`, to be filled in. It takes no room until then."""
+        return replace(cls.of(folder, np.zeros(0, dtype)), size=size)
+
     def extended(self, array: Array) -> Self:
         """Append `array` to the file, and return the longer array."""
         with reporting_full_disk(self.path), Path(self.path).open("ab") as file:
@@ -61,12 +66,14 @@ class DiskArray:
         return items
 
     def __setitem__(self, span: slice, items: Array) -> None:
-        """The file is opened only to write. Otherwise an NFS client may read the pages at either end and write them
+        """Write `items` from the span's start on. Threads and machines may write different parts at once.
+
+        The file is opened only to write. Otherwise an NFS client may read the pages at either end and write them
         back whole, over what another machine has put there.
         """
         with open(self.path, "wb", opener=_open_existing) as file:
             file.seek((self.start + span.start) * self.itemsize)
-            file.write(items.data)
+            file.write(np.ascontiguousarray(items, self.dtype).data)
 
     def searchsorted(self, values: Array, side: str) -> Array:
         """As NumPy's, for an array of offsets."""

@@ -153,7 +153,7 @@ class Buckets:
 
     def _spill(self, scratch: Scratch) -> None:
         """Join the runs in memory into one on disk."""
-        rows = DiskArray.of(scratch.folder, np.zeros(0, np.uint32))
+        rows = DiskArray.empty(scratch.folder, np.uint32)
         bounds = np.array([run.bounds for run in self._held])
         pieces = (piece for bucket in range(len(self._parents)) for piece in self._pieces(self._held, bounds, bucket))
         for batch in self._batches(pieces):

@@ -1,5 +1,6 @@
 """How the builder of a trie shares out its memory. What does not fit goes to temporary files."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,7 +9,8 @@ import numpy as np
 from foreword.runtime.arrays import Array
 from foreword.runtime.disk import DiskArray, Scratch, reporting_full_disk
 
-Column = Array | DiskArray
+SpillableArray = Array | DiskArray
+"""A column of a trie that is being built: in memory, or in a temporary file."""
 
 NODE_BYTES = 64
 """For each node of a trie in memory: its four columns; as much for a copy of them; and the rest for work on it."""
@@ -35,41 +37,38 @@ class Budget(NamedTuple):
         """How many nodes to read back from disk at once, for searches among them."""
         return max(1, self.room // 24)
 
-    def allocate(self, dtype: Any, size: int) -> Column:
+    def allocate(self, dtype: Any, size: int) -> SpillableArray:
         """An uninitialised column with an item for each of `size` nodes. It takes no room until it is written."""
         if self.scratch and size > self.nodes:
-            return replace(DiskArray.of(self.scratch.folder, np.zeros(0, dtype)), size=size)
+            return DiskArray.empty(self.scratch.folder, dtype, size)
         return np.empty(size, dtype)
 
-    def grown(self, column: Column, used: int, size: int) -> Column:
+    def grown(self, column: SpillableArray, used: int, size: int) -> SpillableArray:
         """A column of at least `size` items, which starts with the `used` items of the given one."""
         if size <= len(column):
             return column
         if isinstance(column, DiskArray):
             return replace(column, size=size)
         larger = self.allocate(column.dtype, size)
-        write(larger, 0, column[:used])
+        write_at(larger, 0, column[:used])
         return larger
 
 
 UNBOUNDED = Budget()
 
 
-def write(column: Column, start: int, items: Array) -> None:
+def write_at(column: SpillableArray, start: int, items: Array) -> None:
     """Copy `items` to a column from `start` on. Threads may write different parts at once."""
-    if isinstance(column, DiskArray):
-        with reporting_full_disk(column.path):
-            column[start : start + len(items)] = np.ascontiguousarray(items, column.dtype)
-    else:
+    with reporting_full_disk(column.path) if isinstance(column, DiskArray) else nullcontext():
         column[start : start + len(items)] = items
 
 
-def view(column: Column, items: slice) -> Any:
+def view(column: SpillableArray, items: slice) -> Any:
     """Some items of a column, without reading them from disk."""
     return column.part(items.start or 0, items.stop) if isinstance(column, DiskArray) else column[items]
 
 
-def discard(*arrays: Column | None) -> None:
+def discard(*arrays: SpillableArray | None) -> None:
     """Delete the files of those arrays that are on disk."""
     for array in arrays:
         if isinstance(array, DiskArray):

@@ -18,7 +18,7 @@ from foreword.jit.instructions import float_of_bits, unsigned
 from foreword.jit.kernels import kernel
 from foreword.ngram.edit import suffixes
 from foreword.ngram.edit.buckets import Bucket, Buckets, Run
-from foreword.ngram.edit.budget import UNBOUNDED, Budget, Column, discard, view, write
+from foreword.ngram.edit.budget import UNBOUNDED, Budget, SpillableArray, discard, view, write_at
 from foreword.ngram.edit.entries import Entries
 from foreword.ngram.edit.parent_join import keys_of
 from foreword.ngram.query.binary_search import MISSING
@@ -53,7 +53,7 @@ def _sort_by_parent(keys: Ints, rows: Ids, ends: Ints, out: Entries) -> int:
     return total
 
 
-class _Rows:
+class _RowSpool:
     """Rows of numbers that are set aside, by their width. Threads may add to them, until the first `read`."""
 
     def __init__(self, budget: Budget) -> None:
@@ -71,7 +71,7 @@ class _Rows:
             self.count += len(rows)
 
     @cached_property
-    def _by_width(self) -> list[tuple[int, Column]]:
+    def _by_width(self) -> list[tuple[int, SpillableArray]]:
         return [(width, self._spools[width].finish()) for width in sorted(self._spools)]
 
     def read(self, min_width: int) -> Iterator[Ids]:
@@ -96,7 +96,7 @@ class TrieBuilder:
         self._children: Any = np.full(size + 1, size, np.uint32)
         with suppress(MemoryError):  # the guess may be far too high
             self._reserve(expected_ngrams)
-        self._orphans = _Rows(budget)  # the packed rows of n-grams whose context is not in the trie
+        self._orphans = _RowSpool(budget)  # the packed rows of n-grams whose context is not in the trie
         self.duplicates = 0
         self.missing_suffixes = 0
         self._start_level()
@@ -135,8 +135,10 @@ class TrieBuilder:
             for parents, written, duplicates in threads.stream(partial(self._fill, nodes), buckets.drain()):
                 if gap := written.start - nodes:
                     for column in self._nodes:
-                        write(column, nodes, column[written])
-                    write(self._children, parents.start + 1, self._children[parents.start + 1 : parents.stop + 1] - gap)
+                        write_at(column, nodes, column[written])
+                    write_at(
+                        self._children, parents.start + 1, self._children[parents.start + 1 : parents.stop + 1] - gap
+                    )
                 nodes += written.stop - written.start
                 self.duplicates += duplicates
         self._level_starts.append(nodes)
@@ -147,8 +149,8 @@ class TrieBuilder:
         entries, ends, duplicates = self._sorted(bucket)
         start = level_start + bucket.rows_before
         for column, items in zip(self._nodes, entries, strict=True):
-            write(column, start, items)  # the keys become words
-        write(self._children, bucket.parents.start + 1, start + ends)
+            write_at(column, start, items)  # the keys become words
+        write_at(self._children, bucket.parents.start + 1, start + ends)
         return bucket.parents, slice(start, start + len(entries.ngrams)), duplicates
 
     def _sorted(self, bucket: Bucket) -> tuple[Entries, Ints, int]:
@@ -186,7 +188,7 @@ class TrieBuilder:
         trie = self._trie()
         if has_all_suffixes and not self.orphans:
             return trie
-        missing = _Rows(self._budget)
+        missing = _RowSpool(self._budget)
         for rows in suffixes.missing_suffixes(trie, self._budget):
             missing.add(rows)
         self.missing_suffixes = missing.count
@@ -198,7 +200,7 @@ class TrieBuilder:
         log10_probs = view(log10_probs, slice(topology.nodes))
         return Trie.on(topology, log10_probs, view(log10_backoffs, slice(topology.contexts)))
 
-    def _completed(self, trie: Trie, missing: _Rows) -> Trie:
+    def _completed(self, trie: Trie, missing: _RowSpool) -> Trie:
         """Build the trie again: with the orphans and their sub-n-grams, and the `missing` and their suffixes."""
         unigrams = trie.level(1)
         expected = trie.nodes + (self.orphans + missing.count) * trie.order

@@ -10,7 +10,8 @@ from foreword.jit.kernels import kernel
 from foreword.ngram.query import node_lookup
 from foreword.ngram.trie.plain import Levels, Trie
 from foreword.runtime import threads
-from foreword.runtime.arrays import Array, Floats, Ids, Mask, read_only, release_pages
+from foreword.runtime.arrays import Array, Floats, Ids, Mask, read_only
+from foreword.runtime.files.mapping import release_pages
 
 
 @kernel

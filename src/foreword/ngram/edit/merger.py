@@ -17,7 +17,8 @@ from foreword.ngram.query import node_lookup
 from foreword.ngram.query.binary_search import MISSING
 from foreword.ngram.trie.plain import NO_NODE, Levels, Topology, Trie, check_capacity
 from foreword.runtime import progress, threads
-from foreword.runtime.arrays import Array, Floats, Ids, Ints, exp10, release_pages
+from foreword.runtime.arrays import Array, Floats, Ids, Ints, exp10
+from foreword.runtime.files.mapping import release_pages
 from foreword.text.wordtable import UNK
 
 _WORDS_PER_SPAN = 1 << 8  # the commonest words start most of the bigrams

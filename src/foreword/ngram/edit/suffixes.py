@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from foreword.ngram.edit.budget import Budget, Column, discard, view, write
+from foreword.ngram.edit.budget import Budget, SpillableArray, discard, view, write_at
 from foreword.ngram.query import binary_search, node_lookup
 from foreword.ngram.trie.plain import NO_NODE, Topology, Trie
 from foreword.runtime import threads
@@ -18,7 +18,7 @@ from foreword.runtime.arrays import Floats, Ids
 
 _TASK_NODES = 1 << 16
 
-Links = Column
+Links = SpillableArray
 """The node of the suffix of each node of one order, or `NO_NODE` where the trie lacks it."""
 
 
@@ -68,7 +68,7 @@ def _links(trie: Topology, order: int, shorter: Links, budget: Budget) -> Links:
         theirs = shorter[_within(slice(first, int(parents[-1]) + 1), contexts)]
         found = np.full(len(parents), NO_NODE, np.uint32) if is_first else links[_within(nodes, level)]
         slab.find(theirs.take(parents - first), trie.words[nodes], found)
-        write(links, nodes.start - level.start, found)
+        write_at(links, nodes.start - level.start, found)
 
     tasks = families(trie, order)
     for index, slab in enumerate(families(trie, order - 1, budget.slab_nodes)):
@@ -102,7 +102,7 @@ def missing_suffixes(trie: Topology, budget: Budget) -> Iterator[Ids]:
         yield from (rows for rows in batches if rows is not None)
 
 
-def score_by_backing_off(trie: Trie, log10_probs: Column, budget: Budget) -> None:
+def score_by_backing_off(trie: Trie, log10_probs: SpillableArray, budget: Budget) -> None:
     """Replace each NaN below the top order by backoff(context) P(suffix). `log10_probs` is the trie's, to write to."""
 
     def score(level: slice, links: Links, slab: slice, lower: Floats, nodes: slice) -> None:
@@ -113,7 +113,7 @@ def score_by_backing_off(trie: Trie, log10_probs: Column, budget: Budget) -> Non
             parents = trie.parents(nodes)[rows]
             backoffs = trie.log10_backoffs[int(parents[0]) : int(parents[-1]) + 1]
             probs[rows] = backoffs[parents - parents[0]] + lower[suffixes[rows] - slab.start]
-            write(log10_probs, nodes.start, probs)
+            write_at(log10_probs, nodes.start, probs)
 
     for order, links in _levels_of_links(trie, trie.order - 1, budget):
         below = trie.level(order - 1)

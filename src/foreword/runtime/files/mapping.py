@@ -10,11 +10,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from foreword.errors import DISK_FULL, ForewordError
 from foreword.runtime import memory
 from foreword.runtime.files.paths import FilePath, size_and_time
+
+if TYPE_CHECKING:  # every command imports this, and some need no NumPy
+    from foreword.runtime.arrays import Array
 
 SMALL_BYTES = 32 << 20
 
@@ -57,8 +60,26 @@ def pieces_of(view: memoryview, begin: int) -> Iterator[memoryview]:
     """One pass over a `snapshot` from the offset `begin`, after which a mapping's pages do not count as in use."""
     for start in range(begin - begin % _PIECE_BYTES, len(view), _PIECE_BYTES):
         yield view[max(start, begin) : start + _PIECE_BYTES]
-        if not isinstance(view.obj, PrivateCopy):
-            cast(mmap.mmap, view.obj).madvise(mmap.MADV_DONTNEED, start, _PIECE_BYTES)
+        _release(view.obj, start, _PIECE_BYTES)
+
+
+def mapping_of(array: "Array") -> Any:
+    """The mapping that an array lies in, if any."""
+    owner: object = array
+    while hasattr(owner, "base"):
+        owner = owner.base
+    return owner.obj if isinstance(owner, memoryview) else None
+
+
+def release_pages(array: "Array") -> None:
+    """If an array lies in a mapped file, stop counting all that file's pages as in use. They come back when read."""
+    _release(mapping_of(array))
+
+
+def _release(mapping: object, *start_and_length: int) -> None:
+    """A writable mapping is left alone, since it would lose what it holds. Windows has no such call."""
+    if isinstance(mapping, mmap.mmap) and memoryview(mapping).readonly and hasattr(mapping, "madvise"):
+        mapping.madvise(mmap.MADV_DONTNEED, *start_and_length)
 
 
 def _large_copy(path: Path, file: BinaryIO, size: int) -> memoryview:

@@ -28,6 +28,7 @@ from foreword.text.corpus import Corpus
 from foreword.text.lexicon import Lexicon, text_blocks, tokenize_block
 from foreword.text.rules import TextRules
 from foreword.text.spelling.usual import SpellingSample
+from foreword.text.training.ids import count_ids, renumber
 from foreword.text.training.training_text import LexiconBuilder
 from foreword.text.vocabulary import encode_utf8
 from foreword.text.wordtable import WordTable
@@ -57,8 +58,8 @@ class _LocalIds(NamedTuple):
     word_bytes: int
 
 
-class _Reader(NamedTuple):
-    """The tasks of reading."""
+class _TextEncoder(NamedTuple):
+    """The tasks that read, tokenize and encode shares."""
 
     corpus: Corpus  # for its settings; it has no parts
     rules: TextRules
@@ -75,7 +76,7 @@ class _Reader(NamedTuple):
         """Read some parts, and write their blocks to the shared folder."""
         skipped = Faults()
         for blocks in in_blocks(self.blocks(parts, skipped), len, min(self.share_bytes, 4 * MIN_SHARE_BYTES)):
-            stored = DiskArray.of(self.folder, np.zeros(0, np.uint8))
+            stored = DiskArray.empty(self.folder, np.uint8)
             copies = []
             for block in blocks:
                 if sample:
@@ -112,12 +113,10 @@ class _Reader(NamedTuple):
         if not tokens:
             return None
         ids = np.concatenate([scanned.ids for scanned in scans])
-        counts = np.zeros(table.size, np.int64)
-        np.add.at(counts, ids, 1)
         return _LocalIds(
             DiskArray.of(self.folder, ids),
             DiskArray.of(self.folder, np.frombuffer(table.spellings, np.uint8)),
-            DiskArray.of(self.folder, counts),
+            DiskArray.of(self.folder, count_ids(ids, table.size)),
             sum(scanned.stray_markers for scanned in scans),
             sum(scanned.word_bytes for scanned in scans),
         )
@@ -153,24 +152,24 @@ def _sources(parts: list[Part], cluster: Cluster) -> list[_Source]:
     ]
 
 
-def _divide_large(sources: list[_Source], reader: _Reader, cluster: Cluster) -> None:
+def _divide_large(sources: list[_Source], encoder: _TextEncoder, cluster: Cluster) -> None:
     """Fill in the `shares` of each file that one thread should not read alone."""
-    most_for_one = max(reader.share_bytes, _MAX_IMBALANCE * sum(source.size for source in sources) / cluster.threads)
+    most_for_one = max(encoder.share_bytes, _MAX_IMBALANCE * sum(source.size for source in sources) / cluster.threads)
     cut: list[FileSpan] = []
     uncut = []
     for source in sources:
         part = source.part
         if not (source.is_shared and isinstance(part, FilePart)):
             continue
-        if (part.stored_bytes or 0) > 2 * reader.share_bytes:
-            spans = spans_of(part, reader.share_bytes, by_lines=reader.rules.keeps_lines)
-            if spans and max(span.stored_bytes for span in spans) <= max(most_for_one, 2 * reader.share_bytes):
+        if (part.stored_bytes or 0) > 2 * encoder.share_bytes:
+            spans = spans_of(part, encoder.share_bytes, by_lines=encoder.rules.keeps_lines)
+            if spans and max(span.stored_bytes for span in spans) <= max(most_for_one, 2 * encoder.share_bytes):
                 source.shares.extend(_Share([span], [], Faults()) for span in spans)
                 cut += spans
                 continue
         if source.size > most_for_one or (part.stored_bytes is None and len(sources) < cluster.threads):
             uncut.append(source)
-    for source, shares in zip(uncut, cluster.stream(reader.copy_all, [source.part for source in uncut]), strict=True):
+    for source, shares in zip(uncut, cluster.stream(encoder.copy_all, [source.part for source in uncut]), strict=True):
         source.shares.extend(shares)
     line = 1
     for span, lines in zip(cut, list(cluster.stream(FileSpan.count_lines, cut)), strict=True):
@@ -178,11 +177,11 @@ def _divide_large(sources: list[_Source], reader: _Reader, cluster: Cluster) -> 
         line = span.first_line + lines
 
 
-def _shares(sources: list[_Source], reader: _Reader, sample: SpellingSample) -> Iterator[_Share]:
+def _shares(sources: list[_Source], encoder: _TextEncoder, sample: SpellingSample) -> Iterator[_Share]:
     """All shares in the order of the text, whose start `sample` takes on the way."""
 
     def take_sample(parts: list[Part]) -> None:
-        blocks = reader.blocks(parts, Faults())
+        blocks = encoder.blocks(parts, Faults())
         while sample.wants_more and (block := next(blocks, None)) is not None:
             sample.take(block)
 
@@ -190,19 +189,20 @@ def _shares(sources: list[_Source], reader: _Reader, sample: SpellingSample) -> 
         neighbours = list(group)
         parts = [source.part for source in neighbours]
         if not is_shared:
-            yield from reader.copied(parts, sample)
+            yield from encoder.copied(parts, sample)
             continue
         if is_divided:
             yield from (share for source in neighbours for share in source.shares)
         else:
-            for some in filter(None, in_blocks(neighbours, lambda source: source.size, reader.share_bytes)):
+            for some in filter(None, in_blocks(neighbours, lambda source: source.size, encoder.share_bytes)):
                 yield _Share([source.part for source in some], [], Faults())
         take_sample(parts)
 
 
 def _renumber(folder: Path, task: tuple[DiskArray, DiskArray]) -> DiskArray:
-    ids, new_ids = task
-    return DiskArray.of(folder, new_ids[:].take(ids[:], mode="wrap"))
+    ids, new_ids = (stored[:] for stored in task)
+    renumber(ids, new_ids)
+    return DiskArray.of(folder, ids)
 
 
 def read_on_cluster(
@@ -216,13 +216,13 @@ def read_on_cluster(
     sources = _sources(builder.corpus.parts(), cluster)
     total = sum(source.size for source in sources)
     share_bytes = min(max(MIN_SHARE_BYTES, total // (_SHARES_PER_THREAD * cluster.threads)), _MAX_SHARE_BYTES)
-    reader = _Reader(builder.corpus.with_parts([]), builder.rules, folder, share_bytes, max_tokens)
+    encoder = _TextEncoder(builder.corpus.with_parts([]), builder.rules, folder, share_bytes, max_tokens)
     normalize = builder.rules.for_training().normalize
     skipped = Faults()
     encoded = []  # the ids of each stretch of text, and the id in the builder's table of each of its words
     with progress.bar("Reading the text") as report:
-        _divide_large(sources, reader, cluster)
-        for stretches, faults, tallies in cluster.stream(reader.encode, _shares(sources, reader, builder.sample)):
+        _divide_large(sources, encoder, cluster)
+        for stretches, faults, tallies in cluster.stream(encoder.encode, _shares(sources, encoder, builder.sample)):
             skipped.add(faults)
             normalize.add_tallies(tallies)
             for ids, spellings, counts, stray_markers, word_bytes in stretches:

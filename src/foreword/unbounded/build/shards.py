@@ -58,7 +58,7 @@ def sort_shard(folder: Path, words: int, shard: DiskArray) -> DiskArray:
     counts = np.zeros(words, np.int64)
     for span in threads.spans(0, len(ids), max(words, CHUNK)):
         counts += np.bincount(ids[span], minlength=words)
-    stored = DiskArray.of(folder, np.zeros(0, _ROW))
+    stored = DiskArray.empty(folder, _ROW)
     for suffixes, heads in sorted_in_memory(ids, counts):
         rows = np.empty((len(heads), _COLUMNS), ">u4")
         rows[:, _HEAD_COLUMNS] = heads

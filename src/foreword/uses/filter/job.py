@@ -73,7 +73,7 @@ def scored(judge: Judge, batches: Iterable[Batch], faults: Faults) -> ScoredBatc
 def spill(open_judge: Callable[[], Judge], folder: Path, part: Part) -> tuple[DiskArray, Faults]:
     """Score a part into a new file in the folder."""
     judge = open_judge()
-    spilled = DiskArray.of(folder, np.zeros(0))
+    spilled = DiskArray.empty(folder, np.float64)
     faults = Faults()
     # A line's neighbours are those in its batch, so lines are read in the batches in which they will be written.
     for _, values in scored(judge, part.batches(whole=judge.settings.lines), faults):

@@ -129,7 +129,7 @@ def _hash_part(settings: DedupSettings, folder: Path, part: Part) -> _Hashed:
         Faults().note(documents.faults, settings.skip_bad)  # they are counted in the second reading
         return list(map(distinct, sections_of(documents.texts, settings.length)))
 
-    stored = DiskArray.of(folder, np.zeros(0, np.int64))
+    stored = DiskArray.empty(folder, np.int64)
     bounds = [0]
     firsts = [0]
     is_earlier_own = []
