@@ -281,6 +281,7 @@ def test_the_sizes_agree_with_kenlm(flags, trigram, cli):
         ("trie m.fw", "name the output"),
         ("trie m.fw out more", "got 4 arguments"),
         ("m.fw m.fw", "is an input"),
+        ("-S lots m.fw out", "not a size"),
         ("mixed.fw out", "holds only n-gram models"),
     ],
 )

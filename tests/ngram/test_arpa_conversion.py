@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from support import FALLBACK, may_warn
 
 import foreword
+from foreword.compat.programs import parser
 from foreword.model.training import memory_bound
 from foreword.ngram.edit import buckets, builder, suffixes
 from foreword.ngram.edit.budget import NODE_BYTES, Budget
@@ -25,6 +26,7 @@ from foreword.ngram.train.memory_bound import NgramMemoryBound
 from foreword.ngram.trie import plain
 from foreword.runtime import threads
 from foreword.runtime.disk import Scratch
+from foreword.runtime.files import leftovers
 
 pytestmark = may_warn(r".*\.arpa(\.gz)? is irregular")
 
@@ -149,6 +151,17 @@ def test_a_tiny_memory_changes_no_byte_and_leaves_nothing(cli, here, no_allowanc
     assert f"sorted in parts, in {Path('temp').absolute()}" in result.err or suffix == "bin"
     assert Path(f"bounded.{suffix}").read_bytes() == Path(f"whole.{suffix}").read_bytes()
     assert not list(Path("temp").iterdir())
+
+
+@pytest.mark.parametrize("prefix", ["temp", "temp/lm_"])
+def test_build_binary_takes_its_bound_and_its_folder_from_kenlms_flags(cli, here, no_allowances, monkeypatch, prefix):
+    monkeypatch.setattr(parser, "_MIN_MEMORY", 0)
+    foreword.load(here("m.arpa", arpa_text(random_levels(random.Random(0), 4, size=900)))).save("whole.bin")
+    Path("temp").mkdir()
+    with patch.object(leftovers, "remove_folder") as remove:
+        cli("build_binary", "-S", "4", "-T", prefix, "m.arpa", "bounded.bin")
+    assert remove.call_args.args[0].parent == Path("temp").absolute()
+    assert Path("bounded.bin").read_bytes() == Path("whole.bin").read_bytes()
 
 
 def test_the_model_is_never_whole_in_memory_though_the_header_lies(cli, here, no_allowances, monkeypatch):

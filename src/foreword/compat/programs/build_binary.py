@@ -5,7 +5,7 @@ import math
 import sys
 from functools import partial
 
-from foreword.compat.programs.parser import Parser, between
+from foreword.compat.programs.parser import Parser, between, memory_size, temp_folder
 from foreword.errors import ForewordError
 from foreword.model.storage.file_format import ReadOptions
 from foreword.ngram.backend import LOG10_UNLISTED, BackoffModel, require_backoff
@@ -43,8 +43,8 @@ def _parser() -> Parser:
     parser.switch("-v", help="Leave out the vocabulary strings.")
     parser.flag("-r", type=str.split, metavar='"MODEL..."', help="Add rest costs, from a model of each lower order.")
     parser.flag("-w", choices=("mmap", "after"), help="Not needed here.")
-    parser.flag("-T", "-t", metavar="PREFIX", help="Not needed here: any temporary files go beside the output.")
-    parser.flag("-S", "-m", metavar="SIZE", help="Not needed here.")
+    parser.flag("-T", "-t", type=temp_folder, metavar="PATH", help="Where temporary files go.")
+    parser.flag("-S", "-m", type=memory_size, metavar="SIZE", help="The memory for ARPA to probing, such as 4G.")
     return parser
 
 
@@ -150,9 +150,9 @@ def run(arguments: list[str]) -> None:
     files.refuse_unsafe_output(output, [source, *(flags.r or [])], writes_model=True)
     check_faults = partial(_check_faults, source, flags)
     if config.model_type is layout.PROBING and is_arpa(source):
-        with ArpaConversion(source, flags.encoding, None, Scratch(None, output), check_faults) as conversion:
+        with ArpaConversion(source, flags.encoding, flags.S, Scratch(flags.T, output), check_faults) as conversion:
             conversion.write_probing(output, config, flags.u)
-    else:
+    else:  # -S is not applied, since it could only refuse what KenLM builds
         model, faults = _opened(source, flags.encoding)
         check_faults(faults)
         write_binary(output, model, config, log10_unknown=flags.u, lower_orders=_lower_orders(model, flags))

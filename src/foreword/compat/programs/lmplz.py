@@ -3,12 +3,11 @@
 import argparse
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 
 from foreword.compat.programs.lmplz_discounts import smoothings
-from foreword.compat.programs.parser import Parser, between
+from foreword.compat.programs.parser import Parser, between, memory_size, temp_folder
 from foreword.errors import ForewordError, warn
 from foreword.ngram.io.arpa_writer import write_arpa
 from foreword.ngram.settings import MAX_ORDER, NgramSettings
@@ -29,18 +28,7 @@ from foreword.text.training.training_text import TrainingText, read_training_tex
 from foreword.text.wordtable import BOS, MARKERS, UNK
 
 _MARKER = re.compile(r"<(?<!\S<)(?:/?s|unk)>(?!\S)", re.ASCII)
-_SIZE = re.compile(r"(\d+\.?\d*|\.\d+)([%bkmgt]?)", re.IGNORECASE)
-_MIN_MEMORY = 1 << 30  # lmplz's -S leaves out the vocabulary and the program, and ours does not
 _BOOLEANS = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
-
-
-def _memory(text: str) -> str:
-    import psutil
-
-    if not (found := _SIZE.fullmatch(text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size, such as 4G or 50%")
-    unit = psutil.virtual_memory().total / 100 if found[2] == "%" else 1024 ** "bkmgt".index(found[2].lower() or "k")
-    return f"{max(_MIN_MEMORY, int(float(found[1]) * unit)) >> 20}M"
 
 
 def _parser() -> Parser:
@@ -50,8 +38,8 @@ def _parser() -> Parser:
     flag("-o", "--order", required=True, type=between(int, 1, MAX_ORDER), metavar="N", help="The longest n-gram.")
     flag("--text", default="-", metavar="FILE", help="Read this, and not standard input.")
     flag("--arpa", default="-", metavar="FILE", help="Write this, and not standard output.")
-    flag("-S", "--memory", type=_memory, metavar="SIZE", help="Such as 4G or 50%%; a bare number is in KB.")
-    flag("-T", "--temp_prefix", type=Path, metavar="PATH", help="Where temporary files go.")
+    flag("-S", "--memory", type=memory_size, metavar="SIZE", help="Such as 4G or 50%%; a bare number is in KB.")
+    flag("-T", "--temp_prefix", type=temp_folder, metavar="PATH", help="Where temporary files go.")
     flag("--prune", nargs="+", type=count, default=[], metavar="N", help="Drop n-grams seen this often or less.")
     flag("--limit_vocab_file", metavar="FILE", help="Drop n-grams with words that this does not list.")
     flag("--discount_fallback", nargs="*", type=float, metavar="D", help="For small texts (default: 0.5 1 1.5).")
@@ -133,11 +121,10 @@ def run(arguments: list[str]) -> None:
     settings = NgramSettings(order=flags.order, prune=flags.prune)
     corpus = _Text(flags)
     reading = ReadSettings(keep_blank_lines=True)
-    temp = flags.temp_prefix
     inputs = [flags.text, flags.limit_vocab_file]
     refuse_writing_to_input(files.STANDARD_STREAM, inputs)
     files.refuse_unsafe_output(flags.arpa, inputs, writes_model=True)
-    with Scratch(temp and str(temp if temp.is_dir() else temp.parent), flags.arpa) as scratch:
+    with Scratch(flags.temp_prefix, flags.arpa) as scratch:
         training = NgramJob(settings, flags.memory, scratch, None)
         drops_words = settings.cut_off(1) or flags.limit_vocab_file is not None
         read = read_training_text if drops_words else training.read

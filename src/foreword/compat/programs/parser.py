@@ -3,12 +3,15 @@
 import argparse
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from foreword.errors import ForewordError
 from foreword.text.settings import InputSettings
 
 _FLAG = re.compile(r"--?[A-Za-z][^= ]*")
+_SIZE = re.compile(r"(\d+\.?\d*|\.\d+)([%bkmgt]?)", re.IGNORECASE)
+_MIN_MEMORY = 1 << 30  # KenLM's -S leaves out the vocabulary and the program, and ours does not
 
 
 class Parser(argparse.ArgumentParser):
@@ -56,6 +59,21 @@ def _encoding(name: str) -> str:
         return InputSettings(encoding=name).encoding
     except ForewordError:
         raise argparse.ArgumentTypeError(f"{name!r} is not a text encoding, such as utf-8 or cp1252") from None
+
+
+def memory_size(text: str) -> str:
+    """An argparse type that turns KenLM's -S into a value of --memory."""
+    import psutil
+
+    if not (found := _SIZE.fullmatch(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size, such as 4G or 50%")
+    unit = psutil.virtual_memory().total / 100 if found[2] == "%" else 1024 ** "bkmgt".index(found[2].lower() or "k")
+    return f"{max(_MIN_MEMORY, int(float(found[1]) * unit)) >> 10}K"
+
+
+def temp_folder(prefix: str) -> str:
+    """An argparse type that turns KenLM's -T, a folder or the start of a file's name, into a value of --temp."""
+    return prefix if Path(prefix).is_dir() else str(Path(prefix).parent)
 
 
 def between(kind: type[int] | type[float], minimum: float, maximum: float) -> Callable[[str], float]:
