@@ -106,6 +106,12 @@ def test_a_model_in_a_mapped_file_stays_whole_and_gives_the_same_result(here, tr
     assert list(mapped.score_many(test)) == list(trigram.score_many(test))
 
 
+@each_method
+def test_a_context_with_no_ngram_left_has_no_back_off_weight(trigram, method):
+    trie = foreword.prune(trigram, size="30%", method=method).backend.trie
+    assert set(trie.log10_backoffs[np.diff(trie.children) == 0]) == {0}
+
+
 def test_releasing_pages_leaves_memory_that_is_in_no_file():
     array = np.frombuffer(memoryview(mmap.mmap(-1, 4096, access=mmap.ACCESS_COPY)), np.uint8)
     array[:] = 7

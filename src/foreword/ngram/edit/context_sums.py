@@ -60,11 +60,14 @@ def _normalise(
 
     sum(h') is 1 but for the rounding of its stored values, which must not pass for the probability of unlisted words.
     Where either difference is next to nothing, the old weight stays, and the whole context is scaled.
+    A context that lists nothing gets a log10 weight of exactly 0, since any other would keep it in a decoder's state.
     """
     for context in range(begin, end):
         seen, seen_lower = _seen_mass(children, suffixes, log10_probs, context)
         unseen_lower = max(0.0, _lower_sum(children, suffixes, unigram_sum, sums, context) - seen_lower)
-        if 1 - seen > MIN_LEFTOVER and unseen_lower > MIN_UNSEEN:
+        if children[context] == children[context + 1]:
+            log10_backoffs[context] = 0
+        elif 1 - seen > MIN_LEFTOVER and unseen_lower > MIN_UNSEEN:
             log10_backoffs[context] = np.log((1 - seen) / unseen_lower) / _LN_10
         else:
             log10_total = np.log10(seen + linear(log10_backoffs[context]) * unseen_lower)
