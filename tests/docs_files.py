@@ -32,7 +32,6 @@ def text_files():
     labelled = ["person\tshe was a poet", "other\tit is a ship"]
     nbest = json_lines([{"input": ["cat the", "the cat"], "output": "the cat"}])
     pages = json_lines({"text": "Home\nThe cat sees a dog.", "article": "The cat sees a dog."})
-    manifest = ["path,text", "audio/monday.wav,the cat sees a dog"]
     return {
         **dict.fromkeys(["novel.txt", "train.txt", "books.txt", "web.txt", "reports.txt"], prose(200, 0)),
         "valid.txt": prose(30, 1),
@@ -59,14 +58,15 @@ def text_files():
         "new-pages.jsonl": pages,
         "labels.json": json_lines(LETTERS),
         "refs.txt": ["first the cat sees a dog"],
-        "calls.csv": manifest,
-        "dev.csv": [line.replace("monday", "tuesday") for line in manifest],
+        "dev.csv": ["path,text", "audio/dev.wav,the cat sees a dog"],
+        "shared/text/1.txt": spoken(50, 7),
+        "shared/held-out/1.txt": spoken(10, 8),
     }
 
 
 def write_text_files():
     for name, lines in text_files().items():
-        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     np.savez("calls.npz", first=spoken_letters("the cat sees a dog", "the cot sees a dug"))
 
@@ -75,7 +75,7 @@ def write_recordings(folder):
     import soundfile
 
     folder.mkdir()
-    for seed, name in enumerate(["monday.wav", "tuesday.mp3", "tuesday.wav"]):
+    for seed, name in enumerate(["monday.wav", "tuesday.mp3", "dev.wav"]):
         soundfile.write(folder / name, np.random.default_rng(seed).uniform(-0.5, 0.5, 16_000), 16_000)
 
 
@@ -108,11 +108,17 @@ def write_language_model(folder):
     save_model(folder, max_position_embeddings=128)
 
 
+def update_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
 def write_recognizer(folder):
     import tiny_recognizers as tiny
 
     if "whisper" in folder.name:
         tiny.saved_whisper(folder)
+        update_json(folder / "tokenizer_config.json", tokenizer_class="WhisperTokenizer")  # for transformers' pipeline
+        update_json(folder / "generation_config.json", max_new_tokens=8)
     elif "parakeet" in folder.name:
         tiny.saved_transducer(folder, "TDT")
     else:

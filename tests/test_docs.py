@@ -16,9 +16,17 @@ from support import FALLBACK, MIXED_VOCABULARIES, NEVER_IMPROVED, NOT_COMPARABLE
 PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # A block that has a file's name after its language is that file.
 BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+HEAD = "tcp://head:8786"
 SHOWN_WARNINGS = (MIXED_VOCABULARIES, NOT_COMPARABLE, "a KenLM binary cannot record", "ARPA cannot record")
 # These come of tiny texts and random networks.
-STAND_IN_WARNINGS = (FALLBACK, NEVER_IMPROVED, "a model got next to no weight", "made .* classes")
+STAND_IN_WARNINGS = (
+    FALLBACK,
+    NEVER_IMPROVED,
+    "a model got next to no weight",
+    "made .* classes",
+    "even with no model nearly all words are wrong",
+    "the model made the text worse",
+)
 
 
 def blocks_of(page):
@@ -67,6 +75,10 @@ class Shell:
         """As its only process. The tests of training start several."""
         self.foreword(*words[words.index("foreword") + 1 :])
 
+    def dask(self, role, *_):
+        """The fixture `scheduler` stands in for both."""
+        assert role in ("scheduler", "worker")
+
     def curl(self, url, *words):
         from fastapi.testclient import TestClient
 
@@ -92,9 +104,20 @@ def made(tmp_path_factory):
     return make
 
 
+@pytest.fixture
+def scheduler():
+    """The address of a cluster of one worker, in this process."""
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
 @may_warn(*SHOWN_WARNINGS, *STAND_IN_WARNINGS)
 @pytest.mark.parametrize("page", [page for page in PAGES if has_examples(page)], ids=lambda page: page.name)
-def test_examples_run(page, cli, here, made, monkeypatch):
+def test_examples_run(page, cli, here, made, monkeypatch, request):
     write_text_files()
     blocks = blocks_of(page)
     for name, write in ON_DEMAND.items():
@@ -104,6 +127,8 @@ def test_examples_run(page, cli, here, made, monkeypatch):
     shell = Shell(cli, monkeypatch)
     monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))  # so that it can be pickled
     for language, file_name, content in blocks:
+        if HEAD in content:
+            content = content.replace(HEAD, request.getfixturevalue("scheduler")).replace("/shared/", "shared/")
         if file_name:
             here(file_name, content)
         elif language == "python":
@@ -111,6 +136,17 @@ def test_examples_run(page, cli, here, made, monkeypatch):
         elif language == "bash":
             for line in content.splitlines():
                 shell.run(line)
+
+
+def test_no_example_is_passed_over():
+    """Only the benchmarks' commands, which take hours, are marked `sh`."""
+    languages = {
+        language
+        for page in PAGES
+        if "benchmarks" not in str(page.relative_to(ROOT))
+        for language, _, _ in blocks_of(page)
+    }
+    assert languages <= {"bash", "python", "text", "csv"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
