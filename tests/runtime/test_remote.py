@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import re
+import sys
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -186,6 +187,12 @@ def test_s3(server):
         "AWS_EC2_METADATA_DISABLED": "true",
     }
     assert run_process("tokenize", "s3://bucket/d/", env=os.environ | settings).stdout == b"a\nb\nc\n"
+
+
+@pytest.mark.parametrize("url", ["s3://bucket/a.txt", "zip://a.txt::s3://bucket/all.zip"])
+def test_fsspec_without_s3fs_names_the_extra(cli, monkeypatch, url):
+    monkeypatch.setitem(sys.modules, "s3fs", None)
+    assert 'pip install ".[remote]"' in cli("tokenize", url, fails=True).err
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,12 @@ def test_a_hugging_face_tokenizer(here, engine):
         train_lines(*LINES, tokenizer="tokenizer.json")
 
 
+def test_a_version_of_tokenizers_with_another_interface_is_named(cli, here, monkeypatch):
+    monkeypatch.setattr(pytest.importorskip("tokenizers"), "Tokenizer", object)
+    arguments = here("a.txt", "a cat\n"), "--tokenizer", here("tokenizer.json", "{}")
+    assert 'pip install "tokenizers>=0.21,<1"' in cli("tokenize", *arguments, fails=True).err
+
+
 def test_ids_with_no_tokenizer_are_words():
     lm = foreword.train([[5, 7, 7], (7, 0)])
     assert lm.score([7, 0]) == lm.score("7 0") == lm.score_many(np.array([[7, 0]]))[0]

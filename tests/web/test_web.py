@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from ipaddress import ip_address
@@ -251,7 +252,11 @@ def test_mistakes_at_the_start_get_one_line(cli, here, trigram, monkeypatch):
     assert "must be an IP address" in cli("serve", "m.fw", "--host", "my laptop", fails=True).err
     assert "missing.fw" in cli("serve", "missing.fw", "--port", 0, fails=True).err
     assert "no sentence of 5 to 20" in cli("serve", "m.fw", "--port", 0, "--text", here("t", "a b\n"), fails=True).err
-    monkeypatch.setattr("foreword.errors.find_spec", lambda module: None)
+
+
+@pytest.mark.parametrize("missing", ["fastapi", "uvicorn", "httptools"])
+def test_a_missing_library_names_the_extra(cli, monkeypatch, missing):
+    monkeypatch.setitem(sys.modules, missing, None)
     assert 'pip install ".[web]"' in cli("serve", "m.fw", fails=True).err
 
 

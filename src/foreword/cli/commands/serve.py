@@ -15,7 +15,7 @@ from foreword.web.settings import ServeSettings
 @flags.of(ServeSettings)
 def run(models: Sequence[str], device: str | None, precision: str | None, **options: Any) -> None:
     """Open a page and a JSON API for models, until Ctrl-C."""
-    for module in ("fastapi", "uvicorn"):
+    for module in ("fastapi", "uvicorn", "httptools"):
         require_extra("web", module, "foreword serve")
     from foreword.web.server import serve
 

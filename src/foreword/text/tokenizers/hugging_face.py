@@ -75,6 +75,11 @@ class HuggingFaceTokenizer(Tokenizer):
         require_extra("subwords", "tokenizers", "a Hugging Face tokenizer")
         import tokenizers
 
+        if not hasattr(tokenizers.Tokenizer, "encode_batch_fast"):
+            raise ForewordError(
+                f"tokenizers {tokenizers.__version__} has another interface than Foreword uses; "
+                'run: pip install "tokenizers>=0.21,<1"'
+            )
         try:
             engine = tokenizers.Tokenizer.from_str(self.definition.decode("utf-8-sig"))
         except Exception as error:  # the library raises no narrower class

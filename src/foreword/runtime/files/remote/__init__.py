@@ -12,6 +12,7 @@ from foreword.errors import ForewordError, require_extra
 from foreword.runtime.files.paths import FilePath, is_url
 
 _HTTP = re.compile(r"(?:^|(?<=::))https?(?=://)")
+_S3 = re.compile(r"(?:^|::)s3a?://")
 _LOCAL = ("file://", "local://")
 _CONTENT_TAGS = ("etag", "content-md5", "digest", "blob_id")  # of HTTP and object stores, and the Hugging Face Hub
 
@@ -37,6 +38,8 @@ def _errors_named(url: str) -> Iterator[None]:
 def _locate(url: str) -> tuple[Any, str]:
     """The file system, and the path within it."""
     require_extra("remote", "fsspec", f"reading {redact_url(url)}")
+    if _S3.search(url):  # PyTorch installs fsspec without it
+        require_extra("remote", "s3fs", f"reading {redact_url(url)}")
     from fsspec.core import url_to_fs
 
     options = {scheme: {"get_client": _http().retrying_client} for scheme in _HTTP.findall(url)}
