@@ -121,6 +121,7 @@ def test_any_missing_ngrams_follow_the_back_off_definition(tmp_path_factory, tra
         ("\\3-grams:", "\\2-grams:", r"m.arpa:19: .* out of place"),
         ("\\3-grams:", "\\21-grams:", r"m.arpa:19: .* up to .20-grams"),
         ("\n\\end\\\n", "", r"m.arpa:21: .* cut short"),
+        ("\\end\\\n", "\\end\\\nnotes\n\\data\\\n", r"m.arpa:25: a second model"),
     ],
 )
 def test_a_malformed_file_is_refused_with_its_line(here, old, new, message):

@@ -62,10 +62,11 @@ def _cut_at_headings(block: Block) -> Iterator[tuple[Block, re.Match[bytes] | No
 
 
 def read_section_blocks(path: FilePath, encoding: str, *, small: bool = False) -> Iterator[SectionBlock]:
-    """Yield the lines from `\\data\\` to `\\end\\` in blocks, each with its section. Any preamble is skipped."""
+    """Yield the lines from `\\data\\` to `\\end\\` in blocks, each with its section. Text around them is skipped."""
     name = files.display_name(path)
     block_bytes = _BLOCK_BYTES // 2 if small else _BLOCK_BYTES
     section = None
+    has_ended = False
     done = 0
     line = 0
     with progress.bar(f"Reading {name}", files.plain_size(path)) as report:
@@ -76,8 +77,11 @@ def read_section_blocks(path: FilePath, encoding: str, *, small: bool = False) -
                     yield SectionBlock(section, block)
                 if heading is None or (section is None and not heading[1]):
                     continue
+                if has_ended:
+                    raise ForewordError(f"{name}:{line}: a second model starts here; keep each in a file of its own")
                 if heading[3]:
-                    return
+                    section, has_ended = None, True
+                    continue
                 if section is not None and not section < int(heading[2] or DATA) <= MAX_ORDER:
                     raise ForewordError(
                         f"{name}:{line}: {heading[0].decode().strip()} is out of place; sections go in rising order, "
@@ -86,6 +90,8 @@ def read_section_blocks(path: FilePath, encoding: str, *, small: bool = False) -
                 section = int(heading[2] or DATA)
             done += len(whole.utf8)
             report(done)
+    if has_ended:
+        return
     if section is None:
         raise _not_a_model(name)
     raise ForewordError(f"{name}:{line - 1}: the file ends with no \\end\\ line, so it was cut short; copy it again")
