@@ -9,6 +9,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.compiler import Compiler
 from numba.extending import (
     NativeValue,
     box,
@@ -22,7 +23,7 @@ from numba.extending import (
 )
 
 from foreword.errors import ForewordError
-from foreword.jit import instructions
+from foreword.jit import instructions, numba_version
 from foreword.jit.code_cache import ObjectCode
 
 Function = Callable[..., Any]
@@ -38,6 +39,7 @@ _ARRAY = None  # as a parameter: any array, which keeps its own type
 _I32X16 = ir.VectorType(cgutils.int32_t, 16)
 _I8X64 = ir.VectorType(cgutils.int8_t, 64)
 _known_steps: set[Function] = set()
+_compiled_steps: dict[tuple[Function, tuple[Any, ...]], Any] = {}
 
 
 def _lowering(intrinsic: Function, result: Any, *parameters: Any) -> Callable[[Function], None]:
@@ -233,11 +235,24 @@ def _choose(builder: Any, *arguments: Any) -> Any:
     return choice
 
 
+class _StepCompiler(Compiler):  # type: ignore[misc]
+    """Compiles a step once for its argument types. Numba would do so again for each kind of caller."""
+
+    def compile_extra(self, step: Function) -> Any:
+        key = step, tuple(self.state.args)
+        if key not in _compiled_steps:
+            _compiled_steps[key] = super().compile_extra(step)
+        return _compiled_steps[key]._replace(metadata={})  # each dispatcher writes its own timings there
+
+
 def _register_step(step: Function, variants: Mapping[type | None, Function]) -> None:
     def pick(first: Any, *rest: Any) -> Function:
         return variants.get(getattr(first, "instance_class", None), step)
 
-    overload(step, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(pick)
+    options: dict[str, Any] = {"forceinline": True, **_OPTIONS}
+    if numba_version.can_link():
+        options["pipeline_class"] = _StepCompiler
+    overload(step, jit_options=options, strict=False)(pick)
     _known_steps.add(step)
 
 
