@@ -63,7 +63,9 @@ def test_a_model_remembers_its_context(texts, here):
 def test_networks_learn_a_dependency_ten_words_apart(cell):
     # A Transformer needs two heads: one to count the words, and one to look back. At its default rate,
     # which is set for real text, some runs never find the far word, and rounding decides which.
-    options = {"width": 96, "learning_rate": 0.001} if cell == "transformer" else {"width": 48}
+    options = (
+        {"width": 96, "learning_rate": 0.001, "epochs": 8} if cell == "transformer" else {"width": 48, "epochs": 4}
+    )
     draw = random.Random(0)
     text = [[f"open{key}", *draw.choices("xy", k=9), f"close{key}"] for key in draw.choices(range(4), k=4100)]
 
@@ -71,7 +73,7 @@ def test_networks_learn_a_dependency_ten_words_apart(cell):
         return np.mean([lm.predict(words[:-1], k=1, prefix="close")[0][0] == words[-1] for words in text[4000:]])
 
     assert accuracy(foreword.train(text[:4000], order=5)) < 0.45
-    assert accuracy(foreword.train(text[:4000], model=cell, epochs=8, dropout=0, **options)) > 0.95
+    assert accuracy(foreword.train(text[:4000], model=cell, dropout=0, **options)) > 0.95
 
 
 @pytest.mark.parametrize("options", [{"optimizer": "sgd"}, {"precision": "float32"}, {"bptt": 3, "batch": 50}])
@@ -143,7 +145,7 @@ def test_with_every_word_drawn_the_sampled_loss_and_its_gradient_are_exact(softm
 @may_warn(NEVER_IMPROVED)
 def test_a_large_vocabulary_gets_the_class_softmax():
     text = np.random.default_rng(0).permutation(200_000).astype(str).reshape(-1, 20).tolist()
-    lm = foreword.train(text, model="lstm", epochs=1, width=8, batch=256)
+    lm = foreword.train(text, model="lstm", epochs=1, width=8, batch=32)
     assert (lm.info()["softmax"], len(lm.vocabulary)) == ("class", 200_003)
     probs = lm.distribution(text[0][:1])
     assert probs.sum() == pytest.approx(1)
