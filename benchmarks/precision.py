@@ -89,7 +89,7 @@ def fast_errors(bench: Bench) -> str:
     rescore = ("rescore", _MODEL, bench.text("nbest/test_atis.json"), "--tune", development)
     rescored = [summary(*rescore, "--precision", "exact"), *fast_summaries(*rescore)]
     model = trained(bench, "calls-4.fw", bench.text("speech/earnings.train.txt"), "--order", 4)
-    decode = ("decode", model, "--references", bench.text("speech/earnings.test.txt"))
+    decode = ("decode", model, "--weight", 2.25, "--references", bench.text("speech/earnings.test.txt"))
     decoded = [
         summary(*decode, bench.text("speech/earnings.test.npz"), "--labels", bench.text("speech/labels.json")),
         *fast_summaries(*decode, bench.text("speech/earnings.test"), "--recognizer", _RECOGNIZER),
@@ -97,7 +97,7 @@ def fast_errors(bench: Bench) -> str:
     rows = [
         ["ATIS, rescored by SmolLM2", *(f"{result['wer_after']:.2f}%" for result in rescored)],
         ["earnings, wav2vec2 alone", *(f"{result['wer_before']:.2f}%" for result in decoded)],
-        ["earnings, wav2vec2 with a 4-gram", *(f"{result['wer_after']:.2f}%" for result in decoded)],
+        ["earnings, wav2vec2 with a 4-gram at weight 2.25", *(f"{result['wer_after']:.2f}%" for result in decoded)],
     ]
     return table(["Word error rate", "`exact`", "`fast`", "`fast`, limited to AVX2"], rows)
 

@@ -91,6 +91,8 @@ def decoding(bench: Bench) -> str:
             ratios = [theirs["seconds"] / own["seconds"] for own, theirs in zip(ours, runs, strict=True)]
             rows.append(["", peer, f"{runs[0]['wer']:.2f}", _median_seconds(runs), spread(ratios)])
         rows.append(["", "Foreword, not tuned", f"{untuned['wer_after']:.2f}", _median_seconds([untuned]), ""])
+        foreign = _decode(bench, _arpa(bench, next(other for other in SETS if other != name)), name)
+        rows.append(["", "the same, with the other set's model", f"{foreign['wer_after']:.2f}", "", ""])
         label = f"Foreword, tuned in {tuning_seconds:.1f} s"
         rows.append(["", label, f"**{ours[0]['wer_after']:.2f}**", _median_seconds(ours), ""])
     return table(["Set", "Decoder", "WER", "Search", "Foreword is faster by (range)"], rows)

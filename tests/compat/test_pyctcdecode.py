@@ -55,8 +55,8 @@ def decoder(models):
 
 
 @pytest.mark.parametrize("source", ["fw", "arpa", "object", "kenlm"])
-def test_the_defaults_are_those_of_our_decoder(lm, models, source):
-    expected = foreword.Decoder(LABELS, lm).decode_many(NOISY)
+def test_the_defaults_are_our_decoders_full_weights(lm, models, source):
+    expected = foreword.Decoder(LABELS, lm, weight=2.25).decode_many(NOISY)
     decoder = build_ctcdecoder(LABELS, models[source])
     assert decoder.decode_batch(None, NOISY) == [one.text for one in expected]
     assert build_ctcdecoder(LABELS).decode_batch(object(), NOISY) != [one.text for one in expected]

@@ -52,7 +52,7 @@ def test_the_default_weights_follow_the_doubt(cli, speech, kind, weight):
 
     def weights(frames):
         np.savez("all.npz", one=frames)
-        summary = json.loads(cli(*DECODE, "--also", "second.fw", "--json").out)
+        summary = json.loads(cli(*DECODE, "--weight", 2.25, "--also", "second.fw", "--json").out)
         return [*summary["second_weights"], summary["second_penalty"]]
 
     assert weights(spoken_letters(SAID, HEARD, doubt=0.49)) == [2.25, weight, -1 - weight]

@@ -1,7 +1,7 @@
 """`Decoder`: turns a CTC recogniser's output into text, with a language model."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from foreword.api.language_model import LanguageModel
@@ -16,7 +16,7 @@ from foreword.uses.decode.beam_search import BeamSearch
 from foreword.uses.decode.engine import FrameEngine, Knowledge
 from foreword.uses.decode.hotwords import Hotwords, read_hotwords
 from foreword.uses.decode.label_set import as_frames
-from foreword.uses.decode.settings import SECOND_PASS_BEAM, SearchSettings
+from foreword.uses.decode.settings import SECOND_PASS_BEAM, WEIGHTS, SearchSettings
 from foreword.uses.decode.transcript import Transcript
 from foreword.uses.second_pass.settings import SecondPassSettings
 
@@ -28,6 +28,7 @@ class Decoder:
     """A CTC prefix beam search with shallow fusion.
 
     A text scores ln P(text | audio) + weight * log10 P(text) - penalty * words.
+    If no weight or penalty is given or tuned, they stay None, and follow each utterance's clarity and fit to the model.
     `labels` is a list, a JSON or tokens.txt file, or `hf:NAME`. `lm` is a model of any kind, its path, or None.
     `hotwords` are phrases to favour: a list, a dict of their weights, or a file. Threads may share a decoder.
     `also` is one or more slower models, which judge the close calls in a second pass. That has `second_weights`, one
@@ -54,9 +55,9 @@ class Decoder:
             beam = SECOND_PASS_BEAM
         settings = SearchSettings.pick({"beam": beam, "weight": weight, "penalty": penalty, "unk_penalty": unk_penalty})
         self.beam = settings.beam
-        self.weight = settings.weight
-        self.penalty = settings.penalty
-        self.unk_penalty = settings.unk_penalty
+        self.weight = None if weight is None else settings.weight
+        self.penalty = None if penalty is None else settings.penalty
+        self.unk_penalty = None if unk_penalty is None else settings.unk_penalty
         self.second_weights = second_weights
         self.second_penalty = second_penalty
         self._labels = read_labels(labels)
@@ -69,10 +70,9 @@ class Decoder:
 
     def decode(self, log_probs: Frames) -> Transcript:
         """The best text of one utterance, with its `words` and its `alternatives`."""
-        settings = self._settings
-        search = self._engine.start(settings)
+        search = self._start()
         search.feed(log_probs)
-        return self._revise(settings, search.finish())
+        return self._finish(search)
 
     def decode_many(self, utterances: Iterable[Frames], *, threads: int | None = None) -> list[Transcript]:
         """`decode` for each utterance of a list, a dict or a padded batch, on all cores."""
@@ -81,7 +81,7 @@ class Decoder:
 
     def stream(self) -> "Stream":
         """A search that takes an utterance in chunks. It gives the same result however they are cut."""
-        return Stream(self._engine.start(self._settings), partial(self._revise, self._settings))
+        return Stream(self._start(), self._finish)
 
     def tune(
         self, utterances: Iterable[Frames], references: Iterable[str], *, threads: int | None = None
@@ -112,8 +112,12 @@ class Decoder:
             tuned |= second.as_dict()
         return tuned
 
-    def _revise(self, settings: SearchSettings, transcript: Transcript) -> Transcript:
-        return self._engine.reviser.revise(transcript, settings, self._second) if self._also else transcript
+    def _start(self) -> BeamSearch:
+        return self._engine.start(self._settings, any(getattr(self, name) is not None for name in WEIGHTS))
+
+    def _finish(self, search: BeamSearch) -> Transcript:
+        first = search.finish()
+        return self._engine.reviser.revise(first, search.settings, self._second) if self._also else first
 
     @property
     def _second(self) -> SecondPassSettings:
@@ -124,16 +128,17 @@ class Decoder:
         return _checked_settings(self.beam, self.weight, self.penalty, self.unk_penalty)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = self._settings.as_dict() | self._second.as_dict() | {"hotwords": self._hotwords, "also": self._also}
+        options = {name: getattr(self, name) for name in ("beam", *WEIGHTS)}
+        options |= {"hotwords": self._hotwords, "also": self._also}
         return unpickle, (self._labels, self._lm, options)
 
 
 class Stream:
     """From `Decoder.stream`."""
 
-    def __init__(self, search: BeamSearch, revise: Callable[[Transcript], Transcript]) -> None:
+    def __init__(self, search: BeamSearch, finish: Callable[[BeamSearch], Transcript]) -> None:
         self._search = search
-        self._revise = revise
+        self._finish = finish
 
     def feed(self, frames: Frames) -> str:
         """Search more frames, and return the best text so far, which later frames may change."""
@@ -142,11 +147,13 @@ class Stream:
 
     def finish(self) -> Transcript:
         """The result, after any second pass."""
-        return self._revise(self._search.finish())
+        return self._finish(self._search)
 
 
 @lru_cache(maxsize=16, typed=True)  # checking them would take as long as a short utterance
-def _checked_settings(beam: int, weight: float, penalty: float, unk_penalty: float) -> SearchSettings:
+def _checked_settings(
+    beam: int, weight: float | None, penalty: float | None, unk_penalty: float | None
+) -> SearchSettings:
     return SearchSettings.pick({"beam": beam, "weight": weight, "penalty": penalty, "unk_penalty": unk_penalty})
 
 

@@ -11,10 +11,9 @@ from foreword.cli.process import print_stderr
 from foreword.cli.tables import text_output
 from foreword.errors import ForewordError
 from foreword.runtime.options import flag
-from foreword.uses.decode.settings import DecodingSettings
+from foreword.uses.decode.settings import WEIGHTS, DecodingSettings
 
 _NO_MODEL = "none"
-_TUNED = ("weight", "penalty", "unk_penalty", "second_weights", "second_penalty")
 
 
 @click.command()
@@ -53,7 +52,7 @@ def run(
     from foreword.uses.decode.job import Decoding
 
     settings = DecodingSettings.pick(options)
-    if settings.tune and (given := [flag(name) for name in _TUNED if options[name] is not None]):
+    if settings.tune and (given := [flag(name) for name in WEIGHTS if options[name] is not None]):
         raise ForewordError(f"--tune fits the weights and the penalties, such as {given[0]}; give it or them")
     if as_json and (output == "-" or ((settings.nbest or settings.format) and output is None)):
         raise ForewordError("--json takes standard output; name a file with -o")

@@ -3,10 +3,8 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from foreword.runtime.arrays import Array, Ints
-from foreword.uses.decode.beam_search import BeamSearch
+from foreword.runtime.arrays import Array
+from foreword.uses.decode.beam_search import text_score
 from foreword.uses.decode.search.transitions import TransitionCache
 from foreword.uses.decode.search_space import SearchSpace
 from foreword.uses.decode.settings import SearchSettings
@@ -32,8 +30,8 @@ def best_beams(
     cache = TransitionCache(space.stepper)
     beams = []
     for (text, score), nodes in transcript.best_paths(count, min_score):
-        text_score = _text_score(space, settings, cache, nodes["symbol"])
-        beams.append(Beam(text, _word_frames(space, nodes), score - text_score, score))
+        of_text = text_score(space, settings, cache, nodes["symbol"])
+        beams.append(Beam(text, _word_frames(space, nodes), score - of_text, score))
     return beams
 
 
@@ -48,15 +46,3 @@ def _word_frames(space: SearchSpace, nodes: Array) -> list[WordFrames]:
         end = max(start, last_frames[last]) + 1
         words.append((spelling.decode(errors="replace"), (start, end)))
     return words
-
-
-def _text_score(space: SearchSpace, settings: SearchSettings, cache: TransitionCache, symbols: Ints) -> float:
-    """What a text adds to ln P(text | audio), which is its whole score on frames that spell it with certainty."""
-    columns = np.full(2 * len(symbols), space.labels.blank)
-    columns[::2] = space.symbols.columns[symbols]
-    search = BeamSearch(space, settings, cache)
-    for span in space.labels.spans(columns):
-        certain = np.zeros((span.stop - span.start, space.labels.width), np.float32)
-        certain[np.arange(len(certain)), columns[span]] = 1
-        search.advance(certain)
-    return float(search.final_scores().max())

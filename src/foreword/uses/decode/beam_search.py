@@ -40,19 +40,28 @@ class BeamSearch:
         self._nodes_per_frame = nodes_per_frame
         self._settings = settings
         self._greedy: list[int] = []  # each frame's likeliest label, with repeats merged
+        self._fed = 0  # frames
         self._finished = False
         self._start(space, cache)
 
     def _start(self, space: SearchSpace, cache: TransitionCache | None = None) -> None:
-        settings = self._settings
-        weights = FusionWeights(settings.weight, settings.penalty, settings.unk_penalty)
         self._space = space
-        self._fusion = space.fusion._replace(weights=weights) if space.model else space.fusion
+        self._set_weights(self._settings)
         self._cache = cache or TransitionCache(space.stepper)
-        self._state = new_state(settings.beam, _FIRST_NODES, space.symbols, space.fusion.hotwords)
+        self._state = new_state(self._settings.beam, _FIRST_NODES, space.symbols, space.fusion.hotwords)
         self._progress = self._state.progress[0]
         self._partial_text = bytearray()
         self._partial_path = {0: 0}  # the nodes of `_partial_text` in order, each with the text's length after it
+
+    def _set_weights(self, settings: SearchSettings) -> None:
+        """For the frames from here on."""
+        weights = FusionWeights(settings.weight, settings.penalty, settings.unk_penalty)
+        self._fusion = self._space.fusion._replace(weights=weights) if self._space.model else self._space.fusion
+
+    @property
+    def settings(self) -> SearchSettings:
+        """Those that gave the scores."""
+        return self._settings
 
     @property
     def _frames(self) -> int:
@@ -63,10 +72,11 @@ class BeamSearch:
         if self._finished:
             raise ForewordError("the stream has finished; get another from the decoder's stream()")
         frames = as_frames(logits)
-        space = self._space if self._frames else self._space.for_width(frames.shape[1])
-        space.labels.check(frames, self._frames)
+        space = self._space if self._fed else self._space.for_width(frames.shape[1])
+        space.labels.check(frames, self._fed)
         if space is not self._space:
             self._start(space)
+        self._fed += len(frames)
         for span in space.labels.spans(frames):
             probs = space.labels.probabilities(frames[span])
             self.advance(probs)
@@ -115,7 +125,7 @@ class BeamSearch:
 
     def _warn_of_wrong_blank(self) -> None:
         blank = self._space.labels.blank
-        if self._frames >= _FRAMES_TO_CHECK_BLANK and self._greedy and blank not in self._greedy:
+        if self._fed >= _FRAMES_TO_CHECK_BLANK and self._greedy and blank not in self._greedy:
             commonest = int(np.bincount(self._greedy).argmax())
             if 4 * self._greedy.count(commonest) > len(self._greedy):
                 warn(
@@ -159,6 +169,18 @@ class BeamSearch:
         nodes[: len(kept)] = kept
         self._state = self._state._replace(nodes=nodes)
         self._progress["nodes"] = len(kept)
+
+
+def text_score(space: SearchSpace, settings: SearchSettings, cache: TransitionCache, symbols: Array) -> float:
+    """What a text adds to ln P(text | audio), which is its whole score on frames that spell it with certainty."""
+    columns = np.full(2 * len(symbols), space.labels.blank)
+    columns[::2] = space.symbols.columns[symbols]
+    search = BeamSearch(space, settings, cache)
+    for span in space.labels.spans(columns):
+        certain = np.zeros((span.stop - span.start, space.labels.width), np.float32)
+        certain[np.arange(len(certain)), columns[span]] = 1
+        search.advance(certain)
+    return float(search.final_scores().max())
 
 
 def warm_up(space: SearchSpace) -> None:

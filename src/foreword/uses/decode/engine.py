@@ -16,12 +16,13 @@ from foreword.uses.comparison import Comparison, caseless
 from foreword.uses.decode import tuning
 from foreword.uses.decode.beam_search import BeamSearch, warm_up
 from foreword.uses.decode.files.utterances import Recording
+from foreword.uses.decode.fitted_search import FittedSearch
 from foreword.uses.decode.label_set import LabelSet, as_frames
 from foreword.uses.decode.pieces.hotword_finder import HotwordFinder
 from foreword.uses.decode.pieces.respelling import RespeltTranscript
 from foreword.uses.decode.revision import Reviser
 from foreword.uses.decode.search_space import SearchSpace
-from foreword.uses.decode.settings import SECOND_PASS_BEAM, SearchSettings
+from foreword.uses.decode.settings import SECOND_PASS_BEAM, WEIGHTS, SearchSettings
 from foreword.uses.decode.transcript import Transcript
 from foreword.uses.second_pass.settings import SecondPassSettings
 
@@ -41,6 +42,7 @@ class Passes(NamedTuple):
     greedy: str  # the recogniser's own text
     first: Transcript  # the result of the search
     final: Transcript
+    settings: SearchSettings  # of the search
 
 
 class Engine(ABC):
@@ -71,13 +73,14 @@ class Engine(ABC):
         of_search = {name: getattr(self.settings, name) for name in self.fitted}
         return of_search | self.second.as_dict() if self.reviser.also else of_search
 
-    def finish(self, greedy: str, first: Transcript) -> Passes:
+    def finish(self, greedy: str, first: Transcript, settings: SearchSettings) -> Passes:
         """Make any second pass, and spell the hotwords."""
-        final = self.reviser.revise(first, self.settings, self.second)
+        final = self.reviser.revise(first, settings, self.second)
         if not self.respelt_hotwords:
-            return Passes(greedy, first, final)
+            return Passes(greedy, first, final, settings)
         respelt = RespeltTranscript(first, self.respelt_hotwords)
-        return Passes(greedy, respelt, respelt if final is first else RespeltTranscript(final, self.respelt_hotwords))
+        final = respelt if final is first else RespeltTranscript(final, self.respelt_hotwords)
+        return Passes(greedy, respelt, final, settings)
 
     @contextmanager
     def timed(self) -> Iterator[None]:
@@ -107,15 +110,19 @@ class FrameEngine(Engine):
         self.space = SearchSpace(LabelSet(labels), model, hotwords, any_case)
         reviser = Reviser(self.space.model, also, self.space.favoured)
         super().__init__(reviser, {"beam": SECOND_PASS_BEAM} if also else {}, options)
+        self._has_weights = any(options.get(name) is not None for name in WEIGHTS)
         if model is None:
             self.fitted = ("penalty",)
         if any_case:
             self.respelt_hotwords = HotwordFinder(hotwords, self.space.hotword_spellings)
         warm_up(self.space)
 
-    def start(self, settings: SearchSettings) -> BeamSearch:
-        """The search for one utterance."""
-        return BeamSearch(self.space, settings, nodes_per_frame=_NODES_PER_FRAME if self.reviser.also else 1)
+    def start(self, settings: SearchSettings, has_weights: bool = True) -> BeamSearch:
+        """The search for one utterance. Unless the user gave or tuned weights, it finds its own."""
+        nodes_per_frame = _NODES_PER_FRAME if self.reviser.also else 1
+        if has_weights or not self.space.model:
+            return BeamSearch(self.space, settings, nodes_per_frame=nodes_per_frame)
+        return FittedSearch(self.space, settings.beam, nodes_per_frame)
 
     def run(self, recordings: Iterable[Recording]) -> Iterator[Passes]:
         return threads.stream(self._decode, self.read_ahead(recordings))
@@ -123,6 +130,7 @@ class FrameEngine(Engine):
     def tune(self, recordings: Sequence[Recording], references: Sequence[str], compared: Comparison) -> None:
         frames = threads.each(self._all_frames, self.read_ahead(recordings))
         self.settings, self.second = self.tuned(frames, references, self.settings.beam, compared)
+        self._has_weights = True
 
     def tuned(
         self, utterances: Sequence[Array], references: Sequence[str], beam: int, compared: Comparison = caseless
@@ -143,14 +151,14 @@ class FrameEngine(Engine):
         return frames
 
     def _decode(self, recording: Recording) -> Passes:
-        search = self.start(self.settings)
+        search = self.start(self.settings, self._has_weights)
         with naming_in_errors(recording):
             for frames in recording.frames():
                 with self.timed():
                     search.feed(frames)
         with self.timed():
             first = search.finish()
-            return self.finish(search.greedy_text(), first)
+            return self.finish(search.greedy_text(), first, search.settings)
 
 
 @contextmanager

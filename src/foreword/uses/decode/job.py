@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, mean
 from typing import Any
 
 from foreword.errors import ForewordError, warn
@@ -20,7 +20,7 @@ from foreword.uses.decode.hotwords import read_hotwords
 from foreword.uses.decode.recognizers.families import load_recognizer
 from foreword.uses.decode.results.evaluation import Evaluation
 from foreword.uses.decode.revision import doubt
-from foreword.uses.decode.settings import DecodingSettings
+from foreword.uses.decode.settings import DecodingSettings, SearchSettings
 from foreword.uses.decode.tuning import GRID, check_references
 from foreword.uses.word_errors import word_error_rate
 
@@ -73,6 +73,7 @@ class Decoding:
             check_references(references, self._engine.labels, self._tuning_compared)
         self.evaluation = Evaluation(self._compared, hotwords if self.references else {})
         self._first_pass: list[str] = []  # of the recordings that have a reference
+        self._searches: list[SearchSettings] = []
         self._doubts: list[float] = []
         self._hypotheses: list[str] = []
 
@@ -102,8 +103,9 @@ class Decoding:
             self._engine.tune(self.dev, _references_of(self.dev), self._tuning_compared)
             self._engine.take_search_seconds()
         with progress.bar("Decoding", len(self.recordings)) as report:
-            for index, (greedy, first, transcript) in enumerate(self._engine.run(self.recordings)):
+            for index, (greedy, first, transcript, settings) in enumerate(self._engine.run(self.recordings)):
                 recording = self.recordings[index]
+                self._searches.append(settings)
                 self._doubts += [doubt(first)] if self._reviser.also else []
                 self._hypotheses.append(transcript.text)
                 finished = self._restorer.restore(transcript) if self._restorer else transcript
@@ -121,10 +123,11 @@ class Decoding:
             if self._reviser.also:
                 rates["wer_first_pass"] = word_error_rate(self.references, self._first_pass, self._compared)
             self._warn_if_suspicious(rates["wer_before"], rates["wer_after"])
-        weights = {name: getattr(self._engine.settings, name) for name in GRID}
+        weights: dict[str, Any] = {name: mean(getattr(one, name) for one in self._searches) for name in GRID}
         if self._reviser.also:
             self._reviser.warn_if_high_oov_rate(self._hypotheses)
-            lm_weights, penalty = self._reviser.weights(self._engine.settings, self._engine.second, fmean(self._doubts))
+            search = SearchSettings.pick(weights)
+            lm_weights, penalty = self._reviser.weights(search, self._engine.second, fmean(self._doubts))
             weights |= {"second_weights": list(lm_weights), "second_penalty": penalty}
         seconds = round(self._engine.take_search_seconds(), 4)
         return rates | weights | {"utterances": len(self.recordings), "seconds": seconds}

@@ -2,21 +2,22 @@
 
 import copy
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from typing import Self
+from functools import cache, cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from foreword.model.backend import Backend
 from foreword.model.stepper import NO_CONTEXT, State, Stepper
-from foreword.runtime.arrays import LOG10_ZERO, Doubles, Ints
+from foreword.runtime.arrays import LOG10_ZERO, Array, Doubles, Ints
 from foreword.text.labels import alphabet_of
 from foreword.text.wordtable import MARKERS, UNK
 from foreword.uses.decode.hotwords import spell_hotwords
 from foreword.uses.decode.label_set import LabelSet
 from foreword.uses.decode.pieces.hotword_finder import folded
-from foreword.uses.decode.search.automaton import build_automaton
+from foreword.uses.decode.search.automaton import Automaton, build_automaton
 from foreword.uses.decode.search.fusion import LOG10_HOTWORD, ByteStrings, Fusion, FusionWeights
 from foreword.uses.decode.search.lookahead import Lookahead, build_lookahead
 from foreword.uses.decode.search.state import Symbols
@@ -48,6 +49,19 @@ class _NoModel(Stepper):
 
     def distribution(self, state: State) -> Doubles:
         return np.ones(len(MARKERS))
+
+
+class LabelShapes(NamedTuple):
+    """What each label does to a text."""
+
+    starts_word: Array  # a label that is only a space belongs to the word before it
+    ends_word: Array
+    letters: Ints  # spaces count, so a Chinese character is three. So is a Korean syllable of three jamo
+
+
+@cache
+def _no_hotwords() -> Automaton:
+    return build_automaton({})
 
 
 class SearchSpace:
@@ -92,6 +106,21 @@ class SearchSpace:
         if hotwords != self._hotwords:
             other._set_hotwords(hotwords)
         return other
+
+    def without_bonuses(self) -> Self:
+        """A copy in which a hotword earns nothing, though it still counts as a known word."""
+        other = copy.copy(self)
+        other.fusion = self.fusion._replace(hotwords=_no_hotwords())
+        return other
+
+    @cached_property
+    def shapes(self) -> LabelShapes:
+        texts = list(map(_decoded, self.spellings.divided))
+        return LabelShapes(
+            np.array([text.startswith(" ") and not text.isspace() for text in texts]),
+            np.array([text.endswith(" ") for text in texts]),
+            np.array([len(unicodedata.normalize("NFD", text)) for text in texts]),
+        )
 
     def _set_hotwords(self, hotwords: Mapping[str, float]) -> None:
         """Build `fusion`, with weights of 0: each search has its own."""

@@ -8,6 +8,7 @@ from foreword.uses.second_pass.settings import SecondPassSettings
 
 MAX_BEAM = 10_000
 SECOND_PASS_BEAM = 1000  # its lattice holds more of the right words, and costs little beside a slow model
+WEIGHTS = ("weight", "penalty", "unk_penalty", "second_weights", "second_penalty")  # the options that `tune` fits
 
 
 @settings_class
@@ -21,7 +22,13 @@ class SearchSettings(Settings):
         at_least=1,
         at_most=MAX_BEAM,
     )
-    weight: float = option(2.25, "The weight of the model's log10 P.", at_least=0, at_most=100)
+    weight: float = option(
+        2.25,
+        "The weight of the model's log10 P. If no weight or penalty is given, a CTC search lowers it for each "
+        "utterance that is clear, or that the model does not fit.",
+        at_least=0,
+        at_most=100,
+    )
     penalty: float = option(-1.0, "The word insertion penalty.", at_least=-100, at_most=100)
     unk_penalty: float = option(
         2.0, "An unknown word's log10 penalty, beside that of its spelling.", at_least=-100, at_most=1000

@@ -94,7 +94,8 @@ class PieceEngine(Engine):
         def passes(recording: tuple[list[int], LatticeBuilder]) -> Passes:
             greedy, lattice = recording
             with self.timed():
-                return self.finish(self._spellings.text(greedy), lattice.transcript(self._recognizer.calibration))
+                first = lattice.transcript(self._recognizer.calibration)
+                return self.finish(self._spellings.text(greedy), first, self.settings)
 
         greedy: list[int] = []
         lattice = LatticeBuilder(self._spellings)
