@@ -35,6 +35,12 @@ def test_a_model_of_another_domain_leaves_clear_speech_alone(lstm, kind, tempera
     assert Decoder(LETTERS, lm, beam=8).decode(frames).text == FOREIGN
 
 
+def test_so_does_a_second_pass_of_another_domain(trigram, lstm):
+    frames = spoken_letters(FOREIGN, MISLEADING, doubt=0.8)
+    assert Decoder(LETTERS, trigram, also=lstm, beam=8, weight=0.1).decode(frames).text != FOREIGN
+    assert Decoder(LETTERS, trigram, also=lstm, beam=8).decode(frames).text == FOREIGN
+
+
 def test_a_model_that_fits_unclear_speech_gets_the_full_weight(trigram):
     frames = spoken_letters("the cat sees a dog", "the cot sees a dug", doubt=0.4)
     found, full = (Decoder(LETTERS, trigram, **weights).decode(frames) for weights in ({}, FULL))

@@ -15,7 +15,7 @@ from foreword.runtime.arrays import Array, Doubles, Floats
 from foreword.uses.decode.beam_search import BeamSearch, text_score
 from foreword.uses.decode.search.transitions import TransitionCache
 from foreword.uses.decode.search_space import SearchSpace
-from foreword.uses.decode.settings import SearchSettings
+from foreword.uses.decode.settings import FittedSettings, SearchSettings
 
 BLOCK_FRAMES = 1500  # these share a weight
 _SURE = 0.5  # the probability of a word's likeliest alignment, above which the word counts as heard
@@ -54,9 +54,9 @@ class Evidence(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def settings_with(beam: int, weight: float) -> SearchSettings:
+def _settings_with(beam: int, weight: float) -> FittedSettings:
     """The penalty gives back part of what the model takes for a word, so it keeps in step with the weight."""
-    return SearchSettings(beam=beam, weight=round(weight, 2), penalty=round(_FULL.penalty * weight / _FULL.weight, 2))
+    return FittedSettings(beam=beam, weight=round(weight, 2), penalty=round(_FULL.penalty * weight / _FULL.weight, 2))
 
 
 class FittedSearch(BeamSearch):
@@ -67,7 +67,7 @@ class FittedSearch(BeamSearch):
     """
 
     def __init__(self, space: SearchSpace, beam: int, nodes_per_frame: int) -> None:
-        super().__init__(space, settings_with(beam, _FULL.weight), nodes_per_frame=nodes_per_frame)
+        super().__init__(space, _settings_with(beam, _FULL.weight), nodes_per_frame=nodes_per_frame)
         self._weights = [_FULL.weight]  # of each block so far
         self._evidence = Evidence()  # from the complete blocks
         self._room = BLOCK_FRAMES
@@ -80,7 +80,7 @@ class FittedSearch(BeamSearch):
     @property
     def settings(self) -> SearchSettings:
         """With the mean weight of the blocks."""
-        return settings_with(self._settings.beam, fmean(self._weights))
+        return _settings_with(self._settings.beam, fmean(self._weights))
 
     def advance(self, probs: Floats) -> None:
         blank = self._space.labels.blank
@@ -113,7 +113,7 @@ class FittedSearch(BeamSearch):
             self._start(self._space)  # with an empty cache, since its hits change the order of pruning
             self._searched = 0
         self._weights = [weight]
-        self._set_weights(settings_with(self._settings.beam, weight))
+        self._set_weights(_settings_with(self._settings.beam, weight))
         for chunk in self._first_block[self._searched :]:
             super().advance(chunk)
         self._searched = len(self._first_block)
@@ -122,7 +122,7 @@ class FittedSearch(BeamSearch):
         self._search_first_block()
         self._evidence = self._evidence.followed_by(self._block_evidence())
         self._weights.append(self._evidence.weight())
-        self._set_weights(settings_with(self._settings.beam, self._weights[-1]))
+        self._set_weights(_settings_with(self._settings.beam, self._weights[-1]))
         self._room = BLOCK_FRAMES
         self._best, self._certainty, self._first_block = [], [], []
         self._searched = 0

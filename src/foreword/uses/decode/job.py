@@ -126,7 +126,7 @@ class Decoding:
         weights: dict[str, Any] = {name: mean(getattr(one, name) for one in self._searches) for name in GRID}
         if self._reviser.also:
             self._reviser.warn_if_high_oov_rate(self._hypotheses)
-            search = SearchSettings.pick(weights)
+            search = self._searches[0].pick(weights)
             lm_weights, penalty = self._reviser.weights(search, self._engine.second, fmean(self._doubts))
             weights |= {"second_weights": list(lm_weights), "second_penalty": penalty}
         seconds = round(self._engine.take_search_seconds(), 4)

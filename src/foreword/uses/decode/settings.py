@@ -36,6 +36,11 @@ class SearchSettings(Settings):
 
 
 @settings_class
+class FittedSettings(SearchSettings):
+    """Those that a search found by itself, and that the user neither gave nor tuned."""
+
+
+@settings_class
 class DecodingSettings(ComparisonSettings, SecondPassSettings, SearchSettings, InputSettings):
     labels: str | None = option(
         None, "The recogniser's labels: its toolkit's file of them, its folder, or hf:NAME.", metavar="LABELS"
