@@ -6,12 +6,13 @@ import pickle
 import numpy as np
 import pytest
 from decode_twins import LETTERS, noisy, spoken_letters
-from support import FALLBACK, grammar_lines, may_warn, train_lines
+from support import FALLBACK, grammar_lines, may_warn, public_bytes, train_lines
 
 import foreword
 from foreword import Decoder
 from foreword.uses.decode import fitted_search
 from foreword.uses.decode.search import transitions
+from foreword.uses.word_errors import word_errors
 
 pytestmark = may_warn(FALLBACK)
 
@@ -101,3 +102,15 @@ def test_a_stream_agrees_with_decode_while_its_weight_changes(trigram, monkeypat
         assert stream.feed(frames[end - 40 : end]) == decoder.stream().feed(frames[:end])
     streamed, whole = stream.finish(), decoder.decode(frames)
     assert (streamed.words, streamed.alternatives) == (whole.words, whole.alternatives)
+
+
+@pytest.mark.parametrize(("tokenizer", "order"), [("whitespace", 4), ("chars", 6)])
+def test_a_model_of_earnings_calls_does_no_harm_to_audiobooks(here, tokenizer, order):
+    """The greedy text has 57 errors."""
+    lines = public_bytes("speech/earnings.train.txt").decode().splitlines()
+    labels = json.loads(public_bytes("speech/labels.json"))
+    lm = train_lines(*lines, alphabet=labels, tokenizer=tokenizer, order=order)
+    references = dict(line.split(" ", 1) for line in public_bytes("speech/librispeech.dev.txt").decode().splitlines())
+    with np.load(here("dev.npz", public_bytes("speech/librispeech.dev.npz"))) as frames:
+        results = Decoder(labels, lm).decode_many(map(frames.get, references))
+    assert word_errors(list(references.values()), [result.text for result in results]) <= 57
