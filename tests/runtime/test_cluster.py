@@ -62,7 +62,7 @@ def test_the_examples_of_the_manual(cli, here, client):
     )
     assert "wrote model.fw" in trained.err
     assert "perplexity" in evaluated.out
-    (code,) = re.findall(r"^```py\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    (code,) = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
     exec(code, names := {})
     assert "cat" in names["lm"].vocabulary
 

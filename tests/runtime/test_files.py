@@ -93,20 +93,18 @@ def windows(monkeypatch, large):
     """A file cannot be replaced while it is mapped, and there are no leases."""
     monkeypatch.setattr(lease, "_LOCAL_FILE_SYSTEMS", set())
     inodes = weakref.WeakKeyDictionary()
-    real_mmap = mmap.mmap
     real_replace = Path.replace
 
-    def recorded(descriptor, *arguments, **options):
-        made = real_mmap(descriptor, *arguments, **options)
-        inodes[made] = descriptor >= 0 and os.fstat(descriptor).st_ino
-        return made
+    class Recorded(mmap.mmap):
+        def __init__(self, descriptor, *arguments, **options):
+            inodes[self] = descriptor >= 0 and os.fstat(descriptor).st_ino
 
     def replace(source, target):
         if target.exists() and target.stat().st_ino in inodes.values():
             raise PermissionError(13, "Access is denied")
         return real_replace(source, target)
 
-    monkeypatch.setattr(mmap, "mmap", recorded)
+    monkeypatch.setattr(mmap, "mmap", Recorded)
     monkeypatch.setattr(Path, "replace", replace)
 
 
