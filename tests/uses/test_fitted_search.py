@@ -90,6 +90,20 @@ def test_the_weight_follows_a_long_recording(monkeypatch):
     assert text.endswith(said.strip())
 
 
+@pytest.mark.parametrize(("before", "blocks"), [(0, 1), (0, 3), (1, 12)])
+def test_a_long_pause_does_not_raise_the_weight(trigram, before, blocks):
+    speech = spoken_letters(FOREIGN + " ", MISLEADING + " ", doubt=0.9)
+    pause = np.zeros((blocks * fitted_search.BLOCK_FRAMES, speech.shape[1]))
+    frames = np.concatenate([speech] * before + [pause, speech])
+    decoder = Decoder(LETTERS, trigram, beam=8)
+    whole = decoder.decode(frames)
+    assert whole.text == " ".join([FOREIGN] * (before + 1))
+    stream = decoder.stream()
+    for piece in np.array_split(frames, 7):
+        stream.feed(piece)
+    assert stream.finish().alternatives == whole.alternatives
+
+
 @pytest.mark.parametrize("stepped", [False, True])
 def test_a_stream_agrees_with_decode_while_its_weight_changes(trigram, monkeypatch, stepped):
     monkeypatch.setattr(fitted_search, "BLOCK_FRAMES", 200)

@@ -18,6 +18,8 @@ from foreword.uses.decode.search_space import SearchSpace
 from foreword.uses.decode.settings import FittedSettings, SearchSettings
 
 BLOCK_FRAMES = 1500  # these share a weight
+_ENOUGH_SPEECH = 100  # frames that are not blank. A block with fewer is mostly a pause, and says little
+_MAX_FIRST_BLOCKS = 10  # the first block waits for enough speech up to this length, since its frames are kept
 _SURE = 0.5  # the probability of a word's likeliest alignment, above which the word counts as heard
 _MIN_ODDS = 1e-7  # float32 shows no less
 _MODEL_ALONE = SearchSettings(beam=8, weight=1.0, penalty=0.0, unk_penalty=0.0)
@@ -42,8 +44,9 @@ class Evidence(NamedTuple):
     letters: float = 0.0  # of those words
 
     def followed_by(self, later: "Evidence") -> "Evidence":
-        """The earlier speech counts half."""
-        return Evidence(*(old / 2 + new for old, new in zip(self, later, strict=True)))
+        """The earlier speech counts half. A pause does not make it count less."""
+        kept = 0.5 ** min(1.0, later.frames / _ENOUGH_SPEECH)
+        return Evidence(*(kept * old + new for old, new in zip(self, later, strict=True)))
 
     def weight(self) -> float:
         doubt = (self.doubt + _PRIOR_COUNT * _PRIOR_DOUBT) / (self.frames + _PRIOR_COUNT)
@@ -85,7 +88,9 @@ class FittedSearch(BeamSearch):
     def advance(self, probs: Floats) -> None:
         blank = self._space.labels.blank
         while len(probs):
-            if not self._room:
+            if not self._room and self._waits_for_speech():
+                self._room = BLOCK_FRAMES
+            elif not self._room:
                 self._start_block()
             chunk, probs = probs[: self._room], probs[self._room :]
             self._room -= len(chunk)
@@ -104,6 +109,14 @@ class FittedSearch(BeamSearch):
     def final_scores(self) -> Array:
         self._search_first_block()
         return super().final_scores()
+
+    def _waits_for_speech(self) -> bool:
+        """Whether this is the first block, and must grow because the recording starts with a long pause."""
+        if len(self._weights) > 1:
+            return False
+        best = np.concatenate(self._best)
+        spoken = int(np.count_nonzero(best != self._space.labels.blank))
+        return spoken < _ENOUGH_SPEECH and len(best) < _MAX_FIRST_BLOCKS * BLOCK_FRAMES
 
     def _search_first_block(self) -> None:
         if self._searched == len(self._first_block):
