@@ -12,6 +12,7 @@ import numpy as np
 from foreword.runtime import threads
 from foreword.runtime.arrays import Array, Ids
 from foreword.runtime.disk import DiskArray
+from foreword.text.training.ids import count_ids
 from foreword.text.wordtable import EOS
 from foreword.unbounded.build.marks import gather_heads
 from foreword.unbounded.build.sorter import sort_suffixes
@@ -55,11 +56,8 @@ def shard_ends(ids: DiskArray, size: int) -> list[int]:
 def sort_shard(folder: Path, words: int, shard: DiskArray) -> DiskArray:
     """Write a shard's rows to a new file. Its start in the text serves as its number."""
     ids = shard[:]
-    counts = np.zeros(words, np.int64)
-    for span in threads.spans(0, len(ids), max(words, CHUNK)):
-        counts += np.bincount(ids[span], minlength=words)
     stored = DiskArray.empty(folder, _ROW)
-    for suffixes, heads in sorted_in_memory(ids, counts):
+    for suffixes, heads in sorted_in_memory(ids, count_ids(ids, words)):
         rows = np.empty((len(heads), _COLUMNS), ">u4")
         rows[:, _HEAD_COLUMNS] = heads
         rows[:, ORDER] = shard.start
