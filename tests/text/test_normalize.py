@@ -131,7 +131,7 @@ def test_the_rules_are_saved_and_signed(here, cli):
 
 
 def test_an_alphabet_of_another_language_is_pointed_out():
-    with pytest.warns(foreword.ForewordWarning, match="lacks 67% of the text's letters, such as д а"):
+    with pytest.warns(foreword.ForewordWarning, match="lacks 67% of the text's letters, such as а д"):
         train_lines("да a", "да b", alphabet=WAV2VEC2)
 
 

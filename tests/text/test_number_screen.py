@@ -4,11 +4,13 @@ import json
 import pickle
 import re
 import string
+from itertools import permutations
 
 import pytest
 from support import FALLBACK, ROOT, grammar_lines, may_warn, train_lines
 
 import foreword
+from foreword.text.normalize import Normalizer
 
 pytestmark = may_warn(FALLBACK)
 
@@ -127,3 +129,20 @@ def test_an_older_model_keeps_its_rules():
         rules = model.backend.lexicon.rules
         assert rules.tokenize("$2.5B\n").lower().split() == ["two", "point", "five", "b", "dollars"]
         assert "numbers.v2" not in rules.signature
+
+
+def test_the_reports_are_the_same_in_whichever_order_blocks_are_finished(caplog):
+    caplog.set_level("INFO", "foreword")
+    blocks = ["Won 9-2.\nLost 4-1.\nOne ж.", "Won 3-2.\nOne щ!", "Won 7-1.\nLost 3-2.\nOne ю?"]
+    reports = set()
+    for in_order in permutations(blocks):
+        caplog.clear()
+        normalize = Normalizer((), string.ascii_lowercase, numbers_version=2).for_training("drop")
+        for block in in_order:
+            normalize(block)
+        with pytest.warns(foreword.ForewordWarning, match="such as ж щ ю;"):
+            normalize.report_dropped()
+        reports.add(tuple(caplog.messages))
+    ((left_out, dropped),) = reports
+    assert left_out.endswith("such as '3-2', '4-1', '7-1'")
+    assert dropped.endswith("'!' 1, '.' 1, '?' 1, 'ж' 1, 'щ' 1, 'ю' 1")

@@ -73,7 +73,8 @@ class AlphabetFitter:
         """Log the characters that were dropped, and warn if many were letters. Then start counting anew."""
         with self._lock:
             seen, self._seen = self._seen, Counter()
-        lost = (character for character in seen if not (character.isspace() or self._fitted(character).strip()))
+        in_order = sorted(seen)  # so that ties do not depend on which thread counted first
+        lost = (character for character in in_order if not (character.isspace() or self._fitted(character).strip()))
         dropped = Counter({character: seen[character] for character in lost})
         if not dropped:
             return

@@ -49,7 +49,7 @@ class NumberFilter:
             self._sentences += sentences
             self._dropped += dropped
             self._masked += masked
-            self._examples = list(dict.fromkeys([*self._examples, *examples]))[:_SHOWN]
+            self._examples = sorted({*self._examples, *examples})[:_SHOWN]  # blocks are finished in any order
 
     def report(self) -> None:
         if self._masked:
