@@ -9,14 +9,9 @@ from foreword.jit.instructions import unsigned
 from foreword.jit.kernels import kernel
 from foreword.runtime.arrays import Ids, Ints
 from foreword.text.code_points import from_codes, to_codes
+from foreword.text.training.ids import count_ids
 
 SHORT_TEXT = 2000  # characters; below this, `str.translate` is quicker than building a table
-
-
-@kernel
-def _count(codes: Ids, counts: Ints) -> None:
-    for code in codes:
-        counts[code] += 1
 
 
 @kernel
@@ -47,8 +42,7 @@ class CharacterMap(dict[int, str]):
         if len(text) < SHORT_TEXT:
             return text.translate(self), Counter(text)
         codes = to_codes(text)
-        counts = np.zeros(int(codes.max()) + 1, np.int64)
-        _count(codes, counts)
+        counts = count_ids(codes, int(codes.max()) + 1)
         present = np.flatnonzero(counts)
         occurrences = dict(zip(map(chr, present.tolist()), counts[present].tolist(), strict=True))
         replacements = [self[code] for code in present.tolist()]

@@ -17,6 +17,7 @@ from foreword.ngram.trie.plain import NO_NODE
 from foreword.runtime.arrays import Array, Ids, Ints
 from foreword.runtime.disk import DiskArray
 from foreword.runtime.threads import Mapper
+from foreword.text.training.ids import count_ids
 from foreword.text.wordtable import EOS
 
 
@@ -89,7 +90,7 @@ class _SortedRows:
         self._rows, self._spare = (np.empty((len(self._words), 2), np.uint32) for _ in range(2))
         self._spare[:, NODE] = self._words
         self._spare[:, BEFORE] = np.arange(job.order - first_order + 1, len(ids), job.order, dtype=np.uint32)
-        self.word_counts = np.bincount(self._words, minlength=self._size).astype(np.uint32)
+        self.word_counts = count_ids(self._words, self._size).astype(np.uint32)
         cursors = np.cumsum(self.word_counts, dtype=np.uint32) - self.word_counts
         scatter_occurrences(self._spare, self._words, -1, cursors, self._rows)
 

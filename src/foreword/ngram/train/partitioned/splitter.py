@@ -17,6 +17,7 @@ from foreword.runtime import threads
 from foreword.runtime.arrays import Ids, Ints
 from foreword.runtime.disk import DiskArray, DiskChain
 from foreword.runtime.threads import Mapper
+from foreword.text.training.ids import count_ids
 from foreword.text.wordtable import BOS, EOS
 
 
@@ -83,8 +84,7 @@ def _scatter_rows(ids: Ids, step: int, column: int, range_of: Ids, cursors: Ints
 
 def _tally(job: TaskConfig, column: int, rows: NgramRows) -> DiskArray:
     words = rows.column(rows.read(), job.order, column)
-    counts = np.zeros(job.vocabulary_size, np.int64)
-    np.add.at(counts, words, 1)
+    counts = count_ids(np.ascontiguousarray(words), job.vocabulary_size)
     return store_tally(job.folder, counts, counts)
 
 
@@ -104,7 +104,7 @@ def _shuffle(job: TaskConfig, column: int, task: tuple[Ints, NgramRows]) -> tupl
     range_of = np.repeat(np.arange(len(firsts), dtype=np.uint32), np.diff(firsts, append=job.vocabulary_size))
     range_of[EOS] = len(firsts)
     ids = rows.read()
-    sizes = np.bincount(range_of.take(rows.column(ids, job.order, column)), minlength=len(firsts) + 1)
+    sizes = count_ids(range_of.take(rows.column(ids, job.order, column)), len(firsts) + 1)
     scattered = np.empty((sizes.sum(), job.order), np.uint32)
     starts = np.cumsum(sizes) - sizes
     _scatter_rows(ids, rows.step, column, range_of, starts.copy(), scattered)
