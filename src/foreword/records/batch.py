@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from foreword.errors import ForewordError, warn
-from foreword.records.blocks import OpenText, refuse_model, strip_byte_order_marks
+from foreword.records.blocks import OpenText, refuse_model, strip_byte_order_marks, with_plain_line_ends
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
 
@@ -134,7 +134,7 @@ class Batch:
 
 
 def as_file_is_read(text: str) -> str:
-    return strip_byte_order_marks(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
+    return strip_byte_order_marks(with_plain_line_ends(text))
 
 
 def _as_dict(record: Any) -> dict[str, Any]:

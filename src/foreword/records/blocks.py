@@ -190,6 +190,11 @@ def read_utf8_lines(path: FilePath, advice: str, *, errors: str = "strict") -> I
         raise ForewordError(str(error).replace(_ENCODING_ADVICE, advice)) from None
 
 
+def with_plain_line_ends(text: str) -> str:
+    """`text` with LF in place of each CRLF and CR."""
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def strip_byte_order_marks(text: str) -> str:
     """Remove the byte-order marks that open any line, since files that were joined each bring their own."""
     return _BYTE_ORDER_MARKS.sub("", text) if "\ufeff" in text else text

@@ -7,13 +7,14 @@ from typing import Any
 
 import xxhash
 
+from foreword.records.blocks import with_plain_line_ends
 from foreword.runtime.arrays import Ints
 from foreword.text.normalize import Normalizer, OnAmbiguous
 from foreword.text.normalize.base import ANY_CHARACTER, LOWER, LOWER_IN_VERSION_1
 from foreword.text.splits import SPLITS
 from foreword.text.tokenizers.base import Tokenizer, tokens_after_word
 from foreword.text.tokenizers.whitespace import WhitespaceTokenizer
-from foreword.text.tokens import SPACE_MARK, SPACES, as_one_line, split_on_spaces, strip_markers, with_plain_line_ends
+from foreword.text.tokens import SPACE_MARK, SPACES, as_one_line, split_on_spaces, strip_markers
 
 _THROUGH_LAST_EMPTY_LINE = re.compile(r".*\n[^\S\n]*\n", re.DOTALL)
 

@@ -39,11 +39,6 @@ def visible(text: str) -> str:
     return text.translate(_VISIBLE)
 
 
-def with_plain_line_ends(text: str) -> str:
-    """`text` with LF in place of each CRLF and CR."""
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
 def is_utf8(data: bytes) -> bool:
     try:
         return data.isascii() or bool(data.decode())

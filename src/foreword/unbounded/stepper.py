@@ -4,12 +4,11 @@ A state is an array of `uint32`, as bytes. For a match of up to `MAX_BACKOFF_LEN
 each step reads them. For a longer one it is `_RESUMED`, the length, the ranges of ranks, and the last tokens.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from foreword.model.stepper import Stepper
+from foreword.model.stepper import SingleStepper
 from foreword.runtime.arrays import Doubles, Ids, Ints
 from foreword.text.wordtable import BOS, EOS
 from foreword.unbounded import estimate
@@ -30,16 +29,12 @@ class _Match(NamedTuple):
     log10_prob: float  # of the last token
 
 
-class UnboundedStepper(Stepper):
+class UnboundedStepper(SingleStepper):
     start = np.uint32(BOS).tobytes()
 
     def __init__(self, index: Index, smoothing: estimate.Smoothing) -> None:
         self._index = index
         self._smoothing = smoothing
-
-    def advance_many(self, states: Sequence[bytes], tokens: Sequence[int]) -> tuple[Doubles, list[bytes]]:
-        steps = [self.advance(state, token) for state, token in zip(states, tokens, strict=True)]
-        return np.array([log10_prob for log10_prob, _ in steps]), [after for _, after in steps]
 
     def advance(self, state: bytes, token: int) -> tuple[float, bytes]:
         if token == BOS:

@@ -88,7 +88,8 @@ class _RowScorer(NamedTuple):
 
     def _words_of_records(self, texts: Sequence[str]) -> Iterator[list["TokenScore"]]:
         """Each line or, in prose, each paragraph is scored apart. Blank ones count only if there is nothing else."""
-        from foreword.text.tokens import strip_markers, with_plain_line_ends
+        from foreword.records.blocks import with_plain_line_ends
+        from foreword.text.tokens import strip_markers
 
         plain = (strip_markers(with_plain_line_ends(text)) for text in texts)
         lines_by_record = [

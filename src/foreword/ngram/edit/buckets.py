@@ -103,7 +103,7 @@ def _cuts_at(trie: Topology, nodes: list[int]) -> _Cuts:
         rows[:, column] = [trie.words[node : node + 1][0] for node in nodes]
         nodes = trie.parents_of(nodes).tolist() if column else nodes
     keys = np.full(1 << len(rows).bit_length(), np.iinfo(np.int64).max)
-    keys[: len(rows)] = rows[:, 0].astype(np.int64) << 31 | rows[:, min(1, trie.order - 1)]
+    keys[: len(rows)] = [_key(rows, row, trie.order) for row in range(len(rows))]
     return _Cuts(rows, keys, keys.searchsorted(keys, side="right"))
 
 

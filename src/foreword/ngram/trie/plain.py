@@ -136,9 +136,9 @@ class Topology(Levels):
     def spans_with_parents(self, order: int) -> Iterator[tuple[slice, Ints]]:
         return ((nodes, self.parents(nodes)) for nodes in self.spans(order))
 
-    def descent(self, last_order: int | None = None) -> Iterator[tuple[slice, Ints]]:
-        """Yield slices of nodes with their parents, from the bigrams up to `last_order` (default: the top)."""
-        for order in range(2, (last_order or self.order) + 1):
+    def descent(self) -> Iterator[tuple[slice, Ints]]:
+        """Yield slices of nodes with their parents, from the bigrams up."""
+        for order in range(2, self.order + 1):
             yield from self.spans_with_parents(order)
 
     def narrow(self, kept: Mask) -> Mask:
