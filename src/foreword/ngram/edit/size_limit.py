@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from foreword.ngram.kenlm.layout import STRIDE, BinaryConfig, file_offsets
 from foreword.ngram.settings import PruneSettings
 from foreword.ngram.trie.plain import Levels
 from foreword.runtime import threads
-from foreword.runtime.arrays import Array, Floats, Ids, Mask
+from foreword.runtime.arrays import Array, Floats, Ids, Mask, read_only
 from foreword.text.lexicon import Lexicon
 
 Selector = Callable[[Floats], Mask]
@@ -79,8 +80,12 @@ def kenlm_byte_costs(levels: Levels, lexicon: Lexicon, config: BinaryConfig) -> 
 
 def unigram_bytes(chain: MarkovChain, lexicon: Lexicon, output: Format) -> float:
     """The size, in the format `output`, of the model with all its words and no longer n-gram."""
-    fixed, costs = output.ngram_bytes(chain, lexicon, np.zeros(chain.levels.nodes, np.float32))
-    return fixed + float(costs[chain.levels.level(1)].sum())
+    words = chain.levels.sizes[0]
+    if chain.levels.order > 1:  # the words stay contexts, so one empty order stands for the rest
+        children = read_only(np.full(words + 1, words, np.uint32))
+        chain = replace(chain, levels=Levels(np.array([0, words, words])), children=children)
+    fixed, costs = output.ngram_bytes(chain, lexicon, np.zeros(words, np.float32))
+    return fixed + float(costs.sum())
 
 
 def _least_that_fits(budget: float, costs: Array, importance: Floats) -> np.float32:
