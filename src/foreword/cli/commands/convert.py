@@ -34,7 +34,6 @@ def run(source: str, target: str, compact: bool, labels: str | None, **options: 
     """
     from foreword.api.language_model import LanguageModel
     from foreword.api.load import verified_backend
-    from foreword.ngram.kenlm.binary_format import ProbingFormat, TrieFormat
     from foreword.registry.formats import FW, names_folder, output_format
     from foreword.registry.opening import is_arpa, warn_if_irregular
     from foreword.runtime import files
@@ -63,12 +62,10 @@ def run(source: str, target: str, compact: bool, labels: str | None, **options: 
     files.refuse_all_but_model(target)
     scratch = Scratch(TempSettings.pick(options).temp, target)
     with ArpaConversion(source, encoding, memory, scratch, partial(warn_if_irregular, source)) as conversion:
-        if isinstance(output, ProbingFormat) and not labels:
-            conversion.write_probing(target, output.config)
-        elif compact or isinstance(output, TrieFormat):
-            save(conversion.model_in_memory("--compact" if compact else "writing a .trie file"))
+        if labels:
+            save(conversion.model_for(output, compact=compact))
         else:
-            save(conversion.model())
+            output.write_from_arpa(conversion, target, compact=compact)
 
 
 def _save_with_lexicon(model: "LanguageModel", source: str, target: str, compact: bool, labels: str) -> None:

@@ -36,6 +36,7 @@ class Format(ABC):
     streams = False  # whether it may be compressed, or come from a pipe
     records_rules = False  # whether it keeps a model's text rules; if not, its readers split text on white space
     compacts = False  # whether --compact applies to it
+    needs_whole_model = False  # whether it is written only from a model that is all in memory
 
     @property
     @abstractmethod
@@ -57,6 +58,10 @@ class Format(ABC):
     def write(self, model: Backend, path: FilePath, *, compact: bool) -> None:
         """Write a model of one of its `kinds`, atomically."""
         raise NotImplementedError
+
+    def write_from_arpa(self, conversion: Any, path: FilePath, *, compact: bool) -> None:
+        """`write` for an ARPA file that is yet to be read. This floor cannot import its `ArpaConversion`."""
+        self.write(conversion.model_for(self, compact=compact), path, compact=compact)
 
     def read_vectors(self, path: FilePath) -> WordVectors:
         raise NoVectors.of(self.contents)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from typing import Self, cast
 
 from foreword.errors import ForewordError
+from foreword.model.storage.file_format import Format
 from foreword.model.training.memory_bound import MemoryBound
 from foreword.ngram.backend import LOG10_UNLISTED, NgramModel
 from foreword.ngram.edit.budget import NODE_BYTES, UNBOUNDED, Budget
@@ -62,8 +63,10 @@ class ArpaConversion:
         self._stack.enter_context(threads.limit(self._bound.threads(threads.count(), words)))
         return reader, self._bound.room_beside_threads(words)
 
-    def model(self) -> NgramModel:
-        """A model to save as a plain .fw file or as ARPA. If it does not fit in memory, its trie is on disk."""
+    def model_for(self, output: Format, *, compact: bool) -> NgramModel:
+        """A model to write in that format. If it does not fit in memory, and need not, its trie is on disk."""
+        if compact or output.needs_whole_model:
+            return self._model_in_memory("--compact" if compact else f"writing a {output.suffixes[0]} file")
         reader, room = self._start()
         if (declared := sum(reader.declared.values())) * NODE_BYTES > room:
             note = "%s n-grams may not fit in %s of memory, so they are sorted in parts, in %s"
@@ -71,7 +74,7 @@ class ArpaConversion:
             logging.getLogger("foreword").info(note, f"{declared:,}", size, self._scratch.parent)
         return self._read(reader, Budget(room, self._scratch))
 
-    def model_in_memory(self, purpose: str) -> NgramModel:
+    def _model_in_memory(self, purpose: str) -> NgramModel:
         """A model for work that needs all of it at once. `purpose` names that work, for the refusal."""
         reader, room = self._start()
         if not self._bound.stated:

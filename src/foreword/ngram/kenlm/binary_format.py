@@ -60,8 +60,12 @@ class ProbingFormat(_KenlmFormat):
     suffixes = (".bin", ".binary")
     config = BinaryConfig(PROBING)
 
+    def write_from_arpa(self, conversion: Any, path: FilePath, *, compact: bool) -> None:
+        conversion.write_probing(path, self.config)
+
 
 class TrieFormat(_KenlmFormat):
     suffixes = (".trie",)
     config = BinaryConfig(TRIE)
     compacts = True
+    needs_whole_model = True
