@@ -16,7 +16,7 @@ from foreword.uses.decode.beam_search import BeamSearch
 from foreword.uses.decode.engine import FrameEngine, Knowledge
 from foreword.uses.decode.hotwords import Hotwords, read_hotwords
 from foreword.uses.decode.label_set import as_frames
-from foreword.uses.decode.settings import SECOND_PASS_BEAM, WEIGHTS, SearchSettings
+from foreword.uses.decode.settings import SECOND_PASS_BEAM, WEIGHTS, SearchSettings, has_weights
 from foreword.uses.decode.transcript import Transcript
 from foreword.uses.second_pass.settings import SecondPassSettings
 
@@ -96,9 +96,7 @@ class Decoder:
                 raise ForewordError(f"the utterance {missing[0]!r:.60} has no reference")
             references = [references[name] for name in utterances]
         frames = list(map(as_frames, _values(utterances)))
-        texts = [] if isinstance(references, str) else list(_values(references))
-        if not frames or len(frames) != len(texts) or not all(isinstance(text, str) for text in texts):
-            raise ForewordError(f"there are {len(frames):,} utterances, so the references must be as many strings")
+        texts = tuning.listed_references(_values(references), len(frames), "utterances")
         tuning.check_references(texts, self._labels)
         with thread_pool.limit(InputSettings(threads=threads).threads):
             best, second = self._engine.tuned(frames, texts, self._settings.beam)
@@ -113,7 +111,7 @@ class Decoder:
         return tuned
 
     def _start(self) -> BeamSearch:
-        return self._engine.start(self._settings, any(getattr(self, name) is not None for name in WEIGHTS))
+        return self._engine.start(self._settings, has_weights(vars(self)))
 
     def _finish(self, search: BeamSearch) -> Transcript:
         first = search.finish()

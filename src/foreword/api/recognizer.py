@@ -21,6 +21,7 @@ from foreword.uses.decode.hotwords import Hotwords, read_hotwords
 from foreword.uses.decode.recognizers.base import Samples
 from foreword.uses.decode.recognizers.families import load_recognizer
 from foreword.uses.decode.transcript import Transcript
+from foreword.uses.decode.tuning import listed_references
 from foreword.uses.word_errors import reference_length
 
 Audio = Any
@@ -84,9 +85,7 @@ class Recognizer:
     ) -> dict[str, Any]:
         """Set the weights and the penalties to those with the fewest word errors on a dev set, and return them."""
         dev = list(self._recordings(recordings, sampling_rate))
-        texts = [] if isinstance(references, str) else list(references)
-        if not dev or len(dev) != len(texts) or not all(isinstance(text, str) for text in texts):
-            raise ForewordError(f"there are {len(dev):,} recordings, so the references must be as many strings")
+        texts = listed_references(references, len(dev), "recordings")
         engine = self._engine
         compared = ComparisonSettings().comparison(texts, "spoken")
         reference_length(texts, compared)

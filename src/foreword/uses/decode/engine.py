@@ -22,7 +22,7 @@ from foreword.uses.decode.pieces.hotword_finder import HotwordFinder
 from foreword.uses.decode.pieces.respelling import RespeltTranscript
 from foreword.uses.decode.revision import Reviser
 from foreword.uses.decode.search_space import SearchSpace
-from foreword.uses.decode.settings import SECOND_PASS_BEAM, WEIGHTS, SearchSettings
+from foreword.uses.decode.settings import SECOND_PASS_BEAM, SearchSettings, has_weights
 from foreword.uses.decode.transcript import Transcript
 from foreword.uses.second_pass.settings import SecondPassSettings
 
@@ -110,17 +110,17 @@ class FrameEngine(Engine):
         self.space = SearchSpace(LabelSet(labels), model, hotwords, any_case)
         reviser = Reviser(self.space.model, also, self.space.favoured)
         super().__init__(reviser, {"beam": SECOND_PASS_BEAM} if also else {}, options)
-        self._has_weights = any(options.get(name) is not None for name in WEIGHTS)
+        self._has_weights = has_weights(options)
         if model is None:
             self.fitted = ("penalty",)
         if any_case:
             self.respelt_hotwords = HotwordFinder(hotwords, self.space.hotword_spellings)
         warm_up(self.space)
 
-    def start(self, settings: SearchSettings, has_weights: bool = True) -> BeamSearch:
-        """The search for one utterance. Unless the user gave or tuned weights, it finds its own."""
+    def start(self, settings: SearchSettings, keeps_weights: bool = True) -> BeamSearch:
+        """The search for one utterance. Unless it `keeps_weights`, it finds its own."""
         nodes_per_frame = _NODES_PER_FRAME if self.reviser.also else 1
-        if has_weights or not self.space.model:
+        if keeps_weights or not self.space.model:
             return BeamSearch(self.space, settings, nodes_per_frame=nodes_per_frame)
         return FittedSearch(self.space, settings.beam, nodes_per_frame)
 

@@ -12,7 +12,7 @@ from foreword.runtime.arrays import Doubles
 from foreword.uses.comparison import Comparison
 from foreword.uses.decode.close_calls import CloseCalls
 from foreword.uses.decode.pieces.hotword_finder import HotwordFinder
-from foreword.uses.decode.settings import FittedSettings, SearchSettings
+from foreword.uses.decode.settings import SearchSettings
 from foreword.uses.decode.transcript import MAX_MARGIN, Alternative, Transcript
 from foreword.uses.second_pass import tuning
 from foreword.uses.second_pass.candidates import Candidates
@@ -67,13 +67,11 @@ class Reviser:
 
         In unclear speech a recogniser is too sure of itself, so the further models' weight is added to the first's.
         In clear speech more weight would do harm, so they get little, and the first model makes room for it.
-        Where the search found a weight below 1, their weights shrink with it.
         """
         first, defaults = [], self._added
         if self._has_model:
             first = [search.weight]
-            trust = min(1.0, search.weight) if isinstance(search, FittedSettings) else 1.0
-            added = [trust * weight for weight in self._added]
+            added = [search.trust * weight for weight in self._added]
             given_up = (1 - doubt) * self._defaults.clear_cut * sum(added)
             share = self._defaults.clear_share + doubt * (1 - self._defaults.clear_share)
             defaults = [max(0.0, search.weight - given_up), *(share * weight for weight in added)]
@@ -130,7 +128,7 @@ class RevisedTranscript(Transcript):
     """A transcript with the edits that a second pass chose. It shares the lattice of the first."""
 
     def __init__(self, first: Transcript, calls: CloseCalls, scored: ScoredEdits, weights: Weights) -> None:
-        vars(self).update({name: value for name, value in vars(first).items() if name not in ("words", "alternatives")})
+        self._share_lattice_of(first)
         self._first = first
         self._calls = calls
         self._scored = scored

@@ -1,5 +1,8 @@
 """The options of decoding."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from foreword.errors import ForewordError
 from foreword.runtime.options import Settings, option, settings_class
 from foreword.text.settings import InputSettings
@@ -9,6 +12,11 @@ from foreword.uses.second_pass.settings import SecondPassSettings
 MAX_BEAM = 10_000
 SECOND_PASS_BEAM = 1000  # its lattice holds more of the right words, and costs little beside a slow model
 WEIGHTS = ("weight", "penalty", "unk_penalty", "second_weights", "second_penalty")  # the options that `tune` fits
+
+
+def has_weights(options: Mapping[str, Any]) -> bool:
+    """Whether any of the `WEIGHTS` was given or tuned. If none was, a CTC search finds its own."""
+    return any(options.get(name) is not None for name in WEIGHTS)
 
 
 @settings_class
@@ -34,10 +42,20 @@ class SearchSettings(Settings):
         2.0, "An unknown word's log10 penalty, beside that of its spelling.", at_least=-100, at_most=1000
     )
 
+    @property
+    def trust(self) -> float:
+        """The share of their default weights that the models of a second pass get after this search."""
+        return 1.0
+
 
 @settings_class
 class FittedSettings(SearchSettings):
     """Those that a search found by itself, and that the user neither gave nor tuned."""
+
+    @property
+    def trust(self) -> float:
+        """Where the search found a weight below 1, the other models' shrink with it."""
+        return min(1.0, self.weight)
 
 
 @settings_class

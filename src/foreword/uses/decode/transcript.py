@@ -94,6 +94,10 @@ class Transcript:
         self._path = self._path_to(last)
         self.text = self._text_of(self._path)
 
+    def _share_lattice_of(self, other: "Transcript") -> None:
+        """The constructor of a subclass that changes another's text. It leaves out what that one has cached."""
+        vars(self).update({name: value for name, value in vars(other).items() if name not in ("words", "alternatives")})
+
     def __repr__(self) -> str:
         return f"<Transcript {self.text!r:.200}>"
 
@@ -261,11 +265,16 @@ def word_spans(spellings: Sequence[bytes]) -> Iterator[tuple[bytes, int, int]]:
                 word += piece
 
 
+def shared_ends(own: Sequence[int], other: Sequence[int]) -> tuple[int, int]:
+    """How many items both start with, and how many of the rest both end with."""
+    shorter = min(len(own), len(other))
+    begin = next((at for at in range(shorter) if own[at] != other[at]), shorter)
+    return begin, next((at for at in range(shorter - begin) if own[-1 - at] != other[-1 - at]), shorter - begin)
+
+
 def _difference(own: list[int], other: list[int]) -> range:
     """The places in `own` that are left when the start and the end that both share are taken off; at least one."""
     if own == other:
         return range(0)
-    shared = min(len(own), len(other))
-    begin = next((at for at in range(shared) if own[at] != other[at]), shared)
-    tail = next((at for at in range(shared - begin) if own[-1 - at] != other[-1 - at]), shared - begin)
+    begin, tail = shared_ends(own, other)
     return range(begin, max(begin + 1, len(own) - tail))

@@ -1,11 +1,11 @@
 """Tune the fusion weights for the lowest word error rate on a development set."""
 
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from foreword.errors import warn
+from foreword.errors import ForewordError, warn
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Array
 from foreword.text.labels import alphabet_of
@@ -25,6 +25,14 @@ _MAX_PUNCTUATED = 0.05  # as a share of the references' words
 _FAR_WEIGHTS = (0.3, 1.0, 4.5)  # starting points, beside the default and 0, for an unusual model or recogniser
 _ROUNDS = [("weight", 2), ("penalty", 2), ("unk_penalty", 1), ("weight", 1), ("penalty", 1)]
 """The axes in turn, each with how many steps past its best value to look, since the error rate has local minima."""
+
+
+def listed_references(references: Iterable[str], count: int, what: str) -> list[str]:
+    """A caller's references for so many utterances, which a message calls `what`."""
+    texts = [] if isinstance(references, str) else list(references)
+    if not count or len(texts) != count or not all(isinstance(text, str) for text in texts):
+        raise ForewordError(f"there are {count:,} {what}, so the references must be as many strings")
+    return texts
 
 
 def check_references(references: Sequence[str], labels: Sequence[str], compared: Comparison = caseless) -> None:

@@ -44,9 +44,12 @@ class Candidates(NamedTuple):
             done = edit.end
         return joined([*words, *self.words[done:]])
 
+    def edited(self, edit: Edit, begin: int, end: int) -> str:
+        """The text of the words from `begin` up to `end`, with one edit among them."""
+        return joined([*self.words[begin : edit.start], *edit.words, *self.words[edit.end : end]])
+
     def excerpts(self, edit: Edit) -> tuple[str, str, bool]:
         """What a model reads to judge an edit: the text around it, before and after; and whether `</s>` follows."""
         begin = max(0, edit.start // _LEFT_CONTEXT - 1) * _LEFT_CONTEXT
         end = edit.end + _RIGHT_CONTEXT
-        edited = [*self.words[begin : edit.start], *edit.words, *self.words[edit.end : end]]
-        return joined(self.words[begin:end]), joined(edited), end > len(self.words)
+        return joined(self.words[begin:end]), self.edited(edit, begin, end), end > len(self.words)

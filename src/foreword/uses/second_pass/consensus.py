@@ -9,7 +9,7 @@ from collections import defaultdict
 import numpy as np
 
 from foreword.runtime.arrays import Doubles
-from foreword.uses.second_pass.candidates import Candidates, Edit, joined
+from foreword.uses.second_pass.candidates import Candidates, joined
 from foreword.uses.second_pass.choice import Schedule, ScoredEdits, Weights
 from foreword.uses.word_errors import word_distance
 
@@ -45,10 +45,6 @@ def edit_posteriors(schedule: Schedule, gains: Doubles) -> Doubles:
 def _expected_savings(candidates: Candidates, posteriors: Doubles) -> Doubles:
     """How many word errors each edit takes away, on average over what may have been said."""
     words, edits = candidates
-
-    def within(edit: Edit, start: int, end: int) -> str:
-        return joined([*words[start : edit.start], *edit.words, *words[edit.end : end]])
-
     sizes = [word_distance(joined(words[edit.start : edit.end]), joined(edit.words)) for edit in edits]
     likely: defaultdict[int, list[int]] = defaultdict(list)  # the edits that touch each boundary between words
     for index in np.flatnonzero(posteriors > _MIN_POSTERIOR).tolist():
@@ -58,6 +54,6 @@ def _expected_savings(candidates: Candidates, posteriors: Doubles) -> Doubles:
     for index, edit in enumerate(edits):
         for said in {other for boundary in range(edit.start, edit.end + 1) for other in likely[boundary]}:
             span = min(edit.start, edits[said].start), max(edit.end, edits[said].end)
-            errors = word_distance(within(edits[said], *span), within(edit, *span))
+            errors = word_distance(candidates.edited(edits[said], *span), candidates.edited(edit, *span))
             savings[index] += posteriors[said] * (sizes[index] + sizes[said] - errors)
     return savings

@@ -45,8 +45,7 @@ def _error_changes(candidates: Candidates, reference: str, compared: Comparison)
     for edit in candidates.edits:
         begin = max(0, edit.start - _ALIGNED_CONTEXT)
         end = min(len(words), edit.end + _ALIGNED_CONTEXT)
-        edited = [*words[begin : edit.start], *edit.words, *words[edit.end : end]]
-        yield errors(begin, end, joined(edited)) - errors(begin, end, joined(words[begin:end]))
+        yield errors(begin, end, candidates.edited(edit, begin, end)) - errors(begin, end, joined(words[begin:end]))
 
 
 class _Fit(NamedTuple):

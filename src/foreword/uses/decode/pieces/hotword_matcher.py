@@ -1,6 +1,5 @@
 """Match hotwords as a text grows, in any letter case and any division into pieces."""
 
-import codecs
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.jit.kernels import specialized
+from foreword.text.pieces import decoded
 from foreword.uses.decode.pieces.hotword_finder import POSSESSIVE, folded
 from foreword.uses.decode.search.automaton import advance, build_automaton
 from foreword.uses.decode.search.byte_trie import ROOT
@@ -37,10 +37,9 @@ class HotwordMatcher:
 
     def _extend(self, match: Match, spelling: bytes) -> tuple[float, Match]:
         """The change in the bonus when a piece follows, and the match after it."""
-        spelling = match.pending + spelling
-        characters, used = codecs.utf_8_decode(spelling, "replace", False)
+        characters, pending = decoded(match.pending + spelling)
         text = folded(characters) if match.in_word else folded(characters).lstrip()
         if not text:
-            return 0.0, match._replace(pending=spelling[used:])
+            return 0.0, match._replace(pending=pending)
         gain, node = self._advance(self._automaton, match.node, np.frombuffer(text.encode(), np.uint8))
-        return gain, Match(node, not text.endswith(" "), spelling[used:])
+        return gain, Match(node, not text.endswith(" "), pending)

@@ -11,7 +11,7 @@ class RespeltTranscript(Transcript):
     """It shares the lattice of the other, which keeps the recogniser's spelling."""
 
     def __init__(self, heard: Transcript, hotwords: HotwordFinder) -> None:
-        vars(self).update({name: value for name, value in vars(heard).items() if name not in ("words", "alternatives")})
+        self._share_lattice_of(heard)
         self._heard = heard
         self._hotwords = hotwords
         self.text = hotwords.respell(heard.text)

@@ -8,7 +8,7 @@ import numpy as np
 from foreword.uses.decode.pieces.fusion import PieceFusion
 from foreword.uses.decode.pieces.hotword_finder import folded
 from foreword.uses.decode.search.state import NO_NODE, NODE
-from foreword.uses.decode.transcript import Calibration, Spellings, Transcript
+from foreword.uses.decode.transcript import Calibration, Spellings, Transcript, shared_ends
 
 _MIN_GAP = 2  # unchanged pieces between two changes whose scores are taken to add up
 _MARKS = {mark.encode() for mark in (*".,;:!?…。、，！？", "...")}
@@ -48,9 +48,7 @@ class _Change(NamedTuple):
     @classmethod
     def between(cls, base: Hypothesis, other: Hypothesis) -> "_Change":
         old, new = base.pieces, other.pieces
-        shared = min(len(old), len(new))
-        begin = next((at for at in range(shared) if old[at].id != new[at].id), shared)
-        tail = next((at for at in range(shared - begin) if old[-1 - at].id != new[-1 - at].id), shared - begin)
+        begin, tail = shared_ends([piece.id for piece in old], [piece.id for piece in new])
         return cls(begin, len(old) - tail, new[begin : len(new) - tail], other.score - base.score)
 
     def is_apart_from(self, other: "_Change") -> bool:
