@@ -51,21 +51,26 @@ class HotwordFinder:
         return spliced(text, self.occurrences(text))
 
     def in_words(self, words: Sequence[str], separator: str = " ") -> Iterator[tuple[slice, str]]:
-        """For each hotword, the words that hold a part of it, and its spelling."""
+        """For each hotword, the words that hold a part of it, and its spelling in the list."""
         ends = list(accumulate(len(word) + len(separator) for word in words))
-        for start, end, spelling in self.occurrences(separator.join(words)):
+        for _, (start, end, spelling) in self._matches(separator.join(words)):
             yield slice(bisect_right(ends, start), bisect_right(ends, end - 1) + 1), spelling
 
     def occurrences(self, text: str) -> Iterator[Occurrence]:
         """Each is spelt as the list has it, except that a sentence keeps its first capital."""
+        matches = list(self._matches(text))
+        capitalized = _capitalized_first_words(text) if matches else set()
+        return (one._replace(text=_as_first_word(one.text)) if at in capitalized else one for at, one in matches)
+
+    def _matches(self, text: str) -> Iterator[tuple[int, Occurrence]]:
+        """Each is spelt as the list has it, and comes after the index of its first word."""
         spans = list(_word_spans(text)) if self else []
         keys = [folded(text[start:end]).strip() for start, end in spans]
-        capitalized = _capitalized_first_words(text, spans)
         at = 0
         while at < len(keys):
             for length in self._lengths:
                 if at + length <= len(keys) and (found := self._find(text, spans, keys, slice(at, at + length))):
-                    yield found._replace(text=_as_first_word(found.text)) if at in capitalized else found
+                    yield at, found
                     at += length - 1
                     break
             at += 1
@@ -90,11 +95,11 @@ class HotwordFinder:
         return Occurrence(start, end, spelling)
 
 
-def _capitalized_first_words(text: str, spans: Sequence[tuple[int, int]]) -> set[int]:
+def _capitalized_first_words(text: str) -> set[int]:
     """The indices of the words that start a sentence with a capital. A text all in capitals has none."""
-    if not spans or text.isupper():
+    if text.isupper():
         return set()
-    starts = [start for start, _ in spans]
+    starts = [start for start, _ in _word_spans(text)]
     firsts = np.searchsorted(starts, sentence_starts(text)).tolist()
     return {at for at in firsts if at < len(starts) and text[starts[at]].isupper()}
 
