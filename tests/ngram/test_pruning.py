@@ -23,8 +23,9 @@ from support import (
 )
 
 import foreword
-from foreword.ngram.edit import flows
+from foreword.ngram.edit import flows, size_limit
 from foreword.ngram.edit.chain import MarkovChain
+from foreword.registry.formats import FORMATS
 from foreword.runtime.arrays import exp10, read_only
 from foreword.runtime.files.mapping import release_pages
 
@@ -131,6 +132,15 @@ def test_a_size_in_bytes_is_that_of_the_output(cli, texts, output):
     foreword.train(texts["train"]).save("whole.fw")
     cli("prune", "whole.fw", "-o", output, "--size", "60KB")
     assert 54_000 < Path(output).stat().st_size <= 60_000
+
+
+@pytest.mark.parametrize("name", ["fw", "arpa", "kenlm", "kenlm-trie"])
+@pytest.mark.parametrize("order", [1, 3])
+def test_the_words_alone_cost_what_they_do_in_the_whole_model(texts, name, order):
+    model = foreword.train(texts["train"], order=order).backend
+    chain, output = MarkovChain.of(model.plain_trie()), FORMATS[name]
+    fixed, costs = output.ngram_bytes(chain, model.lexicon, np.zeros(chain.levels.nodes, np.float32))
+    assert size_limit.unigram_bytes(chain, model.lexicon, output) == fixed + costs[chain.levels.level(1)].sum()
 
 
 @each_method
