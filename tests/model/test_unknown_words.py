@@ -186,7 +186,7 @@ def test_rescoring_prefers_words(models):
     assert list(unspelt.best.values()) == ["she saw the barrle"]
 
 
-@pytest.mark.parametrize(("domain", "general"), [(2, None), (2, 2), (2, 1), (1, 2)])
+@pytest.mark.parametrize(("domain", "general"), [(2, None), (2, 2), (2, 1), (1, 2), (1, 1)])
 def test_filter_puts_gibberish_and_empty_documents_last(domain, general):
     others = ("hid", "sold", "saw")
     model = train_lines(*story(400, 0), order=3, min_count=domain)
@@ -198,6 +198,13 @@ def test_filter_puts_gibberish_and_empty_documents_last(domain, general):
     if against:
         scored = foreword.filter(model, records[:8], field="text", against=against).records
         assert min(record["cross_entropy_difference"] for record in scored) > 0
+
+
+def test_gibberish_is_not_in_the_domain_of_the_model_that_charges_less_for_unk():
+    small, large = train_lines(*story(100, 0), order=3), train_lines(*story(1500, 1, ("hid", "sold", "saw")), order=3)
+    records = [{"text": text} for text in [*gibberish(5, 4), "der alte Mann ging schnell heim", "83512 90417 77263"]]
+    for model, against in ((small, large), (large, small)):
+        assert foreword.filter(model, records, field="text", against=against, max_difference=0).records == []
 
 
 def test_ccnet_gives_an_unknown_word_all_of_unk():

@@ -66,12 +66,27 @@ def test_a_documents_perplexity_is_that_of_eval(cli, here, kind, request):
     assert Path("out").read_text().count('"perplexity": 0,') == 5
 
 
+def plain_difference(domain, general, line):
+    """In bits a token, for models that never met `<unk>`."""
+    spelling = max(domain.vocabulary, general.vocabulary, key=len).spelling_model
+
+    def spelt(word):
+        return spelling.log10_probs(f"{word}\n".encode())[0]
+
+    def log10_prob(lm):
+        rows = lm.score_tokens(line, unk_penalty=0)
+        return sum(row.log10_prob + row.oov * (math.log10(len(lm.vocabulary)) + spelt(row.token)) for row in rows)
+
+    baseline = max(log10_prob(general), sum(map(spelt, line.split())))
+    return (baseline - log10_prob(domain)) / (len(line.split()) + 1) / math.log10(2)
+
+
 @may_warn(FALLBACK)
 def test_against(cli, here, model, trigram):
     (general := train_lines(*BLEND, order=2)).save("general.fw")
     cli("filter", model, here("docs", "\n".join(BLEND)), "--against", "general.fw", "-o", "out")
     rows = [row.split("\t") for row in Path("out").read_text().splitlines()]
-    differences = [math.log2(own / other) for own, other in foreword.compare([trigram, general], BLEND).perplexities]
+    differences = [plain_difference(trigram, general, line) for line in BLEND]
     assert [float(row[1]) for row in rows] == pytest.approx(differences, abs=1e-5)
     assert [row[2] for row in rows] == BLEND
     for flags in (["--keep", 0.25], ["--max-difference", (limit := sorted(differences)[14] + 1e-6)]):

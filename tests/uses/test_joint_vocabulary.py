@@ -51,10 +51,7 @@ def test_compare_filter_and_best_agree_with_the_plain_rule(cli, pair):
         out = cli("filter", "small.fw", "test.txt", "--against", "large.fw", *flags).out
         return np.array([row.split("\t")[:2] for row in out.splitlines()], float).T
 
-    own, differences = annotated()
-    assert own == pytest.approx(pair[0].perplexities(LINES), rel=1e-5)
-    if not pair[0].backend.unk_is_trained:
-        assert differences == pytest.approx(np.log2(expected[:, 0] / expected[:, 1]), abs=1e-5)
+    assert annotated()[0] == pytest.approx(pair[0].perplexities(LINES), rel=1e-5)
     small, large = (lm.perplexities(LINES, unk_penalty=0) for lm in pair)
     assert annotated("--unk-penalty", 0)[1] == pytest.approx(np.log2(small / large), abs=1e-5)
 

@@ -15,7 +15,7 @@ from foreword.uses.oov import log10_oov_correction
 
 
 class JointDifference:
-    """Over the two models' joint vocabulary, or with a fixed penalty for each OOV word."""
+    """With a fixed penalty for each OOV word, or for --ccnet over the two models' joint vocabulary."""
 
     def __init__(self, models: Sequence[Backend], encode: Encoder, unk_penalty: float | None, ccnet: bool) -> None:
         self._ccnet = ccnet
@@ -37,10 +37,11 @@ class JointDifference:
 
 
 class OovSpellingDifference:
-    """For models of which either was trained with `<unk>`. One character model scores both models' OOV words.
+    """The default. One character model scores the spellings of both models' OOV words.
 
     That alone would leave gibberish near 0, since both models find it equally bad. So the in-domain model must also
-    beat spelling out every word, which it does not on gibberish or on another language.
+    beat spelling out every word, which it does not on gibberish or on another language. Over the joint vocabulary,
+    such text would be decided by the two models' P(`<unk>`) alone, and all of it could pass.
     """
 
     def __init__(self, models: Sequence[Backend]) -> None:

@@ -40,7 +40,7 @@ class PerplexityScorer:
         penalty = (settings.unk_penalty or 0) if settings.ccnet else settings.unk_penalty
         self._model = models[0].with_unk_penalty(penalty)
         self._difference: JointDifference | OovSpellingDifference | None = None
-        if len(models) > 1 and penalty is None and any(model.unk_is_trained for model in models):
+        if len(models) > 1 and penalty is None:
             self._difference = OovSpellingDifference(models)
         elif len(models) > 1:
             self._difference = JointDifference(models, self._encode, settings.unk_penalty, settings.ccnet)
