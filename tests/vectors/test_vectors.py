@@ -1,6 +1,7 @@
 """Word vectors, held against gensim."""
 
 import json
+import pickle
 from itertools import combinations, product
 from pathlib import Path
 
@@ -159,3 +160,20 @@ def test_the_transformer_averages_unit_vectors_in_a_pipeline(theirs):
     )
     pipeline = clone(make_pipeline(vectorizer, SoftmaxClassifier())).fit(["w1 w1", "w2"], ["a", "b"])
     assert pipeline.predict(["w2 gnu", "w1"]).tolist() == ["b", "a"]
+
+
+def test_a_file_of_vectors_reads_capitals_and_punctuation(here):
+    here("v.txt", "5 2\nthe 1 0\ndoor 0 1\nbill 1 1\nBill -1 1\nu.s. 1 -1\n")
+    vectors = foreword.vectors.load("v.txt")
+    written = ["The DOOR!", "“Bill,” the U.S. bill", ["The", "gnu"], "gnu", ""]
+    known = [["the", "door"], ["Bill", "the", "u.s.", "bill"], ["the"]]
+    means = [np.mean([vectors[word] / np.linalg.norm(vectors[word]) for word in words], axis=0) for words in known]
+    vectorizer = pickle.loads(pickle.dumps(foreword.vectors.SentenceVectorizer("v.txt").fit([])))
+    for embedded in (vectors.embed(written), vectorizer.transform(written)):
+        assert embedded == pytest.approx(np.array([*means, [0, 0], [0, 0]]), abs=1e-6)
+
+
+def test_a_classifier_finds_the_vector_of_a_capitalised_word(here):
+    here("v.txt", "4 2\ncat 1 0\ndog 1 0.1\npear 0 1\nplum 0.1 1\n")
+    foreword.classify.train([("pet", "Cat"), ("food", "Pear")], vectors="v.txt").save("c.fw")
+    assert foreword.classify.load("c.fw").predict(["Dog", "PLUM"]) == ["pet", "food"]

@@ -108,7 +108,8 @@ def _vectors(source: VectorSource, word_rules: TextRules) -> WordVectors:
     first_rows: dict[str, int] = {}
     for row, word in enumerate(vectors.vocabulary):
         first_rows.setdefault(word_rules.normalize_tokens(word), row)
-    return WordVectors(Lexicon(word_rules, Vocabulary.of(first_rows)), vectors.matrix[list(first_rows.values())])
+    lexicon = Lexicon(word_rules, Vocabulary.of(first_rows))
+    return WordVectors(lexicon, vectors.matrix[list(first_rows.values())], infers_rules=True)
 
 
 def _check_coverage(matrix: SparseMatrix, source: object) -> None:

@@ -1,7 +1,7 @@
 """Word vectors, with nearest neighbours and analogies."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,8 @@ from foreword.runtime.arrays import Floats, Ids, Ints, read_only
 from foreword.store import Bundle
 from foreword.text.lexicon import Lexicon, Sentence
 from foreword.text.spelling.folding import FoldedIndex, fold
-from foreword.text.tokens import check_collection
+from foreword.text.tokenizers.words import WordTokenizer
+from foreword.text.tokens import check_collection, split_on_spaces
 from foreword.text.vocabulary import Vocabulary
 from foreword.text.wordtable import EOS, MARKERS
 
@@ -33,20 +34,27 @@ def unit_rows(matrix: Floats) -> Floats:
 
 
 class WordVectors:
-    """A vector for each word of `vocabulary`. It converts to a NumPy matrix, and can be indexed like one."""
+    """A vector for each word of `vocabulary`. It converts to a NumPy matrix, and can be indexed like one.
 
-    def __init__(self, lexicon: Lexicon, matrix: Floats) -> None:
+    `infers_rules` is for vectors whose own text rules are unknown, as those of a word2vec file are. `embed` then looks
+    for an unknown token in lower case, and without the punctuation around it.
+    """
+
+    def __init__(self, lexicon: Lexicon, matrix: Floats, *, infers_rules: bool = False) -> None:
         if matrix.ndim != 2 or len(matrix) != len(lexicon.vocabulary):
             raise ValueError("its vectors do not match its vocabulary")
         self.lexicon = lexicon
         self.matrix = read_only(matrix)
+        self.infers_rules = infers_rules
 
     def pack(self) -> Bundle:
-        return pack_lexicon(self.lexicon) | Bundle({}, {"matrix": self.matrix})
+        metadata = {"infers_rules": True} if self.infers_rules else {}
+        return pack_lexicon(self.lexicon) | Bundle(metadata, {"matrix": self.matrix})
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> Self:
-        return cls(unpack_lexicon(bundle), bundle.arrays["matrix"])
+        infers_rules = bool(bundle.metadata.get("infers_rules"))
+        return cls(unpack_lexicon(bundle), bundle.arrays["matrix"], infers_rules=infers_rules)
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -79,9 +87,24 @@ class WordVectors:
         check_collection(sentences, "a list of sentences")
         listed = list(sentences)
         means = np.zeros((len(listed), self.shape[1]), np.float32)
+        if self.infers_rules:
+            listed = self._as_known_words(listed)
         if listed:
             _average(self.units, *self.lexicon.encode_lines(listed), means)
         return means
+
+    def _as_known_words(self, sentences: list[Sentence]) -> list[Sentence]:
+        def known_form(token: str) -> list[str]:
+            return [form for form in (token, token.lower()) if form in self.vocabulary][:1]
+
+        @cache
+        def known_words(token: str) -> list[str]:
+            if whole := known_form(token):
+                return whole
+            return [form for part in split_on_spaces(WordTokenizer().split(token + "\n")) for form in known_form(part)]
+
+        tokenized = (split_on_spaces(self.lexicon.tokenize_line(sentence)) for sentence in sentences)
+        return [[word for token in tokens for word in known_words(token)] for tokens in tokenized]
 
     @cached_property
     def units(self) -> Floats:

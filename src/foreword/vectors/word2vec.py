@@ -81,7 +81,7 @@ def _as_vectors(found: dict[str, Floats], path: FilePath) -> WordVectors:
             raise ForewordError(fault)
         _warn_of_left_out(fault, len(unusable))
         return _as_vectors({word: vector for word, vector in found.items() if word not in unusable}, path)
-    return WordVectors(Lexicon(UNRECORDED, vocabulary), matrix)
+    return WordVectors(Lexicon(UNRECORDED, vocabulary), matrix, infers_rules=True)
 
 
 def _warn_of_left_out(first_fault: str, rows: int) -> None:
