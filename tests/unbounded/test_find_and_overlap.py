@@ -102,3 +102,16 @@ def test_a_copy_overlaps_at_any_length(cli, here, tokenizer):
     assert Path("clean.jsonl").read_text() == records(*others)
     assert (report["overlapping"], report["too_short"]) == (3, 6)
     assert [(row["covered"], row["found_row"]) for row in report["results"][:3]] == [(1, 3), (1, 4), (1, 5)]
+
+
+@may_warn(ONE_SENTENCE)
+def test_an_excerpt_spaces_its_quotes_as_the_document_does(here):
+    text = (
+        '"How in the name of good fortune did you know all that, my friend?" he asked. '
+        '"How did you know, for example, that I once did manual labour for the boys\' school?" said he. "I see."'
+    )
+    lm = foreword.train(here("book.txt", text + "\n"), model="unbounded", tokenizer="words")
+    for phrase in ("How in", "my friend", "he asked", 'asked. "How', "manual labour", "said he", "I see"):
+        (match,) = lm.find(phrase)
+        assert match.text.strip() == phrase
+        assert match.before + match.text + match.after in text

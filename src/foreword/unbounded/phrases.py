@@ -14,6 +14,7 @@ from foreword.runtime.arrays import Ids, Ints, Mask
 from foreword.store import Bundle, checked_array
 from foreword.text.lexicon import Lexicon, Sentence
 from foreword.text.pieces import in_context
+from foreword.text.tokenizers.words import WordTokenizer
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import BOS
 from foreword.unbounded import matching
@@ -25,6 +26,7 @@ from foreword.unbounded.subword_search import SubwordSearch
 _PHRASES_PER_BATCH = 1 << 13
 _WORDS_AROUND = 8
 _PIECES_AROUND = 30  # of a tokenizer that splits words
+_QUOTATION_REACH = 4096  # how many tokens from a match a quotation may open or close
 _STRAY_MARKER = re.compile(r"(?<!\S)</?s>(?!\S)")  # at either end of a list of tokens, it would be dropped
 
 
@@ -134,8 +136,24 @@ class Phrases:
         before = self._tokens(self._words_between(begin, position, -around))
         rest = self._tokens(self._words_between(position, end, length + around))
         matched = rest[:length]
+        if isinstance(tokenizer, WordTokenizer):
+            # Whether a straight quote opens or closes depends on the document's other quotes.
+            earlier = self._quotes(self._words_between(begin, position, -_QUOTATION_REACH)[:-around])
+            later = self._quotes(self._words_between(position, end, length + _QUOTATION_REACH)[len(rest) :])
+            _, shown, text, after, _ = tokenizer.detokenize_parts([earlier, before, matched, rest[length:], later])
+            return shown.lstrip(" "), text, after
         after = tokenizer.continuation([*before, *matched], rest[length:])
         return tokenizer.detokenize(before), tokenizer.continuation(before, matched), after
+
+    def _quotes(self, ids: Ids) -> list[str]:
+        return self._tokens(ids[np.isin(ids, self._quote_ids)])
+
+    @cached_property
+    def _quote_ids(self) -> list[int]:
+        from foreword.text.prose.spacing import QUOTATION_MARKS
+
+        vocabulary = self._lexicon.vocabulary
+        return [vocabulary.index(mark) for mark in QUOTATION_MARKS if mark in vocabulary]
 
     def _text_of_subwords(
         self, begin: int, position: int, end: int, length: int, head: int, tail: int

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import islice
 
 from foreword.text.tokenizers.base import Tokenizer
 
@@ -26,6 +27,13 @@ class WordTokenizer(Tokenizer):
         from foreword.text.prose.spacing import spaced
 
         return "".join(spaced([*before, *tokens], len(before))[len(before) :])
+
+    def detokenize_parts(self, parts: Sequence[Sequence[str]]) -> list[str]:
+        """The text of each part of a whole document, with any space before it."""
+        from foreword.text.prose.spacing import spaced
+
+        pieces = iter(spaced([token for part in parts for token in part]))
+        return ["".join(islice(pieces, len(part))) for part in parts]
 
     def word_start(self, prefix: str) -> str:
         return re.sub("(?<=.)[‘’\u02bc´]", "'", unicodedata.normalize("NFC", prefix))
