@@ -238,6 +238,16 @@ def test_lines_paragraphs_and_a_pipe(cli, here):
     assert cli("dedup", "t.txt", "--passages").out == f"{first}Before.\nafter.\n\n{second}"
 
 
+@pytest.mark.parametrize("flags", [[], ["--passages"]])
+def test_a_short_paragraph_of_prose_goes_only_with_its_neighbours(cli, here, flags):
+    first, second, third = (textwrap.fill(words(seed, 60) + ".", 60) + "\n\n" for seed in (1, 2, 3))
+    reply = '"Yes."\n\n* * *\n\n'
+    book = first + reply + second + reply + reply + third + reply
+    assert cli("dedup", here("book.txt", book), *flags).out == book
+    assert cli("dedup", "book.txt", here("copy.txt", book), *flags).out == book
+    assert cli("dedup", here("book.txt", first + reply + first + reply), *flags).out == first + reply
+
+
 def test_bad_records(cli, here):
     here("d.jsonl", jsonl(["a", "a"]) + "{\n")
     assert "d.jsonl:3" in cli("dedup", "d.jsonl", "-o", "out", fails=True).err

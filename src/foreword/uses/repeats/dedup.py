@@ -239,6 +239,11 @@ def _without_repeats(
     covered_counts = count_chosen(covered, np.append(0, np.cumsum(counts)))
     is_new = covered_counts < counts if settings.passages else 2 * covered_counts <= counts
     kept = np.where(counts > 0, is_new, ~is_copy)
+    if rows.in_paragraphs:
+        spared = _short_among_new(counts < settings.length, kept)
+        kept |= spared
+        covered[np.repeat(spared, counts)] = False
+        covered_counts[spared] = 0
     kept_words = (counts - covered_counts if settings.passages else counts)[kept].sum()
     stats = FilterStats(len(kept), int(kept.sum()), pieces=int(counts.sum()), kept_pieces=int(kept_words))
     stats.faults.note(documents.faults, settings.skip_bad)
@@ -248,6 +253,15 @@ def _without_repeats(
     del documents
     splices, emptied = _cuts_of_rows(rows.batch, covered)
     return rows.batch.edited(splices), [row for row in kept_rows if row not in emptied], stats
+
+
+def _short_among_new(is_short: Mask, kept: Mask) -> Mask:
+    """The short paragraphs whose nearest long ones both stay. A novel's second "Yes." is no copy of its first."""
+    long = np.flatnonzero(~is_short)
+    if not len(long):
+        return np.zeros_like(is_short)
+    following = long.searchsorted(np.arange(len(is_short)))
+    return is_short & kept[long.take(following - 1, mode="clip")] & kept[long.take(following, mode="clip")]
 
 
 def _cuts_of_rows(batch: Batch, covered: Mask) -> tuple[Splices, set[int]]:
