@@ -53,8 +53,7 @@ class DocumentScorer:
         self._sizes = filter(None, [sum(map(lines_in, document)) for document in documents])
 
     def __call__(self, ids: Ids) -> Floats:
-        text, firsts = self._tokens.to_hf_text(ids)
-        bounds = [*firsts[ids == BOS].tolist(), len(text)]
+        text, firsts, bounds = self._tokens.to_hf_text(ids)
         stream: list[int] = []
         positions: list[int] = []  # for each token of the stream, the position in `text` that takes its score
         line = 0

@@ -12,7 +12,6 @@ from foreword.pretrained.tokens import TokenMap
 from foreword.pretrained.windows import Context, Window, windows
 from foreword.runtime import threads
 from foreword.runtime.arrays import Doubles, Floats, Ids, Mask
-from foreword.text.wordtable import BOS
 
 _WINDOWS_AT_ONCE = 4096
 
@@ -44,25 +43,24 @@ def score_windows(network: CausalLM, all_windows: Sequence[Window], subset: Mask
 
 def score_sentences(network: CausalLM, tokens: TokenMap, ids: Ids, subset: Mask | None = None) -> Floats:
     """`score_windows` for each of our ids, given its own sentence so far; 0 for `<s>`."""
-    text, firsts = tokens.to_hf_text(ids)
-    starts = firsts[ids == BOS].tolist()
+    text, firsts, bounds = tokens.to_hf_text(ids)
     all_windows = [
         window
-        for begin, end in pairwise([*starts, len(text)])
+        for begin, end in pairwise(bounds)
         for window in windows((tokens.ends.start,), text[begin + 1 : end], network.window)
     ]
     found = score_windows(network, all_windows, None if subset is None else tokens.to_hf_mask(subset))
     scores = np.zeros((len(found), len(text)))
-    scores[:, np.delete(np.arange(len(text)), starts)] = found
+    scores[:, np.delete(np.arange(len(text)), bounds[:-1])] = found
     return np.vstack([np.add.reduceat(scores[0], firsts), scores[1:, firsts]]).astype(np.float32)
 
 
 def hidden_states(network: CausalLM, tokens: TokenMap, ids: Ids) -> Floats:
     """The hidden state after each of our ids, in the window that scores the next."""
-    text, firsts = tokens.to_hf_text(ids)
+    text, firsts, bounds = tokens.to_hf_text(ids)
     rows = []
     with network.running():
-        for begin, end in pairwise([*firsts[ids == BOS].tolist(), len(text)]):
+        for begin, end in pairwise(bounds):
             following = [*text[begin + 1 : end], tokens.ends.end]  # one more, so that the last is read too
             for context, targets in windows((tokens.ends.start,), following, network.window):
                 ((_, vectors),) = network.forward([context])

@@ -25,6 +25,12 @@ class BoundaryIds(NamedTuple):
     end: int
 
 
+class HfText(NamedTuple):
+    ids: list[int]
+    firsts: Ints  # the offset in them of each of our ids
+    bounds: list[int]  # where each sentence starts, and the last ends
+
+
 def read_tokenizer(source: Pretrained) -> tuple[Lexicon, BoundaryIds]:
     """The lexicon has the model's tokenizer.json, as `--tokenizer hf:NAME` does, unless transformers overrides that."""
     loaded = source.part("AutoTokenizer", "tokenizer")
@@ -94,12 +100,15 @@ class TokenMap:
             return self._first_unknown if starts_sentence else self._later_unknown
         return [int(self._hf_ids[token])]
 
-    def to_hf_text(self, ids: Ids) -> tuple[list[int], Ints]:
-        """The Hugging Face ids for whole sentences, and the offset in them of each of our ids."""
-        if UNK not in ids:
-            return self._hf_ids[ids].tolist(), np.arange(len(ids))
-        expanded = list(map(self.to_hf_ids, ids.tolist(), (np.roll(ids, 1) == BOS).tolist()))
-        return [token for tokens in expanded for token in tokens], np.cumsum([0, *map(len, expanded[:-1])])
+    def to_hf_text(self, ids: Ids) -> HfText:
+        """The Hugging Face ids for whole sentences."""
+        if UNK in ids:
+            expanded = list(map(self.to_hf_ids, ids.tolist(), (np.roll(ids, 1) == BOS).tolist()))
+            text = [token for tokens in expanded for token in tokens]
+            firsts = np.cumsum([0, *map(len, expanded[:-1])])
+        else:
+            text, firsts = self._hf_ids[ids].tolist(), np.arange(len(ids))
+        return HfText(text, firsts, [*firsts[ids == BOS].tolist(), len(text)])
 
     def to_hf_mask(self, mask: Mask) -> Mask:
         return mask[self._our_ids]

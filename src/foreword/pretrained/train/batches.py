@@ -10,7 +10,6 @@ from foreword.pretrained.documents import running_tokens
 from foreword.pretrained.tokens import TokenMap
 from foreword.pretrained.windows import Window
 from foreword.runtime.arrays import Ids
-from foreword.text.wordtable import BOS
 
 
 class Batch(NamedTuple):
@@ -23,8 +22,8 @@ class Batch(NamedTuple):
 
 def cut_text(tokens: TokenMap, ids: Ids, context: str, length: int) -> list[Window]:
     """Windows of up to `length` tokens that predict each token once: of each sentence, or of the running text."""
-    text, firsts = tokens.to_hf_text(ids)
-    lines = [text[begin + 1 : end] for begin, end in pairwise([*firsts[ids == BOS].tolist(), len(text)])]
+    text, _, bounds = tokens.to_hf_text(ids)
+    lines = [text[begin + 1 : end] for begin, end in pairwise(bounds)]
     passages = [running_tokens(tokens, lines)] if context == "document" else lines
     return [window for passage in passages for window in _cut(tokens.ends.start, passage, length)]
 
