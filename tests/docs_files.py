@@ -53,6 +53,7 @@ def text_files():
         "dev.json": nbest,
         "test.json": nbest,
         "crawl.jsonl": json_lines({"url": "a", "text": "The cat sees a dog."}, {"url": "b", "text": "dog dog"}),
+        "blend.jsonl": json_lines({"text": "The cat sees a dog."}, {"text": "dog dog"}),
         "rated.jsonl": json_lines({"label": "good", "text": "The cat sees."}, {"label": "bad", "text": "dog dog"}),
         "pages.jsonl": pages,
         "new-pages.jsonl": pages,
