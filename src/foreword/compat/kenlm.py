@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -15,6 +14,7 @@ import numpy as np
 from foreword.api import language_model
 from foreword.api.load import load
 from foreword.compat.kenlm_state import State
+from foreword.compat.tokenized import TokenDetector
 from foreword.errors import ForewordError
 from foreword.model import stepper
 from foreword.model.stepper import NO_CONTEXT
@@ -22,12 +22,10 @@ from foreword.ngram.settings import MAX_ORDER
 from foreword.ngram.word_escapes import escaped, has_escapes, unescaped
 from foreword.runtime.arrays import LOG10_ZERO
 from foreword.text.rules import TextRules
-from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
 __all__ = ["ARPALoadComplain", "Config", "FullScoreReturn", "LanguageModel", "LoadMethod", "Model", "State"]
 
-_SENTENCE_MARKER = re.compile(r"(?<!\S)(</?s>)(?!\S)")  # to KenLM these are words, which the rules would drop or split
 _CACHED_WORDS = 1 << 16
 
 
@@ -69,20 +67,13 @@ def _unescaped_word(word: str) -> str:
     return unescaped(word.encode()).decode(errors="surrogateescape")
 
 
-def _tokenized_sentences(rules: TextRules, text: str) -> list[list[str]]:
-    """The tokens of each sentence that the rules find. There is at least one, which may be empty."""
-    lines = (part if part in MARKERS else rules.tokenize_line(part)[:-1] for part in _SENTENCE_MARKER.split(text))
-    return list(map(split_on_spaces, " ".join(lines).split("\n")))
-
-
-def _tokens_of_word(rules: TextRules, word: str, is_first: bool) -> list[str]:
-    return [word] if word in MARKERS else rules.tokenize_word(word, first=is_first)
+def _tokens_of_word(rules: TextRules, detector: TokenDetector, word: str, is_first: bool) -> list[str]:
+    is_token = word in MARKERS or detector.is_marked_piece(word)
+    return [word] if is_token else rules.tokenize_word(word, first=is_first)
 
 
 class Model:
-    """Text is read by the model's text rules. If it has none, text is split on white space."""
-
-    _applies_rules = True
+    """Text is read by the model's text rules, unless it is tokenized by them already."""
 
     def __init__(
         self, path: str | bytes | os.PathLike[str] | language_model.LanguageModel, config: Config | None = None
@@ -97,8 +88,9 @@ class Model:
             except ForewordError as error:
                 raise OSError(f"Cannot read model {os.fsdecode(path)!r} ({error})") from error
         rules = self._model.backend.lexicon.rules
-        self._rules = rules if self._applies_rules and not rules.is_plain else None
-        self._tokens_of_word = lru_cache(_CACHED_WORDS)(partial(_tokens_of_word, rules))
+        self._rules = None if rules.is_plain else rules
+        self._detector = TokenDetector(self._model.backend.lexicon)
+        self._tokens_of_word = lru_cache(_CACHED_WORDS)(partial(_tokens_of_word, rules, self._detector))
         self.order = self._model.backend.max_order or MAX_ORDER  # a recurrent network reports the highest
         self._stepper = self._model.backend.stepper
         self._advance = self._stepper.advance
@@ -162,6 +154,11 @@ class Model:
         """A word of several tokens gets their sum and the first one's n-gram length, and is `oov` if any is."""
         if self._rules is None or not isinstance(word, str):
             return self._step(in_state, word, out_state)
+        if self._detector.is_marked_piece(word):  # the pieces around it would be taken for words
+            raise ForewordError(
+                f"{word!r} is one of the model's pieces, and BaseScore takes whole words; "
+                "give a line of pieces to score or full_scores"
+            )
         is_first = in_state._tokens_read <= (in_state._inner == self._stepper.start)
         out_state._inner, out_state._tokens_read = in_state._inner, in_state._tokens_read
         steps = [self._step(out_state, token, out_state) for token in self._tokens_of_word(word, is_first)]
@@ -185,7 +182,7 @@ class Model:
         """The tokens of each sentence of a text, and whether `<s>` comes before them and `</s>` after."""
         if self._rules is None:
             return [(_words(_as_bytes(text), eos=False), bos, eos)]
-        sentences = _tokenized_sentences(self._rules, _as_bytes(text).decode(errors="replace"))
+        (sentences,) = self._detector.sentences([_as_bytes(text).decode(errors="replace")])
         return [(tokens, bos or at > 0, eos or at < len(sentences) - 1) for at, tokens in enumerate(sentences)]
 
     def _score_tokens(self, tokens: list[str], bos: bool, eos: bool) -> float:

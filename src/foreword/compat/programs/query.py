@@ -4,20 +4,23 @@ import math
 import os
 import stat
 import sys
-from functools import cache
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
+from foreword.api.language_model import LanguageModel
 from foreword.api.load import load
 from foreword.compat import kenlm
 from foreword.compat.programs.parser import Parser
 from foreword.compat.programs.query_lines import Scored, lines_of
-from foreword.errors import warn
+from foreword.compat.tokenized import TokenDetector
 from foreword.model.backend import Backend
 from foreword.model.evaluation import Totals, perplexity_of
 from foreword.records.blocks import read_blocks
 from foreword.runtime import files, threads
-from foreword.runtime.arrays import LOG10_ZERO
+from foreword.runtime.arrays import LOG10_ZERO, Ids
 from foreword.runtime.tallies import add_up
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
@@ -46,9 +49,8 @@ def _has_marker(block: str) -> bool:
     return "<" in block and (MARKERS[BOS] in block or MARKERS[EOS] in block)  # the first search is the quickest
 
 
-def _score_batch(model: Backend, block: bytes) -> Scored:
-    """Score each line as a whole sentence. No line may have `<s>` or `</s>` as a word."""
-    ids = model.vocabulary.table.scan(block, keep_blank=True).ids
+def _score_batch(model: Backend, ids: Ids) -> Scored:
+    """Score the ids of whole sentences, each of which is a line."""
     starts = np.flatnonzero(np.append(ids, BOS) == BOS)
     log10_probs, lengths = model.score_with_lengths(ids)
     if lengths is None:  # a network reads all of the line so far
@@ -57,25 +59,46 @@ def _score_batch(model: Backend, block: bytes) -> Scored:
     return Scored(ids, log10_probs, lengths, starts[:-1] + 1, starts[1:])
 
 
-class _PretokenizedModel(kenlm.Model):
-    """As in KenLM's program, the input is already tokenized."""
+class _Scorer:
+    """Scores a block of lines, each between `<s>` and `</s>` if `sentence_context`."""
 
-    _applies_rules = False
+    def __init__(self, loaded: LanguageModel, sentence_context: bool) -> None:
+        self._loaded = loaded
+        self._model = loaded.backend
+        self._detector = TokenDetector(self._model.lexicon)
+        self._sentence_context = sentence_context
+
+    @cached_property
+    def _kenlm_model(self) -> kenlm.Model:
+        return kenlm.Model(self._loaded)
+
+    def __call__(self, block: str) -> tuple[bytes, Scored]:
+        """The lines as tokens, with `</s>` between the sentences of one line; and their scores."""
+        vocabulary = self._model.vocabulary
+        context = self._sentence_context
+        fits_batch = context and not _has_marker(block)  # a batch cannot hold `<s>` or `</s>` as a word
+        if fits_batch:
+            scanned = vocabulary.table.scan(utf8 := block.encode(), keep_blank=True)
+            if self._detector.is_tokenized(block, scanned):
+                return utf8, _score_batch(self._model, scanned.ids)
+        lines = block[:-1].split("\n")
+        sentences = [list(map(" ".join, of_line)) for of_line in self._detector.sentences(lines)]
+        tokenized = [f" {MARKERS[EOS]} ".join(of_line) for of_line in sentences]
+        words = [split_on_spaces(line) + [MARKERS[EOS]] * context for line in tokenized]
+        if fits_batch:
+            batch = _score_batch(self._model, self._model.lexicon.encode_texts(_as_lines(chain(*sentences))).ids)
+            ids, log10_probs, lengths = (column[batch.ids != BOS] for column in batch[:3])
+        else:
+            scores = [score for line in lines for score in self._kenlm_model.full_scores(line, context, context)]
+            ids = np.array(vocabulary.ids_of(chain(*words)), np.uint32)
+            log10_probs = np.array([score.log_prob for score in scores], np.float32)
+            lengths = np.array([score.ngram_length for score in scores], np.int64)
+        bounds = np.cumsum([0, *map(len, words)])
+        return "".join(_as_lines(tokenized)).encode(), Scored(ids, log10_probs, lengths, bounds[:-1], bounds[1:])
 
 
-def _score_incrementally(model: Backend, kenlm_model: kenlm.Model, block: str, sentence_context: bool) -> Scored:
-    """Score each line through the kenlm module; between `<s>` and `</s>` if `sentence_context`."""
-    lines = block[:-1].split("\n")
-    scores = [score for line in lines for score in kenlm_model.full_scores(line, sentence_context, sentence_context)]
-    words = [split_on_spaces(line) + [MARKERS[EOS]] * sentence_context for line in lines]
-    bounds = np.cumsum([0, *map(len, words)])
-    return Scored(
-        np.array(model.vocabulary.ids_of(word for line_words in words for word in line_words), np.uint32),
-        np.array([score.log_prob for score in scores], np.float32),
-        np.array([score.ngram_length for score in scores], np.int64),
-        bounds[:-1],
-        bounds[1:],
-    )
+def _as_lines(texts: Iterable[str]) -> list[str]:
+    return [f"{text}\n" for text in texts]
 
 
 def _perplexity(log10_prob: float, tokens: int) -> float:
@@ -85,23 +108,13 @@ def _perplexity(log10_prob: float, tokens: int) -> float:
 def run(arguments: list[str]) -> None:
     flags = _parser().parse(arguments)
     levels = set().union(*(_LEVELS[level] for level in flags.v or ["2"]))
-    sentence_context = not flags.n
     files.refuse_unsafe_output(files.STANDARD_STREAM, [files.STANDARD_STREAM, flags.model])
     loaded = load(flags.model)
     model = loaded.backend
-    if not model.lexicon.rules.is_plain:
-        warn(
-            f"the model was trained with the text rules {model.lexicon.rules.signature}, which query does not apply; "
-            "prepare the text with `foreword tokenize --like MODEL`, or use `foreword score`"
-        )
-    kenlm_model = cache(lambda: _PretokenizedModel(loaded))
+    score = _Scorer(loaded, sentence_context=not flags.n)
 
     def answer(block: str) -> tuple[bytes | memoryview, Totals]:
-        utf8 = block.encode()
-        if sentence_context and not _has_marker(block):
-            scored = _score_batch(model, utf8)
-        else:  # a batch cannot hold `<s>` or `</s>` as a word
-            scored = _score_incrementally(model, kenlm_model(), block, sentence_context)
+        utf8, scored = score(block)
         unknown = scored.log10_probs[scored.ids == UNK]
         log10_unknown = float(unknown.sum(dtype=np.float64))
         log10_known = float(scored.log10_probs.sum(dtype=np.float64)) - log10_unknown

@@ -7,12 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.compat.programs.srilm.common import LOG10_ZEROPROB
+from foreword.compat.tokenized import TokenDetector
 from foreword.credentials import redact_url
 from foreword.model.backend import Backend
 from foreword.model.evaluation import perplexity_of
 from foreword.runtime.arrays import Floats, Ids, Mask
 from foreword.runtime.tallies import add_up
 from foreword.text.corpus import Corpus
+from foreword.text.lexicon import Lexicon, text_blocks
+from foreword.text.rules import PLAIN
 from foreword.text.tokens import split_on_spaces
 from foreword.text.wordtable import BOS, EOS, MARKERS, UNK
 
@@ -59,13 +62,23 @@ def _without(skipped: set[str], line: str) -> str:
     return " ".join(word for word in split_on_spaces(line) if word not in skipped)
 
 
+def _token_lines(lexicon: Lexicon, text: Corpus) -> Iterator[str]:
+    """The sentences of a text as the model's rules find them, or its lines if it is all tokenized already."""
+    if not lexicon.rules.is_plain:
+        text = text.rereadable()
+        is_tokenized, scan = TokenDetector(lexicon).is_tokenized, lexicon.vocabulary.table.scan
+        if all(is_tokenized(block, scan(block.encode(), keep_blank=True)) for block in text_blocks(text, PLAIN)):
+            lexicon = Lexicon(PLAIN, lexicon.vocabulary)
+    return lexicon.token_lines(text)
+
+
 def print_perplexity(model: Backend, text: Corpus, debug: int, unknown: str, skipped: set[str]) -> None:
     """Print what `ngram -ppl` does. `unknown` is the spelling of the unknown word; `skipped` words do not count.
 
     A word with no probability is an OOV if it is the unknown word, and else a zeroprob.
     """
     totals = _Totals()
-    remaining = (line for line in model.lexicon.token_lines(text) if line.strip(" \t\f\v"))
+    remaining = (line for line in _token_lines(model.lexicon, text) if line.strip(" \t\f\v"))
     (unknown_id,) = model.vocabulary.ids_of([unknown])
     while lines := list(islice(remaining, _LINES_AT_ONCE)):
         filtered = [_without(skipped, line) for line in lines]
