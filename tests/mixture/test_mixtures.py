@@ -56,11 +56,11 @@ def test_different_tokenizers_are_refused():
 
 
 def test_the_unigram_cache_agrees_with_its_definition(trigram):
-    sentences = grammar_lines(20, 3)
+    sentences = [*grammar_lines(10, 3), "the gnu sees a yak", *grammar_lines(10, 4)]
     rows = [row for sentence in sentences for row in trigram.score_tokens(sentence)]
     tokens, expected = ["<unk>" if row.oov else row.token for row in rows], rows[0].log10_prob
     for at, row in enumerate(rows[1:], start=1):
-        recent = tokens[max(0, at - 15) : at]
+        recent = [token for token in tokens[:at] if token != "<unk>"][-15:]
         expected += np.log10(0.9 * 10**row.log10_prob + 0.1 * recent.count(tokens[at]) / len(recent))
     assert trigram.evaluate(foreword.Corpus.from_lines(sentences), cache=15).log10_prob == pytest.approx(expected)
 
@@ -112,9 +112,43 @@ def test_dynamic_evaluation_scores_a_token_before_it_learns_from_it(lstm):
     assert lstm.evaluate(UNLIKE[:1], dynamic=True).log10_prob == pytest.approx(lstm.score(UNLIKE[0]))
 
 
-def test_dynamic_evaluation_settles_on_a_word_that_training_never_saw(lstm):
+@pytest.fixture(scope="module")
+def lstm_with_unk(lstm):
+    """The same network, as if its training text had held one `<unk>`."""
+    model = lstm.backend
+    counts = model.counts + (np.arange(len(model.counts)) == UNK)
+    return foreword.LanguageModel(type(model)(model.lexicon, model.weights, counts, model.training, model.device))
+
+
+def test_dynamic_evaluation_settles_on_a_word_that_is_rare_only_in_training(lstm_with_unk):
     text = [["gnu", "the", "gnu", "gnu", "a", "gnu"] * 3] * 120
-    assert lstm.evaluate(text, dynamic=True).perplexity < 6
+    assert lstm_with_unk.evaluate(text, dynamic=True).perplexity < 6
+
+
+def log10_prob_of_an_unknown_word(lm, **options):
+    result = lm.evaluate([["gnu", "the", "yak", "sees", "emu"]] * 20, **options)
+    return (result.log10_prob + (result.tokens - result.oov) * np.log10(result.perplexity_known)) / result.oov
+
+
+@pytest.mark.parametrize("options", [{"cache": 100}, {"dynamic": True}])
+def test_one_unknown_word_makes_another_likelier_only_if_unk_was_trained(trigram, lstm, lstm_with_unk, options):
+    def gain(lm):
+        return log10_prob_of_an_unknown_word(lm, **options) - log10_prob_of_an_unknown_word(lm)
+
+    assert gain(lstm_with_unk) > 1
+    for lm in lstm, foreword.mix([trigram, lstm], weights=[1, 1]):
+        assert gain(lm) < (0.5 if "dynamic" in options else 0)  # the network's states change with its weights
+
+
+@pytest.mark.parametrize("kind", ["trigram", "lstm"])
+def test_a_stored_cache_leaves_out_unknown_words_step_by_step(kind, request):
+    model = request.getfixturevalue(kind).backend._replaced(cache=Cache(size=10))
+    stepper = model.make_document_stepper()
+    state = stepper.start
+    for token in model.word_ids(["gnu", "the", "yak", "emu"]):
+        state = stepper.advance(state, token)[1]
+    assert stepper.distribution(state)[UNK] < 0.01
+    assert stepper.distribution(state).sum() == pytest.approx(1, abs=1e-4)
 
 
 def test_dynamic_on_an_ngram_model_warns(trigram):

@@ -10,12 +10,12 @@ from typing import Any, Self
 import numpy as np
 
 from foreword.errors import ForewordError, warn
-from foreword.model.cache import Cache, UnigramCacheStepper
+from foreword.model.cache import Cache, UnigramCache, UnigramCacheStepper
 from foreword.model.phrases import PhraseIndex
 from foreword.model.settings import EvalSettings
 from foreword.model.stepper import NO_CONTEXT, State, Stepper
 from foreword.model.storage.stored_lexicon import pack_lexicon
-from foreword.model.stream_scorer import StreamScorer, with_unigram_cache
+from foreword.model.stream_scorer import BlockScorer, StreamScorer, cache_for
 from foreword.model.sums import TOLERANCE, Sums, sampled_sums
 from foreword.model.vectors import WordVectors
 from foreword.runtime.arrays import LOG10_ZERO, Doubles, Floats, Ids, Ints, Mask
@@ -91,11 +91,11 @@ class Backend(ABC):
 
     def stream_scorer(self, settings: EvalSettings) -> StreamScorer:
         """A new scorer of running text, which may carry a state or a cache from line to line."""
-        return with_unigram_cache(self.score_ids, self.cache, settings, len(self.vocabulary))
+        return self._with_unigram_cache(self.score_ids, settings)
 
     def make_document_stepper(self) -> Stepper:
         """A new stepper of running text, with the scores that `stream_scorer` gives for `--context document`."""
-        return UnigramCacheStepper(self.stepper, self.cache) if self.cache else self.stepper
+        return self._stepper_with_unigram_cache(self.stepper)
 
     def signature_parts(self) -> dict[str, str]:
         """What its perplexities depend on, beside the signature's usual fields."""
@@ -196,6 +196,16 @@ class Backend(ABC):
         if penalty is None:
             return self
         return self._replaced(unk_penalty=penalty)
+
+    def _with_unigram_cache(self, score: BlockScorer, settings: EvalSettings) -> StreamScorer:
+        """A scorer that blends `score` with a cache of recent tokens, if `cache_for` gives one."""
+        if (cache := cache_for(self.cache, settings)) is None:
+            return StreamScorer(score)
+        recent = UnigramCache(cache.size, len(self.vocabulary), skips_unk=not self.unk_is_trained)
+        return StreamScorer(lambda ids: cache.blend(score(ids), recent.read(ids))).adapting(f"cache-{cache.size}")
+
+    def _stepper_with_unigram_cache(self, stepper: Stepper) -> Stepper:
+        return UnigramCacheStepper(stepper, self.cache, skips_unk=not self.unk_is_trained) if self.cache else stepper
 
     def _replaced(self, **attributes: Any) -> Self:
         """A copy with other attributes, which shares all else. `copy.copy` would open a pretrained model again."""

@@ -9,7 +9,7 @@ from foreword.jit.kernels import kernel
 from foreword.model.settings import MAX_CACHE_TOKENS
 from foreword.model.stepper import SingleStepper, State, Stepper
 from foreword.runtime.arrays import Doubles, Floats, Ids, Ints, exp10
-from foreword.text.wordtable import BOS, EOS
+from foreword.text.wordtable import BOS, EOS, UNK
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,16 +36,16 @@ class Cache:
 
 
 @kernel
-def _cache_probs(ids: Ids, seen: int, ring: Ids, counts: Ints, probs: Floats) -> int:
+def _cache_probs(ids: Ids, seen: int, skips_unk: bool, ring: Ids, counts: Ints, probs: Floats) -> int:
     """Fill `probs` with each id's relative frequency in the ring buffer of recent tokens, and then add it.
 
-    `counts` has each word's count in `ring`. `seen` is the number of tokens read so far; its new value is returned.
+    `counts` has each word's count in `ring`. `seen` is the number of tokens added so far; its new value is returned.
     """
     for at in range(len(ids)):
         probs[at] = np.nan
-        if ids[at] != BOS:
-            if seen:
-                probs[at] = counts[ids[at]] / min(seen, len(ring))
+        if ids[at] != BOS and seen:
+            probs[at] = counts[ids[at]] / min(seen, len(ring))
+        if ids[at] != BOS and not (skips_unk and ids[at] == UNK):
             counts[ring[seen % len(ring)]] -= seen >= len(ring)
             ring[seen % len(ring)] = ids[at]
             counts[ids[at]] += 1
@@ -56,7 +56,9 @@ def _cache_probs(ids: Ids, seen: int, ring: Ids, counts: Ints, probs: Floats) ->
 class UnigramCache:
     """P(w) is the relative frequency of w in the last `size` tokens."""
 
-    def __init__(self, size: int, vocabulary_size: int) -> None:
+    def __init__(self, size: int, vocabulary_size: int, *, skips_unk: bool) -> None:
+        """Where `<unk>` stands for any one unknown word, having seen another says nothing of it: hence `skips_unk`."""
+        self._skips_unk = skips_unk
         self._ring = np.zeros(size, np.uint32)
         self._counts = np.zeros(vocabulary_size, np.int64)
         self._seen = 0
@@ -64,14 +66,15 @@ class UnigramCache:
     def read(self, ids: Ids) -> Floats:
         """The cache probability of each id, which then joins the cache. NaN for `<s>`, and while the cache is empty."""
         probs = np.empty(len(ids), np.float32)
-        self._seen = _cache_probs(ids, self._seen, self._ring, self._counts, probs)
+        self._seen = _cache_probs(ids, self._seen, self._skips_unk, self._ring, self._counts, probs)
         return probs
 
 
 class UnigramCacheStepper(SingleStepper):
     """A document stepper with a unigram cache. Its state is the model's own, and the recent tokens as bytes."""
 
-    def __init__(self, inner: Stepper, cache: Cache) -> None:
+    def __init__(self, inner: Stepper, cache: Cache, *, skips_unk: bool) -> None:
+        self._skips_unk = skips_unk
         self._inner = inner
         self._cache = cache
         self.cache_size = cache.size
@@ -103,5 +106,7 @@ class UnigramCacheStepper(SingleStepper):
         return (1 - weight) * probs + weight * np.bincount(tokens, minlength=len(probs)) / len(tokens)
 
     def _with_token(self, recent: bytes, token: int) -> bytes:
+        if self._skips_unk and token == UNK:
+            return recent
         added = np.uint32(token).tobytes()
         return (recent + added)[-self.cache_size * len(added) :]

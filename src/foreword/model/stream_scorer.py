@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from foreword.model.cache import Cache, UnigramCache
+from foreword.model.cache import Cache
 from foreword.model.settings import EvalSettings
 from foreword.runtime.arrays import Floats, Ids
 from foreword.text.corpus import Corpus
@@ -35,13 +35,3 @@ def cache_for(own: Cache | None, settings: EvalSettings) -> Cache | None:
     if settings.cache == 0 or settings.context == "sentence":
         return None
     return own if settings.cache is None else replace(own or Cache(), size=settings.cache)
-
-
-def with_unigram_cache(
-    score: BlockScorer, own: Cache | None, settings: EvalSettings, vocabulary_size: int
-) -> StreamScorer:
-    """A scorer that blends `score` with a cache of recent tokens, if `cache_for` gives one."""
-    if (cache := cache_for(own, settings)) is None:
-        return StreamScorer(score)
-    recent = UnigramCache(cache.size, vocabulary_size)
-    return StreamScorer(lambda ids: cache.blend(score(ids), recent.read(ids))).adapting(f"cache-{cache.size}")

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from foreword.model.backend import Backend
-from foreword.model.cache import Cache, UnigramCacheStepper
+from foreword.model.cache import Cache
 from foreword.model.settings import EvalSettings
 from foreword.model.stepper import Stepper
 from foreword.model.storage.stored_lexicon import unpack_cache, unpack_lexicon
-from foreword.model.stream_scorer import StreamScorer, cache_for, with_unigram_cache
+from foreword.model.stream_scorer import StreamScorer, cache_for
 from foreword.model.training.info import training_info
 from foreword.model.vectors import WordVectors
 from foreword.neural.cells import CELLS, unused_options
@@ -88,11 +88,9 @@ class NeuralModel(Backend):
         return NeuralStepper(self.placement.cpu)
 
     def make_document_stepper(self) -> Stepper:
-        if self.cache is None:
-            return NeuralDocumentStepper(self.placement.cpu)
-        if CELLS[self.kind].fixed_window:
-            return UnigramCacheStepper(NeuralDocumentStepper(self.placement.cpu), self.cache)
-        return CacheStepper(self.with_cache(_one_head(self.cache)), self.cache)
+        if self.cache is None or CELLS[self.kind].fixed_window:
+            return self._stepper_with_unigram_cache(NeuralDocumentStepper(self.placement.cpu))
+        return CacheStepper(self.with_cache(self._one_head(self.cache)), self.cache)
 
     @property
     def max_order(self) -> int | None:
@@ -120,7 +118,7 @@ class NeuralModel(Backend):
             network = self.placement.torch_network("--dynamic")
             from foreword.neural.inference.dynamic import DynamicScorer
 
-            return DynamicScorer(network, self.counts, context)
+            return DynamicScorer(network, self.counts, context, skips_unk=not self.unk_is_trained)
         return (scorers.DocumentScorer if context == "document" else scorers.SentenceScorer)(self.placement.engine_for)
 
     def continuous_cache(self, layout: CacheLayout) -> ContinuousCache:
@@ -135,9 +133,9 @@ class NeuralModel(Backend):
         score = partial(scorers.score, self.chunk_scorer(settings))
         cache = cache_for(self.cache, settings)
         if cache is None or CELLS[self.kind].fixed_window:
-            scorer = with_unigram_cache(score, self.cache, settings, len(self.vocabulary))
+            scorer = self._with_unigram_cache(score, settings)
         else:
-            continuous = self.continuous_cache(_one_head(cache))
+            continuous = self.continuous_cache(self._one_head(cache))
             memory: Memory = ()
 
             def blend(vectors: Floats, targets: Ints, log10_probs: Floats) -> Floats:
@@ -148,6 +146,5 @@ class NeuralModel(Backend):
             scorer = StreamScorer(partial(score, adjust=blend)).adapting(f"cache-{cache.size}")
         return scorer.adapting("dynamic") if settings.dynamic else scorer
 
-
-def _one_head(cache: Cache) -> CacheLayout:
-    return CacheLayout(cache.size, [Head(cache.sharpness)])
+    def _one_head(self, cache: Cache) -> CacheLayout:
+        return CacheLayout(cache.size, [Head(cache.sharpness)], skips_unk=not self.unk_is_trained)

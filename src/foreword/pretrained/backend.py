@@ -9,7 +9,7 @@ from foreword.model.settings import EvalSettings
 from foreword.model.stepper import Stepper
 from foreword.model.storage.stored_base import find_base
 from foreword.model.storage.stored_lexicon import unpack_lexicon
-from foreword.model.stream_scorer import StreamScorer, with_unigram_cache
+from foreword.model.stream_scorer import StreamScorer
 from foreword.model.training.info import training_info
 from foreword.neural.device_names import checked_device, if_present
 from foreword.pretrained.tokens import BoundaryIds, TokenMap, read_tokenizer
@@ -161,7 +161,7 @@ class PretrainedModel(Backend):
         from foreword.pretrained.documents import DocumentScorer
 
         documents = DocumentScorer(self._network, self.tokens, self.lexicon, settings.keep_blank_lines)
-        scorer = with_unigram_cache(documents, self.cache, settings, len(self.vocabulary))
+        scorer = self._with_unigram_cache(documents, settings)
         return scorer._replace(previewers=(documents.preview,))
 
     def _reads_paragraphs(self) -> bool:

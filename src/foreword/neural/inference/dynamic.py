@@ -18,6 +18,7 @@ from foreword.neural.network import TorchNetwork
 from foreword.neural.train.batches import TokenStream
 from foreword.runtime import threads
 from foreword.runtime.arrays import Ints
+from foreword.text.wordtable import UNK
 
 # Chosen on validation text.
 _BPTT = 20  # tokens to a step
@@ -35,8 +36,12 @@ _DECAY_INTERVAL = 16
 
 class DynamicScorer:
     @torch.inference_mode(False)  # the caller's mode would forbid gradients
-    def __init__(self, network: TorchNetwork, counts: Ints, context: str) -> None:
-        """It changes the network's weights. `counts` are the training text's unigram counts."""
+    def __init__(self, network: TorchNetwork, counts: Ints, context: str, *, skips_unk: bool) -> None:
+        """It changes the network's weights. `counts` are the training text's unigram counts.
+
+        With `skips_unk`, the loss leaves out unknown words, or one of them would make all others likely.
+        """
+        self._skips_unk = skips_unk
         self._network = network.train()  # cuDNN has a backward pass in no other mode
         self._by_sentence = context == "sentence"
         self._state: RecurrentState = ()
@@ -83,6 +88,7 @@ class DynamicScorer:
         self._mean_square_norm.lerp_(vectors.square().sum(1).mean(), 1 / self._steps)
         log_probs = vectors.new_zeros(len(vectors))
         gradient = torch.zeros_like(vectors)
+        in_loss = devices.send((targets != UNK) | (not self._skips_unk), network.device)
         for rows, positions, columns in network.softmax.factors(targets, network.device):
             table = network.table[rows]
             selected = vectors[positions]
@@ -91,9 +97,10 @@ class DynamicScorer:
             log_probs[positions] += scores[target_index]
             d_logits = scores.exp_()
             d_logits[target_index] -= 1
+            d_logits *= in_loss[positions, None]
             gradient[positions] += d_logits @ table
             d_logits *= self._row_lr_scales[rows]
-            # Clip the update, or a word that is rare only in training, such as `<unk>`, would oscillate.
+            # Clip the update, or a word that is rare only in training, such as a name, would oscillate.
             d_logits /= d_logits.abs().sum(0).clamp(min=1)
             network.table[rows] = table.addmm_(d_logits.T, selected * (-_OUTPUT_LR / (self._mean_square_norm + 1e-12)))
             network.bias[rows] -= _BIAS_LR * d_logits.sum(0)
