@@ -25,6 +25,8 @@ from support import (
 )
 
 import foreword
+from foreword.neural import devices
+from foreword.neural.softmax import FullSoftmax
 from foreword.neural.train.averaging import WeightAverage
 from foreword.neural.train.trainer import Trainer
 
@@ -203,6 +205,22 @@ def test_a_checkpoint_never_takes_another_files_place(cli, here, lstm, checkpoin
     lstm.save("old.fw")
     assert message in cli("train", here("t", "a b\n"), "-o", "m.fw", *FLAGS, "--checkpoint", checkpoint, fails=True).err
     assert listing() == ["old.fw", "t"]
+
+
+def test_bfloat16_on_a_cpu_pads_the_softmax_to_few_shapes_and_learns_the_same(texts, monkeypatch):
+    if devices.fastest_precision(torch.device("cpu")) != "bfloat16":
+        pytest.skip("this processor has no bfloat16")
+    shapes = set()
+    loss = FullSoftmax.loss
+    monkeypatch.setattr(FullSoftmax, "loss", lambda *given: shapes.add(given[1].shape) or loss(*given))
+
+    def perplexity():
+        return foreword.train(texts["valid"], device="cpu", **SMALL).evaluate(texts["test"]).perplexity
+
+    padded = perplexity()
+    assert {size % 32 for shape in shapes for size in shape} == {0}
+    monkeypatch.setattr("foreword.neural.train.trainer._ONEDNN_PADDING", 1)
+    assert padded == pytest.approx(perplexity(), rel=0.01)
 
 
 def test_bfloat16_falls_back_where_the_processor_lacks_it(texts, monkeypatch):

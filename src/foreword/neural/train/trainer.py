@@ -29,6 +29,7 @@ from foreword.text.training.training_text import TrainingText
 from foreword.text.wordtable import BOS
 
 _GRAPH_PADDING = 256  # lists of rows are padded to a multiple of this, so that a few graphs serve all steps
+_ONEDNN_PADDING = 32  # in bfloat16 it compiles a kernel for each shape of a product, and those would fill a gigabyte
 _PASSAGE_TOKENS = 1024  # in validation
 
 
@@ -58,7 +59,9 @@ class Trainer(BaseTrainer[Batch]):
         self._generator = torch.Generator(network.device)
         self._dropout = Dropout(hparams.dropout, self._generator)
         use_graphs = network.device.type == "cuda" and group.world_size == 1
-        self._padding = _GRAPH_PADDING if use_graphs else 1
+        uses_onednn = input_dtype(network.device, self.precision) == torch.bfloat16
+        self._target_padding = _ONEDNN_PADDING if uses_onednn else 1
+        self._padding = _GRAPH_PADDING if use_graphs else self._target_padding
         self._update: Step = GraphedStep(self._device_step, self._generator) if use_graphs else self._device_step
         self._average = WeightAverage(network)
 
@@ -77,10 +80,11 @@ class Trainer(BaseTrainer[Batch]):
         index_of[rows] = np.arange(len(rows))
         inputs, targets = self._local_slice(batch)
         arrays = rows, index_of[inputs], sampled.log_q, np.array(lr, np.float32)
+        labels = softmax.labels(sampled, padded(targets.ravel(), self._target_padding))
         self._generator.manual_seed(int(random.integers(2**62)) + self.group.rank)
         loss, *state = self._update(
             [send(array, self.network.device) for array in arrays],
-            [send(labels, self.network.device) for labels in softmax.labels(sampled, targets.ravel())],
+            [send(array, self.network.device) for array in labels],
             () if batch.reset_state else self.state,
         )
         self.state = tuple(state)
@@ -141,7 +145,10 @@ class Trainer(BaseTrainer[Batch]):
             embedded = take_rows(vectors, indices.flatten()).view(*indices.shape, -1)
             hidden, new_state = self._cell(dropout(embedded), tuple(state), dropout)
             candidates = slice(len(log_q))
-            logits = functional.linear(dropout(hidden).flatten(0, 1), vectors[candidates], bias[candidates] - log_q)
+            hidden = dropout(hidden).flatten(0, 1)
+            if missing := len(labels[0]) - len(hidden):
+                hidden = functional.pad(hidden, (0, 0, 0, missing))
+            logits = functional.linear(hidden, vectors[candidates], bias[candidates] - log_q)
             loss, exact_loss = network.softmax.loss(logits, labels, log_q)
         network.cell.zero_grad()
         loss.backward()
