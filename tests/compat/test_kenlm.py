@@ -298,3 +298,14 @@ def test_single_steps_tell_apart_words_of_every_length():
         expected = pytest.approx(lm.score_tokens(word)[0].log10_prob)
         assert model.BaseScore(start, word, ours.State()) == expected
         assert lm.advance(lm.start(), word)[0] == expected
+
+
+@pytest.mark.parametrize("layout", ["probing", "trie"])
+@pytest.mark.parametrize(("context", "is_trained"), [("a", False), ("<unk>", True)])
+def test_a_binary_and_its_source_agree_on_whether_unk_is_trained(cli, here, layout, context, is_trained):
+    unigrams = "-3 <unk> -0.2\n-99 <s> -0.1\n-0.3 </s>\n-0.3 a -0.1\n"
+    here("m.arpa", f"\\data\\\nngram 1=4\nngram 2=1\n\\1-grams:\n{unigrams}\\2-grams:\n-0.1 {context} a\n\\end\\\n")
+    cli("build_binary", layout, "m.arpa", "m.bin")
+    source, binary = foreword.load("m.arpa"), foreword.load("m.bin")
+    assert source.backend.unk_is_trained == binary.backend.unk_is_trained == is_trained
+    assert binary.score("zebra a") == pytest.approx(source.score("zebra a"))

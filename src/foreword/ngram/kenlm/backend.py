@@ -60,8 +60,15 @@ class KenlmModel(BackoffModel):
     def unk_is_trained(self) -> bool:
         if self._log10_unigram(UNK) <= LOG10_ZERO:  # as in a file that lists no `<unk>`
             return False
-        starts_an_ngram = self.stepper.state_after(NO_CONTEXT, UNK) != NO_CONTEXT
-        return starts_an_ngram or outweighs_rarest_word(self.stepper.distribution(NO_CONTEXT))
+        return outweighs_rarest_word(self.stepper.distribution(NO_CONTEXT)) or self._starts_a_bigram(UNK)
+
+    def _starts_a_bigram(self, word: int) -> bool:
+        """A back-off weight alone also keeps a word in the state, so each bigram is looked up."""
+        if self.stepper.state_after(NO_CONTEXT, word) == NO_CONTEXT:
+            return False
+        bigrams = np.full((len(self.vocabulary), 2), word, np.uint32)
+        bigrams[:, 1] = np.arange(len(bigrams))
+        return bool((self.score_with_lengths(bigrams.ravel())[1][1::2] > 1).any())
 
     def faults(self, *, thorough: bool) -> list[str]:
         """The ways in which the file's words are irregular, and if `thorough` its n-grams too."""
