@@ -11,12 +11,13 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import listing
 
 import foreword
 from foreword.runtime import files
-from foreword.runtime.disk import Scratch
+from foreword.runtime.disk import DiskArray, Scratch
 from foreword.runtime.files import lease, mapping
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX streams and signals")
@@ -155,3 +156,29 @@ def test_what_a_kill_leaves_is_cleared_and_nothing_else(here, later):
         assert len(remaining()) == len(kept) + 2
         writer.kill()
     assert remaining() == set(kept)
+
+
+@pytest.mark.parametrize("use", [lambda array: array[:], lambda array: array.extended(np.arange(3))])
+@pytest.mark.parametrize("delete", [DiskArray.delete, lambda array: shutil.rmtree(Path(array.path).parent)])
+def test_temporary_files_that_are_deleted_in_mid_run_are_named_as_the_cause(here, use, delete):
+    def run():
+        with Scratch(".") as scratch:
+            array = DiskArray.of(scratch.folder, np.arange(3))
+            delete(array)
+            use(array)
+
+    with pytest.raises(foreword.ForewordError, match=r"were deleted while they were in use.*--temp"):
+        run()
+    assert not listing()
+
+
+def test_a_missing_input_is_not_taken_for_a_temporary_file(here):
+    with pytest.raises(FileNotFoundError), Scratch(".") as scratch, files.replacing("out"):
+        (scratch.folder.parent / "missing").read_text()
+
+
+def test_an_output_whose_temporary_file_is_deleted_stays_as_it_was(here):
+    here("out", "old")
+    with pytest.raises(foreword.ForewordError, match="was deleted while"), files.replacing("out") as temporary:
+        temporary.unlink()
+    assert Path("out").read_text() == "old"

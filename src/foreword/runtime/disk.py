@@ -40,7 +40,8 @@ class DiskArray:
 
     def extended(self, array: Array) -> Self:
         """Append `array` to the file, and return the longer array."""
-        with reporting_full_disk(self.path), Path(self.path).open("ab") as file:
+        opener = _open_existing if self.size else None  # a file that was deleted must not start again in the middle
+        with reporting_full_disk(self.path), open(self.path, "ab", opener=opener) as file:
             file.write(np.ascontiguousarray(array, self.dtype).reshape(-1).data)
         return replace(self, size=self.size + array.size)
 
@@ -189,11 +190,17 @@ class Scratch:
         leftovers.clear(self.parent)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         if folder := vars(self).pop("folder", None):
+            lost_a_file = isinstance(error, FileNotFoundError) and folder.name in str(error.filename)
             with suppress(OSError):  # once it is renamed, a task that still runs can add nothing
                 folder = folder.rename(folder.with_suffix(".done"))
             leftovers.remove_folder(folder)
+            if lost_a_file:
+                raise ForewordError(
+                    f"the temporary files in {self.parent} were deleted while they were in use; run the command "
+                    "again and, if something cleans that folder, name another with --temp"
+                ) from error
 
 
 class Spool:

@@ -150,4 +150,9 @@ def _errors_named(path: FilePath, temporary: Path | None = None) -> Iterator[Non
     except OSError as error:
         if error.filename is not None and str(error.filename) != str(temporary):  # an input's, opened meanwhile
             raise
+        if error.errno == errno.ENOENT and error.filename == str(temporary):
+            raise ForewordError(
+                f"cannot write {path}: its temporary file {temporary} was deleted while it was in use; "
+                "run the command again"
+            ) from error
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
