@@ -98,6 +98,23 @@ def test_interval_is_that_of_the_normal_approximation(monkeypatch, groups):
     assert high - low == pytest.approx(2 * 1.96 * values.std() * math.sqrt(len(values)), rel=0.12)
 
 
+@pytest.mark.parametrize("document_length", [1, 10, 50])
+def test_intervals_cover_the_truth_when_the_sentences_of_a_document_are_alike(document_length):
+    random = np.random.default_rng(0)
+    topics = random.normal(size=(1000, 1000 // document_length)).repeat(document_length, axis=1)
+    texts = topics + random.normal(size=topics.shape)  # a row for each text, whose expected total is 0
+    low, high = np.quantile(bootstrap.resampled_passages(list(texts), seed=0), [0.025, 0.975], axis=1)
+    assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=0.02)
+
+
+@may_warn(FALLBACK)
+def test_a_lead_on_one_of_two_documents_is_not_clear(cli, here):
+    for name in "ab":
+        train_lines(*[f"{name} {name}"] * 9, "a b", "b a", order=1).save(f"{name}.fw")
+    sections, _ = report(cli, "a.fw", "b.fw", "--text", here("text.txt", "a a\n" * 550 + "b b\n" * 450))
+    assert "No model is clearly ahead" in sections["header"]
+
+
 def test_differences_are_paired(texts, trigram):
     corpus = foreword.Corpus(texts["test"])
     nearly = foreword.mix([trigram, foreword.train(texts["train"], order=1)], weights=[97, 3])

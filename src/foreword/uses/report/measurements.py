@@ -18,7 +18,7 @@ from foreword.text.corpus import Corpus
 from foreword.text.lexicon import Encoded, EncodedTexts, Lexicon
 from foreword.text.wordtable import BOS, EOS, UNK
 from foreword.uses.joint_vocabulary import Coverage, joint_perplexity, log10_shares
-from foreword.uses.report.bootstrap import Estimate, resampled_totals
+from foreword.uses.report.bootstrap import Estimate, resampled_passages
 from foreword.uses.report.contents import Contents
 from foreword.uses.report.settings import ReportSettings
 from foreword.uses.report.stopwatch import Stopwatch
@@ -48,7 +48,7 @@ class Measurement:
     evaluation: Evaluation
     spells_unknown: bool  # whether its own scores pay for the spelling of unknown words
     sentences: SentenceTotals  # of each sentence
-    resamples: SentenceTotals  # of each resample of the sentences
+    resamples: SentenceTotals  # of each resample of the passages
     log10_share: float = 0.0  # what an unknown token pays on top, over the joint vocabulary of the models compared
 
     @property
@@ -127,5 +127,5 @@ def measure(name: str, path: str, model: Backend, corpus: Corpus, settings: Repo
         evaluation=result,
         spells_unknown=bool(result.oov) and model.spells_unknown,
         sentences=sentences,
-        resamples=SentenceTotals(*resampled_totals(sentences, settings.seed)),
+        resamples=SentenceTotals(*resampled_passages(sentences, settings.seed)),
     )
