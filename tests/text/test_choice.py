@@ -223,7 +223,19 @@ def test_a_file_that_records_no_rules_stays_on_white_space(suffix, here, caplog)
         foreword.train("novel.txt", output=f"plain.{suffix}")
     foreword.train("novel.txt", output=f"flag.{suffix}", tokenizer="whitespace")
     assert Path(f"plain.{suffix}").read_bytes() == Path(f"flag.{suffix}").read_bytes()
-    assert "prose" not in caplog.text
+    assert caplog.text.count("prose") == caplog.text.count("the punctuation stays attached") == 1
+
+
+@may_warn("ARPA cannot record", "a KenLM binary cannot record")
+@pytest.mark.parametrize("suffix", ["arpa", "bin"])
+@pytest.mark.parametrize("options", [{"normalize": ["punctuation"]}, {"alphabet": "labels.json"}])
+def test_wrapped_lines_without_their_punctuation_are_joined_for_any_output(suffix, options, here):
+    here("labels.json", json.dumps(["", " ", "'", *"abcdefghijklmnopqrstuvwxyz"]))
+    stored = foreword.train(here("novel.txt", NOVEL), **options)
+    assert named(rules_of(stored)) == ("whitespace", "sentences")
+    stored.save(f"converted.{suffix}")
+    foreword.train("novel.txt", output=f"direct.{suffix}", **options)
+    assert Path(f"direct.{suffix}").read_bytes() == Path(f"converted.{suffix}").read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,8 @@ class TempSettings(Settings):
 
 @settings_class
 class TokenizerSettings(Settings):
+    rules_are_stored: ClassVar[bool] = True  # if not, no tokenizer but `whitespace` is chosen unless it is named
+
     tokenizer: str | None = option(
         None,
         "whitespace, words, chars, bpe:N, hf:NAME, a tokenizer.json or a SentencePiece FILE.model (default: words for "
@@ -78,6 +80,13 @@ class VocabularySettings(TokenizerSettings):
     vocab: str | None = option(None, "Use the words of this list, one a line, or of this model.", metavar="FILE")
     max_vocab: int | None = option(None, "Keep only this many of the most frequent words.", at_least=1)
     min_count: int | None = option(None, "Keep only words seen at least this often.", at_least=1)
+
+
+@settings_class
+class ExportedVocabulary(VocabularySettings):
+    """For an output that cannot store text rules, such as ARPA, whose readers split their text on white space."""
+
+    rules_are_stored: ClassVar[bool] = False
 
 
 @settings_class

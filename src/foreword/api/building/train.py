@@ -5,7 +5,6 @@ import time
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from typing import Any, Unpack
 
 from foreword.api.language_model import LanguageModel
@@ -23,7 +22,7 @@ from foreword.runtime.disk import Scratch
 from foreword.runtime.files import FilePath
 from foreword.runtime.options import Settings, takes_options, warn_unused_options
 from foreword.text.corpus import Corpus, Text
-from foreword.text.settings import ReadSettings, TempSettings, VocabularySettings
+from foreword.text.settings import ExportedVocabulary, ReadSettings, TempSettings, VocabularySettings
 from foreword.text.training.choice import input_files
 
 
@@ -95,9 +94,8 @@ class TrainingJob:
         """
         self._validate_options()
         reading = ReadSettings.pick(self.options)
-        words = VocabularySettings.pick(open_named_models(self.options))
-        if words.tokenizer is None and self._output is not None and not output_format(self._output).records_rules:
-            words = replace(words, tokenizer="whitespace")
+        stores_rules = self._output is None or output_format(self._output).records_rules
+        words = (VocabularySettings if stores_rules else ExportedVocabulary).pick(open_named_models(self.options))
         corpus = Corpus.of(self._text, reading)
         valid = None if self.options["valid"] is None else Corpus.of(self.options["valid"], reading)
         if self._output is not None:

@@ -37,7 +37,7 @@ def choose_rules(
     if like is not None and (normalize.steps, normalize.alphabet) == (like.normalize.steps, like.normalize.alphabet):
         normalize = like.normalize.fresh_copy()  # with its version of the number rules
     if settings.tokenizer is None:
-        if like is None:
+        if like is None or not settings.rules_are_stored:
             return _detect_rules(settings, normalize, corpus)
         return _inherited(settings, normalize or like.normalize.fresh_copy(), like), corpus
     rules = TextRules(named_tokenizer(settings.tokenizer), normalize, settings.split or "")
@@ -63,6 +63,12 @@ def _detect_rules(settings: TokenizerSettings, normalize: Normalizer, corpus: Co
         return pretokenized, corpus
     # A normaliser that drops the punctuation leaves nothing to split off, and such a model mixes with a transcript's.
     needs_words = not normalize or is_untokenized(list(map(normalize.fresh_copy(), passages)))
+    if needs_words and not settings.rules_are_stored:
+        logging.getLogger("foreword").info(
+            "the text is raw prose, but the output cannot store a tokenizer, so the punctuation stays attached to the "
+            "words; to split it off pass --tokenizer words, or for a speech decoder --alphabet LABELS"
+        )
+        return pretokenized, corpus
     split = settings.split or ("sentences" if has_broken_sentences(passages) else "lines")
     rules = TextRules(WordTokenizer() if needs_words else WhitespaceTokenizer(), normalize, split)
     if rules != pretokenized:
