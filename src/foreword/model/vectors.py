@@ -40,6 +40,8 @@ class WordVectors:
     for an unknown token in lower case, and without the punctuation around it.
     """
 
+    infers_rules = False  # for a pickle of an earlier release, which lacks it
+
     def __init__(self, lexicon: Lexicon, matrix: Floats, *, infers_rules: bool = False) -> None:
         if matrix.ndim != 2 or len(matrix) != len(lexicon.vocabulary):
             raise ValueError("its vectors do not match its vocabulary")
