@@ -36,6 +36,13 @@ def test_a_model_of_another_domain_leaves_clear_speech_alone(lstm, kind, tempera
     assert Decoder(LETTERS, lm, beam=8).decode(frames).text == FOREIGN
 
 
+@pytest.mark.parametrize(("said", "misleading"), [("cot", "cat"), ("bard", "bird"), ("a cot", "a cat")])
+def test_so_it_does_in_a_clip_of_a_word_or_two(trigram, said, misleading):
+    frames = spoken_letters(said, misleading, doubt=0.8)
+    assert Decoder(LETTERS, trigram, **FULL).decode(frames).text != said
+    assert Decoder(LETTERS, trigram).decode(frames).text == said
+
+
 def test_so_does_a_second_pass_of_another_domain(trigram, lstm):
     frames = spoken_letters(FOREIGN, MISLEADING, doubt=0.8)
     assert Decoder(LETTERS, trigram, also=lstm, beam=8, weight=0.1).decode(frames).text != FOREIGN

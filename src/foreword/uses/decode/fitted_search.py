@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.runtime.arrays import Array, Doubles, Floats
+from foreword.runtime.arrays import Array, Doubles, Floats, Mask
 from foreword.uses.decode.beam_search import BeamSearch, text_score
 from foreword.uses.decode.search.transitions import TransitionCache
 from foreword.uses.decode.search_space import SearchSpace
@@ -35,11 +35,14 @@ _SURPRISAL_SLOPE = 8.0
 _PRIOR_COUNT = 30  # of frames and of letters, so that a word or two say little
 _PRIOR_DOUBT = 0.02
 _PRIOR_SURPRISAL = 0.6
+_SHORT_LETTERS = 18  # a shorter clip can hardly show that a model is of another domain,
+_SHORT_SURPRISAL = 0.4  # so its prior surprisal is higher, by up to this
 
 
 class Evidence(NamedTuple):
     doubt: float = 0.0  # the probability of all but the likeliest label and the blank, summed over `frames`
     frames: float = 0.0  # in which the blank is not the likeliest
+    greedy_letters: float = 0.0
     surprisal: float = 0.0  # the model's, of the sure words
     letters: float = 0.0  # of those words
 
@@ -50,7 +53,8 @@ class Evidence(NamedTuple):
 
     def weight(self) -> float:
         doubt = (self.doubt + _PRIOR_COUNT * _PRIOR_DOUBT) / (self.frames + _PRIOR_COUNT)
-        surprisal = (self.surprisal + _PRIOR_COUNT * _PRIOR_SURPRISAL) / (self.letters + _PRIOR_COUNT)
+        prior_surprisal = _PRIOR_SURPRISAL + _SHORT_SURPRISAL * max(0.0, 1 - self.greedy_letters / _SHORT_LETTERS)
+        surprisal = (self.surprisal + _PRIOR_COUNT * prior_surprisal) / (self.letters + _PRIOR_COUNT)
         log_share = _DOUBT_POWER * math.log(min(1.0, doubt / _FULL_DOUBT))
         log_share -= _SURPRISAL_SLOPE * (surprisal - _FULL_SURPRISAL)
         return min(_WEIGHTS, key=lambda weight: abs(math.log(weight / _FULL.weight) - log_share))
@@ -148,12 +152,14 @@ class FittedSearch(BeamSearch):
             return Evidence()
         certainty = _sharpened(np.concatenate(self._certainty, dtype=np.float64), spoken)
         doubts = 1 - certainty[spoken]
-        labels = _sure_labels(space, best, certainty)
+        greedy, is_sure = _greedy_labels(space, best, certainty)
+        acoustic = Evidence(float(doubts.sum()), len(doubts), int(space.shapes.letters[greedy].sum()))
+        labels = greedy[is_sure]
         if not len(labels):
-            return Evidence(float(doubts.sum()), len(doubts))
+            return acoustic
         self._sure_words_cache = self._sure_words_cache or TransitionCache(space.stepper)
         log10_prob = text_score(space.without_bonuses(), _MODEL_ALONE, self._sure_words_cache, labels)
-        return Evidence(float(doubts.sum()), len(doubts), -log10_prob, int(space.shapes.letters[labels].sum()))
+        return acoustic._replace(surprisal=-log10_prob, letters=int(space.shapes.letters[labels].sum()))
 
 
 def _sharpened(certainty: Doubles, spoken: Array) -> Doubles:
@@ -167,8 +173,8 @@ def _sharpened(certainty: Doubles, spoken: Array) -> Doubles:
     return 1 / (1 + odds_against)
 
 
-def _sure_labels(space: SearchSpace, best: Array, certainty: Doubles) -> Array:
-    """The labels of the greedy text, without the words of which the recogniser is unsure."""
+def _greedy_labels(space: SearchSpace, best: Array, certainty: Doubles) -> tuple[Array, Mask]:
+    """The labels of the greedy text, and for each, whether the recogniser is sure of its word."""
     is_new = best != space.labels.blank
     is_new[1:] &= best[1:] != best[:-1]
     frames = np.flatnonzero(is_new)
@@ -177,4 +183,4 @@ def _sure_labels(space: SearchSpace, best: Array, certainty: Doubles) -> Array:
     starts_word[1:] |= space.shapes.ends_word[labels[:-1]]
     starts_word[0] = True
     is_sure = np.multiply.reduceat(certainty, frames[starts_word]) > _SURE
-    return labels[is_sure[starts_word.cumsum() - 1]]
+    return labels, is_sure[starts_word.cumsum() - 1]
