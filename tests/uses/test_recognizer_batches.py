@@ -136,6 +136,19 @@ def test_long_audio_and_saved_frames_go_through_ctc_batches(cli, here, request):
     assert "bad.npy: it is damaged" in cli("decode", "none", here("bad.npy", "x"), *command[2:], fails=True).err
 
 
+@pytest.mark.parametrize(("family", "is_batched"), [("CTC", False), ("CTC", True), ("TDT", True), ("Whisper", True)])
+def test_the_results_before_a_bad_file_are_written(cli, here, request, family, is_batched):
+    if is_batched:
+        request.getfixturevalue("large_batches")
+    folder = FAMILIES[family][0]("r")
+    for name in "abcd":
+        soundfile.write(f"{name}.wav", noise(0.3) * (np.nan if name == "c" else 1), RATE, "FLOAT")
+    for count in (1, 2):
+        options = "--recognizer", folder, "--beam", 1, "--threads", count, "-o", f"out{count}/"
+        assert "c.wav is damaged" in cli("decode", "none", "*.wav", *options, fails=True).err
+        assert sorted(path.name for path in Path(f"out{count}").iterdir()) == ["a.txt", "b.txt"]
+
+
 @pytest.mark.parametrize("family", ["CTC", "TDT", "Whisper"])
 def test_eight_bits_are_close_and_outlast_their_file(tmp_path, monkeypatch, family):
     saved, outputs = FAMILIES[family]

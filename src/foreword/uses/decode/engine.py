@@ -145,14 +145,14 @@ class FrameEngine(Engine):
         return settings, self.reviser.tune(search, utterances, references, settings, compared)
 
     def _all_frames(self, recording: Recording) -> Array:
-        with naming_in_errors(recording):
+        with _naming_in_errors(recording):
             frames = np.concatenate(list(map(as_frames, recording.frames())))
             self.space.for_width(frames.shape[1]).labels.check(frames)
         return frames
 
     def _decode(self, recording: Recording) -> Passes:
         search = self.start(self.settings, self._has_weights)
-        with naming_in_errors(recording):
+        with _naming_in_errors(recording):
             for frames in recording.frames():
                 with self.timed():
                     search.feed(frames)
@@ -162,7 +162,7 @@ class FrameEngine(Engine):
 
 
 @contextmanager
-def naming_in_errors(recording: Recording) -> Iterator[None]:
+def _naming_in_errors(recording: Recording) -> Iterator[None]:
     try:
         yield
     except ForewordError as error:

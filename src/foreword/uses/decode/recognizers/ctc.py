@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -15,10 +15,10 @@ from torch import Tensor
 from foreword.errors import ForewordError
 from foreword.neural.fast.layers import sharing_weights
 from foreword.runtime import hub, threads
-from foreword.runtime.arrays import Array, Floats
+from foreword.runtime.arrays import Floats
 from foreword.runtime.pretrained import Pretrained, quietly
 from foreword.text.labels.models import labels_of_tokenizer
-from foreword.uses.decode.engine import Engine, FrameEngine, Knowledge, naming_in_errors
+from foreword.uses.decode.engine import Engine, FrameEngine, Knowledge
 from foreword.uses.decode.files.utterances import Recording
 from foreword.uses.decode.recognizers.base import AudioRecognizer, Samples
 
@@ -110,9 +110,7 @@ class CtcRecognizer(AudioRecognizer):
         while group := list(islice(recordings, _READ_AHEAD)):
             opened = threads.each(_opened, group)
             self._hear([chunk for _, firsts in opened for chunk in firsts])
-            yield from (
-                one._replace(frames=partial(iter, frames)) for one, (frames, _) in zip(group, opened, strict=True)
-            )
+            yield from (recording for recording, _ in opened)
 
     def _hear_in_order(self, chunks: Iterator[_Chunk]) -> Iterator[Floats]:
         self._open_files.append(None)
@@ -155,11 +153,18 @@ class CtcRecognizer(AudioRecognizer):
         return self._local.network
 
 
-def _opened(recording: Recording) -> tuple[Iterable[Array], list[_Chunk]]:
-    """Its frames, and its first chunk unless they were saved."""
-    with naming_in_errors(recording):
+def _opened(recording: Recording) -> tuple[Recording, list[_Chunk]]:
+    """With its first chunk, unless its frames were saved. A bad file's error waits until its frames are asked for."""
+    try:
         frames = recording.frames()
-        return frames, [frames.first()] if isinstance(frames, _Frames) else []
+        firsts = [frames.first()] if isinstance(frames, _Frames) else []
+    except (ForewordError, OSError) as error:
+        return recording._replace(frames=partial(_raise, error)), []
+    return recording._replace(frames=partial(iter, frames)), firsts
+
+
+def _raise(error: Exception) -> NoReturn:
+    raise error
 
 
 def _padded_logits(network: Any, signals: Sequence[Tensor]) -> list[Floats]:

@@ -158,13 +158,17 @@ class PieceEngine(Engine):
         rate = self._recognizer.rate
         pool: list[Window] = []
         samples = 0
-        for recording in recordings:
-            for window in cut_windows(_audio_of(recording), rate, self._recognizer.window_seconds):
-                pool.append(window)
-                samples += max(len(window.samples), rate)
-                if samples >= _POOL_SECONDS * rate * threads.count():
-                    yield pool
-                    pool, samples = [], 0
+        try:
+            for recording in recordings:
+                for window in cut_windows(_audio_of(recording), rate, self._recognizer.window_seconds):
+                    pool.append(window)
+                    samples += max(len(window.samples), rate)
+                    if samples >= _POOL_SECONDS * rate * threads.count():
+                        yield pool
+                        pool, samples = [], 0
+        except (ForewordError, OSError):
+            yield pool  # the recordings before a bad file still get their results
+            raise
         yield pool
 
     def _hear_in_full(self, pool: Sequence[Window], fusion: PieceFusion) -> list[Hearing]:
