@@ -221,6 +221,13 @@ def test_german():
     )
 
 
+@pytest.mark.parametrize("word", ["it's", "it'll", "can't", "team's", "I've", "Anna's"])
+def test_an_unknown_contraction_has_the_case_of_its_stem(lm, word):
+    corrector = Corrector(lm, fix="case")
+    assert corrector.correct(f"they saw {word.lower()} letter").text == f"They saw {word} letter"
+    assert corrector.correct(word.lower()).text == word.capitalize()
+
+
 def test_kept_words_are_never_changed(lm, here):
     for keep in (["Leter", "london"], here("keep.txt", "leter\r\nLondon\r\n")):
         corrector = Corrector(lm, fix="spelling,case", keep=keep)

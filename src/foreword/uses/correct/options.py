@@ -27,6 +27,7 @@ _RARER_CASE = 2.5  # how far behind a word's likeliest letter case another may b
 _NO_SENTENCE_END = 0.5  # after a stop
 _OPEN_END = 1.0  # of a passage that stops in mid-sentence
 _LONGEST_ACRONYM = 5
+_CLITIC = re.compile("(.+)('(?:s|d|m|re|ve|ll))")
 _STOP = re.compile("[.!?…]")
 
 
@@ -134,12 +135,21 @@ class Proposer:
         elif known and not words.has_pieces:
             least = words.log10_prob(key) - _RARER_CASE
             readings = [one for one, log10_prob in known.items() if log10_prob > least or one in (plain, key)]
+        elif self._restores_case and not (shows_case or words.has_pieces) and (usual := self._cased_by_stem(key)):
+            readings = [usual]
         else:
             readings = [key, _capitalized(key), *known]
             readings += [key.upper()] if len(key) <= _LONGEST_ACRONYM and not shows_case else []
         if is_typed and plain not in readings and (shows_case or plain.islower()):
             yield plain, _UNSEEN_CASE
         yield from ((reading, 0.0) for reading in dict.fromkeys(readings))
+
+    def _cased_by_stem(self, key: str) -> str | None:
+        """An unknown contraction or possessive, such as `we've`, is a name only if its stem is one."""
+        parts = _CLITIC.fullmatch(key)
+        if parts and parts[1] in self._words.spellings:
+            return self._words.usual_spelling(parts[1]) + parts[2]
+        return key if key.endswith("n't") else None
 
 
 def _untouched(chunk: Chunk) -> Option:
