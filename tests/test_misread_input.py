@@ -126,7 +126,7 @@ def test_a_second_header_in_another_case_or_order(here):
 
 
 def test_an_unknown_header_that_recurs_is_named(here):
-    with pytest.warns(foreword.ForewordWarning, match="with its copies, has the label 'mood'"):
+    with pytest.raises(foreword.ForewordError, match="with its copies, has the label 'mood'"):
         foreword.classify.train(here("f", "mood,review\nx,a\ny,b\nmood,review\nx,c\ny,d\n"))
 
 
@@ -196,8 +196,8 @@ def test_a_phrase_in_a_table_of_words_is_named(here):
 def test_a_count_gone_wrong_is_named(here):
     with pytest.raises(foreword.ForewordError, match="f:2: 'b,n/a' is not a word and a number"):
         read_word_list(here("f", "a,3\nb,n/a\nc,1\n"))
-    with pytest.warns(foreword.ForewordWarning, match="f:1: 'a,n/a' was skipped"):
-        assert read_word_list(here("f", "a,n/a\nb,2\nc,1\n")) == ["b", "c"]
+    with pytest.raises(foreword.ForewordError, match="f:1: 'a,n/a' is not a word and a number"):
+        read_word_list(here("f", "a,n/a\nb,2\nc,1\n"))
 
 
 @may_warn("f. what stands above line 3")
@@ -214,7 +214,7 @@ def test_class_files_from_spreadsheets(here, content):
 
 
 def test_labels_that_look_alike_are_named():
-    with pytest.warns(foreword.ForewordWarning, match="count as different labels"):
+    with pytest.raises(foreword.ForewordError, match="differ only in letter case, spacing or encoding"):
         foreword.classify.train([("caf\xe9", "a"), ("cafe\u0301", "b")])
 
 

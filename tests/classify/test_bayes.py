@@ -8,7 +8,8 @@ from sklearn.naive_bayes import MultinomialNB
 from support import public_data
 
 import foreword
-from foreword.classify.learners.bayes import _leave_one_out_scores, naive_bayes
+from foreword.classify.learners.bayes import _Groups, _leave_one_out_scores, naive_bayes
+from foreword.classify.learners.near_copies import find_originals
 from foreword.classify.sparse import SparseMatrix, SparseWeights
 
 SEEDS = st.integers(0, 1000)
@@ -78,6 +79,57 @@ def test_probabilities_are_calibrated_though_features_repeat_each_other():
 
     classifier = foreword.classify.train(pairs(2000), model="bayes")
     assert classifier.predict_proba([text for _, text in pairs(9)]).max(axis=1) == pytest.approx(0.8, abs=0.04)
+
+
+@given(SEEDS)
+def test_a_left_out_groups_score_is_that_of_a_model_without_its_rows(seed):
+    random = np.random.default_rng(seed)
+    matrix = some_matrix(random, 9, 12)
+    matrix[:, 0] = 0.5
+    labels = np.append([0, 1, 2], random.integers(3, size=6))
+    originals = np.array([0, 1, 0, 3, 1, 0, 6, 7, 6])
+    sums = np.eye(3, dtype=np.float32)[labels].T @ matrix
+    base = -np.log(sums.sum(axis=1) + 0.3 * 12)
+    weights = SparseWeights(base, rows_of(np.log1p(sums / 0.3).T))
+    expected = []
+    for row in (6, 0):
+        others = originals != row
+        counts = np.eye(3)[labels[others]].T @ matrix[others] + 0.3
+        new = matrix[row] * matrix[others].any(axis=0)
+        expected.append(np.log(counts / counts.sum(axis=1, keepdims=True) / 0.3) @ new / np.linalg.norm(new))
+    groups = _Groups.of(rows_of(matrix), labels, originals, np.array([6, 0]))
+    assert groups.scores(weights, rows_of(sums), 0.3) == pytest.approx(np.array(expected), abs=1e-4)
+
+
+@given(SEEDS)
+def test_near_copies_are_those_that_comparing_all_rows_finds(seed):
+    random = np.random.default_rng(seed)
+    texts = random.random((8, 2000)) < 0.02
+    matrix = texts[random.integers(8, size=25)] ^ (random.random((25, 2000)) < 0.001)
+    weighted = matrix * np.log(25 / np.maximum(matrix.sum(axis=0), 1))
+    weighted /= np.linalg.norm(weighted, axis=1, keepdims=True)
+    expected = []
+    for row in range(25):
+        expected.append(next((other for other in expected if weighted[row] @ weighted[other] > 0.4), row))
+    assert find_originals(rows_of(matrix.astype(np.float32))).tolist() == expected
+
+
+@pytest.mark.parametrize("model", ["bayes", "softmax"])
+@pytest.mark.parametrize("ending", ["", " copy{}"])
+def test_copies_do_not_make_it_overconfident(model, ending):
+    random = np.random.default_rng(0)
+
+    def pairs(count):
+        for label in random.choice(2, count, p=[0.6, 0.4]):
+            cues = np.where(random.random(3) < 0.7, label, 1 - label)
+            words = [f"cue{cue}x{random.integers(5)}" for cue in cues] + [f"w{at}" for at in random.choice(3000, 12)]
+            yield str(label), " ".join(words)
+
+    copied = [(label, text + ending.format(at)) for at, (label, text) in enumerate(list(pairs(400)) * 3)]
+    classifier = foreword.classify.train(copied, model=model)
+    labels, texts = zip(*pairs(1000), strict=True)
+    accuracy = np.mean(np.array(classifier.predict(texts)) == labels)
+    assert classifier.predict_proba(texts).max(axis=1).mean() == pytest.approx(accuracy, abs=0.06)
 
 
 def test_the_recipe_for_languages(tmp_path):

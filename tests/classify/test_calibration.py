@@ -58,7 +58,8 @@ def test_a_known_shift_is_undone_and_right_scores_are_left():
     scale, biases = calibration.calibrate((logits + np.array([3, 0, -3])) / 10, labels)
     assert scale == pytest.approx(10, rel=0.05)
     assert biases == pytest.approx([-3, 0, 3], abs=0.15)
-    assert calibration.calibrate(logits, labels) is None
+    scale, biases = calibration.calibrate(logits, labels)
+    assert (scale, biases.tolist()) == (pytest.approx(1, rel=0.05), [0, 0, 0])
 
 
 def test_newtons_method_agrees_with_scipy():

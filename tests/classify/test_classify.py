@@ -118,6 +118,9 @@ def test_named_columns_and_a_text_of_several_lines(here):
         (TSV, "--model bayes --smoothing 0", "--smoothing is 0"),
         (TSV, "--model mlp --hidden 0", "--hidden is [0]"),
         (TSV, "--model mlp --hidden 16384 16384 16384 16384 16384", "the limit is 1,000,000,000"),
+        ("stars\treview\n" + TSV * 5, "", "if that row is a header"),
+        ("stars\treview\n" + TSV, "", "if that row is a header"),
+        (TSV + "Pet\ta rat\n", "", "both 'pet' and 'Pet'"),
         (TSV, "--classes c", "no word of the texts is in c"),
     ],
 )
@@ -127,13 +130,10 @@ def test_mistakes_are_named(cli, here, content, flags, message):
     assert listing() == ["c", "f"]
 
 
-@may_warn("only the first row of f has the label", "f has both", "f.5. the text is empty", "--hidden has no effect")
+@may_warn("f.5. the text is empty", "--hidden has no effect")
 @pytest.mark.parametrize(
     ("content", "flags", "message"),
     [
-        ("stars\treview\n" + TSV * 5, "", "if that row is a header"),
-        ("stars\treview\n" + TSV, "", "if that row is a header"),
-        (TSV + "Pet\ta rat\n", "", "both 'pet' and 'Pet'"),
         (TSV + "pet\t\n", "", "f:5: the text is empty"),
         (TSV, "--model bayes --hidden 3", "--hidden has no effect with --model bayes"),
         (TSV, "--hidden 3", "--hidden has no effect with --model softmax"),
@@ -141,6 +141,11 @@ def test_mistakes_are_named(cli, here, content, flags, message):
 )
 def test_doubts_get_a_warning(cli, here, content, flags, message):
     assert message in cli("classify", "train", here("f", content), "-o", "m.fw", *flags.split()).err
+
+
+def test_a_test_set_may_have_its_labels_in_another_case():
+    classifier = foreword.classify.train(PAIRS)
+    assert classifier.evaluate([(label.upper(), text) for label, text in PAIRS]) == classifier.evaluate(PAIRS)
 
 
 @may_warn("a text is empty", "test has labels that the classifier lacks")

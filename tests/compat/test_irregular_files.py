@@ -147,10 +147,10 @@ def test_unk_in_capitals_is_the_unknown_word_in_every_format(here, options):
 
 
 @may_warn(FALLBACK)
-def test_a_stored_word_that_arpa_cannot_hold_gets_a_warning(here, monkeypatch):
+def test_a_stored_word_that_arpa_cannot_hold_is_refused(here, monkeypatch):
     monkeypatch.setattr(VocabularySettings, "keeps_capital_unk", True)
     lm = foreword.train(here("text", "the <UNK> left\nthe boat came\n"), order=2)
-    with pytest.warns(foreword.ForewordWarning, match="<UNK>, which in ARPA is another name for <unk>"):
+    with pytest.raises(foreword.ForewordError, match="<UNK>, which in ARPA is another name for <unk>"):
         lm.save("m.arpa")
 
 

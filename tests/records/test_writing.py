@@ -16,7 +16,11 @@ from stored_records import GOOD, RECORDS, read, stored
 from warcio import ArchiveIterator
 
 import foreword
+from foreword.classify.labelled import read_labelled
+from foreword.classify.settings import DataSettings
 from foreword.records import blocks
+from foreword.text.word_lists import read_word_list
+from foreword.uses.pairs import read_pairs
 
 SUFFIXES = ["jsonl", "json", "csv", "tsv", "parquet"]
 
@@ -167,6 +171,28 @@ def test_int96_timestamps(times):
     table = pa.table({"text": ["a"] * 3, "at": times, "nested": pa.StructArray.from_arrays([times], ["at"])})
     pq.write_table(table, "in.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
     assert pq.read_table(copy("in.parquet", "out.parquet")).equals(table)
+
+
+def test_int96_timestamps_that_no_unit_holds_are_refused():
+    times = {"late": pa.array([dt.datetime(9999, 1, 1)], "timestamp[us]"), "fine": pa.array([1], "timestamp[ns]")}
+    table = pa.table({"text": ["a"], **times})
+    pq.write_table(table, "in.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    with pytest.raises(foreword.ForewordError, match="INT96 timestamps with nanoseconds"):
+        copy("in.parquet", "out.parquet")
+
+
+def test_small_tables_are_read_from_parquet():
+    columns = {
+        "label": [0, 1],
+        "text": ["a, b", "c"],
+        "word": ["x", ","],
+        "good": ["a b", "c d"],
+        "bad": ["b a", "d c"],
+    }
+    pq.write_table(pa.table(columns), "in.parquet")
+    assert read_labelled("in.parquet", DataSettings())[1:3] == (["0", "1"], ["a, b", "c"])
+    assert read_word_list("in.parquet") == ["x", ","]
+    assert [pair.bad for pair in read_pairs("in.parquet", "utf-8")] == ["b a", "d c"]
 
 
 @pytest.mark.parametrize("codec", ["zstd", "gzip", "lz4", "snappy", "none"])

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import FALLBACK, may_warn
 
+import foreword
 from foreword.errors import ForewordError
 from foreword.uses.decode.files import cues
 from foreword.uses.decode.files.audio import Clip, read_audio
@@ -69,13 +70,12 @@ def test_a_manifest_tunes_and_may_name_its_rows(cli, here, speech):
     assert (result.out, result.err.count("\n"), result.err[:6]) == (f"call_9 {TWO}\n", 1, "tuned:")
 
 
-@may_warn("100% of the references' words have punctuation")
-@pytest.mark.parametrize(("compare", "text"), [("spoken", "the cot sees a dug"), ("caseless", ONE)])
+@pytest.mark.parametrize(("compare", "text"), [("", "the cot sees a dug"), ("--compare caseless", ONE)])
 def test_tuning_counts_errors_as_the_summary_does(cli, here, speech, compare, text):
     """These references favour the recogniser's own words only if their marks are ignored."""
     np.save("dev.npy", np.load("set/clips/one.npy"))
     dev = here("dev.csv", "path,text\ndev.npy,The. Cot. Sees. A. Dug.\n")
-    assert cli(*DECODE, "set/clips/one.npy", "--tune", dev, "--compare", compare).out == f"one {text}\n"
+    assert cli(*DECODE, "set/clips/one.npy", "--tune", dev, *compare.split()).out == f"one {text}\n"
 
 
 def test_a_path_may_have_its_accents_decomposed(here):
@@ -133,12 +133,13 @@ def test_recordings_of_one_stem_get_a_file_each(cli, speech):
     assert texts == {"One.vtt": TWO, "clips_one.vtt": ONE, "my call.vtt": "a cat", "_._up.vtt": "a dog"}
 
 
-def test_a_folder_names_the_recordings_that_it_leaves_out(here):
+def test_a_folder_with_recordings_that_cannot_be_read_is_refused(here):
     Path("calls").mkdir()
     for name in ("talk.mp4", "talk.wav", "memo.M4A", "notes.txt"):
         here(f"calls/{name}", "x")
-    with pytest.warns(UserWarning, match=r"memo\.M4A is left out.*\(1 such in all\).*ffmpeg"):
-        found = find_recordings(["calls"], lambda path: [])
+    with pytest.raises(foreword.ForewordError, match=r"memo\.M4A is in a format.*\(1 such in all\).*ffmpeg"):
+        find_recordings(["calls"], lambda path: [])
+    found = find_recordings(["calls/*.wav"], lambda path: [])
     assert [recording.name for recording in found] == ["talk"]
 
 

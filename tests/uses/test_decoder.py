@@ -366,9 +366,11 @@ def test_the_text_so_far_is_that_of_a_new_stream(decoder, monkeypatch):
         assert stream.feed(frames[end - 23 : end]) == decoder.stream().feed(frames[:end])
 
 
-def test_punctuation_in_the_references_is_named(trigram):
-    with pytest.warns(foreword.ForewordWarning, match=r"20% of the references' words .* such as 'dog\.'"):
-        Decoder(LETTERS, trigram).tune([spoken_letters(SAID)], ["The cat sees a dog."])
+def test_punctuation_that_the_labels_lack_does_not_mislead_the_tuning(trigram):
+    frames = [spoken_letters("the cat sees a dog", "the cot sees a dug")]
+    marked, bare = (Decoder(LETTERS, trigram, weight=0) for _ in range(2))
+    assert marked.tune(frames, ["The. Cat. Sees. A. Dog."]) == bare.tune(frames, ["the cat sees a dog"])
+    assert marked.decode(frames[0]).text == "the cat sees a dog"
 
 
 @pytest.mark.parametrize(

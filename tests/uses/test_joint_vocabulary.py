@@ -148,3 +148,10 @@ def test_ccnet_keeps_the_sentences_of_a_model_that_was_trained_with_it(cli, here
 def test_filter_cannot_learn_subwords(cli, pair):
     pytest.importorskip("sentencepiece")
     assert "only `train` can" in cli("filter", "large.fw", "test.txt", "--tokenizer", "bpe:100", fails=True).err
+
+
+def test_an_empty_document_has_no_best_model(cli, here, pair):
+    compared = foreword.compare(pair, ["", " \n", LINES[0]])
+    assert compared.perplexities[:2].tolist() == [pair[0].perplexities(["", " \n"]).tolist()] * 2 == [[np.inf] * 2] * 2
+    assert compared.best == [None, None, compared.perplexities[2].argmin()]
+    assert cli("eval", "small.fw", "large.fw", "--text", here("t.jsonl", '{"text": ""}\n'), "--best").out == "\t\n"

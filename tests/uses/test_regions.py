@@ -4,6 +4,8 @@ import csv
 import math
 from difflib import SequenceMatcher
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import FALLBACK, grammar_lines, may_warn, train_lines
 from tiny_transformers import save_model
@@ -171,8 +173,6 @@ def test_several_columns_make_a_group(cli, here, model, flags):
     [
         ("item,word\n1,the\n1,cat\n1,sees\n1,a\n", [], "seems to hold words or regions.*--group"),
         ("item,region,word\n1,1,the cat\n1,2,sees a dog\n", [], "seems to hold words or regions"),
-        ("item,word\n1,the\n1,\n1,cat\n", ["--group", "item"], "t:3: word is empty.*have 0 bits"),
-        ("item,word\n1,the\n1,\n1,\n1,\n", ["--group", "item"], "t:3: word is empty"),
     ],
 )
 def test_a_doubtful_table_gets_a_warning_and_all_its_rows(cli, here, model, table, flags, message):
@@ -215,6 +215,29 @@ def test_a_text_may_repeat_its_first_words(cli, here, model):
 def test_a_region_may_have_several_rows_or_a_name(cli, here, model):
     here("t", "item,region,word\n1,1,the\n1,1,cat\n2,1,a\n1,verb,sees\n1,2,a\n")
     assert not cli("score", model, "t", "--column", "word", "--group", "item").err
+
+
+def test_an_empty_region_has_no_bits_and_a_missing_sentence_no_score(cli, here, model):
+    here("t", "item,word\n1,the cat\n1,\n1,sees a dog\n")
+    assert cli("score", model, "t", "--column", "word", "--group", "item").out.splitlines()[2] == "1,,0.000000,0"
+    assert cli("score", model, "t", "--column", "word").out.splitlines()[2] == "1,,"
+
+
+def test_a_group_that_is_written_in_two_ways(cli, here, model):
+    def run(second, **options):
+        table = here("t", f"item,word\ns1,the\n{second},cat\n")
+        return cli("score", model, table, "--column", "word", "--group", "item", **options)
+
+    assert run(" s1\xa0").out == run('"s1 "').out == run("s1").out
+    assert "t:3: the group 'S1' differs from 's1' only in letter case" in run("S1", fails=True).err
+
+
+def test_parquet_gives_what_csv_does(cli, here, model):
+    pq.write_table(pa.table({"item": [1, 1], "word": ["the", "cat, sees"], "note": [None, 'a\n"b"']}), "t.parquet")
+    here("t.csv", 'item,word,note\n1,the,\n1,"cat, sees","a\n""b"""\n')
+    flags = "--column", "word", "--group", "item"
+    assert cli("score", model, "t.parquet", *flags).out == cli("score", model, "t.csv", *flags).out
+    assert "end the name in .csv" in cli("score", model, "t.parquet", *flags, "-o", "o.parquet", fails=True).err
 
 
 def test_mistakes_are_named(cli, here, model):

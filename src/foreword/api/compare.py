@@ -28,8 +28,12 @@ class Comparison:
 
     @property
     def best(self) -> list[Hashable]:
-        """For each document, the name of the model with the lowest perplexity. The earlier wins a tie."""
-        return [self.names[index] for index in self.perplexities.argmin(axis=1).tolist()]
+        """For each document, the name of the model with the lowest perplexity. The earlier wins a tie.
+
+        It is None where all are infinite, as for an empty document.
+        """
+        lowest = zip(self.perplexities.argmin(axis=1).tolist(), self.perplexities.min(axis=1).tolist(), strict=True)
+        return [None if perplexity == np.inf else self.names[index] for index, perplexity in lowest]
 
 
 @takes_options(SourceSettings)

@@ -11,6 +11,7 @@ from foreword.runtime import threads as thread_pool
 from foreword.runtime.files import FilePath
 from foreword.text.labels import Labels, read_labels
 from foreword.text.settings import InputSettings
+from foreword.uses.comparison import ComparisonSettings
 from foreword.uses.decode import tuning
 from foreword.uses.decode.beam_search import BeamSearch
 from foreword.uses.decode.engine import FrameEngine, Knowledge
@@ -19,6 +20,7 @@ from foreword.uses.decode.label_set import as_frames
 from foreword.uses.decode.settings import SECOND_PASS_BEAM, WEIGHTS, SearchSettings, has_weights
 from foreword.uses.decode.transcript import Transcript
 from foreword.uses.second_pass.settings import SecondPassSettings
+from foreword.uses.word_errors import reference_length
 
 Frames = Any
 """Logits, log-probabilities or probabilities, as a NumPy array or a PyTorch tensor of frames by labels."""
@@ -97,9 +99,10 @@ class Decoder:
             references = [references[name] for name in utterances]
         frames = list(map(as_frames, _values(utterances)))
         texts = tuning.listed_references(_values(references), len(frames), "utterances")
-        tuning.check_references(texts, self._labels)
+        compared = ComparisonSettings().comparison(texts, tuning.default_comparison(texts, self._labels))
+        reference_length(texts, compared)  # raises if they are empty
         with thread_pool.limit(InputSettings(threads=threads).threads):
-            best, second = self._engine.tuned(frames, texts, self._settings.beam)
+            best, second = self._engine.tuned(frames, texts, self._settings.beam, compared)
         self.weight = best.weight
         self.penalty = best.penalty
         self.unk_penalty = best.unk_penalty

@@ -17,6 +17,7 @@ from foreword.classify.options import DataOptions
 from foreword.classify.settings import DataSettings
 from foreword.errors import ForewordError, warn
 from foreword.model.prediction.sampler import check_k
+from foreword.records.tables.reader import folded
 from foreword.runtime import files, threads
 from foreword.runtime.arrays import Array, Doubles, Floats
 from foreword.runtime.files import FilePath
@@ -92,7 +93,10 @@ class Classifier:
         """What `foreword classify eval --json` prints."""
         settings = DataSettings.pick(options)
         name, true_labels, texts, _ = read_labelled(data, settings)
-        if unseen := sorted(set(true_labels) - set(self.labels)):
+        known = set(self.labels)
+        spellings = {folded(label): label for label in self.labels}
+        true_labels = [label if label in known else spellings.get(folded(label), label) for label in true_labels]
+        if unseen := sorted(set(true_labels) - known):
             cause = f"{name} has labels that the classifier lacks, such as {unseen[0]!r:.40}"
             if set(true_labels).isdisjoint(self.labels) or len(unseen) > MAX_LABELS:
                 raise ForewordError(f"{cause}; its own are {str(self.labels)[1:-1]:.200}")

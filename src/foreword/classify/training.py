@@ -1,6 +1,5 @@
 """Train a classifier on labelled text."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Unpack
@@ -15,8 +14,9 @@ from foreword.classify.learners.fit import fit, with_defaults
 from foreword.classify.options import ClassifierOptions
 from foreword.classify.settings import DataSettings, FeatureSettings, LearningSettings
 from foreword.classify.sparse import SparseMatrix, hstack
-from foreword.errors import ForewordError, warn
+from foreword.errors import ForewordError
 from foreword.model.vectors import WordVectors
+from foreword.records.tables.reader import folded
 from foreword.registry.opening import open_named_models
 from foreword.runtime import threads
 from foreword.runtime.options import takes_options, warn_unused_options
@@ -29,6 +29,7 @@ from foreword.text.vocabulary import Vocabulary
 from foreword.vectors.sources import VectorSource, load
 
 _MIN_ROWS_FOR_LABEL_CHECKS = 20  # from here on, a label with one row is more likely a mistake than a class
+_LONGEST_COLUMN_NAME = 60  # characters
 
 
 @takes_options(DataSettings, FeatureSettings, LearningSettings)
@@ -53,7 +54,7 @@ def train(data: Data, *, vectors: VectorSource | None = None, **options: Unpack[
 
 
 def _checked_labels(labelled: LabelledTexts) -> list[str]:
-    """The distinct labels, sorted. Raises or warns if the columns seem swapped, or a header was read as a row."""
+    """The distinct labels, sorted. Raises for swapped columns, a header read as a row, or a mistyped label."""
     name = labelled.name
     first = labelled.labels[0]
     counts = Counter(labelled.labels)
@@ -69,15 +70,19 @@ def _checked_labels(labelled: LabelledTexts) -> list[str]:
     distinct_texts = Counter(label for label, _ in set(zip(labelled.labels, labelled.texts, strict=True)))
     is_singleton = counts[first] == 1 and (many or sorted(counts.values())[1] > 1)
     repeated = distinct_texts[first] == 1 and sorted(distinct_texts.values())[1] > 1  # joined files repeat their header
-    if labelled.is_tabular and (is_singleton or repeated):
-        warn(
+    if labelled.is_tabular and (is_singleton or repeated) and len(labelled.texts[0]) <= _LONGEST_COLUMN_NAME:
+        raise ForewordError(
             f"only the first row of {name}{'' if counts[first] == 1 else ', with its copies,'} has the label "
-            f"{first!r:.60}; if that row is a header, name its columns with --label-column and --text-column"
+            f"{first!r:.60}; if that row is a header, name its columns with --label-column and --text-column, and "
+            "if it is an example, move it down"
         )
     spellings: dict[str, str] = {}
     for label in counts:
-        if (other := spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)) != label:
-            warn(f"{name} has both {other!r} and {label!r}, which count as different labels")
+        if (other := spellings.setdefault(folded(label), label)) != label:
+            raise ForewordError(
+                f"{name} has both {other!r:.60} and {label!r:.60}, which differ only in letter case, spacing or "
+                "encoding; write them alike if they are one label, and else rename one"
+            )
     return sorted(counts)
 
 

@@ -29,8 +29,8 @@ def table_output(path: str, *, for_spreadsheet: bool) -> Iterator[Callable[[Cell
     """Yield a function that writes rows. Cells are tab-separated as they are, unless a spreadsheet may open them."""
     suffix = files.plain_suffix(path)
     guard = FormulaGuard()
-    if suffix in (".xlsx", ".xls", ".ods"):
-        raise ForewordError(f"Foreword does not write {suffix} files; end the name in .csv, which spreadsheets open")
+    if suffix in (".xlsx", ".xls", ".ods", ".parquet"):
+        raise ForewordError(f"scores are not written as {suffix} files; end the name in .csv, which spreadsheets open")
     with text_output(path) as stream:
 
         def write(rows: CellRows) -> None:

@@ -163,8 +163,8 @@ def refuse_model(name: str, head: bytes) -> None:
         raise ForewordError(f"{name} is an Arrow file, which is not read; save it as Parquet or JSON Lines")
     if head.startswith(PARQUET_MAGIC):
         raise ForewordError(
-            f"{name} is Parquet, which is read only as a corpus, and from a file that is neither a pipe nor "
-            "compressed again; save it as such, or as text"
+            f"{name} is Parquet, which is read only for a corpus, labelled texts, stimuli, pairs or words, and not "
+            "from a pipe or compressed again; save it as a plain file, or as text"
         )
 
 

@@ -5,11 +5,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from foreword.errors import ForewordError
-from foreword.records.batch import checked_text
+from foreword.records import parquet
+from foreword.records.batch import SourceFile, checked_text
+from foreword.records.blocks import read_lines
 from foreword.records.json_records import parse_json
+from foreword.records.tables.format import cell_text, csv_text
 from foreword.records.tables.lists import find_separator, list_rows
 from foreword.records.tables.reader import SEPARATORS, WHITE_SPACE, find_column, find_header, read_table, trimmed
 from foreword.runtime import files
+from foreword.runtime.files import FilePath
 
 _ID_NAMES = ("id", "utterance", "utterance_id", "utt_id", "name", "file", "path", "audio")
 _TEXT_NAMES = ("text", "sentence", "reference", "transcript", "transcription", "words")
@@ -20,6 +24,17 @@ class Column(NamedTuple):
     names: Sequence[str]  # any of which it may have
     advice: str = ""  # for a record that lacks it; a column with none is optional
     is_text: bool = False
+
+
+def read_table_lines(path: FilePath, encoding: str) -> list[str]:
+    """The lines of a file that may be a table. Parquet is given as CSV."""
+    file = SourceFile(path, files.display_name(path), encoding, None, whole=True)
+    if not parquet.claims(file):
+        return list(read_lines(path, encoding))
+    records = [dict(_flattened(record)) for batch in parquet.batches(file) for record in batch.dicts(range(batch.size))]
+    header = list(dict.fromkeys(field for record in records for field in record))
+    rows = ([cell_text(record.get(field), file.name) for field in header] for record in records)
+    return csv_text([header, *rows], ",").removesuffix("\r\n").replace("\r\n", "\n").split("\n")
 
 
 def looks_like_json(lines: Sequence[str], name: str = "") -> bool:

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 
-from foreword.errors import ForewordError, require_extra, warn
+from foreword.errors import ForewordError, require_extra
 from foreword.records import blocks
 from foreword.records.batch import Batch, SourceFile, Splices, Texts, checked_text, missing, spliced
 from foreword.records.writer import Annotations, Output, Writer
@@ -191,7 +191,10 @@ def _int96_unit(stream: BinaryIO, name: str) -> str:
         if not nanos.cast(micros.schema, safe=False).equals(micros):
             exact.discard("ns")
     if not exact:
-        warn(f"{name} has INT96 timestamps with nanoseconds that Arrow cannot hold, so they are cut to microseconds")
+        raise ForewordError(
+            f"{name} has INT96 timestamps with nanoseconds and others outside 1677 to 2262, and no type of Arrow holds "
+            "both; write it again with timestamps in microseconds"
+        )
     return "ns" if exact == {"ns"} else "us"
 
 
@@ -202,10 +205,9 @@ def _tables(stored: Any, file: SourceFile) -> Iterator[tuple[Any, str]]:
     """
     import pyarrow
 
-    keys = _keys_in(stored.schema_arrow, file.field, file.name)
+    columns = None if file.whole else [".".join(_keys_in(stored.schema_arrow, file.field, file.name))]
     if not stored.metadata.num_rows:
         yield pyarrow.RecordBatch.from_pylist([], stored.schema_arrow), ""
-    columns = None if file.whole else [".".join(keys)]
     for group in range(stored.num_row_groups):
         about = stored.metadata.row_group(group)
         rows = min(max(1, about.num_rows * blocks.BLOCK_BYTES // max(1, about.total_byte_size)), _MOST_ROWS)

@@ -3,15 +3,14 @@
 In a table, the words are the column `word`, or else the one column that is not numbers.
 """
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from foreword.errors import ForewordError, warn
-from foreword.records.batch import checked_text
-from foreword.records.blocks import read_lines
+from foreword.records.columns import Column
 from foreword.records.tables import lists
+from foreword.records.tables.entries import json_entries, read_list_lines, without_lone_header
 from foreword.records.tables.reader import (
     SEPARATORS,
     WHITE_SPACE,
@@ -25,45 +24,31 @@ from foreword.records.tables.reader import (
 from foreword.runtime.files import FilePath
 from foreword.text.tokens import SPACES, split_on_spaces
 
-WORD_NAMES = ("word", "words", "token", "tokens", "term", "vocab", "vocabulary")
+WORD_NAMES = ("word", "words", "token", "tokens", "term", "terms", "vocab", "vocabulary")
 
 _NUMBER_NAMES = ("count", "freq", "frequency", "n", "id", "index", "rank", "0")
 _PANDAS_HEADER = ["", "0"]  # of a column that has no name
 _NUMBER_OR_NOTHING = re.compile(r'("?)(?:[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?%?)?\1', re.ASCII)
-_OPENS_AS_JSON = re.compile(r"""[\[{\s]*[\[{]\s*(["']).+?\1\s*[,:]""")
+_MISSING_NUMBER = re.compile(r"#?n/?a|nan|null|none|[-?]|#\w+!", re.IGNORECASE)
+_WORD = Column(WORD_NAMES, 'a word list in JSON is like ["a", "b"] or {"a": 0, "b": 1}', is_text=True)
 _ADVICE = "put a header with the column word above the list"
 
 
 def read_word_list(path: FilePath, encoding: str = "utf-8") -> list[str]:
     """The words of a list, in order."""
-    lines = list(read_lines(path, encoding))
-    texts = [line for line in lines if line.strip(" \t\f\v")]
-    words = _json_words("\n".join(texts), str(path))
-    if words is None:
-        words = _one_line(texts[0]) if len(texts) == 1 else _word_of_each(lines, str(path))
+    name = str(path)
+    lines = read_list_lines(path, encoding)
+    if (entries := json_entries(lines, name, _WORD, Column(_NUMBER_NAMES))) is not None:
+        if phrase := next((text for text, _ in entries if len(split_on_spaces(text)) > 1), None):
+            raise ForewordError(f"{name}: {phrase!r:.60} is more than one word; {_WORD.advice}")
+        words = [word for text, _ in entries for word in split_on_spaces(text)]
+    else:
+        lines = without_lone_header(lines, WORD_NAMES)
+        texts = [line for line in lines if line.strip(" \t\f\v")]
+        words = _one_line(texts[0]) if len(texts) == 1 else _word_of_each(lines, name)
     if not words:
-        raise ForewordError(f"{path} holds no words; a word list has one word on each line")
+        raise ForewordError(f"{path} holds no words, or only a header; a word list has one word on each line")
     return words
-
-
-def _json_words(text: str, name: str) -> list[str] | None:
-    """The items of a JSON array, or the keys of an object. None if the text is not JSON."""
-    if not text.lstrip().startswith(("[", "{")):
-        return None
-    shapes = 'a word list in JSON is like ["a", "b"] or {"a": 0, "b": 1}'
-    try:
-        found = json.loads(text)
-    except (ValueError, RecursionError):
-        if _OPENS_AS_JSON.match(text):
-            raise ForewordError(f"{name} starts as JSON does, and is not valid JSON; {shapes}") from None
-        return None
-    numbers = found.values() if isinstance(found, dict) else []
-    if not all(isinstance(item, str) for item in found) or not all(isinstance(one, int | float) for one in numbers):
-        raise ForewordError(f"{name} is JSON of another shape; {shapes}")
-    for item in found:
-        if len(split_on_spaces(checked_text(item, "word", name))) > 1:
-            raise ForewordError(f"{name}: {item!r:.60} is more than one word; {shapes}")
-    return [word for item in found for word in split_on_spaces(item)]
 
 
 def _one_line(text: str) -> list[str]:
@@ -71,8 +56,10 @@ def _one_line(text: str) -> list[str]:
     words = split_on_spaces(text)
     separator = lists.find_separator(words[:1], bool)
     if separator and all(word.endswith(separator) for word in words[:-1]):
-        return list(filter(None, split_line(" ".join(words), separator)))
-    return words
+        words = list(filter(None, split_line(" ".join(words), separator)))
+    names = [find_column([word], WORD_NAMES + _NUMBER_NAMES) is not None for word in words]
+    is_header = 2 * sum(names) > len(names) and find_column(words, WORD_NAMES) is not None and len(words) > 1
+    return [] if is_header else words
 
 
 def _word_of_each(lines: list[str], name: str) -> list[str]:
@@ -120,7 +107,7 @@ def _from_table(lines: list[str], name: str) -> list[tuple[int, str]] | None:
         return _in_column(body, column, len(names), name)
     if column is None and not _has_one_word_a_row(body, any(edges), separator, name):
         return None
-    if headings == 1 and find_column(names, WORD_NAMES + _NUMBER_NAMES) is None:  # it may be a row gone wrong
+    if headings == 1 and find_column(names, WORD_NAMES + _NUMBER_NAMES) is None:
         warn(f"{name}:{rows[0].line}: {rows[0].stored!r:.60} was skipped as a title or a header")
     left, right = edges
     # A word may hold the separator without quotes, as in `1,000,2`.
@@ -140,7 +127,8 @@ def _count_headings(rows: Sequence[Row]) -> int:
     """A header stands right above two or more rows with numbers. A lone word there is a row that lacks its number."""
     count = lists.count_headings(rows, lambda cells: len(cells) > 1 and _has_number(cells))
     is_lone_word = count and (not rows[count - 1].cells[-1] or " " not in " ".join(rows[count - 1].cells))
-    return 0 if is_lone_word or len(rows) < count + 2 else count
+    is_missing = count and _MISSING_NUMBER.fullmatch(rows[count - 1].cells[-1])
+    return 0 if is_lone_word or is_missing or len(rows) < count + 2 else count
 
 
 def _numeric_edges(rows: list[Row]) -> tuple[int, int]:

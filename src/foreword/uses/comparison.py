@@ -36,7 +36,8 @@ class ComparisonSettings(Settings):
     compare: str | None = option(
         None,
         "What a word error is. caseless ignores letter case; exact counts it; spoken also ignores punctuation and how "
-        "numbers are written, and may name a language, as in spoken:de (default: caseless, or spoken for audio).",
+        "numbers are written, and may name a language, as in spoken:de (default: caseless; spoken for audio, or if the "
+        "references have marks that the labels lack).",
         metavar="FORM",
     )
 

@@ -115,8 +115,8 @@ class JointScorer:
         return scores
 
     def perplexities(self, texts: Sequence[str]) -> Doubles:
-        """The [text, model] perplexities over the joint vocabulary."""
-        shared = zip(self.scores(texts), self.log10_shares, strict=True)
+        """The [text, model] perplexities over the joint vocabulary. Those of an empty text are infinite."""
+        shared = zip(map(DocumentScores.without_empty, self.scores(texts)), self.log10_shares, strict=True)
         return np.column_stack([scores.adding_to_unknown(share).perplexities for scores, share in shared])
 
 

@@ -14,8 +14,7 @@ import numpy as np
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.model.scores import score_sorted
-from foreword.records.blocks import read_lines
-from foreword.records.columns import Column, read_columns
+from foreword.records.columns import Column, read_columns, read_table_lines
 from foreword.records.in_memory import as_records
 from foreword.records.tables.reader import Header, find_column, opening, read_table, split_line
 from foreword.runtime import files
@@ -101,7 +100,7 @@ def read_all_pairs(arguments: Iterable[FilePath], encoding: str, advice: str = "
 
 def read_pairs(path: FilePath, encoding: str) -> list[MinimalPair]:
     name = files.display_name(path)
-    lines = list(read_lines(path, encoding))
+    lines = read_table_lines(path, encoding)
     records = read_columns(lines, name, *_COLUMNS)
     pairs = []
     for place, (good, bad, group) in _without_header(lines, name) if records is None else records:

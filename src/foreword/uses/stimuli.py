@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from operator import eq
 from typing import NamedTuple
 
-from foreword.errors import ForewordError, warn
-from foreword.records.blocks import read_lines
-from foreword.records.tables.reader import Header, Row, find_column, find_header, opening, read_table, trimmed
+from foreword.errors import ForewordError
+from foreword.records.columns import read_table_lines
+from foreword.records.tables.reader import Header, Row, find_column, find_header, folded, opening, read_table, trimmed
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
 from foreword.text.tokens import with_plain_spaces
@@ -28,15 +28,12 @@ class Stimuli(NamedTuple):
 def read_stimuli(path: FilePath, column: str, encoding: str, group: Sequence[str] = ()) -> Stimuli:
     """Read a table whose `column` holds sentences, or parts of texts that the columns `group` tell apart."""
     name = files.display_name(path)
-    lines = list(read_lines(path, encoding))
+    lines = read_table_lines(path, encoding)
     if not (header := find_header(lines, name, [column])):
         start = "".join(f"; it starts {line!r:.100}" for _, line in opening(lines)[:1])
         raise ForewordError(f"{name} has no header with the column {column!r}{start}")
     column_index = header.column(column, name)
     rows = read_table(lines, header, name, column_index)
-    if empty := [row.line for row in rows if not row.cells[column_index]]:
-        result = "have 0 bits" if group else "score as an empty sentence"
-        warn(f"{name}:{empty[0]}: {column} is empty; such rows, {len(empty):,} in all, {result}")
     sentences = [with_plain_spaces(row.cells[column_index]) for row in rows]
     groups = _groups(rows, header, group, name)
     if group and not _is_numbered(rows, header, groups, name) and (at := _first_repeated(sentences, groups)):
@@ -62,10 +59,16 @@ def _groups(rows: Sequence[Row], header: Header, columns: Sequence[str], name: s
     listed = (column.split(",") if find_column(header.names, [column]) is None else [column] for column in columns)
     column_indices = [header.column(column, name) for names in listed for column in names]
     groups = [tuple(row.cells[column_index] for column_index in column_indices) for row in rows]
+    spellings: dict[tuple[str, ...], tuple[str, ...]] = {}
     for row, group in zip(rows, groups, strict=True):
         if group and not any(group):
             raise ForewordError(
                 f"{name}:{row.line}: {', '.join(columns)} is empty, so the row is in no group; fill it in on every row"
+            )
+        if (other := spellings.setdefault(tuple(map(folded, group)), group)) != group:
+            raise ForewordError(
+                f"{name}:{row.line}: the group {', '.join(group)!r:.60} differs from {', '.join(other)!r:.60} only in "
+                "letter case or spacing; write them alike if they are one text, and else rename one"
             )
     return groups
 

@@ -11,8 +11,7 @@ from foreword.classify.labelled.folders import from_folder
 from foreword.classify.labelled.lines import FORMATS_HELP, from_lines
 from foreword.classify.settings import DataSettings
 from foreword.errors import ForewordError, warn
-from foreword.records.blocks import read_lines
-from foreword.records.columns import looks_like_json
+from foreword.records.columns import looks_like_json, read_table_lines
 from foreword.runtime import files
 from foreword.runtime.files import FilePath
 
@@ -41,7 +40,7 @@ def read_labelled(data: Data, settings: DataSettings) -> LabelledTexts:
         examples = list(from_folder(Path(data), settings))
     else:
         name = files.display_name(data)
-        lines = list(read_lines(data, settings.encoding))
+        lines = read_table_lines(data, settings.encoding)
         is_tabular = not looks_like_json(lines, name)
         examples = list(from_lines(lines, name, settings))
     if settings.lines:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.classify.layers import Layers
+from foreword.classify.learners.near_copies import find_originals
 from foreword.classify.sparse import SparseMatrix
 from foreword.runtime.arrays import Array, Doubles, Ints
 
@@ -55,10 +56,11 @@ def calibrate_by_cv(
 
 
 def _stratified_folds(matrix: SparseMatrix, labels: Ints) -> Ints:
-    """Each row's fold, or -1 if its label has too few rows to spare any. Copies of a row share a fold."""
+    """Each row's fold, or -1 if its label has too few rows to spare any. Near-copies share a fold."""
     random = np.random.default_rng(0)
     projection = random.random(matrix.n_cols)
     fingerprints = np.bincount(matrix.row_ids(), matrix.data * projection[matrix.indices], matrix.n_rows)
+    fingerprints = fingerprints[find_originals(matrix)]
     folds = np.full(matrix.n_rows, -1)
     for label in np.unique(labels):
         distinct, copy_of = np.unique(fingerprints[labels == label], return_inverse=True)
@@ -86,7 +88,7 @@ def restrict_vocabulary(matrix: SparseMatrix, known: Array) -> SparseMatrix:
 
 
 def calibrate(scores: Doubles, labels: Ints) -> Calibration | None:
-    """Fit held-out [row, label] `scores`. Returns None unless new biases beat a scale alone, by the AIC.
+    """Fit held-out [row, label] `scores`. The biases are all zero unless they beat a scale alone, by the AIC.
 
     A label with few held-out rows takes no part, and its bias is not moved.
     """
@@ -100,10 +102,10 @@ def calibrate(scores: Doubles, labels: Ints) -> Calibration | None:
     std = float(scores.std(axis=0).mean())
     if not std > 1e-6:
         return None
-    _, plain_loss = _newton(scores / std, labels, fits_biases=False)
+    plain, plain_loss = _newton(scores / std, labels, fits_biases=False)
     fitted, loss = _newton(scores / std, labels, fits_biases=True)
     if plain_loss - loss < size - 1:
-        return None
+        fitted = plain
     biases = np.zeros(len(is_fitted))
     biases[is_fitted] = fitted[1:]
     return Calibration(float(fitted[0]) / std, biases)

@@ -149,4 +149,4 @@ def _best_of_each_line(
             for line, name, row in zip(lines, best, perplexities.tolist(), strict=True):
                 print_json({"best": name, "perplexities": dict(zip(models, row, strict=True)), "text": line})
         else:
-            sys.stdout.write("".join(f"{name}\t{line}\n" for name, line in zip(best, lines, strict=True)))
+            sys.stdout.write("".join(f"{name or ''}\t{line}\n" for name, line in zip(best, lines, strict=True)))

@@ -220,4 +220,5 @@ def _score_table(
         header.append(name)
     with table_output(output, for_spreadsheet=True) as write:
         write([header])
-        write(rows[index] + cells for index, cells in scored)
+        # A missing sentence has no score. An empty region has 0 bits.
+        write(rows[index] + (cells if group or texts[index] else [""] * len(cells)) for index, cells in scored)

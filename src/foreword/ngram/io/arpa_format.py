@@ -35,15 +35,15 @@ class ArpaFormat(Format):
         from foreword.ngram.io.arpa_writer import write_arpa
 
         ngrams = require_backoff(model, self.wrong_kind_message(path)).as_trie("written as ARPA")
+        if b"\n<UNK>\n" in model.vocabulary.spellings:
+            raise ForewordError(
+                "the model has the word <UNK>, which in ARPA is another name for <unk>, so the file would give other "
+                "scores; train it again with `foreword train`, or keep the model in a .fw file"
+            )
         if not model.lexicon.rules.is_plain:
             warn(
                 f"ARPA cannot record the tokenizer ({model.lexicon.rules.signature}), so text for that file "
                 "must be tokenized beforehand; a .fw file keeps it"
-            )
-        if b"\n<UNK>\n" in model.vocabulary.spellings:
-            warn(
-                "the model has the word <UNK>, which in ARPA is another name for <unk>, so the file will give other "
-                "scores; train it again with `foreword train`, or keep the model in a .fw file"
             )
         write_arpa(path, ngrams.source_trie(), model.vocabulary)
 

@@ -163,6 +163,14 @@ class FormulaGuard:
             )
 
 
+def cell_text(value: Any, source: str) -> str:
+    """A record's value as a cell. A missing one is empty."""
+    value = plain_value(value)
+    if value is None or isinstance(value, float):
+        return "" if value is None or math.isnan(value) else str(value)
+    return value if isinstance(value, str) else as_json(value, source)
+
+
 def csv_text(rows: Iterable[Iterable[str]], separator: str, line_end: str = "\r\n") -> str:
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator=line_end).writerows(rows)
@@ -223,9 +231,7 @@ class TableWriter(TextWriter):
 
     def _cell(self, value: Any, source: str) -> str:
         value = value if isinstance(value, str) else plain_value(value)
-        if value is None or isinstance(value, float):
-            return "" if value is None or math.isnan(value) else str(value)
-        return self._guard(value) if isinstance(value, str) else as_json(value, source)
+        return self._guard(value) if isinstance(value, str) else cell_text(value, source)
 
     def finish(self) -> None:
         self._guard.report()

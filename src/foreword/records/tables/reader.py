@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -117,6 +118,11 @@ def find_column(header: Sequence[str], names: Sequence[str]) -> int | None:
 
 def _plain_name(name: str) -> str:
     return name.strip().casefold().replace(" ", "_").replace("-", "_")
+
+
+def folded(cell: str) -> str:
+    """Without what people vary when they type a name again: letter case, spacing, and how accents are encoded."""
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
 
 
 def csv_rows(lines: Iterable[str], separator: str, *, strict: bool = True) -> Iterator[list[str]]:

@@ -9,9 +9,8 @@ from typing import Any, TypeAlias, cast
 
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
-from foreword.records.blocks import read_lines
-from foreword.records.columns import Column, looks_like_json, read_columns
-from foreword.records.json_records import parse_json
+from foreword.records.columns import Column, read_columns
+from foreword.records.tables.entries import json_entries, read_list_lines, without_lone_header
 from foreword.records.tables.lists import find_separator
 from foreword.records.tables.reader import SEPARATORS, find_header, split_line, unquoted
 from foreword.runtime import files
@@ -33,7 +32,7 @@ _AFTER_SIGN = re.compile(rf"(?P<phrase>.*?\S) *[,:=] *(?P<weight>{_NUMBER})")
 _PHRASE_NAMES = ("hotword", "hot word", "word", "phrase", "term", "keyword")
 _PHRASE = Column([name + end for name in _PHRASE_NAMES for end in ("", "s")], "it has the hotword", is_text=True)
 _WEIGHT = Column(("weight", "boost", "score"), "it has the weight")
-_COMMENT = re.compile(r"#+( |$)")  # a hashtag is a phrase
+_COMMENT = re.compile(r"#+( |$)|//")  # a hashtag is a phrase
 _LOOSE_HEADER = re.compile(rf"(?:{'|'.join(_PHRASE.names)})[ :=]+(?:{'|'.join(_WEIGHT.names)})", re.IGNORECASE)
 
 
@@ -46,7 +45,7 @@ def read_hotwords(source: Hotwords | None, encoding: str = "utf-8") -> dict[str,
     """The weight of each phrase: from a file, a list of phrases or of pairs, or a dict."""
     if isinstance(source, str | os.PathLike):
         files.check_readable(source, advice="; hotwords in memory go in a list")
-        lines = ["" if _COMMENT.match(line) else line for line in read_lines(source, encoding)]
+        lines = ["" if _COMMENT.match(line) else line for line in read_list_lines(source, encoding)]
         entries: list[Any] = _entries(lines, files.display_name(source))
     else:
         entries = list(source.items() if isinstance(source, Mapping) else () if source is None else source)
@@ -68,13 +67,14 @@ def read_hotwords(source: Hotwords | None, encoding: str = "utf-8") -> dict[str,
 
 def _entries(lines: list[str], name: str) -> list[str | tuple[str, float]]:
     """A last number with no separator before it is a weight only if every line has one."""
-    if (listed := _plain_json("\n".join(lines), name)) is not None:
-        return listed
-    weights = Column(_WEIGHT.names) if looks_like_json(lines, name) else _WEIGHT  # a record need not have one
-    if (records := read_columns(lines, name, _PHRASE, weights)) is not None:
-        return [phrase if weight in ("", None) else _pair(phrase, str(weight)) for _, (phrase, weight) in records]
+    records = json_entries(lines, name, _PHRASE, _WEIGHT)
+    if records is None and (rows := read_columns(lines, name, _PHRASE, _WEIGHT)) is not None:
+        records = [(phrase, weight) for _, (phrase, weight) in rows]
+    if records is not None:
+        return [phrase if weight in ("", None) else _pair(phrase, str(weight)) for phrase, weight in records]
     if _is_unweighted_table(lines, name):
         return [phrase for _, (phrase,) in read_columns(lines, name, _PHRASE) or () if phrase]
+    lines = without_lone_header(lines, _PHRASE.names)
     lines = list(filter(None, (line.strip(SEPARATORS + " ") for line in lines)))
     entries = list(map(_entry, lines))
     if any(isinstance(entry, str) for entry in entries):
@@ -88,24 +88,12 @@ def _entries(lines: list[str], name: str) -> list[str | tuple[str, float]]:
     return entries
 
 
-def _plain_json(text: str, name: str) -> list[Any] | None:
-    """The entries of JSON like `["Okafor"]` or `{"Okafor": 6}`. None for records, and for any other text."""
-    is_list = re.match(r'\s*\[\s*"', text)
-    is_dict = re.fullmatch(r'\s*\{(?:\s*+"(?:[^"\\]|\\.)*+"\s*+:\s*+[-+.\deE]++\s*+,?)++\}\s*', text)
-    if not (is_list or is_dict):
-        return None
-    parsed = parse_json(text, name, 1)
-    return list(parsed.items() if is_dict else parsed)
-
-
 def _is_unweighted_table(lines: list[str], name: str) -> bool:
-    """A column's name, such as `term`, may be a hotword too. So it must come first, or head one of several columns."""
+    """A column's name, such as `term`, may be a hotword too. So it must head one of several columns."""
     header = find_header(lines, name, _PHRASE.names)
     if header is None or find_separator(lines, lambda cells: re.fullmatch(_NUMBER, cells[-1])):
         return False
-    if header.width > 1:
-        return bool(find_separator(lines, bool, header.separator))
-    return header.line == 1 and not any(line.rstrip()[-1:].isdigit() for line in lines)
+    return header.width > 1 and bool(find_separator(lines, bool, header.separator))
 
 
 def _all_weighted(lines: list[str], pattern: re.Pattern[str]) -> list[tuple[str, float]]:

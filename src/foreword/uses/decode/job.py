@@ -21,8 +21,8 @@ from foreword.uses.decode.recognizers.families import load_recognizer
 from foreword.uses.decode.results.evaluation import Evaluation
 from foreword.uses.decode.revision import doubt
 from foreword.uses.decode.settings import DecodingSettings, SearchSettings
-from foreword.uses.decode.tuning import GRID, check_references
-from foreword.uses.word_errors import word_error_rate
+from foreword.uses.decode.tuning import GRID, default_comparison
+from foreword.uses.word_errors import reference_length, word_error_rate
 
 _SUSPICIOUS_WER = 85
 
@@ -65,12 +65,13 @@ class Decoding:
 
         self.references = _references_of(self.recordings)
         known = self.references + _references_of(self.dev)
-        self._compared = settings.comparison(known, "spoken" if settings.recognizer or restore else "caseless")
+        form = "spoken" if settings.recognizer or restore else default_comparison(known, self._engine.labels)
+        self._compared = settings.comparison(known, form)
         self._tuning_compared = self._compared
         if restore and not (settings.compare or "").lower().startswith("spoken"):  # the search's text is still bare
             self._tuning_compared = ComparisonSettings().comparison(known, "spoken")
         for references in filter(None, [self.references, _references_of(self.dev)]):
-            check_references(references, self._engine.labels, self._tuning_compared)
+            reference_length(references, self._tuning_compared)  # raises if they are empty
         self.evaluation = Evaluation(self._compared, hotwords if self.references else {})
         self._first_pass: list[str] = []  # of the recordings that have a reference
         self._searches: list[SearchSettings] = []

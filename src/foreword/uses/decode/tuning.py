@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from foreword.errors import ForewordError, warn
+from foreword.errors import ForewordError
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Array
 from foreword.text.labels import alphabet_of
@@ -14,7 +14,7 @@ from foreword.uses.decode.beam_search import BeamSearch
 from foreword.uses.decode.search.transitions import TransitionCache
 from foreword.uses.decode.search_space import SearchSpace
 from foreword.uses.decode.settings import SearchSettings
-from foreword.uses.word_errors import reference_length, word_errors
+from foreword.uses.word_errors import word_errors
 
 GRID = {  # each list holds the default
     "weight": [0.0, 0.3, 0.5, 0.75, 1.0, 1.35, 1.75, 2.25, 2.75, 3.5, 4.5, 6.0, 8.0],
@@ -35,17 +35,11 @@ def listed_references(references: Iterable[str], count: int, what: str) -> list[
     return texts
 
 
-def check_references(references: Sequence[str], labels: Sequence[str], compared: Comparison = caseless) -> None:
-    """Raise if they are empty. Warn of punctuation that the labels lack, which would mislead the tuning."""
-    total = reference_length(references, compared)
-    words = [word for text in references for word in compared(text)]
+def default_comparison(references: Sequence[str], labels: Sequence[str]) -> str:
+    """`spoken` if the references have punctuation that the labels lack, which no decoder could get right."""
+    words = [word for text in references for word in caseless(text)]
     marks = {one for one in set("".join(words)) if unicodedata.category(one).startswith("P")} - set(alphabet_of(labels))
-    marked = [word for word in words if not marks.isdisjoint(word)]
-    if len(marked) > _MAX_PUNCTUATED * total:
-        warn(
-            f"{len(marked) / total:.0%} of the references' words have punctuation that the labels lack, such as "
-            f"{marked[0]!r:.60}, and each counts as an error; take it out, or pass --compare spoken"
-        )
+    return "spoken" if sum(not marks.isdisjoint(word) for word in words) > _MAX_PUNCTUATED * len(words) else "caseless"
 
 
 def tune(

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreword.errors import ForewordError, warn
+from foreword.errors import ForewordError
 from foreword.records.blocks import read_lines
 from foreword.records.columns import read_transcripts
 from foreword.runtime import files
@@ -68,7 +68,7 @@ def _entries_of(argument: str, encoding: str) -> list[Entry]:
     paths = list(map(str, files.files_of(argument)))
     if paths != [argument]:  # a folder may hold the references too
         own = [path for path in paths if Path(path).suffix.lower() in _ARRAY_SUFFIXES + AUDIO_SUFFIXES]
-        _warn_of_unread(paths, own)
+        _refuse_unread(paths, own)
         paths = own if own or Path(argument).is_dir() else list(filter(is_manifest, paths))
     entries = []
     for path in paths:
@@ -79,14 +79,14 @@ def _entries_of(argument: str, encoding: str) -> list[Entry]:
     return entries
 
 
-def _warn_of_unread(paths: Sequence[str], readable: Sequence[str]) -> None:
-    """Name the recordings in a format that cannot be read, unless each has a converted copy beside it."""
+def _refuse_unread(paths: Sequence[str], readable: Sequence[str]) -> None:
+    """Raise for recordings in a format that cannot be read, unless each has a converted copy beside it."""
     converted = {Path(path).with_suffix("") for path in readable}
     others = (Path(path) for path in paths if Path(path).suffix.lower() in _UNREAD_SUFFIXES)
     if unread := [path for path in others if path.with_suffix("") not in converted]:
-        warn(
-            f"{unread[0]} is left out, since its format cannot be read ({len(unread):,} such in all); convert it, as "
-            "with: ffmpeg -i FILE out.wav"
+        raise ForewordError(
+            f"{unread[0]} is in a format that cannot be read ({len(unread):,} such in all); convert it to a file of "
+            "the same name, as with `ffmpeg -i talk.mp4 talk.wav`, or name only the others, as in '*.wav'"
         )
 
 
