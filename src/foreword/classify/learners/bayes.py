@@ -113,7 +113,7 @@ class _Groups(NamedTuple):
         members = np.flatnonzero(group_of[originals] >= 0)
         rows, copies = matrix.take(chosen), matrix.take(members)
         groups, copy_labels = group_of[originals[members]][copies.row_ids()], labels[members][copies.row_ids()]
-        totals = np.bincount(groups * n_labels + copy_labels, copies.data, len(chosen) * n_labels)
+        totals = np.bincount(groups * n_labels + copy_labels, copies.data, len(chosen) * n_labels).astype(np.float64)
 
         keys = rows.row_ids().astype(np.int64) * matrix.n_cols + rows.indices
         copy_keys = groups * matrix.n_cols + copies.indices
@@ -125,8 +125,9 @@ class _Groups(NamedTuple):
         is_known = np.bincount(matrix.indices)[rows.indices] > np.bincount(positions[is_shared])
         values = rows.data * is_known
         norms = np.sqrt(np.bincount(rows.row_ids(), values**2)).astype(np.float32)
-        rows = rows._replace(data=values / np.where(norms > 0, norms, 1)[rows.row_ids()])
-        losses = np.bincount(pair_of, copies.data[is_shared])
+        values /= np.where(norms > 0, norms, 1)[rows.row_ids()]
+        rows = rows._replace(data=values)
+        losses = np.bincount(pair_of, copies.data[is_shared]).astype(np.float64)
         return cls(rows, totals.reshape(-1, n_labels), pairs // n_labels, pairs % n_labels, losses)
 
     def scores(self, weights: SparseWeights, by_label: SparseMatrix, pseudo_count: float) -> Doubles:

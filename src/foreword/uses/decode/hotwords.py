@@ -68,8 +68,8 @@ def read_hotwords(source: Hotwords | None, encoding: str = "utf-8") -> dict[str,
 def _entries(lines: list[str], name: str) -> list[str | tuple[str, float]]:
     """A last number with no separator before it is a weight only if every line has one."""
     records = json_entries(lines, name, _PHRASE, _WEIGHT)
-    if records is None and (rows := read_columns(lines, name, _PHRASE, _WEIGHT)) is not None:
-        records = [(phrase, weight) for _, (phrase, weight) in rows]
+    if records is None and (table := read_columns(lines, name, _PHRASE, _WEIGHT)) is not None:
+        records = [(phrase, weight) for _, (phrase, weight) in table]
     if records is not None:
         return [phrase if weight in ("", None) else _pair(phrase, str(weight)) for phrase, weight in records]
     if _is_unweighted_table(lines, name):
