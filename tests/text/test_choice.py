@@ -268,6 +268,14 @@ def test_the_model_of_vocab_gives_its_rules(cli, here):
     assert cli("tokenize", "novel.txt", "--vocab", "words.fw").out == TOKENIZED.lower()
 
 
+@may_warn("ARPA cannot record")
+def test_the_model_of_vocab_gives_its_rules_to_any_output(here):
+    foreword.train(here("novel.txt", NOVEL), lowercase=True, output="words.fw")
+    foreword.train("novel.txt", vocab="words.fw").save("converted.arpa")
+    foreword.train("novel.txt", vocab="words.fw", output="direct.arpa")
+    assert Path("direct.arpa").read_bytes() == Path("converted.arpa").read_bytes()
+
+
 def test_the_model_of_init_gives_its_rules(here):
     here("novel.txt", NOVEL)
     foreword.train("novel.txt", model="lstm", tokenizer="whitespace", epochs=1, width=8, output="start.fw")

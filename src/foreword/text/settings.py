@@ -47,7 +47,7 @@ class TempSettings(Settings):
 
 @settings_class
 class TokenizerSettings(Settings):
-    rules_are_stored: ClassVar[bool] = True  # if not, no tokenizer but `whitespace` is chosen unless it is named
+    rules_are_stored: ClassVar[bool] = True  # if not, the text alone never selects a tokenizer but `whitespace`
 
     tokenizer: str | None = option(
         None,

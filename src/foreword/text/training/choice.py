@@ -37,7 +37,7 @@ def choose_rules(
     if like is not None and (normalize.steps, normalize.alphabet) == (like.normalize.steps, like.normalize.alphabet):
         normalize = like.normalize.fresh_copy()  # with its version of the number rules
     if settings.tokenizer is None:
-        if like is None or not settings.rules_are_stored:
+        if like is None:
             return _detect_rules(settings, normalize, corpus)
         return _inherited(settings, normalize or like.normalize.fresh_copy(), like), corpus
     rules = TextRules(named_tokenizer(settings.tokenizer), normalize, settings.split or "")
