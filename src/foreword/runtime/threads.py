@@ -11,6 +11,8 @@ from contextvars import ContextVar
 from itertools import chain, islice, pairwise
 from typing import Any, Protocol, TypeVar
 
+from foreword.errors import holding_warnings, warn
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -103,24 +105,44 @@ class Mapper(Protocol):
     ) -> Generator[_Result, None, None]: ...
 
 
+def _run_holding_warnings(function: Callable[[_Item], _Result], item: _Item, messages: list[str]) -> _Result:
+    with holding_warnings() as held:
+        try:
+            return function(item)
+        finally:
+            messages += held
+
+
+def _result(future: Future[_Result], messages: list[str]) -> _Result:
+    try:
+        return future.result()
+    finally:
+        for message in messages:
+            warn(message)
+
+
 def stream(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Generator[_Result, None, None]:
-    """Like `map`, in order, but on all threads and only a few items ahead of the consumer."""
+    """Like `map`, in order, but on all threads and only a few items ahead of the consumer.
+
+    Warnings and errors come in the order of the items too.
+    """
     items = iter(items)
     first = list(islice(items, 2))
     size = count() if len(first) == 2 else 1
     if size == 1:
         yield from map(function, chain(first, items))
         return
-    pending: deque[Future[_Result]] = deque()
+    pending: deque[tuple[Future[_Result], list[str]]] = deque()
     try:
         for item in chain(first, items):
-            pending.append(_pool(size, os.getpid()).submit(function, item))
+            messages: list[str] = []
+            pending.append((_pool(size, os.getpid()).submit(_run_holding_warnings, function, item, messages), messages))
             if len(pending) > 2 * size:
-                yield pending.popleft().result()
+                yield _result(*pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield _result(*pending.popleft())
     finally:
-        wait([future for future in pending if not future.cancel()])  # the caller may now remove what they work on
+        wait([future for future, _ in pending if not future.cancel()])  # the caller may now remove what they work on
 
 
 def each(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
