@@ -16,18 +16,18 @@ demo: .venv/.demo-installed
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(YIELDING) $(BIN)/mypy
 
-# The two short stages run in turn, beside the long one.
+# The two short stages run in turn, beside the long one. They yield to it, and so fill the gaps in which its tests wait.
 test: $(READY)
-	$(MAKE) --jobs 2 pytest lint pytest-plain
+	$(MAKE) --jobs 2 pytest lint pytest-plain YIELDING="nice -n 8"
 
 pytest: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # The contract suite again, with Numba's own loader. It is mostly compiling, which a second process would repeat.
 pytest-plain: $(READY)
-	FOREWORD_PLAIN_NUMBA=1 OMP_NUM_THREADS=1 $(BIN)/pytest --quiet tests/model/test_contract.py
+	FOREWORD_PLAIN_NUMBA=1 OMP_NUM_THREADS=1 $(YIELDING) $(BIN)/pytest --quiet tests/model/test_contract.py
 
 # Compare with the real kenlm module and its clients. Some tests also need lmplz, query and build_binary on PATH.
 test-peers: $(PEERS)/.installed

@@ -1,6 +1,8 @@
 import gc
+import itertools
 import os
 import shutil
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +21,13 @@ settings.load_profile("seeded")
 
 # Imports and compiling make millions of objects that stay. By default, the collector spends a tenth of a run on them.
 gc.set_threshold(200_000)
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput") and sys.platform != "win32":
+        from turns import Turns
+
+        config.pluginmanager.register(Turns(Path(config.option.basetemp).parent))
 
 
 def pytest_collection_finish():
@@ -62,6 +71,13 @@ def cli(capsys, here):
         return result
 
     return run
+
+
+@pytest.fixture
+def steady_clock(monkeypatch):
+    """Each reading of the clock takes 20 ms, so that `--minutes` buys the same work on any machine, however busy."""
+    readings = itertools.count(time.monotonic(), 0.02)
+    monkeypatch.setattr(time, "monotonic", lambda: next(readings))
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,7 @@ import twins
 from hypothesis import strategies as st
 
 import foreword
+from foreword.jit import code_cache
 from foreword.ngram.train.memory_bound import NgramMemoryBound
 
 ROOT = Path(__file__).parent.parent
@@ -120,6 +121,15 @@ def run_process(*arguments, **options):
     done = subprocess.run(command(*arguments), capture_output=True, timeout=300, **options)
     reissue_warnings(done.stderr if isinstance(done.stderr, str) else done.stderr.decode(errors="replace"))
     return done
+
+
+def lacking_kernel(name):
+    """An environment whose folder of compiled kernels has those compiled so far, but for the one with this name."""
+    Path("kernels").mkdir()
+    for path in code_cache._folders()[0].glob("*.kernel"):
+        if path.name.rpartition("_")[0] != name:
+            shutil.copy(path, "kernels")
+    return os.environ | {"NUMBA_CACHE_DIR": "kernels"}
 
 
 def start_stoppable(*arguments, **options):

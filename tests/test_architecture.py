@@ -1,4 +1,5 @@
 import ast
+import functools
 import graphlib
 import itertools
 import re
@@ -35,8 +36,13 @@ FLOORS = [
 FLOOR_OF = {name: floor for floor, names in enumerate(FLOORS) for name in names}
 
 
+@functools.cache
 def imported(code, package):
     """The full name of all that a module of `package` imports: by a statement, or by a string for `import_module`."""
+    return set(_imports(code, package))
+
+
+def _imports(code, package):
     for node in ast.walk(ast.parse(code)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -88,7 +94,7 @@ def import_circle(sources):
     for module, path in files.items():
         package = path.rpartition("/")[0].replace("/", ".")
         graph[module] = set()
-        for name in set(imported(sources[path], package)) - {"foreword.__version__"}:
+        for name in imported(sources[path], package) - {"foreword.__version__"}:
             *packages, target = [prefix for prefix in prefixes(name) if prefix in files] or [module]
             # Python also runs each package on the way, unless the importer is itself in it.
             graph[module] |= {target, *set(packages) - set(prefixes(module))} - {module}

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import FALLBACK, NO_HOLDOUT, command, listing, may_warn, run_process
+from support import FALLBACK, NO_HOLDOUT, command, lacking_kernel, listing, may_warn, run_process
 
 import foreword
 from foreword import errors
@@ -131,7 +131,7 @@ def test_a_missing_extra_prints_its_install_command(cli, texts, lstm, monkeypatc
 
 
 def test_the_first_run_says_that_it_compiles(model):
-    fresh = os.environ | {"NUMBA_CACHE_DIR": "kernels"}
+    fresh = lacking_kernel("best")
     assert [b"compiling" in run_process("predict", model, "the", env=fresh).stderr for _ in range(2)] == [True, False]
 
 
@@ -150,6 +150,6 @@ def test_demo_reads_the_column_that_it_is_told(cli, here):
     assert "has 7 different sentences" in cli("demo", "a.tsv", "--field", "sentence", fails=True).err
 
 
-def test_demo(cli):
+def test_demo(cli, steady_clock):
     shown = cli("demo", "--minutes", 0.05).out
     assert all(part in shown for part in ("5-gram", "LSTM", "perplexity", "The next word", "A sampled sentence"))

@@ -6,14 +6,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, command
+from support import ROOT, command, lacking_kernel
 
 from foreword.jit import code_cache, llvm, numba_version
+from foreword.jit.kernels import kernel
 
 
 def test_two_first_runs_at_once_share_a_cache(here, trigram):
     trigram.save("m.fw")
-    options = {"env": os.environ | {"NUMBA_CACHE_DIR": "kernels"}, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    options = {"env": lacking_kernel("scan"), "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     arguments = command("score", "m.fw", here("text", "the cat"))
     firsts = [process.communicate() for process in [subprocess.Popen(arguments, **options) for _ in range(2)]]
     later = subprocess.run(arguments, **options)
@@ -33,17 +34,19 @@ def test_damaged_or_unwritable_kernel_files_are_passed_over(here, monkeypatch):
     assert code_cache.load("k") is None
 
 
-def test_an_edit_to_a_step_or_a_constant_compiles_anew(here):
+def test_an_edit_to_a_step_or_a_constant_compiles_anew(here, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", "kernels")
+
     def answer(constant, step):
-        here(
-            "steps.py", f"from foreword.jit.kernels import inline\nC = {constant}\n@inline\ndef step(x): return {step}"
-        )
-        code = "from foreword.jit.kernels import kernel; from steps import step; print(kernel(lambda x: step(x))(3))"
-        return int(subprocess.check_output([sys.executable, "-Bc", code], env=os.environ | {"NUMBA_CACHE_DIR": "k"}))
+        """Each kernel is new, so it knows of the earlier ones only through the cache on disk."""
+        steps = {"__name__": __name__}
+        exec(f"from foreword.jit.kernels import inline\nC = {constant}\n@inline\ndef step(x): return {step}", steps)
+        return kernel(eval("lambda x: step(x)", {"__name__": __name__, "step": steps["step"]}))(3)
 
     assert [answer(1, "x + C"), answer(2, "x + C"), answer(2, "x * C")] == [4, 5, 6]
     assert [answer(f"__import__('numpy').int32({number})", "x + C") for number in (1, 2)] == [4, 5]
     assert [answer(f"__import__('numpy').full(4, {number})", "C[x]") for number in (1, 2)] == [1, 2]
+    assert (answer(1, "x + C"), len(list(Path("kernels").iterdir()))) == (4, 7)  # the first one was kept, and is used
 
 
 def test_compiling_that_is_switched_off_is_named(here):

@@ -71,8 +71,7 @@ def test_the_command_writes_what_python_gives(cli, here):
     assert np.array_equal(written, trained)
 
 
-def test_minutes_set_the_length():
-    foreword.vectors.train(topics(300), epochs=1)
+def test_minutes_set_the_length(steady_clock):
     began = time.monotonic()
     foreword.vectors.train(topics(300), minutes=0.01)
     assert time.monotonic() - began > 0.5
