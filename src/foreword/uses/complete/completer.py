@@ -249,8 +249,10 @@ class Completer:
         for candidate in candidates:
             word = self.surface.usual_form(self._extended(context, candidate))
             key = caseless(word if prefix.isascii() else as_typed(word, prefix))
-            first = found.get(key) or candidate._replace(word=word, probability=0.0)
-            found[key] = first._replace(probability=first.probability + candidate.probability)
+            if first := found.get(key):
+                found[key] = first._replace(probability=first.probability + candidate.probability)
+            else:
+                found[key] = candidate if word == candidate.word else candidate._replace(word=word)
         return found
 
     def _extended(self, context: Context, candidate: Candidate) -> str:

@@ -19,6 +19,8 @@ def capitalised(word: str) -> str:
 
 def as_typed(word: str, prefix: str) -> str:
     """The word with the capitals, accents and apostrophes that were typed. After two capitals, all are."""
+    if not prefix or (prefix.isascii() and prefix.isalpha() and prefix.islower()):  # the usual case
+        return word
     if prefix.isupper() and sum(map(str.isupper, prefix)) > 1:
         word = word.upper()
     letters = list(capitalised(word) if prefix[:1].isupper() else word)

@@ -15,6 +15,7 @@ from foreword.uses.complete.rescaling import Rescaling
 from foreword.uses.unspaced import is_unspaced
 
 _WORDS_KEPT = 1 << 16
+_PREFIXES_KEPT = 1024
 
 
 class Candidate(NamedTuple):
@@ -31,6 +32,7 @@ class WordFinder:
         self._tracker = tracker
         self.probs = lru_cache(2)(self._next_word_probs)
         self._forms = lru_cache(_WORDS_KEPT)(self._find_forms)
+        self._matching = lru_cache(_PREFIXES_KEPT)(self._find_matching)
 
     def find(self, context: Context, prefix: str, k: int, rescaling: Rescaling | None) -> list[Candidate]:
         """The `k` likeliest words that start with `prefix`."""
@@ -38,8 +40,7 @@ class WordFinder:
         if not prefix:
             ids = sampler.best(probs[len(MARKERS) :], k) + len(MARKERS)
             return with_longer_tokens(self._model, self._tracker, context, self._candidates(ids, probs), k)
-        ids = self._with_typed_marks(prefix)
-        ids = np.sort(ids[ids >= len(MARKERS)])
+        ids = self._matching(prefix)
         return self._candidates(ids[sampler.best(probs[ids], k)], probs)
 
     def look_up(self, context: Context, word: str, rescaling: Rescaling | None) -> list[Candidate]:
@@ -64,7 +65,11 @@ class WordFinder:
 
     def _candidates(self, ids: Ints, probs: Doubles) -> list[Candidate]:
         rows = zip(ids.tolist(), probs[ids].tolist(), strict=True)
-        return [Candidate(self._vocabulary[word], prob, tokens=(word,)) for word, prob in rows]
+        return [Candidate(self._vocabulary[word], prob, True, (word,)) for word, prob in rows]
+
+    def _find_matching(self, prefix: str) -> Ints:
+        ids = self._with_typed_marks(prefix)
+        return np.sort(ids[ids >= len(MARKERS)])
 
     def _with_typed_marks(self, prefix: str) -> Ints:
         """An accent or an apostrophe that was typed must match. If no word matches, accents are ignored."""
