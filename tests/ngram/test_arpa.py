@@ -16,6 +16,7 @@ from foreword.ngram.edit import buckets, builder
 from foreword.ngram.edit.parent_join import keys_of
 from foreword.ngram.io import arpa_sections
 from foreword.ngram.query import node_lookup
+from foreword.runtime import threads
 
 CLEAN = """\\data\\
 ngram 1=5
@@ -127,6 +128,14 @@ def test_any_missing_ngrams_follow_the_back_off_definition(tmp_path_factory, tra
 def test_a_malformed_file_is_refused_with_its_line(here, old, new, message):
     with pytest.raises(foreword.ForewordError, match=message):
         foreword.load(here("m.arpa", CLEAN.replace(old, new)))
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_file_that_ends_in_any_line_was_cut_short(here, count):
+    for end in range(CLEAN.index("ngram 1"), CLEAN.index("\\end\\") + 5, 3):
+        with threads.limit(count), pytest.raises(foreword.ForewordError, match="cut short"):
+            foreword.load(here("m.arpa", CLEAN[:end]))
+    assert foreword.load(here("m.arpa", CLEAN.rstrip())).info()["order"] == 3
 
 
 def test_a_guess_at_the_size_that_fits_in_no_memory_is_ignored():

@@ -67,6 +67,7 @@ class OpenText:
         self._encoding = encoding
         self._path = path
         self._line = 1
+        self.ends_in_mid_line = False  # True once `blocks` has come to a last line with no end, a block of its own
         self._span: tuple[int, int] | None = None
         chunks = files.read_chunks(path, size or BLOCK_BYTES, eager=eager)
         with self._faults_named():
@@ -127,6 +128,7 @@ class OpenText:
                     "put one sentence on each line"
                 )
         if last := b"".join(unfinished):
+            self.ends_in_mid_line = True
             yield block_of(last)
 
 

@@ -4,7 +4,7 @@ import gc
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from typing import Self, cast
+from typing import Any, Self, cast
 
 from foreword.errors import ForewordError
 from foreword.model.storage.file_format import Format
@@ -53,8 +53,8 @@ class ArpaConversion:
         self._stack.enter_context(self._scratch)
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+    def __exit__(self, *raised: Any) -> None:
+        self._stack.__exit__(*raised)
 
     def _start(self, *, small_blocks: bool = False) -> tuple[ArpaReader, int]:
         """Read the vocabulary, and keep to the threads that fit. Returns the bytes that are left beside those too."""

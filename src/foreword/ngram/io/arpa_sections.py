@@ -70,10 +70,11 @@ def read_section_blocks(path: FilePath, encoding: str, *, small: bool = False) -
     done = 0
     line = 0
     with progress.bar(f"Reading {name}", files.plain_size(path)) as report:
-        for whole in OpenText(path, encoding, partial(_check_head, name), size=block_bytes).blocks():
+        text = OpenText(path, encoding, partial(_check_head, name), size=block_bytes)
+        for whole in text.blocks():
             for block, heading in _cut_at_headings(whole):
                 line = block.first_line + block.lines
-                if section is not None:
+                if section is not None and not text.ends_in_mid_line:  # that line is `\end\`, or was cut
                     yield SectionBlock(section, block)
                 if heading is None or (section is None and not heading[1]):
                     continue
