@@ -2,9 +2,9 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -36,6 +36,15 @@ _GRID: dict[str, list[float]] = {
 
 Hearing = list[tuple[int, Heard]]
 """For each window of a recording, its first frame and what was heard in it."""
+
+_Result = TypeVar("_Result")
+
+
+class _Draft(NamedTuple):
+    """A recording's text so far."""
+
+    greedy: list[int]  # the recogniser's own pieces, with a space after each window
+    lattice: LatticeBuilder
 
 
 class PieceRecognizer(AudioRecognizer):
@@ -91,24 +100,18 @@ class PieceEngine(Engine):
         """A window's hypotheses go into the lattice at once, since they take many times its memory."""
         fusion = self._fusion(self.settings)
 
-        def passes(recording: tuple[list[int], LatticeBuilder]) -> Passes:
-            greedy, lattice = recording
+        def add(draft: _Draft, hearing: Hearing) -> None:
+            draft.greedy.extend(piece for _, heard in hearing for piece in (*heard.greedy, -1))
             with self.timed():
-                first = lattice.transcript(self._recognizer.calibration)
-                return self.finish(self._spellings.text(greedy), first, self.settings)
+                self._extend(draft.lattice, fusion, hearing)
 
-        greedy: list[int] = []
-        lattice = LatticeBuilder(self._spellings)
-        for pool in self._pools(recordings):
-            finished = []
-            for window, hearing in zip(pool, self._hear_in_full(pool, fusion), strict=True):
-                greedy += [piece for _, heard in hearing for piece in (*heard.greedy, -1)]
-                with self.timed():
-                    self._extend(lattice, fusion, hearing)
-                if window.is_last:
-                    finished.append((greedy, lattice))
-                    greedy, lattice = [], LatticeBuilder(self._spellings)
-            yield from threads.stream(passes, finished)
+        def passes(draft: _Draft) -> Passes:
+            with self.timed():
+                first = draft.lattice.transcript(self._recognizer.calibration)
+                return self.finish(self._spellings.text(draft.greedy), first, self.settings)
+
+        for drafts in self._hear(recordings, fusion, lambda: _Draft([], LatticeBuilder(self._spellings)), add):
+            yield from threads.stream(passes, drafts)
 
     def tune(self, recordings: Sequence[Recording], references: Sequence[str], compared: Comparison) -> None:
         """The audio is searched once, and each setting ranks those hypotheses again."""
@@ -116,7 +119,7 @@ class PieceEngine(Engine):
             raise ForewordError("tuning fits the weights of language models, and none was given; add one, or skip it")
         hearings: list[Hearing] = []
         with progress.bar("Listening", len(recordings)) as report:
-            for pool in self._hear(recordings, self._fusion(self.settings)):
+            for pool in self._hear(recordings, self._fusion(self.settings), Hearing, list.extend):
                 hearings += pool
                 report(len(hearings))
 
@@ -142,16 +145,22 @@ class PieceEngine(Engine):
         for first_frame, heard in hearing:
             lattice.add(ranked(heard, fusion, self._spellings), first_frame)
 
-    def _hear(self, recordings: Iterable[Recording], fusion: PieceFusion) -> Iterator[list[Hearing]]:
-        """For each pool of windows, the recordings that end in it."""
-        hearing: Hearing = []
+    def _hear(
+        self,
+        recordings: Iterable[Recording],
+        fusion: PieceFusion,
+        new_result: Callable[[], _Result],
+        add: Callable[[_Result, Hearing], None],
+    ) -> Iterator[list[_Result]]:
+        """For each pool of windows, the results of the recordings that end in it. `add` puts a window into one."""
+        result = new_result()
         for pool in self._pools(recordings):
             finished = []
-            for window, of_window in zip(pool, self._hear_in_full(pool, fusion), strict=True):
-                hearing += of_window
+            for window, hearing in zip(pool, self._hear_in_full(pool, fusion), strict=True):
+                add(result, hearing)
                 if window.is_last:
-                    finished.append(hearing)
-                    hearing = []
+                    finished.append(result)
+                    result = new_result()
             yield finished
 
     def _pools(self, recordings: Iterable[Recording]) -> Iterator[list[Window]]:
