@@ -44,6 +44,7 @@ USUAL = default_weight(2)
         ("```\n// names\nHotwords\nApollo 13\nokafor\n```", {"Apollo 13": USUAL, "okafor": USUAL}),
         ("phrase,weight\nokafor,5\nsmith,3\nTotal,8", {"okafor": 5, "smith": 3}),
         ("Shell,5\nEni,3\nTotal,5", {"Shell": 5, "Eni": 3, "Total": 5}),
+        ('{"Apollo 13": "5", "okafor": null}', {"Apollo 13": 5, "okafor": USUAL}),
         ("", {}),
     ],
 )

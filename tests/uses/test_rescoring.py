@@ -209,3 +209,9 @@ def test_each_further_model_gets_a_weight_of_its_own(cli, here):
         (["-o", "two.fw"], "is an input"),
     ]:
         assert message in cli("rescore", "one.fw", "test.json", "--also", "two.fw", *wrong, fails=True).err
+
+
+def test_punctuation_that_no_hypothesis_has_is_no_error(trigram):
+    marked = foreword.rescore(trigram, LISTS, references=[text + "." for text in RIGHT])
+    bare = foreword.rescore(trigram, LISTS, references=RIGHT, compare="spoken")
+    assert (marked.wer_before, marked.wer_after, marked.wer_oracle) == (bare.wer_before, bare.wer_after, 0)

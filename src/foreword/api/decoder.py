@@ -9,9 +9,9 @@ from foreword.api.load import listed_models, loaded
 from foreword.errors import ForewordError
 from foreword.runtime import threads as thread_pool
 from foreword.runtime.files import FilePath
-from foreword.text.labels import Labels, read_labels
+from foreword.text.labels import Labels, alphabet_of, read_labels
 from foreword.text.settings import InputSettings
-from foreword.uses.comparison import ComparisonSettings
+from foreword.uses.comparison import ComparisonSettings, default_form
 from foreword.uses.decode import tuning
 from foreword.uses.decode.beam_search import BeamSearch
 from foreword.uses.decode.engine import FrameEngine, Knowledge
@@ -99,7 +99,7 @@ class Decoder:
             references = [references[name] for name in utterances]
         frames = list(map(as_frames, _values(utterances)))
         texts = tuning.listed_references(_values(references), len(frames), "utterances")
-        compared = ComparisonSettings().comparison(texts, tuning.default_comparison(texts, self._labels))
+        compared = ComparisonSettings().comparison(texts, default_form(texts, alphabet_of(self._labels)))
         reference_length(texts, compared)  # raises if they are empty
         with thread_pool.limit(InputSettings(threads=threads).threads):
             best, second = self._engine.tuned(frames, texts, self._settings.beam, compared)

@@ -10,6 +10,7 @@ from foreword.runtime.options import Settings, option, settings_class
 Comparison = Callable[[str], list[str]]
 
 _CACHED_TEXTS = 1 << 12  # tuning compares the same few texts again and again
+_MAX_PUNCTUATED = 0.05  # as a share of the references' words
 
 
 def exact(text: str) -> list[str]:
@@ -31,13 +32,20 @@ def spoken(language: str = "en") -> Comparison:
     return lambda text: exact(form(text))
 
 
+def default_form(references: Sequence[str], alphabet: str) -> str:
+    """`spoken` if the references have punctuation that the output's `alphabet` lacks, and so can never get right."""
+    words = [word for text in references for word in caseless(text)]
+    marks = {one for one in set("".join(words)) if unicodedata.category(one).startswith("P")} - set(alphabet)
+    return "spoken" if sum(not marks.isdisjoint(word) for word in words) > _MAX_PUNCTUATED * len(words) else "caseless"
+
+
 @settings_class
 class ComparisonSettings(Settings):
     compare: str | None = option(
         None,
         "What a word error is. caseless ignores letter case; exact counts it; spoken also ignores punctuation and how "
         "numbers are written, and may name a language, as in spoken:de (default: caseless; spoken for audio, or if the "
-        "references have marks that the labels lack).",
+        "references have marks that the output lacks).",
         metavar="FORM",
     )
 

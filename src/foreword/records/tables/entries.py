@@ -98,7 +98,7 @@ def json_entries(lines: Sequence[str], name: str, text: Column, number: Column) 
         return _from_records(lines, name, text, number)  # JSON Lines
     found = parse_json("\n".join(lines), name, 1)
     if isinstance(found, dict):
-        if not all(isinstance(value, int | float) for value in found.values()):
+        if _is_record(found, text):
             return _from_records([json.dumps(found)], name, text, number)
         found = list(map(list, found.items()))
     if found and isinstance(found[0], dict):
@@ -108,13 +108,25 @@ def json_entries(lines: Sequence[str], name: str, text: Column, number: Column) 
         match item:
             case str():
                 entries.append((checked_text(item, text.names[0], name), None))
-            case [str(), int() | float()]:
-                entries.append((checked_text(item[0], text.names[0], name), item[1]))
+            case [str(), value] if _is_number(value):
+                entries.append((checked_text(item[0], text.names[0], name), value))
             case _:
                 raise ForewordError(
                     f'{name} has the item {item!r:.60}; a list is like ["a", "b"] or {{"a": 1, "b": 2}}'
                 )
     return entries
+
+
+def _is_number(value: Any) -> bool:
+    """A number may be in quotes, or missing."""
+    return isinstance(value, int | float | None) or (isinstance(value, str) and not math.isnan(_number(value)))
+
+
+def _is_record(found: dict[str, Any], text: Column) -> bool:
+    has_text = any(
+        isinstance(value, str) and find_column([key], text.names) is not None for key, value in found.items()
+    )
+    return has_text or not all(map(_is_number, found.values()))
 
 
 def _from_records(lines: Sequence[str], name: str, text: Column, number: Column) -> list[tuple[str, Any]]:

@@ -10,8 +10,8 @@ from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.runtime import progress
 from foreword.runtime.arrays import Array
-from foreword.text.labels import read_labels
-from foreword.uses.comparison import ComparisonSettings
+from foreword.text.labels import alphabet_of, read_labels
+from foreword.uses.comparison import ComparisonSettings, default_form
 from foreword.uses.decode.engine import Engine, FrameEngine, Knowledge
 from foreword.uses.decode.files.audio import check_audio
 from foreword.uses.decode.files.transcripts import Decoded
@@ -21,7 +21,7 @@ from foreword.uses.decode.recognizers.families import load_recognizer
 from foreword.uses.decode.results.evaluation import Evaluation
 from foreword.uses.decode.revision import doubt
 from foreword.uses.decode.settings import DecodingSettings, SearchSettings
-from foreword.uses.decode.tuning import GRID, default_comparison
+from foreword.uses.decode.tuning import GRID
 from foreword.uses.word_errors import reference_length, word_error_rate
 
 _SUSPICIOUS_WER = 85
@@ -65,7 +65,7 @@ class Decoding:
 
         self.references = _references_of(self.recordings)
         known = self.references + _references_of(self.dev)
-        form = "spoken" if settings.recognizer or restore else default_comparison(known, self._engine.labels)
+        form = "spoken" if settings.recognizer or restore else default_form(known, alphabet_of(self._engine.labels))
         self._compared = settings.comparison(known, form)
         self._tuning_compared = self._compared
         if restore and not (settings.compare or "").lower().startswith("spoken"):  # the search's text is still bare

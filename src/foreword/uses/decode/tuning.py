@@ -1,6 +1,5 @@
 """Tune the fusion weights for the lowest word error rate on a development set."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -8,8 +7,7 @@ from functools import cache, partial
 from foreword.errors import ForewordError
 from foreword.runtime import progress, threads
 from foreword.runtime.arrays import Array
-from foreword.text.labels import alphabet_of
-from foreword.uses.comparison import Comparison, caseless
+from foreword.uses.comparison import Comparison
 from foreword.uses.decode.beam_search import BeamSearch
 from foreword.uses.decode.search.transitions import TransitionCache
 from foreword.uses.decode.search_space import SearchSpace
@@ -21,7 +19,6 @@ GRID = {  # each list holds the default
     "penalty": [-12.0, -9.0, -7.0, -5.5, -4.0, -3.0, -2.0, -1.0, 0.0, 1.5, 3.0, 5.0],
     "unk_penalty": [-4.0, -2.0, 0.0, 2.0, 5.0, 20.0],
 }
-_MAX_PUNCTUATED = 0.05  # as a share of the references' words
 _FAR_WEIGHTS = (0.3, 1.0, 4.5)  # starting points, beside the default and 0, for an unusual model or recogniser
 _ROUNDS = [("weight", 2), ("penalty", 2), ("unk_penalty", 1), ("weight", 1), ("penalty", 1)]
 """The axes in turn, each with how many steps past its best value to look, since the error rate has local minima."""
@@ -33,13 +30,6 @@ def listed_references(references: Iterable[str], count: int, what: str) -> list[
     if not count or len(texts) != count or not all(isinstance(text, str) for text in texts):
         raise ForewordError(f"there are {count:,} {what}, so the references must be as many strings")
     return texts
-
-
-def default_comparison(references: Sequence[str], labels: Sequence[str]) -> str:
-    """`spoken` if the references have punctuation that the labels lack, which no decoder could get right."""
-    words = [word for text in references for word in caseless(text)]
-    marks = {one for one in set("".join(words)) if unicodedata.category(one).startswith("P")} - set(alphabet_of(labels))
-    return "spoken" if sum(not marks.isdisjoint(word) for word in words) > _MAX_PUNCTUATED * len(words) else "caseless"
 
 
 def tune(

@@ -13,7 +13,7 @@ import numpy as np
 from foreword.errors import ForewordError, warn
 from foreword.model.backend import Backend
 from foreword.runtime.arrays import Doubles, Ints
-from foreword.uses.comparison import Comparison
+from foreword.uses.comparison import Comparison, default_form
 from foreword.uses.rescore.default_weights import default_weights
 from foreword.uses.rescore.nbest import Nbest, NbestLists, References, read_nbest
 from foreword.uses.rescore.settings import RescoringSettings
@@ -95,11 +95,11 @@ def rescore_lists(
         second_pass.warn_if_high_oov_rate(development.texts, development.name)
         scored = _candidates(development).score(second_pass)
         right = _references(development)
-        changes = _candidates(development).error_changes(right, settings.comparison(right))
+        changes = _candidates(development).error_changes(right, _comparison(development, settings))
         weights = tuning.tune(scored, changes, fallback=Weights((0.0,) * len(models), 0.0))
     second_pass.warn_if_high_oov_rate(lists.texts, lists.name)
     chosen, log10_probs = _candidates(lists).choose(second_pass, weights)
-    rates = _error_rates(lists, chosen, settings.comparison(_references(lists))) if lists.references else {}
+    rates = _error_rates(lists, chosen, _comparison(lists, settings)) if lists.references else {}
     if second_pass.models[0] is models[0]:
         return _result(lists, chosen, weights, rates, partial(_costs, lists, log10_probs))
     return _result(lists, chosen, weights, rates, partial(_costs_by, models[0], lists))
@@ -120,6 +120,11 @@ def _costs_by(model: Backend, lists: NbestLists) -> dict[str, float]:
 
 def _references(lists: NbestLists) -> list[str]:
     return [lists.references[utterance] for utterance in lists.hypotheses]
+
+
+def _comparison(lists: NbestLists, settings: RescoringSettings) -> Comparison:
+    references = _references(lists)
+    return settings.comparison(references, default_form(references, "".join(lists.texts)))
 
 
 def _result(
