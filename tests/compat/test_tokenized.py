@@ -7,6 +7,7 @@ import foreword
 from foreword.compat import kenlm
 from foreword.compat.programs.query import _Scorer
 from foreword.compat.programs.query_lines import lines_of
+from foreword.compat.tokenized import TokenDetector
 from foreword.text.rules import PLAIN
 
 PLAIN_LINES = ["The cat sat.", "", "The dog sat. A cat, too.", "The Zebra's cat", "at the cat", "Cat"]
@@ -39,7 +40,7 @@ def token_lines(lm):
 
 def query(lm, lines, sentence_context=True):
     block = "".join(f"{line}\n" for line in lines)
-    return bytes(lines_of(*_Scorer(lm, sentence_context)(block), words=True, totals=True)).decode().splitlines()
+    return bytes(lines_of(*_Scorer(lm, sentence_context)(block, None), words=True, totals=True)).decode().splitlines()
 
 
 @pytest.mark.parametrize("first", ["The", "<s> The"], ids=["batch", "steps"])
@@ -66,6 +67,35 @@ def test_the_module_leaves_tokens_as_they_are(lm):
     for line in token_lines(lm):
         assert list(model.full_scores(line)) == list(plain.full_scores(line))
         assert model.score(line) == pytest.approx(plain.score(line), abs=1e-4)
+
+
+@pytest.fixture
+def byte_level(here):
+    """Its first piece has no mark, as with GPT-2, so `the cat` is also the pieces of `thecat`."""
+    tokenizers = pytest.importorskip("tokenizers")
+    lines = ["the cat.", "cat the.", "the", "cat ."] * 5
+    tokenizer = tokenizers.ByteLevelBPETokenizer()
+    tokenizer.train_from_iterator(lines, show_progress=False)
+    tokenizer.save("tokenizer.json")
+    with allowing(FALLBACK):
+        return train_lines(*lines, order=2, tokenizer="tokenizer.json")
+
+
+@pytest.mark.parametrize(
+    ("before", "line", "tokens"),
+    [
+        ("", "the cat", "the Ġcat"),
+        ("", "cat .", "cat ."),
+        ("the Ġcat", "the cat", "the cat"),
+        ("the cat.", "cat .", "cat Ġ."),
+    ],
+)
+def test_a_line_that_may_be_pieces_or_words_is_read_as_the_one_before(byte_level, before, line, tokens):
+    detector = TokenDetector(byte_level.backend.lexicon)
+    score = _Scorer(byte_level, True)
+    for blocks in [f"{before}\n\n{line}\n"], [f"{before}\n", "\n", f"{line}\n"]:
+        *_, (read, _) = (score(*block) for block in detector.in_order(blocks))
+        assert read.decode().splitlines()[-1] == tokens
 
 
 def test_a_step_refuses_a_piece():

@@ -59,37 +59,50 @@ def _score_batch(model: Backend, ids: Ids) -> Scored:
     return Scored(ids, log10_probs, lengths, starts[:-1] + 1, starts[1:])
 
 
+class _TokenModel(kenlm.Model):
+    """It is given only tokens."""
+
+    def __init__(self, model: LanguageModel) -> None:
+        super().__init__(model)
+        self._rules = None
+
+
 class _Scorer:
     """Scores a block of lines, each between `<s>` and `</s>` if `sentence_context`."""
 
     def __init__(self, loaded: LanguageModel, sentence_context: bool) -> None:
         self._loaded = loaded
         self._model = loaded.backend
-        self._detector = TokenDetector(self._model.lexicon)
+        self.detector = TokenDetector(self._model.lexicon)
         self._sentence_context = sentence_context
 
     @cached_property
     def _kenlm_model(self) -> kenlm.Model:
-        return kenlm.Model(self._loaded)
+        return _TokenModel(self._loaded)
 
-    def __call__(self, block: str) -> tuple[bytes, Scored]:
+    def __call__(self, block: str, after_plain: bool | None) -> tuple[bytes, Scored]:
         """The lines as tokens, with `</s>` between the sentences of one line; and their scores."""
         vocabulary = self._model.vocabulary
         context = self._sentence_context
         fits_batch = context and not _has_marker(block)  # a batch cannot hold `<s>` or `</s>` as a word
         if fits_batch:
             scanned = vocabulary.table.scan(utf8 := block.encode(), keep_blank=True)
-            if self._detector.is_tokenized(block, scanned):
+            if self.detector.is_tokenized(block, scanned, after_plain):
                 return utf8, _score_batch(self._model, scanned.ids)
-        lines = block[:-1].split("\n")
-        sentences = [list(map(" ".join, of_line)) for of_line in self._detector.sentences(lines)]
+        token_lists = self.detector.sentences(block[:-1].split("\n"), after_plain)
+        sentences = [list(map(" ".join, of_line)) for of_line in token_lists]
         tokenized = [f" {MARKERS[EOS]} ".join(of_line) for of_line in sentences]
         words = [split_on_spaces(line) + [MARKERS[EOS]] * context for line in tokenized]
         if fits_batch:
             batch = _score_batch(self._model, self._model.lexicon.encode_texts(_as_lines(chain(*sentences))).ids)
             ids, log10_probs, lengths = (column[batch.ids != BOS] for column in batch[:3])
         else:
-            scores = [score for line in lines for score in self._kenlm_model.full_scores(line, context, context)]
+            scores = [
+                score
+                for of_line in sentences
+                for at, sentence in enumerate(of_line, 1)
+                for score in self._kenlm_model.full_scores(sentence, context or at > 1, context or at < len(of_line))
+            ]
             ids = np.array(vocabulary.ids_of(chain(*words)), np.uint32)
             log10_probs = np.array([score.log_prob for score in scores], np.float32)
             lengths = np.array([score.ngram_length for score in scores], np.int64)
@@ -113,8 +126,8 @@ def run(arguments: list[str]) -> None:
     model = loaded.backend
     score = _Scorer(loaded, sentence_context=not flags.n)
 
-    def answer(block: str) -> tuple[bytes | memoryview, Totals]:
-        utf8, scored = score(block)
+    def answer(block: tuple[str, bool | None]) -> tuple[bytes | memoryview, Totals]:
+        utf8, scored = score(*block)
         unknown = scored.log10_probs[scored.ids == UNK]
         log10_unknown = float(unknown.sum(dtype=np.float64))
         log10_known = float(scored.log10_probs.sum(dtype=np.float64)) - log10_unknown
@@ -125,7 +138,7 @@ def run(arguments: list[str]) -> None:
         return lines_of(utf8, scored, words="word" in levels, totals="sentence" in levels), totals
 
     total = Totals()
-    blocks = read_blocks(files.STANDARD_STREAM, flags.encoding, eager=True)
+    blocks = score.detector.in_order(read_blocks(files.STANDARD_STREAM, flags.encoding, eager=True))
     reads_ahead = stat.S_ISREG(os.fstat(0).st_mode)  # whoever writes to a pipe may be waiting for an answer
     for lines, totals in threads.stream(answer, blocks) if reads_ahead else map(answer, blocks):
         sys.stdout.buffer.write(lines)

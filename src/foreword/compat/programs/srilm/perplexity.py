@@ -66,8 +66,11 @@ def _token_lines(lexicon: Lexicon, text: Corpus) -> Iterator[str]:
     """The sentences of a text as the model's rules find them, or its lines if it is all tokenized already."""
     if not lexicon.rules.is_plain:
         text = text.rereadable()
-        is_tokenized, scan = TokenDetector(lexicon).is_tokenized, lexicon.vocabulary.table.scan
-        if all(is_tokenized(block, scan(block.encode(), keep_blank=True)) for block in text_blocks(text, PLAIN)):
+        detector = TokenDetector(lexicon)
+        if all(
+            detector.is_tokenized(block, lexicon.vocabulary.table.scan(block.encode(), keep_blank=True), after_plain)
+            for block, after_plain in detector.in_order(text_blocks(text, PLAIN))
+        ):
             lexicon = Lexicon(PLAIN, lexicon.vocabulary)
     return lexicon.token_lines(text)
 
