@@ -14,7 +14,7 @@ CASES = [
     ("the cat sees a dog", "the cat a big dog", 40),
     ("The Cat", "THE cat", 0),
     ("Straße café", "STRASSE cafe\N{COMBINING ACUTE ACCENT}", 0),
-    ("the cat.", "the. cat", 100),
+    ("the cat. a dog.", "the cat a dog.", 25),
     ("我喜欢猫", "我 喜欢 狗", 25),
 ]
 
