@@ -1,5 +1,6 @@
 """The gated mixtures that `auto` makes."""
 
+import itertools
 import pickle
 import warnings
 from pathlib import Path
@@ -176,6 +177,17 @@ def test_filtering_gives_a_text_no_credit_for_repeating_its_words(by_sentence, t
         foreword.filter(lm, here("texts.txt", "\n".join(texts)), output="scored.txt")
         scored = [float(line.split()[0]) for line in Path("scored.txt").read_text().splitlines()]
         assert scored == pytest.approx(expected, rel=1e-3)
+
+
+def test_pairs_and_costs_give_a_text_no_credit_for_repeating_its_words(by_sentence):
+    fixed = foreword.LanguageModel(by_sentence.backend.for_ranking())
+    texts = [*LINES[:40], *(" ".join(line.split()[:2] * 2) for line in LINES[:40])]
+    pairs = list(itertools.combinations(texts, 2))
+    assert by_sentence.evaluate_pairs(pairs) == fixed.evaluate_pairs(pairs)
+    expected = -fixed.score_many(texts) * np.log(10)
+    for costs in True, False:
+        found = foreword.rescore(by_sentence, [texts], weight=1, costs=costs).costs
+        assert list(found.values()) == pytest.approx(expected, rel=1e-4)
 
 
 def test_with_nothing_held_out_the_parts_have_equal_weights():

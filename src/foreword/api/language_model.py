@@ -94,7 +94,7 @@ class LanguageModel:
     def perplexities(self, documents: Documents, **options: Unpack[PerplexityOptions]) -> Doubles:
         """Each document's perplexity, as `filter` gives it. They are strings, or the lines of a `Path` or `Corpus`."""
         settings = SourceSettings.pick(options)
-        model = self._with_unk_penalty(options.get("unk_penalty")).for_filtering()
+        model = self._with_unk_penalty(options.get("unk_penalty")).without_cache()
 
         def score(texts: Sequence[str]) -> Doubles:
             return score_documents(model, texts).without_empty().perplexities

@@ -101,8 +101,8 @@ class Mixture(Backend):
         parts = tuple(part.with_precision(precision) for part in self.parts)
         return self if parts == self.parts else self._with_own_stepper(parts=parts, precision=precision)
 
-    def for_filtering(self) -> Self:
-        parts = tuple(part.for_filtering() for part in self.parts)
+    def without_cache(self) -> Self:
+        parts = tuple(part.without_cache() for part in self.parts)
         return self if parts == self.parts else self._with_own_stepper(parts=parts)
 
     def check_sums(self, tolerance: float | None) -> list[Sums]:

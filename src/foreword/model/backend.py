@@ -145,7 +145,7 @@ class Backend(ABC):
         """A copy that scores at `precision`. The model itself for None, or if it has only one way to score."""
         return self
 
-    def for_filtering(self) -> Self:
+    def without_cache(self) -> Self:
         """The model without any cache in `score_ids`, since a cache makes a text that repeats its words look likely."""
         return self
 

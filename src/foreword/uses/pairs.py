@@ -144,7 +144,7 @@ def evaluate_minimal_pairs(model: Backend, pairs: list[MinimalPair]) -> PairEval
     """The accuracy on all pairs, and on each group. A tie, as when only unknown words differ, counts as a miss."""
     good, bad, groups = zip(*pairs, strict=True)
     warn_if_high_oov_rate(model, good, "the pairs")
-    good_scores, bad_scores = np.split(score_sorted(model, good + bad), 2)
+    good_scores, bad_scores = np.split(score_sorted(model.without_cache(), good + bad), 2)
     with np.errstate(invalid="ignore"):  # two impossible sentences tie
         margins = good_scores - bad_scores
     members: dict[str, list[int]] = {}

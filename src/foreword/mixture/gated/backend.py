@@ -144,7 +144,7 @@ class SentenceGatedMixture(_Gated):
         """It marks a model's states, and those of the two precisions differ."""
         return super().info() | self.signature_parts()
 
-    def for_filtering(self) -> Self:
+    def without_cache(self) -> Self:
         return self.with_precision("fast")
 
     def with_precision(self, precision: str | None) -> Self:

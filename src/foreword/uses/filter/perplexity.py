@@ -29,7 +29,7 @@ class PerplexityScorer:
 
     def __init__(self, models: Sequence[Backend], settings: FilterSettings) -> None:
         """The first model is the in-domain one, and any second the general one."""
-        models = [model.for_filtering() for model in models]
+        models = [model.without_cache() for model in models]
         if settings.tokenizer is not None:
             models = _with_tokenizer(models, settings.tokenizer)
         self.columns = len(models)

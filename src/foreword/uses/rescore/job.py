@@ -82,7 +82,8 @@ def rescore_lists(
     if tune is None and tune_references is not None:
         raise ForewordError("--tune-references are those of the lists that --tune names; give that too")
     lists = read_nbest(nbest, references, settings.encoding)
-    second_pass = SecondPass(models if for_costs else [model.for_ranking() for model in models])
+    for_writing = [model.without_cache() for model in models]
+    second_pass = SecondPass(for_writing if for_costs else [model.for_ranking() for model in models])
     if tune is None:
         weights = Weights(given, 0.0) if given else default_weights(_candidates(lists), second_pass)
         if settings.penalty is not None:
@@ -100,9 +101,9 @@ def rescore_lists(
     second_pass.warn_if_high_oov_rate(lists.texts, lists.name)
     chosen, log10_probs = _candidates(lists).choose(second_pass, weights)
     rates = _error_rates(lists, chosen, _comparison(lists, settings)) if lists.references else {}
-    if second_pass.models[0] is models[0]:
+    if second_pass.models[0] is for_writing[0]:
         return _result(lists, chosen, weights, rates, partial(_costs, lists, log10_probs))
-    return _result(lists, chosen, weights, rates, partial(_costs_by, models[0], lists))
+    return _result(lists, chosen, weights, rates, partial(_costs_by, for_writing[0], lists))
 
 
 def _candidates(lists: NbestLists) -> Lists:
