@@ -28,6 +28,14 @@ def _apply_rotary(vectors: Tensor, positions: Tensor) -> Tensor:
     return torch.view_as_real(pairs * torch.polar(torch.ones_like(angles), angles)).flatten(-2).to(vectors.dtype)
 
 
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    """On a CPU this is done in float32, since PyTorch's backward pass in bfloat16 takes up to eight times as long."""
+    if queries.device.type != "cpu" or queries.dtype != torch.bfloat16:
+        return functional.scaled_dot_product_attention(queries, keys, values, mask)
+    with torch.autocast("cpu", enabled=False):
+        return _attend(queries.float(), keys.float(), values.float(), mask).to(queries.dtype)
+
+
 class _Layer(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -64,7 +72,7 @@ class _Layer(nn.Module):
         mask = (distances >= 0) & (distances < self.window)
         queries, keys, values = (self._split_heads(vectors).permute(1, 2, 0, 3) for vectors in (queries, keys, values))
         queries = _apply_rotary(queries, query_positions)
-        attended = functional.scaled_dot_product_attention(queries, _apply_rotary(keys, positions), values, mask)
+        attended = _attend(queries, _apply_rotary(keys, positions), values, mask)
         return attended.permute(2, 0, 1, 3).flatten(2)
 
 
