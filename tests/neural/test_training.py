@@ -133,7 +133,7 @@ def test_training_twice_to_one_path_neither_resumes_nor_replaces_the_checkpoint(
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 def test_a_kill_is_resumed_and_ctrl_c_saves_the_best_so_far(texts, here):
-    arguments = "train", texts["train"], "-o", here("m.fw", "the old model"), *FLAGS, "--minutes", 0.4
+    arguments = "train", texts["train"], "-o", here("m.fw", "the old model"), *FLAGS, "--epochs", 40
 
     def stopped_after_a_checkpoint(sent, *flags):
         written = Path("m.fw.checkpoint").stat().st_mtime_ns if flags else None
@@ -152,6 +152,18 @@ def test_a_kill_is_resumed_and_ctrl_c_saves_the_best_so_far(texts, here):
     assert "best model so far is in m.partial.fw" in said
     curve = foreword.load("m.partial.fw").info()["learning_curve"]
     assert curve[: len(first)] == first != curve
+
+
+def test_a_resumed_run_has_what_is_left_of_its_minutes(texts, here, monkeypatch, steady_clock):
+    options = {"model": "lstm", "width": 16, "minutes": 0.05, "checkpoint": "c"}
+    with monkeypatch.context() as patch:
+        at_step(patch, 25, fail(KeyboardInterrupt()))
+        with pytest.raises(KeyboardInterrupt):
+            foreword.train(texts["train"], **options)
+    first = foreword.load("c").info()["learning_curve"]
+    curve = foreword.train(texts["train"], resume=True, **options).info()["learning_curve"]
+    assert curve[: len(first)] == first != curve
+    assert 1 < first[-1]["seconds"] < 2 < curve[-1]["seconds"] < 3
 
 
 def test_an_unfinished_model_replaces_only_an_earlier_stage_of_itself(cli, texts, here, trigram, monkeypatch):
