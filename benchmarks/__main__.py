@@ -31,23 +31,23 @@ from benchmarks import (
 from benchmarks.bench import Bench, Unavailable
 
 QUICK = [ngram.ngram, ngram.startup, neural.lstm]
-TOOLKIT = [calls.calls, toolkit.arpa, toolkit.compact, toolkit.pruning, toolkit.adaptation, toolkit.smoothings]
-TOOLKIT += [toolkit.binaries, ngram.checking]
-SLOW = [running.running, neural.step, neural.family, neural.cells, neural.bengio, neural.auto]
-WORDS = [words.classes, words.classifiers, words.langid, words.vectors, words.chunker]
-JOBS = [text.text, jobs.rescoring, jobs.filtering, jobs.selection, jobs.prediction, serving.serving]
-JOBS += [completion.keystrokes, completion.suggestions, unbounded.suffix_array, unbounded.unbounded]
-JOBS += [correcting.correcting]
-JOBS += [curating.quality, curating.boilerplate, curating.repeats, curating.contamination]
-SPEECH = [speech.decoding, speech.stronger, speech.hotwords, speech.confidence]
-SPEECH += [parakeet.parakeet, parakeet.parakeet_speed]
-SPEECH += [whisper.whisper, whisper.whisper_speed, whisper.logits_processor]
-SCALING = [scaling.bounded, scaling.growth, scaling.billion, scaling.head]
-BENCHMARKS = {function.__name__: function for function in QUICK + TOOLKIT + SLOW + WORDS + JOBS + SPEECH + SCALING}
-PRETRAINED = [pretrained.agreement, pretrained.domain, pretrained.surprisal, pretrained.paired_blimp]
-PRETRAINED += [correcting.correcting_also, speech.second_pass]
-PRETRAINED += [pretrained.second_model, fine_tuning.fine_tuning, precision.fast_speed, precision.fast_errors]
-BENCHMARKS |= {function.__name__: function for function in PRETRAINED}
+ALL = [
+    *QUICK,
+    *(calls.calls, toolkit.arpa, toolkit.binaries, toolkit.compact),
+    *(toolkit.pruning, toolkit.adaptation, toolkit.smoothings),
+    *(scaling.bounded, scaling.growth, scaling.billion, scaling.head),
+    *(neural.family, neural.cells, neural.auto, running.running),
+    *(words.classes, words.classifiers, words.langid, words.vectors, text.text),
+    *(speech.decoding, speech.hotwords, speech.confidence, speech.second_pass, jobs.rescoring),
+    *(parakeet.parakeet, parakeet.parakeet_speed, whisper.whisper, whisper.whisper_speed),
+    *(pretrained.agreement, pretrained.domain, pretrained.surprisal, pretrained.paired_blimp),
+    *(fine_tuning.fine_tuning, precision.fast_speed, precision.fast_errors),
+    *(curating.quality, curating.boilerplate, curating.repeats, curating.contamination),
+    *(jobs.filtering, jobs.selection, unbounded.suffix_array, unbounded.unbounded),
+    *(jobs.prediction, completion.keystrokes, completion.suggestions, serving.serving),
+    *(correcting.correcting, correcting.correcting_also),
+]
+BENCHMARKS = {function.__name__: function for function in ALL}
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 

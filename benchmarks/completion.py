@@ -10,11 +10,12 @@ import foreword as fw
 from benchmarks.bench import Bench, table
 from benchmarks.jobs import lines_of
 from benchmarks.ngram import corpus, trained
+from benchmarks.presage_peer import Presage
 from foreword.runtime import threads
 from foreword.text.prose.sentence_breaks import sentence_lines
 from foreword.uses.complete.shannon import keys_to_type
 
-_TYPED_EVERY = 4  # sentences, with the 5-gram
+_TYPED_EVERY = 4  # sentences
 _AUTO = "--tokenizer words --model auto --context document --epochs 12 --threads 1"
 _WARM_UP_SENTENCES = 10
 _TIMED_SENTENCES = 30
@@ -30,20 +31,13 @@ def sentences_of(path: Path) -> list[str]:
     return [" ".join(line.split()) for line in sentence_lines(path.read_text("utf-8")).splitlines()]
 
 
-def _typist(
-    sentences: list[str],
-    complete: Callable,
-    *,
-    with_text: bool,
-    learn: Callable | None = None,
-    every: int = _TYPED_EVERY,
-) -> list[str]:
-    """The keystrokes saved on the sentences or a sample of them, and the processor's time for each key."""
+def _typist(sentences: list[str], complete: Callable, *, with_text: bool, learn: Callable | None = None) -> list[str]:
+    """The keystrokes saved on a sample of the sentences, and the processor's time for each key."""
     earlier = ""
     keys = unaided = 0
     seconds = 0.0
     for number, sentence in enumerate(sentences):
-        if number % every == 0:
+        if number % _TYPED_EVERY == 0:
             began = time.process_time()
             keys += keys_to_type(lambda typed, earlier=earlier: complete(earlier + typed), sentence)
             seconds += time.process_time() - began
@@ -52,17 +46,19 @@ def _typist(
             earlier += sentence
         if learn:
             learn(sentence)
-    return ["all" if every == 1 else f"one in {every}", f"{1 - keys / unaided:.1%}", f"{1e3 * seconds / keys:.1f} ms"]
+    return [f"{1 - keys / unaided:.1%}", f"{1e3 * seconds / keys:.1f} ms"]
 
 
 def keystrokes(bench: Bench) -> str:
     sentences = [f"{sentence} " for sentence in sentences_of(bench.text("raw/sherlock-holmes.txt"))]
     novel = bench.text("raw/pride-and-prejudice.txt")
+    peer = Presage(bench, novel)
     lm = fw.train(novel, tokenizer="words")
     personal = fw.Personal(lm)
     auto = fw.load(trained(bench, "novel-auto.fw", novel, *_AUTO.split()))
     with threads.limit_with_blas(1):
         rows = [
+            ["Presage", "the sentence", *_typist(sentences, peer.complete, with_text=False, learn=peer.learn)],
             ["5-gram", "the sentence", *_typist(sentences, lm.complete, with_text=False)],
             [
                 "5-gram with `Personal`",
@@ -70,9 +66,9 @@ def keystrokes(bench: Bench) -> str:
                 *_typist(sentences, personal.complete, with_text=False, learn=personal.learn),
             ],
             ["5-gram", "all the text", *_typist(sentences, lm.complete, with_text=True)],
-            ["`auto`", "all the text", *_typist(sentences, auto.complete, with_text=True, every=1)],
+            ["`auto`", "all the text", *_typist(sentences, auto.complete, with_text=True)],
         ]
-    return table(["Model", "Given to `complete`", "Sentences typed", "Keystrokes saved", "CPU time a key"], rows)
+    return table(["Model", "Given to `complete`", "Keystrokes saved", "CPU time a key"], rows)
 
 
 def _milliseconds(call: Callable, text: str) -> float:

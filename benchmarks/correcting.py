@@ -1,4 +1,4 @@
-"""Correcting: the word errors removed, the right words changed, and the words a second, beside symspellpy."""
+"""Correcting: the word errors removed, the right words changed, and the words a second, beside two peers."""
 
 import re
 import time
@@ -9,11 +9,12 @@ import foreword as fw
 from benchmarks.bench import Bench, Unavailable, foreword, table
 from benchmarks.jobs import lines_of
 from benchmarks.ngram import trained
+from benchmarks.pretrained import SMOLLM2
 from foreword.runtime import threads
 from foreword.uses.word_errors import word_distance
 
-_SECOND_MODEL = "hf:HuggingFaceTB/SmolLM2-135M"
 _HEADER = ["Text", "Corrector", "Word errors removed", "Rows better; worse", "Right words changed", "Words a second"]
+_TRAINING_TEXTS = ("typos", "gutenberg")
 _RESTORING = "case,punctuation"
 
 Correct = Callable[[Sequence[str]], list[str]]
@@ -21,9 +22,7 @@ Correct = Callable[[Sequence[str]], list[str]]
 
 def _mixture(bench: Bench) -> fw.LanguageModel:
     flags = "--order", 4, "--tokenizer", "words", "--split", "lines"
-    parts = [
-        trained(bench, f"{name}-words-4.fw", bench.text(f"{name}/train.txt"), *flags) for name in ("typos", "gutenberg")
-    ]
+    parts = [trained(bench, f"{name}-words-4.fw", bench.text(f"{name}/train.txt"), *flags) for name in _TRAINING_TEXTS]
     foreword("mix", *parts, "--weights", 0.6, 0.4, "-o", bench.fresh("correcting.fw"))
     return fw.load(bench.scratch / "correcting.fw")
 
@@ -47,6 +46,23 @@ def _symspell() -> Correct:
         return speller.lookup(word[0], Verbosity.TOP, include_unknown=True)[0].term
 
     return lambda texts: [re.sub(r"(?<![\w'’])[a-z]{3,}(?![\w'’])", corrected, text) for text in texts]
+
+
+def _truecaser(bench: Bench) -> Correct:
+    """Moses' truecaser, on the same training text. It has no marks, so each row is given a full stop."""
+    try:
+        from sacremoses import MosesTruecaser
+    except ImportError:
+        raise Unavailable("it needs sacremoses") from None
+    lines = [line for name in _TRAINING_TEXTS for line in lines_of(bench.text(f"{name}/train.txt"))]
+    truecaser = MosesTruecaser()
+    truecaser.train(re.findall(r"[\w']+|\S", line) for line in lines)
+
+    def restored(text: str) -> str:
+        cased = truecaser.truecase(text, return_str=True)
+        return f"{cased[:1].upper()}{cased[1:]}."
+
+    return lambda texts: list(map(restored, texts))
 
 
 def _measured(correct: Correct, typed: Sequence[str], right: Sequence[str], *, is_bare: bool = False) -> list[str]:
@@ -74,7 +90,7 @@ def _pairs(bench: Bench, name: str) -> list[Sequence[str]]:
 
 def correcting(bench: Bench) -> str:
     lm, peer = _mixture(bench), _symspell()
-    typos = _pairs(bench, "dev")
+    typos, bare = _pairs(bench, "dev"), _pairs(bench, "bare")
     novel = [
         " ".join(one.split()) for one in bench.text("raw/pride-and-prejudice.txt").read_text("utf-8").split("\n\n")
     ]
@@ -83,7 +99,8 @@ def correcting(bench: Bench) -> str:
         ["", "n-grams", *_measured(_ours(lm), *typos)],
         ["a novel", "symspellpy", *_measured(peer, novel, novel)],
         ["", "n-grams", *_measured(_ours(lm), novel, novel)],
-        ["no capitals or marks", "n-grams", *_measured(_ours(lm, _RESTORING), *_pairs(bench, "bare"), is_bare=True)],
+        ["no capitals or marks", "Moses' truecaser", *_measured(_truecaser(bench), *bare, is_bare=True)],
+        ["", "n-grams", *_measured(_ours(lm, _RESTORING), *bare, is_bare=True)],
     ]
     german = lines_of(bench.text("languages/de.txt"))
     right = german[::10]
@@ -105,7 +122,7 @@ def correcting_also(bench: Bench) -> str:
     import torch
 
     torch.set_num_threads(1)
-    lm, second = _mixture(bench), fw.load(_SECOND_MODEL, precision="fast")
+    lm, second = _mixture(bench), fw.load(f"hf:{SMOLLM2}", precision="fast")
     name = "n-grams and SmolLM2"
     rows = [
         ["real typos", name, *_measured(_ours(lm, also=second), *_pairs(bench, "dev"))],

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shutil
 import statistics
 from collections import Counter
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import foreword as library
-from benchmarks.bench import Bench, foreword, table
+from benchmarks.bench import Bench, Unavailable, foreword, run, table
 from benchmarks.jobs import _written, lines_of
 from benchmarks.ngram import corpus
 
@@ -24,12 +25,29 @@ def _records(path: Path) -> list[dict]:
     return [json.loads(line) for line in lines_of(path) if line]
 
 
+def _fasttext_scores(bench: Bench, train: list[dict], test: list[dict]) -> np.ndarray:
+    """The probability of the label 1, with the settings that fastText's tutorial ends on."""
+    if not shutil.which("fasttext"):
+        raise Unavailable("it needs fastText's program on PATH")
+
+    def words(record: dict) -> str:
+        return " ".join(re.findall(r"\w+|\S", record["text"].lower()))
+
+    labelled = _written(bench, "labelled.txt", (f"__label__{record['label']} {words(record)}" for record in train))
+    model = bench.fresh("fasttext.bin")
+    settings = "-lr", 1, "-epoch", 25, "-wordNgrams", 2, "-thread", 1
+    run("fasttext", "supervised", "-input", labelled, "-output", model.with_suffix(""), *settings)
+    printed = run("fasttext", "predict-prob", model, _written(bench, "unlabelled.txt", map(words, test)), 2).out
+    return np.array(re.findall(r"__label__1 (\S+)", printed), float)
+
+
 def quality(bench: Bench) -> str:
     train, test = (_records(bench.text(f"web/quality.{part}.jsonl")) for part in ("train", "test"))
     is_good = np.array([str(record["label"]) == "1" for record in test])
     good, bad = (library.train([r for r in train if str(r["label"]) == label], field="text") for label in "10")
     books = library.train(corpus(bench), order=3, tokenizer="words")
     classifier = library.classify.train(bench.text("web/quality.train.jsonl"))
+    network = library.classify.train(bench.text("web/quality.train.jsonl"), model="mlp")
 
     def scores(model, name: str, **options) -> np.ndarray:
         return np.array([r[name] for r in library.filter(model, test, field="text", annotate=True, **options).records])
@@ -41,6 +59,8 @@ def quality(bench: Bench) -> str:
     lengths = np.array([len(record["text"].split()) for record in test])
     methods = {
         "a classifier": scores(classifier, "label_probability", label="1", min_probability=0),
+        "a classifier with `--model mlp`": scores(network, "label_probability", label="1", min_probability=0),
+        "fastText": _fasttext_scores(bench, train, test),
         "the good documents' 5-gram `--against` the bad ones'": -scores(good, "cross_entropy_difference", against=bad),
         "length alone, in words": lengths,
         "perplexity under the good documents' 5-gram": -scores(good, "perplexity"),

@@ -3,10 +3,9 @@
 import sys
 from pathlib import Path
 
-from benchmarks.bench import Bench, foreword, megabytes, perplexity, run, table
-from benchmarks.pretrained import _require, earnings_split
+from benchmarks.bench import Bench, megabytes, perplexity, run, table
+from benchmarks.pretrained import SMOLLM2, _require, earnings_split, fine_tune
 
-_MODEL = "HuggingFaceTB/SmolLM2-135M"
 _PEER = Path(__file__).with_name("trainer_peer.py")
 _LEARNING_RATES = (5e-5, 1.5e-4, 4e-4)  # the first is Trainer's default
 
@@ -18,13 +17,13 @@ def fine_tuning(bench: Bench) -> str:
     peers = []
     for rate in _LEARNING_RATES:
         folder = bench.scratch / f"trainer-{rate}"
-        seconds = run(sys.executable, _PEER, "train", _MODEL, text, rate, folder).seconds
+        seconds = run(sys.executable, _PEER, "train", SMOLLM2, text, rate, folder).seconds
         peers.append((perplexity(folder, valid), rate, seconds, folder))
     _, rate, seconds, folder = min(peers)
     result = f"{perplexity(folder, test):.1f}", f"{megabytes(folder / 'model.safetensors'):.0f} MB"
-    at_defaults = float(run(sys.executable, _PEER, "time", _MODEL, text, rate, folder).out.split()[-1])
+    at_defaults = float(run(sys.executable, _PEER, "time", SMOLLM2, text, rate, folder).out.split()[-1])
     model = bench.fresh("fine-tuned.fw")
-    took = foreword("train", text, "--valid", valid, "--init", f"hf:{_MODEL}", "--epochs", 1, "-o", model).seconds
+    took = fine_tune(bench, model).seconds
     rows = [
         ["`--epochs 1`", f"{took:,.0f} s", f"**{perplexity(model, test):.1f}**", f"{megabytes(model):.0f} MB"],
         [f"Trainer at {rate:g}, in bfloat16 and without padding", f"{seconds:,.0f} s", *result],

@@ -6,11 +6,15 @@ import random
 import statistics
 import sys
 import time
+from itertools import product
 from pathlib import Path
+
+import numpy as np
 
 import foreword as library
 from benchmarks.bench import PAIRED_HEADER, Bench, Unavailable, foreword, run, table
 from benchmarks.ngram import corpus, kenlm_file, trained
+from foreword.uses.word_errors import word_distance
 
 _TUNING_LISTS = 500
 _LSTM = "--model lstm --width 128 --epochs 12"
@@ -40,11 +44,33 @@ def rescoring(bench: Bench) -> str:
     five, lstm = trained(bench, "five.fw", text), trained(bench, "lstm.fw", text, *_LSTM.split())
     foreword("mix", five, lstm, "--weights", 1, 1, "-o", mixed := bench.fresh("mixed.fw"))
     models = {"trigram": trained(bench, "three.fw", text, "--order", 3), f"`{_LSTM}`": lstm, "that and a 5-gram": mixed}
+    test = bench.text("nbest/test_atis.json")
     for name, model in models.items():
-        test = bench.text("nbest/test_atis.json")
         result = json.loads(foreword("rescore", model, test, "--tune", development, "--json").out)
         rows.append([name, *(f"{result[f'wer_{when}']:.2f}%" for when in ("before", "after", "oracle"))])
+    by_kenlm = _rescored_by_kenlm(bench, text, lists[:_TUNING_LISTS], json.loads(test.read_text(encoding="utf-8")))
+    rows.append(["KenLM's trigram, and a grid search", rows[0][1], f"{by_kenlm:.2%}", rows[0][3]])
     return table(["Model", "WER before", "After", "Oracle"], rows)
+
+
+def _rescored_by_kenlm(bench: Bench, text: Path, development: list[dict], test: list[dict]) -> float:
+    """The word error rate of the usual script, which searches a grid for the weight and the word penalty."""
+    run("lmplz", "-o", 3, "-S", "100M", "--discount_fallback", "--arpa", arpa := bench.fresh("atis.arpa"), stdin=text)
+    model = kenlm_module().Model(str(arpa))
+
+    def measured(one: dict) -> list[tuple[float, float, int, int]]:
+        """Each hypothesis' first-pass score, log10 probability, words and errors."""
+        reference = one["output"].lower()
+        hypotheses = zip(one["am_score"], map(str.lower, one["input"]), strict=True)
+        return [(first, model.score(h), len(h.split()), word_distance(reference, h)) for first, h in hypotheses]
+
+    def errors(lists: list[list[tuple[float, float, int, int]]], weight: float, penalty: float) -> int:
+        return sum(max(one, key=lambda h: h[0] + weight * h[1] - penalty * h[2])[3] for one in lists)
+
+    tuning = list(map(measured, development))
+    grid = product(np.geomspace(0.001, 1, 31), np.linspace(-0.5, 0.5, 41))
+    best = min(grid, key=lambda settings: errors(tuning, *settings))
+    return errors(list(map(measured, test)), *best) / sum(len(one["output"].split()) for one in test)
 
 
 def filtering(bench: Bench) -> str:

@@ -1,7 +1,5 @@
 """What neural models reach in a budget, with default settings."""
 
-import timeit
-from itertools import product
 from pathlib import Path
 
 from benchmarks.bench import Bench, Run, foreword, info, perplexity, table
@@ -53,19 +51,6 @@ def cells(bench: Bench) -> str:
     return table(["Text", *_HEADER], rows)
 
 
-def bengio(bench: Bench) -> str:
-    network, row = _train(bench, "brown", "feedforward", 0.75)
-    rows = [row]
-    models = {name: bench.fresh(f"{name}.fw") for name in ("3-gram", "5-gram", "feedforward mixed with the 3-gram")}
-    trigram, fivegram, mixed = models.values()
-    foreword("train", bench.text("brown/train.txt"), "-o", trigram, "--order", 3)
-    foreword("train", bench.text("brown/train.txt"), "-o", fivegram, "--order", 5)
-    foreword("mix", network, trigram, "--valid", bench.text("brown/valid.txt"), "-o", mixed)
-    for name, model in models.items():
-        rows.append([name, "", "", "", f"**{perplexity(model, bench.text('brown/test.txt')):.1f}**"])
-    return table(_HEADER, rows)
-
-
 def auto(bench: Bench) -> str:
     paragraphs = bench.text("raw/pride-and-prejudice.txt").read_text(encoding="utf-8").split("\n\n")
     cut, novel = len(paragraphs) * 9 // 10, (bench.scratch / "novel-train.txt", bench.scratch / "novel-test.txt")
@@ -91,35 +76,3 @@ def auto(bench: Bench) -> str:
             ]
         )
     return table(["Text", "Budget", "Command took", "5-gram", "auto"], rows)
-
-
-def _matrix_rate(dtype) -> float:
-    """The most operations a second that PyTorch reaches on square matrices."""
-    import torch
-
-    def rate(size: int) -> float:
-        left, right = torch.randn(2, size, size).to(dtype)
-        return 2 * size**3 / min(timeit.repeat(lambda: left @ right, number=1, repeat=20))
-
-    return max(map(rate, (512, 1024, 2048)))
-
-
-def step(bench: Bench) -> str:
-    """A token takes six operations for each weight of the cell and of the sampled softmax, forward and backward."""
-    import torch
-
-    from foreword.neural.devices import fastest_precision
-    from foreword.neural.train.hyperparameters import CANDIDATES
-
-    rows = []
-    model = bench.scratch / "step.fw"
-    for precision, width in product({fastest_precision(torch.device("cpu")), "float32"}, (256, 512)):
-        flags = "--width", width, "--precision", precision, "--batch", 32, "--bptt", 32, "--context", "document"
-        foreword("train", bench.text("ptb/train.txt"), "-o", model, "--model", "lstm", "--minutes", 0.25, *flags)
-        first, *_, last = info(model)["learning_curve"]
-        tokens = last["tokens"] / (last["seconds"] - first["seconds"])
-        own = tokens * 6 * width * (8 * width + CANDIDATES)
-        most = _matrix_rate(getattr(torch, precision))
-        rates = f"{own / 1e9:.0f}", f"{most / 1e9:.0f}", f"**{own / most:.0%}**"
-        rows.append([precision, width, f"{tokens:,.0f}", *rates])
-    return table(["Type", "Width", "Tokens a second", "GFLOP/s", "Square matrices", "Share"], rows)

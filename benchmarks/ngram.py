@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
-from benchmarks.bench import PAIRED_HEADER, Bench, Run, Unavailable, foreword, megabytes, run, table
+from benchmarks.bench import PAIRED_HEADER, Bench, Run, Unavailable, foreword, run, table
 
 _UNSEEN_LINES = 430_000
 
@@ -104,33 +104,6 @@ def ngram(bench: Bench) -> str:
             )
         )
     return table(PAIRED_HEADER, rows)
-
-
-_OPEN_AND_EVALUATE = """
-import sys, time
-import foreword.api.load
-began = time.perf_counter()
-lm = foreword.load(sys.argv[1], mmap=sys.argv[2] == "mmap")
-print(time.perf_counter() - began)
-lm.evaluate(sys.argv[3])
-"""
-
-
-def checking(bench: Bench) -> str:
-    """What the checksum and the lease cost, against a plain mapping."""
-    text = corpus(bench)
-    model = trained(bench, "5.fw", text, "--order", 5)
-    pairs = [
-        [run(sys.executable, "-c", _OPEN_AND_EVALUATE, model, way, text) for way in ("checked", "mmap")]
-        for _ in range(5 * bench.pairs)
-    ]
-    seconds = statistics.median(float(checked.out) - float(plain.out) for checked, plain in pairs)
-    ratio = statistics.median(checked.seconds / plain.seconds for checked, plain in pairs)
-    rows = [
-        ["`load`", f"{seconds / megabytes(model) * 1000:.3f} s a GB"],
-        ["a process that loads the model and evaluates the training text", f"{ratio - 1:.1%}"],
-    ]
-    return table(["Work", "More time than with `mmap=True`"], rows)
 
 
 def startup(bench: Bench) -> str:

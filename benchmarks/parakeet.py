@@ -7,12 +7,10 @@ from pathlib import Path
 
 import foreword as library
 from benchmarks.bench import Bench, foreword, table
-from benchmarks.ngram import trained
-from benchmarks.pretrained import earnings_split
+from benchmarks.pretrained import fine_tuned
 from benchmarks.whisper import calls_model, cpu_seconds, recordings
 
 _RECOGNIZER = "nvidia/parakeet-tdt-0.6b-v3"
-_PRETRAINED = "hf:HuggingFaceTB/SmolLM2-135M"
 _NAMES = 1000
 _TIMED_RECORDINGS = 16
 
@@ -29,8 +27,6 @@ def _unspoken_names(bench: Bench) -> Path:
 
 
 def parakeet(bench: Bench) -> str:
-    text, valid, _ = earnings_split(bench)
-    fine_tuned = trained(bench, "fine-tuned.fw", text, "--valid", valid, "--init", _PRETRAINED, "--epochs", 1)
     model, names = calls_model(bench), _unspoken_names(bench)
     rows = []
     for part, given, arguments in [
@@ -38,7 +34,7 @@ def parakeet(bench: Bench) -> str:
         ("librispeech", "1,000 names that are not spoken", ("none", "--hotwords", names)),
         ("librispeech", "the 4-gram of the earnings calls", (model,)),
         ("earnings", "the 4-gram", (model,)),
-        ("earnings", "that, and SmolLM2 fine-tuned as `--also`", (model, "--also", fine_tuned)),
+        ("earnings", "that, and SmolLM2 fine-tuned as `--also`", (model, "--also", fine_tuned(bench))),
         ("earnings", "1,000 names that are not spoken", ("none", "--hotwords", names)),
     ]:
         data = bench.text(f"speech/{part}.test"), "--references", bench.text(f"speech/{part}.test.txt")

@@ -14,9 +14,10 @@ from typing import Any
 import foreword as library
 from benchmarks.bench import Bench, foreword, run, table
 from benchmarks.ngram import trained
+from benchmarks.pretrained import SMOLLM2
 from foreword.runtime import threads
 
-_MODEL = "hf:HuggingFaceTB/SmolLM2-135M"
+_MODEL = f"hf:{SMOLLM2}"
 _RECOGNIZER = "hf:facebook/wav2vec2-base-960h"
 _AS_ON_AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 _PROCESSORS: dict[str, dict[str, str]] = {"as it is": {}, "limited to AVX2": _AS_ON_AVX2}

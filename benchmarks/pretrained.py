@@ -1,4 +1,4 @@
-"""Pretrained Transformers: agreement with their peers, adaptation, surprisal, BLiMP and rescoring."""
+"""Pretrained Transformers: agreement with their peers, adaptation, surprisal and BLiMP."""
 
 import csv
 import importlib.util
@@ -13,12 +13,13 @@ from pathlib import Path
 import numpy as np
 
 import foreword as library
-from benchmarks.bench import PAIRED_HEADER, Bench, Unavailable, foreword, spread, table
-from benchmarks.jobs import _TUNING_LISTS, _written, lines_of
+from benchmarks.bench import PAIRED_HEADER, Bench, Run, Unavailable, foreword, spread, table
+from benchmarks.jobs import _written, lines_of
 from benchmarks.ngram import trained
 
 GPT2 = "openai-community/gpt2"
 DISTILGPT2 = "distilbert/distilgpt2"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
 _STORIES = "reading/natural-stories.tsv"
 _MINICONS_BATCHES = (4, 8, 16, 32)
 _PAIRS_FOR_BATCH_SIZE = 48
@@ -98,6 +99,18 @@ def earnings_split(bench: Bench) -> tuple[Path, Path, Path]:
     )
 
 
+def fine_tuned(bench: Bench) -> Path:
+    """SmolLM2 after one pass over the earnings calls, made once."""
+    if not (model := bench.scratch / "fine-tuned.fw").exists():
+        fine_tune(bench, model)
+    return model
+
+
+def fine_tune(bench: Bench, model: Path) -> Run:
+    text, valid, _ = earnings_split(bench)
+    return foreword("train", text, "--valid", valid, "--init", f"hf:{SMOLLM2}", "--epochs", 1, "-o", model)
+
+
 def domain(bench: Bench) -> str:
     _require()
     text, valid, test = earnings_split(bench)
@@ -167,16 +180,3 @@ def paired_blimp(bench: Bench) -> str:
     medians = (f"{statistics.median(side):.1f} s" for side in zip(*runs, strict=True))
     work = f"GPT-2 on {len(pairs):,} pairs of BLiMP, against minicons in batches of {batch}"
     return table(PAIRED_HEADER, [[work, *medians, spread([theirs / ours for ours, theirs in runs])]])
-
-
-def second_model(bench: Bench) -> str:
-    _require()
-    lists = json.loads(bench.text("nbest/train_atis.json").read_text(encoding="utf-8"))
-    development = _written(bench, "dev.json", [json.dumps(lists[:_TUNING_LISTS])])
-    text = _written(bench, "atis.txt", (one["output"] for one in lists[_TUNING_LISTS:]))
-    trigram = trained(bench, "atis.fw", text, "--order", 3)
-    flags = ["--also", f"hf:{DISTILGPT2}", "--tune", development, "--json"]
-    result = json.loads(foreword("rescore", trigram, bench.text("nbest/test_atis.json"), *flags).out)
-    weights = " and ".join(f"{weight:.2g}" for weight in result["weights"])
-    row = ["trigram, `--also` distilgpt2", weights, f"{result['wer_before']:.2f}%", f"{result['wer_after']:.2f}%"]
-    return table(["Models", "Weights", "WER before", "After"], [row])

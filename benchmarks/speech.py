@@ -15,7 +15,7 @@ import numpy as np
 import foreword as fw
 from benchmarks.bench import Bench, Unavailable, foreword, run, spread, table
 from benchmarks.ngram import trained
-from benchmarks.pretrained import earnings_split
+from benchmarks.pretrained import SMOLLM2, fine_tuned
 from foreword.uses.decode.settings import SECOND_PASS_BEAM
 
 SETS = ("earnings", "librispeech")
@@ -25,8 +25,6 @@ PEER_SETTINGS = {  # each peer's weight and bonus, the best of several on the de
 }
 _DISTRACTORS = 10_000
 _AUTO_MINUTES = 2
-_PRETRAINED = "hf:HuggingFaceTB/SmolLM2-135M"
-_BEAMS = (100, 500)
 
 
 def _arpa(bench: Bench, name: str) -> Path:
@@ -58,9 +56,9 @@ def _decode(bench: Bench, model: Path, name: str, *flags: object) -> dict[str, A
     return json.loads(foreword("decode", model, arrays, *common, *flags).out)
 
 
-def _tuned(bench: Bench, model: Path, name: str, beam: int | None = None) -> tuple[list[object], float]:
+def _tuned(bench: Bench, model: Path, name: str) -> tuple[list[object], float]:
     """The flags that tuning on the development part gives, and its seconds on one thread."""
-    decoder = fw.Decoder(bench.text("speech/labels.json"), model, beam=beam)
+    decoder = fw.Decoder(bench.text("speech/labels.json"), model)
     development = _utterances(bench, name, "dev")
     began = time.perf_counter()
     weights = decoder.tune(*development, threads=1)
@@ -102,38 +100,13 @@ def _median_seconds(runs: list[dict[str, Any]] | tuple[dict[str, Any], ...]) -> 
     return f"{statistics.median(each['seconds'] for each in runs):.2f} s"
 
 
-def stronger(bench: Bench) -> str:
-    labels = bench.text("speech/labels.json")
-    valid = bench.fresh("valid.txt")
-    valid.write_text("\n".join(_utterances(bench, "earnings", "dev")[1]), "utf-8")
-    general = _arpa(bench, "librispeech")
-    mixed, auto, both = (bench.fresh(f"earnings-{name}.fw") for name in ("mixed", "auto", "both"))
-    foreword("mix", _arpa(bench, "earnings"), general, "--valid", valid, "-o", mixed)
-    training = bench.text("speech/earnings.train.txt"), "--alphabet", labels, "--minutes", _AUTO_MINUTES
-    foreword("train", *training, "--model", "auto", "-o", auto)
-    foreword("mix", auto, general, "--valid", valid, "-o", both)
-    rows = []
-    for about, model in [
-        ("the 4-gram mixed with the books'", mixed),
-        (f"`--model auto --minutes {_AUTO_MINUTES}`", auto),
-        ("that mixed with the books' 4-gram", both),
-    ]:
-        rows.append([about])
-        for beam in _BEAMS:
-            result = _decode(bench, model, "earnings", "--beam", beam, *_tuned(bench, model, "earnings", beam)[0])
-            rows[-1] += [f"**{result['wer_after']:.2f}**", _median_seconds([result])]
-    return table(["Model", *(cell for beam in _BEAMS for cell in (f"WER at beam {beam}", "Search"))], rows)
-
-
 def second_pass(bench: Bench) -> str:
-    text, valid, _ = earnings_split(bench)
     scratch = "--alphabet", bench.text("speech/labels.json"), "--model", "auto", "--minutes", _AUTO_MINUTES
-    fine_tuning = "--valid", valid, "--init", _PRETRAINED, "--epochs", 1
     second_models = {
         "none": [],
         "`--model auto`": ["--also", trained(bench, "auto.fw", bench.text("speech/earnings.train.txt"), *scratch)],
-        "SmolLM2-135M": ["--also", _PRETRAINED],
-        "that, fine-tuned": ["--also", trained(bench, "fine-tuned.fw", text, *fine_tuning)],
+        "SmolLM2-135M": ["--also", f"hf:{SMOLLM2}"],
+        "that, fine-tuned": ["--also", fine_tuned(bench)],
     }
     frames, references = _files(bench, "earnings", "dev")
     rows = []

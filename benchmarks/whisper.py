@@ -1,4 +1,4 @@
-"""Whisper on real audio: its word errors with hotwords and a model, its speed, and `LogitsProcessor` on short clips."""
+"""Whisper on real audio: its word errors with hotwords and a model, and its speed."""
 
 import importlib.util
 import json
@@ -10,14 +10,8 @@ from typing import Any
 import foreword as library
 from benchmarks.bench import Bench, Unavailable, foreword, table
 from benchmarks.ngram import trained
-from foreword.uses.comparison import spoken
-from foreword.uses.word_errors import word_error_rate
 
-_RATE = 16_000
 _TIMED_RECORDINGS = 8
-_SHORT_SECONDS = 3
-_BEAM = 4
-_MOST_TOKENS = 40  # which a short clip reaches only in a loop
 
 
 def recordings(bench: Bench, part: str) -> list[tuple[Any, str]]:
@@ -81,31 +75,3 @@ def whisper_speed(bench: Bench) -> str:
         return [name, f"{ours:.1f} s", f"{theirs:.1f} s", f"**{theirs / ours:.1f}**"]
 
     return table(["Recogniser", "Foreword", "transformers", "Times faster"], map(row, ["whisper-tiny", "whisper-base"]))
-
-
-def logits_processor(bench: Bench) -> str:
-    clips = [clip for clip in recordings(bench, "earnings.test") if len(clip[0]) < _SHORT_SECONDS * _RATE]
-    sounds, references = map(list, zip(*clips, strict=True))
-    import torch
-    from transformers import AutoProcessor, WhisperForConditionalGeneration
-    from transformers.modeling_outputs import BaseModelOutput
-
-    processor = AutoProcessor.from_pretrained("openai/whisper-tiny")
-    network = WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
-    features = processor(sounds, sampling_rate=_RATE, return_tensors="pt").input_features
-    with torch.no_grad():
-        encoded = torch.cat([network.get_encoder()(one).last_hidden_state for one in features.split(1)])
-    compared = spoken()
-
-    def cells(processors: list[Any], beam: int) -> list[str]:
-        options = {"language": "en", "num_beams": beam, "max_new_tokens": _MOST_TOKENS, "logits_processor": processors}
-        ids = network.generate(encoder_outputs=BaseModelOutput(encoded), **options)
-        texts = processor.batch_decode(ids, skip_special_tokens=True)
-        return [f"{word_error_rate(references, texts, compared):.1f}%", str(len(compared(" ".join(texts))))]
-
-    fusion = library.compat.LogitsProcessor(
-        calls_model(bench), processor, bench.text("speech/librispeech.hotwords.txt")
-    )
-    given = {"nothing": [], "a 4-gram, and 1,000 hotwords of another domain": [fusion]}
-    rows = [[name, *cells(processors, 1), *cells(processors, _BEAM)] for name, processors in given.items()]
-    return table(["Given", "Greedy: WER", "Words", f"Beam of {_BEAM}: WER", "Words"], rows)

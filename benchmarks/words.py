@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.bench import PAIRED_HEADER, Bench, foreword, info, perplexity, run, table
@@ -120,29 +119,3 @@ def vectors(bench: Bench) -> str:
     rows.append(row("with `--subwords`", *_skip_gram(bench, "other.bin", "--subwords")))
     rows.append(row("in gensim's time", *_skip_gram(bench, "other.bin", "--minutes", seconds / 60)))
     return table(header, rows)
-
-
-def chunker(bench: Bench) -> str:
-    train, test = bench.text("conll2000/train.txt"), bench.text("conll2000/test.txt")
-    blocks = train.read_text(encoding="utf-8").split("\n\n")
-    words = bench.fresh("conll-words.txt")
-    words.write_text("".join(" ".join(block.split()[::3]) + "\n" for block in blocks), encoding="utf-8")
-    if not (model := bench.scratch / "vectors.bin").exists():
-        _skip_gram(bench, model.name)
-    flags: list[object] = ["--vectors", model, "--classes"]
-    for number in (50, 400):
-        flags.append(listed := bench.fresh(f"{number}.tsv"))
-        foreword(
-            "classes", corpus(bench), bench.text("brown/train.txt"), words, "-o", listed, "-n", number, "--lowercase"
-        )
-
-    def f1(arguments: list[object]) -> str:
-        out = run(sys.executable, ROOT / "examples/chunker.py", train, test, *arguments).out
-        return f"{100 * json.loads(out)['f1']:.2f}"
-
-    with ThreadPoolExecutor(2) as pool:  # nothing here is timed
-        rows = [
-            [name, *pool.map(f1, [size, size + flags])]
-            for name, size in [("1,000", ["--sentences", 1000]), ("all", [])]
-        ]
-    return table(["Training sentences", "F1 without", "F1 with vectors and classes"], rows)
