@@ -107,11 +107,12 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
 
 @typing.dataclass_transform(kw_only_default=True, frozen_default=True)
 def settings_class(cls: type[_Settings]) -> type[_Settings]:
-    """Make a frozen dataclass that inherits its methods from `Settings`.
+    """Make a dataclass that inherits its methods from `Settings`, those that freeze it too.
 
-    Generating them for each class, as `dataclass` does by default, would take a twentieth of a short command's time.
+    Generating them for each class, as `dataclass` does by default, would take a tenth of a short command's time.
     """
-    return dataclasses.dataclass(cls, frozen=True, kw_only=True, init=False, repr=False, eq=False)
+    cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` would work out a signature for it
+    return dataclasses.dataclass(cls, kw_only=True, init=False, repr=False, eq=False)
 
 
 @settings_class
@@ -138,6 +139,9 @@ class Settings:
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.names()}
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}")
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self.as_dict() == other.as_dict()

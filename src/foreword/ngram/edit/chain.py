@@ -28,7 +28,7 @@ def _copy_of(column: Array) -> Array:
     return copy
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class MarkovChain:
     """A `Trie` with writable values, and with each node's suffix link in the place of its word.
 

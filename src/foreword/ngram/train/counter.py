@@ -26,7 +26,7 @@ NODE, BEFORE = 0, 1  # columns of an occurrence
 TOKENS, TYPES, LAST_NODE = 0, 1, 2  # columns of a word's tally
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CountedTrie(Topology):
     counts: Ids  # how often each n-gram occurs
     continuations: Ids  # how many different words precede it; its count if it starts with <s>; none for the top order

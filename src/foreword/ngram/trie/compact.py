@@ -21,7 +21,7 @@ _MAX_BITS = 8
 _ARRAY_PREFIXES = ("level_", "word_", "child_", "prob_", "backoff_")  # a file has other arrays too
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CompactTrie(Levels):
     """A `Trie` with packed columns. Its nodes have the same numbers."""
 

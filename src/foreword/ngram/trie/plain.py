@@ -52,7 +52,7 @@ def _extend_rows(contexts: Ids, parents: Ints, words: Ids, rows: Ids) -> None:
         rows[row, unsigned(width)] = words[row]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Levels:
     """Nodes are numbered level by level, and within a level in the order of their word ids."""
 
@@ -94,7 +94,7 @@ class Levels:
         return threads.spans(level.start, level.stop, 1 << 16)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Topology(Levels):
     """The n-grams of a trie, without their probabilities.
 
@@ -179,7 +179,7 @@ class Topology(Levels):
             raise ForewordError(DAMAGED)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Trie(Topology):
     """P(w | h) is that of node `h w` if there is one, and else backoff(h) P(w | h without its first word).
 

@@ -22,14 +22,13 @@ from foreword.text.tokens import split_on_spaces
 from foreword.text.training.choice import ModelPath, choose_rules
 from foreword.text.training.ids import count_ids, renumber
 from foreword.text.vocabulary import Vocabulary
-from foreword.text.word_lists import read_word_list
 from foreword.text.wordtable import BOS, CAPITAL_UNK, EOS, MARKERS, UNK, Scanned, WordTable
 
 _MAX_USUAL_SENTENCE_TOKENS = 1000
 _MAX_USUAL_WORD_BYTES = 30  # on average
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TrainingText:
     """A text as ids, in memory or in a temporary file, with the lexicon that gave them."""
 
@@ -170,6 +169,8 @@ def _read_words(path: FilePath, encoding: str) -> tuple[list[str], TextRules | N
     """The words of a word list, or the words and the text rules of a model."""
     if isinstance(path, ModelPath):
         return list(path.lexicon.vocabulary), path.lexicon.rules
+    from foreword.text.word_lists import read_word_list
+
     return read_word_list(path, encoding), None
 
 
