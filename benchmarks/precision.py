@@ -90,7 +90,8 @@ def fast_errors(bench: Bench) -> str:
     rescore = ("rescore", _MODEL, bench.text("nbest/test_atis.json"), "--tune", development)
     rescored = [summary(*rescore, "--precision", "exact"), *fast_summaries(*rescore)]
     model = trained(bench, "calls-4.fw", bench.text("speech/earnings.train.txt"), "--order", 4)
-    decode = ("decode", model, "--weight", 2.25, "--references", bench.text("speech/earnings.test.txt"))
+    references = "--references", bench.text("speech/earnings.test.txt"), "--compare", "caseless"
+    decode = ("decode", model, "--weight", 2.25, *references)
     decoded = [
         summary(*decode, bench.text("speech/earnings.test.npz"), "--labels", bench.text("speech/labels.json")),
         *fast_summaries(*decode, bench.text("speech/earnings.test"), "--recognizer", _RECOGNIZER),
