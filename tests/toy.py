@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from foreword.registry.formats import FORMATS
 from foreword.registry.kinds import KINDS
 from foreword.runtime import files
 from foreword.runtime.files.file_types import MODEL_MAGIC
-from foreword.runtime.options import Settings, option
+from foreword.runtime.options import Settings, option, settings_class
 from foreword.store import Bundle, reporting_damage
 from foreword.text.lexicon import Lexicon
 from foreword.text.rules import UNRECORDED
@@ -69,7 +68,7 @@ class EchoStepper(Stepper):
         return self.model.probs(BOS if state == NO_CONTEXT else state, np.arange(len(self.model.unigrams)))
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class EchoSettings(Settings):
     echo: float = option(0.1, "How likely a word is to come twice.", at_least=0, below=1)
 

@@ -13,7 +13,7 @@ from foreword.classify.settings import DataSettings, FeatureSettings, LearningSe
 from foreword.model.settings import EvalSettings, SamplingSettings
 from foreword.ngram.settings import NgramSettings, PruneSettings
 from foreword.registry.kinds import training_settings
-from foreword.runtime.options import Settings, option, takes_options
+from foreword.runtime.options import Settings, option, settings_class, takes_options
 from foreword.text.settings import InputSettings, ReadSettings, VocabularySettings
 from foreword.vectors.settings import VectorEvalSettings
 
@@ -47,7 +47,7 @@ def test_help_lists_the_options():
 
 
 def test_the_first_class_keeps_the_help_of_a_shared_name():
-    @dataclasses.dataclass(frozen=True, kw_only=True)
+    @settings_class
     class Later(Settings):
         order: int = option(1, "Another order.")
 

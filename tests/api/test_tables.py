@@ -5,7 +5,6 @@ import math
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
@@ -24,7 +23,7 @@ from foreword.records.lines import PlainLines
 from foreword.registry.formats import FORMATS
 from foreword.registry.kinds import KINDS, trainable_kinds
 from foreword.runtime.files.file_types import MODEL_MAGIC
-from foreword.runtime.options import Settings, option
+from foreword.runtime.options import Settings, option, settings_class
 from foreword.text import normalize
 from foreword.text.normalize.steps import STEPS
 from foreword.text.rules import TextRules
@@ -111,7 +110,7 @@ def test_a_damaged_file_of_a_new_format_is_named(here, echo):
         foreword.load(here("cut.toy", Path("m.toy").read_bytes()[:20]))
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class OwnOrder(Settings):
     order: int = option(1, "Another order.", at_least=0, at_most=2)
 

@@ -113,18 +113,18 @@ def test_a_bound_that_is_too_small(refused, here):
 
 @may_warn("the disk of .* may take about")
 def test_a_full_disk(refused, monkeypatch):
-    opened, real = [], Path.open
+    opened = []
 
-    def filling(path, mode="r", *rest, **options):
-        opened.append(mode)
-        if mode == "ab" and opened.count("ab") > 20:
+    def filling(path, mode, **options):
+        opened.append(path)
+        if len(opened) > 20:
             raise OSError(errno.ENOSPC, "No space left on device")
-        return real(path, mode, *rest, **options)
+        return open(path, mode, **options)  # noqa: PTH123 - Path.open takes no opener
 
     with in_parts(5000):
         with mock.patch.object(shutil, "disk_usage", return_value=mock.Mock(free=1000)):
             assert "the temporary files will take over 1M" in refused()
-        monkeypatch.setattr(Path, "open", filling)
+        monkeypatch.setattr("foreword.runtime.disk.open", filling, raising=False)
         with mock.patch.object(shutil, "disk_usage", return_value=mock.Mock(free=400_000)):
             assert re.search("(?s)may take about.*no room for the temporary files", refused())
 
