@@ -46,7 +46,7 @@ def running(bench: Bench) -> str:
     def step_in_torch() -> None:
         memory = ()
         for word in np.array(lm.vocabulary.ids_of(words)):
-            hidden, memory = in_torch.advance(word.reshape(1, 1), memory)
+            hidden, memory = in_torch.forward(word.reshape(1, 1), memory)
             in_torch.log10_probs(hidden[0], word.reshape(1))
 
     def score_in_torch() -> None:
