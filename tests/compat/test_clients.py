@@ -44,6 +44,12 @@ def saved(request, lm, tmp_path_factory):
     return str(path)
 
 
+def conventional_scores(lm):
+    """Other tools give an unknown word all of P(<unk>), and charge nothing for its spelling."""
+    masked = [[word if word in lm.vocabulary else "<unk>" for word in sentence.split()] for sentence in SENTENCES]
+    return lm.score_many([" ".join(words) for words in masked])
+
+
 def noisy_logits(sentence, seed):
     """A frame for each letter and a blank after it, with so much noise that the language model matters."""
     spoken = [index for letter in sentence for index in (LABELS.index(letter), 0)]
@@ -138,7 +144,7 @@ def test_flashlight_scores_our_files_as_we_do(lm, saved):
             total += log10_prob
         return total + model.finish(state)[1]
 
-    assert list(map(score, SENTENCES)) == pytest.approx(lm.score_many(SENTENCES), abs=1e-4)
+    assert list(map(score, SENTENCES)) == pytest.approx(conventional_scores(lm), abs=1e-4)
 
 
 def test_kaldilm_makes_a_graph_with_our_scores(lm, arpa, tmp_path):
@@ -162,7 +168,7 @@ def test_kaldilm_makes_a_graph_with_our_scores(lm, arpa, tmp_path):
             total += cost
         return -total / math.log(10)
 
-    assert list(map(score, SENTENCES)) == pytest.approx(lm.score_many(SENTENCES), abs=1e-4)
+    assert list(map(score, SENTENCES)) == pytest.approx(conventional_scores(lm), abs=1e-4)
 
 
 def test_pocketsphinx_scores_our_arpa_as_we_do(lm, arpa):
