@@ -152,5 +152,5 @@ def _predict_against_kenlm(bench: Bench) -> str:
         seconds.append((between - began, time.perf_counter() - between))
         for (word, prob), best in zip(predicted, sorted(scores, reverse=True), strict=False):
             assert max(abs(prob / 10**score - 1) for score in (best, theirs.BaseScore(state, word, spare))) < 1e-4
-    own, peer = (1000 * statistics.mean(column) for column in zip(*seconds, strict=True))
+    own, peer = (1000 * statistics.median(column) for column in zip(*seconds, strict=True))
     return f"{own:.3f} ms against {peer:.0f} ms: **{peer / own:.0f}** times faster"
