@@ -112,10 +112,11 @@ class _Groups(NamedTuple):
         group_of[chosen] = np.arange(len(chosen))
         members = np.flatnonzero(group_of[originals] >= 0)
         rows, copies = matrix.take(chosen), matrix.take(members)
-        groups, copy_labels = group_of[originals[members]][copies.row_ids()], labels[members][copies.row_ids()]
+        row_of, member_of = rows.row_ids(), members[copies.row_ids()]
+        groups, copy_labels = group_of[originals[member_of]], labels[member_of]
         totals = np.bincount(groups * n_labels + copy_labels, copies.data, len(chosen) * n_labels).astype(np.float64)
 
-        keys = rows.row_ids().astype(np.int64) * matrix.n_cols + rows.indices
+        keys = row_of.astype(np.int64) * matrix.n_cols + rows.indices
         copy_keys = groups * matrix.n_cols + copies.indices
         order = np.argsort(keys)
         positions = order[np.searchsorted(keys[order], copy_keys).clip(max=len(keys) - 1)]
@@ -124,8 +125,8 @@ class _Groups(NamedTuple):
 
         is_known = np.bincount(matrix.indices)[rows.indices] > np.bincount(positions[is_shared])
         values = rows.data * is_known
-        norms = np.sqrt(np.bincount(rows.row_ids(), values**2)).astype(np.float32)
-        values /= np.where(norms > 0, norms, 1)[rows.row_ids()]
+        norms = np.sqrt(np.bincount(row_of, values**2)).astype(np.float32)
+        values /= np.where(norms > 0, norms, 1)[row_of]
         rows = rows._replace(data=values)
         losses = np.bincount(pair_of, copies.data[is_shared]).astype(np.float64)
         return cls(rows, totals.reshape(-1, n_labels), pairs // n_labels, pairs % n_labels, losses)
@@ -133,14 +134,15 @@ class _Groups(NamedTuple):
     def scores(self, weights: SparseWeights, by_label: SparseMatrix, pseudo_count: float) -> Doubles:
         """Each row's [label] scores by the counts `by_label` less those of its group. `weights` are from all counts."""
         rows = self.rows
-        keys = by_label.row_ids().astype(np.int64) * rows.n_cols + by_label.indices
+        row_of, label_of = rows.row_ids(), by_label.row_ids()
+        keys = label_of.astype(np.int64) * rows.n_cols + by_label.indices
         counts = by_label.data[np.searchsorted(keys, self.labels * rows.n_cols + rows.indices[self.positions])]
         changes = np.log((np.maximum(counts - self.losses, 0) + pseudo_count) / (counts + pseudo_count))
         scores = weights.project(rows).astype(np.float64)
-        np.add.at(scores, (rows.row_ids()[self.positions], self.labels), rows.data[self.positions] * changes)
-        totals = np.bincount(by_label.row_ids(), by_label.data, by_label.n_rows)
+        np.add.at(scores, (row_of[self.positions], self.labels), rows.data[self.positions] * changes)
+        totals = np.bincount(label_of, by_label.data, by_label.n_rows)
         base = -np.log(np.maximum(totals - self.totals, 0) + pseudo_count * rows.n_cols)
-        return scores + np.bincount(rows.row_ids(), rows.data)[:, None] * (base - weights.base)
+        return scores + np.bincount(row_of, rows.data)[:, None] * (base - weights.base)
 
 
 def _calibrated(scores: Doubles, log_priors: Doubles, labels: Ints) -> tuple[float, Doubles]:
