@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import threading
+from contextlib import contextmanager
 from functools import partial
 
 import pytest
@@ -430,21 +431,45 @@ def test_a_server_that_hangs_is_asked_again(visit, site):
     expect(page.locator("#problem")).to_be_hidden()
 
 
+@contextmanager
+def input_method(page, browser, spelling, text):
+    """Keep `spelling` in the box as an input method does, and then turn it into `text`."""
+    if is_chromium(browser):
+        session = page.context.new_cdp_session(page)
+        end = len(spelling)
+        session.send("Input.imeSetComposition", {"text": spelling, "selectionStart": end, "selectionEnd": end})
+        yield
+        session.send("Input.insertText", {"text": text})
+    else:
+        before = page.input_value("#text")
+        page.dispatch_event("#text", "compositionstart")
+        page.keyboard.type(spelling)
+        yield
+        page.fill("#text", before + text)
+        page.dispatch_event("#text", "compositionend")
+
+
+@pytest.mark.parametrize("route", ["bars", "word-scores", "correct"])
+def test_a_request_that_waited_its_turn_leaves_out_pinyin(visit, site, browser, route):
+    page = visit("chinese.fw")
+    site.held.add(f"{route} 这")
+    with page.expect_request(lambda request: request.url.endswith(route) and request.post_data_json["text"] == "这"):
+        page.fill("#text", "这")
+    page.fill("#text", "这是")
+    with input_method(page, browser, "yige", "一个"):
+        site.held.clear()
+        page.wait_for_timeout(500)  # for the reply, and for the pause after which the page asks for corrections
+    expect(bar(page, "软件包")).to_be_visible()
+    expect(page.locator(".shaded")).to_contain_text("个")
+    assert not [request for request in site.asked if "yi" in request]
+
+
 def test_chinese_with_an_input_method(visit, site, browser):
     page = visit("chinese.fw", sentences=["这是一个软件包。"])
     page.fill("#text", "这是")
     expect(bar(page, "一个软件")).to_be_visible()
-    if is_chromium(browser):
-        session = page.context.new_cdp_session(page)
-        session.send("Input.imeSetComposition", {"text": "yige", "selectionStart": 4, "selectionEnd": 4})
+    with input_method(page, browser, "yige", "一个"):
         page.dispatch_event("#text", "keydown", {"key": "Enter", "isComposing": True})
-        session.send("Input.insertText", {"text": "一个"})
-    else:
-        page.dispatch_event("#text", "compositionstart")
-        page.keyboard.type("yige")
-        page.dispatch_event("#text", "keydown", {"key": "Enter", "isComposing": True})
-        page.fill("#text", "这是一个")
-        page.dispatch_event("#text", "compositionend")
     bar(page, "软件包").click()
     has_text(page, "这是一个软件包")
     assert not [request for request in site.asked if "yi" in request]

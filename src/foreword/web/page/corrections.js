@@ -1,8 +1,8 @@
 // Underline what `correct` would change, and list each change as a button. A copy of the text, under the box, has the lines.
 
-import { box, onChange, passage, replaceAround, takeFocus } from "./editor.js";
+import { box, onChange, passage, replaceAround, takeFocus, textTask } from "./editor.js";
 import { callApi } from "./server.js";
-import { byId, coalesced, element } from "./shared.js";
+import { byId, element } from "./shared.js";
 
 const PAUSE_MS = 250;
 const LISTED = 8; // the changes nearest to the cursor
@@ -19,7 +19,7 @@ export function correctWith(models) {
   check();
 }
 
-const check = coalesced(async () => {
+const check = textTask(async () => {
   const whole = box.value;
   const { text, start } = passage();
   if (!box.offsetParent || !text.trim() || (whole === checked.text && start === checked.start && text === checked.passage)) return;

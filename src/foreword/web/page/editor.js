@@ -1,6 +1,6 @@
 // The text box. It keeps what was typed, and changes it only by edits that the server made for just that text.
 
-import { byId } from "./shared.js";
+import { byId, coalesced } from "./shared.js";
 
 const STORAGE_KEY = "foreword-text";
 const CONTEXT = { most: 100_000, step: 20_000 }; // a long text is cut in steps, so the server goes on from the key before
@@ -55,9 +55,14 @@ export function passage() {
 /** Call `listener` whenever the text or the cursor may have changed. Pinyin or kana on their way to words do not count. */
 export const onChange = (listener) => listeners.push(listener);
 
+const holdsText = () => !composition || composition.isText;
+
 function changed() {
-  if (!composition || composition.isText) listeners.forEach((listener) => listener());
+  if (holdsText()) listeners.forEach((listener) => listener());
 }
+
+/** A coalesced task that reads the box. If its turn comes amid pinyin or kana, it is skipped: their end is a change. */
+export const textTask = (task) => coalesced(async () => holdsText() && task());
 
 /** This tab's text comes first. A new tab takes the last that was typed in any. Storage may be forbidden, or full. */
 function withStorage(use) {

@@ -1,9 +1,9 @@
 // For each model, bars for what to type next, and the text shaded by surprisal.
 
 import { correctWith } from "./corrections.js";
-import { box, cursor, edit, onChange, passage, replaceAround, takeFocus } from "./editor.js";
+import { box, cursor, edit, onChange, passage, replaceAround, takeFocus, textTask } from "./editor.js";
 import { callApi } from "./server.js";
-import { byId, coalesced, element, isComposing, showBars } from "./shared.js";
+import { byId, element, isComposing, showBars } from "./shared.js";
 
 const END = "</s>";
 const BARS = 5;
@@ -75,7 +75,7 @@ function modelCard(model) {
     await edit(finished).finally(() => (button.ariaBusy = "false"));
   };
 
-  const refreshBars = coalesced(async () => {
+  const refreshBars = textTask(async () => {
     const place = cursor();
     if (isShown(place)) return;
     const bars = await callModel("bars", { ...place, k: BARS });
@@ -93,7 +93,7 @@ function modelCard(model) {
     card.classList.toggle("stale", !isShown(cursor()));
   });
 
-  const refreshScores = coalesced(async () => {
+  const refreshScores = textTask(async () => {
     const { text, start } = passage();
     if (text === shaded.text) return;
     const rows = await callModel("word-scores", { text });
