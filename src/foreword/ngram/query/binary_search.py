@@ -146,6 +146,8 @@ def find_children(
     nodes, targets, widths, wide_searches, _ = searches
     wide = 0
     for i in range(count):
+        # The caller fetched where the children begin. Where they end may be in the next cache line.
+        fetch(children, nodes[unsigned(min(i + FAR_AHEAD, count - 1))] + 1)
         begin, width = _candidates(children, level_end, nodes[i], targets[i])
         widths[i] = width
         nodes[i] = begin

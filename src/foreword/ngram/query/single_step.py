@@ -23,6 +23,8 @@ from foreword.text.wordtable import BOS, EOS, Slots, find_slot, first_slot, id_i
 _LENGTH = 0
 _MATCHED = MAX_ORDER  # this cell has the length of the n-gram that gave the last score
 _WORDS_AHEAD = 4
+_WORDS_PER_LINE = 16  # of the cache
+_CHILDREN_AHEAD = 48  # common words have low ids, so the next word is most often among a node's first children
 
 
 def new_cells() -> Ints:
@@ -94,9 +96,10 @@ def advance_cells(trie: Any, before: Ints, word: int, after: Ints, log10_zero: f
         if item(trie.children, after[kept]) != item(trie.children, after[kept] + 1):
             break
         kept -= 1
-    for depth in range(2, kept + 1):  # prefetch for the next word, while Python runs
+    for depth in range(1, kept + 1):  # prefetch for the next word, while Python runs
         first_child = signed(item(trie.children, after[depth]))
-        fetch(trie.words, first_child)
+        for sibling in range(0, _CHILDREN_AHEAD, _WORDS_PER_LINE):
+            fetch(trie.words, first_child + sibling)
         _fetch_node(trie, first_child)
     after[_LENGTH] = kept
     after[_MATCHED] = matched
