@@ -4,6 +4,7 @@ That is the first pass of a distribution sort. The contexts are already in the t
 frequent word can make one bucket too large. A bucket is small enough to be sorted in a processor's cache.
 """
 
+import threading
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from foreword.runtime.disk import DiskArray, Scratch
 _MAX_BUCKETS = 1024  # with more, each would get only a few rows of a block
 _USUAL_ROWS = 1 << 15  # of a bucket
 _TASK_BYTES = 4 << 20  # a bucket with more, in rows or in contexts, is dealt out again
+_SLAB_BYTES = 40 << 20  # malloc may keep anything up to 32 MB for itself
 
 
 class Run(NamedTuple):
@@ -107,6 +109,26 @@ def _cuts_at(trie: Topology, nodes: list[int]) -> _Cuts:
     return _Cuts(rows, keys, keys.searchsorted(keys, side="right"))
 
 
+class _Arena:
+    """Hands out arrays that are parts of large slabs. Threads may share it.
+
+    A slab gets huge pages, and goes back to the system with its last part. An array of a few megabytes would take a
+    page fault for every 4 KB, and stay with the allocator. With slabs of no bytes, each array stands alone.
+    """
+
+    def __init__(self, slab_bytes: int) -> None:
+        self._slab_items = slab_bytes // 4
+        self._free: Ids = np.empty(0, np.uint32)
+        self._lock = threading.Lock()
+
+    def empty(self, size: int) -> Ids:
+        with self._lock:
+            if size > len(self._free):
+                self._free = np.empty(max(size, self._slab_items), np.uint32)
+            taken, self._free = self._free[:size], self._free[size:]
+            return taken
+
+
 class Buckets:
     """The n-grams that will extend some `parents` of a trie's top order. `partition` them, `add` them, and `drain`.
 
@@ -126,6 +148,7 @@ class Buckets:
         starts = [parents.start + contexts * bucket // count for bucket in range(count + 1)]
         self._parents = [slice(*nodes) for nodes in pairwise(starts)]
         self._cuts = _cuts_at(trie, starts[1:-1])
+        self._arena = _Arena(_SLAB_BYTES if room >= 4 * _SLAB_BYTES else 0)
         self.rows = 0
         self._spilled: list[Run] = []
         self._held: list[Run] = []
@@ -140,7 +163,7 @@ class Buckets:
         bounds = np.zeros(len(self._parents) + 1, np.int64)
         _find_buckets(ngrams, self._cuts, buckets, bounds[1:])
         bounds = bounds.cumsum() * self._width
-        rows = np.empty(bounds[-1], np.uint32)
+        rows = self._arena.empty(bounds[-1])
         _pack(ngrams, prob_bits, backoff_bits, buckets, bounds.copy(), rows)
         return Run(rows, bounds)
 
