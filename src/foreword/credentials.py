@@ -2,8 +2,7 @@
 
 import re
 
-_USER = re.compile(
-    r"""
+_USER = r"""(?x)
     (?<=\w\w:/)(/?)  # one slash is enough, since `Path` drops the other
     (?:
         [^/:?\[]*:(?!:|\d*(?:[/?\#]|$))[^@]*@  # a user and a password, which unlike a port may hold a slash
@@ -11,9 +10,7 @@ _USER = re.compile(
     |
         [^/?]*@
     )
-    """,
-    re.VERBOSE,
-)
+"""
 # In the URL of any other store, a `?` without a `=` is a wildcard.
 _QUERY = re.compile(r"^((?i:https?|webdavs?):[^?#]*)[?#].*|\?[^/=]*=.*", re.DOTALL)
 _CHAIN = re.compile(r"(::(?=[a-zA-Z][\w+.-]+:(?:/|:)))")  # as in zip://a.txt::https://host/texts.zip
@@ -30,7 +27,7 @@ _MIN_SECRET_LENGTH = 4  # of the parts of a password or a query; a shorter one c
 
 def redact_url(url: str) -> str:
     """`ftp://host/a.txt` for `ftp://user:password@host/a.txt?signature=1234`."""
-    return "".join(_QUERY.sub(r"\1", _USER.sub(r"\1", link, count=1)) for link in _CHAIN.split(url))
+    return "".join(_QUERY.sub(r"\1", re.sub(_USER, r"\1", link, count=1)) for link in _CHAIN.split(url))
 
 
 def redact_text(text: str) -> str:
@@ -49,10 +46,10 @@ def redact_secrets_of(url: str, text: str) -> str:
 
     secrets = set()
     for link in _CHAIN.split(url):
-        if user := _USER.search(link):
+        if user := re.search(_USER, link):
             secrets.add(user[0].strip("/@").partition(":")[2])
             secrets.update(_long_parts(user[0]))
-        if query := _QUERY.search(_USER.sub(r"\1", link, count=1)):
+        if query := _QUERY.search(re.sub(_USER, r"\1", link, count=1)):
             secrets.update(_long_parts(query[0].removeprefix(query[1] or "")))
     text = redact_text(text.replace(url, redact_url(url)))
     for secret in sorted({*secrets, *map(unquote, secrets)} - {""}, key=len, reverse=True):

@@ -48,7 +48,7 @@ _ROLES_BY_NAME = {
 _ROLES_BY_METAVAR = {"MODEL": guard.MODEL, "NAME": guard.NO_FILE, "SIZE": guard.NO_FILE}
 
 _NUMBER_LISTS = ("--prune", "--weights", "--second-weights", "--hidden")
-_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e-?\d+)?,?")
+_NUMBER = r"-?(\d+\.?\d*|\.\d+)(e-?\d+)?,?"
 
 
 def top_k_option(default: int) -> Decorator:
@@ -100,7 +100,7 @@ def join_number_lists(arguments: list[str]) -> list[str]:
     """`--weights 0.7 0.3` becomes `--weights 0.7,0.3`, since a Click option takes a fixed number of values."""
     joined: list[str] = []
     for argument in arguments:
-        if len(joined) >= 2 and joined[-2] in _NUMBER_LISTS and _NUMBER.fullmatch(argument):
+        if len(joined) >= 2 and joined[-2] in _NUMBER_LISTS and re.fullmatch(_NUMBER, argument):
             joined[-1] += f",{argument}"
         else:
             joined.append(argument)

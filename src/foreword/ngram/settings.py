@@ -11,7 +11,7 @@ from foreword.runtime.options import Settings, option, settings_class
 
 MAX_ORDER = 20
 
-_SIZE = re.compile(r"(\d+\.?\d*(?:e\d\d?)?|\.\d+) ?(%|b|[kmg]i?b|)")
+_SIZE = r"(\d+\.?\d*(?:e\d\d?)?|\.\d+) ?(%|b|[kmg]i?b|)"
 
 
 @settings_class
@@ -75,7 +75,7 @@ class PruneSettings(Settings):
 
     def limit(self) -> tuple[float, str]:
         """--size as an amount of "n-grams", "percent" or "bytes"."""
-        found = _SIZE.fullmatch(str(self.size).strip().lower())
+        found = re.fullmatch(_SIZE, str(self.size).strip().lower())
         if not found or (found[2] == "%" and float(found[1]) > 100) or (not found[2] and float(found[1]) % 1):
             raise ForewordError(
                 f"--size is {self.size!r}; it must be a number of n-grams (2000000), a share of them (10%) or a "

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from foreword.errors import ForewordError
 
-_SIZE = re.compile(r"(\d+\.?\d*|\.\d+) ?(b|[kmgt](?:i?b)?)")
+_SIZE = r"(\d+\.?\d*|\.\d+) ?(b|[kmgt](?:i?b)?)"
 _CGROUPS = {  # by controller in /proc/self/cgroup: the mount, the limit's file, and the usage's key
     "": ("sys/fs/cgroup", "memory.max", ("anon", "shmem")),
     "memory": ("sys/fs/cgroup/memory", "memory.limit_in_bytes", ("total_rss", "total_shmem")),
@@ -17,7 +17,7 @@ _CGROUPS = {  # by controller in /proc/self/cgroup: the mount, the limit's file,
 
 def parse_size(size: str) -> int:
     """The bytes in a size such as 500M or 2G. Units are powers of 1,024."""
-    if not (found := _SIZE.fullmatch(size.strip().lower())):
+    if not (found := re.fullmatch(_SIZE, size.strip().lower())):
         raise ForewordError(f"--memory is {size!r}; it must be a size with its unit, such as 500M or 2G")
     return int(float(found[1]) * 1024 ** "bkmgt".index(found[2][0]))
 

@@ -23,7 +23,7 @@ BYTE_OF_CODE_POINT |= {0x100 + index: byte for index, byte in enumerate(_UNPRINT
 _CONTROL_PICTURES = 0x2400  # Unicode's symbols for the ASCII control characters, such as ␊ for a line feed
 _VISIBLE = {code: chr(_CONTROL_PICTURES + code) for code in range(ord(" "))} | {ord(" "): SPACE_MARK}
 
-_HIDDEN_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f]")
+_HIDDEN_SPACE = r"[\xa0\u2000-\u200a\u202f]"
 _MARKERS = re.compile(r"^[ \t]*<s>(?![^ \t\n])|(?<![^ \t\n])</s>[ \t]*$", re.MULTILINE)
 
 
@@ -52,12 +52,12 @@ def as_one_line(text: str) -> str:
 
 def with_plain_spaces(text: str) -> str:
     """A no-break space or its like becomes a space. In a sentence that was pasted into a table, it divides words."""
-    return _HIDDEN_SPACE.sub(" ", text)
+    return re.sub(_HIDDEN_SPACE, " ", text)
 
 
 def warn_of_hidden_spaces(texts: Iterable[str], name: str) -> None:
     """Warn if a text holds a no-break space or its like, where the text must stay as it is."""
-    if found := next(filter(None, map(_HIDDEN_SPACE.search, texts)), None):
+    if found := next(filter(None, map(re.compile(_HIDDEN_SPACE).search, texts)), None):
         warn(f"{name} has the space U+{ord(found[0]):04X} in {found.string!r:.60}, and that does not divide words")
 
 

@@ -36,7 +36,7 @@ MAX_VALUE_BITS = 25
 MAX_MULTIPLIER = 1e6
 
 _MAGIC = b"mmap lm http://kheafield.com/code format version 5\n".ljust(56, b"\0")
-_VERSION = re.compile(rb"mmap lm \S+ format version (\d+)")
+_VERSION = rb"mmap lm \S+ format version (\d+)"
 _TEST_VALUES = struct.pack("<3f3IQ", 0, 1, -0.5, 1, 2**32 - 1, 0, 1)  # they show the byte order and the word size
 _PARAMETERS = struct.Struct("<B3xfI?3xI")  # order, probing multiplier, model type, has_vocabulary, search version
 _COUNTS_START = len(_MAGIC) + len(_TEST_VALUES) + _PARAMETERS.size
@@ -201,7 +201,7 @@ class _HeaderReader:
 
     def header(self) -> tuple[BinaryConfig, list[int]]:
         """The configuration, without a trie's bit widths; and the n-gram counts."""
-        if not (version := _VERSION.match(self.part(0, len(_MAGIC)).tobytes())):
+        if not (version := re.match(_VERSION, self.part(0, len(_MAGIC)).tobytes())):
             raise _unreadable(f"{self.name} is a KenLM binary that was not built to its end")
         self.expect_version("format", int(version[1]), 5)
         if self.part(len(_MAGIC), len(_MAGIC) + len(_TEST_VALUES)).tobytes() != _TEST_VALUES:

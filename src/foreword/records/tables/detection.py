@@ -27,10 +27,10 @@ _SEPARATOR_NAMES = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
 
 _COLUMN_NAME = re.compile(r"([\w.#()/:-]+( [\w.#()/:-]+){0,2})?")
 _ID = re.compile(r"(?=\D*\d)[\w.:/#+-]*\w", re.ASCII)
-_UTTERANCE_ID = re.compile(r"(?=\D*\d)(\w{1,100}[-_][\w.-]+|[a-z]*0\d+)", re.ASCII | re.IGNORECASE)
-_NUMBER_IN_PROSE = re.compile(r"(?<= )\d+(,\d+)++(?![^\s.%])|(?<![\d,])\d+(,\d+)++(?=(%|\.\d+)? )")
-_COMMA_IN_A_TIMESTAMP = re.compile(r"(?<=\d),(?= \d\d?[:.]\d\d[^,]{0,10} - )")  # 12/03/2021, 10:00 - Ann: hi
-_AFTER_A_MARK_IN_PROSE = re.compile(r"""["'”’»)]*\s|["'”’»)]+$""")
+_UTTERANCE_ID = r"(?ai)(?=\D*\d)(\w{1,100}[-_][\w.-]+|[a-z]*0\d+)"
+_NUMBER_IN_PROSE = r"(?<= )\d+(,\d+)++(?![^\s.%])|(?<![\d,])\d+(,\d+)++(?=(%|\.\d+)? )"
+_COMMA_IN_A_TIMESTAMP = r"(?<=\d),(?= \d\d?[:.]\d\d[^,]{0,10} - )"  # 12/03/2021, 10:00 - Ann: hi
+_AFTER_A_MARK_IN_PROSE = r"""["'”’»)]*\s|["'”’»)]+$"""
 
 
 class Layout(NamedTuple):
@@ -92,8 +92,8 @@ def layout_of(lines: Iterable[str], suffix: str = "") -> Layout | None:
 def _rows(lines: Iterable[str], separator: str, quoted: bool) -> list[list[str]]:
     """The rows that are not empty, below any title."""
     if separator == ",":
-        lines = (_NUMBER_IN_PROSE.sub(lambda number: number[0].replace(",", "."), line) for line in lines)
-        lines = (_COMMA_IN_A_TIMESTAMP.sub("", line) for line in lines)
+        lines = (re.sub(_NUMBER_IN_PROSE, lambda number: number[0].replace(",", "."), line) for line in lines)
+        lines = (re.sub(_COMMA_IN_A_TIMESTAMP, "", line) for line in lines)
     reader = csv_rows(lines, separator, strict=False) if quoted else (line.split(separator) for line in lines)
     rows = [row for row in islice(reader, _OPENING_ROWS) if filled(row)]
     title = next((at for at, row in enumerate(rows[: _TITLE_ROWS + 1]) if filled(row) > 1), 0)
@@ -145,13 +145,13 @@ def _has_columns(rows: list[list[str]], separator: str, is_even: bool) -> bool:
             return True
     if separator == "\t":
         return False
-    if is_even and _nearly_all(not any(map(_AFTER_A_MARK_IN_PROSE.match, row[1:])) for row in rows):
+    if is_even and _nearly_all(not any(re.match(_AFTER_A_MARK_IN_PROSE, cell) for cell in row[1:]) for row in rows):
         # Chinese verse has one comma a line, and no space after it.
         return has_phrases or any(_are_labels(column) for column in zip(*rows, strict=False))
     if separator == "|":  # the words of factored text, such as `the|DT cat|NN`, start alike too
         return False
-    starts_tightly = _nearly_all(not _AFTER_A_MARK_IN_PROSE.match(row[1]) for row in rows)
-    ends_tightly = _nearly_all(row[-1] and not _AFTER_A_MARK_IN_PROSE.match(row[-1]) for row in rows)
+    starts_tightly = _nearly_all(not re.match(_AFTER_A_MARK_IN_PROSE, row[1]) for row in rows)
+    ends_tightly = _nearly_all(row[-1] and not re.match(_AFTER_A_MARK_IN_PROSE, row[-1]) for row in rows)
     return has_phrases and (
         (starts_tightly and _are_labels([row[0] for row in rows]))
         or (ends_tightly and _are_labels([row[-1] for row in rows]))
@@ -176,6 +176,6 @@ def _starts_with_utterance_ids(lines: Sequence[str]) -> bool:
     rows = [line.partition(" ") for line in lines[:_OPENING_ROWS]]
     return (
         len({first for first, _, _ in rows}) == len(rows) >= _FEWEST_ROWS
-        and all(_UTTERANCE_ID.fullmatch(first) for first, _, _ in rows)
+        and all(re.fullmatch(_UTTERANCE_ID, first) for first, _, _ in rows)
         and _nearly_all(text for _, _, text in rows)
     )

@@ -17,13 +17,12 @@ from foreword.runtime.files.paths import STANDARD_STREAM, FilePath, display_name
 
 _WILDCARD = re.compile(r"[*?[]")
 # A name that starts with a dot, or a scratch folder that `leftovers.temporary_name` named.
-_HIDDEN = re.compile(r"\..*|foreword-[0-9a-f]{8}-\d+-[0-9a-f]{8}(\.done)?", re.DOTALL)
-_ABOUT_THE_DATA = re.compile(
-    r"(readme|licen[cs]e)(\.(md|txt|rst))?|dataset_(infos?|dict)\.json|thumbs\.db|desktop\.ini|.*\.(crc|checkpoint)",
-    re.IGNORECASE,
+_HIDDEN = r"(?s)\..*|foreword-[0-9a-f]{8}-\d+-[0-9a-f]{8}(\.done)?"
+_ABOUT_THE_DATA = (
+    r"(?i)(readme|licen[cs]e)(\.(md|txt|rst))?|dataset_(infos?|dict)\.json|thumbs\.db|desktop\.ini|.*\.(crc|checkpoint)"
 )
 # What Spark, Hadoop and Python write beside the data. Any other name that starts with `_` may be a text's own.
-_BOOKKEEPING = re.compile(
+_BOOKKEEPING = (
     r"_(SUCCESS|FAILED|DONE|MANIFEST|(common_)?metadata|(started|committed)_\w+|temporary|logs|_pycache__|_MACOSX)"
     r"|.*_\$folder\$"
 )
@@ -57,7 +56,7 @@ def _files_in(folder: Path, nested: bool, seen: set[Path]) -> Iterator[str]:
     """In the order of their names. A folder to which several links lead is read once."""
     seen.add(folder.resolve())
     for member in sorted(folder.iterdir()):
-        if _HIDDEN.fullmatch(member.name):
+        if re.fullmatch(_HIDDEN, member.name):
             continue
         if member.is_file():
             yield os.fspath(member)
@@ -79,7 +78,7 @@ def texts_of(argument: FilePath, advice: str = "") -> list[FilePath]:
             check_readable(path, advice)
         return members
     parts = {member: _parts_below(os.fspath(member), name) for member in members}
-    shown = [member for member in members if not any(map(_HIDDEN.fullmatch, parts[member]))]
+    shown = [member for member in members if not any(re.fullmatch(_HIDDEN, part) for part in parts[member])]
     texts = [member for member in shown if not (_describes_data(parts[member]) or is_model_file(member))]
     if not texts:
         raise ForewordError(f"{display_name(path)} holds no file of text; name the files to read")
@@ -96,9 +95,9 @@ def _parts_below(member: str, argument: str) -> list[str]:
 
 
 def _describes_data(parts: list[str]) -> bool:
-    if any(map(_BOOKKEEPING.fullmatch, parts)):
+    if any(re.fullmatch(_BOOKKEEPING, part) for part in parts):
         return True
-    return bool(parts and _ABOUT_THE_DATA.fullmatch(parts[-1]))
+    return bool(parts and re.fullmatch(_ABOUT_THE_DATA, parts[-1]))
 
 
 def is_model_file(path: FilePath) -> bool:
