@@ -7,7 +7,7 @@ import torch
 from fast_products import fast_products
 from torch import nn
 
-from foreword.neural.fast import int8, products
+from foreword.neural.fast import few_rows, int8, products
 from foreword.neural.fast.int8 import CalibratedInt8Product, Int8Product
 from foreword.neural.fast.layers import converting, fast_copy, sharing_weights
 
@@ -37,6 +37,15 @@ def test_a_product_is_close_and_a_row_ignores_the_others(make, rows, outputs, in
     assert relative_error(product(batch[:1]), product(batch)[:1]) < 0.005
 
 
+@pytest.mark.parametrize(("rows", "outputs", "inputs"), [(1, 32, 2), (0, 5, 4), (3, 1, 130), (16, 129, 576)])
+def test_the_kernel_for_few_rows_agrees_with_onednn(monkeypatch, rows, outputs, inputs):
+    product, batch = Int8Product(torch.randn(outputs, inputs), torch.randn(outputs)), torch.randn(rows, inputs)
+    monkeypatch.setattr(few_rows, "is_quicker", lambda *_: False)
+    expected = product(batch)
+    monkeypatch.setattr(few_rows, "is_quicker", lambda *_: True)
+    torch.testing.assert_close(product(batch), expected, atol=1e-4, rtol=1e-4)
+
+
 def test_eight_bits_keep_the_small_values_beside_a_huge_one():
     weight, batch = torch.randn(128, 512), torch.randn(4, 512)
     huge = torch.zeros(4, 512)
@@ -55,9 +64,9 @@ def test_eight_bits_take_zeros_and_do_not_saturate():
 
 
 def test_no_two_neighbouring_weights_overflow_sixteen_bits():
-    codes = int8._quantized(torch.randn(500, 128), are_weights=True).codes.int() - 128
-    assert (codes[:, ::2] + codes[:, 1::2]).abs().max() <= 128
-    assert 100 < codes.abs().max() <= 127
+    codes = int8._quantized(torch.randn(500, 128), are_weights=True).codes.astype(int) - 128
+    assert abs(codes[:, ::2] + codes[:, 1::2]).max() <= 128
+    assert 100 < abs(codes).max() <= 127
 
 
 def test_what_rows_have_in_common_with_the_sample_is_not_rounded():

@@ -1,4 +1,4 @@
-"""The one module that imports Numba. It compiles a kernel to object code, or to a Numba dispatcher."""
+"""Compile a kernel to object code, or to a Numba dispatcher. Only this module and `lowerings` import Numba."""
 
 import functools
 import logging
@@ -7,7 +7,6 @@ from types import FunctionType
 from typing import Any
 
 import numba
-from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.compiler import Compiler
 from numba.extending import (
@@ -25,6 +24,7 @@ from numba.extending import (
 from foreword.errors import ForewordError
 from foreword.jit import instructions, numba_version
 from foreword.jit.code_cache import ObjectCode
+from foreword.jit.lowerings import ARRAY, INT, lowering
 
 Function = Callable[..., Any]
 Steps = Mapping[Function, Mapping[type | None, Function]]
@@ -34,97 +34,8 @@ Steps = Mapping[Function, Mapping[type | None, Function]]
 _FAST = {"_nrt": False, "no_cfunc_wrapper": True}
 _KNOWN_OPTIONS = getattr(getattr(numba.core, "cpu", None), "CPUTargetOptions", None)
 _OPTIONS = {"error_model": "numpy"} | {name: value for name, value in _FAST.items() if hasattr(_KNOWN_OPTIONS, name)}
-_INT = types.int64
-_ARRAY = None  # as a parameter: any array, which keeps its own type
-_I32X16 = ir.VectorType(cgutils.int32_t, 16)
-_I8X64 = ir.VectorType(cgutils.int8_t, 64)
 _known_steps: set[Function] = set()
 _compiled_steps: dict[tuple[Function, tuple[Any, ...]], Any] = {}
-
-
-def _lowering(intrinsic: Function, result: Any, *parameters: Any) -> Callable[[Function], None]:
-    """Register the decorated function as the LLVM lowering of `intrinsic`, one of `instructions`.
-
-    It is given the IR builder and the arguments, of which an array and its index arrive as one address.
-    """
-
-    def signature(*given: Any) -> Any:
-        return result(*(declared or actual for declared, actual in zip(parameters, given, strict=True)))
-
-    def register(emit: Function) -> None:
-        def lower(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
-            if parameters[0] is _ARRAY:
-                array = context.make_array(call.args[0])(context, builder, arguments[0])
-                arguments = builder.gep(array.data, [arguments[1]]), *arguments[2:]
-            value = emit(builder, *arguments)
-            return context.get_dummy_value() if result is types.void else value
-
-        type_callable(intrinsic)(lambda context: functools.wraps(intrinsic)(lambda *given: signature(*given)))
-        lower_builtin(intrinsic, *[types.Any] * len(parameters))(lower)
-
-    return register
-
-
-@_lowering(instructions.prefetch, types.void, _ARRAY, _INT)
-def _prefetch(builder: Any, address: Any) -> None:
-    read, keep_in_all_caches, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
-    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), read, keep_in_all_caches, data])
-
-
-@_lowering(instructions.load_int64, _INT, _ARRAY, _INT)
-def _load_int64(builder: Any, address: Any) -> Any:
-    return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
-
-
-@_lowering(instructions.store_int64, types.void, _ARRAY, _INT, _INT)
-def _store_int64(builder: Any, address: Any, value: Any) -> None:
-    builder.store(value, builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
-
-
-def _compare_lanes(relation: str, builder: Any, items: Any, value: Any) -> Any:
-    """Compare each item of a vector with one value. The result is an int64 with a bit for each."""
-    lanes = items.type.count
-    first_lane = ir.VectorType(cgutils.int32_t, lanes)([0] * lanes)
-    with_value = builder.insert_element(items, value, cgutils.int32_t(0))
-    results = builder.icmp_unsigned(relation, items, builder.shuffle_vector(with_value, with_value, first_lane))
-    return builder.zext(builder.bitcast(results, ir.IntType(lanes)), ir.IntType(64))
-
-
-def _compare_x16(relation: str, builder: Any, address: Any, value: Any) -> Any:
-    items = builder.load(builder.bitcast(address, _I32X16.as_pointer()), align=4)
-    return _compare_lanes(relation, builder, items, value)
-
-
-_lowering(instructions.equal_mask_x16, _INT, _ARRAY, _INT, types.uint32)(functools.partial(_compare_x16, "=="))
-_lowering(instructions.at_most_mask_x16, _INT, _ARRAY, _INT, types.uint32)(functools.partial(_compare_x16, "<="))
-
-
-@_lowering(instructions.range_mask_x64, _INT, _ARRAY, _INT, types.uint8, types.uint8)
-def _range_mask_x64(builder: Any, address: Any, low: Any, high: Any) -> Any:
-    items = builder.load(builder.bitcast(address, _I8X64.as_pointer()), align=1)
-    return builder.and_(_compare_lanes(">=", builder, items, low), _compare_lanes("<=", builder, items, high))
-
-
-@_lowering(instructions.trailing_zeros, _INT, _INT)
-def _trailing_zeros(builder: Any, value: Any) -> Any:
-    return builder.cttz(value, cgutils.false_bit)
-
-
-@_lowering(instructions.popcount, _INT, _INT)
-def _popcount(builder: Any, value: Any) -> Any:
-    return builder.ctpop(value)
-
-
-@_lowering(instructions.float_of_bits, types.float32, _INT)
-def _float_of_bits(builder: Any, value: Any) -> Any:
-    return builder.bitcast(builder.trunc(value, cgutils.int32_t), ir.FloatType())
-
-
-@_lowering(instructions.multiply_add, types.float32, types.float32, types.float32, types.float32)
-def _multiply_add(builder: Any, factor: Any, other: Any, total: Any) -> Any:
-    return builder.fadd(builder.fmul(factor, other, flags=["contract"]), total, flags=["contract", "reassoc", "nsz"])
 
 
 class _BytesType(types.Type):  # type: ignore[misc]
@@ -134,7 +45,7 @@ class _BytesType(types.Type):  # type: ignore[misc]
 @register_model(_BytesType)
 class _BytesModel(models.StructModel):  # type: ignore[misc]
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, [("address", types.voidptr), ("size", _INT)])
+        super().__init__(manager, numba_type, [("address", types.voidptr), ("size", INT)])
 
 
 @box(_BytesType)  # type: ignore[untyped-decorator]
@@ -142,7 +53,7 @@ def _box_bytes(_: Any, value: Any, boxing: Any) -> Any:
     return boxing.pyapi.bytes_from_string_and_size(*(boxing.builder.extract_value(value, at) for at in (0, 1)))
 
 
-@_lowering(instructions.bytes_of, _BytesType("foreword_bytes"), _ARRAY, _INT, _INT)
+@lowering(instructions.bytes_of, _BytesType("foreword_bytes"), ARRAY, INT, INT)
 def _bytes_of(builder: Any, address: Any, size: Any) -> Any:
     return cgutils.make_anonymous_struct(builder, [builder.bitcast(address, cgutils.voidptr_t), size])
 
@@ -204,7 +115,7 @@ def _unbox_pinned(_: Any, pinned: Any, unboxing: Any) -> Any:
 
 
 type_callable(instructions.unpinned)(lambda context: lambda pinned: pinned.value_type)
-type_callable(instructions.store_value)(lambda context: lambda array, value: _INT)
+type_callable(instructions.store_value)(lambda context: lambda array, value: INT)
 
 
 @lower_builtin(instructions.unpinned, _PinnedType)  # type: ignore[untyped-decorator]
@@ -220,19 +131,12 @@ def _unpinned(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
 def _store_value(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
     array = context.make_array(call.args[0])(context, builder, arguments[0])
     layout = context.get_data_type(call.args[1])
-    size = context.get_constant(_INT, context.get_abi_sizeof(layout))
+    size = context.get_constant(INT, context.get_abi_sizeof(layout))
     with builder.if_then(builder.icmp_signed(">=", array.nitems, size)):
         context.pack_value(builder, call.args[1], arguments[1], builder.bitcast(array.data, layout.as_pointer()), 1)
         if context.enable_nrt:
             context.nrt.incref(builder, call.args[1], arguments[1])
     return size
-
-
-@_lowering(instructions.choose, _INT, types.boolean, _INT, _INT)
-def _choose(builder: Any, *arguments: Any) -> Any:
-    choice = builder.select(*arguments)
-    choice.set_metadata("unpredictable", builder.module.add_metadata([]))
-    return choice
 
 
 class _StepCompiler(Compiler):  # type: ignore[misc]

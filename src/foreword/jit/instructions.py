@@ -1,4 +1,4 @@
-"""CPU intrinsics for kernels. These are the reference implementations; `compiler` lowers each to LLVM."""
+"""CPU intrinsics for kernels. These are the reference implementations; `lowerings` has each in LLVM."""
 
 import struct
 from collections.abc import Callable
@@ -58,6 +58,16 @@ def float_of_bits(value: int) -> float:
 def multiply_add(factor: Any, other: Any, total: Any) -> Any:
     """Fused factor * other + total in float32. The compiler may reassociate a loop's sum, and so vectorise it."""
     return single(factor * other + total)
+
+
+def dot_products_x32(weights: Array, index: int, inputs: Array, first: int, sums: Array, at: int, pairs: int) -> None:
+    """Write 32 dot products to the int32 `sums`, from `at` on. All three arrays are flat.
+
+    The int16 `inputs` from `first` on are taken in `pairs`. For each pair, the int8 `weights` from `index` on have the
+    two weights of each of the 32 sums.
+    """
+    block = weights[index : index + 64 * pairs].reshape(pairs, 32, 2)
+    sums[at : at + 32] = np.einsum("psi,pi->s", block, inputs[first : first + 2 * pairs].reshape(pairs, 2), dtype=int)
 
 
 def bytes_of(array: Array, index: int, size: int) -> bytes:

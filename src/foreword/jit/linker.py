@@ -26,13 +26,14 @@ from foreword.jit.numba_version import numba_folder, version_source
 
 Function = Callable[..., Any]
 
+_COMPILER_FILES = ("compiler.py", "lowerings.py")
 _NO_EFFECT_ON_CODE = ("NUMBA_CACHE_DIR", "NUMBA_DISABLE_JIT", "NUMBA_NUM_THREADS", "NUMBA_THREADING_LAYER")
 
 
 @functools.cache
 def platform() -> str:
     """A digest of the compiler, its settings and the processor, on all of which object code depends."""
-    sources = version_source(), Path(__file__).with_name("compiler.py").read_bytes()
+    sources = version_source(), *(Path(__file__).with_name(name).read_bytes() for name in _COMPILER_FILES)
     settings = sorted(
         item for item in os.environ.items() if item[0].startswith("NUMBA_") and item[0] not in _NO_EFFECT_ON_CODE
     )

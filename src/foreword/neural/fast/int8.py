@@ -10,6 +10,7 @@ others, and costs SmolLM2 about a nat a token. Two remedies need no calibration 
 Each row has its own scale, so it does not depend on the others in its batch.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ import torch
 from torch import Tensor
 
 from foreword.jit.kernels import inline, kernel
+from foreword.neural.fast import few_rows
 from foreword.runtime.arrays import Array, Floats, Mask
 
 MIN_SAMPLE_ROWS = 16  # for calibration
@@ -112,9 +114,9 @@ def _quantize(
 class _Quantized(NamedTuple):
     """Without its outliers, and rotated, a row is about `(codes - _ZERO) * scales`."""
 
-    codes: Tensor
-    scales: Tensor  # [row, 1]
-    limits: Tensor  # [row, 1]: a value of a larger magnitude is an outlier
+    codes: Array
+    scales: Floats  # [row, 1]
+    limits: Floats  # [row, 1]: a value of a larger magnitude is an outlier
     outlier_columns: Tensor | None
 
 
@@ -126,7 +128,7 @@ def _quantized(rows: Tensor, *, are_weights: bool) -> _Quantized:
     work = np.empty((2, width), np.float32)
     found = _quantize(rows.contiguous().numpy(), are_weights, codes, scales, limits, has_outlier, work)
     columns = torch.from_numpy(np.flatnonzero(has_outlier)) if found else None
-    return _Quantized(torch.from_numpy(codes), torch.from_numpy(scales), torch.from_numpy(limits), columns)
+    return _Quantized(codes, scales, limits, columns)
 
 
 class Int8Product:
@@ -134,26 +136,40 @@ class Int8Product:
         self._weight = weight
         self._bias = bias
         quantized = _quantized(weight, are_weights=True)
-        signed = (quantized.codes ^ _ZERO).view(torch.int8)
+        signed = torch.from_numpy(quantized.codes ^ _ZERO).view(torch.int8)
         self._packed = torch.ops.onednn.qlinear_prepack(signed, None)
-        self._scales = quantized.scales[:, 0] / 2**_STAGES
+        self._scales = torch.from_numpy(quantized.scales[:, 0] / 2**_STAGES)
         self._zero_points = torch.zeros(len(weight), dtype=torch.int64)
         self._offsets = -_ZERO * signed.sum(dim=1, dtype=torch.int32) * self._scales  # take `_ZERO` off each input
 
     def __call__(self, rows: Tensor) -> Tensor:
         codes, scales, limits, columns = _quantized(rows, are_weights=False)
+        if few_rows.is_quicker(len(rows), self._weight.numel()):
+            products = self._multiply_few(codes, scales)
+        else:
+            products = self._multiply_many(codes, scales)
+        if columns is not None:
+            outliers = rows.index_select(1, columns)
+            weights = self._weight.index_select(1, columns).float()
+            products.addmm_(outliers.mul_(outliers.abs() > torch.from_numpy(limits)), weights.T)
+        return products if self._bias is None else products.add_(self._bias)
+
+    def _multiply_many(self, codes: Array, scales: Floats) -> Tensor:
         products: Tensor = torch.ops.onednn.qlinear_pointwise.default(
-            *(codes, 1.0, 0),  # the input, with its scale and zero point
+            *(torch.from_numpy(codes), 1.0, 0),  # the input, with its scale and zero point
             *(self._packed, self._scales, self._zero_points, self._offsets),
             *(1.0, 0, torch.float32),  # the output's scale, zero point and type
             *("none", [], ""),  # no activation function
         )
-        products.mul_(scales)
-        if columns is not None:
-            outliers = rows.index_select(1, columns)
-            weights = self._weight.index_select(1, columns).float()
-            products.addmm_(outliers.mul_(outliers.abs() > limits), weights.T)
-        return products if self._bias is None else products.add_(self._bias)
+        return products.mul_(torch.from_numpy(scales))
+
+    def _multiply_few(self, codes: Array, scales: Floats) -> Tensor:
+        return torch.from_numpy(self._for_few_rows.multiply(np.subtract(codes, _ZERO, dtype=np.int16), scales))
+
+    @cached_property
+    def _for_few_rows(self) -> few_rows.PackedWeights:
+        """A second copy of the weights, which a layer that always gets many rows never makes."""
+        return few_rows.PackedWeights(self._packed.to_dense().numpy().T, self._scales.numpy())
 
 
 class CalibratedInt8Product(Int8Product):
