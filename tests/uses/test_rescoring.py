@@ -2,12 +2,14 @@ import gzip
 import json
 import math
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from support import FALLBACK, grammar_lines, may_warn, public_bytes, train_lines
 
 import foreword
 from foreword.errors import ForewordWarning
+from foreword.uses.second_pass import text_form
 
 RIGHT = grammar_lines(40, seed=3)
 
@@ -163,6 +165,15 @@ def test_the_default_weight_suits_any_scale(trigram, scale):
     assert (
         foreword.rescore(trigram, close_calls(scale), weight=result.weight, penalty=result.penalty).best == result.best
     )
+
+
+def test_the_form_of_a_models_text_is_worked_out_once(model):
+    lm = foreword.load(model)
+    with mock.patch.object(text_form, "unigram_probs", wraps=text_form.unigram_probs) as worked_out:
+        for texts, right in zip(LISTS[:3], RIGHT, strict=False):
+            result = foreword.rescore(lm, {"u": [text.upper() for text in texts]}, weight=9)
+            assert result.best == {"u": right.upper()}
+    assert worked_out.call_count == 1
 
 
 @may_warn(FALLBACK)

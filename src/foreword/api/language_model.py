@@ -44,6 +44,7 @@ from foreword.uses.hidden_states import hidden_states_of
 if TYPE_CHECKING:
     from foreword.uses.complete.completer import Completer, Suggestion
     from foreword.uses.pairs import PairEvaluation, Pairs
+    from foreword.uses.second_pass.text_form import TextForm
 
 
 @dataclass(unsafe_hash=True, slots=True, weakref_slot=True)  # a frozen one takes as long to make as an n-gram's step
@@ -304,6 +305,13 @@ class LanguageModel:
         from foreword.uses.complete.completer import Completer
 
         return Completer(self.backend)
+
+    @cached_property
+    def _text_form(self) -> "TextForm":
+        """For `rescore`, which may be called for each utterance. A network takes seconds to show its text's form."""
+        from foreword.uses.second_pass.text_form import TextForm
+
+        return TextForm(self.backend.for_ranking())
 
     def _with_unk_penalty(self, penalty: float | None) -> Backend:
         if penalty is None:

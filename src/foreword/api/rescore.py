@@ -46,11 +46,12 @@ def rescore(
         inputs = [*models, nbest, references, tune, tune_references]
         files.refuse_unsafe_output(output, [path for path in inputs if isinstance(path, str | os.PathLike)])
     with threads.limit(settings.threads):
-        backends = [loaded(one, device, precision).backend for one in models]
+        opened = [loaded(one, device, precision) for one in models]
         result = rescore_lists(
-            backends,
+            [one.backend for one in opened],
             nbest,
             settings,
+            forms=None if costs else [one._text_form for one in opened],
             for_costs=costs,
             references=references,
             tune=tune,

@@ -72,5 +72,6 @@ class FastLmHead(LmHead):
         """`tokens` are whole blocks."""
         start, stop, _ = tokens.indices(self.size)
         blocks = [self._blocks[at // self._tokens_at_once] for at in range(start, stop, self._tokens_at_once)]
-        products = torch.cat([block(hidden_states) for block in blocks], dim=1)
+        parts = [block(hidden_states) for block in blocks]
+        products = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
         return self.postprocess(products.T.add_(hidden_states @ self._mean), (tokens, None))

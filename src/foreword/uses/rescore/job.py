@@ -21,6 +21,7 @@ from foreword.uses.second_pass import tuning
 from foreword.uses.second_pass.choice import Weights
 from foreword.uses.second_pass.lists import Lists
 from foreword.uses.second_pass.scoring import SecondPass
+from foreword.uses.second_pass.text_form import TextForm
 from foreword.uses.word_errors import reference_length, word_errors
 
 _SUSPICIOUS_WER = 80
@@ -70,6 +71,7 @@ def rescore_lists(
     nbest: Nbest,
     settings: RescoringSettings,
     *,
+    forms: Sequence[TextForm] | None = None,
     for_costs: bool = False,
     references: References | None = None,
     tune: Nbest | None = None,
@@ -83,7 +85,7 @@ def rescore_lists(
         raise ForewordError("--tune-references are those of the lists that --tune names; give that too")
     lists = read_nbest(nbest, references, settings.encoding)
     for_writing = [model.without_cache() for model in models]
-    second_pass = SecondPass(for_writing if for_costs else [model.for_ranking() for model in models])
+    second_pass = SecondPass(for_writing if for_costs else [model.for_ranking() for model in models], forms=forms)
     if tune is None:
         weights = Weights(given, 0.0) if given else default_weights(_candidates(lists), second_pass)
         if settings.penalty is not None:

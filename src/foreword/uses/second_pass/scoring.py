@@ -22,9 +22,12 @@ _TEXTS_PER_BATCH = 1 << 11
 class SecondPass:
     """Threads may share it."""
 
-    def __init__(self, models: Sequence[Backend], of_speech: bool = False) -> None:
+    def __init__(
+        self, models: Sequence[Backend], of_speech: bool = False, forms: Sequence[TextForm] | None = None
+    ) -> None:
+        """`forms` are those of the models, if the caller keeps them."""
         self.models = models
-        self._forms = [TextForm(model, of_speech) for model in models]
+        self._forms = forms or [TextForm(model, of_speech) for model in models]
 
     def score(self, utterances: Sequence[Candidates], included: Weights | None = None) -> ScoredEdits:
         """`included` are the weights of any terms that the first pass's scores already hold. They are taken out."""
