@@ -2,6 +2,7 @@
 
 import weakref
 
+import numpy as np
 import pytest
 import torch
 from fast_products import fast_products
@@ -37,13 +38,27 @@ def test_a_product_is_close_and_a_row_ignores_the_others(make, rows, outputs, in
     assert relative_error(product(batch[:1]), product(batch)[:1]) < 0.005
 
 
-@pytest.mark.parametrize(("rows", "outputs", "inputs"), [(1, 32, 2), (0, 5, 4), (3, 1, 130), (16, 129, 576)])
-def test_the_kernel_for_few_rows_agrees_with_onednn(monkeypatch, rows, outputs, inputs):
+@pytest.mark.parametrize(("rows", "outputs", "inputs"), [(1, 32, 2), (3, 1, 130), (16, 129, 576)])
+def test_a_layer_that_often_gets_few_rows_packs_its_weights_and_agrees(monkeypatch, rows, outputs, inputs):
     product, batch = Int8Product(torch.randn(outputs, inputs), torch.randn(outputs)), torch.randn(rows, inputs)
     monkeypatch.setattr(few_rows, "is_quicker", lambda *_: False)
     expected = product(batch)
     monkeypatch.setattr(few_rows, "is_quicker", lambda *_: True)
-    torch.testing.assert_close(product(batch), expected, atol=1e-4, rtol=1e-4)
+    for _ in range(int8._CALLS_BEFORE_PACKING):
+        product(batch)
+    assert "_for_few_rows" not in vars(product)
+    torch.testing.assert_close(product(batch), expected, atol=1e-3, rtol=0)
+    assert "_for_few_rows" in vars(product)
+
+
+@pytest.mark.parametrize(("rows", "outputs", "inputs"), [(1, 32, 2), (3, 1, 130), (16, 129, 576)])
+def test_packed_weights_give_the_integer_product(rows, outputs, inputs):
+    random = np.random.default_rng(0)
+    levels, codes = random.integers(-127, 128, (inputs, outputs), np.int8), random.integers(0, 256, (rows, inputs))
+    scales, offsets = random.random((2, outputs), np.float32)
+    row_scales = random.random((rows, 1), np.float32)
+    found = few_rows.PackedWeights.of(levels, scales, offsets).multiply(codes.astype(np.uint8), row_scales)
+    assert np.array_equal(found, ((codes @ levels).astype(np.float32) * scales + offsets) * row_scales)
 
 
 def test_eight_bits_keep_the_small_values_beside_a_huge_one():

@@ -90,6 +90,7 @@ def tiny_pieces(rows):
             (arpa_sections, "_BLOCK_BYTES", 64 * rows),
             (buckets, "_MAX_BUCKETS", 3),
             (buckets, "_TASK_BYTES", 28 * rows),
+            (buckets, "_SLAB_BYTES", 100 * rows),
             (builder, "_ROWS_AT_ONCE", rows),
             (suffixes, "_TASK_NODES", rows),
             (plain, "_MAX_PARENTS_AT_ONCE", rows),

@@ -167,11 +167,12 @@ def test_the_default_weight_suits_any_scale(trigram, scale):
     )
 
 
-def test_the_form_of_a_models_text_is_worked_out_once(model):
+@pytest.mark.parametrize("precision", [None, "exact", "fast"])
+def test_the_form_of_a_models_text_is_worked_out_once(model, precision):
     lm = foreword.load(model)
     with mock.patch.object(text_form, "unigram_probs", wraps=text_form.unigram_probs) as worked_out:
         for texts, right in zip(LISTS[:3], RIGHT, strict=False):
-            result = foreword.rescore(lm, {"u": [text.upper() for text in texts]}, weight=9)
+            result = foreword.rescore(lm, {"u": [text.upper() for text in texts]}, weight=9, precision=precision)
             assert result.best == {"u": right.upper()}
     assert worked_out.call_count == 1
 

@@ -307,11 +307,9 @@ class LanguageModel:
         return Completer(self.backend)
 
     @cached_property
-    def _text_form(self) -> "TextForm":
-        """For `rescore`, which may be called for each utterance. A network takes seconds to show its text's form."""
-        from foreword.uses.second_pass.text_form import TextForm
-
-        return TextForm(self.backend.for_ranking())
+    def _text_forms(self) -> dict[str | None, "TextForm"]:
+        """For `rescore`, by precision, since detecting a network's letter case and punctuation takes seconds."""
+        return {}
 
     def _with_unk_penalty(self, penalty: float | None) -> Backend:
         if penalty is None:

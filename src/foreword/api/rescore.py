@@ -7,6 +7,7 @@ from typing import Unpack
 from foreword.api.language_model import LanguageModel
 from foreword.api.load import listed_models, loaded
 from foreword.errors import ForewordError, warn
+from foreword.model.backend import Backend
 from foreword.registry.options import RescoringOptions
 from foreword.runtime import files, threads
 from foreword.runtime.files import FilePath
@@ -14,6 +15,14 @@ from foreword.runtime.options import takes_options
 from foreword.uses.rescore.job import Rescored, rescore_lists
 from foreword.uses.rescore.nbest import Nbest, References
 from foreword.uses.rescore.settings import RescoringSettings
+from foreword.uses.second_pass.text_form import TextForm
+
+
+def _text_form(source: LanguageModel | FilePath, backend: Backend, costs: bool) -> TextForm:
+    """A caller's model keeps it, for a program that rescores one utterance at a time."""
+    scorer = backend if costs else backend.for_ranking()
+    kept = source._text_forms if isinstance(source, LanguageModel) else {}
+    return kept.setdefault(scorer.precision, TextForm(scorer))
 
 
 @takes_options(RescoringSettings)
@@ -46,12 +55,13 @@ def rescore(
         inputs = [*models, nbest, references, tune, tune_references]
         files.refuse_unsafe_output(output, [path for path in inputs if isinstance(path, str | os.PathLike)])
     with threads.limit(settings.threads):
-        opened = [loaded(one, device, precision) for one in models]
+        backends = [loaded(one, device, precision).backend for one in models]
+        forms = [_text_form(source, backend, costs) for source, backend in zip(models, backends, strict=True)]
         result = rescore_lists(
-            [one.backend for one in opened],
+            backends,
             nbest,
             settings,
-            forms=None if costs else [one._text_form for one in opened],
+            forms=forms,
             for_costs=costs,
             references=references,
             tune=tune,

@@ -1,4 +1,4 @@
-"""CPU intrinsics for kernels. These are the reference implementations; `lowerings` has each in LLVM."""
+"""CPU intrinsics for kernels, as reference implementations. `lowerings` and `compiler` have their LLVM code."""
 
 import struct
 from collections.abc import Callable

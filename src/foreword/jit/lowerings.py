@@ -1,4 +1,4 @@
-"""The LLVM code of each of `instructions`. Importing this module registers it with Numba."""
+"""The LLVM code of the `instructions` on numbers and arrays. Importing this module registers it with Numba."""
 
 import functools
 from collections.abc import Callable, Iterable

@@ -2,9 +2,11 @@
 
 There, oneDNN packs the weights anew for each product, which for one row takes three times as long as multiplying. Here
 they are packed once. The kernel has one thread, so it serves only while that is quicker than all of oneDNN's.
+It rounds as oneDNN does, so a result does not depend on which of the two gave it.
 """
 
 import functools
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -28,29 +30,36 @@ def is_quicker(rows: int, weights: int) -> bool:
     return rows <= _MAX_ROWS and weights * torch.get_num_threads() <= _MAX_WEIGHTS_TIMES_THREADS and _has_only_avx2()
 
 
+class PackedWeights(NamedTuple):
+    """An output is its integer dot product times its scale, plus its offset."""
+
+    blocks: Array  # each in the layout that `dot_products_x32` reads
+    scales: Floats
+    offsets: Floats
+
+    @classmethod
+    def of(cls, levels: Array, scales: Floats, offsets: Floats) -> Self:
+        """`levels` is an int8 [input, output], with an even number of inputs."""
+        if padding := -len(scales) % _BLOCK:
+            levels = np.pad(levels, [(0, 0), (0, padding)])
+        blocks = levels.reshape(len(levels) // 2, 2, -1, _BLOCK).transpose(2, 0, 3, 1)  # [block, pair, output, 2]
+        return cls(np.ascontiguousarray(blocks).reshape(len(blocks), -1), scales, offsets)
+
+    def multiply(self, codes: Array, row_scales: Floats) -> Floats:
+        """[row, output], for rows of 8-bit codes and their [row, 1] scales."""
+        products = np.empty((len(codes), len(self.scales)), np.float32)
+        _multiply(self, codes.astype(np.int16), row_scales, np.empty(_BLOCK, np.int32), products)
+        return products
+
+
 @kernel
-def _multiply(blocks: Array, scales: Floats, rows: Array, row_scales: Floats, sums: Array, products: Floats) -> None:
+def _multiply(weights: PackedWeights, rows: Array, row_scales: Floats, sums: Array, products: Floats) -> None:
     """A block stays in the cache for all rows. `sums` is scratch."""
-    pairs = rows.shape[1] // 2
+    blocks, scales, offsets = weights
     for block in range(len(blocks)):
         first = block * _BLOCK
         for row in range(len(rows)):
-            dot_products_x32(blocks[block], 0, rows[row], 0, sums, 0, pairs)
-            for at in range(min(_BLOCK, len(scales) - first)):
-                products[row, first + at] = np.float32(sums[at]) * scales[first + at] * row_scales[row, 0]
-
-
-class PackedWeights:
-    def __init__(self, levels: Array, scales: Floats) -> None:
-        """`levels` is an int8 [output, input], with an even number of inputs. `scales` has one for each output."""
-        inputs = levels.shape[1]
-        padded = np.pad(levels, [(0, -len(levels) % _BLOCK), (0, 0)])
-        pairs = np.ascontiguousarray(padded).view(np.int16).reshape(-1, _BLOCK, inputs // 2)
-        self._blocks = pairs.transpose(0, 2, 1).copy().view(np.int8).reshape(len(pairs), -1)
-        self._scales = scales
-
-    def multiply(self, rows: Array, row_scales: Floats) -> Floats:
-        """[row, output], for int16 `rows` and their [row, 1] scales."""
-        products = np.empty((len(rows), len(self._scales)), np.float32)
-        _multiply(self._blocks, self._scales, rows, row_scales, np.empty(_BLOCK, np.int32), products)
-        return products
+            dot_products_x32(blocks[block], 0, rows[row], 0, sums, 0, rows.shape[1] // 2)
+            for output in range(first, min(first + _BLOCK, len(scales))):
+                product = np.float32(sums[output - first]) * scales[output] + offsets[output]
+                products[row, output] = product * row_scales[row, 0]

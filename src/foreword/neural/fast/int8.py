@@ -30,6 +30,7 @@ _LEVELS = 127.0
 _EXACT_DIRECTIONS = 16
 _SIZE_FLOOR = 0.3  # times the mean, added to each input's size, since one that is quiet in the sample may not stay so
 _FIXED_POINT = 65536.0
+_CALLS_BEFORE_PACKING = 16  # with few rows; an encoder that meets a short clip should not double its weights
 _MAGNITUDE_BITS = 0x7FFFFFFF
 
 
@@ -141,11 +142,14 @@ class Int8Product:
         self._scales = torch.from_numpy(quantized.scales[:, 0] / 2**_STAGES)
         self._zero_points = torch.zeros(len(weight), dtype=torch.int64)
         self._offsets = -_ZERO * signed.sum(dim=1, dtype=torch.int32) * self._scales  # take `_ZERO` off each input
+        self._calls_with_few_rows = 0
 
     def __call__(self, rows: Tensor) -> Tensor:
         codes, scales, limits, columns = _quantized(rows, are_weights=False)
-        if few_rows.is_quicker(len(rows), self._weight.numel()):
-            products = self._multiply_few(codes, scales)
+        has_few_rows = few_rows.is_quicker(len(rows), self._weight.numel())
+        self._calls_with_few_rows += has_few_rows
+        if has_few_rows and self._calls_with_few_rows > _CALLS_BEFORE_PACKING and self._for_few_rows:
+            products = torch.from_numpy(self._for_few_rows.multiply(codes, scales))
         else:
             products = self._multiply_many(codes, scales)
         if columns is not None:
@@ -163,13 +167,14 @@ class Int8Product:
         )
         return products.mul_(torch.from_numpy(scales))
 
-    def _multiply_few(self, codes: Array, scales: Floats) -> Tensor:
-        return torch.from_numpy(self._for_few_rows.multiply(np.subtract(codes, _ZERO, dtype=np.int16), scales))
-
     @cached_property
-    def _for_few_rows(self) -> few_rows.PackedWeights:
-        """A second copy of the weights, which a layer that always gets many rows never makes."""
-        return few_rows.PackedWeights(self._packed.to_dense().numpy().T, self._scales.numpy())
+    def _for_few_rows(self) -> few_rows.PackedWeights | None:
+        """A second copy of the weights. None if oneDNN rounds otherwise, as it may on another processor."""
+        levels = self._packed.to_dense().numpy()
+        packed = few_rows.PackedWeights.of(levels, self._scales.numpy(), self._offsets.numpy())
+        codes = np.random.default_rng(0).integers(256, size=(2, len(levels)), dtype=np.uint8)
+        scales = np.ones((2, 1), np.float32)
+        return packed if np.array_equal(packed.multiply(codes, scales), self._multiply_many(codes, scales)) else None
 
 
 class CalibratedInt8Product(Int8Product):

@@ -23,7 +23,7 @@ from foreword.runtime.disk import DiskArray, Scratch
 _MAX_BUCKETS = 1024  # with more, each would get only a few rows of a block
 _USUAL_ROWS = 1 << 15  # of a bucket
 _TASK_BYTES = 4 << 20  # a bucket with more, in rows or in contexts, is dealt out again
-_SLAB_BYTES = 40 << 20  # malloc may keep anything up to 32 MB for itself
+_SLAB_BYTES = 40 << 20  # above glibc's largest mmap threshold, so a freed slab returns to the system
 
 
 class Run(NamedTuple):

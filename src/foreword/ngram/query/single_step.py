@@ -23,7 +23,7 @@ from foreword.text.wordtable import BOS, EOS, Slots, find_slot, first_slot, id_i
 _LENGTH = 0
 _MATCHED = MAX_ORDER  # this cell has the length of the n-gram that gave the last score
 _WORDS_AHEAD = 4
-_WORDS_PER_LINE = 16  # of the cache
+_WORDS_PER_CACHE_LINE = 16
 _CHILDREN_AHEAD = 48  # common words have low ids, so the next word is most often among a node's first children
 
 
@@ -98,7 +98,7 @@ def advance_cells(trie: Any, before: Ints, word: int, after: Ints, log10_zero: f
         kept -= 1
     for depth in range(1, kept + 1):  # prefetch for the next word, while Python runs
         first_child = signed(item(trie.children, after[depth]))
-        for sibling in range(0, _CHILDREN_AHEAD, _WORDS_PER_LINE):
+        for sibling in range(0, _CHILDREN_AHEAD, _WORDS_PER_CACHE_LINE):
             fetch(trie.words, first_child + sibling)
         _fetch_node(trie, first_child)
     after[_LENGTH] = kept

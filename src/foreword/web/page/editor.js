@@ -61,7 +61,7 @@ function changed() {
   if (holdsText()) listeners.forEach((listener) => listener());
 }
 
-/** A coalesced task that reads the box. If its turn comes amid pinyin or kana, it is skipped: their end is a change. */
+/** A coalesced task that reads the box. It is skipped while pinyin or kana are composed; `compositionend` asks again. */
 export const textTask = (task) => coalesced(async () => holdsText() && task());
 
 /** This tab's text comes first. A new tab takes the last that was typed in any. Storage may be forbidden, or full. */
