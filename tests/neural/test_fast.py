@@ -38,6 +38,7 @@ def test_a_product_is_close_and_a_row_ignores_the_others(make, rows, outputs, in
     assert relative_error(product(batch[:1]), product(batch)[:1]) < 0.005
 
 
+@pytest.mark.skipif(not few_rows._has_only_avx2(), reason="this processor leaves few rows to oneDNN")
 @pytest.mark.parametrize(("rows", "outputs", "inputs"), [(1, 32, 2), (3, 1, 130), (16, 129, 576)])
 def test_a_layer_that_often_gets_few_rows_packs_its_weights_and_agrees(monkeypatch, rows, outputs, inputs):
     product, batch = Int8Product(torch.randn(outputs, inputs), torch.randn(outputs)), torch.randn(rows, inputs)
@@ -47,7 +48,7 @@ def test_a_layer_that_often_gets_few_rows_packs_its_weights_and_agrees(monkeypat
     for _ in range(int8._CALLS_BEFORE_PACKING):
         product(batch)
     assert "_for_few_rows" not in vars(product)
-    torch.testing.assert_close(product(batch), expected, atol=1e-3, rtol=0)
+    assert torch.equal(product(batch), expected)
     assert "_for_few_rows" in vars(product)
 
 
