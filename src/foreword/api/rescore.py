@@ -7,7 +7,6 @@ from typing import Unpack
 from foreword.api.language_model import LanguageModel
 from foreword.api.load import listed_models, loaded
 from foreword.errors import ForewordError, warn
-from foreword.model.backend import Backend
 from foreword.registry.options import RescoringOptions
 from foreword.runtime import files, threads
 from foreword.runtime.files import FilePath
@@ -15,14 +14,6 @@ from foreword.runtime.options import takes_options
 from foreword.uses.rescore.job import Rescored, rescore_lists
 from foreword.uses.rescore.nbest import Nbest, References
 from foreword.uses.rescore.settings import RescoringSettings
-from foreword.uses.second_pass.text_form import TextForm
-
-
-def _text_form(source: LanguageModel | FilePath, backend: Backend, costs: bool) -> TextForm:
-    """A caller's model keeps it, for a program that rescores one utterance at a time."""
-    scorer = backend if costs else backend.for_ranking()
-    kept = source._text_forms if isinstance(source, LanguageModel) else {}
-    return kept.setdefault(scorer.precision, TextForm(scorer))
 
 
 @takes_options(RescoringSettings)
@@ -56,12 +47,11 @@ def rescore(
         files.refuse_unsafe_output(output, [path for path in inputs if isinstance(path, str | os.PathLike)])
     with threads.limit(settings.threads):
         backends = [loaded(one, device, precision).backend for one in models]
-        forms = [_text_form(source, backend, costs) for source, backend in zip(models, backends, strict=True)]
         result = rescore_lists(
             backends,
             nbest,
             settings,
-            forms=forms,
+            kept_forms=[one._text_forms if isinstance(one, LanguageModel) else {} for one in models],
             for_costs=costs,
             references=references,
             tune=tune,

@@ -71,12 +71,13 @@ def rescore_lists(
     nbest: Nbest,
     settings: RescoringSettings,
     *,
-    forms: Sequence[TextForm] | None = None,
+    kept_forms: Sequence[dict[str | None, TextForm]] = (),
     for_costs: bool = False,
     references: References | None = None,
     tune: Nbest | None = None,
     tune_references: References | None = None,
 ) -> Rescored:
+    """`kept_forms` has each model's text forms by precision, for a caller who rescores one utterance at a time."""
     given = settings.given_weights(len(models))
     models = [model.with_unk_penalty(settings.unk_penalty) for model in models]
     if tune is not None and (given, settings.penalty) != (None, None):
@@ -85,7 +86,9 @@ def rescore_lists(
         raise ForewordError("--tune-references are those of the lists that --tune names; give that too")
     lists = read_nbest(nbest, references, settings.encoding)
     for_writing = [model.without_cache() for model in models]
-    second_pass = SecondPass(for_writing if for_costs else [model.for_ranking() for model in models], forms=forms)
+    scorers = for_writing if for_costs else [model.for_ranking() for model in models]
+    forms = [kept.setdefault(one.precision, TextForm(one)) for one, kept in zip(scorers, kept_forms, strict=False)]
+    second_pass = SecondPass(scorers, forms=forms)
     if tune is None:
         weights = Weights(given, 0.0) if given else default_weights(_candidates(lists), second_pass)
         if settings.penalty is not None:
