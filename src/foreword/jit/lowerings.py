@@ -64,12 +64,16 @@ def _store_int64(builder: Any, address: Any, value: Any) -> None:
     builder.store(value, builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
 
 
+def _shuffled(builder: Any, vector: Any, lanes: Iterable[int]) -> Any:
+    mask = list(lanes)
+    return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, len(mask))(mask))
+
+
 def _compare_lanes(relation: str, builder: Any, items: Any, value: Any) -> Any:
     """Compare each item of a vector with one value. The result is an int64 with a bit for each."""
     lanes = items.type.count
-    first_lane = ir.VectorType(cgutils.int32_t, lanes)([0] * lanes)
     with_value = builder.insert_element(items, value, cgutils.int32_t(0))
-    results = builder.icmp_unsigned(relation, items, builder.shuffle_vector(with_value, with_value, first_lane))
+    results = builder.icmp_unsigned(relation, items, _shuffled(builder, with_value, [0] * lanes))
     return builder.zext(builder.bitcast(results, ir.IntType(lanes)), ir.IntType(64))
 
 
@@ -113,11 +117,6 @@ def _choose(builder: Any, *arguments: Any) -> Any:
     choice = builder.select(*arguments)
     choice.set_metadata("unpredictable", builder.module.add_metadata([]))
     return choice
-
-
-def _shuffled(builder: Any, vector: Any, lanes: Iterable[int]) -> Any:
-    mask = list(lanes)
-    return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, len(mask))(mask))
 
 
 def _load_vector(builder: Any, address: Any, offset: Any, lanes: int) -> Any:
